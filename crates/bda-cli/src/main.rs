@@ -1,0 +1,3 @@
+//! The `bda` command.
+
+fn main() {}

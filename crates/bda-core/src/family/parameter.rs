@@ -1,0 +1,65 @@
+//! How a model describes its parameters to code that knows nothing else about it.
+
+/// One named number, vector or matrix of a model.
+///
+/// Counting free parameters, accelerating EM, standard errors and credible intervals are all
+/// written once, on this description.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Parameter {
+    /// Its path in the serialised model, such as `sd` or `components.1.mean`.
+    pub name: String,
+    /// Its values, in the order in which they are serialised.
+    pub values: Vec<f64>,
+    /// Where the values may lie.
+    pub domain: Domain,
+}
+
+/// The set that a [`Parameter`] ranges over.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Domain {
+    /// Any numbers. `units` has a natural step for each, such as the sd for a mean, so that
+    /// nothing depends on the units of the data.
+    Real {
+        /// One positive number per value.
+        units: Vec<f64>,
+    },
+    /// Angles in radians.
+    Angle,
+    /// Numbers above 0, such as scales and shapes.
+    Positive,
+    /// Numbers that may reach 0, such as a Poisson rate.
+    NonNegative,
+    /// Numbers from 0 to 1.
+    Probability,
+    /// Probabilities that sum to 1.
+    Simplex,
+    /// A whole symmetric positive definite matrix.
+    Covariance,
+    /// A whole matrix that is positive on its diagonal and 0 elsewhere.
+    DiagonalCovariance,
+    /// A whole matrix that is a positive multiple of the identity.
+    SphericalCovariance,
+}
+
+impl Parameter {
+    /// A parameter with any number of values.
+    pub fn new(name: impl Into<String>, values: impl Into<Vec<f64>>, domain: Domain) -> Self {
+        Self { name: name.into(), values: values.into(), domain }
+    }
+
+    /// A single real number, whose natural step is `unit`.
+    pub fn real(name: impl Into<String>, value: f64, unit: f64) -> Self {
+        Self::new(name, [value], Domain::Real { units: vec![unit] })
+    }
+
+    /// A single positive number.
+    pub fn positive(name: impl Into<String>, value: f64) -> Self {
+        Self::new(name, [value], Domain::Positive)
+    }
+
+    /// The same parameter, as part of a larger model in which its owner has the path `owner`.
+    #[must_use]
+    pub fn within(self, owner: impl std::fmt::Display) -> Self {
+        Self { name: format!("{owner}.{}", self.name), ..self }
+    }
+}

@@ -1,0 +1,151 @@
+//! The description of a family that every fitting method works from.
+
+use rand::Rng;
+
+use super::{Constraints, Parameter};
+use crate::{Error, Result, Rows, Univariate};
+
+/// A density over one row of data.
+///
+/// A row holds the [`responses`](Self::responses) first, and then any columns that the density is
+/// conditional on, such as trials, an exposure or predictors.
+pub trait LogDensity {
+    /// The log-density of a row, with every constant. Missing responses are integrated out, so a
+    /// row with none gives 0; the other methods never pass such a row to this one.
+    fn ln_density(&self, row: &[f64]) -> f64;
+
+    /// The number of columns in a row.
+    fn width(&self) -> usize {
+        1
+    }
+
+    /// The number of leading columns that the density describes.
+    fn responses(&self) -> usize {
+        self.width()
+    }
+
+    /// Requires that every value is missing, or of a kind that the family can produce.
+    ///
+    /// # Errors
+    /// [`Error::Value`] for a value that is not. By default that is an infinite one.
+    fn check(&self, rows: Rows) -> Result<()> {
+        (0..rows.width()).try_for_each(|column| rows.require(column, "finite", f64::is_finite))
+    }
+
+    /// Adds each row's log-density to `out`, for rows that pass [`check`](Self::check).
+    fn add_ln_densities(&self, rows: Rows, out: &mut [f64]) {
+        let mut row = Vec::with_capacity(rows.width());
+        for (index, out) in out.iter_mut().enumerate() {
+            row.clear();
+            row.extend(rows.row(index));
+            if !row[..self.responses()].iter().all(|x| x.is_nan()) {
+                *out += self.ln_density(&row);
+            }
+        }
+    }
+
+    /// [`add_ln_densities`](Self::add_ln_densities) for several states, into a column of `out`
+    /// each. A family overrides it when the states can share work, such as ln x.
+    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64])
+    where
+        Self: Sized,
+    {
+        for (state, out) in states.iter().zip(out.chunks_exact_mut(rows.len().max(1))) {
+            state.add_ln_densities(rows, out);
+        }
+    }
+}
+
+/// A summary of weighted rows. Summaries of parts merge into the summary of the whole.
+pub trait Statistic: Clone + Send + Sync + 'static {
+    /// Takes in the rows that `other` summarises.
+    fn merge(&mut self, other: &Self);
+}
+
+/// Plain sums, which is all that many families need.
+impl<const N: usize> Statistic for [f64; N] {
+    fn merge(&mut self, other: &Self) {
+        self.iter_mut().zip(other).for_each(|(sum, part)| *sum += part);
+    }
+}
+
+/// A density that can be fitted to weighted rows.
+pub trait Family: LogDensity + Clone + Send + Sync + 'static {
+    /// What the fit needs to know of the rows.
+    type Statistic: Statistic;
+
+    /// The statistic of no rows.
+    fn empty_statistic(&self) -> Self::Statistic;
+
+    /// Adds `rows`, each with its weight, to `statistic`. A row with no response adds nothing, and
+    /// nor does one of weight 0, whatever it holds.
+    fn accumulate(&self, statistic: &mut Self::Statistic, rows: Rows, weights: &[f64]);
+
+    /// The member that fits `statistic` best or, with no closed form, no worse than `self` does.
+    ///
+    /// # Errors
+    /// If the statistic determines no member, as when it has no weight.
+    fn maximize(&self, statistic: &Self::Statistic) -> Result<Self>;
+
+    /// The parameters that [`maximize`](Self::maximize) fits.
+    fn parameters(&self) -> Vec<Parameter>;
+
+    /// The member with these values: those of [`parameters`](Self::parameters), end to end.
+    ///
+    /// # Errors
+    /// If a value is outside its domain.
+    fn with_parameters(&self, values: &[f64]) -> Result<Self>;
+
+    /// Fills in the responses of `row` with a draw, given its other columns.
+    fn draw(&self, rng: &mut dyn Rng, row: &mut [f64]);
+
+    /// The distribution of one response, given the columns of `row` that are not responses.
+    /// Forecasts and residuals need it.
+    fn marginal(&self, _response: usize, _row: &[f64]) -> Option<Box<dyn Univariate>> {
+        None
+    }
+
+    /// [`accumulate`](Self::accumulate) for several states, with a column of `weights` each.
+    fn accumulate_states(
+        states: &[Self],
+        statistics: &mut [Self::Statistic],
+        rows: Rows,
+        weights: Rows,
+    ) {
+        for (index, (state, statistic)) in states.iter().zip(statistics).enumerate() {
+            state.accumulate(statistic, rows, weights.column(index));
+        }
+    }
+
+    /// The M-step of several states together. A state whose statistic determines nothing stays as
+    /// it is.
+    ///
+    /// # Errors
+    /// If the family cannot meet a constraint. By default it can hold all of a state's parameters
+    /// or none, and share none.
+    fn maximize_states(
+        states: &[Self],
+        statistics: &[Self::Statistic],
+        constraints: &Constraints,
+    ) -> Result<Vec<Self>> {
+        if let Some(name) = &constraints.shared {
+            return Err(Error::Invalid(format!("this family cannot share its {name}")));
+        }
+        let step = |(index, (state, statistic)): (usize, (&Self, _))| {
+            let Some((name, _)) = constraints.held.iter().find(|(_, of)| *of == index) else {
+                return Ok(state.maximize(statistic).unwrap_or_else(|_| state.clone()));
+            };
+            if state.parameters().iter().all(|each| constraints.holds(&each.name, index)) {
+                return Ok(state.clone());
+            }
+            Err(Error::Invalid(format!("this family cannot hold its {name} and fit the rest")))
+        };
+        states.iter().zip(statistics).enumerate().map(step).collect()
+    }
+
+    /// How wide the density is at its narrowest, in multiples of the floors: 1 or less means that
+    /// it has collapsed onto them. `None` for a family whose likelihood is bounded.
+    fn spread(&self, _constraints: &Constraints) -> Option<f64> {
+        None
+    }
+}

@@ -1,0 +1,91 @@
+//! Loops over columns, eight values at a time.
+
+use fearless_simd::{Simd, f64x8, prelude::*};
+
+/// The number of values in a vector, on every processor.
+pub const LANES: usize = 8;
+
+/// `value` where `x` is observed, and 0 where it is missing. A product would not do: 0 × NaN is NaN.
+#[inline(always)]
+pub fn observed<S: Simd>(x: f64x8<S>, value: f64x8<S>) -> f64x8<S> {
+    x.simd_eq(x).select(value, f64x8::splat(x.simd, 0.0))
+}
+
+/// Replaces each value of `out` with `f(that value, the inputs' values in that row)`.
+///
+/// Panics if an input is shorter than `out`.
+#[inline(always)]
+pub fn update<S: Simd, const N: usize>(
+    simd: S,
+    out: &mut [f64],
+    inputs: [&[f64]; N],
+    mut f: impl FnMut(f64x8<S>, [f64x8<S>; N]) -> f64x8<S>,
+) {
+    let columns = Columns::new(inputs, out.len());
+    let (whole, rest) = out.as_chunks_mut::<LANES>();
+    for (index, out) in whole.iter_mut().enumerate() {
+        f(f64x8::load_array_ref(simd, out), columns.whole(simd, index)).store_array(out);
+    }
+    if !rest.is_empty() {
+        let last = f(padded(simd, rest), columns.rest(simd));
+        rest.copy_from_slice(&last.to_array()[..rest.len()]);
+    }
+}
+
+/// Folds the rows of `inputs` into `state`. The last vector is filled out with missing values.
+///
+/// Panics if an input is shorter than the first.
+#[inline(always)]
+pub fn fold<S: Simd, const N: usize, T>(
+    simd: S,
+    mut state: T,
+    inputs: [&[f64]; N],
+    mut f: impl FnMut(T, [f64x8<S>; N]) -> T,
+) -> T {
+    let len = inputs[0].len();
+    let columns = Columns::new(inputs, len);
+    for index in 0..len / LANES {
+        state = f(state, columns.whole(simd, index));
+    }
+    if len.is_multiple_of(LANES) { state } else { f(state, columns.rest(simd)) }
+}
+
+/// Columns of one length, split into whole vectors and a remainder.
+struct Columns<'a, const N: usize>([(&'a [[f64; LANES]], &'a [f64]); N]);
+
+// Plain loops: `array::map` is not reliably inlined.
+impl<'a, const N: usize> Columns<'a, N> {
+    #[inline(always)]
+    fn new(inputs: [&'a [f64]; N], len: usize) -> Self {
+        let mut parts = [(&[][..], &[][..]); N];
+        for (part, input) in parts.iter_mut().zip(inputs) {
+            *part = input[..len].as_chunks();
+        }
+        Self(parts)
+    }
+
+    #[inline(always)]
+    fn whole<S: Simd>(&self, simd: S, index: usize) -> [f64x8<S>; N] {
+        let mut vectors = [f64x8::splat(simd, 0.0); N];
+        for (vector, (whole, _)) in vectors.iter_mut().zip(&self.0) {
+            *vector = f64x8::load_array_ref(simd, &whole[index]);
+        }
+        vectors
+    }
+
+    #[inline(always)]
+    fn rest<S: Simd>(&self, simd: S) -> [f64x8<S>; N] {
+        let mut vectors = [f64x8::splat(simd, 0.0); N];
+        for (vector, (_, rest)) in vectors.iter_mut().zip(&self.0) {
+            *vector = padded(simd, rest);
+        }
+        vectors
+    }
+}
+
+#[inline(always)]
+fn padded<S: Simd>(simd: S, values: &[f64]) -> f64x8<S> {
+    let mut lanes = [f64::NAN; LANES];
+    lanes[..values.len()].copy_from_slice(values);
+    f64x8::load_array(simd, lanes)
+}

@@ -1,0 +1,30 @@
+//! What vectorised kernels are made of: run-time dispatch, loops over blocks, `exp` and `ln`.
+//!
+//! A kernel is generic over [`Simd`] and is entered through [`dispatch!`](crate::dispatch). Every
+//! function and closure below that point must be `#[inline(always)]`, or it is compiled without
+//! the wider instructions and runs many times slower.
+//!
+//! ```
+//! use bda_core::{dispatch, simd};
+//!
+//! let mut out = [0.0; 3];
+//! dispatch!(s => simd::update(s, &mut out, [&[1.0, 2.0, 4.0]], #[inline(always)] |_, [x]| simd::ln(x)));
+//! assert!((out[2] - 4f64.ln()).abs() < 1e-15);
+//! ```
+
+mod level;
+mod loops;
+mod math;
+
+pub use fearless_simd::{self, Simd, f64x8, prelude};
+pub use level::{for_each_level, level};
+pub use loops::{LANES, fold, observed, update};
+pub use math::{exp, exp_nonpositive, ln, ln_1p};
+
+/// Runs an expression with a [`Simd`](crate::simd::Simd) token for the best level at hand.
+#[macro_export]
+macro_rules! dispatch {
+    ($simd:pat => $kernel:expr) => {
+        $crate::simd::fearless_simd::dispatch!($crate::simd::level(), $simd => $kernel)
+    };
+}
