@@ -1,1 +1,5 @@
 //! Exact Bayesian inference.
+
+mod error;
+
+pub use error::{Error, Result};

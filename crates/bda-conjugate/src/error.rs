@@ -1,0 +1,37 @@
+//! The crate's one error type.
+
+/// Why an inference has no answer.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A parameter or a value in the data lies outside its domain.
+    #[error(transparent)]
+    Core(#[from] bda_core::Error),
+    /// A prior or posterior does not integrate to 1, so it has no summaries and no evidence.
+    #[error("{distribution} is improper: {cause}")]
+    Improper {
+        /// The distribution, as it is displayed.
+        distribution: String,
+        /// What it lacks.
+        cause: &'static str,
+    },
+    /// The data cannot tell a predictor's coefficient from the others.
+    #[error("predictor {predictor} is constant, or collinear with those before it")]
+    Collinear {
+        /// The predictor, counted from 0.
+        predictor: usize,
+    },
+    /// Any other cause, such as sizes that disagree, in a sentence that names it.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl Error {
+    /// Says that the parameter `name` is `value`, but must be `expected`.
+    pub fn parameter(name: &'static str, value: f64, expected: &'static str) -> Self {
+        bda_core::Error::Parameter { name, value, expected }.into()
+    }
+}
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
