@@ -1,3 +1,33 @@
-//! The project's chores.
+//! The project's chores, run as `cargo xtask COMMAND`.
 
-fn main() {}
+mod bench;
+mod ci;
+mod compare;
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use xshell::Shell;
+
+const USAGE: &str = "\
+usage: cargo xtask COMMAND
+
+  ci                           check formatting, lints, tests and docs
+  bench [FILTER]               run the criterion benchmarks and leave an HTML report
+  compare [--alone] [FILTER]…  time bda beside other libraries, or alone";
+
+fn main() -> Result<()> {
+    let shell = Shell::new()?;
+    shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.split_first().map(|(command, rest)| (command.as_str(), rest)) {
+        Some(("ci", [])) => ci::run(&shell),
+        Some(("bench", rest)) => bench::run(&shell, rest),
+        Some(("compare", rest)) => compare::run(&shell, rest),
+        Some(("help" | "--help" | "-h", _)) => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => bail!("no such command\n\n{USAGE}"),
+    }
+}
