@@ -31,6 +31,19 @@ impl Error {
     pub fn parameter(name: &'static str, value: f64, expected: &'static str) -> Self {
         bda_core::Error::Parameter { name, value, expected }.into()
     }
+
+    pub(crate) fn improper(distribution: &dyn std::fmt::Display, cause: &'static str) -> Self {
+        Self::Improper { distribution: distribution.to_string(), cause }
+    }
+
+    /// Restates the place of a bad value, found in a block that starts at `row`.
+    #[must_use]
+    pub fn offset(self, row: usize) -> Self {
+        match self {
+            Self::Core(error) => error.offset(row, 0).into(),
+            other => other,
+        }
+    }
 }
 
 /// A result with this crate's [`Error`].

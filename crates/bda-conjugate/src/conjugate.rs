@@ -1,0 +1,210 @@
+//! The description of a conjugate prior that every method works from.
+
+use std::fmt::{Debug, Display};
+
+use bda_core::{Family, LogDensity, Rows, Univariate};
+use rand::Rng;
+
+use crate::{Error, Expected, Result, bulk};
+
+/// The statistic that the prior `P` learns from. It is the one that EM accumulates.
+pub type StatisticOf<P> = <<P as Conjugate>::Family as Family>::Statistic;
+
+/// The distribution of each value of [`Family::parameters`], end to end. An entry is `None` where
+/// there is no closed form, as for a covariance between two columns.
+pub type Marginals = Vec<Option<Box<dyn Univariate>>>;
+
+/// A distribution over the members of a [`Family`] that keeps its form as data arrive, so a
+/// posterior has the type of its prior.
+///
+/// A prior may be improper, and so may a posterior that has seen too little. Updating never minds;
+/// whatever needs a distribution returns [`Error::Improper`].
+pub trait Conjugate: Clone + Debug + Display + Send + Sync + 'static {
+    /// The distribution of a row, given the parameters.
+    type Family: Family;
+
+    /// Some member of the family, to tell the shape of a row and to accumulate statistics with.
+    fn family(&self) -> Self::Family;
+
+    /// The posterior, given the rows that `statistic` summarises.
+    #[must_use]
+    fn posterior(&self, statistic: &StatisticOf<Self>) -> Self;
+
+    /// Requires that the density has a finite integral.
+    ///
+    /// # Errors
+    /// [`Error::Improper`], or [`Error::Collinear`] for a regression.
+    fn require_proper(&self) -> Result<()>;
+
+    /// The log evidence of the rows that `statistic` summarises, less the terms that hold no
+    /// parameter and that a statistic does not keep, such as −Σ ln x!. They cancel between priors.
+    ///
+    /// # Errors
+    /// If the prior is improper.
+    fn ln_statistic_evidence(&self, statistic: &StatisticOf<Self>) -> Result<f64>;
+
+    /// The log-density at `member`. Spreads are measured as variances, and all else as the family
+    /// names it. An improper prior leaves out its normaliser.
+    ///
+    /// A shape below 1 makes a density infinite on the boundary. It is capped at its value just
+    /// inside, where [`mode`](Self::mode) stops, so that MAP EM climbs a finite objective.
+    fn ln_pdf(&self, member: &Self::Family) -> f64;
+
+    /// The member at which [`ln_pdf`](Self::ln_pdf) is greatest.
+    ///
+    /// # Errors
+    /// If the prior is improper.
+    fn mode(&self) -> Result<Self::Family>;
+
+    /// The member whose parameters are their means. A spread whose mean is infinite takes the
+    /// prior's scale.
+    ///
+    /// # Errors
+    /// If the prior is improper.
+    fn mean(&self) -> Result<Self::Family>;
+
+    /// A random member. A value that would round onto the boundary of its domain stays just inside.
+    ///
+    /// # Errors
+    /// If the prior is improper.
+    fn draw(&self, rng: &mut dyn Rng) -> Result<Self::Family>;
+
+    /// The distribution of one response of a new row, with the parameters integrated out. Of `row`
+    /// it reads only the columns that are not responses, such as trials or predictors.
+    ///
+    /// # Errors
+    /// If the prior is improper, or `row` lacks a valid value for such a column.
+    fn predictive_of(&self, response: usize, row: &[f64]) -> Result<Box<dyn Univariate>>;
+
+    /// The distribution of each parameter, with the others integrated out.
+    ///
+    /// # Errors
+    /// If the prior is improper.
+    fn marginals(&self) -> Result<Marginals>;
+
+    /// Requires that `rows` have a closed-form posterior.
+    ///
+    /// # Errors
+    /// For the wrong number of columns, or a value that the family cannot produce.
+    fn check(&self, rows: Rows) -> Result<()> {
+        bulk::check(&self.family(), rows)
+    }
+
+    /// Updates each of `beliefs` with one row, and writes the log-density that it gave that row
+    /// beforehand to `ln_predictives`. This is the inner loop of change-point detection, so the
+    /// built-in pairs vectorise it.
+    ///
+    /// The beliefs are proper posteriors from one prior. The row passes [`check`](Self::check) and
+    /// has a response. A belief that cannot score the row writes NaN.
+    fn predict_and_update(beliefs: &mut [Self], row: &[f64], ln_predictives: &mut [f64]) {
+        let Some(family) = beliefs.first().map(Self::family) else { return };
+        let mut statistic = family.empty_statistic();
+        family.accumulate(&mut statistic, Rows::from_row(row), &[1.0]);
+        for (belief, out) in beliefs.iter_mut().zip(ln_predictives) {
+            let posterior = belief.posterior(&statistic);
+            let evidence = by_bayes_rule(belief, &posterior, |member| member.ln_density(row));
+            *out = evidence.unwrap_or(f64::NAN);
+            *belief = posterior;
+        }
+    }
+
+    /// Checks and summarises `rows`, on all threads. Missing responses are skipped.
+    ///
+    /// # Errors
+    /// As [`check`](Self::check).
+    fn statistic<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<StatisticOf<Self>> {
+        bulk::statistic(self, rows.into(), None)
+    }
+
+    /// The posterior, given `rows`.
+    ///
+    /// # Errors
+    /// As [`check`](Self::check).
+    fn observe<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<Self> {
+        Ok(self.posterior(&self.statistic(rows)?))
+    }
+
+    /// The posterior, given one row.
+    ///
+    /// # Errors
+    /// As [`check`](Self::check).
+    fn observe_row(&self, row: &[f64]) -> Result<Self> {
+        self.observe(Rows::from_row(row))
+    }
+
+    /// The posterior, given `rows` that each count as often as their weight says.
+    ///
+    /// # Errors
+    /// As [`check`](Self::check), or unless each row has a finite weight of 0 or more.
+    fn observe_weighted<'a>(&self, rows: impl Into<Rows<'a>>, weights: &[f64]) -> Result<Self> {
+        Ok(self.posterior(&bulk::statistic(self, rows.into(), Some(weights))?))
+    }
+
+    /// ln p(rows), with every constant. From a posterior, it is the log predictive of new rows.
+    ///
+    /// # Errors
+    /// As [`check`](Self::check), or if the prior is improper.
+    fn ln_evidence<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<f64> {
+        self.require_proper()?;
+        let rows = rows.into();
+        by_bayes_rule(self, &self.observe(rows)?, |member| bulk::ln_likelihood(member, rows))
+    }
+
+    /// The distribution of the parameter `name`, or of its entry `index` if it has several.
+    ///
+    /// # Errors
+    /// If the prior is improper, or has no such parameter or no closed form for it.
+    fn marginal(&self, name: &str, index: usize) -> Result<Box<dyn Univariate>> {
+        let parameters = self.family().parameters();
+        let entries = parameters.iter().flat_map(|of| (0..of.values.len()).map(|at| (&of.name, at)));
+        let found = entries.zip(self.marginals()?).find(|((of, at), _)| *of == name && *at == index);
+        found.and_then(|(_, marginal)| marginal).ok_or_else(|| {
+            Error::Invalid(format!("{self} has no distribution for entry {index} of `{name}`"))
+        })
+    }
+}
+
+/// Evidence = likelihood × prior / posterior, at any member. At the posterior mean each factor is
+/// of ordinary size, where the gamma functions of the closed form would cancel.
+fn by_bayes_rule<P: Conjugate>(
+    prior: &P,
+    posterior: &P,
+    ln_likelihood: impl FnOnce(&P::Family) -> f64,
+) -> Result<f64> {
+    let member = posterior.mean()?;
+    Ok(ln_likelihood(&member) + (prior.ln_pdf(&member) - posterior.ln_pdf(&member)))
+}
+
+/// A prior that can be chosen from the scale of the data alone.
+pub trait DefaultPrior: Conjugate {
+    /// A proper prior, worth a row or less, for members shaped like `family` that each explain some
+    /// of the rows in `pooled`. A change of the data's units changes it in step.
+    ///
+    /// # Errors
+    /// If `pooled` gives no scale, as when it holds no rows.
+    fn weak(family: &Self::Family, pooled: &StatisticOf<Self>) -> Result<Self>;
+
+    /// [`weak`](Self::weak), pooled over `rows`.
+    ///
+    /// # Errors
+    /// As [`weak`](Self::weak), or if `family` cannot produce the rows.
+    fn weak_for<'a>(family: &Self::Family, rows: impl Into<Rows<'a>>) -> Result<Self> {
+        let check = |block: Rows| bulk::check(family, block);
+        Self::weak(family, &bulk::accumulate(family, rows.into(), None, &check)?)
+    }
+}
+
+/// A prior that can be a factor of a variational posterior.
+pub trait MeanField: Conjugate {
+    /// E ln p(row | member) over this distribution, ready to run on blocks of rows.
+    ///
+    /// # Errors
+    /// If the distribution is improper.
+    fn expected(&self) -> Result<Expected<Self::Family>>;
+
+    /// KL(`self` ‖ `prior`), where both have one shape.
+    ///
+    /// # Errors
+    /// If either is improper.
+    fn kl_divergence(&self, prior: &Self) -> Result<f64>;
+}

@@ -1,0 +1,114 @@
+//! Expected log-densities, for variational Bayes.
+
+use bda_core::simd::{self, prelude::*};
+use bda_core::{Family, Rows, dispatch};
+
+/// E ln p(row | member), over a distribution of members.
+///
+/// It is the log-density of one [`member`](Self::member) plus a cheap correction, so variational
+/// Bayes runs on the family's own kernels.
+#[derive(Debug, Clone)]
+pub struct Expected<F> {
+    member: F,
+    correction: Correction,
+}
+
+impl<F: Family> Expected<F> {
+    /// The log-density of `member`, plus `constant` in each row that has a response.
+    pub fn new(member: F, constant: f64) -> Self {
+        let responses = member.responses();
+        Self { member, correction: Correction { responses, constant, ..Correction::default() } }
+    }
+
+    /// Also adds each of the leading columns times its slope.
+    #[must_use]
+    pub fn with_slopes(mut self, slopes: impl Into<Vec<f64>>) -> Self {
+        self.correction.slopes = slopes.into();
+        self
+    }
+
+    /// Also takes away ½ (form · (x − centre))² for each of `forms`, where x is the columns that
+    /// are not responses. A form may leave out trailing zeros.
+    #[must_use]
+    pub fn with_squares(mut self, centre: Vec<f64>, forms: Vec<Vec<f64>>) -> Self {
+        self.correction.centre = centre;
+        self.correction.forms = forms;
+        self
+    }
+
+    /// The member to score rows and accumulate statistics with. Under it, the missing part of a
+    /// multivariate row has its best variational distribution.
+    pub fn member(&self) -> &F {
+        &self.member
+    }
+
+    /// Adds each row's expected log-density to `out`. A row with no response adds nothing.
+    pub fn add_ln_densities(&self, rows: Rows, out: &mut [f64]) {
+        self.member.add_ln_densities(rows, out);
+        self.add_correction(rows, out);
+    }
+
+    /// Adds only what the [`member`](Self::member)'s log-densities lack, for callers that score
+    /// several members together.
+    pub fn add_correction(&self, rows: Rows, out: &mut [f64]) {
+        self.correction.add(rows, out);
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+struct Correction {
+    responses: usize,
+    constant: f64,
+    slopes: Vec<f64>,
+    centre: Vec<f64>,
+    forms: Vec<Vec<f64>>,
+}
+
+impl Correction {
+    fn add(&self, rows: Rows, out: &mut [f64]) {
+        let first = rows.column(0);
+        if self.constant != 0.0 {
+            self.add_constant(rows, out);
+        }
+        for (column, &slope) in self.slopes.iter().enumerate() {
+            let values = rows.column(column);
+            dispatch!(s => simd::update(s, out, [first, values], #[inline(always)] |sum, [y, x]| {
+                sum + simd::observed(y + x, x * slope)
+            }));
+        }
+        if !self.forms.is_empty() {
+            self.subtract_squares(rows, out);
+        }
+    }
+
+    fn add_constant(&self, rows: Rows, out: &mut [f64]) {
+        let (first, constant) = (rows.column(0), self.constant);
+        dispatch!(s => simd::update(s, out, [first], #[inline(always)] |sum, [y]| {
+            sum + simd::observed(y, simd::f64x8::splat(s, constant))
+        }));
+        if self.responses > 1 {
+            for (row, _) in first.iter().enumerate().filter(|(_, y)| y.is_nan()) {
+                if rows.row(row).take(self.responses).any(|y| !y.is_nan()) {
+                    out[row] += constant;
+                }
+            }
+        }
+    }
+
+    fn subtract_squares(&self, rows: Rows, out: &mut [f64]) {
+        let mut projected = vec![0.0; out.len()];
+        for form in &self.forms {
+            projected.fill(0.0);
+            for (index, (&factor, &centre)) in form.iter().zip(&self.centre).enumerate() {
+                let values = rows.column(self.responses + index);
+                dispatch!(s => simd::update(s, &mut projected, [values], #[inline(always)] |sum, [x]| {
+                    (x - centre).mul_add(factor, sum)
+                }));
+            }
+            let inputs = [rows.column(0), &projected];
+            dispatch!(s => simd::update(s, out, inputs, #[inline(always)] |sum, [y, z]| {
+                sum - simd::observed(y + z, z * z * 0.5)
+            }));
+        }
+    }
+}
