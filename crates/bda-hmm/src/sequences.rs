@@ -1,0 +1,174 @@
+//! The data that every model takes: rows, divided into independent sequences.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use bda_core::Rows;
+use nalgebra::DMatrix;
+
+use crate::Result;
+use crate::error::ensure;
+
+/// Rows in time order, divided into independent sequences. NaN is a missing value.
+///
+/// ```
+/// use bda_hmm::Sequences;
+///
+/// let counts = [3.0, 5.0, f64::NAN, 12.0, 9.0];
+/// let data = Sequences::new(&counts).with_lengths(&[3, 2])?;
+/// assert_eq!(data.range(1), 3..5);
+/// # Ok::<(), bda_hmm::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Sequences<'a> {
+    values: Values<'a>,
+    /// The first row of each sequence, and then the number of rows.
+    bounds: Vec<usize>,
+    weights: Option<Vec<f64>>,
+    labels: Option<Cow<'a, [f64]>>,
+}
+
+#[derive(Debug, Clone)]
+enum Values<'a> {
+    Borrowed(Rows<'a>),
+    Owned(DMatrix<f64>),
+}
+
+impl<'a> Sequences<'a> {
+    /// One sequence, borrowed from a slice or from a matrix with a row per step.
+    pub fn new(rows: impl Into<Rows<'a>>) -> Self {
+        let rows = rows.into();
+        Self::single(Values::Borrowed(rows), rows.len())
+    }
+
+    /// One sequence that owns its rows.
+    pub fn from_matrix(rows: DMatrix<f64>) -> Self {
+        let len = rows.nrows();
+        Self::single(Values::Owned(rows), len)
+    }
+
+    fn single(values: Values<'a>, len: usize) -> Self {
+        let bounds = if len == 0 { vec![0] } else { vec![0, len] };
+        Self { values, bounds, weights: None, labels: None }
+    }
+
+    /// Divides the rows into consecutive sequences.
+    ///
+    /// # Errors
+    /// If a length is 0, the lengths do not add up to the rows, or weights were already given.
+    pub fn with_lengths(mut self, lengths: &[usize]) -> Result<Self> {
+        ensure!(self.weights.is_none(), "the lengths must be given before the weights");
+        let (rows, mut end) = (self.len(), 0usize);
+        self.bounds.truncate(1);
+        for (sequence, &length) in lengths.iter().enumerate() {
+            ensure!(length > 0, "sequence {sequence} has no rows");
+            end = end.saturating_add(length);
+            self.bounds.push(end);
+        }
+        ensure!(end == rows, "the lengths add up to {end}, but there are {rows} rows");
+        Ok(self)
+    }
+
+    /// Makes each sequence count as if it had been seen so many times.
+    ///
+    /// # Errors
+    /// Unless there is one finite weight of 0 or more per sequence, and one is positive.
+    pub fn with_weights(mut self, weights: &[f64]) -> Result<Self> {
+        let (given, count) = (weights.len(), self.count());
+        ensure!(given == count, "there are {given} weights for {count} sequences");
+        for weight in weights {
+            ensure!(weight.is_finite() && *weight >= 0.0, "a weight is {weight}, not 0 or more");
+        }
+        ensure!(weights.iter().any(|&weight| weight > 0.0), "every sequence has weight 0");
+        self.weights = Some(weights.to_vec());
+        Ok(self)
+    }
+
+    /// Gives each row's hidden state, counted from 0, or NaN where it is not known.
+    ///
+    /// # Errors
+    /// Unless there is one label per row.
+    pub fn with_labels(mut self, labels: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
+        let labels = labels.into();
+        let (given, rows) = (labels.len(), self.len());
+        ensure!(given == rows, "there are {given} labels for {rows} rows");
+        self.labels = Some(labels);
+        Ok(self)
+    }
+
+    /// All the rows, one sequence after another.
+    #[inline]
+    pub fn rows(&self) -> Rows<'_> {
+        match &self.values {
+            Values::Borrowed(rows) => *rows,
+            Values::Owned(matrix) => matrix.into(),
+        }
+    }
+
+    /// The number of rows in all.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.bounds[self.count()]
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of sequences.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    /// The rows of one sequence. Panics if there is no such sequence.
+    #[inline]
+    pub fn range(&self, sequence: usize) -> Range<usize> {
+        self.bounds[sequence]..self.bounds[sequence + 1]
+    }
+
+    /// The rows of each sequence in turn.
+    pub fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> + '_ {
+        self.bounds.windows(2).map(|pair| pair[0]..pair[1])
+    }
+
+    /// The weight of one sequence: 1 unless weights were given.
+    #[inline]
+    pub fn weight(&self, sequence: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[sequence])
+    }
+
+    /// The known states, if any were given.
+    pub fn labels(&self) -> Option<&[f64]> {
+        self.labels.as_deref()
+    }
+
+    /// The sequence that holds `row`, or the number of sequences if it is past the end.
+    #[inline]
+    pub(crate) fn sequence_of(&self, row: usize) -> usize {
+        self.bounds.partition_point(|&start| start <= row) - 1
+    }
+
+    /// A copy of some stretches, each within one sequence and each becoming a sequence of its own.
+    pub(crate) fn excerpt(&self, parts: impl Iterator<Item = Range<usize>>) -> Sequences<'static> {
+        let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();
+        let copy = |column: &[f64], into: &mut Vec<f64>| {
+            parts.iter().for_each(|part| into.extend_from_slice(&column[part.clone()]));
+        };
+        let mut bounds = vec![0];
+        parts.iter().for_each(|part| bounds.push(bounds[bounds.len() - 1] + part.len()));
+        let (rows, len) = (self.rows(), bounds[parts.len()]);
+        let mut values = Vec::with_capacity(len * rows.width());
+        (0..rows.width()).for_each(|column| copy(rows.column(column), &mut values));
+        let labels = self.labels().map(|all| {
+            let mut labels = Vec::with_capacity(len);
+            copy(all, &mut labels);
+            labels.into()
+        });
+        let weights = (self.weights.as_ref())
+            .map(|all| parts.iter().map(|part| all[self.sequence_of(part.start)]).collect());
+        let values = Values::Owned(DMatrix::from_vec(len, rows.width(), values));
+        Sequences { values, bounds, weights, labels }
+    }
+}
