@@ -1,13 +1,73 @@
 //! Probability distributions.
+//!
+//! Each has a `new` that refuses bad parameters, is read back by serde through that same check, and
+//! can be passed to `rng.sample`. Those over single numbers implement [`Univariate`].
+//!
+//! ```
+//! use bda_core::distribution::Beta;
+//! use bda_core::rand::{RngExt, SeedableRng};
+//! use bda_core::{SeededRng, Univariate};
+//!
+//! let girls = Beta::new(438.0, 544.0)?;
+//! assert!((girls.cdf(0.485) - 0.992_826).abs() < 1e-6);
+//! let draw = SeededRng::seed_from_u64(1).sample(girls);
+//! assert!(girls.quantile(1e-9) < draw && draw < girls.upper_quantile(1e-9));
+//! # Ok::<(), bda_core::Error>(())
+//! ```
 
-/// A distribution over single numbers.
-pub trait Univariate: std::fmt::Debug + Send + Sync {
-    /// The log of the density, or of the probability if the distribution is discrete.
-    fn ln_pdf(&self, x: f64) -> f64;
-    /// P(X ≤ x).
-    fn cdf(&self, x: f64) -> f64;
-    /// P(X > x), accurate in the upper tail.
-    fn sf(&self, x: f64) -> f64;
-    /// The least x with P(X ≤ x) ≥ `p`.
-    fn quantile(&self, p: f64) -> f64;
-}
+#[macro_use]
+mod macros;
+
+mod beta;
+mod beta_binomial;
+mod binomial;
+mod categorical;
+mod dirichlet;
+mod dirichlet_multinomial;
+mod draw;
+mod exponential;
+mod gamma;
+mod inverse_gamma;
+mod inverse_wishart;
+mod inversion;
+mod log_normal;
+mod lomax;
+mod mixture;
+mod multinomial;
+mod multivariate_normal;
+mod multivariate_t;
+mod negative_binomial;
+mod normal;
+mod point_mass;
+mod poisson;
+mod positive_definite;
+mod square_root;
+mod student_t;
+mod turning_points;
+mod univariate;
+mod von_mises;
+
+pub use beta::Beta;
+pub use beta_binomial::BetaBinomial;
+pub use binomial::Binomial;
+pub use categorical::Categorical;
+pub use dirichlet::Dirichlet;
+pub use dirichlet_multinomial::DirichletMultinomial;
+pub use exponential::Exponential;
+pub use gamma::Gamma;
+pub use inverse_gamma::InverseGamma;
+pub use inverse_wishart::InverseWishart;
+pub use log_normal::LogNormal;
+pub use lomax::Lomax;
+pub use mixture::Mixture;
+pub use multinomial::Multinomial;
+pub use multivariate_normal::MultivariateNormal;
+pub use multivariate_t::MultivariateT;
+pub use negative_binomial::NegativeBinomial;
+pub use normal::Normal;
+pub use point_mass::PointMass;
+pub use poisson::Poisson;
+pub use square_root::SquareRoot;
+pub use student_t::StudentT;
+pub use univariate::Univariate;
+pub use von_mises::VonMises;

@@ -1,0 +1,103 @@
+//! The beta distribution.
+
+use rand::Rng;
+use serde::Serialize;
+
+use super::univariate::impossible;
+use super::{Univariate, draw};
+use crate::special::{
+    beta_cdf, beta_quantile, beta_sf, beta_upper_quantile, ln_beta, ln_beta_kernel, logistic,
+    x_ln_1p_y, x_ln_y,
+};
+use crate::{Result, require};
+
+/// The beta distribution, with density xᵃ⁻¹ (1 − x)ᵇ⁻¹ / B(a, b) from 0 to 1.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Beta {
+    a: f64,
+    b: f64,
+}
+
+parameters!(Beta {
+    /// The shape that counts successes.
+    a: f64,
+    /// The shape that counts failures.
+    b: f64,
+});
+
+impl Beta {
+    /// The distribution with these parameters.
+    ///
+    /// # Errors
+    /// Unless both are positive and finite.
+    pub fn new(a: f64, b: f64) -> Result<Self> {
+        Ok(Self { a: require::positive("a", a)?, b: require::positive("b", b)? })
+    }
+}
+
+impl Univariate for Beta {
+    fn ln_pdf(&self, x: f64) -> f64 {
+        let Self { a, b } = *self;
+        if !(0.0..=1.0).contains(&x) {
+            impossible(x)
+        } else if a.min(b) < 10.0 || x == 0.0 || x == 1.0 {
+            x_ln_y(a - 1.0, x) + x_ln_1p_y(b - 1.0, -x) - ln_beta(a, b)
+        } else {
+            ln_beta_kernel(a, b, x) - (x * (1.0 - x)).ln()
+        }
+    }
+
+    fn cdf(&self, x: f64) -> f64 {
+        beta_cdf(self.a, self.b, x.clamp(0.0, 1.0))
+    }
+
+    fn sf(&self, x: f64) -> f64 {
+        beta_sf(self.a, self.b, x.clamp(0.0, 1.0))
+    }
+
+    fn quantile(&self, p: f64) -> f64 {
+        beta_quantile(self.a, self.b, p)
+    }
+
+    fn upper_quantile(&self, p: f64) -> f64 {
+        beta_upper_quantile(self.a, self.b, p)
+    }
+
+    fn mean(&self) -> Option<f64> {
+        Some(share(self.a, self.b))
+    }
+
+    fn variance(&self) -> Option<f64> {
+        Some(share(self.a, self.b) * share(self.b, self.a) / (self.a + self.b + 1.0))
+    }
+
+    fn mode(&self) -> Option<f64> {
+        let Self { a, b } = *self;
+        if a > 1.0 && b > 1.0 {
+            Some(share(a - 1.0, b - 1.0))
+        } else if a == b || a.max(b) < 1.0 {
+            None
+        } else {
+            Some(if a < b { 0.0 } else { 1.0 })
+        }
+    }
+
+    fn turning_points(&self) -> Vec<f64> {
+        let is_u_shaped = self.a.max(self.b) < 1.0;
+        let trough = is_u_shaped.then(|| share(1.0 - self.a, 1.0 - self.b));
+        trough.or(self.mode()).into_iter().collect()
+    }
+
+    fn support(&self) -> (f64, f64) {
+        (0.0, 1.0)
+    }
+
+    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+        logistic(draw::ln_gamma(rng, self.a) - draw::ln_gamma(rng, self.b))
+    }
+}
+
+/// a / (a + b), even if the sum overflows.
+pub(super) fn share(a: f64, b: f64) -> f64 {
+    if (a + b).is_finite() { a / (a + b) } else { 0.5 * a / a.midpoint(b) }
+}

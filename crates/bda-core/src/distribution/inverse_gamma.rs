@@ -1,0 +1,91 @@
+//! The inverse gamma distribution.
+
+use rand::Rng;
+use serde::Serialize;
+
+use super::univariate::impossible;
+use super::{Univariate, draw};
+use crate::special::{gamma_cdf, gamma_quantile, gamma_sf, gamma_upper_quantile, ln_gamma_kernel};
+use crate::{Result, require};
+
+/// The distribution of 1 / X for a gamma variable X, with density ∝ x^(−shape − 1) e^(−scale / x).
+///
+/// The scaled inverse χ² with ν degrees of freedom and scale s² has shape ν/2 and scale νs²/2.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct InverseGamma {
+    shape: f64,
+    scale: f64,
+}
+
+parameters!(InverseGamma {
+    /// The shape.
+    shape: f64,
+    /// The scale, which is the rate of 1 / X.
+    scale: f64,
+});
+
+impl InverseGamma {
+    /// The distribution with these parameters.
+    ///
+    /// # Errors
+    /// Unless both are positive and finite.
+    pub fn new(shape: f64, scale: f64) -> Result<Self> {
+        Ok(Self {
+            shape: require::positive("shape", shape)?,
+            scale: require::positive("scale", scale)?,
+        })
+    }
+
+    fn standardize(&self, x: f64) -> f64 {
+        if x <= 0.0 { f64::INFINITY } else { self.scale / x }
+    }
+}
+
+impl Univariate for InverseGamma {
+    fn ln_pdf(&self, x: f64) -> f64 {
+        if x <= 0.0 || x == f64::INFINITY {
+            return impossible(x);
+        }
+        ln_gamma_kernel(self.shape, 1.0, self.standardize(x)) - x.ln()
+    }
+
+    fn cdf(&self, x: f64) -> f64 {
+        gamma_sf(self.shape, self.standardize(x))
+    }
+
+    fn sf(&self, x: f64) -> f64 {
+        gamma_cdf(self.shape, self.standardize(x))
+    }
+
+    fn quantile(&self, p: f64) -> f64 {
+        self.scale / gamma_upper_quantile(self.shape, p)
+    }
+
+    fn upper_quantile(&self, p: f64) -> f64 {
+        self.scale / gamma_quantile(self.shape, p)
+    }
+
+    fn mean(&self) -> Option<f64> {
+        (self.shape > 1.0).then(|| self.scale / (self.shape - 1.0))
+    }
+
+    fn variance(&self) -> Option<f64> {
+        self.sd().map(|sd| sd * sd)
+    }
+
+    fn sd(&self) -> Option<f64> {
+        self.mean().filter(|_| self.shape > 2.0).map(|mean| mean / (self.shape - 2.0).sqrt())
+    }
+
+    fn mode(&self) -> Option<f64> {
+        Some(self.scale / (self.shape + 1.0))
+    }
+
+    fn support(&self) -> (f64, f64) {
+        (0.0, f64::INFINITY)
+    }
+
+    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+        self.scale / draw::gamma(rng, self.shape)
+    }
+}

@@ -1,0 +1,191 @@
+//! Finite mixtures.
+
+use rand::Rng;
+use rand_distr::Distribution;
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Categorical, Univariate, turning_points};
+use crate::log_space::{LnSum, softmax};
+use crate::{Error, Result, require};
+
+/// Where the search for peaks looks at each component, in its standard deviations from its mean.
+const PROBES: [f64; 13] = [-5.0, -3.0, -2.0, -1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0];
+
+/// A draw from one of several distributions, which is chosen by weight.
+///
+/// The components may be of one type, or `Box<dyn Univariate>`. Mix counts with counts, and
+/// densities with densities; a [`PointMass`](super::PointMass) goes with either.
+///
+/// ```
+/// use bda_core::Univariate;
+/// use bda_core::distribution::{Mixture, Normal};
+///
+/// let both = Mixture::new([0.5, 0.5], vec![Normal::new(-4.0, 1.0)?, Normal::new(4.0, 1.0)?])?;
+/// assert!((both.quantile(0.25) + 4.0).abs() < 1e-12);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq)]
+pub struct Mixture<D> {
+    choice: Categorical,
+    components: Vec<D>,
+}
+
+impl<D> Mixture<D> {
+    /// The mixture with these weights, which are kept exactly as given.
+    ///
+    /// # Errors
+    /// Unless there is one weight for each component, and they are 0 or more and sum to 1.
+    pub fn new(weights: impl Into<Vec<f64>>, components: Vec<D>) -> Result<Self> {
+        let weights = weights.into();
+        if weights.len() != components.len() {
+            let (weights, components) = (weights.len(), components.len());
+            return Err(Error::Invalid(format!(
+                "there are {weights} weights for {components} components"
+            )));
+        }
+        require::simplex("weights", &weights)?;
+        Ok(Self { choice: Categorical::new(weights)?, components })
+    }
+
+    /// The mixture with weights in proportion to the exponentials of these.
+    ///
+    /// # Errors
+    /// Unless there is one for each component, none is NaN, and one is above −∞.
+    pub fn from_ln_weights(ln_weights: impl Into<Vec<f64>>, components: Vec<D>) -> Result<Self> {
+        let mut weights = ln_weights.into();
+        softmax(&mut weights);
+        Self::new(weights, components)
+    }
+
+    /// The probability of each component.
+    pub fn weights(&self) -> &[f64] {
+        self.choice.probabilities()
+    }
+
+    /// The components.
+    pub fn components(&self) -> &[D] {
+        &self.components
+    }
+
+    /// A component chosen at random, by weight.
+    pub fn choose(&self, rng: &mut dyn Rng) -> &D {
+        &self.components[self.choice.sample(rng)]
+    }
+
+    /// The components that have any weight, each after its weight.
+    fn active(&self) -> impl Iterator<Item = (f64, &D)> {
+        self.weights().iter().copied().zip(&self.components).filter(|(weight, _)| *weight > 0.0)
+    }
+
+    fn average(&self, f: impl Fn(&D) -> f64) -> f64 {
+        self.active().map(|(weight, each)| weight * f(each)).sum::<f64>() / self.choice.total()
+    }
+}
+
+impl<D: Univariate> Mixture<D> {
+    /// Points close enough together to show every peak, given that each component is smooth on the
+    /// scale of its own spread.
+    fn grid(&self) -> Vec<f64> {
+        let mut probes = Vec::new();
+        for (_, each) in self.active() {
+            let (lower, upper) = each.support();
+            probes
+                .extend([lower, upper].into_iter().chain(each.turning_points()).map(|x| (x, 0.0)));
+            match each.mean().zip(each.sd()) {
+                Some((mean, sd)) if lower < mean - 2.0 * sd && mean + 2.0 * sd < upper => {
+                    probes.extend(PROBES.map(|z| (mean + z * sd, 0.2 * sd)));
+                }
+                _ => probes
+                    .extend(PROBES.map(|z| (each.quantile(crate::special::normal_cdf(z)), 0.0))),
+            }
+        }
+        if self.is_discrete() {
+            probes.iter_mut().for_each(|(x, _)| *x = x.round());
+        }
+        probes.retain(|(x, _)| x.is_finite());
+        probes.sort_by(|a, b| a.0.total_cmp(&b.0));
+        // Overlapping components would otherwise multiply the work without showing more.
+        probes.dedup_by(|(x, slack), (kept, _)| *x - *kept <= *slack);
+        probes.into_iter().map(|(x, _)| x).collect()
+    }
+}
+
+impl<D: Univariate> Univariate for Mixture<D> {
+    fn ln_pdf(&self, x: f64) -> f64 {
+        let density = self.average(|each| each.pdf(x));
+        if (1e-280..1e280).contains(&density) {
+            return density.ln();
+        }
+        let terms = self.active().map(|(weight, each)| weight.ln() + each.ln_pdf(x));
+        terms.collect::<LnSum>().value() - self.choice.total().ln()
+    }
+
+    fn cdf(&self, x: f64) -> f64 {
+        self.average(|each| each.cdf(x))
+    }
+
+    fn sf(&self, x: f64) -> f64 {
+        self.average(|each| each.sf(x))
+    }
+
+    fn mean(&self) -> Option<f64> {
+        Some(self.average(|each| each.mean().unwrap_or(f64::NAN))).filter(|mean| !mean.is_nan())
+    }
+
+    fn variance(&self) -> Option<f64> {
+        let mean = self.mean()?;
+        let about_mean = |each: &D| Some(each.variance()? + (each.mean()? - mean).powi(2));
+        Some(self.average(|each| about_mean(each).unwrap_or(f64::NAN))).filter(|sum| !sum.is_nan())
+    }
+
+    fn mode(&self) -> Option<f64> {
+        turning_points::highest(self)
+    }
+
+    fn turning_points(&self) -> Vec<f64> {
+        turning_points::scan(self, &self.grid())
+    }
+
+    fn atoms(&self) -> Vec<f64> {
+        let mut atoms = self.active().flat_map(|(_, each)| each.atoms()).collect();
+        turning_points::tidy(&mut atoms);
+        atoms
+    }
+
+    fn support(&self) -> (f64, f64) {
+        let supports = self.active().map(|(_, each)| each.support());
+        supports.fold((f64::INFINITY, f64::NEG_INFINITY), |a, b| (a.0.min(b.0), a.1.max(b.1)))
+    }
+
+    fn is_discrete(&self) -> bool {
+        self.active().all(|(_, each)| each.is_discrete())
+    }
+
+    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+        self.choose(rng).draw_value(rng)
+    }
+}
+
+sample_through_draw_value!(Mixture<D>);
+
+impl<D: Serialize> Serialize for Mixture<D> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut fields = to.serialize_struct("Mixture", 2)?;
+        fields.serialize_field("weights", self.weights())?;
+        fields.serialize_field("components", &self.components)?;
+        fields.end()
+    }
+}
+
+impl<'de, D: Deserialize<'de>> Deserialize<'de> for Mixture<D> {
+    fn deserialize<F: Deserializer<'de>>(from: F) -> Result<Self, F::Error> {
+        #[derive(Deserialize)]
+        struct Fields<D> {
+            weights: Vec<f64>,
+            components: Vec<D>,
+        }
+        let Fields { weights, components } = Fields::deserialize(from)?;
+        Self::new(weights, components).map_err(serde::de::Error::custom)
+    }
+}

@@ -1,0 +1,79 @@
+//! The multivariate normal distribution.
+
+use nalgebra::{DMatrix, DVector};
+use rand::Rng;
+use rand_distr::Distribution;
+use serde::Serialize;
+
+use super::positive_definite::PositiveDefinite;
+use super::{Normal, draw};
+use crate::Result;
+use crate::special::LN_SQRT_TAU;
+
+/// The normal distribution of a vector, with density ∝ exp(−(x − mean)ᵀ covariance⁻¹ (x − mean) / 2).
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct MultivariateNormal {
+    #[serde(with = "crate::lists::vector")]
+    mean: DVector<f64>,
+    covariance: PositiveDefinite,
+}
+
+deserialize_through_new!(MultivariateNormal {
+    #[serde(with = "crate::lists::vector")]
+    mean: DVector<f64>,
+    #[serde(with = "crate::lists::matrix")]
+    covariance: DMatrix<f64>,
+});
+
+impl MultivariateNormal {
+    /// The distribution with these parameters.
+    ///
+    /// # Errors
+    /// Unless they are finite and of one size, and `covariance` is symmetric and positive definite.
+    pub fn new(mean: DVector<f64>, covariance: DMatrix<f64>) -> Result<Self> {
+        let covariance = PositiveDefinite::around(("mean", &mean), "covariance", covariance)?;
+        Ok(Self { mean, covariance })
+    }
+
+    /// The mean, which is also the mode.
+    pub fn mean(&self) -> &DVector<f64> {
+        &self.mean
+    }
+
+    /// The covariance.
+    pub fn covariance(&self) -> &DMatrix<f64> {
+        &self.covariance.matrix
+    }
+
+    /// The lower-triangular L with L Lᵀ = covariance.
+    pub fn cholesky(&self) -> &DMatrix<f64> {
+        &self.covariance.factor
+    }
+
+    /// The log of the covariance's determinant.
+    pub fn ln_determinant(&self) -> f64 {
+        self.covariance.ln_determinant
+    }
+
+    /// The length of a vector.
+    pub fn dimension(&self) -> usize {
+        self.mean.len()
+    }
+
+    /// The log-density, or NaN if `x` has the wrong length.
+    pub fn ln_pdf(&self, x: &[f64]) -> f64 {
+        let distance = self.covariance.squared_distance(x, &self.mean);
+        -0.5 * (distance + self.ln_determinant()) - self.dimension() as f64 * LN_SQRT_TAU
+    }
+
+    /// The distribution of one element, if there is such an element.
+    pub fn element(&self, index: usize) -> Option<Normal> {
+        Normal::new(*self.mean.get(index)?, self.covariance()[(index, index)].sqrt()).ok()
+    }
+}
+
+impl Distribution<DVector<f64>> for MultivariateNormal {
+    fn sample<R: Rng + ?Sized>(&self, mut rng: &mut R) -> DVector<f64> {
+        self.cholesky() * draw::normals(&mut rng, self.dimension()) + &self.mean
+    }
+}

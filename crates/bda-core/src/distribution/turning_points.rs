@@ -1,0 +1,64 @@
+//! The peaks and troughs of a density that has no formula for them.
+
+use super::Univariate;
+use crate::numeric::maximize;
+
+/// Sorts `points`, and drops repeats and any that are not finite.
+pub(super) fn tidy(points: &mut Vec<f64>) {
+    points.retain(|x| x.is_finite());
+    points.sort_by(f64::total_cmp);
+    points.dedup();
+}
+
+/// The turning points that show on an ordered grid, each refined between its neighbours.
+pub(super) fn scan(distribution: &dyn Univariate, grid: &[f64]) -> Vec<f64> {
+    let mut heights: Vec<(f64, f64)> = grid.iter().map(|&x| (x, distribution.ln_pdf(x))).collect();
+    // The ends of a level stretch stand for all of it.
+    let mut points = Vec::new();
+    heights.retain(|(_, height)| !height.is_nan());
+    let mut last_move: Option<(usize, bool)> = None;
+    for (index, pair) in heights.windows(2).enumerate() {
+        let rise = pair[1].1 - pair[0].1;
+        // Rounding would otherwise put a turn at every point of a flat stretch.
+        if rise.is_nan() || rise.abs() < 1e-13 {
+            continue;
+        }
+        if let Some((start, was_rising)) = last_move.filter(|last| last.1 != (rise > 0.0)) {
+            let sign = if was_rising { 1.0 } else { -1.0 };
+            points.push(refine(distribution, sign, [heights[start].0, pair[0].0, pair[1].0]));
+        }
+        last_move = Some((index, rise > 0.0));
+    }
+    tidy(&mut points);
+    points
+}
+
+/// The peak of `sign` times the density, given three points of which the middle is the highest.
+fn refine(distribution: &dyn Univariate, sign: f64, [lower, seen, upper]: [f64; 3]) -> f64 {
+    let height = |x: f64| sign * distribution.ln_pdf(x);
+    if !distribution.is_discrete() {
+        let top = maximize(height, lower, upper);
+        return if top.value > height(seen) { top.at } else { seen };
+    }
+    let (mut rising, mut falling) = (lower, upper);
+    loop {
+        let middle = rising.midpoint(falling).floor();
+        if middle <= rising || middle >= falling {
+            return if height(falling) > height(seen) { falling } else { seen };
+        }
+        *(if height(middle + 1.0) > height(middle) { &mut rising } else { &mut falling }) = middle;
+    }
+}
+
+/// The highest of the turning points and the finite ends, unless two are unbounded or all are level.
+pub(super) fn highest(distribution: &dyn Univariate) -> Option<f64> {
+    let (lower, upper) = distribution.support();
+    let mut points = distribution.turning_points();
+    points.extend([lower, upper]);
+    tidy(&mut points);
+    let heights: Vec<f64> = points.iter().map(|&x| distribution.ln_pdf(x)).collect();
+    let top = heights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let ties = heights.iter().filter(|height| **height == top).count();
+    let is_ambiguous = ties > 1 && (top == f64::INFINITY || points == [lower, upper]);
+    heights.iter().position(|height| *height == top).filter(|_| !is_ambiguous).map(|at| points[at])
+}

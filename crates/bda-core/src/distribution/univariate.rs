@@ -1,0 +1,139 @@
+//! The trait of distributions over single numbers.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use rand::{Rng, RngExt};
+use rand_distr::Open01;
+
+use super::inversion::{self, Tail};
+use crate::numeric::maximize;
+
+/// A distribution over single numbers. Every method gives NaN for NaN, and a quantile is NaN
+/// outside 0 to 1.
+///
+/// Four methods are required. The others assume a continuous density with one peak on the whole
+/// line, and work numerically: override those that do not hold, or that have a closed form.
+pub trait Univariate: Debug + Send + Sync {
+    /// The log of the density, or of the probability if the distribution is discrete.
+    fn ln_pdf(&self, x: f64) -> f64;
+
+    /// P(X ≤ x).
+    fn cdf(&self, x: f64) -> f64;
+
+    /// The mean, if it is finite.
+    fn mean(&self) -> Option<f64>;
+
+    /// The variance, if it is finite.
+    fn variance(&self) -> Option<f64>;
+
+    /// The least and greatest possible values, which may be infinite.
+    fn support(&self) -> (f64, f64) {
+        (f64::NEG_INFINITY, f64::INFINITY)
+    }
+
+    /// Whether it takes only whole numbers.
+    fn is_discrete(&self) -> bool {
+        false
+    }
+
+    /// The density, or the probability if the distribution is discrete.
+    fn pdf(&self, x: f64) -> f64 {
+        self.ln_pdf(x).exp()
+    }
+
+    /// P(X > x). The built-in distributions keep it accurate in the upper tail.
+    fn sf(&self, x: f64) -> f64 {
+        1.0 - self.cdf(x)
+    }
+
+    /// The least x with P(X ≤ x) ≥ `p`.
+    fn quantile(&self, p: f64) -> f64 {
+        inversion::quantile(&self, Tail::Lower, p)
+    }
+
+    /// The least x with P(X > x) ≤ `p`: the quantile at 1 − `p`, without rounding that difference.
+    fn upper_quantile(&self, p: f64) -> f64 {
+        inversion::quantile(&self, Tail::Upper, p)
+    }
+
+    /// The quantile at one half.
+    fn median(&self) -> f64 {
+        self.quantile(0.5)
+    }
+
+    /// The standard deviation, if it is finite.
+    fn sd(&self) -> Option<f64> {
+        self.variance().map(f64::sqrt)
+    }
+
+    /// Where the density is highest. It is `None` if the density is flat, or unbounded at both ends.
+    fn mode(&self) -> Option<f64> {
+        let snap = |x: f64| if self.is_discrete() { x.round() } else { x };
+        let (lower, upper) = (self.quantile(1e-6), self.upper_quantile(1e-6));
+        Some(snap(maximize(|x| self.ln_pdf(snap(x)), lower, upper).at))
+    }
+
+    /// The density's peaks and troughs, in order: it is monotone from each to the next.
+    fn turning_points(&self) -> Vec<f64> {
+        self.mode().into_iter().collect()
+    }
+
+    /// The values that have a probability of their own, in a distribution that is not a count.
+    fn atoms(&self) -> Vec<f64> {
+        Vec::new()
+    }
+
+    /// A random value. This is `rng.sample`, for use behind `dyn`.
+    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+        self.quantile(rng.sample(Open01))
+    }
+}
+
+/// Implements the trait for pointers to a distribution.
+macro_rules! forward {
+    ($($pointer:ty),+) => {$(
+        impl<D: Univariate + ?Sized> Univariate for $pointer {
+            forward! { @methods
+                ln_pdf(x: f64) -> f64;
+                cdf(x: f64) -> f64;
+                mean() -> Option<f64>;
+                variance() -> Option<f64>;
+                support() -> (f64, f64);
+                is_discrete() -> bool;
+                pdf(x: f64) -> f64;
+                sf(x: f64) -> f64;
+                quantile(p: f64) -> f64;
+                upper_quantile(p: f64) -> f64;
+                median() -> f64;
+                sd() -> Option<f64>;
+                mode() -> Option<f64>;
+                turning_points() -> Vec<f64>;
+                atoms() -> Vec<f64>;
+                draw_value(rng: &mut dyn Rng) -> f64;
+            }
+        }
+    )+};
+    (@methods $($method:ident($($argument:ident: $type:ty)?) -> $output:ty;)+) => {$(
+        fn $method(&self $(, $argument: $type)?) -> $output {
+            (**self).$method($($argument)?)
+        }
+    )+};
+}
+
+forward!(&D, Box<D>, Arc<D>);
+
+/// Whether `x` is a whole number from 0 to `most`.
+pub(super) fn is_count(x: f64, most: f64) -> bool {
+    x >= 0.0 && x <= most && x.fract() == 0.0
+}
+
+/// The log-density at an `x` outside the support.
+pub(super) fn impossible(x: f64) -> f64 {
+    if x.is_nan() { x } else { f64::NEG_INFINITY }
+}
+
+/// `p` if it is a probability, and otherwise NaN.
+pub(super) fn probability_or_nan(p: f64) -> f64 {
+    if (0.0..=1.0).contains(&p) { p } else { f64::NAN }
+}

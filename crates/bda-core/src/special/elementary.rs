@@ -1,0 +1,33 @@
+//! Elementary functions that the plain formula gets wrong at the edges.
+
+/// x ln y, which is 0 when x is, whatever y is.
+#[inline]
+pub fn x_ln_y(x: f64, y: f64) -> f64 {
+    if x == 0.0 { 0.0 } else { x * y.ln() }
+}
+
+/// x ln(1 + y), which is 0 when x is, whatever y is.
+#[inline]
+pub fn x_ln_1p_y(x: f64, y: f64) -> f64 {
+    if x == 0.0 { 0.0 } else { x * y.ln_1p() }
+}
+
+/// 1 / (1 + e⁻ˣ).
+#[inline]
+pub fn logistic(x: f64) -> f64 {
+    let odds = (-x.abs()).exp();
+    (if x < 0.0 { odds } else { 1.0 }) / (1.0 + odds)
+}
+
+/// ln(p / (1 − p)).
+#[inline]
+pub fn logit(p: f64) -> f64 {
+    xsf::logit(p)
+}
+
+/// ln(x / y) for positive numbers, even if the ratio is out of range.
+#[inline]
+pub fn ln_ratio(x: f64, y: f64) -> f64 {
+    let ratio = x / y;
+    if ratio.is_normal() { ratio.ln() } else { x.ln() - y.ln() }
+}
