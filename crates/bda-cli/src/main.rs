@@ -1,3 +1,23 @@
-//! The `bda` command.
+//! The `bda` command. It reads files, calls the libraries and presents what they return.
+//!
+//! Each of the [`commands`] reads its data through [`input`] and its arguments through [`syntax`],
+//! and answers through [`report`], [`plot`] and [`output`].
+#![allow(dead_code, unused_imports)]
 
-fn main() {}
+mod commands;
+mod common;
+mod failure;
+mod input;
+mod limits;
+mod output;
+mod plot;
+mod report;
+mod syntax;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    commands::Cli::parse().run().map_or_else(|error| failure::exit(&error), |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,45 @@
+//! The command line, with one module per command.
+
+mod manual;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::common::Common;
+
+/// Bayesian data analysis and models of sequences, on CSV files
+#[derive(Debug, Parser)]
+#[command(name = "bda", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  bda posterior binomial 437/980
+  bda fit hmm returns.csv --column change --states 2 -o model.json
+  bda decode model.json returns.csv --plot regimes.png
+
+Exit status: 0, 1 for bad data or a bad model, 2 for bad usage.")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    Completions(manual::Completions),
+    Man(manual::Man),
+}
+
+impl Cli {
+    /// Runs the command.
+    pub(crate) fn run(self) -> Result<()> {
+        let common = &self.common;
+        if let Some(threads) = common.threads {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+        }
+        match self.command {
+            Command::Completions(command) => command.run(Self::command(), common),
+            Command::Man(command) => command.run(Self::command(), common),
+        }
+    }
+}

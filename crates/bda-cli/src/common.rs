@@ -1,0 +1,103 @@
+//! The options that every command takes.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+use serde::Serialize;
+
+use crate::failure::usage;
+use crate::input::ReadOptions;
+use crate::limits;
+use crate::output::{Destination, write_json};
+use crate::plot::{Figure, PlotFile};
+use crate::report::Report;
+
+/// The options that every command takes.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Options for every command")]
+pub(crate) struct Common {
+    /// Print one JSON object instead of the report
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+
+    /// Write the result (for `fit`, the model) to FILE, whole or not at all
+    #[arg(short, long, global = true, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+
+    /// Draw the result to FILE.svg or FILE.png
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) plot: Option<PlotFile>,
+
+    /// The probability that intervals hold
+    #[arg(long, global = true, default_value_t = 0.95, value_parser = level, value_name = "P")]
+    pub(crate) level: f64,
+
+    /// Seed of the random numbers
+    #[arg(long, global = true, default_value_t = 0, value_name = "N")]
+    pub(crate) seed: u64,
+
+    /// Threads to use; results do not depend on it [default: one per core]
+    #[arg(long, global = true, value_name = "N", value_parser = count(1, limits::THREADS))]
+    pub(crate) threads: Option<usize>,
+
+    #[command(flatten)]
+    pub(crate) read: ReadOptions,
+}
+
+impl Common {
+    /// Where the result goes: `-o`, or standard output.
+    pub(crate) fn destination(&self) -> Result<Destination> {
+        Destination::open(self.output.as_deref())
+    }
+
+    /// Writes the result: `json` under `--json`, and otherwise the report.
+    pub(crate) fn present(
+        &self,
+        json: &impl Serialize,
+        report: impl FnOnce() -> Report,
+    ) -> Result<()> {
+        self.present_to(self.destination()?, json, report)
+    }
+
+    /// [`present`](Self::present), for a command whose `-o` takes something else.
+    pub(crate) fn present_to(
+        &self,
+        mut destination: Destination,
+        json: &impl Serialize,
+        report: impl FnOnce() -> Report,
+    ) -> Result<()> {
+        if self.json {
+            write_json(&mut destination, json)?;
+        } else {
+            write!(destination, "{}", report())?;
+        }
+        destination.finish()
+    }
+
+    /// Saves the figure if `--plot` asks for one. Call it before writing the result, since a closed
+    /// pipe ends the run.
+    pub(crate) fn draw(&self, figure: impl FnOnce() -> Result<Figure>) -> Result<()> {
+        self.plot.as_ref().map_or(Ok(()), |file| file.save(&figure()?))
+    }
+
+    /// Refuses `--plot`, for a command with nothing to draw.
+    pub(crate) fn refuse_plot(&self, command: &str) -> Result<()> {
+        match self.plot {
+            Some(_) => Err(usage(format!("`bda {command}` has no picture for --plot to draw"))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// A parser of whole numbers from `least` to `most`.
+pub(crate) fn count(least: usize, most: usize) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(least as u64..=most as u64)
+}
+
+fn level(text: &str) -> Result<f64, &'static str> {
+    let level = text.parse().ok().filter(|level| 0.0 < *level && *level < 1.0);
+    level.ok_or("it must lie between 0 and 1, such as 0.95")
+}

@@ -1,0 +1,156 @@
+//! The columns that a command asks for, and the plan for reading them.
+
+use std::fmt::Display;
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::cell::{self, NumberFormat};
+use super::layout::Layout;
+use super::options::{BlankRows, ReadOptions};
+use super::sample::{self, Row};
+use super::symbols::Symbols;
+use crate::failure::quoted;
+use crate::limits;
+
+/// What a column should hold.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Kind {
+    /// Numbers, with true and false as 1 and 0.
+    Number,
+    /// Any symbols, which are numbered in natural order.
+    Symbol,
+    /// Any symbols, which are numbered in order of appearance, as groups are.
+    Name,
+    /// Just these symbols, numbered in this order.
+    Known(Vec<String>),
+}
+
+/// A column to read.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Column {
+    pub(crate) name: String,
+    pub(crate) kind: Kind,
+}
+
+impl Column {
+    /// The column `name`, holding `kind`.
+    pub(crate) fn new(name: impl Into<String>, kind: Kind) -> Self {
+        Self { name: name.into(), kind }
+    }
+
+    /// A column of numbers.
+    pub(crate) fn number(name: impl Into<String>) -> Self {
+        Self::new(name, Kind::Number)
+    }
+}
+
+/// How the cells of one column become values.
+#[derive(Debug)]
+pub(super) enum Parser {
+    Number(NumberFormat),
+    Open { sorted: bool },
+    Known(Symbols),
+}
+
+/// Everything needed to turn any block of a file into values.
+#[derive(Debug)]
+pub(super) struct Plan {
+    pub(super) file: String,
+    pub(super) layout: Layout,
+    /// The place in a row, and the parser, of each column asked for.
+    pub(super) columns: Vec<(usize, Parser)>,
+    pub(super) time: Option<usize>,
+    pub(super) sequence: Option<usize>,
+    /// `None` where a blank row is ambiguous.
+    pub(super) blank_rows: Option<BlankRows>,
+    /// Whether a row that starts with `Total` is to be left out.
+    pub(super) skips_totals: bool,
+}
+
+impl Plan {
+    /// Plans the reading of `columns`, given the first `rows` if they can be seen.
+    pub(super) fn new(
+        file: &str,
+        layout: Layout,
+        rows: &[Row],
+        columns: &[Column],
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let limit = limits::USED_COLUMNS;
+        ensure!(
+            columns.len() <= limit,
+            "{} columns are more than the limit of {limit}",
+            columns.len()
+        );
+        let position =
+            |name: &str| layout.position(name).map_err(|error| anyhow!("{file}: {error}"));
+        let plan_column = |column: &Column| {
+            let place = position(&column.name)?;
+            let parser = match &column.kind {
+                Kind::Number => Parser::Number(sample::number_format(
+                    rows,
+                    place,
+                    layout.delimiter,
+                    options.decimal,
+                )),
+                Kind::Symbol => Parser::Open { sorted: true },
+                Kind::Name => Parser::Open { sorted: false },
+                Kind::Known(names) => Parser::Known(Symbols::known(names)),
+            };
+            Ok((place, parser))
+        };
+        let is_lone_column = layout.columns().len() == 1 && !layout.names[0].is_empty();
+        let is_total = |row: &Row| cell::is_total(row.cell(0).as_bytes());
+        let ends_in_total = rows.iter().position(is_total).is_some_and(|at| at + 1 == rows.len());
+        let starts_with_values =
+            |text: &str| text.starts_with(|first: char| first.is_ascii_digit());
+        Ok(Self {
+            file: file.to_owned(),
+            columns: columns.iter().map(plan_column).collect::<Result<_>>()?,
+            time: options.time.as_deref().map(position).transpose()?,
+            sequence: options.sequence.as_deref().map(position).transpose()?,
+            blank_rows: options.blank_rows.or((!is_lone_column).then_some(BlankRows::Skip)),
+            skips_totals: layout.columns().len() > 1
+                && (ends_in_total || sample::mostly(rows, 0, starts_with_values)),
+            layout,
+        })
+    }
+
+    /// The words that lead a message about a line.
+    pub(super) fn at_line(&self, line: usize) -> String {
+        format!("{}, line {line}", self.file)
+    }
+
+    /// The words that lead a message about the cell at `place` in a line.
+    pub(super) fn at_cell(&self, line: usize, place: usize) -> String {
+        format!("{}, column {}", self.at_line(line), quoted(&self.layout.names[place]))
+    }
+
+    /// The error for a `value` in one of the columns asked for, which is not as `expected`.
+    pub(super) fn bad_value(
+        &self,
+        line: usize,
+        column: usize,
+        value: f64,
+        symbols: Option<&[String]>,
+        expected: &dyn Display,
+    ) -> anyhow::Error {
+        let shown = match symbols {
+            _ if value.is_nan() => "missing".to_owned(),
+            Some(symbols) => quoted(&symbols[value as usize]),
+            None if value != 0.0 && !(1e-6..1e16).contains(&value.abs()) => format!("{value:e}"),
+            None => value.to_string(),
+        };
+        let at = self.at_cell(line, self.columns[column].0);
+        anyhow!("{at}: the value is {shown}, but must be {expected}")
+    }
+
+    /// The error for a blank `line` that rows follow, when the user has not said what it is.
+    pub(super) fn ambiguous_blank(&self, line: usize) -> anyhow::Error {
+        anyhow!(
+            "{}: a blank row in a one-column series may be a missing step or nothing; \
+             say which with --blank-rows missing or --blank-rows skip",
+            self.at_line(line)
+        )
+    }
+}

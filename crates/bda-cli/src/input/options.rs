@@ -1,0 +1,65 @@
+//! The options that say how to read a file.
+
+use clap::{Args, ValueEnum};
+use encoding_rs::Encoding;
+
+/// How to read DATA. Most are needed only when an error asks for them.
+#[derive(Debug, Clone, Default, Args)]
+#[command(next_help_heading = "Reading data")]
+pub(crate) struct ReadOptions {
+    /// The column that labels the rows, and puts them in order
+    #[arg(long, global = true, value_name = "COL")]
+    pub(crate) time: Option<String>,
+
+    /// The column whose rows of one value form one sequence
+    #[arg(long, global = true, value_name = "COL")]
+    pub(crate) sequence: Option<String>,
+
+    /// What a blank row inside a series is
+    #[arg(long, global = true, value_name = "MEANING")]
+    pub(super) blank_rows: Option<BlankRows>,
+
+    /// The character between cells, or `tab` or `space` [default: detected]
+    #[arg(long, global = true, value_name = "CHAR", value_parser = delimiter)]
+    pub(super) delimiter: Option<u8>,
+
+    /// The decimal mark [default: detected]
+    #[arg(long, global = true, value_name = "MARK")]
+    pub(super) decimal: Option<Decimal>,
+
+    /// The line that names the columns, or 0 if none does [default: detected]
+    #[arg(long, global = true, value_name = "N")]
+    pub(super) header_line: Option<usize>,
+
+    /// The encoding of a file with no byte-order mark, such as windows-1252 [default: utf-8]
+    #[arg(long, global = true, value_name = "NAME", value_parser = encoding)]
+    pub(super) encoding: Option<&'static Encoding>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum BlankRows {
+    Missing,
+    Skip,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Decimal {
+    Point,
+    Comma,
+}
+
+fn delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        b"space" => Ok(b' '),
+        b"comma" => Ok(b','),
+        b"semicolon" => Ok(b';'),
+        [byte] if !b"\"\r\n".contains(byte) => Ok(*byte),
+        _ => Err("it must be one ASCII character, `tab` or `space`"),
+    }
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("it must name an encoding, such as windows-1252, shift_jis or utf-16le")
+}

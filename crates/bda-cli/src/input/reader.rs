@@ -1,0 +1,212 @@
+//! Loading a whole file, in parallel.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+
+use super::batch::{Batch, Parsed, unclosed_quote};
+use super::cell;
+use super::column::{Column, Kind, Plan};
+use super::layout::Layout;
+use super::options::{BlankRows, ReadOptions};
+use super::sample::{self, Row};
+use super::table::Table;
+use super::text::{BLOCK_BYTES, Text};
+use super::time::TimeFormat;
+use crate::failure::{listed, quoted, usage, warn};
+use crate::limits;
+
+/// A file whose header has been read.
+pub(crate) struct Reader {
+    text: Text,
+    options: ReadOptions,
+    layout: Layout,
+    first_block: Vec<u8>,
+    first_rows: Vec<Row>,
+}
+
+impl Reader {
+    /// Opens `path`, or standard input for `-`. Any `wanted` columns that are known already help
+    /// to tell the header from titles above it.
+    pub(crate) fn open(path: &Path, options: &ReadOptions, wanted: &[&str]) -> Result<Self> {
+        Self::new(Text::open(path, options)?, options, wanted)
+    }
+
+    pub(super) fn new(mut text: Text, options: &ReadOptions, wanted: &[&str]) -> Result<Self> {
+        const LEAST_LINES: usize = 20;
+        let mut first_block = text.block(BLOCK_BYTES)?.unwrap_or_default();
+        while memchr::memchr2_iter(b'\n', b'\r', &first_block).nth(LEAST_LINES).is_none()
+            && first_block.len() < limits::LINE_BYTES
+            && let Some(more) = text.block(BLOCK_BYTES)?
+        {
+            first_block.extend(more);
+        }
+        let (layout, first_rows) =
+            Layout::detect(&first_block, options, wanted).with_context(|| text.name.clone())?;
+        Ok(Self { text, options: options.clone(), layout, first_block, first_rows })
+    }
+
+    /// The names of the columns, without an unnamed index.
+    pub(crate) fn names(&self) -> Vec<&str> {
+        self.layout.columns()
+    }
+
+    /// The file's own spelling of the column `name`.
+    pub(crate) fn resolve(&self, name: &str) -> Result<&str> {
+        Ok(&self.layout.names[self.position(name)?])
+    }
+
+    /// The columns other than `taken`, `--time` and `--sequence`.
+    pub(crate) fn other_columns(&self, taken: &[&str]) -> Result<Vec<String>> {
+        let labels = [&self.options.time, &self.options.sequence].map(Option::as_deref);
+        let taken = taken.iter().copied().chain(labels.into_iter().flatten());
+        let taken: Vec<_> = taken.map(|name| self.resolve(name)).collect::<Result<_>>()?;
+        Ok(self
+            .names()
+            .into_iter()
+            .filter(|name| !taken.contains(name))
+            .map(String::from)
+            .collect())
+    }
+
+    /// The `chosen` column or, with no `--column`, the only one that is not `taken` for another use.
+    pub(crate) fn column_or_only(&self, chosen: Option<&str>, taken: &[&str]) -> Result<String> {
+        if let Some(name) = chosen {
+            return Ok(self.resolve(name)?.to_owned());
+        }
+        match &self.other_columns(taken)?[..] {
+            [only] => Ok(only.clone()),
+            _ => Err(usage(format!(
+                "{} has the columns {}: choose with --column",
+                self.text.name,
+                listed(&self.names())
+            ))),
+        }
+    }
+
+    /// Whether the column holds numbers or symbols. It goes by the majority of the first rows, so
+    /// that a typing slip among numbers is an error and not a symbol.
+    pub(crate) fn kind_of(&self, name: &str) -> Result<Kind> {
+        let (rows, place) = (&self.first_rows, self.position(name)?);
+        let is_empty = sample::values(rows, place).next().is_none();
+        let is_numeric = is_empty || sample::mostly(rows, place, cell::is_number);
+        Ok(if is_numeric { Kind::Number } else { Kind::Symbol })
+    }
+
+    /// Reads `columns` as rows whose order does not matter, so that a blank row is nothing.
+    pub(crate) fn load(mut self, columns: &[Column]) -> Result<Table> {
+        self.options.blank_rows.get_or_insert(BlankRows::Skip);
+        self.read(columns)
+    }
+
+    /// Reads `columns` as steps in time.
+    pub(crate) fn load_series(self, columns: &[Column]) -> Result<Table> {
+        if self.options.time.is_none() {
+            self.warn_if_newest_first();
+        }
+        self.read(columns)
+    }
+
+    fn position(&self, name: &str) -> Result<usize> {
+        self.layout.position(name).with_context(|| self.text.name.clone())
+    }
+
+    fn warn_if_newest_first(&self) {
+        let rows = &self.first_rows[..self.first_rows.len().min(20)];
+        let falls = |place: &usize| {
+            let key = |row: &Row| TimeFormat::Iso.key(row.cell(*place));
+            rows.len() > 2
+                && rows
+                    .windows(2)
+                    .all(|pair| key(&pair[1]).is_some_and(|later| key(&pair[0]) > Some(later)))
+        };
+        if let Some(place) = (0..self.layout.names.len()).find(falls) {
+            let name = quoted(&self.layout.names[place]);
+            warn(format!(
+                "{name} runs newest first; pass --time {name} to model the rows oldest first"
+            ));
+        }
+    }
+
+    fn read(self, columns: &[Column]) -> Result<Table> {
+        let Self { mut text, options, layout, first_block, first_rows } = self;
+        let (start, line) = layout.start;
+        let plan = Plan::new(&text.name, layout, &first_rows, columns, &options)?;
+        let mut loader =
+            Loader { plan: &plan, all: Batch::new(columns.len()), line, unfinished: Vec::new() };
+        loader.add(&first_block[start..], None)?;
+        if !text.has_ended() {
+            loader.add_rest(&mut text)?;
+        }
+        if !loader.unfinished.is_empty() {
+            return Err(unclosed_quote(&plan, loader.line));
+        }
+        let all = loader.all;
+        Table::new(plan, all)
+    }
+}
+
+/// Joins the batches of a file.
+struct Loader<'a> {
+    plan: &'a Plan,
+    all: Batch,
+    line: usize,
+    unfinished: Vec<u8>,
+}
+
+impl Loader<'_> {
+    /// Parses one round of blocks while the round before is joined and the next is read.
+    fn add_rest(&mut self, text: &mut Text) -> Result<()> {
+        let (plan, count) = (self.plan, 8 * rayon::current_num_threads());
+        let (mut unparsed, mut parsed) = (Vec::new(), Vec::<(Vec<u8>, Parsed)>::new());
+        while !(text.has_ended() && unparsed.is_empty() && parsed.is_empty()) {
+            let join_and_read = || {
+                parsed.into_iter().try_for_each(|(block, guess)| self.add(&block, Some(guess)))?;
+                (0..count)
+                    .map_while(|_| text.block(BLOCK_BYTES).transpose())
+                    .collect::<Result<Vec<_>>>()
+            };
+            let parse = |block: Vec<u8>| {
+                let guess = Parsed::new(plan, &block, 0);
+                (block, guess)
+            };
+            let parse_all = || unparsed.into_par_iter().with_max_len(1).map(parse).collect();
+            let (read, done) = rayon::join(join_and_read, parse_all);
+            (unparsed, parsed) = (read?, done);
+        }
+        Ok(())
+    }
+
+    /// Adds a block. A `guess` was parsed from line 0, on the assumption that no quoted cell runs
+    /// into the block; if that was wrong, or a fault needs its true line, the block is parsed again.
+    fn add(&mut self, block: &[u8], guess: Option<Parsed>) -> Result<()> {
+        let (parsed, line_offset) = match guess {
+            Some(guess) if guess.fault.is_none() && self.unfinished.is_empty() => {
+                (guess, self.line)
+            }
+            _ => (Parsed::new(self.plan, &[&self.unfinished, block].concat(), self.line), 0),
+        };
+        if let Some(fault) = parsed.fault {
+            return Err(fault);
+        }
+        let values = (self.all.len + parsed.batch.len) * self.plan.columns.len();
+        ensure!(
+            values <= limits::VALUES,
+            "{} has more values than the limit of {}",
+            self.plan.file,
+            limits::VALUES
+        );
+        self.all.append(&parsed.batch, line_offset);
+        (self.line, self.unfinished) = (parsed.next_line + line_offset, parsed.unfinished);
+        for (symbols, (place, _)) in self.all.symbols.iter().zip(&self.plan.columns) {
+            ensure!(
+                symbols.names().len() <= limits::SYMBOLS,
+                "{}: there are more symbols than the limit of {}",
+                self.plan.at_cell(self.line - 1, *place),
+                limits::SYMBOLS
+            );
+        }
+        Ok(())
+    }
+}

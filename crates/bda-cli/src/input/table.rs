@@ -1,0 +1,183 @@
+//! The data in memory.
+
+use std::fmt::Display;
+
+use anyhow::{Error, Result, anyhow, ensure};
+use bda_core::Rows;
+
+use super::batch::{Batch, Lines, renumber};
+use super::column::{Parser, Plan};
+use super::labels::Labels;
+use super::order::Order;
+use super::symbols::lookalikes;
+use crate::failure::{quoted, warn};
+use crate::report::counted;
+
+/// The columns asked for, in the order asked for, with each sequence's rows together and oldest
+/// first. NaN is a missing value, and a symbol is its index. There is at least one row.
+#[derive(Debug)]
+pub(crate) struct Table {
+    plan: Plan,
+    len: usize,
+    values: Vec<f64>,
+    symbols: Vec<Option<Vec<String>>>,
+    order: Order,
+    /// These two are indexed by the file's rows.
+    times: Labels,
+    lines: Lines,
+}
+
+impl Table {
+    pub(super) fn new(plan: Plan, mut batch: Batch) -> Result<Self> {
+        batch.trim();
+        ensure!(batch.len > 0, "{} has a header but no rows", plan.file);
+        if let (None, Some(row)) = (plan.blank_rows, batch.first_blank) {
+            return Err(plan.ambiguous_blank(batch.lines.of(row)));
+        }
+        if let Some(line) = batch.total_line {
+            warn(format!("{}: a row of totals is left out", plan.at_line(line)));
+        }
+        let order = Order::of(&plan, &batch)?;
+        let symbols =
+            (0..plan.columns.len()).map(|column| settle_symbols(&plan, &mut batch, column));
+        let symbols = symbols.collect();
+        let mut values = Vec::new();
+        for column in batch.values {
+            match &order.rows {
+                Some(rows) => values.extend(rows.iter().map(|row| column[*row])),
+                None if values.is_empty() => values = column,
+                None => values.extend_from_slice(&column),
+            }
+        }
+        values.shrink_to_fit();
+        Ok(Self {
+            plan,
+            len: batch.len,
+            values,
+            symbols,
+            order,
+            times: batch.times,
+            lines: batch.lines,
+        })
+    }
+
+    /// What messages call the file.
+    pub(crate) fn file(&self) -> &str {
+        &self.plan.file
+    }
+
+    /// The number of rows.
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// All the values.
+    pub(crate) fn rows(&self) -> Rows<'_> {
+        Rows::from_columns(&self.values, self.plan.columns.len())
+    }
+
+    /// The values of one column.
+    pub(crate) fn column(&self, column: usize) -> &[f64] {
+        self.rows().column(column)
+    }
+
+    /// A column's name, as the file spells it.
+    pub(crate) fn name(&self, column: usize) -> &str {
+        &self.plan.layout.names[self.plan.columns[column].0]
+    }
+
+    /// The symbols that a column's values index, unless it holds numbers.
+    pub(crate) fn symbols(&self, column: usize) -> Option<&[String]> {
+        self.symbols[column].as_deref()
+    }
+
+    /// The length of each sequence. Without `--sequence` there is one.
+    pub(crate) fn lengths(&self) -> &[usize] {
+        &self.order.lengths
+    }
+
+    /// The name of each sequence, under `--sequence`.
+    pub(crate) fn sequence_names(&self) -> Option<&Labels> {
+        self.order.names.as_ref()
+    }
+
+    /// The name of the `--time` column.
+    pub(crate) fn time_name(&self) -> Option<&str> {
+        self.plan.time.map(|place| self.plan.layout.names[place].as_str())
+    }
+
+    /// The label of a row, under `--time`.
+    pub(crate) fn time(&self, row: usize) -> Option<&str> {
+        self.plan.time.map(|_| self.times.get(self.file_row(row)))
+    }
+
+    /// Where a row stands among the file's rows, counted from 0.
+    pub(crate) fn file_row(&self, row: usize) -> usize {
+        self.order.rows.as_ref().map_or(row, |rows| rows[row])
+    }
+
+    /// The number of missing values.
+    pub(crate) fn missing(&self) -> usize {
+        self.values.iter().filter(|value| value.is_nan()).count()
+    }
+
+    /// What was read, for a report: `100 rows of nile.csv, no values missing`.
+    pub(crate) fn describe(&self) -> String {
+        let mut words = format!("{} of {}", counted(self.len, "row"), self.file());
+        if self.order.names.is_some() {
+            words += &format!(" in {}", counted(self.lengths().len(), "sequence"));
+        }
+        if let Some(name) = self.time_name().filter(|_| self.order.sorted) {
+            words += &format!(", put in order of {name}");
+        }
+        match self.missing() {
+            0 => words + ", no values missing",
+            missing => format!("{words}, {} missing", counted(missing, "value")),
+        }
+    }
+
+    /// The file and line of a row, to lead a message.
+    pub(crate) fn at_row(&self, row: usize) -> String {
+        self.plan.at_line(self.lines.of(self.file_row(row)))
+    }
+
+    /// An error that names the file, line, column and value, and says what the value must be.
+    pub(crate) fn bad_value(&self, row: usize, column: usize, expected: impl Display) -> Error {
+        let line = self.lines.of(self.file_row(row));
+        self.plan.bad_value(line, column, self.column(column)[row], self.symbols(column), &expected)
+    }
+
+    /// Restates a library's error about [`rows`](Self::rows) in the file's terms.
+    pub(crate) fn locate(&self, error: bda_core::Error) -> Error {
+        match error {
+            bda_core::Error::Value { row, column, expected, .. }
+                if row < self.len && column < self.symbols.len() =>
+            {
+                self.bad_value(row, column, expected)
+            }
+            other => anyhow!(other),
+        }
+    }
+}
+
+/// Gives a column's symbols their final order.
+fn settle_symbols(plan: &Plan, batch: &mut Batch, column: usize) -> Option<Vec<String>> {
+    let (place, parser) = &plan.columns[column];
+    let names = match parser {
+        Parser::Number(_) => return None,
+        Parser::Known(symbols) => return Some(symbols.names().to_vec()),
+        Parser::Open { sorted: false } => batch.symbols[column].names().to_vec(),
+        Parser::Open { sorted: true } => {
+            let (names, places) = batch.symbols[column].sorted();
+            renumber(&mut batch.values[column], &places);
+            names
+        }
+    };
+    if let Some((first, second)) = lookalikes(&names) {
+        let [name, first, second] = [&plan.layout.names[*place], first, second].map(quoted);
+        warn(format!(
+            "column {name} has both {first} and {second}, which count as different symbols"
+        ));
+    }
+    Some(names)
+}

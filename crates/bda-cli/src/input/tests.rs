@@ -1,0 +1,241 @@
+use std::io::{Cursor, Read, Write};
+
+use anyhow::Result;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::options::{BlankRows, Decimal};
+use super::text::Text;
+use super::*;
+
+fn text(bytes: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Text> {
+    Text::new("x.csv".to_owned(), Box::new(Cursor::new(bytes.as_ref().to_vec())), options)
+}
+
+/// Loads one column as `bda fit` does.
+fn load(bytes: impl AsRef<[u8]>, name: Option<&str>, options: &ReadOptions) -> Result<Table> {
+    let reader = Reader::new(text(bytes, options)?, options, name.as_slice())?;
+    let name = reader.column_or_only(name, &[])?;
+    let column = Column::new(&name, reader.kind_of(&name)?);
+    reader.load_series(&[column])
+}
+
+fn values(bytes: impl AsRef<[u8]>, name: Option<&str>) -> Vec<f64> {
+    let shown = String::from_utf8_lossy(bytes.as_ref()).into_owned();
+    let table = load(bytes, name, &ReadOptions::default());
+    table.unwrap_or_else(|error| panic!("{shown:?}: {error:#}")).column(0).to_vec()
+}
+
+fn refusal(bytes: impl AsRef<[u8]>, name: Option<&str>) -> String {
+    format!("{:#}", load(bytes, name, &ReadOptions::default()).unwrap_err())
+}
+
+/// A pipe that delivers one byte at a time.
+struct Trickle(Cursor<Vec<u8>>);
+
+impl Read for Trickle {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        self.0.read(&mut buffer[..1])
+    }
+}
+
+fn streamed(bytes: &[u8], options: &ReadOptions) -> Result<Vec<f64>> {
+    let text =
+        Text::new("x.csv".to_owned(), Box::new(Trickle(Cursor::new(bytes.to_vec()))), options)?;
+    let (mut values, mut clock) = (Vec::new(), Clock::default());
+    Stream::new(text, options, &[Column::number("x")])?.for_each(|row| {
+        values.push(row.values[0]);
+        clock.advance(row)
+    })?;
+    Ok(values)
+}
+
+#[test]
+fn files_as_people_save_them_read_alike_in_both_layers() {
+    for file in [
+        "t,x\n1,1.5\n2,-2\n3,1234.5",
+        "t;x\r\n1;1,5\r\n2;-2\r\n3;1.234,5\r\n",
+        "\u{feff} X \tt\r1.5\t1\r−2 \t2\r1 234.5\t3\r",
+        "Readings,\n,\nt,x\n1,1.5\n\n2,-2\n  \n3,\"1,234.5\"\n,\n,\n",
+        "# \"made, today\n#by me\nt,x\n1,1.5\n# gap\n2,-2\n3,1234.5\n",
+        "sep=;\nGroup;Values\nt;x\n1;1.5\n2;-2\n3;1234.5\n",
+        ",x\n0,1.5\n1,-2\n2,1234.5\n",
+        "\"note\", \"x\",\n\"a\nb\", \"1.5\",\n#1, -2,\nc, 1234.5,\n",
+        "x\n1,5\n-2\n1234,5\n\n\n",
+        "1.5\n-2\n1234.5\n",
+        "```csv\nx\n1.5\n-2\n1.2345e3\n```\n",
+    ] {
+        assert_eq!(values(file, Some("x")), [1.5, -2.0, 1234.5], "{file:?}");
+        let streamed = streamed(file.as_bytes(), &ReadOptions::default());
+        assert_eq!(streamed.unwrap(), [1.5, -2.0, 1234.5], "{file:?}");
+    }
+}
+
+#[test]
+fn the_only_column_needs_no_name() {
+    for file in [
+        "x\n1\n2\n3\n",
+        "1\n2\n3\n",
+        "Gauge readings\nx\n1\n2\n3\n",
+        ",0\n0,1\n1,2\n2,3\n",
+        "\"\",\"x\"\n\"1\",1\n\"2\",2\n\"3\",3\n",
+        "\"x\"\n1\n2\n3\n",
+    ] {
+        assert_eq!(values(file, None), [1.0, 2.0, 3.0], "{file:?}");
+    }
+}
+
+#[test]
+fn other_layouts_are_understood() {
+    for (file, name) in [
+        ("a,1\nb,2\n", "2"),
+        ("\"w\",\"x\"\n\"1\",5,1\n\"2\",5,2\n", "x"),
+        ("# w,x\n5,1\n6,2\n", "x"),
+        ("year,x\n1990,1\n1991,2\nTotal,3\n", "x"),
+        ("place,2019\nhere,1\nthere,2\n", "2019"),
+        ("t,Flow Rate\n1,1\n2,2\n", "flow_rate"),
+    ] {
+        assert_eq!(values(file, Some(name)), [1.0, 2.0], "{file:?}");
+    }
+}
+
+#[test]
+fn gzip_and_other_encodings_are_decoded() {
+    let file = "t\tHöhe\n1\t1.5\n";
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(file.as_bytes()).unwrap();
+    assert_eq!(values(gzip.finish().unwrap(), Some("Höhe")), [1.5]);
+    let utf16: Vec<u8> =
+        format!("\u{feff}{file}").encode_utf16().flat_map(u16::to_be_bytes).collect();
+    assert_eq!(values(utf16, Some("Höhe")), [1.5]);
+    let latin = b"t\tH\xf6he\n1\t1.5\n";
+    assert!(refusal(latin, Some("Höhe")).contains("--encoding"));
+    let options = ReadOptions { encoding: Some(encoding_rs::WINDOWS_1252), ..Default::default() };
+    assert_eq!(load(latin, Some("Höhe"), &options).unwrap().column(0), [1.5]);
+}
+
+#[test]
+fn faults_are_named_with_their_place() {
+    for (file, words) in [
+        ("t,x\n1,5\n2,8O0\n3,4\n", &["line 3", "'x'", "'8O0'"][..]),
+        ("t,x\r\"a\rb\",5\r2,inf\r3,4\r", &["line 4", "finite"]),
+        ("x\n1\n\n2\n", &["line 3", "--blank-rows"]),
+        ("t,x\n1,1.5\n2,2,5\n3,4\n", &["line 3", "3 cells"]),
+        ("t,x\n1,1.5\n2\n3,4\n", &["line 3", "only 1"]),
+        ("t;x\n1;1.5\n2;2,5\n3;3.5\n", &["line 3", "--decimal"]),
+        ("t\tx\n1\t1,120\n2\t963\n", &["line 2", "1120 or 1.12", "--decimal"]),
+        ("t;x\n1;1.120\n2;963\n", &["line 2", "--decimal"]),
+        ("t,x\n1,2\n3,4\n\"5,6\n", &["line 4", "quote"]),
+        ("x,x\n1,2\n", &["both"]),
+        ("t,y\n1,2\n", &["'x'", "'t', 'y'"]),
+        ("x\n", &["no rows"]),
+        ("", &["no rows"]),
+    ] {
+        let message = refusal(file, Some("x"));
+        assert!(words.iter().all(|word| message.contains(word)), "{file:?}: {message}");
+    }
+}
+
+#[test]
+fn options_settle_what_is_ambiguous() {
+    let options = ReadOptions { decimal: Some(Decimal::Comma), ..Default::default() };
+    assert_eq!(
+        load("t;x\n1;1.120\n2;963\n", Some("x"), &options).unwrap().column(0),
+        [1120.0, 963.0]
+    );
+    for (meaning, rows) in [(BlankRows::Missing, 3), (BlankRows::Skip, 2)] {
+        let options = ReadOptions { blank_rows: Some(meaning), ..Default::default() };
+        assert_eq!(load("x\n1\n\n2\n\n", None, &options).unwrap().len(), rows);
+        assert_eq!(streamed(b"x\n1\n\n2\n", &options).unwrap().len(), rows);
+    }
+    let message = streamed(b"x\n1\n\n2\n", &ReadOptions::default()).unwrap_err().to_string();
+    assert!(message.contains("line 3"), "{message}");
+}
+
+#[test]
+fn missing_values_keep_their_rows() {
+    let table = load("x\n1\nNA\n\"\"\n#N/A\nnan\n.\n2\n", None, &ReadOptions::default()).unwrap();
+    assert_eq!(table.describe(), "7 rows of x.csv, 5 values missing");
+}
+
+#[test]
+fn symbols_are_sorted_naturally() {
+    let table =
+        load("s\nb10\nb2\nnone\n10\nNA\n9.0\nb2\n9\nc\n", None, &ReadOptions::default()).unwrap();
+    assert_eq!(table.symbols(0).unwrap(), ["9", "10", "b2", "b10", "c", "none"]);
+    assert_eq!(table.column(0)[..4], [3.0, 2.0, 5.0, 1.0]);
+    assert_eq!(values("ok\nTRUE\nno\ntrue\nFalse\n", None), [1.0, 0.0, 1.0, 0.0]);
+}
+
+#[test]
+fn sequences_are_gathered_and_put_in_order_of_time() {
+    let options =
+        ReadOptions { time: Some("day".into()), sequence: Some("id".into()), ..Default::default() };
+    let file = "id,day,x\nb,2024-01-03,3\na,2024-01-01,4\nb,2024-01-02,2\na,2024-02-01,5\nb,2023-12-31,1\n";
+    let table = load(file, None, &options).unwrap();
+    assert_eq!((table.column(0), table.lengths()), (&[1.0, 2.0, 3.0, 4.0, 5.0][..], &[3, 2][..]));
+    assert_eq!((table.time(0), table.at_row(0).as_str()), (Some("2023-12-31"), "x.csv, line 6"));
+}
+
+#[test]
+fn time_never_runs_backwards() {
+    let options = ReadOptions { time: Some("t".into()), ..Default::default() };
+    for times in [
+        ["10", "9", "8"],
+        ["2001Q1", "2000Q4", "2000Q3"],
+        ["01/02/2024", "31/01/2024", "30/01/2024"],
+        ["2024-01-01T00:30:00-02:00", "2024-01-01T02:00:00Z", "2024-01-01T03:00:00+05:00"],
+    ] {
+        let file = format!("t,x\n{},3\n{},2\n{},1\n", times[0], times[1], times[2]);
+        assert_eq!(load(&file, None, &options).unwrap().column(0), [1.0, 2.0, 3.0], "{file}");
+        assert!(streamed(file.as_bytes(), &options).unwrap_err().to_string().contains("earlier"));
+    }
+    let cycling = load("t,x\n1,1\n2,1\n1,1\n2,1\n", None, &options).unwrap_err().to_string();
+    assert!(cycling.contains("--sequence"), "{cycling}");
+}
+
+#[test]
+fn blocks_join_across_quoted_line_ends() {
+    let note = "\"one\r\n7,7\r\nthree, and some more words to fill the blocks sooner\"";
+    let rows = 20_000;
+    let mut file = "note,x\r\n".to_owned();
+    file.extend((0..rows).map(|row| format!("{note},{row}\r\n")));
+    assert!(values(&file, Some("x")).into_iter().eq((0..rows).map(f64::from)));
+    let message = refusal(file + "last,oops\r\n", Some("x"));
+    assert!(message.contains(&format!("line {}", 3 * rows + 2)), "{message}");
+}
+
+#[test]
+fn an_endless_line_is_refused() {
+    let options = ReadOptions::default();
+    let text = Text::new("x.csv".to_owned(), Box::new(std::io::repeat(b'1')), &options).unwrap();
+    assert!(
+        Reader::new(text, &options, &[]).is_err_and(|error| error.to_string().contains("limit"))
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 600, ..Default::default() })]
+
+    #[test]
+    fn damaged_files_are_refused_or_sound(
+        file in r##"(x|t|x,t\n|1|2\.5|NA|2024-01-01|é|\u{feff}|sep=|[-,;\t"# \r\n\n]){0,30}"##,
+        damage in proptest::option::of((0..60_usize, any::<u8>())),
+        labelled: bool,
+    ) {
+        let mut bytes = file.into_bytes();
+        if let Some((place, byte)) = damage {
+            bytes.insert(place.min(bytes.len()), byte);
+        }
+        let label = labelled.then(|| "t".to_owned());
+        let options = ReadOptions { time: label.clone(), sequence: label, ..Default::default() };
+        for name in [None, Some("x")] {
+            if let Ok(table) = load(&bytes, name, &options) {
+                prop_assert_eq!(table.lengths().iter().sum::<usize>(), table.len());
+                prop_assert!(table.column(0).iter().all(|value| !value.is_infinite()));
+                prop_assert!(table.at_row(table.len() - 1).contains("line"));
+            }
+        }
+        prop_assert!(streamed(&bytes, &options).unwrap_or_default().iter().all(|x| !x.is_infinite()));
+    }
+}

@@ -1,0 +1,196 @@
+//! What a picture shows, as plain data.
+
+/// A place in a panel, in the data's units.
+pub(super) type Point = (f64, f64);
+
+/// Panels, one above another, under a title.
+#[derive(Debug, Clone)]
+pub(crate) struct Figure {
+    pub(super) title: String,
+    pub(super) panels: Vec<Panel>,
+}
+
+impl Figure {
+    /// A figure of `panels`, from the top down.
+    pub(crate) fn new(title: impl Into<String>, panels: impl IntoIterator<Item = Panel>) -> Self {
+        Self { title: title.into(), panels: panels.into_iter().collect() }
+    }
+}
+
+/// One axis of a panel.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Axis {
+    pub(super) label: String,
+    /// The range shown; by default, that of the marks.
+    pub(super) range: Option<(f64, f64)>,
+    /// Named places to mark; by default, round numbers.
+    pub(super) ticks: Option<Vec<(f64, String)>>,
+}
+
+/// Marks on a pair of axes. Later marks cover earlier ones.
+#[derive(Debug, Clone)]
+pub(crate) struct Panel {
+    pub(super) x: Axis,
+    pub(super) y: Axis,
+    pub(super) marks: Vec<Mark>,
+    pub(super) height: f64,
+}
+
+impl Panel {
+    /// An empty panel whose axes have these labels.
+    pub(crate) fn new(x: impl Into<String>, y: impl Into<String>) -> Self {
+        let axis = |label| Axis { label, ..Axis::default() };
+        Self { x: axis(x.into()), y: axis(y.into()), marks: Vec::new(), height: 1.0 }
+    }
+
+    /// Adds a mark.
+    pub(crate) fn mark(self, mark: Mark) -> Self {
+        self.marks([mark])
+    }
+
+    /// Adds several marks.
+    pub(crate) fn marks(mut self, marks: impl IntoIterator<Item = Mark>) -> Self {
+        self.marks.extend(marks);
+        self
+    }
+
+    /// Shows x from `low` to `high`.
+    pub(crate) fn x_range(mut self, low: f64, high: f64) -> Self {
+        self.x.range = Some((low, high));
+        self
+    }
+
+    /// Shows y from `low` to `high`.
+    pub(crate) fn y_range(mut self, low: f64, high: f64) -> Self {
+        self.y.range = Some((low, high));
+        self
+    }
+
+    /// Names places on the x axis, such as dates. Those that would overlap are left out.
+    pub(crate) fn x_ticks(mut self, ticks: impl IntoIterator<Item = (f64, String)>) -> Self {
+        self.x.ticks = Some(ticks.into_iter().collect());
+        self
+    }
+
+    /// Names places on the y axis, such as groups. Those that would overlap are left out.
+    pub(crate) fn y_ticks(mut self, ticks: impl IntoIterator<Item = (f64, String)>) -> Self {
+        self.y.ticks = Some(ticks.into_iter().collect());
+        self
+    }
+
+    /// Scales the height; 1 is the usual.
+    pub(crate) fn height(mut self, height: f64) -> Self {
+        self.height = height;
+        self
+    }
+}
+
+/// The colour of a mark.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Color {
+    /// The colour of a state, group or other series, by its index.
+    Series(usize),
+    /// Grey, for context.
+    Muted,
+    /// Near black, for totals and references.
+    Ink,
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Shape {
+    Line(Vec<Point>),
+    Points(Vec<Point>),
+    /// `(x, low, high)`, and the opacity.
+    Band(Vec<(f64, f64, f64)>, f64),
+    /// The tops of the bars, and their width.
+    Bars(Vec<Point>, f64),
+    Segments(Vec<(Point, Point)>),
+    Vertical(Vec<f64>),
+    Horizontal(Vec<f64>),
+}
+
+/// Something drawn in one colour. Pass all the data: drawing thins it, and skips what is not finite.
+#[derive(Debug, Clone)]
+pub(crate) struct Mark {
+    pub(super) shape: Shape,
+    pub(super) color: Color,
+    pub(super) label: Option<String>,
+}
+
+impl Mark {
+    fn new(shape: Shape) -> Self {
+        Self { shape, color: Color::Series(0), label: None }
+    }
+
+    /// A line through `(x, y)`, in order of x. NaN breaks it.
+    pub(crate) fn line(points: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        Self::new(Shape::Line(points.into_iter().collect()))
+    }
+
+    /// A dot at each `(x, y)`.
+    pub(crate) fn points(points: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        Self::new(Shape::Points(points.into_iter().collect()))
+    }
+
+    /// A translucent band through `(x, low, high)`, in order of x.
+    pub(crate) fn band(spans: impl IntoIterator<Item = (f64, f64, f64)>) -> Self {
+        Self::new(Shape::Band(spans.into_iter().collect(), 0.25))
+    }
+
+    /// A solid band, for stacking shares.
+    pub(crate) fn area(spans: impl IntoIterator<Item = (f64, f64, f64)>) -> Self {
+        Self::new(Shape::Band(spans.into_iter().collect(), 0.9))
+    }
+
+    /// A bar of `width` from 0 to each `(x, height)`.
+    pub(crate) fn bars(tops: impl IntoIterator<Item = (f64, f64)>, width: f64) -> Self {
+        Self::new(Shape::Bars(tops.into_iter().collect(), width))
+    }
+
+    /// A stroke between each pair of `(x, y)`.
+    pub(crate) fn segments(ends: impl IntoIterator<Item = ((f64, f64), (f64, f64))>) -> Self {
+        Self::new(Shape::Segments(ends.into_iter().collect()))
+    }
+
+    /// A level stroke for each `(y, low x, high x)`.
+    pub(crate) fn intervals(spans: impl IntoIterator<Item = (f64, f64, f64)>) -> Self {
+        Self::segments(spans.into_iter().map(|(y, low, high)| ((low, y), (high, y))))
+    }
+
+    /// A thin rule up the panel at each x.
+    pub(crate) fn vertical(places: impl IntoIterator<Item = f64>) -> Self {
+        Self::new(Shape::Vertical(places.into_iter().collect())).color(Color::Ink)
+    }
+
+    /// A thin rule across the panel at each y.
+    pub(crate) fn horizontal(places: impl IntoIterator<Item = f64>) -> Self {
+        Self::new(Shape::Horizontal(places.into_iter().collect())).color(Color::Ink)
+    }
+
+    /// Sets the colour, which is by default that of the first series.
+    pub(crate) fn color(mut self, color: Color) -> Self {
+        self.color = color;
+        self
+    }
+
+    /// Names the mark in the legend.
+    pub(crate) fn label(mut self, label: impl Into<String>) -> Self {
+        self.label = Some(label.into());
+        self
+    }
+
+    /// Visits the places that the axes should cover. NaN leaves one coordinate open.
+    pub(super) fn extent(&self, mut cover: impl FnMut(Point)) {
+        let mut both = |first, second| [first, second].into_iter().for_each(&mut cover);
+        match &self.shape {
+            Shape::Line(points) | Shape::Points(points) => points.iter().copied().for_each(cover),
+            Shape::Band(spans, _) => spans.iter().for_each(|&(x, a, b)| both((x, a), (x, b))),
+            Shape::Bars(tops, width) => {
+                tops.iter().for_each(|&(x, y)| both((x - width / 2.0, 0.0), (x + width / 2.0, y)));
+            }
+            Shape::Segments(ends) => ends.iter().for_each(|&(from, to)| both(from, to)),
+            Shape::Vertical(places) => places.iter().for_each(|&x| cover((x, f64::NAN))),
+            Shape::Horizontal(places) => places.iter().for_each(|&y| cover((f64::NAN, y))),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+fn arguments(text: &str) -> anyhow::Result<[f64; 2]> {
+    text.parse::<DistributionSpec>()?.single()?.numbers(["shape", "rate"])
+}
+
+#[test]
+fn arguments_go_by_position_or_by_name() {
+    for text in ["gamma(3,0.5)", " Gamma ( 3e+0 , rate = 1/2 ) ", "gamma(rate=.5,shape=3)"] {
+        assert_eq!(arguments(text).unwrap(), [3.0, 0.5], "{text}");
+    }
+}
+
+#[test]
+fn a_fault_is_named() {
+    for (text, word) in [
+        ("gamma(3)", "rate"),
+        ("gamma(3,4,5)", "3 arguments"),
+        ("gamma(3,scale=2)", "scale"),
+        ("gamma(3,shape=2)", "twice"),
+        ("gamma(3,nan)", "nan"),
+        ("gamma(3,4", "bracket"),
+        ("gamma(3,4)x", "'x'"),
+        ("0.5*gamma(3,4)+0.6*gamma(1,1)", "1.1"),
+    ] {
+        let message = arguments(text).unwrap_err().to_string();
+        assert!(message.contains(word), "{text}: {message}");
+    }
+}
+
+#[test]
+fn a_mixture_keeps_its_weights() {
+    let mixture: DistributionSpec = "7.5e-1*beta(2e+1,20) + 1/4*beta(1,1)".parse().unwrap();
+    let parts: Vec<_> =
+        mixture.components.iter().map(|(weight, call)| (*weight, call.list().unwrap())).collect();
+    assert_eq!(parts, [(0.75, vec![20.0, 20.0]), (0.25, vec![1.0, 1.0])]);
+}
+
+#[test]
+fn column_names_may_hold_punctuation() {
+    let spec: ColumnSpec = r#"cost (a, b),"x:y":normal(predictors=u+"v+w")"#.parse().unwrap();
+    assert_eq!(spec.names, ["cost (a, b)", "x:y"]);
+    let predictors = ColumnSpec::names_in(spec.family.unwrap().get("predictors").unwrap());
+    assert_eq!(predictors.unwrap(), ["u", "v+w"]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2_000, ..Default::default() })]
+
+    #[test]
+    fn damaged_text_is_refused_or_sound(text in r#"(beta|a|é|1|0\.5|e|[-+*/(),:=" ]){0,14}"#) {
+        if let Ok(spec) = text.parse::<DistributionSpec>() {
+            let total: f64 = spec.components.iter().map(|(weight, _)| weight).sum();
+            prop_assert!((total - 1.0).abs() < 1e-12);
+            let values = spec.components[0].1.numbers(["a", "b"]).unwrap_or_default();
+            prop_assert!(values.iter().all(|value| value.is_finite()));
+        }
+        if let Ok(spec) = text.parse::<ColumnSpec>() {
+            prop_assert!(!spec.names.is_empty() && spec.names.iter().all(|name| !name.is_empty()));
+        }
+    }
+}
