@@ -1,5 +1,6 @@
 //! Numbers and distributions.
 
+#[macro_use]
 pub mod distribution;
 mod error;
 pub mod family;

@@ -1,5 +1,9 @@
 //! What an M-step over several states must respect.
 
+use std::ops::Range;
+
+use crate::{Error, Result, Statistic};
+
 /// The limits on [`Family::maximize_states`](super::Family::maximize_states).
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Constraints {
@@ -27,4 +31,50 @@ impl Constraints {
     pub fn shares(&self, name: &str) -> bool {
         self.shared.as_deref() == Some(name)
     }
+
+    /// The sets of states, out of `states`, that each get one fitted value of the parameter `name`:
+    /// all together if it is shared and singly if not, less any set in which it is held.
+    pub fn groups(&self, name: &str, states: usize) -> impl Iterator<Item = Range<usize>> {
+        let size = if self.shares(name) { states.max(1) } else { 1 };
+        let groups = (0..states).step_by(size).map(move |first| first..first + size);
+        groups.filter(move |group| !group.clone().any(|state| self.holds(name, state)))
+    }
+
+    /// The M-step of a family whose one parameter is `name`. `fit` is given a state of each group,
+    /// and the group's merged statistic.
+    pub(super) fn fit_each<F: Clone, T: Statistic>(
+        &self,
+        name: &str,
+        states: &[F],
+        statistics: &[T],
+        fit: impl Fn(&F, &T) -> Result<F>,
+    ) -> Vec<Result<F>> {
+        let mut fits: Vec<_> = states.iter().cloned().map(Ok).collect();
+        for group in self.groups(name, states.len()) {
+            let mut pooled = statistics[group.start].clone();
+            statistics[group.start + 1..group.end].iter().for_each(|part| pooled.merge(part));
+            fits[group.clone()].fill(fit(&states[group.start], &pooled));
+        }
+        fits
+    }
+
+    /// Requires that the shared parameter, if there is one, is among `shareable`.
+    ///
+    /// # Errors
+    /// If it is not.
+    pub fn require_shareable(&self, shareable: &[&str]) -> Result<()> {
+        match self.shared.as_deref() {
+            Some(name) if !shareable.contains(&name) => Err(Error::Invalid(format!(
+                "the states of this family cannot share {name}, only {}",
+                shareable.join(" or ")
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// `width` in multiples of `floor`. One that was put on its floor reads 1, whatever the rounding.
+pub(super) fn in_floors(width: f64, floor: f64) -> f64 {
+    let ratio = width / floor;
+    if ratio < 1.001 { ratio.min(1.0) } else { ratio }
 }

@@ -50,6 +50,23 @@ pub fn fold<S: Simd, const N: usize, T>(
     if len.is_multiple_of(LANES) { state } else { f(state, columns.rest(simd)) }
 }
 
+/// [`fold`] with a column of weights beside the `inputs`.
+#[inline(always)]
+pub(crate) fn fold_weighted<S: Simd, const N: usize, T>(
+    simd: S,
+    mut state: T,
+    weights: &[f64],
+    inputs: [&[f64]; N],
+    mut f: impl FnMut(T, f64x8<S>, [f64x8<S>; N]) -> T,
+) -> T {
+    let columns = Columns::new(inputs, weights.len());
+    let (whole, rest) = weights.as_chunks::<LANES>();
+    for (index, weights) in whole.iter().enumerate() {
+        state = f(state, f64x8::load_array_ref(simd, weights), columns.whole(simd, index));
+    }
+    if rest.is_empty() { state } else { f(state, padded(simd, rest), columns.rest(simd)) }
+}
+
 /// Columns of one length, split into whole vectors and a remainder.
 struct Columns<'a, const N: usize>([(&'a [[f64; LANES]], &'a [f64]); N]);
 

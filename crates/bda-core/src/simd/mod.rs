@@ -15,11 +15,17 @@
 mod level;
 mod loops;
 mod math;
+mod products;
+mod scratch;
 
 pub use fearless_simd::{self, Simd, f64x8, prelude};
 pub use level::{for_each_level, level};
+pub(crate) use loops::fold_weighted;
 pub use loops::{LANES, fold, observed, update};
 pub use math::{exp, exp_nonpositive, ln, ln_1p};
+pub use products::add_cross_products;
+pub(crate) use products::add_lower_squares;
+pub use scratch::Scratch;
 
 /// Runs an expression with a [`Simd`](crate::simd::Simd) token for the best level at hand.
 #[macro_export]

@@ -1,0 +1,63 @@
+//! Rows that split a total among outcomes: the kernel of the binomial and the multinomial.
+
+use super::counts::{LARGE, deviance, ln_factorials, remainders, times_ln_share};
+use super::{add_observed, derived, largest, or_impossible, splat, times};
+use crate::simd::{Scratch, prelude::*};
+
+/// What the states share of a block of such rows.
+pub(crate) struct Split<'a> {
+    /// Missing where the row is.
+    totals: &'a [f64],
+    counts: &'a [&'a [f64]],
+    /// The log of the multinomial coefficient or, where the total is large, the log-probability
+    /// that the row has under its own proportions.
+    constants: Scratch,
+    any_large: bool,
+}
+
+impl<'a> Split<'a> {
+    pub(crate) fn new(totals: &'a [f64], counts: &'a [&'a [f64]]) -> Self {
+        let any_large = largest(totals) >= LARGE;
+        let mut constants = first_less_rest(totals, counts, ln_factorials);
+        if any_large {
+            let peaks = first_less_rest(totals, counts, remainders);
+            constants = derived!([totals, &peaks, &constants] => |[n, peak, plain]| {
+                n.simd_ge(LARGE).select(peak, plain)
+            });
+        }
+        Self { totals, counts, constants, any_large }
+    }
+
+    /// Adds each row's log-probability, given each outcome's probability and its logarithm.
+    pub(crate) fn add_ln_densities(&self, chances: &[f64], ln_chances: &[f64], out: &mut [f64]) {
+        add_observed!(out, [self.totals, &self.constants] => |[_, constant]| constant);
+        for ((counts, &p), &ln_p) in self.counts.iter().zip(chances).zip(ln_chances) {
+            if self.any_large {
+                add_observed!(out, [self.totals, counts] => |[n, x]| {
+                    n.simd_ge(LARGE).select(or_impossible(-deviance(x, n * p)), times(x, splat(x, ln_p)))
+                });
+            } else {
+                add_observed!(out, [self.totals, counts] => |[_, x]| times(x, splat(x, ln_p)));
+            }
+        }
+    }
+
+    /// The log of each row's multinomial coefficient.
+    pub(crate) fn into_ln_coefficients(mut self) -> Scratch {
+        for counts in self.counts.iter().filter(|_| self.any_large) {
+            add_observed!(&mut self.constants, [self.totals, counts] => |[n, x]| {
+                n.simd_ge(LARGE).select(-times_ln_share(x, n), splat(x, 0.0))
+            });
+        }
+        self.constants
+    }
+}
+
+/// f(total) − Σ f(count) in each row.
+fn first_less_rest(totals: &[f64], counts: &[&[f64]], f: fn(&[f64]) -> Scratch) -> Scratch {
+    let mut result = f(totals);
+    for counts in counts {
+        add_observed!(&mut result, [totals, &f(counts)] => |[_, term]| -term);
+    }
+    result
+}

@@ -1,0 +1,113 @@
+//! The normal family.
+
+use super::constraints::in_floors;
+use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
+use super::kernels::{add_observed, with_columns};
+use super::{Constraints, Family, LogDensity, Moments, Parameter};
+use crate::distribution::Normal;
+use crate::simd::prelude::*;
+use crate::special::LN_SQRT_TAU;
+use crate::{Result, Rows};
+
+/// A normal log-density as `peak − ((x − mean) × slope)²`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Parabola {
+    pub(super) mean: f64,
+    pub(super) slope: f64,
+    pub(super) peak: f64,
+}
+
+impl Parabola {
+    pub(super) fn new(mean: f64, sd: f64) -> Self {
+        let slope = (std::f64::consts::FRAC_1_SQRT_2 / sd).min(f64::MAX);
+        Self { mean, slope, peak: -sd.ln() - LN_SQRT_TAU }
+    }
+
+    pub(super) fn add_to(self, x: &[f64], out: &mut [f64]) {
+        add_observed!(out, [x] => |[x]| {
+            let z = (x - self.mean) * self.slope;
+            (-z).mul_add(z, self.peak)
+        });
+    }
+}
+
+impl LogDensity for Normal {
+    densities_of_one_state!();
+
+    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+        for (state, out) in with_columns(states, rows, out) {
+            Parabola::new(state.mean(), state.sd()).add_to(rows.column(0), out);
+        }
+    }
+}
+
+impl Family for Normal {
+    type Statistic = Moments;
+
+    fits_from!(fit, shareable: ["sd", "mean"]);
+
+    fn empty_statistic(&self) -> Moments {
+        Moments::default()
+    }
+
+    fn accumulate_states(states: &[Self], statistics: &mut [Moments], rows: Rows, weights: Rows) {
+        for (index, (state, moments)) in states.iter().zip(statistics).enumerate() {
+            moments.add_near(state.mean(), rows.column(0), weights.column(index));
+        }
+    }
+
+    fn parameters(&self) -> Vec<Parameter> {
+        vec![Parameter::real("mean", self.mean(), self.sd()), Parameter::positive("sd", self.sd())]
+    }
+
+    fn with_parameters(&self, values: &[f64]) -> Result<Self> {
+        let [mean, sd] = exactly(values)?;
+        Self::new(mean, sd)
+    }
+
+    draws_itself!();
+
+    fn spread(&self, constraints: &Constraints) -> Option<f64> {
+        Some(in_floors(self.sd(), constraints.floor(0)))
+    }
+}
+
+fn fit(states: &[Normal], moments: &[Moments], constraints: &Constraints) -> Vec<Result<Normal>> {
+    let (mut means, mut sds): (Vec<_>, Vec<_>) = states.iter().map(|s| (s.mean(), s.sd())).unzip();
+    fit_means(&mut means, &sds, moments, constraints, "mean");
+    for group in constraints.groups("sd", states.len()) {
+        if let Some(sd) = pooled_sd(&means[group.clone()], &moments[group.clone()]) {
+            sds[group].fill(sd.clamp(constraints.floor(0), f64::INFINITY));
+        }
+    }
+    means.into_iter().zip(sds).map(|(mean, sd)| Normal::new(mean, sd)).collect()
+}
+
+/// Fits the means, called `name`, given the `sds`. States that share one weigh in by precision.
+pub(super) fn fit_means(
+    means: &mut [f64],
+    sds: &[f64],
+    moments: &[Moments],
+    constraints: &Constraints,
+    name: &str,
+) {
+    for group in constraints.groups(name, means.len()) {
+        let narrowest = sds[group.clone()].iter().copied().fold(f64::INFINITY, f64::min);
+        let mut pooled = Moments::default();
+        for (part, sd) in moments[group.clone()].iter().zip(&sds[group.clone()]) {
+            let weight = part.weight * (narrowest / sd).powi(2);
+            crate::Statistic::merge(&mut pooled, &Moments { weight, ..*part });
+        }
+        if pooled.weight > 0.0 {
+            means[group].fill(pooled.mean);
+        }
+    }
+}
+
+/// The one sd that best fits states with these `means`, if they have any weight.
+pub(super) fn pooled_sd(means: &[f64], moments: &[Moments]) -> Option<f64> {
+    let weight: f64 = moments.iter().map(|part| part.weight).sum();
+    let squares: f64 =
+        moments.iter().zip(means).map(|(part, &mean)| part.squares_about(mean)).sum();
+    (weight > 0.0).then(|| (squares / weight).sqrt())
+}

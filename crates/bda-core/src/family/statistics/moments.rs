@@ -1,0 +1,106 @@
+//! The weight, mean and centred sum of squares of one column.
+
+use serde::{Deserialize, Serialize};
+
+use super::{HEAVY_CANCELLATION, MOST_PASSES, blend};
+use crate::family::delegate::Weighted;
+use crate::simd::{self, f64x8, prelude::*};
+use crate::{Statistic, dispatch};
+
+/// The weight, mean and centred sum of squares of some numbers.
+///
+/// ```
+/// use bda_core::family::Moments;
+///
+/// let mut moments = Moments::default();
+/// moments.add(&[1e9 + 1.0, f64::NAN, 1e9 + 3.0], &[1.0, 1.0, 1.0]);
+/// assert_eq!((moments.weight, moments.mean, moments.squares), (2.0, 1e9 + 2.0, 2.0));
+/// ```
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Moments {
+    /// Σ w.
+    pub weight: f64,
+    /// Σ w x / Σ w, or 0 with no weight.
+    pub mean: f64,
+    /// Σ w (x − mean)², which is ∞ if it overflows.
+    pub squares: f64,
+}
+
+impl Moments {
+    /// Takes in the `values` that are not missing, each with its weight.
+    pub fn add(&mut self, values: &[f64], weights: &[f64]) {
+        self.add_near(0.0, values, weights);
+    }
+
+    /// [`add`](Self::add), which takes one pass if `guess` is near the mean.
+    pub(crate) fn add_near(&mut self, guess: f64, values: &[f64], weights: &[f64]) {
+        let mut centre = if self.weight > 0.0 { self.mean } else { guess };
+        for pass in 1..=MOST_PASSES {
+            let [weight, sum, squares] = sums_about(centre, values, weights);
+            if weight == 0.0 {
+                return;
+            }
+            let shift = sum / weight;
+            let centred =
+                if squares.is_finite() { (squares - sum * shift).max(0.0) } else { squares };
+            let mut merged = *self;
+            merged.merge(&Self { weight, mean: centre + shift, squares: centred });
+            let accurate = squares.is_finite() && merged.squares >= HEAVY_CANCELLATION * squares;
+            if accurate || pass == MOST_PASSES || centre + shift == centre || !shift.is_finite() {
+                *self = merged;
+                return;
+            }
+            centre += shift;
+        }
+    }
+
+    /// Σ w (x − `centre`)².
+    pub fn squares_about(&self, centre: f64) -> f64 {
+        self.squares + self.weight * (self.mean - centre) * (self.mean - centre)
+    }
+}
+
+/// Σ w, Σ w d and Σ w d², where d is a value's distance from `centre`.
+fn sums_about(centre: f64, values: &[f64], weights: &[f64]) -> [f64; 3] {
+    dispatch!(s => {
+        let zero = f64x8::splat(s, 0.0);
+        let [weight, sum, squares] = simd::fold(s, [zero; 3], [values, weights],
+            #[inline(always)] |[weight, sum, squares], [x, w]| {
+                let d = x - centre;
+                // Missing values fail this test, and so does a distance that overflows.
+                let counted = d.abs().simd_lt(f64::INFINITY);
+                let (d, w) = (counted.select(d, zero), counted.select(w, zero));
+                let wd = w * d;
+                [weight + w, sum + wd, wd.mul_add(d, squares)]
+            });
+        [weight.reduce_sum(), sum.reduce_sum(), squares.reduce_sum()]
+    })
+}
+
+impl Statistic for Moments {
+    fn merge(&mut self, other: &Self) {
+        if self.weight == 0.0 {
+            *self = *other;
+        } else if other.weight > 0.0 {
+            let weight = self.weight + other.weight;
+            let (share, own_share) = (other.weight / weight, self.weight / weight);
+            let gap = other.mean - self.mean;
+            self.squares += other.squares + self.weight * share * gap * gap;
+            self.mean = blend(self.mean, other.mean, share, own_share);
+            self.weight = weight;
+        }
+    }
+}
+
+impl Weighted for Moments {
+    fn total_weight(&self) -> f64 {
+        self.weight
+    }
+}
+
+/// One statistic for each column, or for each component.
+impl<T: Statistic> Statistic for Vec<T> {
+    fn merge(&mut self, other: &Self) {
+        self.iter_mut().zip(other).for_each(|(whole, part)| whole.merge(part));
+    }
+}
