@@ -2,7 +2,7 @@
 
 use std::fmt::{Debug, Display};
 
-use bda_core::{Family, LogDensity, Rows, Univariate};
+use bda_core::{Family, Rows, Univariate};
 use rand::Rng;
 
 use crate::{Error, Expected, Result, bulk};
@@ -36,8 +36,7 @@ pub trait Conjugate: Clone + Debug + Display + Send + Sync + 'static {
     /// [`Error::Improper`], or [`Error::Collinear`] for a regression.
     fn require_proper(&self) -> Result<()>;
 
-    /// The log evidence of the rows that `statistic` summarises, less the terms that hold no
-    /// parameter and that a statistic does not keep, such as −Σ ln x!. They cancel between priors.
+    /// [`ln_evidence`](Self::ln_evidence) of the rows that `statistic` summarises.
     ///
     /// # Errors
     /// If the prior is improper.
@@ -95,17 +94,9 @@ pub trait Conjugate: Clone + Debug + Display + Send + Sync + 'static {
     /// built-in pairs vectorise it.
     ///
     /// The beliefs are proper posteriors from one prior. The row passes [`check`](Self::check) and
-    /// has a response. A belief that cannot score the row writes NaN.
+    /// is not missing. A belief that cannot score the row writes NaN.
     fn predict_and_update(beliefs: &mut [Self], row: &[f64], ln_predictives: &mut [f64]) {
-        let Some(family) = beliefs.first().map(Self::family) else { return };
-        let mut statistic = family.empty_statistic();
-        family.accumulate(&mut statistic, Rows::from_row(row), &[1.0]);
-        for (belief, out) in beliefs.iter_mut().zip(ln_predictives) {
-            let posterior = belief.posterior(&statistic);
-            let evidence = by_bayes_rule(belief, &posterior, |member| member.ln_density(row));
-            *out = evidence.unwrap_or(f64::NAN);
-            *belief = posterior;
-        }
+        predict_and_update_each(beliefs, row, ln_predictives);
     }
 
     /// Checks and summarises `rows`, on all threads. Missing responses are skipped.
@@ -145,9 +136,7 @@ pub trait Conjugate: Clone + Debug + Display + Send + Sync + 'static {
     /// # Errors
     /// As [`check`](Self::check), or if the prior is improper.
     fn ln_evidence<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<f64> {
-        self.require_proper()?;
-        let rows = rows.into();
-        by_bayes_rule(self, &self.observe(rows)?, |member| bulk::ln_likelihood(member, rows))
+        self.ln_statistic_evidence(&self.statistic(rows)?)
     }
 
     /// The distribution of the parameter `name`, or of its entry `index` if it has several.
@@ -164,15 +153,30 @@ pub trait Conjugate: Clone + Debug + Display + Send + Sync + 'static {
     }
 }
 
+/// The statistic of one row.
+pub(crate) fn statistic_of<F: Family>(family: &F, row: &[f64]) -> F::Statistic {
+    let mut statistic = family.empty_statistic();
+    family.accumulate(&mut statistic, Rows::from_row(row), &[1.0]);
+    statistic
+}
+
+/// [`Conjugate::predict_and_update`], one belief at a time.
+pub(crate) fn predict_and_update_each<P: Conjugate>(beliefs: &mut [P], row: &[f64], out: &mut [f64]) {
+    let Some(first) = beliefs.first() else { return };
+    let statistic = statistic_of(&first.family(), row);
+    for (belief, out) in beliefs.iter_mut().zip(out) {
+        *out = belief.ln_statistic_evidence(&statistic).unwrap_or(f64::NAN);
+        *belief = belief.posterior(&statistic);
+    }
+}
+
 /// Evidence = likelihood × prior / posterior, at any member. At the posterior mean each factor is
-/// of ordinary size, where the gamma functions of the closed form would cancel.
-fn by_bayes_rule<P: Conjugate>(
-    prior: &P,
-    posterior: &P,
-    ln_likelihood: impl FnOnce(&P::Family) -> f64,
-) -> Result<f64> {
+/// of ordinary size, where the factorials of large counts would cancel in the closed form.
+pub(crate) fn ln_evidence_by_bayes_rule<P: Conjugate>(prior: &P, rows: Rows) -> Result<f64> {
+    prior.require_proper()?;
+    let posterior = prior.observe(rows)?;
     let member = posterior.mean()?;
-    Ok(ln_likelihood(&member) + (prior.ln_pdf(&member) - posterior.ln_pdf(&member)))
+    Ok(bulk::ln_likelihood(&member, rows) + (prior.ln_pdf(&member) - posterior.ln_pdf(&member)))
 }
 
 /// A prior that can be chosen from the scale of the data alone.

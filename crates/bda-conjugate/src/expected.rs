@@ -1,5 +1,7 @@
 //! Expected log-densities, for variational Bayes.
 
+use std::borrow::Cow;
+
 use bda_core::simd::{self, prelude::*};
 use bda_core::{Family, Rows, dispatch};
 
@@ -14,7 +16,7 @@ pub struct Expected<F> {
 }
 
 impl<F: Family> Expected<F> {
-    /// The log-density of `member`, plus `constant` in each row that has a response.
+    /// The log-density of `member`, plus `constant` in each row that is not missing.
     pub fn new(member: F, constant: f64) -> Self {
         let responses = member.responses();
         Self { member, correction: Correction { responses, constant, ..Correction::default() } }
@@ -42,7 +44,7 @@ impl<F: Family> Expected<F> {
         &self.member
     }
 
-    /// Adds each row's expected log-density to `out`. A row with no response adds nothing.
+    /// Adds each row's expected log-density to `out`. A missing row adds nothing.
     pub fn add_ln_densities(&self, rows: Rows, out: &mut [f64]) {
         self.member.add_ln_densities(rows, out);
         self.add_correction(rows, out);
@@ -66,36 +68,37 @@ struct Correction {
 
 impl Correction {
     fn add(&self, rows: Rows, out: &mut [f64]) {
-        let first = rows.column(0);
-        if self.constant != 0.0 {
-            self.add_constant(rows, out);
+        let (present, constant) = (&*self.presence(rows), self.constant);
+        if constant != 0.0 {
+            dispatch!(s => simd::update(s, out, [present], #[inline(always)] |sum, [y]| {
+                sum + simd::observed(y, simd::f64x8::splat(s, constant))
+            }));
         }
         for (column, &slope) in self.slopes.iter().enumerate() {
             let values = rows.column(column);
-            dispatch!(s => simd::update(s, out, [first, values], #[inline(always)] |sum, [y, x]| {
+            dispatch!(s => simd::update(s, out, [present, values], #[inline(always)] |sum, [y, x]| {
                 sum + simd::observed(y + x, x * slope)
             }));
         }
         if !self.forms.is_empty() {
-            self.subtract_squares(rows, out);
+            self.subtract_squares(rows, present, out);
         }
     }
 
-    fn add_constant(&self, rows: Rows, out: &mut [f64]) {
-        let (first, constant) = (rows.column(0), self.constant);
-        dispatch!(s => simd::update(s, out, [first], #[inline(always)] |sum, [y]| {
-            sum + simd::observed(y, simd::f64x8::splat(s, constant))
-        }));
-        if self.responses > 1 {
-            for (row, _) in first.iter().enumerate().filter(|(_, y)| y.is_nan()) {
-                if rows.row(row).take(self.responses).any(|y| !y.is_nan()) {
-                    out[row] += constant;
-                }
+    /// A column that is NaN just where a row is missing: where all its responses are, or any of
+    /// its other columns.
+    fn presence<'a>(&self, rows: Rows<'a>) -> Cow<'a, [f64]> {
+        let mut present = Cow::Borrowed(rows.column(0));
+        for column in 1..rows.width() {
+            let is_response = column < self.responses;
+            for (so_far, &value) in present.to_mut().iter_mut().zip(rows.column(column)) {
+                *so_far = if value.is_nan() == is_response { *so_far } else { value };
             }
         }
+        present
     }
 
-    fn subtract_squares(&self, rows: Rows, out: &mut [f64]) {
+    fn subtract_squares(&self, rows: Rows, present: &[f64], out: &mut [f64]) {
         let mut projected = vec![0.0; out.len()];
         for form in &self.forms {
             projected.fill(0.0);
@@ -105,9 +108,8 @@ impl Correction {
                     (x - centre).mul_add(factor, sum)
                 }));
             }
-            let inputs = [rows.column(0), &projected];
-            dispatch!(s => simd::update(s, out, inputs, #[inline(always)] |sum, [y, z]| {
-                sum - simd::observed(y + z, z * z * 0.5)
+            dispatch!(s => simd::update(s, out, [present, &projected], #[inline(always)] |sum, [y, z]| {
+                sum - simd::observed(y, z * z * 0.5)
             }));
         }
     }

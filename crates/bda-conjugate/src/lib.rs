@@ -2,9 +2,12 @@
 
 mod bulk;
 mod conjugate;
+mod dirichlet;
+mod display;
 mod error;
 mod expected;
 
 pub use conjugate::{Conjugate, DefaultPrior, Marginals, MeanField, StatisticOf};
+pub use dirichlet::DirichletPrior;
 pub use error::{Error, Result};
 pub use expected::Expected;
