@@ -166,7 +166,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, record: Record) -> Result<()> {
         let plan = self.plan;
         if record.is_comment(plan.layout.names.len()) {
@@ -206,18 +206,18 @@ impl<'a> Builder<'a> {
             let time = self.label(record, place)?;
             self.batch.times.push(time);
         }
-        if let Some(place) = self.plan.sequence {
+        if let Some(place) = self.plan.sequence
+            && self.batch.run_names.last().map(str::as_bytes) != Some(record.cell(place))
+        {
             let name = self.label(record, place)?;
-            if self.batch.run_names.last() != Some(name) {
-                if matches!(name, "" | "NA" | "NaN") {
-                    return Err(self.bad_cell(
-                        record,
-                        place,
-                        "is missing, but each row needs a sequence",
-                    ));
-                }
-                self.batch.continue_run(&standard_spelling(name), self.batch.len);
+            if matches!(name, "" | "NA" | "NaN") {
+                return Err(self.bad_cell(
+                    record,
+                    place,
+                    "is missing, but each row needs a sequence",
+                ));
             }
+            self.batch.continue_run(&standard_spelling(name), self.batch.len);
         }
         Ok(())
     }

@@ -35,8 +35,14 @@ fn is_one_of(text: &str, words: &[&str]) -> bool {
 }
 
 /// A finite number as a program writes it.
-#[inline]
+#[inline(always)]
 pub(super) fn plain_number(cell: &[u8]) -> Option<f64> {
+    // Counts are common, and far quicker to read than the general case.
+    if (1..=4).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit) {
+        return Some(f64::from(
+            cell.iter().fold(0, |sum, digit| 10 * sum + u32::from(digit - b'0')),
+        ));
+    }
     fast_float2::parse(cell).ok().filter(|value: &f64| value.is_finite())
 }
 
@@ -123,17 +129,30 @@ pub(super) struct NumberFormat {
 
 impl NumberFormat {
     /// The value of `cell`, which is NaN if it is missing, or else what is wrong with it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn parse(&self, cell: &[u8]) -> Result<f64, String> {
         let point_is_safe = self.decimal != Some(Decimal::Comma) && !self.doubts_point;
         match plain_number(cell) {
             Some(value) if point_is_safe || !cell.contains(&b'.') => Ok(value),
-            _ => self.parse_slowly(String::from_utf8_lossy(cell).trim()),
+            _ if matches!(cell, b"" | b"NA") => Ok(f64::NAN),
+            _ => self.plain_with_comma(cell).map_or_else(|| self.parse_slowly(cell), Ok),
         }
     }
 
-    fn parse_slowly(&self, text: &str) -> Result<f64, String> {
+    /// A number with a decimal comma and nothing else unusual.
+    fn plain_with_comma(&self, cell: &[u8]) -> Option<f64> {
+        let mut buffer = [0; 32];
+        let copy = buffer.get_mut(..cell.len()).filter(|_| self.decimal == Some(Decimal::Comma))?;
+        copy.copy_from_slice(cell);
+        copy[cell.iter().position(|byte| *byte == b',')?] = b'.';
+        plain_number(copy)
+    }
+
+    #[inline(never)]
+    fn parse_slowly(&self, cell: &[u8]) -> Result<f64, String> {
         const SETTLE: &str = "say which with --decimal point or --decimal comma";
+        let text = String::from_utf8_lossy(cell);
+        let text = text.trim();
         if is_missing_number(text) {
             return Ok(f64::NAN);
         }

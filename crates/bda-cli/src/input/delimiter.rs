@@ -10,15 +10,15 @@ const ROWS: usize = 100;
 
 /// The delimiter that splits the most rows of `block` into one number of cells.
 pub(super) fn detect(block: &[u8]) -> u8 {
-    if let [b's', b'e', b'p', b'=', declared, b'\r' | b'\n', ..] = block {
+    if let [b's', b'e', b'p', b'=', declared @ (b'\t' | b' '..=b'~'), b'\r' | b'\n', ..] = block {
         return *declared;
     }
     let agreement = |delimiter: u8| {
         let rows = sample::rows(block, delimiter, ROWS);
-        let widths = rows.iter().map(|row| row.cells.len());
+        let mut widths = rows.iter().map(|row| row.cells.len());
         let (width, count) = commonest(widths.clone().filter(|width| *width > 1));
         // Titles may outnumber the rows of a short table, which then ends the file.
-        let is_table = 2 * count > rows.len() || count > 1 && widths.last() == Some(width);
+        let is_table = 2 * count > rows.len() || count > 1 && widths.next_back() == Some(width);
         is_table.then_some((count, delimiter))
     };
     match CANDIDATES.into_iter().rev().filter_map(agreement).max_by_key(|(count, _)| *count) {

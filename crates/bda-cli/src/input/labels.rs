@@ -14,6 +14,7 @@ impl Labels {
     }
 
     /// One label. Panics if there is no such label.
+    #[inline]
     pub(crate) fn get(&self, index: usize) -> &str {
         &self.text[self.start(index)..self.ends[index]]
     }
@@ -23,10 +24,12 @@ impl Labels {
         (0..self.len()).map(|index| self.get(index))
     }
 
+    #[inline]
     pub(super) fn last(&self) -> Option<&str> {
         self.len().checked_sub(1).map(|last| self.get(last))
     }
 
+    #[inline]
     pub(super) fn push(&mut self, label: &str) {
         self.text.push_str(label);
         self.ends.push(self.text.len());
@@ -37,6 +40,7 @@ impl Labels {
         self.ends.truncate(len);
     }
 
+    #[inline]
     fn start(&self, index: usize) -> usize {
         index.checked_sub(1).map_or(0, |before| self.ends[before])
     }

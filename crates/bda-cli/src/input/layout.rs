@@ -1,12 +1,12 @@
 //! Where the table is in a file, and what its columns are called.
 
 use anyhow::{Result, bail, ensure};
-use unicode_normalization::UnicodeNormalization;
 
+use super::header::{commented_names, has_names, is_header, is_units, loosely, top_row};
 use super::options::ReadOptions;
 use super::records::NO_DELIMITER;
-use super::sample::{self, Row, SAMPLE_ROWS, commonest, mostly};
-use super::{cell, delimiter, time};
+use super::sample::{self, Row, SAMPLE_ROWS, commonest};
+use super::{cell, delimiter};
 use crate::failure::{listed, quoted, warn};
 use crate::limits;
 
@@ -30,7 +30,7 @@ impl Layout {
     ) -> Result<(Self, Vec<Row>)> {
         let delimiter = options.delimiter.unwrap_or_else(|| delimiter::detect(block));
         let mut rows = sample::rows(block, delimiter, SAMPLE_ROWS);
-        rows.retain(|row| row.line > 1 || !block.starts_with(b"sep="));
+        rows.retain(|row| row.filled() > 0 && (row.line > 1 || !block.starts_with(b"sep=")));
         let width = commonest(rows.iter().map(|row| row.cells.len())).0;
         rows.retain(|row| block[row.start] != b'#' || row.cells.len() == width);
         ensure!(!rows.is_empty(), "there are no rows{}", open_quote_hint(block));
@@ -46,34 +46,45 @@ impl Layout {
         };
         let layout = match header {
             Some(header) => {
-                let mut layout = Self::named(&rows[header], delimiter)?;
-                let is_quoted = block[rows[header].start] == b'"';
-                rows.drain(..=header);
-                // R leaves out the heading of its row names.
-                let has_extra = |row: &Row| row.cells.len() == layout.names.len() + 1;
-                let filled = rows.iter().any(|row| row.filled() > layout.names.len());
-                if filled && rows.iter().all(has_extra) && (is_quoted || delimiter != b',') {
-                    layout.names.insert(0, String::new());
-                }
-                layout
+                rows.drain(..header);
+                Self::below_header(block, &mut rows, delimiter)?
             }
             None => {
                 // Text above the table is a title, but a short row of numbers is a fault to report.
                 let has_number = |row: &Row| cell::is_number(row.cell(0));
-                let first = rows[..top].iter().position(has_number).unwrap_or(top);
-                rows.drain(..first);
-                let mut layout = Self::unnamed(&rows[0], width, delimiter, wanted)?;
-                if let Some(names) = commented_names(&block[..rows[0].start], delimiter, width) {
-                    layout.names = names;
-                }
-                layout
+                rows.drain(..rows[..top].iter().position(has_number).unwrap_or(top));
+                let layout = Self::unnamed(&rows[0], width, delimiter, wanted)?;
+                let names = commented_names(&block[..rows[0].start], delimiter, width);
+                Self { names: names.unwrap_or(layout.names), ..layout }
             }
         };
         Ok((layout, rows))
     }
 
-    /// Judges the layout from the lines of a stream so far. `None` means
-    /// that neither the header nor a row has arrived.
+    /// Takes the header, and any row of units, off the top of `rows`.
+    fn below_header(block: &[u8], rows: &mut Vec<Row>, delimiter: u8) -> Result<Self> {
+        let header = rows.remove(0);
+        let mut layout = Self::named(&header, delimiter)?;
+        let width = layout.names.len();
+        if let [units, below @ ..] = &rows[..]
+            && is_units(units)
+            && !below.iter().any(is_units)
+        {
+            warn(format!("line {} is taken for a row of units, and left out", units.line));
+            layout.start = rows.remove(0).next;
+        }
+        // R leaves out the heading of its row names. Unquoted decimal commas look the same.
+        if rows.iter().all(|row| row.cells.len() == width + 1)
+            && rows.iter().any(|row| row.filled() > width)
+            && (block[header.start] == b'"' || delimiter != b',')
+        {
+            layout.names.insert(0, String::new());
+        }
+        Ok(layout)
+    }
+
+    /// Judges the layout from the lines of a stream so far. `None` means that neither the header
+    /// nor a row of values has arrived.
     pub(super) fn of_stream(
         block: &[u8],
         options: &ReadOptions,
@@ -84,29 +95,30 @@ impl Layout {
             Some(delimiter) => vec![delimiter],
             None => [&delimiter::CANDIDATES[..], &[NO_DELIMITER]].concat(),
         };
-        let mut found = Vec::new();
-        for &delimiter in &delimiters {
-            let is_header = |row: &Row| match options.header_line {
-                Some(line) => row.line == line,
-                None => has_names(row, wanted),
-            };
-            let is_data = |row: &Row| {
-                options.header_line.unwrap_or(0) == 0
-                    && row.cells.len() == wanted.len()
-                    && row.cells.iter().all(|text| is_value(text))
-            };
+        let is_header = |row: &Row| match options.header_line {
+            Some(line) => row.line == line,
+            None => has_names(row, wanted),
+        };
+        let is_data = |row: &Row| {
+            options.header_line.unwrap_or(0) == 0 && row.cells.iter().all(|text| is_value(text))
+        };
+        let first_telling_row = |&delimiter: &u8| {
             let splits = |row: &Row| row.cells.len() > 1 || Some(&delimiter) == delimiters.last();
-            let rows = sample::rows(block, delimiter, SAMPLE_ROWS);
-            let row = rows.into_iter().find(|row| splits(row) && (is_header(row) || is_data(row)));
-            found.extend(row.map(|row| (!is_header(&row), row, delimiter)));
-        }
-        let first = found.into_iter().min_by_key(|(is_data, row, _)| (row.line, *is_data));
-        first
-            .map(|(is_data, row, delimiter)| match is_data {
-                true => Self::unnamed(&row, wanted.len(), delimiter, wanted),
-                false => Self::named(&row, delimiter),
-            })
-            .transpose()
+            let mut rows = sample::rows(block, delimiter, SAMPLE_ROWS).into_iter().enumerate();
+            let (above, row) =
+                rows.find(|(_, row)| splits(row) && (is_header(row) || is_data(row)))?;
+            Some((above, row, delimiter))
+        };
+        let rows = delimiters.iter().filter_map(first_telling_row);
+        let layout = match rows.min_by_key(|(_, row, _)| {
+            (row.line, row.cells.len() != wanted.len() && !is_header(row))
+        }) {
+            None => return Ok(None),
+            Some((_, row, delimiter)) if is_header(&row) => Self::named(&row, delimiter)?,
+            Some((0, row, delimiter)) => Self::unnamed(&row, row.cells.len(), delimiter, wanted)?,
+            Some(_) => Self::detect(block, options, wanted)?.0,
+        };
+        Ok(Some(layout))
     }
 
     fn named(header: &Row, delimiter: u8) -> Result<Self> {
@@ -171,94 +183,4 @@ fn check_width(width: usize) -> Result<()> {
 
 fn open_quote_hint(block: &[u8]) -> &'static str {
     if block.contains(&b'"') { ", or a quote is never closed" } else { "" }
-}
-
-/// A name without its case, spaces, underscores and dots.
-fn loosely(name: &str) -> String {
-    let kept = name.nfkc().filter(|each| !each.is_whitespace() && !"_-.'".contains(*each));
-    kept.flat_map(char::to_lowercase).collect()
-}
-
-/// Whether `row` holds all the `wanted` names. Small numbers are places of columns, not names.
-fn has_names(row: &Row, wanted: &[&str]) -> bool {
-    let is_place = |name: &str| name.parse().is_ok_and(|place: usize| place <= row.cells.len());
-    let holds = |name: &str| {
-        let name = loosely(name);
-        row.cells.iter().any(|cell| loosely(cell) == name)
-    };
-    !wanted.is_empty() && wanted.iter().all(|name| !is_place(name) && holds(name))
-}
-
-/// Whether `text` is surely data: a number, a date or a truth.
-fn is_value(text: &str) -> bool {
-    cell::is_number(text) || time::is_date(text) || text.len() > 1 && cell::truth(text).is_some()
-}
-
-/// The first row of the table, below any titles.
-fn top_row(rows: &[Row], wanted: &[&str]) -> usize {
-    const MOST_TITLES: usize = 100;
-    let filled = commonest(rows.iter().map(Row::filled)).0;
-    let is_full =
-        |row: &Row| row.filled() >= filled || row.filled() > 1 && row.filled() + 1 == filled;
-    let is_named = |row: &Row| is_full(row) && has_names(row, wanted);
-    let first_value =
-        rows.iter().position(|row| is_full(row) && row.cells.iter().all(|text| is_value(text)));
-    let above_values = first_value.map_or(MOST_TITLES, |first| MOST_TITLES.min(first + 1));
-    if let Some(named) = rows.iter().take(above_values).position(is_named) {
-        return named;
-    }
-    let mut top = rows.iter().position(is_full).unwrap_or(0);
-    while top < MOST_TITLES && is_title(&rows[top..]) {
-        top += 1;
-    }
-    top
-}
-
-/// Whether the first of `rows` is a title as wide as the table, with the header next.
-fn is_title(rows: &[Row]) -> bool {
-    let [title, header, below @ ..] = rows else { return false };
-    let stands_apart = header.line > title.next.1 || title.cell(0).contains([' ', ':']);
-    let is_name =
-        |text: &String| text.starts_with(char::is_alphabetic) && !cell::is_missing_number(text);
-    (stands_apart || header.filled() > 1)
-        && !is_value(title.cell(0))
-        && header.cells[..header.filled()].iter().all(|text| is_name(text) && !is_value(text))
-        && (0..header.filled()).any(|column| mostly(below, column, cell::is_number))
-}
-
-/// Whether the first of `rows` names the columns of the others.
-fn is_header(rows: &[Row]) -> bool {
-    let [first, below @ ..] = rows else { return false };
-    let mut cells =
-        first.cells.iter().enumerate().filter(|(_, text)| !cell::is_missing_number(text));
-    let is_name = |(column, text): (usize, &String)| match is_value(text) {
-        true => false,
-        false => mostly(below, column, is_value),
-    };
-    let is_index =
-        first.cell(0).is_empty() && below.iter().take(2).map(|row| row.cell(0)).eq(["0", "1"]);
-    if is_index || cells.clone().any(is_name) {
-        return true;
-    }
-    if cells.clone().next().is_none() || cells.clone().any(|(_, text)| is_value(text)) {
-        return false;
-    }
-    let recurs = cells.all(|(column, text)| below.iter().any(|row| row.cell(column) == text));
-    if recurs {
-        let (line, text) = (first.line, quoted(first.cell(0)));
-        warn(format!(
-            "line {line} is read as data, since {text} recurs below it; \
-             pass --header-line {line} if it is the header, or --header-line 0 if it is not"
-        ));
-    }
-    !recurs
-}
-
-/// The names in a comment just above the rows, where NumPy puts them.
-fn commented_names(above: &[u8], delimiter: u8, width: usize) -> Option<Vec<String>> {
-    let line = above.trim_ascii_end().rsplit(|byte| b"\r\n".contains(byte)).next()?;
-    let line = [line.strip_prefix(b"# ")?, b"\n"].concat();
-    let names = sample::rows(&line, delimiter, 1).pop()?.cells;
-    let is_name = |name: &String| !name.contains([' ', ':']) && !is_value(name);
-    (names.len() == width && names.iter().all(is_name)).then_some(names)
 }

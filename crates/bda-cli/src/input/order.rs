@@ -25,8 +25,8 @@ pub(super) struct Order {
 impl Order {
     pub(super) fn of(plan: &Plan, batch: &Batch) -> Result<Self> {
         let mut order = match plan.sequence {
-            Some(_) => Self::gathered(batch),
-            None => Self { lengths: vec![batch.len], ..Self::default() },
+            Some(_) if batch.run_names.len() > 0 => Self::gathered(batch),
+            _ => Self { lengths: vec![batch.len], ..Self::default() },
         };
         if let Some(place) = plan.time {
             order.follow_time(&Times { plan, batch, place })?;
@@ -39,6 +39,11 @@ impl Order {
         let start = |run| {
             if run == 0 { 0 } else { batch.run_starts.get(run).copied().unwrap_or(batch.len) }
         };
+        // Names that rise cannot repeat, which spares hashing a million short sequences.
+        if batch.run_names.iter().map(|name| (name.len(), name)).is_sorted() {
+            let lengths = (0..runs).map(|run| start(run + 1) - start(run)).collect();
+            return Self { lengths, names: Some(batch.run_names.clone()), ..Self::default() };
+        }
         let (mut names, mut lengths) = (Labels::default(), Vec::new());
         let mut indices = HashMap::with_capacity(runs.min(1 << 20));
         let mut owners = Vec::with_capacity(runs);

@@ -2,6 +2,7 @@
 
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
+use super::marks::Marks;
 use crate::limits;
 
 /// The delimiter of a file with one column: a control character that text does not hold.
@@ -14,8 +15,10 @@ pub(super) struct Record<'a> {
     pub(super) line: usize,
     /// Its text as in the file, with one byte of line end.
     pub(super) raw: &'a [u8],
+    /// The cells, each `gap` bytes after the end of the one before.
     cells: &'a [u8],
     ends: &'a [usize],
+    gap: usize,
 }
 
 impl<'a> Record<'a> {
@@ -25,22 +28,22 @@ impl<'a> Record<'a> {
     }
 
     /// A cell without its surrounding spaces; empty if there is no such cell.
-    #[inline]
+    #[inline(always)]
     pub(super) fn cell(&self, index: usize) -> &'a [u8] {
         let Some(&end) = self.ends.get(index) else { return &[] };
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        let cell = self.cells[start..end].trim_ascii();
-        // The parser takes a quote that follows a space as text.
-        match cell {
-            [b'"', inner @ .., b'"'] if self.cells[start] == b' ' => inner.trim_ascii(),
-            _ => cell,
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before] + self.gap);
+        match &self.cells[start..end] {
+            cell @ ([b'!'..=0xff] | [b'!'..=0xff, .., b'!'..=0xff]) => cell,
+            cell => trimmed(cell),
         }
     }
 
     /// Whether it is only spaces and delimiters. A lone `""` is how pandas writes a missing value.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_blank(&self) -> bool {
-        self.cells.iter().all(u8::is_ascii_whitespace) && !(self.len() == 1 && self.raw[0] == b'"')
+        !matches!(self.raw[0], b'-'..=b'9')
+            && (0..self.len()).all(|index| self.cell(index).is_empty())
+            && !(self.len() == 1 && self.raw[0] == b'"')
     }
 
     /// Whether it is a comment or a Markdown fence, in a table of `width` columns. A row may itself
@@ -54,6 +57,14 @@ impl<'a> Record<'a> {
     }
 }
 
+fn trimmed(cell: &[u8]) -> &[u8] {
+    match cell.trim_ascii() {
+        // The parser takes a quote that follows a space as text.
+        [b'"', inner @ .., b'"'] if cell[0] == b' ' => inner.trim_ascii(),
+        text => text,
+    }
+}
+
 fn is_plain_comment(line: &[u8]) -> bool {
     matches!(line, [b'#', b' ' | b'#' | b'\r' | b'\n', ..])
 }
@@ -62,7 +73,11 @@ fn is_plain_comment(line: &[u8]) -> bool {
 pub(super) struct Records<'a> {
     rest: &'a [u8],
     line: usize,
-    parser: csv_core::Reader,
+    delimiter: u8,
+    block_len: usize,
+    marks: Marks,
+    /// Built at the first quote, which many files never reach.
+    parser: Option<csv_core::Reader>,
     cells: Vec<u8>,
     ends: Vec<usize>,
 }
@@ -70,8 +85,17 @@ pub(super) struct Records<'a> {
 impl<'a> Records<'a> {
     /// The records of `block`, which ends in a line end and starts at `line`.
     pub(super) fn new(block: &'a [u8], delimiter: u8, line: usize) -> Self {
-        let parser = ReaderBuilder::new().delimiter(delimiter).build();
-        Self { rest: block, line, parser, cells: vec![0; 1024], ends: vec![0; 64] }
+        let (cells, ends) = (vec![0; 1024], vec![0; 64]);
+        Self {
+            rest: block,
+            line,
+            delimiter,
+            block_len: block.len(),
+            marks: Marks::new(block, delimiter),
+            parser: None,
+            cells,
+            ends,
+        }
     }
 
     /// What has not been read. After the last record, it is one whose quotes are still open.
@@ -84,35 +108,61 @@ impl<'a> Records<'a> {
         self.line
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self) -> Option<Record<'_>> {
-        let (read, written, count) = match self.rest.first()? {
-            b'\n' | b'\r' => (1, 0, 0),
+        let (text, line) = (self.rest, self.line);
+        // A line with no quotes needs no parser and no copy, which halves the time of a large file.
+        if let Some((read, count)) = self.split() {
+            let raw = self.take(read);
+            return Some(Record { line, raw, cells: raw, ends: &self.ends[..count], gap: 1 });
+        }
+        let (read, written, count) = match is_plain_comment(text) {
             // A comment's quotes need not pair up, so the parser must not see them.
-            b'#' if is_plain_comment(self.rest) => {
-                (memchr::memchr2(b'\n', b'\r', self.rest)? + 1, 0, 0)
-            }
-            _ => self.parse()?,
+            true => (memchr::memchr2(b'\n', b'\r', text)? + 1, 0, 0),
+            false => self.parse()?,
         };
-        let (raw, rest) = self.rest.split_at(read);
-        let (line, cells) = (self.line, &self.cells[..written]);
-        self.rest = match rest {
-            [b'\n', after @ ..] if raw.ends_with(b"\r") => after,
-            _ => rest,
-        };
-        let had_quotes = read != written + count;
-        self.line += 1 + if had_quotes { line_ends(cells) } else { 0 };
-        Some(Record { line, raw, cells, ends: &self.ends[..count] })
+        let raw = self.take(read);
+        self.line += line_ends(&self.cells[..written]);
+        Some(Record { line, raw, cells: &self.cells, ends: &self.ends[..count], gap: 0 })
     }
 
-    /// Parses one record, and gives the bytes read, the bytes written and the number of cells.
-    #[inline]
+    /// Moves past a record of `length` bytes, and past the LF of a CRLF.
+    #[inline(always)]
+    fn take(&mut self, length: usize) -> &'a [u8] {
+        let (raw, rest) = self.rest.split_at(length);
+        self.rest = match (raw, rest) {
+            ([.., b'\r'], [b'\n', after @ ..]) => after,
+            _ => rest,
+        };
+        self.line += 1;
+        raw
+    }
+
+    /// Finds the cells of a line that has no quotes, and gives its length and their number.
+    #[inline(always)]
+    fn split(&mut self) -> Option<(usize, usize)> {
+        let start = self.block_len - self.rest.len();
+        for (count, place) in self.marks.from(start).enumerate() {
+            let end = place - start;
+            *self.ends.get_mut(count)? = end;
+            match *self.rest.get(end)? {
+                b'"' => break,
+                b'\n' | b'\r' => return Some((end + 1, (count + 1).min(limits::FILE_COLUMNS + 1))),
+                _ => {}
+            }
+        }
+        None
+    }
+
+    /// Parses any record, and gives the bytes read, the bytes written and the number of cells.
     fn parse(&mut self) -> Option<(usize, usize, usize)> {
         let (mut read, mut written, mut count) = (0, 0, 0);
         while read < self.rest.len() {
+            let build = || ReaderBuilder::new().delimiter(self.delimiter).build();
+            let parser = self.parser.get_or_insert_with(build);
             let (cells, ends) = (&mut self.cells[written..], &mut self.ends[count..]);
             let (result, more_read, more_written, more_cells) =
-                self.parser.read_record(&self.rest[read..], cells, ends);
+                parser.read_record(&self.rest[read..], cells, ends);
             (read, written, count) = (read + more_read, written + more_written, count + more_cells);
             match result {
                 ReadRecordResult::Record => {

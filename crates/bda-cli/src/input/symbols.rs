@@ -84,6 +84,9 @@ fn outcome(text: &str) -> Option<bool> {
 /// One spelling for text that reads the same: `2.0` is `2`, accents are composed, and the
 /// apostrophe that guards a formula is dropped.
 pub(super) fn standard_spelling(text: &str) -> Cow<'_, str> {
+    if text.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return text.into();
+    }
     let text = text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text);
     match text.split_once('.') {
         Some((whole, "0" | "00" | "000")) if whole.parse::<i64>().is_ok() => whole.into(),

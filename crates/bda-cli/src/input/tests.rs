@@ -79,7 +79,8 @@ fn the_only_column_needs_no_name() {
         "Gauge readings\nx\n1\n2\n3\n",
         ",0\n0,1\n1,2\n2,3\n",
         "\"\",\"x\"\n\"1\",1\n\"2\",2\n\"3\",3\n",
-        "\"x\"\n1\n2\n3\n",
+        "\"x\"\n[m]\n1\n2\n3\n",
+        "Title\n\"\"\nx\n1\n2\n3\n",
     ] {
         assert_eq!(values(file, None), [1.0, 2.0, 3.0], "{file:?}");
     }
@@ -150,6 +151,12 @@ fn options_settle_what_is_ambiguous() {
     }
     let message = streamed(b"x\n1\n\n2\n", &ReadOptions::default()).unwrap_err().to_string();
     assert!(message.contains("line 3"), "{message}");
+}
+
+#[test]
+fn a_stream_does_not_take_another_column_for_its_own() {
+    let message = streamed(b"y\n1\n2\n", &ReadOptions::default()).unwrap_err().to_string();
+    assert!(message.contains("no column 'x'"), "{message}");
 }
 
 #[test]

@@ -42,7 +42,10 @@ impl Scale {
 
     fn new(axis: &Axis, data: (f64, f64), margin: f64, (numbers, names): (usize, usize)) -> Self {
         let margin = margin * data.1 - margin * data.0;
-        let padded = (if data.0 == 0.0 { 0.0 } else { data.0 - margin }, data.1 + margin);
+        let padded = (
+            if data.0 == 0.0 && axis.ticks.is_none() { 0.0 } else { data.0 - margin },
+            data.1 + margin,
+        );
         let (low, high) = drawable(axis.range.unwrap_or(padded));
         let ticks = match &axis.ticks {
             Some(ticks) => {

@@ -1,0 +1,107 @@
+//! Telling the header from the titles above it and the data below it.
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::sample::{self, Row, commonest, mostly};
+use super::{cell, time};
+use crate::failure::{quoted, warn};
+
+/// A name without its case, spaces, underscores and dots.
+pub(super) fn loosely(name: &str) -> String {
+    let kept = name.nfkc().filter(|each| !each.is_whitespace() && !"_-.'".contains(*each));
+    kept.flat_map(char::to_lowercase).collect()
+}
+
+/// Whether `row` holds all the `wanted` names. Small numbers are places of columns, not names.
+pub(super) fn has_names(row: &Row, wanted: &[&str]) -> bool {
+    let is_place = |name: &str| name.parse().is_ok_and(|place: usize| place <= row.cells.len());
+    let holds = |name: &str| {
+        let name = loosely(name);
+        row.cells.iter().any(|cell| loosely(cell) == name)
+    };
+    !wanted.is_empty() && wanted.iter().all(|name| !is_place(name) && holds(name))
+}
+
+/// Whether `text` is surely data: a number, a date or a truth.
+fn is_value(text: &str) -> bool {
+    cell::is_number(text) || time::is_date(text) || text.len() > 1 && cell::truth(text).is_some()
+}
+
+/// The first row of the table, below any titles.
+pub(super) fn top_row(rows: &[Row], wanted: &[&str]) -> usize {
+    const MOST_TITLES: usize = 100;
+    let filled = commonest(rows.iter().map(Row::filled)).0;
+    let is_full =
+        |row: &Row| row.filled() >= filled || row.filled() > 1 && row.filled() + 1 == filled;
+    let is_alone = |row: &Row| rows.iter().filter(|other| other.cells == row.cells).count() == 1;
+    let is_named = |row: &Row| is_full(row) && has_names(row, wanted) && is_alone(row);
+    let first_value =
+        rows.iter().position(|row| is_full(row) && row.cells.iter().all(|text| is_value(text)));
+    let above_values = first_value.map_or(MOST_TITLES, |first| MOST_TITLES.min(first + 1));
+    if let Some(named) = rows.iter().take(above_values).position(is_named) {
+        return named;
+    }
+    let mut top = rows.iter().position(is_full).unwrap_or(0);
+    while top < MOST_TITLES && is_title(&rows[top..]) {
+        top += 1;
+    }
+    top
+}
+
+/// Whether the first of `rows` is a title as wide as the table, with the header next.
+fn is_title(rows: &[Row]) -> bool {
+    let [title, header, below @ ..] = rows else { return false };
+    let stands_apart = header.line > title.next.1 || title.cell(0).contains([' ', ':']);
+    let is_name =
+        |text: &String| text.starts_with(char::is_alphabetic) && !cell::is_missing_number(text);
+    (stands_apart || header.filled() > 1)
+        && !is_value(title.cell(0))
+        && header.cells[..header.filled()].iter().all(|text| is_name(text) && !is_value(text))
+        && (0..header.filled()).any(|column| mostly(below, column, cell::is_number))
+}
+
+/// Whether the first of `rows` names the columns of the others.
+pub(super) fn is_header(rows: &[Row]) -> bool {
+    let [first, below @ ..] = rows else { return false };
+    let mut cells =
+        first.cells.iter().enumerate().filter(|(_, text)| !cell::is_missing_number(text));
+    let is_name = |(column, text): (usize, &String)| match is_value(text) {
+        true => false,
+        false => mostly(below, column, is_value),
+    };
+    let is_index =
+        first.cell(0).is_empty() && below.iter().take(2).map(|row| row.cell(0)).eq(["0", "1"]);
+    if is_index || cells.clone().any(is_name) {
+        return true;
+    }
+    if cells.clone().next().is_none() || cells.clone().any(|(_, text)| is_value(text)) {
+        return false;
+    }
+    let recurs = cells.all(|(column, text)| below.iter().any(|row| row.cell(column) == text));
+    if recurs {
+        let (line, text) = (first.line, quoted(first.cell(0)));
+        warn(format!(
+            "line {line} is read as data, since {text} recurs below it; \
+             pass --header-line {line} if it is the header, or --header-line 0 if it is not"
+        ));
+    }
+    !recurs
+}
+
+/// The names in a comment just above the rows, where NumPy puts them.
+pub(super) fn commented_names(above: &[u8], delimiter: u8, width: usize) -> Option<Vec<String>> {
+    let line = above.trim_ascii_end().rsplit(|byte| b"\r\n".contains(byte)).next()?;
+    let line = [line.strip_prefix(b"# ")?, b"\n"].concat();
+    let names = sample::rows(&line, delimiter, 1).pop()?.cells;
+    let is_name = |name: &String| !name.contains([' ', ':']) && !is_value(name);
+    (names.len() == width && names.iter().all(is_name)).then_some(names)
+}
+
+/// Whether `row` holds only units such as `[m]`, or dashes in their place.
+pub(super) fn is_units(row: &Row) -> bool {
+    let is_unit = |text: &String| {
+        let in_brackets = text.starts_with(['[', '(']) && text.ends_with([']', ')']);
+        matches!(text.as_str(), "" | "-") || in_brackets && !text.contains(char::is_numeric)
+    };
+    row.cells.iter().all(is_unit)
+}
