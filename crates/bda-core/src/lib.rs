@@ -11,11 +11,13 @@ pub mod require;
 mod rows;
 pub mod simd;
 pub mod special;
+pub mod summary;
 
 pub use distribution::Univariate;
 pub use error::{Error, Result};
 pub use family::{Family, LogDensity, Statistic};
 pub use rows::Rows;
+pub use summary::Summary;
 pub use {nalgebra, rand, rand_distr};
 
 /// The generator behind every seeded result. Unlike `StdRng`, its stream never changes.

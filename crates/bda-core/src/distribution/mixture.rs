@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Categorical, Univariate, turning_points};
 use crate::log_space::{LnSum, softmax};
+use crate::special::normal_cdf;
 use crate::{Error, Result, require};
 
 /// Where the search for peaks looks at each component, in its standard deviations from its mean.
@@ -96,8 +97,7 @@ impl<D: Univariate> Mixture<D> {
                 Some((mean, sd)) if lower < mean - 2.0 * sd && mean + 2.0 * sd < upper => {
                     probes.extend(PROBES.map(|z| (mean + z * sd, 0.2 * sd)));
                 }
-                _ => probes
-                    .extend(PROBES.map(|z| (each.quantile(crate::special::normal_cdf(z)), 0.0))),
+                _ => probes.extend(PROBES.map(|z| (each.quantile(normal_cdf(z)), 0.0))),
             }
         }
         if self.is_discrete() {
@@ -144,7 +144,7 @@ impl<D: Univariate> Univariate for Mixture<D> {
     }
 
     fn turning_points(&self) -> Vec<f64> {
-        turning_points::scan(self, &self.grid())
+        turning_points::find_turning_points(self, self.grid())
     }
 
     fn atoms(&self) -> Vec<f64> {

@@ -110,8 +110,7 @@ impl<D: Univariate> Univariate for SquareRoot<D> {
     fn turning_points(&self) -> Vec<f64> {
         let mut grid = self.grid();
         grid.extend(self.square.turning_points().into_iter().map(f64::sqrt));
-        turning_points::tidy(&mut grid);
-        turning_points::scan(self, &grid)
+        turning_points::find_turning_points(self, grid)
     }
 
     fn atoms(&self) -> Vec<f64> {

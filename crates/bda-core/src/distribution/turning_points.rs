@@ -10,22 +10,33 @@ pub(super) fn tidy(points: &mut Vec<f64>) {
     points.dedup();
 }
 
-/// The turning points that show on an ordered grid, each refined between its neighbours.
-pub(super) fn scan(distribution: &dyn Univariate, grid: &[f64]) -> Vec<f64> {
-    let mut heights: Vec<(f64, f64)> = grid.iter().map(|&x| (x, distribution.ln_pdf(x))).collect();
-    // The ends of a level stretch stand for all of it.
+/// The turning points that show on `grid`, each refined between its neighbours there.
+///
+/// This is [`Univariate::turning_points`] for a density that may have several peaks.
+pub fn find_turning_points(distribution: &dyn Univariate, mut grid: Vec<f64>) -> Vec<f64> {
+    tidy(&mut grid);
+    let heights: Vec<_> = grid.into_iter().map(|x| (x, distribution.ln_pdf(x))).collect();
+    scan(&|x| distribution.ln_pdf(x), distribution.is_discrete(), &heights)
+}
+
+/// The turning points of `ln_pdf`, given its `heights` at some points in order.
+pub(super) fn scan(
+    ln_pdf: &dyn Fn(f64) -> f64,
+    is_discrete: bool,
+    heights: &[(f64, f64)],
+) -> Vec<f64> {
     let mut points = Vec::new();
-    heights.retain(|(_, height)| !height.is_nan());
     let mut last_move: Option<(usize, bool)> = None;
     for (index, pair) in heights.windows(2).enumerate() {
         let rise = pair[1].1 - pair[0].1;
         // Rounding would otherwise put a turn at every point of a flat stretch.
-        if rise.is_nan() || rise.abs() < 1e-13 {
+        if rise.is_nan() || rise.abs() < 1e-13 * pair[0].1.abs().clamp(1.0, 1e300) {
             continue;
         }
         if let Some((start, was_rising)) = last_move.filter(|last| last.1 != (rise > 0.0)) {
             let sign = if was_rising { 1.0 } else { -1.0 };
-            points.push(refine(distribution, sign, [heights[start].0, pair[0].0, pair[1].0]));
+            let around = [heights[start].0, pair[0].0, pair[1].0];
+            points.push(refine(&|x| sign * ln_pdf(x), is_discrete, around));
         }
         last_move = Some((index, rise > 0.0));
     }
@@ -33,10 +44,9 @@ pub(super) fn scan(distribution: &dyn Univariate, grid: &[f64]) -> Vec<f64> {
     points
 }
 
-/// The peak of `sign` times the density, given three points of which the middle is the highest.
-fn refine(distribution: &dyn Univariate, sign: f64, [lower, seen, upper]: [f64; 3]) -> f64 {
-    let height = |x: f64| sign * distribution.ln_pdf(x);
-    if !distribution.is_discrete() {
+/// The peak of `height`, given three points of which the middle is the highest.
+fn refine(height: &dyn Fn(f64) -> f64, is_discrete: bool, [lower, seen, upper]: [f64; 3]) -> f64 {
+    if !is_discrete {
         let top = maximize(height, lower, upper);
         return if top.value > height(seen) { top.at } else { seen };
     }
