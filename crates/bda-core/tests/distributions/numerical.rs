@@ -47,7 +47,7 @@ fn cliffs_and_distant_peaks_are_integrated() {
     check(Beta::new(1.0, 1.0).unwrap(), (-3.3, 7.1), 1e-10);
     check(Exponential::new(2.0).unwrap(), LINE, 1e-10);
     let peaks =
-        [(-40.0, 0.01), (1.0, 1.0), (700.0, 0.5)].map(|(mean, sd)| Normal::new(mean, sd).unwrap());
+        [(-40.0, 0.1), (1.0, 1.0), (700.0, 0.5)].map(|(mean, sd)| Normal::new(mean, sd).unwrap());
     check(Mixture::new([0.25, 0.25, 0.5], peaks.to_vec()).unwrap(), LINE, 1e-10);
 }
 

@@ -19,7 +19,7 @@ const UNDERFLOW: f64 = 745.0;
 /// The distribution with any given log-density on an interval, normalised by quadrature.
 ///
 /// It copes with kinks, cliffs, several peaks, very narrow peaks, integrable singularities at the
-/// ends and power-law tails. A narrow spike on level ground leaves no trace at a distance, so it
+/// ends and power-law tails. A narrow spike on top of a broader part leaves no trace nearby, so it
 /// needs a [hint](Self::with_hints). A log-density of NaN counts as a density of 0.
 ///
 /// ```
