@@ -1,0 +1,185 @@
+//! Counting, and the choice of order.
+
+use std::ops::RangeInclusive;
+
+use bda_core::special::ln_rising;
+
+use super::chain::{MarkovChain, require_sizes};
+use super::counts::Counts;
+use super::table::Table;
+use super::windows::{MISSING, Windows, read_symbols};
+use crate::error::ensure;
+use crate::{Criteria, Result, Sequences};
+
+/// How to fit a [`MarkovChain`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct FitOptions {
+    /// The likelihood is conditional on this many rows at the start of each sequence. `None` means
+    /// the highest order, which is the least that it can be.
+    pub condition_on: Option<usize>,
+    /// The Dirichlet prior in every context: a count for each symbol, or one count for them all.
+    pub prior: Vec<f64>,
+}
+
+impl Default for FitOptions {
+    fn default() -> Self {
+        Self { condition_on: None, prior: vec![1.0] }
+    }
+}
+
+/// How well one order fits.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Candidate {
+    /// The order, M.
+    pub order: usize,
+    /// The number of distinct contexts seen.
+    pub n_contexts: usize,
+    /// (K − 1) Kᴹ, for K symbols. That of `criteria` stops at `usize::MAX`.
+    pub n_parameters: f64,
+    /// The maximised likelihood, and the criteria with every parameter counted, seen or not.
+    pub criteria: Criteria,
+    /// The exact log-probability of the rows counted, under the prior. `None` with no prior.
+    pub ln_evidence: Option<f64>,
+}
+
+/// A fitted [`MarkovChain`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fit {
+    /// The chain of the order with the lowest BIC.
+    pub model: MarkovChain,
+    /// That order's figures.
+    pub best: Candidate,
+    /// The figures of every order tried, lowest first.
+    pub candidates: Vec<Candidate>,
+}
+
+impl MarkovChain {
+    /// Counts the transitions in one column of symbols from 0 to `n_symbols` − 1, and picks one of
+    /// the `orders` by BIC.
+    ///
+    /// Every order is fitted to the same rows: those that are observed, with a context of the
+    /// highest order that is observed too.
+    ///
+    /// # Errors
+    /// If a value is not a symbol, the prior is invalid, a size passes its limit, or no row has a
+    /// whole context.
+    pub fn fit(
+        data: &Sequences,
+        n_symbols: usize,
+        orders: RangeInclusive<usize>,
+        options: &FitOptions,
+    ) -> Result<Fit> {
+        let (lowest, highest) = (*orders.start(), *orders.end());
+        ensure!(lowest <= highest, "there are no orders from {lowest} to {highest}");
+        let condition_on = options.condition_on.unwrap_or(highest);
+        require_room(data, highest, condition_on)?;
+        require_sizes(highest, n_symbols)?;
+        ensure!(
+            n_parameters(n_symbols, highest) < 1e300,
+            "order {highest} over {n_symbols} symbols has over 1e300 parameters"
+        );
+        let prior = options.prior_counts(n_symbols)?;
+        let symbols = read_symbols(data.rows(), n_symbols)?;
+        let windows = Windows::new(highest, condition_on);
+        let weighted = data.ranges().enumerate().flat_map(|(sequence, range)| {
+            let weight = data.weight(sequence);
+            windows.of(&symbols, range).map(move |window| (window, weight))
+        });
+        let counts = Counts::of(weighted, windows.length(), n_symbols, data.len())?;
+        ensure!(counts.len() > 0, "no row is observed along with the {highest} rows before it");
+        let (table, best, candidates) = choose_order(Table::new(counts, prior)?, lowest)?;
+        let starts = count_starts(data, &symbols, best.order, n_symbols)?;
+        Ok(Fit { model: Self::new(table, starts), best, candidates })
+    }
+}
+
+impl FitOptions {
+    fn prior_counts(&self, n_symbols: usize) -> Result<Vec<f64>> {
+        let given = self.prior.len();
+        ensure!(
+            given == 1 || given == n_symbols,
+            "the prior has {given} counts for {n_symbols} symbols"
+        );
+        Ok(self.prior.repeat(n_symbols / given))
+    }
+}
+
+fn require_room(data: &Sequences, order: usize, condition_on: usize) -> Result<()> {
+    let longest = data.ranges().map(|range| range.len()).max().unwrap_or(0);
+    ensure!(
+        order < longest,
+        "order {order} needs a sequence of more than {order} rows, but the longest has {longest}"
+    );
+    ensure!(
+        condition_on >= order,
+        "order {order} must condition on at least {order} rows, not {condition_on}"
+    );
+    ensure!(
+        condition_on < longest,
+        "conditioning on {condition_on} rows leaves none, as the longest sequence has {longest}"
+    );
+    Ok(())
+}
+
+/// Goes down from the order of `table` to `lowest`, summing out a symbol of context at each step.
+fn choose_order(mut table: Table, lowest: usize) -> Result<(Table, Candidate, Vec<Candidate>)> {
+    let mut candidates = vec![Candidate::of(&table)];
+    // The best table is kept only once the search has moved on from it.
+    let (mut best, mut kept) = (candidates[0], None);
+    while table.order() > lowest {
+        let shorter = Table::new(table.counts.shortened(table.n_symbols())?, table.prior.clone())?;
+        let longer = std::mem::replace(&mut table, shorter);
+        let candidate = Candidate::of(&table);
+        candidates.push(candidate);
+        if candidate.criteria.bic <= best.criteria.bic {
+            (best, kept) = (candidate, None);
+        } else {
+            kept.get_or_insert(longer);
+        }
+    }
+    candidates.reverse();
+    Ok((kept.unwrap_or(table), best, candidates))
+}
+
+fn count_starts(
+    data: &Sequences,
+    symbols: &[u32],
+    order: usize,
+    n_symbols: usize,
+) -> Result<Counts> {
+    let starts = data.ranges().enumerate().filter_map(|(sequence, range)| {
+        let start = symbols[range].get(..order).filter(|start| !start.contains(&MISSING))?;
+        Some((start, data.weight(sequence)))
+    });
+    Counts::of(starts, order, n_symbols, data.count())
+}
+
+fn n_parameters(n_symbols: usize, order: usize) -> f64 {
+    (n_symbols - 1) as f64 * (n_symbols as f64).powi(order as i32)
+}
+
+impl Candidate {
+    fn of(table: &Table) -> Self {
+        let (mut rows, mut ln_likelihood, mut ln_evidence) = (0.0, 0.0, 0.0);
+        for seen in &table.contexts {
+            rows += seen.total;
+            // The Dirichlet's evidence, in which the symbols that never followed cancel out.
+            ln_evidence -= ln_rising(table.prior_total, seen.total);
+            for (symbol, count) in table.successors(seen) {
+                ln_likelihood += count * (count / seen.total).ln();
+                ln_evidence += ln_rising(table.prior[symbol as usize], count);
+            }
+        }
+        let (order, n_symbols) = (table.order(), table.n_symbols());
+        let n_parameters = n_parameters(n_symbols, order);
+        let whole = n_symbols.saturating_pow(order as u32).saturating_mul(n_symbols - 1);
+        let mut criteria = Criteria::new(ln_likelihood, whole, rows.round() as usize);
+        if whole == usize::MAX {
+            // The penalties are all that shows at this size, and they grow in proportion.
+            let excess = n_parameters / whole as f64;
+            (criteria.aic, criteria.bic) = (criteria.aic * excess, criteria.bic * excess);
+        }
+        let ln_evidence = (table.prior_total > 0.0).then_some(ln_evidence);
+        Self { order, n_contexts: table.contexts.len(), n_parameters, criteria, ln_evidence }
+    }
+}

@@ -1,0 +1,33 @@
+//! Markov chains of any order, over symbols numbered from 0.
+//!
+//! ```
+//! use bda_hmm::Sequences;
+//! use bda_hmm::markov::{FitOptions, MarkovChain};
+//!
+//! // Two dry days and a wet one, over and over: yesterday alone does not predict today.
+//! let weather = [0.0, 0.0, 1.0].repeat(20);
+//! let data = Sequences::new(&weather);
+//! let fit = MarkovChain::fit(&data, 2, 0..=3, &FitOptions::default())?;
+//! assert_eq!(fit.model.order(), 2);
+//! assert!(fit.model.probabilities(&[0, 0])?[1] > 0.9);
+//!
+//! let forecasts = fit.model.filter_through(data.rows())?.forecast(3)?;
+//! assert!(forecasts[2].probabilities()[1] > 0.8);
+//! # Ok::<(), bda_hmm::Error>(())
+//! ```
+
+mod automaton;
+mod chain;
+mod counts;
+mod file;
+mod filter;
+mod fit;
+mod score;
+mod simulate;
+mod stationary;
+mod table;
+mod windows;
+
+pub use chain::{MAX_ORDER, MAX_SYMBOLS, MarkovChain};
+pub use filter::MarkovFilter;
+pub use fit::{Candidate, Fit, FitOptions};

@@ -1,0 +1,67 @@
+//! The probability of data, and their residuals.
+
+use bda_core::special::normal_quantile;
+use rand::distr::Open01;
+use rand::{Rng, RngExt};
+
+use super::chain::MarkovChain;
+use super::windows::{MISSING, Numbering, Windows, read_symbols};
+use crate::{Result, Score, Sequences};
+
+impl MarkovChain {
+    /// The log-probability of each sequence, given its first `condition_on` rows or its first
+    /// `order` if that is more. A row counts if it and its whole context are observed.
+    ///
+    /// # Errors
+    /// Unless the data are one column of the chain's symbols.
+    pub fn score(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
+        let symbols = read_symbols(data.rows(), self.n_symbols())?;
+        let windows = Windows::new(self.order(), condition_on);
+        let ln_probability = |window: &[u32]| self.table.ln_probability(window);
+        let Some(numbering) = Numbering::if_small(self.n_symbols(), windows.length(), data.len())
+        else {
+            return Ok(sum_over_windows(data, &symbols, windows, ln_probability));
+        };
+        let all = (0..numbering.size).map(|number| numbering.window(number).collect::<Vec<_>>());
+        let table: Vec<f64> = all.map(|window| ln_probability(&window)).collect();
+        Ok(sum_over_windows(data, &symbols, windows, |window| table[numbering.number(window)]))
+    }
+
+    /// Randomised quantile residuals, with the symbols in the order of their indices. If the chain
+    /// is right they are independent standard normal draws. They are NaN at rows that do not count.
+    ///
+    /// # Errors
+    /// Unless the data are one column of the chain's symbols.
+    pub fn residuals(&self, data: &Sequences, rng: &mut dyn Rng) -> Result<Vec<f64>> {
+        let (table, order) = (&self.table, self.order());
+        let symbols = read_symbols(data.rows(), self.n_symbols())?;
+        let base_below: Vec<f64> = (0..self.n_symbols() as u32)
+            .scan(0.0, |sum, symbol| Some(std::mem::replace(sum, *sum + table.base(symbol))))
+            .collect();
+        let mut residuals = vec![f64::NAN; data.len()];
+        for row in data.ranges().flat_map(|range| range.skip(order)) {
+            if symbols[row - order..=row].contains(&MISSING) {
+                continue;
+            }
+            let (seen, symbol) = (table.find(&symbols[row - order..row]), symbols[row]);
+            let below = seen.map_or(base_below[symbol as usize], |seen| {
+                let prior = table.prior_total * base_below[symbol as usize];
+                (table.count_below(seen, symbol) + prior) / (seen.total + table.prior_total)
+            });
+            let within = table.probability(seen, symbol) * rng.sample::<f64, _>(Open01);
+            residuals[row] =
+                normal_quantile((below + within).clamp(f64::EPSILON, 1.0 - f64::EPSILON));
+        }
+        Ok(residuals)
+    }
+}
+
+fn sum_over_windows(
+    data: &Sequences,
+    symbols: &[u32],
+    windows: Windows,
+    ln_probability: impl Fn(&[u32]) -> f64,
+) -> Score {
+    let add = |(sum, rows): (f64, f64), window| (sum + ln_probability(window), rows + 1.0);
+    Score::of(data, data.ranges().map(|range| windows.of(symbols, range).fold((0.0, 0.0), add)))
+}

@@ -1,0 +1,180 @@
+//! Maximum likelihood, by quasi-Newton ascent on the exact gradient from a few first guesses.
+//!
+//! EM crawls when a variance is small, and never reaches one whose best value is 0.
+
+mod ascent;
+mod chart;
+mod general;
+mod likelihood;
+mod structural;
+
+use bda_core::SeededRng;
+use rand::SeedableRng;
+use rayon::prelude::*;
+
+use self::ascent::Summit;
+use self::chart::Guess;
+use self::general::Standardised;
+use self::likelihood::Likelihood;
+use super::batches::spans;
+use super::decorrelate::decorrelate;
+use super::model::{Start, StateSpace};
+use super::require;
+use crate::error::ensure;
+use crate::{Criteria, Error, Result, Sequences};
+
+/// On long data, guesses for the general model compete on about this many rows.
+const SAMPLE_ROWS: usize = 2000;
+
+/// Guesses for the general model compete for this many steps, and only the leaders go on.
+const HEAT_STEPS: usize = 60;
+const LEADERS: usize = 2;
+
+/// The kind of model to fit. Noise may be correlated across columns in each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Structure {
+    /// A random walk for each column, from a diffuse start.
+    Level,
+    /// A level and a slope for each column, from a diffuse start. The state holds all the levels,
+    /// and then the slopes.
+    Trend,
+    /// Every matrix and the offset, with a state of so many dimensions and a stationary start. The
+    /// data determine the state only up to a linear change of coordinates.
+    General(usize),
+}
+
+impl Structure {
+    fn dimensions(self, width: usize) -> usize {
+        match self {
+            Self::Level => width,
+            Self::Trend => 2 * width,
+            Self::General(dimensions) => dimensions,
+        }
+    }
+
+    /// The number of parameters that the data can determine.
+    fn n_parameters(self, width: usize) -> usize {
+        let covariance = |size: usize| size * (size + 1) / 2;
+        match self {
+            Self::Level => 2 * covariance(width),
+            Self::Trend => 3 * covariance(width),
+            // A change of coordinates absorbs as many as the transition has. The state's noise
+            // shows only through the filter's gain, which has `size` × `width` entries.
+            Self::General(size) => {
+                size * width + covariance(size).min(size * width) + covariance(width) + width
+            }
+        }
+    }
+}
+
+/// How to fit a [`StateSpace`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FitOptions {
+    /// The likelihood is conditional on this many rows at the start of each sequence.
+    pub condition_on: usize,
+    /// The number of random first guesses for a general model, beside those taken from the data.
+    pub restarts: usize,
+    /// The seed of those guesses.
+    pub seed: u64,
+    /// The most steps that one ascent may take.
+    pub max_iterations: usize,
+}
+
+impl Default for FitOptions {
+    fn default() -> Self {
+        Self { condition_on: 0, restarts: 5, seed: 0, max_iterations: 2000 }
+    }
+}
+
+/// A fitted [`StateSpace`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fit {
+    /// The model. A variance whose best value is 0 comes out tiny, but positive.
+    pub model: StateSpace,
+    /// Its likelihood, and the criteria that follow.
+    pub criteria: Criteria,
+    /// The number of steps in the final ascent.
+    pub iterations: usize,
+    /// Whether that ascent ended at a maximum, and not at the limit on steps.
+    pub converged: bool,
+    /// Whether some column is a linear function of the others. The likelihood then has no upper
+    /// bound, and its value reflects only a floor under the noise.
+    pub collinear: bool,
+}
+
+impl StateSpace {
+    /// Fits a model by maximum likelihood. The result does not depend on the columns' units.
+    ///
+    /// # Errors
+    /// If a size passes its limit, a value is infinite, a column has no variation, or there are too
+    /// few values for the parameters.
+    pub fn fit(data: &Sequences, structure: Structure, options: &FitOptions) -> Result<Fit> {
+        let width = data.rows().width();
+        require::sizes(structure.dimensions(width), width)?;
+        require::rows(data.rows(), width)?;
+        let likelihood = Likelihood::new(data.rows(), &spans(data), options.condition_on);
+        let n_parameters = structure.n_parameters(width);
+        likelihood.require_enough(n_parameters)?;
+        let guesses = match structure {
+            Structure::Level => structural::guesses(&likelihood, 1)?,
+            Structure::Trend => structural::guesses(&likelihood, 2)?,
+            Structure::General(size) => leading_guesses(&likelihood, size, options),
+        };
+        let Some((model, summit)) = race(&likelihood, &guesses, options.max_iterations).next()
+        else {
+            return Err(Error::Invalid("no model gives the data a finite likelihood".into()));
+        };
+        let model = model.starting_like(data)?;
+        let score = model.score(data, options.condition_on)?;
+        ensure!(score.n_observations > 0, "no rows are left to count");
+        Ok(Fit {
+            criteria: Criteria::new(score.ln_likelihood, n_parameters, score.n_observations),
+            iterations: summit.iterations,
+            converged: summit.converged,
+            collinear: model.is_collinear(),
+            model,
+        })
+    }
+
+    /// Moves a diffuse start's origin to where the data begin, so that simulations resemble them.
+    fn starting_like(self, data: &Sequences) -> Result<Self> {
+        let Start::Diffuse { .. } = self.start() else { return Ok(self) };
+        let opening = Sequences::new(data.rows().slice(0..data.range(0).end.min(SAMPLE_ROWS)));
+        let origin = self.smooth(&opening)?.means().row(0).transpose();
+        self.with_start(Start::Diffuse { origin })
+    }
+
+    /// Whether some combination of the columns has almost none of the noise that they have.
+    fn is_collinear(&self) -> bool {
+        let moves =
+            self.observation() * self.transition_covariance() * self.observation().transpose();
+        let noise = moves + self.observation_covariance();
+        let apart =
+            |weights: &nalgebra::DVector<f64>| weights.map(|x| x * x).dot(&noise.diagonal());
+        decorrelate(&noise).iter().any(|part| part.variance < 1e-7 * apart(&part.weights))
+    }
+}
+
+/// Climbs from each guess, and returns the results from best to worst.
+fn race(
+    likelihood: &Likelihood,
+    guesses: &[Guess],
+    steps: usize,
+) -> impl Iterator<Item = (StateSpace, Summit)> + use<> {
+    let mut ends: Vec<_> =
+        guesses.par_iter().filter_map(|guess| likelihood.climb(guess, steps)).collect();
+    ends.sort_by(|a, b| b.1.value.total_cmp(&a.1.value));
+    ends.into_iter()
+}
+
+/// The guesses for the general model that lead after a short climb.
+fn leading_guesses(likelihood: &Likelihood, size: usize, options: &FitOptions) -> Vec<Guess> {
+    let (data, mut rng) = (Standardised::new(likelihood), SeededRng::seed_from_u64(options.seed));
+    let mut guesses = data.informed_guesses(size);
+    let random = options.restarts.max(usize::from(guesses.is_empty()));
+    guesses.extend((0..random).filter_map(|_| data.random_guess(size, &mut rng)));
+    let sample = likelihood.sample(SAMPLE_ROWS);
+    let heat = sample.as_ref().unwrap_or(likelihood);
+    let leaders = race(heat, &guesses, HEAT_STEPS.min(options.max_iterations)).take(LEADERS);
+    leaders.filter_map(|(model, _)| general::resumed(&model)).collect()
+}

@@ -1,0 +1,82 @@
+//! The likelihood of data, and the errors of one-step prediction.
+
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+
+use super::batches::{Span, batch_length, spans};
+use super::kalman::recursion;
+use super::model::StateSpace;
+use super::require;
+use crate::{Error, Result, Score, Sequences};
+
+impl StateSpace {
+    /// The log-likelihood of each sequence, given its first `condition_on` rows. Rows that are
+    /// wholly missing, or that go to pin down a diffuse start, are not counted.
+    ///
+    /// # Errors
+    /// If the data have the wrong columns or an infinite value, or the state overflows.
+    pub fn score(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
+        require::rows(data.rows(), self.width())?;
+        let score_batch = |batch: &[Span]| -> Vec<_> {
+            let mut filter = recursion(self);
+            let tallies = batch.iter().map(|(range, _)| {
+                let counted = range.start + condition_on.min(range.len());
+                filter.restart();
+                filter.run(data.rows().slice(range.start..counted));
+                filter.run(data.rows().slice(counted..range.end))
+            });
+            tallies.map(|tally| (tally.ln_density(), tally.rows)).collect()
+        };
+        let spans = spans(data);
+        let batches: Vec<_> = spans.par_chunks(batch_length(&spans)).map(score_batch).collect();
+        let score = Score::of(data, batches.into_iter().flatten());
+        match score.sequences.iter().position(|value| value.is_nan()) {
+            None => Ok(score),
+            Some(_) => Err(self.first_fault(data, |ln_density| ln_density.is_nan())),
+        }
+    }
+
+    /// Each value's distance from its prediction given the rows before it, in standard deviations.
+    /// If the model is right, each column of them is independent standard normal draws. They are
+    /// NaN where the value is missing, or its prediction is diffuse or exact.
+    ///
+    /// # Errors
+    /// As for [`smooth`](Self::smooth).
+    pub fn residuals(&self, data: &Sequences) -> Result<DMatrix<f64>> {
+        let (rows, loadings) = (data.rows(), self.observation().transpose());
+        require::rows(rows, self.width())?;
+        let (mut filter, mut residuals) =
+            (recursion(self), DMatrix::zeros(rows.len(), rows.width()));
+        for sequence in data.ranges() {
+            filter.restart();
+            for row in sequence {
+                require::possible(filter.run(rows.slice(row..row + 1)).ln_density(), row)?;
+                for (column, loading) in loadings.as_slice().chunks(self.dimensions()).enumerate() {
+                    let (mean, variance) = filter.prediction(loading);
+                    let variance = variance + self.observation_covariance()[(column, column)];
+                    let error = rows.column(column)[row] - self.observation_offset()[column] - mean;
+                    residuals[(row, column)] =
+                        if variance.is_normal() { error / variance.sqrt() } else { f64::NAN };
+                }
+            }
+        }
+        Ok(residuals)
+    }
+
+    /// The error for the first row whose log-density is a fault, in data known to have one.
+    pub(super) fn first_fault(&self, data: &Sequences, is_fault: fn(f64) -> bool) -> Error {
+        let (rows, mut filter) = (data.rows(), recursion(self));
+        for sequence in data.ranges() {
+            filter.restart();
+            for row in sequence {
+                let ln_density = filter.run(rows.slice(row..row + 1)).ln_density();
+                if let (true, Err(error)) =
+                    (is_fault(ln_density), require::possible(ln_density, row))
+                {
+                    return error;
+                }
+            }
+        }
+        Error::Invalid("the state overflows: rescale the data or the model".into())
+    }
+}

@@ -1,0 +1,180 @@
+//! Markov chains, against counts done by hand and sums over every path.
+
+use bda_core::{SeededRng, Univariate};
+use bda_hmm::Sequences;
+use bda_hmm::markov::{Fit, FitOptions, MarkovChain};
+use rand::{RngExt, SeedableRng};
+
+const NA: f64 = f64::NAN;
+
+fn fit(data: &Sequences, n_symbols: usize, order: usize) -> Fit {
+    MarkovChain::fit(data, n_symbols, order..=order, &FitOptions::default()).unwrap()
+}
+
+fn random_symbols(length: usize, n_symbols: u32, seed: u64) -> Vec<f64> {
+    let mut rng = SeededRng::seed_from_u64(seed);
+    (0..length).map(|_| rng.random_range(0..n_symbols).into()).collect()
+}
+
+#[track_caller]
+fn assert_close(actual: &[f64], expected: &[f64], tolerance: f64) {
+    let close = actual.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance);
+    assert!(close && actual.len() == expected.len(), "{actual:?} is not {expected:?}");
+}
+
+/// The chance of each next symbol jointly with `rest`, summed over the values of its gaps.
+fn joint_with_next(chain: &MarkovChain, context: &[u32], rest: &[f64]) -> Vec<f64> {
+    let probabilities = chain.probabilities(context).unwrap();
+    let Some((&first, rest)) = rest.split_first() else { return probabilities };
+    let mut total = vec![0.0; chain.n_symbols()];
+    for symbol in (0..chain.n_symbols()).filter(|&symbol| first.is_nan() || first == symbol as f64)
+    {
+        let later = joint_with_next(chain, &[context, &[symbol as u32]].concat()[1..], rest);
+        total.iter_mut().zip(later).for_each(|(sum, p)| *sum += probabilities[symbol] * p);
+    }
+    total
+}
+
+#[test]
+fn transitions_are_not_counted_across_gaps_or_sequences() {
+    let data = Sequences::new(&[0.0, 0.0, 1.0, NA, 1.0, 0.0, 0.0, 1.0]).with_lengths(&[6, 2]);
+    let data = data.unwrap().with_weights(&[1.0, 2.0]).unwrap();
+    let Fit { model, best, .. } = fit(&data, 2, 1);
+    assert_eq!(model.successors(&[0]).unwrap(), [(0, 1.0), (1, 3.0)]);
+    assert_eq!(model.successors(&[1]).unwrap(), [(0, 1.0)]);
+    assert_eq!((best.criteria.n_observations, best.criteria.n_parameters), (5, 2));
+    assert_close(&[best.criteria.ln_likelihood.exp()], &[27.0 / 256.0], 1e-15);
+    // Under a uniform prior the evidence of k and n − k in a given order is k! (n − k)! / (n + 1)!.
+    assert_close(&[best.ln_evidence.unwrap().exp()], &[6.0 / 120.0 / 2.0], 1e-15);
+    assert_eq!(model.posterior(&[0]).unwrap().alpha(), [2.0, 4.0]);
+    assert_close(&[model.transition_posterior(&[1], 0).unwrap().quantile(0.25)], &[0.5], 1e-12);
+    let score = model.score(&data, 0).unwrap();
+    assert_close(&score.sequences, &[(4.0f64 / 27.0).ln(), (2.0f64 / 3.0).ln()], 1e-14);
+    let maximised = model.maximum_likelihood().score(&data, 0).unwrap();
+    assert_close(&[maximised.ln_likelihood], &[best.criteria.ln_likelihood], 1e-14);
+}
+
+#[test]
+fn a_range_of_orders_is_each_order_on_the_same_rows() {
+    let symbols = random_symbols(500, 3, 1);
+    let data = Sequences::new(&symbols);
+    let all = MarkovChain::fit(&data, 3, 0..=8, &FitOptions::default()).unwrap();
+    assert_eq!(all.model.order(), 0);
+    for (order, candidate) in all.candidates.iter().enumerate() {
+        let options = FitOptions { condition_on: Some(8), ..FitOptions::default() };
+        let alone = MarkovChain::fit(&data, 3, order..=order, &options).unwrap();
+        assert_eq!(&alone.best, candidate);
+        assert_eq!(candidate.criteria.n_parameters, 2 * 3usize.pow(order as u32));
+        let mut filter = alone.model.filter();
+        let streamed: f64 = symbols.iter().map(|&x| filter.update(x).unwrap()).sum();
+        assert_close(&[streamed], &[alone.model.score(&data, 0).unwrap().ln_likelihood], 1e-10);
+    }
+}
+
+#[test]
+fn a_huge_order_holds_only_what_it_saw_and_scores_new_data() {
+    let Fit { model, best, .. } = fit(&Sequences::new(&random_symbols(300, 4, 2)), 4, 100);
+    assert_eq!((best.n_contexts, best.n_parameters), (200, 3.0 * 4f64.powi(100)));
+    assert_close(&[best.criteria.aic / best.n_parameters], &[2.0], 1e-12);
+    let score = model.score(&Sequences::new(&random_symbols(110, 4, 3)), 0).unwrap();
+    assert_close(&[score.ln_likelihood], &[-10.0 * 4f64.ln()], 1e-12);
+}
+
+#[test]
+fn forecasts_through_gaps_match_the_sum_over_paths() {
+    let options = FitOptions { prior: vec![0.2, 1.0, 0.5], ..FitOptions::default() };
+    for order in 0..=4 {
+        // Few rows, so that most of the longer contexts are unseen.
+        let symbols = random_symbols(25, 3, order as u64);
+        let chain = MarkovChain::fit(&Sequences::new(&symbols), 3, order..=order, &options);
+        let chain = chain.unwrap().model;
+        let context: Vec<u32> = symbols[..order].iter().map(|&x| x as u32).collect();
+        let mut rest = vec![NA, 1.0, NA, 2.0];
+        let past = [&symbols[..order], &rest].concat();
+        for forecast in chain.filter_through((&past).into()).unwrap().forecast(5).unwrap() {
+            let joint = joint_with_next(&chain, &context, &rest);
+            let expected: Vec<_> = joint.iter().map(|p| p / joint.iter().sum::<f64>()).collect();
+            assert_close(forecast.probabilities(), &expected, 1e-13);
+            rest.push(NA);
+        }
+    }
+}
+
+#[test]
+fn the_stationary_distribution_is_found_or_said_not_to_be_unique() {
+    let stationary = |symbols: &[f64], lengths: &[usize], order| {
+        let data = Sequences::new(symbols).with_lengths(lengths).unwrap();
+        fit(&data, 2, order).model.maximum_likelihood().stationary().unwrap()
+    };
+    // A path that ends as it began is on each symbol for just its stationary share of the time.
+    for order in [1, 2, 12] {
+        let mut symbols = random_symbols(600, 2, 4);
+        let share = symbols.iter().sum::<f64>() / 600.0;
+        symbols.extend_from_within(..order);
+        let found = stationary(&symbols, &[600 + order], order).unwrap();
+        assert_close(&found, &[1.0 - share, share], 1e-9);
+    }
+    assert_close(&stationary(&[0.0, 1.0, 0.0], &[3], 1).unwrap(), &[0.5, 0.5], 1e-12);
+    assert_eq!(stationary(&[0.0, 0.0, 1.0, 1.0], &[2, 2], 1), None);
+    let (apart, order) = ([[0.0; 501], [1.0; 501]].concat(), 500);
+    assert_eq!(stationary(&apart, &[501, 501], order), None);
+}
+
+#[test]
+fn simulations_follow_the_chain_and_leave_normal_residuals() {
+    let rng = &mut SeededRng::seed_from_u64(5);
+    let symbols = random_symbols(30, 3, 6);
+    let truth = fit(&Sequences::new(&symbols), 3, 2).model;
+    let drawn: Vec<f64> =
+        truth.simulate(25_000, 2, rng).unwrap().into_iter().map(f64::from).collect();
+    assert_eq!(drawn[25_000..][..2], symbols[..2]);
+    let data = Sequences::new(&drawn).with_lengths(&[25_000; 2]).unwrap();
+    let refit = MarkovChain::fit(&data, 3, 0..=4, &FitOptions::default()).unwrap().model;
+    for (context, _) in refit.contexts() {
+        let expected = truth.probabilities(context).unwrap();
+        assert_close(&refit.probabilities(context).unwrap(), &expected, 0.03);
+    }
+    let residuals = truth.residuals(&data, rng).unwrap();
+    let moment =
+        |power| residuals.iter().filter(|x| !x.is_nan()).map(|x| x.powi(power)).sum::<f64>();
+    assert_eq!(moment(0), 49_996.0);
+    assert_close(&[moment(1) / moment(0), moment(2) / moment(0)], &[0.0, 1.0], 0.02);
+}
+
+#[test]
+fn a_chain_is_read_back_exactly_and_only_if_valid() {
+    for order in [0, 3] {
+        let chain = fit(&Sequences::new(&random_symbols(40, 3, 7)), 3, order).model;
+        let text = serde_json::to_string(&chain).unwrap();
+        assert_eq!(serde_json::from_str::<MarkovChain>(&text).unwrap(), chain);
+    }
+    for (prior, context, next, cause) in [
+        ("[1, 1]", "[0, 1]", "[0, 1]", "must have 1 symbols"),
+        ("[1, 1]", "[0]", "[2, 1]", "symbol 2"),
+        ("[1, 1]", "[0]", "[1, -1]", "a count is -1"),
+        ("[1, -1]", "[0]", "[1, 1]", "prior"),
+    ] {
+        let counts = format!(r#"[{{"context": {context}, "next": [{next}]}}]"#);
+        let text = format!(r#"{{"order": 1, "prior": {prior}, "counts": {counts}}}"#);
+        assert!(
+            serde_json::from_str::<MarkovChain>(&text).unwrap_err().to_string().contains(cause)
+        );
+    }
+}
+
+#[test]
+fn sizes_and_values_that_cannot_work_are_refused() {
+    let cases: [(&[f64], _, _, _); 6] = [
+        (&[0.0, 1.0, 0.0], 3, None, "the longest has 3"),
+        (&[0.0, 1.0, 0.0], usize::MAX, None, "the longest has 3"),
+        (&[0.0, 1.0, 0.0], 2, Some(1), "at least 2 rows"),
+        (&[0.0, NA, 0.0], 1, None, "no row is observed"),
+        (&[0.0, 2.0, 0.0], 1, None, "row 1"),
+        (&[0.0, 1.0, 0.5], 1, None, "row 2"),
+    ];
+    for (symbols, order, condition_on, cause) in cases {
+        let options = FitOptions { condition_on, ..FitOptions::default() };
+        let error = MarkovChain::fit(&Sequences::new(symbols), 2, 0..=order, &options).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}

@@ -1,0 +1,129 @@
+//! The figures from statsmodels 0.15 are those of `UnobservedComponents(use_exact_diffuse=True)`,
+//! without the terms of the diffuse rows, and of `SARIMAX(measurement_error=True)`.
+
+use bda_core::SeededRng;
+use bda_hmm::Sequences;
+use bda_hmm::state_space::{Fit, FitOptions, StateSpace, Structure};
+use nalgebra::DMatrix;
+use rand::SeedableRng;
+
+use crate::{assert_close, matrix, random_model, with_gaps};
+
+/// A noisy trend with gaps, from a generator that is easy to repeat in any language.
+fn series() -> Vec<f64> {
+    let (mut seed, mut level, mut slope) = (1u64, 0.0, 0.0);
+    let mut uniform = || {
+        seed = seed * 48_271 % 2_147_483_647;
+        seed as f64 / 2_147_483_647.0 - 0.5
+    };
+    let value = |row: usize| {
+        slope += 0.2 * uniform();
+        level += slope + 2.0 * uniform();
+        if row % 17 == 5 { f64::NAN } else { level + 3.0 * uniform() }
+    };
+    (0..200).map(value).collect()
+}
+
+fn fit(data: &Sequences, structure: Structure) -> Fit {
+    let fit = StateSpace::fit(data, structure, &FitOptions::default()).unwrap();
+    assert!(fit.converged);
+    fit
+}
+
+#[test]
+fn a_level_matches_statsmodels_in_any_units() {
+    for (unit, origin) in [(1.0, 0.0), (1e-100, 0.0), (1e100, 0.0), (1.0, 1e9)] {
+        let values: Vec<_> = series().iter().map(|x| origin + unit * x).collect();
+        let Fit { model, criteria, .. } = fit(&Sequences::new(&values), Structure::Level);
+        assert_close(model.observation_covariance()[0] / unit / unit, 0.409_462_29, 1e-4);
+        assert_close(model.transition_covariance()[0] / unit / unit, 1.110_418_73, 1e-4);
+        assert_eq!((criteria.n_parameters, criteria.n_observations), (2, 187));
+        assert_close(criteria.ln_likelihood + 187.0 * unit.ln(), -325.237_253_83, 1e-8);
+    }
+}
+
+#[test]
+fn a_trend_matches_statsmodels() {
+    let values = series();
+    let data = Sequences::new(&values);
+    let Fit { model, criteria, .. } = fit(&data, Structure::Trend);
+    assert_close(criteria.ln_likelihood, -307.058_984_74, 1e-9);
+    assert_close(model.observation_covariance()[0], 0.682_562_46, 1e-5);
+    assert_close(model.transition_covariance()[(1, 1)] / 0.003_501_902_6, 1.0, 1e-4);
+    let smoothed = model.smooth(&data).unwrap();
+    assert_close(smoothed.means()[(5, 1)], 0.215_231, 1e-5);
+    assert_close(smoothed.sds()[(5, 0)], 0.598_557_4, 1e-5);
+    let forecasts = model.filter_through(data.rows()).unwrap().forecast(3).unwrap();
+    assert_close(forecasts[2].column(0).unwrap().quantile(0.975), -70.492_287_5, 1e-6);
+}
+
+#[test]
+fn one_dimension_matches_the_noisy_autoregression_of_statsmodels() {
+    let changes: Vec<_> = series().windows(7).map(|rows| rows[6] - rows[0]).collect();
+    let Fit { model, criteria, .. } = fit(&Sequences::new(&changes), Structure::General(1));
+    assert_eq!(criteria.n_parameters, 4);
+    assert_close(criteria.ln_likelihood, -327.559_174_704, 1e-8);
+    assert_close(model.transition()[0], 0.901_005_91, 1e-4);
+}
+
+#[test]
+fn a_variance_whose_best_value_is_zero_gets_there() {
+    let zigzag: Vec<_> = (0..100).map(|row| f64::from(row % 2)).collect();
+    let model = fit(&Sequences::new(&zigzag), Structure::Level).model;
+    assert!(model.transition_covariance()[0] < 1e-10);
+    assert_close(model.observation_covariance()[0], 25.0 / 99.0, 1e-6);
+
+    let ramp: Vec<_> = (0..100).map(|row| 2.0 * f64::from(row)).collect();
+    let model = fit(&Sequences::new(&ramp), Structure::Level).model;
+    assert!(model.observation_covariance()[0] < 1e-9);
+    assert_close(model.transition_covariance()[0], 4.0, 1e-6);
+}
+
+#[test]
+fn fits_beat_the_truth_with_gaps_and_many_sequences() {
+    let rng = &mut SeededRng::seed_from_u64(1);
+    let (identity, state_noise) = (DMatrix::identity(2, 2), matrix([[1.0, 8e2], [8e2, 1e6]]));
+    let levels = StateSpace::new(
+        identity.clone(),
+        state_noise,
+        identity,
+        matrix([[2.0, -1e2], [-1e2, 1e5]]),
+    );
+    for (truth, structure) in
+        [(levels.unwrap(), Structure::Level), (random_model(2, 3, 2, rng), Structure::General(2))]
+    {
+        let rows = with_gaps(truth.simulate(400, rng).unwrap().rows, 0.1, rng);
+        let data = Sequences::new(&rows).with_lengths(&[150, 1, 249]).unwrap();
+        let Fit { criteria, collinear, .. } = fit(&data, structure);
+        let gain = criteria.ln_likelihood - truth.score(&data, 0).unwrap().ln_likelihood;
+        assert!(!collinear && 0.0 < gain && gain < 2.0 * criteria.n_parameters as f64, "{gain}");
+    }
+}
+
+#[test]
+fn duplicated_columns_fit_as_one() {
+    let values = series();
+    let twice = DMatrix::from_fn(200, 2, |row, _| values[row]);
+    let Fit { model, collinear, .. } = fit(&Sequences::new(&twice), Structure::Level);
+    assert!(collinear);
+    model.observation_covariance().iter().for_each(|&entry| assert_close(entry, 0.409_462, 5e-3));
+    let covariances = model.smoothed_covariances(&Sequences::new(&twice)).unwrap();
+    assert!(covariances.into_iter().all(|covariance| covariance.cholesky().is_some()));
+}
+
+#[test]
+fn sizes_that_cannot_work_are_refused() {
+    let cases: [(&[f64], _, _); 7] = [
+        (&[3.0; 9], Structure::Level, "constant"),
+        (&[1.0, 2.0, 3.0, 4.0, 5.0], Structure::Trend, "straight line"),
+        (&[f64::NAN; 5], Structure::Level, "no values"),
+        (&[1.0, 3.0, 2.0], Structure::General(2), "6 parameters"),
+        (&[1.0, 3.0, 2.0], Structure::General(0), "1 to 64 dimensions"),
+        (&[1.0, 3.0, 2.0], Structure::General(usize::MAX), "1 to 64 dimensions"),
+        (&[1e200, 3e200, 2e200], Structure::Level, "rescale"),
+    ];
+    for (values, structure, cause) in cases {
+        let error = StateSpace::fit(&Sequences::new(values), structure, &FitOptions::default());
+        assert!(error.as_ref().unwrap_err().to_string().contains(cause), "{error:?}");
+    }
+}
