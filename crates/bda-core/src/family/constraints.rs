@@ -64,10 +64,16 @@ impl Constraints {
     /// If it is not.
     pub fn require_shareable(&self, shareable: &[&str]) -> Result<()> {
         match self.shared.as_deref() {
-            Some(name) if !shareable.contains(&name) => Err(Error::Invalid(format!(
-                "the states of this family cannot share {name}, only {}",
-                shareable.join(" or ")
-            ))),
+            Some(name) if !shareable.contains(&name) => {
+                let others = if shareable.is_empty() {
+                    "no parameter".into()
+                } else {
+                    shareable.join(" or ")
+                };
+                Err(Error::Invalid(format!(
+                    "the states cannot share {name}: in this family they can share {others}"
+                )))
+            }
             _ => Ok(()),
         }
     }

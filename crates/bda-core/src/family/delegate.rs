@@ -81,6 +81,12 @@ pub(super) trait Weighted {
     fn total_weight(&self) -> f64;
 }
 
+impl<A: Weighted, B> Weighted for (A, B) {
+    fn total_weight(&self) -> f64 {
+        self.0.total_weight()
+    }
+}
+
 pub(super) fn require_weight(weight: f64) -> Result<()> {
     if weight > 0.0 {
         Ok(())

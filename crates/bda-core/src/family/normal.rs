@@ -5,7 +5,7 @@ use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
 use super::kernels::{add_observed, with_columns};
 use super::{Constraints, Family, LogDensity, Moments, Parameter};
 use crate::distribution::Normal;
-use crate::simd::prelude::*;
+use crate::simd::{Simd, f64x8, prelude::*};
 use crate::special::LN_SQRT_TAU;
 use crate::{Result, Rows};
 
@@ -23,11 +23,14 @@ impl Parabola {
         Self { mean, slope, peak: -sd.ln() - LN_SQRT_TAU }
     }
 
+    #[inline(always)]
+    pub(super) fn at<S: Simd>(self, x: f64x8<S>) -> f64x8<S> {
+        let z = (x - self.mean) * self.slope;
+        (-z).mul_add(z, self.peak)
+    }
+
     pub(super) fn add_to(self, x: &[f64], out: &mut [f64]) {
-        add_observed!(out, [x] => |[x]| {
-            let z = (x - self.mean) * self.slope;
-            (-z).mul_add(z, self.peak)
-        });
+        add_observed!(out, [x] => |[x]| self.at(x));
     }
 }
 

@@ -8,7 +8,8 @@ use super::delegate::{
 };
 use super::kernels::counts::{LARGE, deviance, given, ln_factorials, remainders, require_counts};
 use super::kernels::{
-    add_observed, derived, largest, or_impossible, splat, times, weighted_sums, with_columns,
+    add_observed, derived, largest, or_impossible, require_non_negative, splat, times,
+    weighted_sums, with_columns,
 };
 use super::{Constraints, Domain, EventTotals, Family, LogDensity, Parameter, Statistic};
 use crate::distribution::Poisson;
@@ -152,7 +153,7 @@ impl LogDensity for PoissonWithExposure {
 
     fn check(&self, rows: Rows) -> Result<()> {
         require_counts(rows, 0)?;
-        rows.require(1, "finite, and 0 or more", |x| (0.0..f64::INFINITY).contains(&x))?;
+        require_non_negative(rows, 1)?;
         let (counts, exposures) = (rows.column(0), rows.column(1));
         let impossible = counts.iter().zip(exposures).position(|(&y, &e)| (e == 0.0) & (y > 0.0));
         impossible.map_or(Ok(()), |row| {

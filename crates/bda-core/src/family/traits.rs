@@ -69,6 +69,21 @@ impl<const N: usize> Statistic for [f64; N] {
     }
 }
 
+/// One statistic for each column, or for each component.
+impl<T: Statistic> Statistic for Vec<T> {
+    fn merge(&mut self, other: &Self) {
+        self.iter_mut().zip(other).for_each(|(whole, part)| whole.merge(part));
+    }
+}
+
+/// Two statistics of the same rows.
+impl<A: Statistic, B: Statistic> Statistic for (A, B) {
+    fn merge(&mut self, other: &Self) {
+        self.0.merge(&other.0);
+        self.1.merge(&other.1);
+    }
+}
+
 /// A density that can be fitted to weighted rows.
 pub trait Family: LogDensity + Clone + Send + Sync + 'static {
     /// What the fit needs to know of the rows.

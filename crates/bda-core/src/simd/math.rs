@@ -9,7 +9,7 @@ const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0x1f_ffff);
 const LN_2_LOW: f64 = (LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
 
 /// Adding 1.5 × 2⁵² rounds to a whole number, and leaves that number in the low bits.
-const ROUNDER: f64 = 6_755_399_441_055_744.0;
+pub(super) const ROUNDER: f64 = 6_755_399_441_055_744.0;
 
 /// The Chebyshev fit of (eʳ − 1 − r) / r² on |r| ≤ ln 2 / 2, highest power first.
 const EXP_SERIES: [f64; 10] = [

@@ -12,12 +12,14 @@
 //! assert!((out[2] - 4f64.ln()).abs() < 1e-15);
 //! ```
 
+mod angles;
 mod level;
 mod loops;
 mod math;
 mod products;
 mod scratch;
 
+pub use angles::sin_cos;
 pub use fearless_simd::{self, Simd, f64x8, prelude};
 pub use level::{for_each_level, level};
 pub(crate) use loops::fold_weighted;

@@ -4,8 +4,8 @@ pub(super) mod counts;
 pub(super) mod lookup;
 pub(super) mod split;
 
-use crate::simd::{self, Simd, f64x8, prelude::*};
-use crate::{Rows, dispatch};
+use crate::simd::{self, Scratch, Simd, f64x8, prelude::*};
+use crate::{Result, Rows, dispatch};
 
 /// A new column, as a vector expression of others: `derived!([x, y] => |[x, y]| x * y)`.
 macro_rules! derived {
@@ -80,6 +80,19 @@ pub(super) fn weighted_sums<const N: usize>(
         }
         (weight.reduce_sum(), totals)
     })
+}
+
+/// The logarithm of each value.
+pub(super) fn logarithms(values: &[f64]) -> Scratch {
+    derived!([values] => |[x]| simd::ln(x))
+}
+
+pub(super) fn require_non_negative(rows: Rows, column: usize) -> Result<()> {
+    rows.require(column, "finite, and 0 or more", |x| (0.0..f64::INFINITY).contains(&x))
+}
+
+pub(super) fn require_positive(rows: Rows, column: usize) -> Result<()> {
+    rows.require(column, "positive and finite", |x| (x > 0.0) & (x < f64::INFINITY))
 }
 
 /// Whether any of `values` is missing.

@@ -1,10 +1,14 @@
 //! The summaries of weighted rows that families are fitted from, and that priors are updated with.
 
+mod histogram;
+mod log_moments;
 mod moments;
 mod scatter;
 mod totals;
 mod triangle;
 
+pub use histogram::Histogram;
+pub use log_moments::LogMoments;
 pub use moments::Moments;
 pub use scatter::Scatter;
 pub use totals::{Counts, EventTotals, TrialTotals};

@@ -98,9 +98,8 @@ impl Weighted for Moments {
     }
 }
 
-/// One statistic for each column, or for each component.
-impl<T: Statistic> Statistic for Vec<T> {
-    fn merge(&mut self, other: &Self) {
-        self.iter_mut().zip(other).for_each(|(whole, part)| whole.merge(part));
+impl Weighted for Vec<Moments> {
+    fn total_weight(&self) -> f64 {
+        self.iter().map(|column| column.weight).sum()
     }
 }

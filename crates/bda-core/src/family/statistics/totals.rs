@@ -32,6 +32,8 @@ pub struct TrialTotals {
 pub struct Counts {
     /// One total per symbol.
     pub counts: Vec<f64>,
+    /// The weight of the multinomial rows. Single symbols leave it at 0.
+    pub weight: f64,
     /// The weighted sum of the rows' log multinomial coefficients: 0 for single symbols.
     pub ln_constant: f64,
 }
@@ -39,7 +41,7 @@ pub struct Counts {
 impl Counts {
     /// The statistic of no rows.
     pub fn new(symbols: usize) -> Self {
-        Self { counts: vec![0.0; symbols], ln_constant: 0.0 }
+        Self { counts: vec![0.0; symbols], weight: 0.0, ln_constant: 0.0 }
     }
 }
 
@@ -62,6 +64,7 @@ impl Statistic for TrialTotals {
 impl Statistic for Counts {
     fn merge(&mut self, other: &Self) {
         self.counts.iter_mut().zip(&other.counts).for_each(|(count, more)| *count += more);
+        self.weight += other.weight;
         self.ln_constant += other.ln_constant;
     }
 }

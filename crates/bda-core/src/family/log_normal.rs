@@ -1,0 +1,83 @@
+//! The log-normal family.
+
+use super::constraints::in_floors;
+use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
+use super::kernels::{add_observed, logarithms, require_positive, with_columns};
+use super::normal::{Parabola, fit_means, pooled_sd};
+use super::shape::relative_floor;
+use super::{Constraints, Family, LogDensity, Moments, Parameter};
+use crate::distribution::LogNormal;
+use crate::{Result, Rows};
+
+impl LogDensity for LogNormal {
+    densities_of_one_state!();
+
+    fn check(&self, rows: Rows) -> Result<()> {
+        require_positive(rows, 0)
+    }
+
+    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+        let logarithms = logarithms(rows.column(0));
+        for (state, out) in with_columns(states, rows, out) {
+            let parabola = Parabola::new(state.ln_mean(), state.ln_sd());
+            add_observed!(out, [&logarithms] => |[ln_x]| parabola.at(ln_x) - ln_x);
+        }
+    }
+}
+
+impl Family for LogNormal {
+    /// The moments of ln x.
+    type Statistic = Moments;
+
+    fits_from!(fit, shareable: ["ln_sd", "ln_mean"]);
+
+    fn empty_statistic(&self) -> Moments {
+        Moments::default()
+    }
+
+    fn accumulate_states(states: &[Self], statistics: &mut [Moments], rows: Rows, weights: Rows) {
+        let logarithms = logarithms(rows.column(0));
+        for (index, (state, moments)) in states.iter().zip(statistics).enumerate() {
+            moments.add_near(state.ln_mean(), &logarithms, weights.column(index));
+        }
+    }
+
+    fn parameters(&self) -> Vec<Parameter> {
+        let ln_sd = self.ln_sd();
+        vec![Parameter::real("ln_mean", self.ln_mean(), ln_sd), Parameter::positive("ln_sd", ln_sd)]
+    }
+
+    fn with_parameters(&self, values: &[f64]) -> Result<Self> {
+        let [ln_mean, ln_sd] = exactly(values)?;
+        Self::new(ln_mean, ln_sd)
+    }
+
+    draws_itself!();
+
+    fn spread(&self, constraints: &Constraints) -> Option<f64> {
+        Some(in_floors(self.ln_sd(), floor_at(self.ln_mean(), constraints)))
+    }
+}
+
+fn floor_at(ln_mean: f64, constraints: &Constraints) -> f64 {
+    relative_floor(constraints.floor(0), ln_mean.exp())
+}
+
+fn fit(
+    states: &[LogNormal],
+    moments: &[Moments],
+    constraints: &Constraints,
+) -> Vec<Result<LogNormal>> {
+    let (mut means, mut sds): (Vec<_>, Vec<_>) =
+        states.iter().map(|s| (s.ln_mean(), s.ln_sd())).unzip();
+    fit_means(&mut means, &sds, moments, constraints, "ln_mean");
+    for group in constraints.groups("ln_sd", states.len()) {
+        if let Some(sd) = pooled_sd(&means[group.clone()], &moments[group.clone()]) {
+            let floors = means[group.clone()].iter().map(|&mean| floor_at(mean, constraints));
+            // The floor moves with the mean, and gives way to the present sd to keep EM monotone.
+            let floor = floors.fold(sds[group.start], f64::min);
+            sds[group].fill(sd.max(floor));
+        }
+    }
+    means.into_iter().zip(sds).map(|(mean, sd)| LogNormal::new(mean, sd)).collect()
+}
