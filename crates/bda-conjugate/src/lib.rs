@@ -1,6 +1,7 @@
 //! Exact Bayesian inference.
 
 mod bulk;
+pub mod comparison;
 mod conjugate;
 mod dirichlet;
 mod display;

@@ -1,0 +1,48 @@
+//! Log-sum-exp, and the tails and quantiles of beta and gamma distributions.
+
+use bda_core::distribution::{Beta, Gamma};
+use bda_core::{Univariate, log_space};
+
+use crate::harness::{Bench, Inputs};
+
+const SUMMED: usize = 1_000_000;
+const POINTS: usize = 2000;
+
+pub(super) fn run(bench: &mut Bench) {
+    bench.cell("log-sum-exp", |cell| {
+        let values: Vec<f64> = (0..SUMMED).map(|index| 30.0 * (index as f64).sin()).collect();
+        cell.rows(SUMMED).target(8.0).tolerance(1e-13);
+        cell.bda(|| Ok(log_space::ln_sum_exp(&values)), |sum| vec![sum])?;
+        cell.python("scipy", "log_sum_exp", &Inputs::new().column("values", &values))
+    });
+    for [a, b] in [[438.0, 544.0], [2.5, 7.5], [0.5, 20.5], [3e4, 1e6]] {
+        tails(bench, "beta", [a, b], Beta::new);
+    }
+    for shape in [0.5, 6.0, 238.5, 1e5] {
+        tails(bench, "gamma", [shape, 7.0], Gamma::new);
+    }
+}
+
+/// The cdf and the quantile, at points spread evenly in probability.
+fn tails<D: Univariate>(
+    bench: &mut Bench,
+    family: &str,
+    parameters: [f64; 2],
+    new: fn(f64, f64) -> bda_core::Result<D>,
+) {
+    let [first, second] = parameters;
+    for (function, of) in [("cdf", D::cdf as fn(&D, f64) -> f64), ("quantile", D::quantile)] {
+        bench.cell(&format!("{family}({first},{second})-{function}"), |cell| {
+            let distribution = new(first, second)?;
+            // A stride that is prime to the count shuffles them, so that no branch is predictable.
+            let probabilities =
+                (0..POINTS).map(|index| ((index * 773 % POINTS) as f64 + 0.5) / POINTS as f64);
+            let argument = |p| if function == "cdf" { distribution.quantile(p) } else { p };
+            let x: Vec<f64> = probabilities.map(argument).collect();
+            cell.rows(POINTS).target(1.0).tolerance(1e-11);
+            cell.bda(|| Ok(x.iter().map(|x| of(&distribution, *x)).collect()), |out| out)?;
+            let inputs = Inputs::new().column("parameters", &parameters).column("x", &x);
+            cell.python("scipy", &format!("{family}_{function}"), &inputs)
+        });
+    }
+}

@@ -1,0 +1,174 @@
+//! The difference or the ratio of two independent quantities.
+
+use bda_core::Univariate;
+use bda_core::distribution::find_turning_points;
+use bda_core::rand::Rng;
+use bda_core::special::normal_cdf;
+
+use super::mesh::Mesh;
+use crate::{Error, Result};
+
+/// The distribution of first − second, or of first / second, when they are independent.
+#[derive(Debug, Clone)]
+pub struct Contrast<'a> {
+    operation: Operation,
+    first: &'a dyn Univariate,
+    second: &'a dyn Univariate,
+    first_mesh: Mesh,
+    second_mesh: Mesh,
+    mean: Option<f64>,
+    variance: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Operation {
+    Subtract,
+    Divide,
+}
+
+impl Operation {
+    fn apply(self, first: f64, second: f64) -> f64 {
+        match self {
+            Self::Subtract => first - second,
+            Self::Divide if first == 0.0 => 0.0,
+            Self::Divide => first / second.abs(),
+        }
+    }
+
+    /// The first operand, given the result and the second.
+    fn undo(self, result: f64, second: f64) -> f64 {
+        if self == Self::Subtract { result + second } else { result * second }
+    }
+}
+
+impl<'a> Contrast<'a> {
+    /// The distribution of `first` − `second`.
+    ///
+    /// # Errors
+    /// Unless `first` has a density.
+    pub fn difference(first: &'a dyn Univariate, second: &'a dyn Univariate) -> Result<Self> {
+        Ok(Self {
+            mean: first.mean().zip(second.mean()).map(|(first, second)| first - second),
+            variance: first.variance().zip(second.variance()).map(|(first, second)| first + second),
+            ..Self::without_moments(Operation::Subtract, first, second)?
+        })
+    }
+
+    /// The distribution of `first` / `second`.
+    ///
+    /// # Errors
+    /// Unless `first` has a density, and `second` is positive.
+    pub fn ratio(first: &'a dyn Univariate, second: &'a dyn Univariate) -> Result<Self> {
+        if second.support().0 < 0.0 || second.cdf(0.0) > 0.0 {
+            return Err(Error::Invalid(
+                "a ratio needs a denominator that is always positive".into(),
+            ));
+        }
+        let ratio = Self::without_moments(Operation::Divide, first, second)?;
+        // With P(second < x) ∝ x^index near 0, its reciprocal has the moments below the index.
+        let (near, nearer) = (second.quantile(1e-20), second.quantile(1e-30));
+        let index = 1e10_f64.ln() / (near / nearer).ln() - 1e-6;
+        let expect =
+            |f: &dyn Fn(f64) -> f64| ratio.second_mesh.expectation(second, f, std::iter::empty());
+        let reciprocal = (index > 1.0).then(|| expect(&f64::recip));
+        let spread =
+            reciprocal.filter(|_| index > 2.0).map(|mean| expect(&|y| (y.recip() - mean).powi(2)));
+        let variance = || {
+            Some(
+                first.variance()? * (spread? + reciprocal?.powi(2))
+                    + first.mean()?.powi(2) * spread?,
+            )
+        };
+        Ok(Self {
+            mean: first.mean().zip(reciprocal).map(|(a, b)| a * b),
+            variance: variance(),
+            ..ratio
+        })
+    }
+
+    fn without_moments(
+        operation: Operation,
+        first: &'a dyn Univariate,
+        second: &'a dyn Univariate,
+    ) -> Result<Self> {
+        if first.is_discrete() || !first.atoms().is_empty() {
+            return Err(Error::Invalid(
+                "a difference or ratio needs a first term with a density".into(),
+            ));
+        }
+        let (first_mesh, second_mesh) = (Mesh::new(&[first])?, Mesh::new(&[second])?);
+        Ok(Self { operation, first, second, first_mesh, second_mesh, mean: None, variance: None })
+    }
+
+    /// The mean, over the second quantity, of `f(the first that would give x, the second)`.
+    fn average(&self, x: f64, f: &dyn Fn(f64, f64) -> f64) -> f64 {
+        if x.is_nan() {
+            return x;
+        }
+        let (x, operation) = (x.clamp(f64::MIN, f64::MAX), self.operation);
+        let moved = |&(mark, slack): &(f64, f64)| match operation {
+            Operation::Subtract => (mark - x, slack),
+            Operation::Divide => (mark / x, slack / x.abs()),
+        };
+        let integrand =
+            |second: f64| f(operation.undo(x, second).clamp(f64::MIN, f64::MAX), second);
+        self.second_mesh.expectation(
+            self.second,
+            &integrand,
+            self.first_mesh.marks.iter().map(moved),
+        )
+    }
+}
+
+impl Univariate for Contrast<'_> {
+    fn ln_pdf(&self, x: f64) -> f64 {
+        let stretch = |second| if self.operation == Operation::Divide { second } else { 1.0 };
+        self.average(x, &|first, second| self.first.pdf(first) * stretch(second)).ln()
+    }
+
+    fn cdf(&self, x: f64) -> f64 {
+        self.average(x, &|first, _| self.first.cdf(first)).clamp(0.0, 1.0)
+    }
+
+    fn sf(&self, x: f64) -> f64 {
+        self.average(x, &|first, _| self.first.sf(first)).clamp(0.0, 1.0)
+    }
+
+    fn mean(&self) -> Option<f64> {
+        self.mean
+    }
+
+    fn variance(&self) -> Option<f64> {
+        self.variance
+    }
+
+    fn mode(&self) -> Option<f64> {
+        let (lower, upper) = self.support();
+        let points =
+            self.turning_points().into_iter().chain([lower, upper]).filter(|x| x.is_finite());
+        points.map(|x| (x, self.ln_pdf(x))).max_by(|a, b| a.1.total_cmp(&b.1)).map(|top| top.0)
+    }
+
+    fn turning_points(&self) -> Vec<f64> {
+        let opposed =
+            |p: f64| self.operation.apply(self.first.quantile(p), self.second.upper_quantile(p));
+        let mut grid: Vec<f64> =
+            (-12..=12).map(|step| opposed(normal_cdf(f64::from(step) / 3.0))).collect();
+        let others = self.second.turning_points();
+        for first in self.first.turning_points() {
+            grid.extend(others.iter().map(|second| self.operation.apply(first, *second)));
+        }
+        find_turning_points(self, grid)
+    }
+
+    fn support(&self) -> (f64, f64) {
+        let ((least, most), (lower, upper)) = (self.first.support(), self.second.support());
+        let results = |first| [lower, upper].map(|second| self.operation.apply(first, second));
+        let ([a, b], [c, d]) = (results(least), results(most));
+        (a.min(b), c.max(d))
+    }
+
+    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+        self.operation.apply(self.first.draw_value(rng), self.second.draw_value(rng))
+    }
+}
