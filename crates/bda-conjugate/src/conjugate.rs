@@ -145,8 +145,10 @@ pub trait Conjugate: Clone + Debug + Display + Send + Sync + 'static {
     /// If the prior is improper, or has no such parameter or no closed form for it.
     fn marginal(&self, name: &str, index: usize) -> Result<Box<dyn Univariate>> {
         let parameters = self.family().parameters();
-        let entries = parameters.iter().flat_map(|of| (0..of.values.len()).map(|at| (&of.name, at)));
-        let found = entries.zip(self.marginals()?).find(|((of, at), _)| *of == name && *at == index);
+        let entries =
+            parameters.iter().flat_map(|of| (0..of.values.len()).map(|at| (&of.name, at)));
+        let found =
+            entries.zip(self.marginals()?).find(|((of, at), _)| *of == name && *at == index);
         found.and_then(|(_, marginal)| marginal).ok_or_else(|| {
             Error::Invalid(format!("{self} has no distribution for entry {index} of `{name}`"))
         })
@@ -161,7 +163,11 @@ pub(crate) fn statistic_of<F: Family>(family: &F, row: &[f64]) -> F::Statistic {
 }
 
 /// [`Conjugate::predict_and_update`], one belief at a time.
-pub(crate) fn predict_and_update_each<P: Conjugate>(beliefs: &mut [P], row: &[f64], out: &mut [f64]) {
+pub(crate) fn predict_and_update_each<P: Conjugate>(
+    beliefs: &mut [P],
+    row: &[f64],
+    out: &mut [f64],
+) {
     let Some(first) = beliefs.first() else { return };
     let statistic = statistic_of(&first.family(), row);
     for (belief, out) in beliefs.iter_mut().zip(out) {

@@ -77,7 +77,8 @@ impl DirichletPrior {
 
     /// The log-probability of one sequence of outcomes that has these `counts`.
     pub fn ln_evidence(&self, counts: &[f64]) -> f64 {
-        let term = |(shape, count)| if shape > 0.0 { ln_rising(shape, count) } else { f64::NEG_INFINITY };
+        let term =
+            |(shape, count)| if shape > 0.0 { ln_rising(shape, count) } else { f64::NEG_INFINITY };
         let terms: f64 = self.beside(counts).filter(|&(_, count)| count > 0.0).map(term).sum();
         terms - ln_rising(self.total(), counts.iter().sum())
     }
@@ -102,7 +103,8 @@ impl DirichletPrior {
         };
         let weights: Vec<f64> = self.alpha.iter().enumerate().map(weight).collect();
         let total: f64 = weights.iter().sum();
-        let probability = |(shape, weight)| if shape > 0.0 { capped(shape, weight / total) } else { 0.0 };
+        let probability =
+            |(shape, weight)| if shape > 0.0 { capped(shape, weight / total) } else { 0.0 };
         self.beside(&weights).map(probability).collect()
     }
 
@@ -123,7 +125,8 @@ impl DirichletPrior {
     /// E ln p of each outcome: −∞ if it is impossible. Their exponentials sum to less than 1.
     pub fn expected_ln_probabilities(&self) -> Vec<f64> {
         let whole = digamma(self.total());
-        let expected = |&shape: &f64| if shape > 0.0 { digamma(shape) - whole } else { f64::NEG_INFINITY };
+        let expected =
+            |&shape: &f64| if shape > 0.0 { digamma(shape) - whole } else { f64::NEG_INFINITY };
         self.alpha.iter().map(expected).collect()
     }
 

@@ -51,13 +51,25 @@ impl Mesh {
         Ok(mesh)
     }
 
-    fn mark_tail(&mut self, distribution: &dyn Univariate, end: f64, quantile: &dyn Fn(f64) -> f64) {
+    fn mark_tail(
+        &mut self,
+        distribution: &dyn Univariate,
+        end: f64,
+        quantile: &dyn Fn(f64) -> f64,
+    ) {
         let ((lower, upper), median) = (distribution.support(), quantile(0.5));
         if end.is_finite() && distribution.ln_pdf(end) == f64::INFINITY {
-            self.jumps.push(if end == lower { (end, end + sliver(end)) } else { (end - sliver(end), end) });
+            self.jumps.push(if end == lower {
+                (end, end + sliver(end))
+            } else {
+                (end - sliver(end), end)
+            });
         }
         let slack = |x: f64, step: f64| 0.4 * step.abs().min(x - lower).min(upper - x);
-        self.marks.extend([(end, 0.0), (median, slack(median, quantile(normal_cdf(-SCORES[0])) - median))]);
+        self.marks.extend([
+            (end, 0.0),
+            (median, slack(median, quantile(normal_cdf(-SCORES[0])) - median)),
+        ]);
         let mut last = median;
         for score in SCORES {
             let next = quantile(normal_cdf(-score)).clamp(-1e300, 1e300);

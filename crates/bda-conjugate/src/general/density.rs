@@ -1,0 +1,126 @@
+//! Any prior density on one parameter, by quadrature.
+
+use std::fmt::{self, Debug, Formatter};
+use std::sync::Arc;
+
+use bda_core::distribution::Numerical;
+use bda_core::{Family, Rows, Univariate};
+
+use super::Compound;
+use crate::{Error, Result, bulk};
+
+type LnFactor = Arc<dyn Fn(f64) -> f64 + Send + Sync>;
+
+/// A prior or posterior for one parameter, with any density. It need not be normalised, or proper.
+///
+/// ```
+/// use bda_conjugate::{DensityPrior, ln_likelihood};
+/// use bda_core::{Rows, Univariate, family::BinomialWithTrials};
+///
+/// let peaked = |p: f64| 0.5 + 5.0 * (1.0 - (p - 0.485).abs() / 0.1).max(0.0);
+/// let prior = DensityPrior::new(move |p| peaked(p).ln(), 0.0, 1.0);
+/// let births = ln_likelihood(&BinomialWithTrials::default(), Rows::from_row(&[437.0, 980.0]))?;
+/// assert!((prior.update(births).distribution()?.median() - 0.449_460).abs() < 1e-6);
+/// # Ok::<(), bda_conjugate::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct DensityPrior {
+    /// The prior's log-density, and then the log-likelihood of each update.
+    ln_factors: Vec<LnFactor>,
+    range: (f64, f64),
+    hints: Vec<f64>,
+}
+
+impl DensityPrior {
+    /// The prior with density ∝ exp(`ln_density`) from `lower` to `upper`, which may be infinite.
+    pub fn new(
+        ln_density: impl Fn(f64) -> f64 + Send + Sync + 'static,
+        lower: f64,
+        upper: f64,
+    ) -> Self {
+        Self { ln_factors: vec![Arc::new(ln_density)], range: (lower, upper), hints: Vec::new() }
+    }
+
+    /// The prior that is this continuous distribution.
+    pub fn of(distribution: impl Univariate + 'static) -> Self {
+        let ((lower, upper), peaks) = (distribution.support(), distribution.turning_points());
+        Self::new(move |x| distribution.ln_pdf(x), lower, upper).with_hints(&peaks)
+    }
+
+    /// The same prior, told of points at which it has a narrow spike or a jump.
+    #[must_use]
+    pub fn with_hints(mut self, points: &[f64]) -> Self {
+        self.hints.extend(points);
+        self
+    }
+
+    /// The posterior, given data with this log-likelihood.
+    #[must_use]
+    pub fn update(&self, ln_likelihood: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Self {
+        let mut posterior = self.clone();
+        posterior.ln_factors.push(Arc::new(ln_likelihood));
+        posterior
+    }
+
+    /// The normalised distribution of the parameter.
+    ///
+    /// # Errors
+    /// If it is improper, or 0 everywhere.
+    pub fn distribution(&self) -> Result<Numerical> {
+        let (factors, (lower, upper)) = (self.ln_factors.clone(), self.range);
+        let ln_density = move |x| factors.iter().map(|factor| factor(x)).sum();
+        Ok(Numerical::with_hints(ln_density, lower, upper, &self.hints)?)
+    }
+
+    /// ln p(data), for data with this log-likelihood.
+    ///
+    /// # Errors
+    /// If the prior is improper, or the data are impossible under it.
+    pub fn ln_evidence(
+        &self,
+        ln_likelihood: impl Fn(f64) -> f64 + Send + Sync + 'static,
+    ) -> Result<f64> {
+        let before = self.distribution()?.ln_normalizer();
+        Ok(self.update(ln_likelihood).distribution()?.ln_normalizer() - before)
+    }
+
+    /// The distribution of a new value, which has the distribution `given` the parameter.
+    ///
+    /// # Errors
+    /// If the prior is improper, or `given` fails at its median.
+    pub fn predictive<D: Univariate + 'static>(
+        &self,
+        given: impl Fn(f64) -> bda_core::Result<D> + Send + Sync + 'static,
+    ) -> Result<Compound> {
+        Compound::new(self.distribution()?, given)
+    }
+}
+
+impl Debug for DensityPrior {
+    fn fmt(&self, to: &mut Formatter) -> fmt::Result {
+        to.debug_struct("DensityPrior").field("range", &self.range).finish_non_exhaustive()
+    }
+}
+
+/// The log-likelihood of `rows`, as a function of the one parameter of `family`. It is −∞ outside
+/// that parameter's domain.
+///
+/// # Errors
+/// If the family has several parameters, or cannot produce the rows.
+pub fn ln_likelihood<'a, F: Family, R: Into<Rows<'a>>>(
+    family: &F,
+    rows: R,
+) -> Result<impl Fn(f64) -> f64 + Clone + Send + Sync + 'static + use<F, R>> {
+    let (family, rows) = (family.clone(), rows.into());
+    let size: usize = family.parameters().iter().map(|parameter| parameter.values.len()).sum();
+    if size != 1 {
+        return Err(Error::Invalid(format!("the family has {size} parameters, but must have 1")));
+    }
+    bulk::check(&family, rows)?;
+    let values: Arc<[f64]> =
+        (0..rows.width()).flat_map(|column| rows.column(column)).copied().collect();
+    Ok(move |parameter| match family.with_parameters(&[parameter]) {
+        Ok(member) => bulk::ln_likelihood(&member, Rows::from_columns(&values, member.width())),
+        Err(_) => f64::NEG_INFINITY,
+    })
+}

@@ -1,0 +1,103 @@
+//! The predictive of a negative binomial.
+
+use bda_core::distribution::{Beta, BetaBinomial};
+use bda_core::special::ln_beta_binomial;
+use bda_core::{Family, Univariate, require};
+use rand::Rng;
+
+use super::KnownSuccesses;
+use crate::Result;
+
+/// The most trials that are counted exactly.
+const MOST_TRIALS: u64 = 1 << 53;
+
+/// The failures before so many successes, in trials that share one beta(a, b) probability.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct BetaNegativeBinomial {
+    family: KnownSuccesses,
+    p: Beta,
+}
+
+impl BetaNegativeBinomial {
+    /// The distribution with these parameters.
+    ///
+    /// # Errors
+    /// Unless all three are positive and finite, and `successes` is below 2⁵².
+    pub fn new(successes: u64, a: f64, b: f64) -> Result<Self> {
+        require::that(successes < MOST_TRIALS / 2, "successes", successes as f64, "below 2^52")?;
+        Ok(Self { family: KnownSuccesses::new(successes, 0.5)?, p: Beta::new(a, b)? })
+    }
+
+    fn parameters(&self) -> (f64, f64, f64) {
+        (self.family.successes() as f64, self.p.a(), self.p.b())
+    }
+
+    /// P(X ≤ x) and P(X > x). There are at most x failures if that many more trials hold enough successes.
+    fn tails(&self, x: f64) -> (f64, f64) {
+        let (successes, a, b) = self.parameters();
+        if x.is_nan() || x < 0.0 {
+            return if x.is_nan() { (x, x) } else { (0.0, 1.0) };
+        }
+        let trials = successes + x.floor();
+        let counted = trials.min(MOST_TRIALS as f64);
+        let Ok(within) = BetaBinomial::new(counted as u64, a, b) else {
+            return (f64::NAN, f64::NAN);
+        };
+        if trials == counted {
+            return (within.sf(successes - 1.0), within.cdf(successes - 1.0));
+        }
+        // That far out, the tail is a power law.
+        let above = within.cdf(successes - 1.0) * (counted / trials).powf(a);
+        (1.0 - above, above)
+    }
+}
+
+impl Univariate for BetaNegativeBinomial {
+    fn ln_pdf(&self, x: f64) -> f64 {
+        let (successes, a, b) = self.parameters();
+        if x >= 0.0 && x.fract() == 0.0 {
+            return ln_beta_binomial(successes, x, a, b) - (x / successes).ln_1p();
+        }
+        if x.is_nan() { x } else { f64::NEG_INFINITY }
+    }
+
+    fn cdf(&self, x: f64) -> f64 {
+        self.tails(x).0
+    }
+
+    fn sf(&self, x: f64) -> f64 {
+        self.tails(x).1
+    }
+
+    fn mean(&self) -> Option<f64> {
+        let (successes, a, b) = self.parameters();
+        (a > 1.0).then(|| successes * b / (a - 1.0))
+    }
+
+    fn variance(&self) -> Option<f64> {
+        let (successes, a, b) = self.parameters();
+        let inflation = (successes + a - 1.0) / (a - 1.0) * ((a + b - 1.0) / (a - 2.0));
+        self.mean().filter(|_| a > 2.0).map(|mean| mean * inflation)
+    }
+
+    fn mode(&self) -> Option<f64> {
+        let (successes, a, b) = self.parameters();
+        Some(((successes - 1.0) * (b - 1.0) / (a + 1.0)).floor().max(0.0))
+    }
+
+    fn support(&self) -> (f64, f64) {
+        (0.0, f64::INFINITY)
+    }
+
+    fn is_discrete(&self) -> bool {
+        true
+    }
+
+    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+        let mut row = [f64::NAN];
+        if let Ok(member) = self.family.with_parameters(&[self.p.draw_value(rng)]) {
+            member.draw(rng, &mut row);
+        }
+        row[0]
+    }
+}

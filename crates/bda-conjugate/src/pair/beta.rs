@@ -1,0 +1,253 @@
+//! The beta prior, for a probability of success.
+
+use std::fmt::{self, Display, Formatter};
+
+use bda_core::distribution::{Beta, BetaBinomial};
+use bda_core::family::{Bernoulli, BinomialWithTrials, TrialTotals};
+use bda_core::special::{digamma, ln_rising, x_ln_1p_y, x_ln_y};
+use bda_core::{Rows, Univariate, dispatch, require};
+use rand::Rng;
+use serde::{Deserialize, Serialize};
+
+use super::trial_families::TrialFamily;
+use super::{boxed, lanes, require_all, require_response};
+use crate::conjugate::{ln_evidence_by_bayes_rule, statistic_of};
+use crate::dirichlet::{EDGE, capped};
+use crate::display::Short;
+use crate::known::{BetaNegativeBinomial, KnownSuccesses};
+use crate::{
+    Conjugate, DefaultPrior, DirichletPrior, Error, Expected, Marginals, MeanField, Result,
+};
+
+/// beta(a, b) for the probability of success `p` of the family `F`. A shape of 0 is improper.
+///
+/// Use it as [`BernoulliPrior`], [`BinomialPrior`] or [`NegativeBinomialPrior`].
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Fields", into = "Fields", bound = "F: TrialFamily")]
+pub struct BetaPrior<F> {
+    a: f64,
+    b: f64,
+    family: F,
+}
+
+/// A [`BetaPrior`] for rows that are 0 or 1.
+pub type BernoulliPrior = BetaPrior<Bernoulli>;
+/// A [`BetaPrior`] for rows of successes and then trials.
+pub type BinomialPrior = BetaPrior<BinomialWithTrials>;
+/// A [`BetaPrior`] for counts of failures before the first success, which are geometric, or before
+/// [a later one](NegativeBinomialPrior::until).
+pub type NegativeBinomialPrior = BetaPrior<KnownSuccesses>;
+
+impl<F: TrialFamily> BetaPrior<F> {
+    /// beta(`a`, `b`).
+    ///
+    /// # Errors
+    /// Unless both are finite, and 0 or more.
+    pub fn new(a: f64, b: f64) -> Result<Self> {
+        Fields::Beta { a, b, successes: None }.try_into()
+    }
+
+    /// The shape that counts successes.
+    pub fn a(&self) -> f64 {
+        self.a
+    }
+
+    /// The shape that counts failures.
+    pub fn b(&self) -> f64 {
+        self.b
+    }
+
+    /// The distribution of the probability of success.
+    ///
+    /// # Errors
+    /// If it is improper.
+    pub fn p(&self) -> Result<Beta> {
+        self.require_proper()?;
+        Ok(Beta::new(self.a, self.b)?)
+    }
+
+    fn shapes(&self) -> Result<DirichletPrior> {
+        self.require_proper()?;
+        DirichletPrior::new([self.a, self.b])
+    }
+
+    /// The member with probability `p`, which rounding has not taken to 0 or 1.
+    fn inner_member(&self, p: f64) -> Result<F> {
+        Ok(self.family.with_parameters(&[p.clamp(f64::MIN_POSITIVE, 1f64.next_down())])?)
+    }
+}
+
+impl BinomialPrior {
+    /// The posterior, given `successes` in `trials`.
+    ///
+    /// # Errors
+    /// If there are more successes than trials.
+    pub fn observe_counts(&self, successes: u64, trials: u64) -> Result<Self> {
+        if successes > trials {
+            return Err(Error::Invalid(format!(
+                "{successes} successes cannot come from {trials} trials"
+            )));
+        }
+        self.observe_row(&[successes as f64, trials as f64])
+    }
+
+    /// The distribution of the successes in further `trials`.
+    ///
+    /// # Errors
+    /// If the prior is improper.
+    pub fn predictive(&self, trials: u64) -> Result<BetaBinomial> {
+        self.require_proper()?;
+        Ok(BetaBinomial::new(trials, self.a, self.b)?)
+    }
+}
+
+impl NegativeBinomialPrior {
+    /// The same prior, for rows that count the failures before so many `successes`.
+    ///
+    /// # Errors
+    /// If `successes` is 0.
+    pub fn until(self, successes: u64) -> Result<Self> {
+        Ok(Self { family: KnownSuccesses::waiting_for(Some(successes))?, ..self })
+    }
+
+    /// The distribution of a new row.
+    ///
+    /// # Errors
+    /// If the prior is improper.
+    pub fn predictive(&self) -> Result<BetaNegativeBinomial> {
+        self.require_proper()?;
+        BetaNegativeBinomial::new(self.family.successes(), self.a, self.b)
+    }
+}
+
+impl<F: TrialFamily> Conjugate for BetaPrior<F> {
+    type Family = F;
+
+    fn family(&self) -> F {
+        self.family.clone()
+    }
+
+    fn posterior(&self, totals: &TrialTotals) -> Self {
+        Self { a: self.a + totals.successes, b: self.b + totals.failures, family: self.family() }
+    }
+
+    fn require_proper(&self) -> Result<()> {
+        let needs = [
+            (self.a > 0.0, "it needs a success, or a prior with a above 0"),
+            (self.b > 0.0, "it needs a failure, or a prior with b above 0"),
+        ];
+        require_all(self, (self.a + self.b).is_finite(), &needs)
+    }
+
+    fn ln_statistic_evidence(&self, totals: &TrialTotals) -> Result<f64> {
+        self.require_proper()?;
+        let TrialTotals { successes, failures, ln_constant } = *totals;
+        let outcomes = ln_rising(self.a, successes) + ln_rising(self.b, failures);
+        Ok(outcomes - ln_rising(self.a + self.b, successes + failures) + ln_constant)
+    }
+
+    fn ln_evidence<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<f64> {
+        ln_evidence_by_bayes_rule(self, rows.into())
+    }
+
+    fn ln_pdf(&self, member: &F) -> f64 {
+        let most = if self.b < 1.0 { 1.0 - EDGE } else { 1.0 };
+        let p = capped(self.a, member.probability()).min(most);
+        match Beta::new(self.a, self.b) {
+            Ok(beta) => beta.ln_pdf(p),
+            Err(_) => x_ln_y(self.a - 1.0, p) + x_ln_1p_y(self.b - 1.0, -p),
+        }
+    }
+
+    fn mode(&self) -> Result<F> {
+        let mode = self.shapes()?.mode();
+        let most = if mode[1] > 0.0 { 1.0 - EDGE } else { 1.0 };
+        Ok(self.family.with_parameters(&[mode[0].min(most)])?)
+    }
+
+    fn mean(&self) -> Result<F> {
+        self.require_proper()?;
+        self.inner_member(self.a / (self.a + self.b))
+    }
+
+    fn draw(&self, rng: &mut dyn Rng) -> Result<F> {
+        self.inner_member(self.p()?.draw_value(rng))
+    }
+
+    fn predictive_of(&self, response: usize, row: &[f64]) -> Result<Box<dyn Univariate>> {
+        require_response(response, 1)?;
+        self.require_proper()?;
+        self.family.predictive(self.a, self.b, row)
+    }
+
+    fn marginals(&self) -> Result<Marginals> {
+        Ok(vec![Some(boxed(self.p())?)])
+    }
+
+    fn predict_and_update(beliefs: &mut [Self], row: &[f64], ln_predictives: &mut [f64]) {
+        let Some(first) = beliefs.first() else { return };
+        let TrialTotals { successes, failures, ln_constant } = statistic_of(&first.family, row);
+        let step = |belief: &mut Self| {
+            let before = [belief.a, belief.b];
+            (belief.a, belief.b) = (belief.a + successes, belief.b + failures);
+            before
+        };
+        dispatch!(s => lanes::step_and_score(s, beliefs, ln_predictives, step, #[inline(always)] |[a, b]| {
+            let outcomes = lanes::ln_rising(a, successes) + lanes::ln_rising(b, failures);
+            outcomes - lanes::ln_rising(a + b, successes + failures) + ln_constant
+        }));
+    }
+}
+
+/// The uniform prior: a probability has no units.
+impl<F: TrialFamily> DefaultPrior for BetaPrior<F> {
+    fn weak(family: &F, _: &TrialTotals) -> Result<Self> {
+        Ok(Self { a: 1.0, b: 1.0, family: family.clone() })
+    }
+}
+
+impl<F: TrialFamily> MeanField for BetaPrior<F> {
+    fn expected(&self) -> Result<Expected<F>> {
+        let member = self.mean()?;
+        let (p, whole) = (member.probability(), digamma(self.a + self.b));
+        let (constant, slopes) =
+            member.linear(digamma(self.a) - whole - p.ln(), digamma(self.b) - whole - (-p).ln_1p());
+        Ok(Expected::new(member, constant).with_slopes(slopes))
+    }
+
+    fn kl_divergence(&self, prior: &Self) -> Result<f64> {
+        Ok(self.shapes()?.kl_divergence(&prior.shapes()?))
+    }
+}
+
+impl<F> Display for BetaPrior<F> {
+    fn fmt(&self, to: &mut Formatter) -> fmt::Result {
+        write!(to, "beta({},{})", Short(self.a), Short(self.b))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "family", rename_all = "kebab-case")]
+enum Fields {
+    Beta {
+        a: f64,
+        b: f64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        successes: Option<u64>,
+    },
+}
+
+impl<F: TrialFamily> From<BetaPrior<F>> for Fields {
+    fn from(prior: BetaPrior<F>) -> Self {
+        Self::Beta { a: prior.a, b: prior.b, successes: prior.family.awaited() }
+    }
+}
+
+impl<F: TrialFamily> TryFrom<Fields> for BetaPrior<F> {
+    type Error = Error;
+
+    fn try_from(Fields::Beta { a, b, successes }: Fields) -> Result<Self> {
+        let (a, b) = (require::non_negative("a", a)?, require::non_negative("b", b)?);
+        Ok(Self { a, b, family: F::waiting_for(successes)? })
+    }
+}
