@@ -2,12 +2,16 @@
 
 use crate::harness::Suite;
 
+mod markov;
 mod special;
+mod state_space;
 mod vector_math;
 
 /// Every suite. One named `a-b` finds its Python peers in `python/suite_a_b.py`.
 #[rustfmt::skip]
 pub const ALL: &[Suite] = &[
+    ("markov", markov::run),
+    ("state-space", state_space::run),
     ("vector-math", vector_math::run),
     ("special", special::run),
 ];
