@@ -18,14 +18,15 @@ struct Workload {
     target: f64,
 }
 
+/// Gaps keep the filter from its steady state, but are held to the same targets.
 #[rustfmt::skip]
 const WORKLOADS: [Workload; 6] = [
     Workload { name: "level", structure: Structure::Level, columns: 1, rows: 200_000, missing: 0.0, target: 20.0 },
-    Workload { name: "level-gaps", structure: Structure::Level, columns: 1, rows: 200_000, missing: 0.1, target: 4.0 },
+    Workload { name: "level-gaps", structure: Structure::Level, columns: 1, rows: 200_000, missing: 0.1, target: 20.0 },
     Workload { name: "trend", structure: Structure::Trend, columns: 1, rows: 100_000, missing: 0.0, target: 4.0 },
     Workload { name: "3-states", structure: Structure::General(3), columns: 2, rows: 50_000, missing: 0.0, target: 4.0 },
     Workload { name: "10-states", structure: Structure::General(10), columns: 5, rows: 20_000, missing: 0.0, target: 4.0 },
-    Workload { name: "10-states-gaps", structure: Structure::General(10), columns: 5, rows: 20_000, missing: 0.1, target: 2.0 },
+    Workload { name: "10-states-gaps", structure: Structure::General(10), columns: 5, rows: 20_000, missing: 0.1, target: 4.0 },
 ];
 
 pub(super) fn run(bench: &mut Bench) {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use rayon::prelude::*;
 
-use super::windows::Numbering;
+use super::windows::Packing;
 use crate::Result;
 use crate::error::ensure;
 
@@ -27,31 +27,36 @@ impl Counts {
         n_symbols: usize,
         rows: usize,
     ) -> Result<Self> {
-        let mut table = Self { length, symbols: Vec::new(), counts: Vec::new() };
-        if let Some(numbering) = Numbering::if_small(n_symbols, length, rows) {
-            let mut counts = vec![0.0; numbering.size];
-            windows.for_each(|(window, weight)| counts[numbering.number(window)] += weight);
-            for (number, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0.0) {
-                table.symbols.extend(numbering.window(number));
-                table.counts.push(count);
-            }
-            return Ok(table);
+        let packing = Packing::new(n_symbols);
+        if length > packing.capacity() {
+            let distinct = summed(windows.collect());
+            return Self::from_sorted(length, &distinct, |window| window.iter().copied());
         }
-        let mut counts = HashMap::<_, f64>::default();
-        for (window, weight) in windows.filter(|(_, weight)| *weight > 0.0) {
-            *counts.entry(window).or_default() += weight;
-            ensure!(
-                counts.len() * length <= MAX_STORED,
-                "the order is too high: its contexts would hold over {MAX_STORED} symbols"
-            );
-        }
-        let mut counts = Vec::from_iter(counts);
-        counts.sort_unstable_by_key(|(window, _)| *window);
-        for (window, count) in counts {
-            table.symbols.extend(window);
-            table.counts.push(count);
-        }
-        Ok(table)
+        let numbers = windows.map(|(window, weight)| (packing.pack(window), weight));
+        let distinct = if let Some(size) = packing.table_size(length, 4 * rows) {
+            let mut counts = vec![0.0; size];
+            numbers.for_each(|(number, weight)| counts[number as usize] += weight);
+            (0..).zip(counts).filter(|(_, count)| *count > 0.0).collect()
+        } else {
+            let mut all = Vec::with_capacity(rows);
+            numbers.for_each(|number| all.push(number));
+            summed(all)
+        };
+        Self::from_sorted(length, &distinct, |number| packing.unpack(number, length))
+    }
+
+    fn from_sorted<Key: Copy, Symbols: Iterator<Item = u32>>(
+        length: usize,
+        distinct: &[(Key, f64)],
+        symbols_of: impl Fn(Key) -> Symbols,
+    ) -> Result<Self> {
+        ensure!(
+            distinct.len() * length <= MAX_STORED,
+            "the order is too high: its contexts would hold over {MAX_STORED} symbols"
+        );
+        let mut symbols = Vec::with_capacity(distinct.len() * length);
+        distinct.iter().for_each(|&(key, _)| symbols.extend(symbols_of(key)));
+        Ok(Self { length, symbols, counts: distinct.iter().map(|(_, count)| *count).collect() })
     }
 
     /// The same rows, counted with one symbol less of context.
@@ -90,4 +95,18 @@ impl Counts {
             .filter(move |&end| end == self.len() || context(end) != context(end - 1))
             .map(move |end| std::mem::replace(&mut first, end)..end)
     }
+}
+
+/// Sorts the keys, and adds up the weights of each. Those of weight 0 are left out.
+fn summed<Key: Ord + Send>(mut weighted: Vec<(Key, f64)>) -> Vec<(Key, f64)> {
+    weighted.retain(|(_, weight)| *weight > 0.0);
+    weighted.par_sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    weighted.dedup_by(|later, first| {
+        let same = later.0 == first.0;
+        if same {
+            first.1 += later.1;
+        }
+        same
+    });
+    weighted
 }

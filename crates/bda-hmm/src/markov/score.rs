@@ -5,7 +5,7 @@ use rand::distr::Open01;
 use rand::{Rng, RngExt};
 
 use super::chain::MarkovChain;
-use super::windows::{MISSING, Numbering, Windows, read_symbols};
+use super::windows::{MISSING, Packing, Windows, read_symbols};
 use crate::{Result, Score, Sequences};
 
 impl MarkovChain {
@@ -17,14 +17,20 @@ impl MarkovChain {
     pub fn score(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
         let symbols = read_symbols(data.rows(), self.n_symbols())?;
         let windows = Windows::new(self.order(), condition_on);
+        let (packing, length) = (Packing::new(self.n_symbols()), windows.length());
         let ln_probability = |window: &[u32]| self.table.ln_probability(window);
-        let Some(numbering) = Numbering::if_small(self.n_symbols(), windows.length(), data.len())
-        else {
+        let Some(size) = packing.table_size(length, 4 * data.len()) else {
             return Ok(sum_over_windows(data, &symbols, windows, ln_probability));
         };
-        let all = (0..numbering.size).map(|number| numbering.window(number).collect::<Vec<_>>());
-        let table: Vec<f64> = all.map(|window| ln_probability(&window)).collect();
-        Ok(sum_over_windows(data, &symbols, windows, |window| table[numbering.number(window)]))
+        // Each window's log-probability is worked out when it is first met.
+        let mut known = vec![f64::NAN; size];
+        Ok(sum_over_windows(data, &symbols, windows, |window| {
+            let known = &mut known[packing.pack(window) as usize];
+            if known.is_nan() {
+                *known = ln_probability(window);
+            }
+            *known
+        }))
     }
 
     /// Randomised quantile residuals, with the symbols in the order of their indices. If the chain
@@ -60,8 +66,11 @@ fn sum_over_windows(
     data: &Sequences,
     symbols: &[u32],
     windows: Windows,
-    ln_probability: impl Fn(&[u32]) -> f64,
+    mut ln_probability: impl FnMut(&[u32]) -> f64,
 ) -> Score {
-    let add = |(sum, rows): (f64, f64), window| (sum + ln_probability(window), rows + 1.0);
-    Score::of(data, data.ranges().map(|range| windows.of(symbols, range).fold((0.0, 0.0), add)))
+    let mut add = |(sum, rows): (f64, f64), window| (sum + ln_probability(window), rows + 1.0);
+    Score::of(
+        data,
+        data.ranges().map(|range| windows.of(symbols, range).fold((0.0, 0.0), &mut add)),
+    )
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::counts::Counts;
+use super::windows::Packing;
 use crate::Result;
 use crate::error::ensure;
 
@@ -12,6 +13,7 @@ pub(super) struct Seen {
     /// Its windows in the counts.
     pub(super) windows: Range<usize>,
     pub(super) total: f64,
+    key: u64,
 }
 
 /// The posterior predictive of the next symbol. It is a blend of the context's own frequencies
@@ -36,7 +38,8 @@ impl Table {
         let (mut contexts, mut running) = (Vec::new(), counts.counts().to_vec());
         for windows in counts.groups() {
             windows.clone().skip(1).for_each(|window| running[window] += running[window - 1]);
-            contexts.push(Seen { total: running[windows.end - 1], windows });
+            let key = key(&counts.window(windows.start)[..counts.length() - 1], prior.len());
+            contexts.push(Seen { key, total: running[windows.end - 1], windows });
         }
         ensure!(
             contexts.iter().fold(prior_total, |sum, seen| sum + seen.total).is_finite(),
@@ -58,8 +61,12 @@ impl Table {
     }
 
     pub(super) fn find(&self, context: &[u32]) -> Option<&Seen> {
-        let index = self.contexts.binary_search_by(|seen| self.context(seen).cmp(context));
-        Some(&self.contexts[index.ok()?])
+        let key = key(context, self.n_symbols());
+        let from = &self.contexts[self.contexts.partition_point(|seen| seen.key < key)..];
+        if self.order() <= Packing::new(self.n_symbols()).capacity() {
+            return from.first().filter(|seen| seen.key == key);
+        }
+        Some(&from[from.binary_search_by(|seen| self.context(seen).cmp(context)).ok()?])
     }
 
     /// The symbols that followed a context, in order, with their counts.
@@ -122,4 +129,10 @@ impl Table {
     pub(super) fn ln_probability(&self, window: &[u32]) -> f64 {
         self.probability(self.find(&window[..self.order()]), window[self.order()]).ln()
     }
+}
+
+/// As much of a context as fits in a number, which is quicker to search by than the symbols are.
+fn key(context: &[u32], n_symbols: usize) -> u64 {
+    let packing = Packing::new(n_symbols);
+    packing.pack(&context[..context.len().min(packing.capacity())])
 }

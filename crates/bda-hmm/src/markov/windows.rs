@@ -51,28 +51,35 @@ impl Windows {
     }
 }
 
-/// Numbers the windows of one length, in their sorted order.
-#[derive(Clone, Copy)]
-pub(super) struct Numbering {
-    n_symbols: usize,
-    length: usize,
-    pub(super) size: usize,
+/// Packs symbols into a number. Windows of one length sort as their numbers do.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Packing {
+    bits: usize,
 }
 
-impl Numbering {
-    /// `None` if a table of every window would be larger than the `rows` that fill or use it.
-    pub(super) fn if_small(n_symbols: usize, length: usize, rows: usize) -> Option<Self> {
-        let size = n_symbols.checked_pow(length.try_into().ok()?)?;
-        (size <= rows.min(1 << 22)).then_some(Self { n_symbols, length, size })
+impl Packing {
+    pub(super) fn new(n_symbols: usize) -> Self {
+        Self { bits: n_symbols.max(2).next_power_of_two().ilog2() as usize }
+    }
+
+    /// The most symbols that a number can hold.
+    pub(super) fn capacity(self) -> usize {
+        u64::BITS as usize / self.bits
+    }
+
+    /// The size of a table of every window of this `length`, if it is no more than `limit` and
+    /// fits in a cache.
+    pub(super) fn table_size(self, length: usize, limit: usize) -> Option<usize> {
+        (self.bits * length <= 22).then(|| 1 << (self.bits * length)).filter(|size| *size <= limit)
     }
 
     #[inline]
-    pub(super) fn number(self, window: &[u32]) -> usize {
-        window.iter().fold(0, |number, &symbol| number * self.n_symbols + symbol as usize)
+    pub(super) fn pack(self, window: &[u32]) -> u64 {
+        window.iter().fold(0, |number, &symbol| number << self.bits | u64::from(symbol))
     }
 
-    pub(super) fn window(self, number: usize) -> impl Iterator<Item = u32> {
-        let places = (0..self.length as u32).rev().map(move |place| self.n_symbols.pow(place));
-        places.map(move |place| (number / place % self.n_symbols) as u32)
+    pub(super) fn unpack(self, number: u64, length: usize) -> impl Iterator<Item = u32> {
+        let mask = (1 << self.bits) - 1;
+        (0..length).rev().map(move |place| (number >> (place * self.bits) & mask) as u32)
     }
 }

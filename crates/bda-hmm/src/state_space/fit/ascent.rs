@@ -8,7 +8,7 @@ use nalgebra::DVector;
 const MEMORY: usize = 200;
 
 /// The ascent has converged once this many steps together gain less than `TOLERANCE` nats.
-const WINDOW: usize = 5;
+const WINDOW: usize = 10;
 const TOLERANCE: f64 = 1e-6;
 
 /// The value and gradient at a point, or `None` outside the domain.
@@ -47,8 +47,9 @@ pub(super) fn ascend(
         };
         history.push(&next.at - &point.at, &point.gradient - &next.gradient);
         point = next;
-        converged =
+        let stalled =
             values.iter().nth_back(WINDOW - 1).is_some_and(|old| point.value - old < TOLERANCE);
+        converged = stalled || point.gradient.amax() < 0.1 * TOLERANCE;
         values.push(point.value);
     }
     Some(Summit { at: point.at, value: point.value, iterations: values.len() - 1, converged })
@@ -59,26 +60,25 @@ fn evaluate(objective: &Objective, at: DVector<f64>) -> Option<Point> {
     (value.is_finite() && gradient.sum().is_finite()).then_some(Point { at, value, gradient })
 }
 
-/// Looks along `direction` for a point that meets the weak Wolfe conditions, or failing that for
-/// any that is clearly higher.
+/// Looks along `direction` for a point that is no lower and where the slope has eased, or failing
+/// that for any that is clearly higher. Slopes decide, as they outlast values under rounding.
 fn line_search(objective: &Objective, from: &Point, direction: &DVector<f64>) -> Option<Point> {
     let slope = from.gradient.dot(direction);
+    let rounding = 1e-13 * from.value.abs().max(1e3);
     let (mut short, mut long, mut best) = (0.0, f64::INFINITY, None);
     let mut step = direction.amax().recip().min(1.0);
-    for _ in 0..40 {
-        // A gain as small as this could not be told from rounding.
-        if slope.is_nan() || step * slope <= 1e-15 * from.value.abs().max(1e3) {
-            break;
-        }
-        let point = evaluate(objective, &from.at + direction * step);
-        match point.filter(|point| point.value > from.value + 1e-4 * step * slope) {
-            Some(point) if point.gradient.dot(direction) <= 0.9 * slope => return Some(point),
-            Some(point) => (short, best) = (step, Some(point)),
-            None => long = step,
+    for _ in (0..30).take_while(|_| slope > 0.0) {
+        let point = evaluate(objective, &from.at + direction * step)
+            .filter(|point| point.value >= from.value - rounding)
+            .map(|point| (point.gradient.dot(direction) / slope, point));
+        match point {
+            Some((-0.9..=0.9, point)) => return Some(point),
+            Some((0.9.., point)) => (short, best) = (step, Some(point)),
+            _ => long = step,
         }
         step = if long.is_finite() { short + 0.3 * (long - short) } else { 4.0 * step };
     }
-    best
+    best.filter(|point| point.value > from.value + rounding)
 }
 
 /// The latest steps, each with the fall in the gradient over it.
@@ -96,7 +96,8 @@ impl History {
     /// The gradient, times the inverse of the curvature that the steps imply.
     fn direction(&self, gradient: &DVector<f64>) -> DVector<f64> {
         let Some((step, fall)) = self.0.front() else { return gradient * (0.2 / gradient.amax()) };
-        let scale = step.dot(fall) / fall.norm_squared();
+        // The bolder of the two usual scales, since the flat directions are the slow ones.
+        let scale = step.norm_squared() / step.dot(fall);
         let (mut direction, mut shares) = (gradient.clone(), Vec::new());
         for (step, fall) in &self.0 {
             let share = step.dot(&direction) / step.dot(fall);

@@ -10,10 +10,11 @@ use crate::state_space::kalman::Gradient;
 use crate::state_space::lyapunov::settled_covariance;
 use crate::state_space::model::{Start, StateSpace};
 
-/// A starting point for an ascent.
-pub(super) struct Guess {
-    pub(super) model: StateSpace,
-    /// The variance with which each column can be predicted, roughly.
+/// Starting points for ascents.
+pub(super) struct Guesses {
+    pub(super) models: Vec<StateSpace>,
+    /// The variance with which each column can be predicted, roughly. It sets the floor under the
+    /// noise, which must be the same for all if their likelihoods are to compare.
     pub(super) scales: DVector<f64>,
 }
 
@@ -69,8 +70,7 @@ pub(super) struct Chart {
 }
 
 impl Chart {
-    pub(super) fn around(guess: &Guess) -> Self {
-        let Guess { model, scales } = guess;
+    pub(super) fn around(model: &StateSpace, scales: &DVector<f64>) -> Self {
         // The floors keep the likelihood bounded when a column is a function of others. Elimination
         // between such columns loses as many digits as the floor has, hence a higher one there.
         let floor = if model.width() == 1 { 1e-12 } else { 1e-8 };

@@ -8,7 +8,6 @@ use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::chart::Guess;
 use super::likelihood::Likelihood;
 use crate::state_space::decorrelate::square_root;
 use crate::state_space::lyapunov::settled_covariance;
@@ -49,7 +48,7 @@ impl<'a> Standardised<'a> {
     }
 
     /// Guesses from the data, for pasts and futures of a few lengths.
-    pub(super) fn informed_guesses(&self, size: usize) -> Vec<Guess> {
+    pub(super) fn informed_guesses(&self, size: usize) -> Vec<StateSpace> {
         let least = size.div_ceil(self.values.nrows());
         let horizons = [least, 2 * least + 1, 4 * least + 6].into_iter();
         let affordable =
@@ -57,7 +56,7 @@ impl<'a> Standardised<'a> {
         affordable.filter_map(|horizon| self.informed_guess(size, horizon)).collect()
     }
 
-    fn informed_guess(&self, size: usize, horizon: usize) -> Option<Guess> {
+    fn informed_guess(&self, size: usize, horizon: usize) -> Option<StateSpace> {
         let presents: Vec<usize> = (self.likelihood.sequences())
             .flat_map(|range| range.start + horizon..(range.end + 1).saturating_sub(horizon))
             .collect();
@@ -84,7 +83,7 @@ impl<'a> Standardised<'a> {
     }
 
     /// A guess with random dynamics and loadings.
-    pub(super) fn random_guess(&self, size: usize, rng: &mut SeededRng) -> Option<Guess> {
+    pub(super) fn random_guess(&self, size: usize, rng: &mut SeededRng) -> Option<StateSpace> {
         let width = self.values.nrows();
         let mut normal = |rows, columns| {
             DMatrix::from_fn(rows, columns, |_, _| rng.sample::<f64, _>(StandardNormal))
@@ -104,23 +103,22 @@ impl<'a> Standardised<'a> {
         state_noise: DMatrix<f64>,
         observation: DMatrix<f64>,
         noise: DMatrix<f64>,
-    ) -> Option<Guess> {
+    ) -> Option<StateSpace> {
         let (state_noise, noise) = (lifted(state_noise, 0.02), lifted(noise, RIDGE));
         let mut shrunk = (0..20).map(|step| &transition * (1.0 - 0.5f64.powi(20 - step)));
         let transition =
             shrunk.find(|shrunk| settled_covariance(shrunk, &state_noise).is_some())?;
         let units = DMatrix::from_diagonal(&self.sds);
         let noise = &units * noise * &units;
-        let scales = noise.diagonal();
         let model = StateSpace::new(transition, state_noise, units * observation, noise).ok()?;
         let model = model.with_observation_offset(self.means.clone()).ok()?;
-        Some(Guess { model: model.with_start(Start::Stationary).ok()?, scales })
+        model.with_start(Start::Stationary).ok()
     }
 }
 
 /// A guess from which to climb on from `model`. Its states are rescaled to variance 1, as the
 /// chart expects, and neither noise is left at 0.
-pub(super) fn resumed(model: &StateSpace) -> Option<Guess> {
+pub(super) fn resumed(model: &StateSpace) -> Option<StateSpace> {
     let root = square_root(&lifted(model.start_covariance()?.clone(), RIDGE));
     let inverse = root.clone().try_inverse()?;
     let state_noise = &inverse * square_root(model.transition_covariance());
@@ -128,10 +126,10 @@ pub(super) fn resumed(model: &StateSpace) -> Option<Guess> {
     let observation = model.observation() * &root;
     let moves = &observation * &state_noise * observation.transpose();
     let noise = model.observation_covariance() + moves * 1e-3;
-    let (transition, scales) = (inverse * model.transition() * root, noise.diagonal());
+    let transition = inverse * model.transition() * root;
     let resumed = StateSpace::new(transition, state_noise, observation, noise).ok()?;
     let resumed = resumed.with_observation_offset(model.observation_offset().clone()).ok()?;
-    Some(Guess { model: resumed.with_start(Start::Stationary).ok()?, scales })
+    resumed.with_start(Start::Stationary).ok()
 }
 
 /// Raises each variance by a share of itself. An ascent is slow to leave a variance of 0.

@@ -7,7 +7,7 @@ use nalgebra::DVector;
 use rayon::prelude::*;
 
 use super::ascent::{Summit, ascend};
-use super::chart::{Chart, Guess};
+use super::chart::{Chart, Guesses};
 use crate::error::ensure;
 use crate::state_space::batches::{Span, batch_length};
 use crate::state_space::kalman::{Tally, gradient, recursion};
@@ -92,16 +92,16 @@ impl<'a> Likelihood<'a> {
         total
     }
 
-    /// Climbs from `guess`. `None` if the likelihood there is not finite.
-    pub(super) fn climb(
-        &self,
-        guess: &Guess,
-        max_iterations: usize,
-    ) -> Option<(StateSpace, Summit)> {
-        let chart = Chart::around(guess);
-        let objective = |coordinates: &_| self.value_and_slopes(&chart, coordinates);
-        let summit = ascend(&objective, chart.origin(), max_iterations)?;
-        Some((chart.model(&summit.at)?, summit))
+    /// Climbs from each guess that has a finite likelihood, and returns the ends from best to worst.
+    pub(super) fn climb(&self, guesses: &Guesses, steps: usize) -> Vec<(StateSpace, Summit)> {
+        let climb = |guess| {
+            let chart = Chart::around(guess, &guesses.scales);
+            let summit = ascend(&|at| self.value_and_slopes(&chart, at), chart.origin(), steps)?;
+            Some((chart.model(&summit.at)?, summit))
+        };
+        let mut ends: Vec<_> = guesses.models.par_iter().filter_map(climb).collect();
+        ends.sort_by(|a, b| b.1.value.total_cmp(&a.1.value));
+        ends
     }
 
     fn value_and_slopes(&self, chart: &Chart, at: &DVector<f64>) -> Option<(f64, DVector<f64>)> {
@@ -132,9 +132,9 @@ mod tests {
             if row < 90 && rng.random_bool(0.3) { f64::NAN } else { value }
         });
         let likelihood = Likelihood::new((&rows).into(), &[(0..40, 2.5), (40..2300, 1.0)], 3);
-        let trend = structural::guesses(&likelihood, 2).unwrap().pop().unwrap();
+        let Guesses { mut models, scales } = structural::guesses(&likelihood, 2).unwrap();
         let general = Standardised::new(&likelihood).random_guess(2, &mut rng).unwrap();
-        for chart in [trend, general].iter().map(Chart::around) {
+        for chart in [models.pop().unwrap(), general].map(|model| Chart::around(&model, &scales)) {
             let at = chart.origin().map(|x| x + 0.02 * rng.random::<f64>());
             let (_, slopes) = likelihood.value_and_slopes(&chart, &at).unwrap();
             for index in 0..at.len() {

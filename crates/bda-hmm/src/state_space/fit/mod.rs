@@ -10,10 +10,8 @@ mod structural;
 
 use bda_core::SeededRng;
 use rand::SeedableRng;
-use rayon::prelude::*;
 
-use self::ascent::Summit;
-use self::chart::Guess;
+use self::chart::Guesses;
 use self::general::Standardised;
 use self::likelihood::Likelihood;
 use super::batches::spans;
@@ -118,9 +116,10 @@ impl StateSpace {
         let guesses = match structure {
             Structure::Level => structural::guesses(&likelihood, 1)?,
             Structure::Trend => structural::guesses(&likelihood, 2)?,
-            Structure::General(size) => leading_guesses(&likelihood, size, options),
+            Structure::General(size) => leading_guesses(&likelihood, size, options)?,
         };
-        let Some((model, summit)) = race(&likelihood, &guesses, options.max_iterations).next()
+        let Some((model, summit)) =
+            likelihood.climb(&guesses, options.max_iterations).into_iter().next()
         else {
             return Err(Error::Invalid("no model gives the data a finite likelihood".into()));
         };
@@ -155,26 +154,16 @@ impl StateSpace {
     }
 }
 
-/// Climbs from each guess, and returns the results from best to worst.
-fn race(
-    likelihood: &Likelihood,
-    guesses: &[Guess],
-    steps: usize,
-) -> impl Iterator<Item = (StateSpace, Summit)> + use<> {
-    let mut ends: Vec<_> =
-        guesses.par_iter().filter_map(|guess| likelihood.climb(guess, steps)).collect();
-    ends.sort_by(|a, b| b.1.value.total_cmp(&a.1.value));
-    ends.into_iter()
-}
-
 /// The guesses for the general model that lead after a short climb.
-fn leading_guesses(likelihood: &Likelihood, size: usize, options: &FitOptions) -> Vec<Guess> {
+fn leading_guesses(likelihood: &Likelihood, size: usize, options: &FitOptions) -> Result<Guesses> {
     let (data, mut rng) = (Standardised::new(likelihood), SeededRng::seed_from_u64(options.seed));
-    let mut guesses = data.informed_guesses(size);
-    let random = options.restarts.max(usize::from(guesses.is_empty()));
-    guesses.extend((0..random).filter_map(|_| data.random_guess(size, &mut rng)));
-    let sample = likelihood.sample(SAMPLE_ROWS);
-    let heat = sample.as_ref().unwrap_or(likelihood);
-    let leaders = race(heat, &guesses, HEAT_STEPS.min(options.max_iterations)).take(LEADERS);
-    leaders.filter_map(|(model, _)| general::resumed(&model)).collect()
+    let mut models = data.informed_guesses(size);
+    let random = options.restarts.max(usize::from(models.is_empty()));
+    models.extend((0..random).filter_map(|_| data.random_guess(size, &mut rng)));
+    ensure!(!models.is_empty(), "the data suggest no model to start from");
+    let guesses = Guesses { scales: models[0].observation_covariance().diagonal(), models };
+    let (sample, steps) = (likelihood.sample(SAMPLE_ROWS), HEAT_STEPS.min(options.max_iterations));
+    let ends = sample.as_ref().unwrap_or(likelihood).climb(&guesses, steps);
+    let leaders = ends.iter().filter_map(|(model, _)| general::resumed(model)).take(LEADERS);
+    Ok(Guesses { models: leaders.collect(), ..guesses })
 }

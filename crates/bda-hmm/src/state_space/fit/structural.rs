@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
-use super::chart::Guess;
+use super::chart::Guesses;
 use super::likelihood::Likelihood;
 use crate::state_space::model::StateSpace;
 use crate::{Error, Result};
@@ -15,7 +15,7 @@ const MAX_PEAKS: usize = 3;
 type Variances = Vec<f64>;
 
 /// Guesses for a model with `degree` states to a column: 1 for a level, 2 for a trend.
-pub(super) fn guesses(likelihood: &Likelihood, degree: usize) -> Result<Vec<Guess>> {
+pub(super) fn guesses(likelihood: &Likelihood, degree: usize) -> Result<Guesses> {
     let columns = (0..likelihood.rows.width()).map(|column| peaks(likelihood, column, degree));
     let columns = columns.collect::<Result<Vec<_>>>()?;
     let correlation = correlation_of_changes(likelihood, degree);
@@ -29,11 +29,13 @@ pub(super) fn guesses(likelihood: &Likelihood, degree: usize) -> Result<Vec<Gues
         let even = |peaks: &Vec<Variances>| vec![peaks[0].iter().sum::<f64>() / 3.0; degree + 1];
         choices.push(columns.iter().map(even).collect());
     }
-    choices.iter().map(|variances| guess(variances, &correlation)).collect()
+    let models = choices.iter().map(|variances| guess(variances, &correlation));
+    let scales = DVector::from_fn(columns.len(), |column, _| columns[column][0].iter().sum());
+    Ok(Guesses { models: models.collect::<Result<_>>()?, scales })
 }
 
 /// The model with each column's `variances`. Its states are the levels and then the slopes.
-fn guess(variances: &[Variances], correlation: &DMatrix<f64>) -> Result<Guess> {
+fn guess(variances: &[Variances], correlation: &DMatrix<f64>) -> Result<StateSpace> {
     let width = variances.len();
     let size = width * (variances[0].len() - 1);
     let covariance = |source: usize, a: usize, b: usize| {
@@ -42,19 +44,18 @@ fn guess(variances: &[Variances], correlation: &DMatrix<f64>) -> Result<Guess> {
     let state_noise = |a: usize, b: usize| {
         if a / width == b / width { covariance(1 + a / width, a % width, b % width) } else { 0.0 }
     };
-    let model = StateSpace::new(
+    StateSpace::new(
         DMatrix::from_fn(size, size, |to, from| f64::from(from == to || from == to + width)),
         DMatrix::from_fn(size, size, state_noise),
         DMatrix::identity(width, size),
         DMatrix::from_fn(width, width, |a, b| covariance(0, a, b)),
-    )?;
-    Ok(Guess { model, scales: DVector::from_fn(width, |column, _| variances[column].iter().sum()) })
+    )
 }
 
 /// The highest local maxima of one column's likelihood, over a grid of the ratios of its variances.
 fn peaks(likelihood: &Likelihood, column: usize, degree: usize) -> Result<Vec<Variances>> {
     let likelihood = likelihood.of_column(column);
-    let unit = guess(&[vec![1.0; degree + 1]], &DMatrix::identity(1, 1))?.model;
+    let unit = guess(&[vec![1.0; degree + 1]], &DMatrix::identity(1, 1))?;
     if likelihood.tally(&unit).rows <= 0.0 {
         let cause = format!("has too few values: it needs more than {degree} in some sequence");
         return Err(Error::Column { column, cause });
@@ -89,7 +90,7 @@ fn peaks(likelihood: &Likelihood, column: usize, degree: usize) -> Result<Vec<Va
 
 /// The best multiple of these variances, and its log-likelihood but for a constant.
 fn profile(likelihood: &Likelihood, ratios: Variances) -> Result<(f64, Variances)> {
-    let model = guess(std::slice::from_ref(&ratios), &DMatrix::identity(1, 1))?.model;
+    let model = guess(std::slice::from_ref(&ratios), &DMatrix::identity(1, 1))?;
     let tally = likelihood.tally(&model);
     let scale = tally.squares / tally.rows;
     let value = tally.ln_peak - 0.5 * tally.rows * scale.ln();

@@ -5,7 +5,7 @@
 
 use nalgebra::DMatrix;
 
-use super::padded::{Matrix, Vector};
+use super::padded::{Matrix, Vector, widened};
 use crate::state_space::decorrelate::decorrelate;
 
 /// A sum that cancels to this share of its terms is taken to be exactly 0.
@@ -65,6 +65,14 @@ impl<const N: usize> Covariance<N> {
     /// triangular.
     #[inline]
     pub(super) fn mapped(&self, map: &Matrix<N>, noise: &Self) -> Self {
+        widened::<N, _>(
+            #[inline(always)]
+            || self.orthogonalise(map, noise),
+        )
+    }
+
+    #[inline(always)]
+    fn orthogonalise(&self, map: &Matrix<N>, noise: &Self) -> Self {
         let mut terms = [map.product(&self.directions), noise.directions];
         let weights = [&self.variances, &noise.variances];
         let (mut directions, mut variances) = (Matrix::zeros(map.len()), Vector::ZERO);
@@ -83,7 +91,9 @@ impl<const N: usize> Covariance<N> {
             (directions[axis], variances[axis]) = (direction, variance);
             if axis > 0 {
                 for terms in &mut terms {
-                    terms.iter_mut().for_each(|term| *term -= direction * term[axis]);
+                    for term in terms.iter_mut() {
+                        *term -= direction * term[axis];
+                    }
                 }
             }
         }
@@ -114,6 +124,14 @@ impl<const N: usize> Covariance<N> {
         if noise == 0.0 && self.is_certain_along(loading) {
             return Gain { vector: Vector::ZERO, variance: 0.0, precision: 0.0 };
         }
+        widened::<N, _>(
+            #[inline(always)]
+            || self.observe_finite(loading, noise),
+        )
+    }
+
+    #[inline(always)]
+    fn observe_finite(&mut self, loading: &Vector<N>, noise: f64) -> Gain<N> {
         let (mut shared, mut variance, mut precision) = (Vector::ZERO, noise, 0.0);
         for (direction, own) in self.directions.iter_mut().zip(self.variances.iter_mut()) {
             let (before, old) = (variance, *direction);

@@ -22,6 +22,13 @@ macro_rules! with_padding {
 }
 pub(super) use with_padding;
 
+/// Runs `work` on the widest vector instructions at hand, if `N` is large enough to gain by them.
+/// They change no bits, since nothing here fuses a product with a sum.
+#[inline(always)]
+pub(super) fn widened<const N: usize, T>(work: impl FnOnce() -> T) -> T {
+    if const { N <= 4 } { work() } else { bda_core::dispatch!(_ => work()) }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Vector<const N: usize>([f64; N]);
 
@@ -158,10 +165,12 @@ impl<const N: usize> Matrix<N> {
         product
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn product(&self, other: &Self) -> Self {
         let mut product = *other;
-        product.iter_mut().for_each(|column| *column = self.times(column));
+        for column in product.iter_mut() {
+            *column = self.times(column);
+        }
         product
     }
 
