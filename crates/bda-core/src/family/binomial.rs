@@ -72,7 +72,11 @@ impl LogDensity for BinomialWithTrials {
         let counts = [rows.column(0), &failures];
         let split = Split::new(&trials, &counts);
         for (state, out) in with_columns(states, rows, out) {
-            split.add_ln_densities(&[state.p(), 1.0 - state.p()], &state.0.ln_chances(), out);
+            split.add_ln_densities(
+                [&[state.p(), 1.0 - state.p()], &state.0.ln_chances()],
+                None,
+                out,
+            );
         }
     }
 }

@@ -1,12 +1,16 @@
 //! The categorical family.
 
+use std::hint::select_unpredictable;
+
 use super::delegate::{
     Weighted, densities_of_one_state, draws_itself, fits_from, require_len, require_weight,
 };
-use super::kernels::lookup::{add_entries, index};
+use super::kernels::lookup::{SmallIndices, add_entries, index};
+use super::kernels::with_columns;
 use super::{Constraints, Counts, Domain, Family, LogDensity, Parameter};
 use crate::distribution::Categorical;
-use crate::{Result, Rows};
+use crate::simd::Scratch;
+use crate::{Result, Rows, dispatch};
 
 impl LogDensity for Categorical {
     densities_of_one_state!();
@@ -17,8 +21,16 @@ impl LogDensity for Categorical {
     }
 
     fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
-        let tables: Vec<_> = states.iter().map(Self::ln_probabilities).collect();
-        add_entries(&tables, rows.column(0), out);
+        let tables =
+            with_columns(states, rows, out).map(|(state, out)| (state.ln_probabilities(), out));
+        if states
+            .iter()
+            .all(|state| state.probabilities().len() <= SmallIndices::MISSING.min(rows.len()))
+        {
+            SmallIndices::new(rows.column(0)).add_entries(tables);
+        } else {
+            tables.for_each(|(table, out)| add_entries(table, rows.column(0), out));
+        }
     }
 }
 
@@ -32,14 +44,16 @@ impl Family for Categorical {
     }
 
     fn accumulate_states(_: &[Self], statistics: &mut [Counts], rows: Rows, weights: Rows) {
-        // Several states at once, so that a run of one symbol does not wait on a single counter.
         let symbols = rows.column(0);
-        let (fours, rest) = statistics.as_chunks_mut::<4>();
-        let (twos, last) = rest.as_chunks_mut::<2>();
-        let mut weights = (0..weights.width()).map(|state| weights.column(state));
-        fours.iter_mut().for_each(|four| tally(four, symbols, &mut weights));
-        twos.iter_mut().for_each(|two| tally(two, symbols, &mut weights));
-        last.iter_mut().for_each(|one| tally(std::array::from_mut(one), symbols, &mut weights));
+        for (first, statistics) in (0..).step_by(8).zip(statistics.chunks_mut(8)) {
+            let weights = weights.columns(first..first + statistics.len());
+            let few_symbols = 4 * statistics[0].counts.len() <= symbols.len();
+            match statistics.len() {
+                5.. if few_symbols => tally_together::<8>(statistics, symbols, weights),
+                2.. if few_symbols => tally_together::<4>(statistics, symbols, weights),
+                _ => tally_apart(statistics, symbols, weights),
+            }
+        }
     }
 
     fn parameters(&self) -> Vec<Parameter> {
@@ -54,23 +68,43 @@ impl Family for Categorical {
     draws_itself!();
 }
 
-/// Counts `symbols` for `N` states, with the next `N` columns of `weights`.
-fn tally<'a, const N: usize>(
-    statistics: &mut [Counts; N],
-    symbols: &[f64],
-    weights: &mut impl Iterator<Item = &'a [f64]>,
-) {
-    let len = statistics[0].counts.len();
-    let mut states = statistics.each_mut().map(|statistic| {
-        (&mut statistic.counts[..len], &weights.next().unwrap_or_default()[..symbols.len()])
-    });
-    for (row, &symbol) in symbols.iter().enumerate() {
-        let at = index(symbol);
-        if at < len && !symbol.is_nan() {
-            for (counts, weights) in &mut states {
-                counts[at] += weights[row];
-            }
+fn tally_apart(statistics: &mut [Counts], symbols: &[f64], weights: Rows) {
+    for (state, statistic) in statistics.iter_mut().enumerate() {
+        for (&symbol, weight) in symbols.iter().zip(weights.column(state)) {
+            let observed = !symbol.is_nan();
+            // Selects, not a branch, which gaps would make unpredictable.
+            let at = select_unpredictable(observed, index(symbol), 0);
+            statistic.counts[at] +=
+                f64::from_bits(select_unpredictable(observed, weight.to_bits(), 0));
         }
+    }
+}
+
+/// Counts for up to `N` states side by side, so that a row costs one vector addition.
+fn tally_together<const N: usize>(statistics: &mut [Counts], symbols: &[f64], weights: Rows) {
+    let len = statistics[0].counts.len();
+    let mut table = Scratch::filled(N * (len + 1), 0.0);
+    let table = table.as_chunks_mut::<N>().0;
+    let columns: [_; N] = std::array::from_fn(|state| weights.column(state % weights.width()));
+    dispatch!(_ => add_rows(table, symbols, columns));
+    for (state, statistic) in statistics.iter_mut().enumerate() {
+        statistic.counts.iter_mut().zip(&*table).for_each(|(count, all)| *count += all[state]);
+    }
+}
+
+/// The last line of `table` takes the missing symbols.
+#[inline(always)]
+fn add_rows<const N: usize>(table: &mut [[f64; N]], symbols: &[f64], mut columns: [&[f64]; N]) {
+    for column in &mut columns {
+        *column = &column[..symbols.len()];
+    }
+    let spare = (table.len() - 1) as f64;
+    for (row, &symbol) in symbols.iter().enumerate() {
+        let line = &mut table[index(if symbol < spare { symbol } else { spare })];
+        *line = std::array::from_fn(
+            #[inline(always)]
+            |state| line[state] + columns[state][row],
+        );
     }
 }
 

@@ -170,6 +170,10 @@ fn add_runs<S: Simd, const VECTORS: usize>(
     runs.len() * VECTORS * LANES
 }
 
+fn is_complete(rows: Rows) -> bool {
+    !(0..rows.width()).any(|column| any_missing(rows.column(column)))
+}
+
 fn add_densities(parabolas: &[Parabola], rows: Rows, complete: bool, out: &mut [f64]) {
     let mut done = 0;
     if complete {
@@ -191,7 +195,7 @@ impl<const SPHERICAL: bool> LogDensity for IndependentNormals<SPHERICAL> {
     }
 
     fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
-        let complete = !(0..rows.width()).any(|column| any_missing(rows.column(column)));
+        let complete = is_complete(rows);
         for (state, out) in with_columns(states, rows, out) {
             add_densities(&state.parabolas, rows, complete, out);
         }
@@ -214,7 +218,12 @@ impl<const SPHERICAL: bool> Family for IndependentNormals<SPHERICAL> {
         rows: Rows,
         weights: Rows,
     ) {
+        let complete = is_complete(rows);
         for (index, (state, columns)) in states.iter().zip(statistics).enumerate() {
+            if complete {
+                Moments::add_complete_columns(columns, &state.mean, rows, weights.column(index));
+                continue;
+            }
             for (column, (moments, &mean)) in columns.iter_mut().zip(&state.mean).enumerate() {
                 moments.add_near(mean, rows.column(column), weights.column(index));
             }

@@ -7,9 +7,7 @@ use serde::Serialize;
 use super::delegate::{Weighted, boxed, densities_of_one_state, fits_from};
 use super::kernels::counts::require_counts;
 use super::kernels::split::Split;
-use super::kernels::{
-    add_observed, any_missing, derived, splat, times, weighted_sums, with_columns,
-};
+use super::kernels::{add_observed, any_missing, derived, splat, weighted_sums, with_columns};
 use super::{Constraints, Counts, Family, LogDensity, Parameter, categorical};
 use crate::distribution::{Binomial, Categorical, Multinomial};
 use crate::simd::{self, Scratch, prelude::*};
@@ -98,31 +96,25 @@ impl MultinomialCounts {
     }
 }
 
-/// A block with 0 for each missing count.
-struct Block {
-    counts: Vec<Scratch>,
+/// A block of counts, and what all states need to know of it.
+struct Block<'a> {
+    counts: Vec<&'a [f64]>,
     /// Missing where every count is.
     totals: Scratch,
-    /// The columns that had gaps.
+    /// The columns that have gaps.
     holed: Vec<usize>,
 }
 
-impl Block {
-    fn new(rows: Rows) -> Self {
-        let mut totals = Scratch::filled(rows.len(), f64::NAN);
-        let mut filled = |column| {
-            totals = derived!([&totals, rows.column(column)] => |[total, x]| {
+impl<'a> Block<'a> {
+    fn new(rows: Rows<'a>) -> Self {
+        let counts: Vec<_> = (0..rows.width()).map(|column| rows.column(column)).collect();
+        let totals = counts.iter().fold(Scratch::filled(rows.len(), f64::NAN), |totals, column| {
+            derived!([&totals, column] => |[total, x]| {
                 x.is_nan().select(total, simd::observed(total, total) + x)
-            });
-            derived!([rows.column(column)] => |[x]| simd::observed(x, x))
-        };
-        let counts = (0..rows.width()).map(&mut filled).collect();
-        let holed = (0..rows.width()).filter(|&column| any_missing(rows.column(column))).collect();
+            })
+        });
+        let holed = (0..rows.width()).filter(|&column| any_missing(counts[column])).collect();
         Self { counts, totals, holed }
-    }
-
-    fn columns(&self) -> Vec<&[f64]> {
-        self.counts.iter().map(|column| &column[..]).collect()
     }
 }
 
@@ -139,15 +131,11 @@ impl LogDensity for MultinomialCounts {
 
     fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         let block = Block::new(rows);
-        let columns = block.columns();
-        let split = Split::new(&block.totals, &columns);
+        let split = Split::new(&block.totals, &block.counts);
         for (state, out) in with_columns(states, rows, out) {
-            split.add_ln_densities(state.probabilities(), state.outcomes.ln_probabilities(), out);
-            if !block.holed.is_empty() {
-                add_observed!(out, [&block.totals, &state.observed_shares(rows)] => |[total, share]| {
-                    -times(total, simd::ln(share)).max(f64::MIN)
-                });
-            }
+            let chances = [state.probabilities(), state.outcomes.ln_probabilities()];
+            let shares = (!block.holed.is_empty()).then(|| state.observed_shares(rows));
+            split.add_ln_densities(chances, shares.as_deref(), out);
         }
     }
 }
@@ -163,7 +151,7 @@ impl Family for MultinomialCounts {
 
     fn accumulate_states(states: &[Self], statistics: &mut [Counts], rows: Rows, weights: Rows) {
         let block = Block::new(rows);
-        let constants = Split::new(&block.totals, &block.columns()).into_ln_coefficients();
+        let constants = Split::new(&block.totals, &block.counts).into_ln_coefficients();
         for (index, (state, statistic)) in states.iter().zip(statistics).enumerate() {
             let weights = weights.column(index);
             let (weight, [_, ln_constant]) = weighted_sums(weights, [&block.totals, &constants]);

@@ -59,7 +59,7 @@ impl LogDensity for NegativeBinomial {
         let small = derived!([counts] => |[x]| x.simd_lt(TABULATED).select(x, splat(x, f64::NAN)));
         let range: Vec<_> = (0..=largest(&small).max(0.0) as u32).map(f64::from).collect();
         for (state, out) in with_columns(states, rows, out) {
-            add_entries(&[&table(state, &range)], &small, out);
+            add_entries(&table(state, &range), &small, out);
         }
         if largest(counts) >= TABULATED {
             let large =

@@ -18,6 +18,8 @@ use crate::{Result, Rows, Univariate};
 
 /// A fit goes no further towards the normal than this.
 const MOST_DF: f64 = 1e6;
+/// The mean of u is 1 at any fixed point. df waits until it is this near.
+const SETTLED: f64 = 0.1;
 /// Past this many units, 1 + x² is x², and may overflow.
 const FAR: f64 = 1e100;
 
@@ -153,15 +155,19 @@ fn fit(
             scales[group].fill(scale.clamp(constraints.floor(0), f64::INFINITY));
         }
     }
+    let mean_u = |k: usize| {
+        let df = states[k].df();
+        (squares(k) / scales[k] / scales[k] + df * moments[k].weight) / (df + 1.0) / weight(k)
+    };
     // ln(df/2) − ψ(df/2) is matched to the spread of u about its fitted mean.
     let spread_of_u = |k: usize| {
-        let (df, total) = (states[k].df(), moments[k].weight);
-        let mean_u = (squares(k) / scales[k] / scales[k] + df * total) / (df + 1.0) / weight(k);
-        total / mean_u + weight(k) * (mean_u.ln() - 1.0) - statistics[k].ln_precision
+        moments[k].weight / mean_u(k) + weight(k) * (mean_u(k).ln() - 1.0)
+            - statistics[k].ln_precision
     };
     for group in constraints.groups("df", states.len()) {
         let sum = |term: &dyn Fn(usize) -> f64| group.clone().filter(seen).map(term).sum::<f64>();
-        if sum(&weight) > 0.0 {
+        // A scale that is still far off looks like heavy tails, and df is slow to come back.
+        if sum(&|k| weight(k) * (mean_u(k) - 1.0).abs()) < SETTLED * sum(&weight) {
             let spread = sum(&spread_of_u) / sum(&weight);
             let df = climb(|df| digamma_gap(0.5 * df) - spread, dfs[group.start], MOST_DF);
             dfs[group].fill(df);

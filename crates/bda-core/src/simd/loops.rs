@@ -28,7 +28,11 @@ pub fn update<S: Simd, const N: usize>(
     }
     if !rest.is_empty() {
         let last = f(padded(simd, rest), columns.rest(simd));
-        rest.copy_from_slice(&last.to_array()[..rest.len()]);
+        for (lane, value) in last.to_array().into_iter().enumerate() {
+            if let Some(out) = rest.get_mut(lane) {
+                *out = value;
+            }
+        }
     }
 }
 
@@ -102,7 +106,10 @@ impl<'a, const N: usize> Columns<'a, N> {
 
 #[inline(always)]
 fn padded<S: Simd>(simd: S, values: &[f64]) -> f64x8<S> {
-    let mut lanes = [f64::NAN; LANES];
-    lanes[..values.len()].copy_from_slice(values);
-    f64x8::load_array(simd, lanes)
+    // Lane by lane: a copy of unknown length is a call, and stalls the load that follows it.
+    f64x8::from_fn(
+        simd,
+        #[inline(always)]
+        |lane| values.get(lane).copied().unwrap_or(f64::NAN),
+    )
 }

@@ -70,25 +70,37 @@ pub fn exp<S: Simd>(x: f64x8<S>) -> f64x8<S> {
 pub fn ln<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     const TWO_TO_54: f64 = (1u64 << 54) as f64;
     let zero = f64x8::splat(x.simd, 0.0);
+    if (x.simd_lt(f64::MIN_POSITIVE) | x.simd_eq(f64::INFINITY)).all_false() {
+        return ln_of_normal(x, zero);
+    }
     let subnormal = x.simd_lt(f64::MIN_POSITIVE);
-    let bits = subnormal.select(x * TWO_TO_54, x).to_bits();
+    let ln = ln_of_normal(subnormal.select(x * TWO_TO_54, x), subnormal.select(zero + 54.0, zero));
+    let ordinary = x.simd_gt(0.0) & x.simd_lt(f64::INFINITY);
+    let at_or_below_zero = x.simd_eq(0.0).select(zero + f64::NEG_INFINITY, zero + f64::NAN);
+    ordinary.select(ln, x.simd_gt(0.0).select(x, at_or_below_zero))
+}
+
+/// ln(x / 2^`halvings`), for an x that is NaN, or positive, finite and not subnormal.
+#[inline(always)]
+fn ln_of_normal<S: Simd>(x: f64x8<S>, halvings: f64x8<S>) -> f64x8<S> {
     // x = 2^power × m, with m between √½ and √2.
-    let moved = bits + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
+    let moved = x.to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
     let m = f64x8::from_bits((moved & ((1 << 52) - 1)) + FRAC_1_SQRT_2.to_bits());
-    let bias = subnormal.select(zero + (ROUNDER + 1077.0), zero + (ROUNDER + 1023.0));
-    let power = f64x8::from_bits((moved >> 52) + ROUNDER.to_bits()) - bias;
+    let power =
+        f64x8::from_bits((moved >> 52) + ROUNDER.to_bits()) - (halvings + (ROUNDER + 1023.0));
     // ln m = 2 artanh s = 2s + 2s³/3 + …, and 2s = f − fs keeps the leading term exact.
     let f = m - 1.0;
     let s = f / (m + 1.0);
-    let s2 = s * s;
-    let mut series = zero + 2.0 / 21.0;
-    for term in [19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0] {
-        series = series.mul_add(s2, 2.0 / term);
+    // Odd and even terms apart, as in `exp`.
+    let (s2, s4) = (s * s, (s * s) * (s * s));
+    let (mut odd, mut even) = (f64x8::splat(x.simd, 2.0 / 21.0), f64x8::splat(x.simd, 2.0 / 19.0));
+    for term in [17.0, 13.0, 9.0, 5.0] {
+        odd = odd.mul_add(s4, 2.0 / term);
+        even = even.mul_add(s4, 2.0 / (term - 2.0));
     }
-    let ln_m = s.mul_add(series.mul_sub(s2, f), power.mul_add(LN_2_LOW, f));
-    let ordinary = x.simd_gt(0.0) & x.simd_lt(f64::INFINITY);
-    let at_or_below_zero = x.simd_eq(0.0).select(zero + f64::NEG_INFINITY, zero + f64::NAN);
-    ordinary.select(power.mul_add(LN_2_HIGH, ln_m), x.simd_gt(0.0).select(x, at_or_below_zero))
+    let ln_m = s.mul_add(odd.mul_add(s2, even).mul_sub(s2, f), power.mul_add(LN_2_LOW, f));
+    // The last term is 0, or carries a NaN through.
+    power.mul_add(LN_2_HIGH, x.mul_add(0.0, ln_m))
 }
 
 /// ln(1 + x), accurate near 0.

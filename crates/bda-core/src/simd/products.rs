@@ -1,5 +1,10 @@
 //! Dot products between the columns of tall blocks, a tile of registers at a time.
 
+#![expect(
+    clippy::needless_range_loop,
+    reason = "counted loops unroll, which keeps tiles in registers"
+)]
+
 use std::ops::Range;
 
 use fearless_simd::{Simd, f64x4, prelude::*};
@@ -81,73 +86,90 @@ impl<'a> Product<'a> {
     }
 
     fn add_strip<const B: usize>(&mut self, left: Range<usize>, j: usize) {
-        dispatch!(s => for left in pieces(left, 3) {
+        for left in pieces(left, 3) {
             match left.len() {
-                1 => self.add_tile::<_, 1, B, false>(s, left.start, j),
-                2 => self.add_tile::<_, 2, B, false>(s, left.start, j),
-                _ => self.add_tile::<_, 3, B, false>(s, left.start, j),
+                1 => self.add_tile::<1, B, false>(left.start, j),
+                2 => self.add_tile::<2, B, false>(left.start, j),
+                _ => self.add_tile::<3, B, false>(left.start, j),
             }
-        });
+        }
     }
 
     fn add_triangle(&mut self, columns: Range<usize>) {
         let i = columns.start;
-        dispatch!(s => match columns.len() {
-            1 => self.add_tile::<_, 1, 1, true>(s, i, i),
-            2 => self.add_tile::<_, 2, 2, true>(s, i, i),
-            3 => self.add_tile::<_, 3, 3, true>(s, i, i),
-            _ => self.add_tile::<_, 4, 4, true>(s, i, i),
-        });
+        match columns.len() {
+            1 => self.add_tile::<1, 1, true>(i, i),
+            2 => self.add_tile::<2, 2, true>(i, i),
+            3 => self.add_tile::<3, 3, true>(i, i),
+            _ => self.add_tile::<4, 4, true>(i, i),
+        }
     }
 
-    /// The `A` × `B` entries from (`i`, `j`) on. Twelve sums and four operands fill the registers.
-    #[inline(always)]
-    fn add_tile<S: Simd, const A: usize, const B: usize, const TRIANGLE: bool>(
+    /// The `A` × `B` entries from (`i`, `j`) on.
+    fn add_tile<const A: usize, const B: usize, const TRIANGLE: bool>(
         &mut self,
-        simd: S,
         i: usize,
         j: usize,
     ) {
-        let steps = self.a.len() / 4;
-        let (left, right) = (quads::<A>(self.a, i, steps), quads::<B>(self.b, j, steps));
-        let zero = f64x4::splat(simd, 0.0);
-        let mut sums = [[zero; A]; B];
-        for step in 0..steps {
-            let mut a = [zero; A];
-            for (a, column) in a.iter_mut().zip(left) {
-                *a = f64x4::load_array_ref(simd, &column[step]);
-            }
-            for (k, sums) in sums.iter_mut().enumerate() {
-                let b = if TRIANGLE { a[k] } else { f64x4::load_array_ref(simd, &right[k][step]) };
-                for (sum, a) in sums.iter_mut().zip(a).skip(if TRIANGLE { k } else { 0 }) {
-                    *sum = a.mul_add(b, *sum);
-                }
-            }
-        }
-        let mut totals = [[0.0; A]; B];
-        for (totals, sums) in totals.iter_mut().zip(sums) {
-            for (total, sum) in totals.iter_mut().zip(sums) {
-                *total = sum.reduce_sum();
+        let left: [_; A] = std::array::from_fn(|l| self.a.column(i + l));
+        let right: [_; B] = std::array::from_fn(|k| self.b.column(j + k));
+        let mut totals = dispatch!(s => dot_products::<_, A, B, TRIANGLE>(s, left, right));
+        for row in self.a.len() / 4 * 4..self.a.len() {
+            for (totals, right) in totals.iter_mut().zip(right) {
+                totals
+                    .iter_mut()
+                    .zip(left)
+                    .for_each(|(total, left)| *total += left[row] * right[row]);
             }
         }
         for (k, totals) in totals.iter().enumerate() {
             let out = &mut self.out[(j + k) * self.a.width() + i..][..A];
-            for (l, (out, total)) in out.iter_mut().zip(totals).enumerate() {
-                *out += total;
-                for row in 4 * steps..self.a.len() {
-                    *out += self.a.column(i + l)[row] * self.b.column(j + k)[row];
-                }
-            }
+            out.iter_mut().zip(totals).for_each(|(out, total)| *out += total);
         }
     }
 }
 
-/// `N` columns from `first` on, as `steps` groups of four rows.
+/// The dot products over whole groups of four rows. Twelve sums and four operands fill the
+/// registers. In a `TRIANGLE` the two sets of columns are the same, and the upper part is left out.
 #[inline(always)]
-fn quads<const N: usize>(rows: Rows<'_>, first: usize, steps: usize) -> [&[[f64; 4]]; N] {
-    let mut columns = [&[][..]; N];
-    for (index, column) in columns.iter_mut().enumerate() {
-        *column = &rows.column(first + index).as_chunks().0[..steps];
+fn dot_products<S: Simd, const A: usize, const B: usize, const TRIANGLE: bool>(
+    simd: S,
+    left: [&[f64]; A],
+    right: [&[f64]; B],
+) -> [[f64; A]; B] {
+    let steps = left[0].len() / 4;
+    let (left, right) = (quads(left, steps), quads(right, steps));
+    let zero = f64x4::splat(simd, 0.0);
+    let mut sums = [[zero; A]; B];
+    for step in 0..steps {
+        let mut a = [zero; A];
+        for l in 0..A {
+            a[l] = f64x4::load_array_ref(simd, &left[l][step]);
+        }
+        for k in 0..B {
+            let b = if TRIANGLE { a[k] } else { f64x4::load_array_ref(simd, &right[k][step]) };
+            for l in 0..A {
+                if !TRIANGLE || l >= k {
+                    sums[k][l] = a[l].mul_add(b, sums[k][l]);
+                }
+            }
+        }
     }
-    columns
+    let mut totals = [[0.0; A]; B];
+    for k in 0..B {
+        for l in 0..A {
+            totals[k][l] = sums[k][l].reduce_sum();
+        }
+    }
+    totals
+}
+
+/// Each column as `steps` groups of four rows.
+#[inline(always)]
+fn quads<const N: usize>(columns: [&[f64]; N], steps: usize) -> [&[[f64; 4]]; N] {
+    let mut quads = [&[][..]; N];
+    for index in 0..N {
+        quads[index] = &columns[index].as_chunks().0[..steps];
+    }
+    quads
 }

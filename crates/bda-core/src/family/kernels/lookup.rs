@@ -1,7 +1,8 @@
 //! Reading tables at the whole numbers of a column.
 
+use super::add_observed;
 use crate::dispatch;
-use crate::simd::{self, LANES, Simd, f64x8, prelude::*};
+use crate::simd::{LANES, Simd, f64x8, prelude::*};
 
 /// Adding 2⁵² to a whole number leaves that number in the low bits.
 const TWO_TO_52: f64 = (1u64 << 52) as f64;
@@ -28,22 +29,39 @@ pub(crate) fn gather<S: Simd>(simd: S, table: &[f64], indices: &[u64; LANES]) ->
     f64x8::load_array(simd, values)
 }
 
-/// Adds each table's entry at `x` to that table's column of `out`, or nothing where `x` is missing.
-pub(crate) fn add_entries(tables: &[&[f64]], x: &[f64], out: &mut [f64]) {
-    let Some(len) = tables.first().map(|table| table.len()) else { return };
-    let (whole, rest) = x.as_chunks::<LANES>();
-    dispatch!(s => for (step, values) in whole.iter().enumerate() {
-        let values = f64x8::load_array_ref(s, values);
-        let indices = indices(values, len);
-        for (state, table) in tables.iter().enumerate() {
-            let out = &mut out[state * x.len() + step * LANES..][..LANES];
-            let entries = simd::observed(values, gather(s, &table[..len], &indices));
-            (f64x8::from_slice(s, out) + entries).store_slice(out);
-        }
-    });
-    for (row, &value) in (x.len() - rest.len()..).zip(rest).filter(|(_, x)| !x.is_nan()) {
-        for (state, table) in tables.iter().enumerate() {
-            out[state * x.len() + row] += table[index(value)];
+/// Adds the entry of `table` at `x` to `out`, or nothing where `x` is missing.
+pub(crate) fn add_entries(table: &[f64], x: &[f64], out: &mut [f64]) {
+    add_observed!(out, [x] => |[x]| gather(x.simd, table, &indices(x, table.len())));
+}
+
+/// A column of indices into tables of under 256 entries, for reading many such tables.
+pub(crate) struct SmallIndices(Vec<u8>);
+
+impl SmallIndices {
+    /// The index of a missing value.
+    pub(crate) const MISSING: usize = 255;
+
+    pub(crate) fn new(x: &[f64]) -> Self {
+        let mut indices = vec![0; x.len()];
+        let last = Self::MISSING as f64;
+        dispatch!(_ => for (out, &x) in indices.iter_mut().zip(x) {
+            *out = index(if x < last { x } else { last }) as u8;
+        });
+        Self(indices)
+    }
+
+    /// [`add_entries`] for each table and its column of `out`, with no bounds to check and no mask.
+    pub(crate) fn add_entries<'a>(&self, tables: impl Iterator<Item = (&'a [f64], &'a mut [f64])>) {
+        let (mut padded, (whole, rest)) = ([0.0; 256], self.0.as_chunks::<LANES>());
+        for (table, out) in tables {
+            padded[..table.len()].copy_from_slice(table);
+            let (out, out_rest) = out.as_chunks_mut::<LANES>();
+            let padded = &padded;
+            dispatch!(s => for (out, indices) in out.iter_mut().zip(whole) {
+                let entries = f64x8::from_fn(s, #[inline(always)] |lane| padded[usize::from(indices[lane])]);
+                (f64x8::load_array_ref(s, out) + entries).store_array(out);
+            });
+            out_rest.iter_mut().zip(rest).for_each(|(out, &at)| *out += padded[usize::from(at)]);
         }
     }
 }

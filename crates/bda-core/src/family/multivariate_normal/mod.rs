@@ -1,5 +1,6 @@
 //! The multivariate normal family, with a full covariance matrix.
 
+mod conditional;
 mod fit;
 mod gaps;
 mod whiten;
@@ -8,13 +9,13 @@ use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 use rand_distr::Distribution;
 
-use self::gaps::{Gaps, Projection};
+use self::gaps::Gaps;
 use self::whiten::Whitener;
 use super::delegate::{densities_of_one_state, fits_from, require_len};
 use super::kernels::{or_impossible, with_columns};
 use super::{Constraints, Domain, Family, LogDensity, Parameter, Scatter};
 use crate::distribution::MultivariateNormal;
-use crate::simd::{self, Scratch, prelude::*};
+use crate::simd::{self, LANES, Scratch, prelude::*};
 use crate::special::LN_SQRT_TAU;
 use crate::{Result, Rows, Univariate, dispatch};
 
@@ -26,20 +27,21 @@ impl LogDensity for MultivariateNormal {
     }
 
     fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
-        let gaps = Gaps::find(rows);
-        let mut whitener = Whitener::new(rows, gaps.is_some());
-        for (state, out) in with_columns(states, rows, out) {
-            let (peak, squares) = (ln_peak(state), whitener.whiten(state));
-            let Some(gaps) = &gaps else {
-                add_densities(peak, squares, out);
-                continue;
+        let (gaps, mut whitener) = (Gaps::find(rows), Whitener::new(rows));
+        for (states, out) in states.chunks(LANES).zip(out.chunks_mut(LANES * rows.len().max(1))) {
+            let marginals = match gaps.partial() {
+                [] => Vec::new(),
+                _ => conditional::equivalent_squares(states, rows, &gaps),
             };
-            let mut squares = Scratch::copy_of(squares);
-            gaps.blank.iter().for_each(|&row| squares[row] = 2.0 * peak);
-            if gaps.any_partial() {
-                marginalize(state, gaps, &whitener, &mut squares);
+            for (lane, (state, out)) in with_columns(states, rows, out).enumerate() {
+                let (peak, squares) = (ln_peak(state), whitener.squares(state));
+                gaps.blank().iter().for_each(|&row| squares[row] = 2.0 * peak);
+                gaps.partial()
+                    .iter()
+                    .zip(&marginals)
+                    .for_each(|(&row, all)| squares[row] = all[lane]);
+                add_densities(peak, squares, out);
             }
-            add_densities(peak, &squares, out);
         }
     }
 }
@@ -54,83 +56,31 @@ fn add_densities(peak: f64, squares: &[f64], out: &mut [f64]) {
     }));
 }
 
-/// Replaces the `squares` of partly observed rows with those that give their marginal density.
-fn marginalize(state: &MultivariateNormal, gaps: &Gaps, whitener: &Whitener, squares: &mut [f64]) {
-    let mut projection = Projection::new(state);
-    let mut space = Scratch::new(2 * state.width());
-    let (z, along) = space.split_at_mut(state.width());
-    for (missing, rows) in gaps.patterns() {
-        projection.choose(missing);
-        let change = projection.ln_peak_change();
-        for &row in rows {
-            whitener.copy_row(row, z);
-            squares[row] = projection.distance(z, along) - 2.0 * change;
-        }
-    }
-}
-
-/// Fills the gaps in `filled`, a copy of the block, with their conditional means, and adds their
-/// conditional covariances to `scatter`.
-fn impute(
-    state: &MultivariateNormal,
-    (gaps, whitener): (&Gaps, &mut Whitener),
-    (filled, weights): (&mut [f64], &[f64]),
-    scatter: &mut Scatter,
-) {
-    whitener.whiten(state);
-    let (mut projection, mean) = (Projection::new(state), state.mean().as_slice());
-    let mut space = Scratch::new(2 * mean.len());
-    let (z, along) = space.split_at_mut(mean.len());
-    for (missing, rows) in gaps.patterns() {
-        let weight: f64 = rows.iter().map(|&row| weights[row]).sum();
-        if weight == 0.0 {
-            continue;
-        }
-        projection.choose(missing);
-        for &row in rows {
-            whitener.copy_row(row, z);
-            projection.distance(z, along);
-            projection.solve(along);
-            for (&column, offset) in missing.iter().zip(&*along) {
-                filled[column * weights.len() + row] = mean[column] - offset;
-            }
-        }
-        // The conditional covariance is R⁻¹R⁻ᵀ: the sum of the outer products of R⁻¹'s columns.
-        for k in 0..missing.len() {
-            along[..missing.len()].fill(0.0);
-            along[k] = 1.0;
-            projection.solve(along);
-            for i in 0..=k {
-                for j in 0..=i {
-                    scatter.add_to_entry(missing[i], missing[j], weight * along[i] * along[j]);
-                }
-            }
-        }
-    }
-}
-
+/// Fills each gap with its conditional mean, and adds its conditional covariance, for up to
+/// [`LANES`] states.
 fn accumulate_with_gaps(
     states: &[MultivariateNormal],
     statistics: &mut [Scatter],
-    (rows, gaps): (Rows, &Gaps),
+    rows: Rows,
+    gaps: &Gaps,
     weights: Rows,
 ) {
-    let mut whitener = Whitener::new(rows, true);
+    let expected = conditional::expectations(states, rows, gaps, weights);
+    let cells: Vec<_> = gaps.cells().map(|(row, column)| column * rows.len() + row).collect();
     let mut filled = Scratch::new(rows.len() * rows.width());
     for (column, out) in filled.chunks_exact_mut(rows.len()).enumerate() {
         out.copy_from_slice(rows.column(column));
     }
-    for (index, (state, scatter)) in states.iter().zip(statistics).enumerate() {
-        let mut weights = Scratch::copy_of(weights.column(index));
-        gaps.blank.iter().for_each(|&row| weights[row] = 0.0);
-        if gaps.any_partial() {
-            impute(state, (gaps, &mut whitener), (&mut filled, &weights), scatter);
-        }
+    for (lane, (state, scatter)) in states.iter().zip(statistics).enumerate() {
+        let mut weights = Scratch::copy_of(weights.column(lane));
+        gaps.blank().iter().for_each(|&row| weights[row] = 0.0);
+        cells.iter().zip(&expected.means).for_each(|(&cell, all)| filled[cell] = all[lane]);
         scatter.add_near(
             state.mean().as_slice(),
             Rows::from_columns(&filled, rows.width()),
             &weights,
         );
+        scatter.widen(expected.covariance.iter().map(|all| all[lane]));
     }
 }
 
@@ -157,12 +107,21 @@ impl Family for MultivariateNormal {
                     moments.add_near(mean[column], rows.column(column), weights);
                 }
             }
-            if gaps.is_none() {
+            if gaps.holed().is_empty() {
                 scatter.add_near(mean, rows, weights);
             }
         }
-        if let Some(gaps) = &gaps {
-            accumulate_with_gaps(states, statistics, (rows, gaps), weights);
+        if !gaps.holed().is_empty() {
+            for (first, statistics) in (0..).step_by(LANES).zip(statistics.chunks_mut(LANES)) {
+                let group = first..first + statistics.len();
+                accumulate_with_gaps(
+                    &states[group.clone()],
+                    statistics,
+                    rows,
+                    &gaps,
+                    weights.columns(group),
+                );
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! Solves L z = x − mean for a block of rows, where L is a state's Cholesky factor.
 
 use crate::distribution::MultivariateNormal;
-use crate::simd::{self, LANES, Scratch, Simd, f64x8, prelude::*};
+use crate::simd::{LANES, Scratch, Simd, f64x8, prelude::*};
 use crate::{Rows, dispatch};
 
 /// Rows advance in tiles of this many vectors. With their sums of squares they fill the registers.
@@ -16,14 +16,13 @@ pub(super) struct Whitener {
     width: usize,
     /// By tile, then by column.
     values: Scratch,
-    /// Each z, laid out as `values` is. Only a block with gaps keeps more than one tile of them.
+    /// The z of one tile.
     whitened: Scratch,
     squares: Scratch,
-    gaps: bool,
 }
 
 impl Whitener {
-    pub(super) fn new(rows: Rows, gaps: bool) -> Self {
+    pub(super) fn new(rows: Rows) -> Self {
         let (width, tiles) = (rows.width(), rows.len().div_ceil(TILE));
         let mut values = Scratch::new(tiles * width * TILE);
         let strips = values.as_chunks_mut::<TILE>().0;
@@ -38,34 +37,21 @@ impl Whitener {
                 last[..rest.len()].copy_from_slice(rest);
             }
         }
-        let whitened = Scratch::new(if gaps { values.len() } else { width * TILE });
-        Self { width, values, whitened, squares: Scratch::new(tiles * TILE), gaps }
+        let (whitened, squares) = (Scratch::new(width * TILE), Scratch::new(tiles * TILE));
+        Self { width, values, whitened, squares }
     }
 
-    /// Whitens the rows for `state`, with its mean in place of whatever is missing, and gives
-    /// each one's |z|². That is NaN where it overflows, and padding follows the last row.
-    pub(super) fn whiten(&mut self, state: &MultivariateNormal) -> &mut [f64] {
-        let (factor, width) = (packed(state), self.width);
+    /// Each row's |z|² under `state`. That is NaN where a value is missing or z overflows, and
+    /// padding follows the last row.
+    pub(super) fn squares(&mut self, state: &MultivariateNormal) -> &mut [f64] {
+        let factor = packed_factor(state);
         let (factor, mean) = (&factor[..], state.mean().as_slice());
         let whitened = strips_mut(&mut self.whitened);
-        let tiles =
-            strips_mut(&mut self.values).chunks_exact(width).zip(strips_mut(&mut self.squares));
-        if self.gaps {
-            dispatch!(s => for ((tile, squares), z) in tiles.zip(whitened.chunks_exact_mut(width)) {
-                solve::<_, true>(s, factor, mean, tile, z, squares);
-            });
-        } else {
-            dispatch!(s => for (tile, squares) in tiles {
-                solve::<_, false>(s, factor, mean, tile, whitened, squares);
-            });
-        }
+        let tiles = strips_mut(&mut self.values).chunks_exact(self.width);
+        dispatch!(s => for (tile, squares) in tiles.zip(strips_mut(&mut self.squares)) {
+            solve(s, factor, mean, tile, whitened, squares);
+        });
         &mut self.squares
-    }
-
-    /// The z of one row of a block with gaps.
-    pub(super) fn copy_row(&self, row: usize, z: &mut [f64]) {
-        let strips = &self.whitened.as_chunks::<TILE>().0[row / TILE * self.width..];
-        z.iter_mut().zip(strips).for_each(|(z, strip)| *z = strip[row % TILE]);
     }
 }
 
@@ -74,7 +60,7 @@ fn strips_mut(values: &mut [f64]) -> &mut [Strip] {
 }
 
 /// The factor row by row, as the solve reads it: negated entries, then the diagonal's reciprocal.
-fn packed(state: &MultivariateNormal) -> Scratch {
+pub(super) fn packed_factor(state: &MultivariateNormal) -> Scratch {
     let (width, factor) = (state.mean().len(), state.cholesky().as_slice());
     let mut packed = Scratch::new(width * (width + 1) / 2);
     for i in 0..width {
@@ -87,7 +73,7 @@ fn packed(state: &MultivariateNormal) -> Scratch {
 
 /// Forward substitution on one tile.
 #[inline(always)]
-fn solve<S: Simd, const GAPS: bool>(
+fn solve<S: Simd>(
     simd: S,
     mut factor: &[f64],
     mean: &[f64],
@@ -102,8 +88,7 @@ fn solve<S: Simd, const GAPS: bool>(
         factor = later;
         let mut sums = [zero; VECTORS];
         for (sum, x) in sums.iter_mut().zip(strip) {
-            let x = f64x8::load_array_ref(simd, x);
-            *sum = if GAPS { simd::observed(x, x - mean) } else { x - mean };
+            *sum = f64x8::load_array_ref(simd, x) - mean;
         }
         for (&entry, earlier) in row[..i].iter().zip(&*whitened) {
             for (sum, z) in sums.iter_mut().zip(earlier) {

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{HEAVY_CANCELLATION, MOST_PASSES, blend};
 use crate::family::delegate::Weighted;
-use crate::simd::{self, f64x8, prelude::*};
-use crate::{Statistic, dispatch};
+use crate::family::kernels::weighted_sums;
+use crate::simd::{self, LANES, f64x8, prelude::*};
+use crate::{Rows, Statistic, dispatch};
 
 /// The weight, mean and centred sum of squares of some numbers.
 ///
@@ -34,9 +35,42 @@ impl Moments {
 
     /// [`add`](Self::add), which takes one pass if `guess` is near the mean.
     pub(crate) fn add_near(&mut self, guess: f64, values: &[f64], weights: &[f64]) {
-        let mut centre = if self.weight > 0.0 { self.mean } else { guess };
+        let centre = self.centre(guess);
+        self.add_sums(centre, sums_about(centre, values, weights), values, weights);
+    }
+
+    /// [`add_near`](Self::add_near) for each column of `rows`. It is faster, if they have no gaps.
+    pub(crate) fn add_complete_columns(
+        columns: &mut [Self],
+        guesses: &[f64],
+        rows: Rows,
+        weights: &[f64],
+    ) {
+        let weight = weighted_sums(weights, [weights]).0;
+        for (first, pair) in (0..).step_by(2).zip(columns.chunks_mut(2)) {
+            let ends = [0, pair.len() - 1];
+            let centres = ends.map(|at| pair[at].centre(guesses[first + at]));
+            let values = ends.map(|at| rows.column(first + at));
+            let sums = unmasked_sums_about(centres, values, weights);
+            for (at, (moments, [sum, squares])) in pair.iter_mut().zip(sums).enumerate() {
+                if squares.is_finite() {
+                    moments.add_sums(centres[at], [weight, sum, squares], values[at], weights);
+                } else {
+                    moments.add_near(centres[at], values[at], weights);
+                }
+            }
+        }
+    }
+
+    fn centre(&self, guess: f64) -> f64 {
+        if self.weight > 0.0 { self.mean } else { guess }
+    }
+
+    /// Takes in `values`, given their [`sums_about`] `centre`.
+    #[inline]
+    fn add_sums(&mut self, mut centre: f64, mut sums: [f64; 3], values: &[f64], weights: &[f64]) {
         for pass in 1..=MOST_PASSES {
-            let [weight, sum, squares] = sums_about(centre, values, weights);
+            let [weight, sum, squares] = sums;
             if weight == 0.0 {
                 return;
             }
@@ -51,6 +85,7 @@ impl Moments {
                 return;
             }
             centre += shift;
+            sums = sums_about(centre, values, weights);
         }
     }
 
@@ -75,6 +110,28 @@ fn sums_about(centre: f64, values: &[f64], weights: &[f64]) -> [f64; 3] {
             });
         [weight.reduce_sum(), sum.reduce_sum(), squares.reduce_sum()]
     })
+}
+
+/// Σ w d and Σ w d² for two columns at once. They are NaN for one that has a gap.
+fn unmasked_sums_about(centres: [f64; 2], values: [&[f64]; 2], weights: &[f64]) -> [[f64; 2]; 2] {
+    let whole = weights.len() / LANES * LANES;
+    let mut totals = dispatch!(s => {
+        let start = [[f64x8::splat(s, 0.0); 2]; 2];
+        let [a, b] = simd::fold_weighted(s, start, &weights[..whole], values,
+            #[inline(always)] |[a, b], w, [x, y]| {
+                let (dx, dy) = (x - centres[0], y - centres[1]);
+                let (wx, wy) = (w * dx, w * dy);
+                [[a[0] + wx, wx.mul_add(dx, a[1])], [b[0] + wy, wy.mul_add(dy, b[1])]]
+            });
+        [[a[0].reduce_sum(), a[1].reduce_sum()], [b[0].reduce_sum(), b[1].reduce_sum()]]
+    });
+    for (([sum, squares], centre), values) in totals.iter_mut().zip(centres).zip(values) {
+        for (x, w) in values[whole..].iter().zip(&weights[whole..]) {
+            *sum += w * (x - centre);
+            *squares += w * (x - centre) * (x - centre);
+        }
+    }
+    totals
 }
 
 impl Statistic for Moments {

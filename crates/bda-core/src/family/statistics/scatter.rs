@@ -34,7 +34,7 @@ impl Scatter {
         let mut scatter = Self { weight, ..Self::new(columns.len()) };
         for (index, column) in columns.iter().enumerate() {
             scatter.mean[index] = column.mean;
-            scatter.add_to_entry(index, index, column.squares / column.weight * weight);
+            scatter.lower[index * (columns.len() + 1)] = column.squares / column.weight * weight;
         }
         scatter
     }
@@ -61,9 +61,9 @@ impl Scatter {
         self.scatter() + &gap * gap.transpose()
     }
 
-    /// Adds to the entry at `row` and `column`, which must not lie above the diagonal.
-    pub(crate) fn add_to_entry(&mut self, row: usize, column: usize, value: f64) {
-        self.lower[column * self.mean.len() + row] += value;
+    /// Adds to the scatter a matrix that is given by column, of which the lower triangle counts.
+    pub(crate) fn widen(&mut self, entries: impl Iterator<Item = f64>) {
+        self.lower.iter_mut().zip(entries).for_each(|(entry, more)| *entry += more);
     }
 
     /// Takes in weighted `rows`, of which only those of weight 0 may have missing values. It takes
@@ -163,7 +163,7 @@ impl Sums {
 impl Statistic for Scatter {
     fn merge(&mut self, other: &Self) {
         if other.weight > 0.0 {
-            self.lower.iter_mut().zip(&other.lower).for_each(|(entry, more)| *entry += more);
+            self.widen(other.lower.iter().copied());
             self.move_mean(other.weight, &other.mean);
             self.observed.merge(&other.observed);
         }

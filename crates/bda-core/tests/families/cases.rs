@@ -1,0 +1,80 @@
+//! Two members of each family, for the kit.
+
+use bda_core::distribution::*;
+use bda_core::family::*;
+use bda_core::nalgebra::{DMatrix, DVector};
+
+use crate::kit::Kit;
+
+macro_rules! cases {
+    ($($test:ident: $family:ident $first:tt $second:tt from $placeholder:expr, sharing $shareable:expr, $reference:expr;)+) => {$(
+        #[test]
+        fn $test() {
+            let states = [$family::new $first.unwrap(), $family::new $second.unwrap()];
+            Kit { states, placeholder: $placeholder, reference: $reference, shareable: &$shareable }.run();
+        }
+    )+};
+}
+
+fn own<D: Univariate>(state: &D, row: &[f64]) -> f64 {
+    state.ln_pdf(row[0])
+}
+
+fn binomial_of(trials: f64, p: f64, successes: f64) -> f64 {
+    Binomial::new(trials as u64, p).unwrap().ln_pdf(successes)
+}
+
+fn joint<const SPHERICAL: bool>(state: &IndependentNormals<SPHERICAL>, row: &[f64]) -> f64 {
+    MultivariateNormal::new(state.mean().to_vec().into(), state.covariance()).unwrap().ln_pdf(row)
+}
+
+fn vector(first: f64) -> DVector<f64> {
+    DVector::from_fn(5, |i, _| first + i as f64)
+}
+
+fn matrix(correlation: f64) -> DMatrix<f64> {
+    DMatrix::from_fn(5, 5, |i, j| 2.0 * correlation.powi(i.abs_diff(j) as i32))
+}
+
+fn normals(first: f64) -> Vec<Normal> {
+    vec![Normal::new(first, 1.0).unwrap(), Normal::new(first + 7.0, 1.5).unwrap()]
+}
+
+cases! {
+    normal: Normal (1.0, 2.0) (-3.0, 0.5) from Normal::default(), sharing ["sd", "mean"], own;
+    log_normal: LogNormal (1.0, 0.7) (-3.0, 0.5) from LogNormal::default(), sharing ["ln_sd", "ln_mean"], own;
+    exponential: Exponential (3.0) (0.2) from Exponential::default(), sharing ["rate"], own;
+    gamma: Gamma (0.6, 2.0) (9.0, 0.5) from Gamma::default(), sharing ["shape"], own;
+    narrow_gamma: Gamma (2e4, 2e3) (5e3, 490.0) from Gamma::default(), sharing ["shape"], own;
+    beta: Beta (2.0, 5.0) (0.7, 0.6) from Beta::default(), sharing [], own;
+    narrow_beta: Beta (2e3, 5e3) (3e4, 7e4) from Beta::default(), sharing [], own;
+    student_t: StudentT (3.0, 1.0, 2.0) (1.5, -2.0, 0.5) from StudentT::default(), sharing ["df", "scale", "location"], own;
+    von_mises: VonMises (2.5, 2.0) (-1.0, 40.0) from VonMises::default(), sharing ["concentration"], own;
+    poisson: Poisson (3.5) (40.0) from Poisson::default(), sharing ["rate"], own;
+    large_poisson: Poisson (1020.0) (900.0) from Poisson::default(), sharing ["rate"], own;
+    negative_binomial: NegativeBinomial (2.5, 0.3) (0.7, 0.6) from NegativeBinomial::default(), sharing ["r"], own;
+    large_negative_binomial: NegativeBinomial (3.0, 0.01) (0.8, 1e-4) from NegativeBinomial::default(), sharing ["r"], own;
+    categorical: Categorical ([0.2, 0.5, 0.3]) ([0.7, 0.1, 0.2]) from Categorical::uniform(3).unwrap(), sharing ["probabilities"], own;
+    bernoulli: Bernoulli (0.3) (0.8) from Bernoulli::default(), sharing ["p"],
+        |state, row| binomial_of(1.0, state.p(), row[0]);
+    binomial: BinomialWithTrials (0.3) (0.8) from BinomialWithTrials::default(), sharing ["p"],
+        |state, row| binomial_of(row[1], state.p(), row[0]);
+    poisson_with_exposure: PoissonWithExposure (0.3) (50.0) from PoissonWithExposure::default(), sharing ["rate"],
+        |state, row| Poisson::new(state.rate() * row[1]).unwrap().ln_pdf(row[0]);
+    gamma_with_zeros: GammaWithZeros (2.0, 3.0, 0.2) (0.8, 0.1, 0.4) from GammaWithZeros::default(), sharing ["shape", "zero_probability"],
+        |state, row| match state.zero_probability() {
+            zero if row[0] == 0.0 => zero.ln(),
+            zero => (1.0 - zero).ln() + state.positive().ln_pdf(row[0]),
+        };
+    multinomial: MultinomialCounts (12, [0.2, 0.5, 0.3]) (12, [0.7, 0.1, 0.2]) from MultinomialCounts::uniform(3).unwrap(), sharing ["probabilities"],
+        |state, row| Multinomial::new(12, state.probabilities()).unwrap().ln_pdf(row);
+    large_multinomial: MultinomialCounts (1100, [0.2, 0.5, 0.3]) (1100, [0.3, 0.4, 0.3]) from MultinomialCounts::uniform(3).unwrap(), sharing [],
+        |state, row| Multinomial::new(1100, state.probabilities()).unwrap().ln_pdf(row);
+    multivariate_normal: MultivariateNormal (vector(1.0), matrix(0.7)) (vector(-4.0), matrix(-0.4)) from MultivariateNormal::standard(5).unwrap(), sharing ["covariance"],
+        MultivariateNormal::ln_pdf;
+    diagonal_normal: DiagonalNormal ([1.0, 2.0, 3.0], [0.5, 4.0, 9.0]) ([0.0; 3], [3.0, 2.0, 1.0]) from DiagonalNormal::standard(3).unwrap(), sharing ["covariance"], joint;
+    spherical_normal: SphericalNormal ([1.0, 2.0, 3.0], [4.0; 3]) ([0.0; 3], [0.5; 3]) from SphericalNormal::standard(3).unwrap(), sharing ["covariance"], joint;
+    regression: Regression (3.0, [0.5, -2.0], 1.5) (-1.0, [1.0, 0.1], 4.0) from Regression::standard(2), sharing ["sd"],
+        |state, row| Normal::new(state.predict(&row[1..]), state.sd()).unwrap().ln_pdf(row[0]);
+    mixture: Mixture ([0.4, 0.6], normals(1.0)) ([0.7, 0.3], normals(-20.0)) from Mixture::of_copies(Normal::default(), 2).unwrap(), sharing ["sd", "weights"], own;
+}
