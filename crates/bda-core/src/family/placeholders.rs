@@ -27,7 +27,7 @@ defaults! {
     NegativeBinomial(1.0, 0.5);
     Normal(0.0, 1.0);
     Poisson(1.0);
-    StudentT(8.0, 0.0, 1.0);
+    StudentT(5.0, 0.0, 1.0);
     VonMises(0.0, 1.0);
 }
 

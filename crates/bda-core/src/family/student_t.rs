@@ -19,7 +19,7 @@ use crate::{Result, Rows, Univariate};
 /// A fit goes no further towards the normal than this.
 const MOST_DF: f64 = 1e6;
 /// The mean of u is 1 at any fixed point. df waits until it is this near.
-const SETTLED: f64 = 0.1;
+const SETTLED: f64 = 0.25;
 /// Past this many units, 1 + x² is x², and may overflow.
 const FAR: f64 = 1e100;
 
