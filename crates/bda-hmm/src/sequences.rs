@@ -150,6 +150,28 @@ impl<'a> Sequences<'a> {
         self.bounds.partition_point(|&start| start <= row) - 1
     }
 
+    /// The same sequences, without a copy of the rows.
+    pub(crate) fn borrowed(&self) -> Sequences<'_> {
+        let (bounds, weights) = (self.bounds.clone(), self.weights.clone());
+        Sequences {
+            values: Values::Borrowed(self.rows()),
+            bounds,
+            weights,
+            labels: self.labels().map(Cow::from),
+        }
+    }
+
+    /// Requires that some rows are left after the first `skipped` of each sequence.
+    pub(crate) fn require_longer_than(&self, skipped: usize) -> Result<()> {
+        let longest = self.ranges().map(|rows| rows.len()).max().unwrap_or(0);
+        ensure!(longest > 0, "the data have no rows");
+        ensure!(
+            longest > skipped,
+            "the first {skipped} rows of each sequence are conditioned on, but the longest has only {longest}"
+        );
+        Ok(())
+    }
+
     /// A copy of some stretches, each within one sequence and each becoming a sequence of its own.
     pub(crate) fn excerpt(&self, parts: impl Iterator<Item = Range<usize>>) -> Sequences<'static> {
         let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();

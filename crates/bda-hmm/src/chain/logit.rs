@@ -1,0 +1,131 @@
+//! Transitions that depend on other columns, through a multinomial logit.
+
+use bda_core::simd::{self, prelude::*};
+use bda_core::{Rows, dispatch, require};
+use nalgebra::DMatrix;
+
+use super::Chain;
+use crate::Result;
+use crate::error::ensure;
+
+/// The most that states × (predictors + 1) may be: each state's M-step solves a system of that size.
+const MAX_COEFFICIENTS: usize = 160;
+
+/// The effect of one column on the transitions.
+///
+/// The move from j to k into a row where the column is x has its probability multiplied by
+/// exp(`slopes`\[j, k\] · (x − `centre`)), and the moves from j are then scaled to sum to 1.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Predictor {
+    /// The value at which the chain has its plain transitions. A fit uses the column's mean.
+    pub centre: f64,
+    /// The change in the log-odds of each move, per unit. A fit keeps the diagonal at 0.
+    pub slopes: DMatrix<f64>,
+}
+
+impl Chain {
+    /// Makes the transitions depend on further columns, which follow the emissions' in the data.
+    ///
+    /// # Errors
+    /// For a mixture, for too many predictors, or unless each has finite slopes for every move.
+    pub fn with_predictors(mut self, predictors: Vec<Predictor>) -> Result<Self> {
+        let (states, count) = (self.states(), predictors.len());
+        ensure!(count == 0 || !self.independent, "a mixture has no transitions to predict");
+        ensure!(
+            count == 0 || states * (count + 1) <= MAX_COEFFICIENTS,
+            "states × (transition predictors + 1) is {}, above the limit of {MAX_COEFFICIENTS}",
+            states * (count + 1)
+        );
+        for Predictor { centre, slopes } in &predictors {
+            ensure!(
+                slopes.shape() == (states, states),
+                "slopes must have {states} rows of {states}"
+            );
+            require::finite("centre", *centre)?;
+            slopes.iter().try_for_each(|&slope| require::finite("a slope", slope).map(drop))?;
+        }
+        self.predictors = predictors;
+        Ok(self)
+    }
+
+    /// The effect of each predictor on the transitions.
+    pub fn predictors(&self) -> &[Predictor] {
+        &self.predictors
+    }
+
+    /// Whether the transitions differ from row to row.
+    pub(crate) fn varies(&self) -> bool {
+        !self.predictors.is_empty()
+    }
+
+    /// The possible moves from a state, but for the one that the others' odds are measured against.
+    pub(crate) fn sloped_moves(&self, from: usize) -> Vec<usize> {
+        let mut moves: Vec<_> =
+            (0..self.states()).filter(|&to| self.transitions[(from, to)] > 0.0).collect();
+        moves.remove(moves.iter().position(|&to| to == from).unwrap_or(0));
+        moves
+    }
+
+    /// Writes each move's probability, or its log, at each of `rows`: a column per move, by source.
+    pub(crate) fn fill_transitions(&self, rows: Rows, in_logs: bool, out: &mut [f64]) {
+        if self.predictors.is_empty() {
+            return;
+        }
+        let (mut largest, mut sum) = (vec![0.0; rows.len()], vec![0.0; rows.len()]);
+        for (from, out) in out.chunks_exact_mut(self.states() * rows.len()).enumerate() {
+            dispatch!(s => {
+                largest.fill(f64::MIN);
+                for (to, logits) in out.chunks_exact_mut(rows.len()).enumerate() {
+                    logits.fill(self.transitions[(from, to)].ln());
+                    for (index, predictor) in self.predictors.iter().enumerate() {
+                        let (slope, centre) = (predictor.slopes[(from, to)], predictor.centre);
+                        // The first row of a sequence needs no predictors, and may lack them.
+                        simd::update(s, logits, [rows.column(index)], #[inline(always)] |logit, [x]| {
+                            logit + simd::observed(x, (x - centre) * slope)
+                        });
+                    }
+                    simd::update(s, &mut largest, [logits], #[inline(always)] |top, [logit]| top.max(logit));
+                }
+                normalise(s, out, &largest, &mut sum, in_logs);
+            });
+        }
+    }
+}
+
+#[inline(always)]
+fn normalise<S: simd::Simd>(
+    s: S,
+    logits: &mut [f64],
+    largest: &[f64],
+    sum: &mut [f64],
+    in_logs: bool,
+) {
+    sum.fill(0.0);
+    for column in logits.chunks_exact_mut(largest.len()) {
+        simd::update(
+            s,
+            column,
+            [largest],
+            #[inline(always)]
+            |logit, [top]| {
+                if in_logs { logit - top } else { simd::exp_nonpositive(logit - top) }
+            },
+        );
+        simd::update(
+            s,
+            sum,
+            [column],
+            #[inline(always)]
+            |sum, [x]| sum + if in_logs { simd::exp_nonpositive(x) } else { x },
+        );
+    }
+    for column in logits.chunks_exact_mut(largest.len()) {
+        simd::update(
+            s,
+            column,
+            [sum],
+            #[inline(always)]
+            |x, [sum]| if in_logs { x - simd::ln(sum) } else { x / sum },
+        );
+    }
+}

@@ -1,0 +1,125 @@
+//! One family's states over some columns, with the family's type hidden.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use bda_core::family::{Constraints, Parameter};
+use bda_core::{Family, LogDensity, Rows, Statistic, Univariate};
+use rand::Rng;
+
+use crate::Result;
+
+/// The methods of [`Family`], for all states at once. `Vec<F>` is its only implementation.
+pub(crate) trait Block: Any + Send + Sync {
+    fn states(&self) -> usize;
+    fn density(&self, state: usize) -> &dyn LogDensity;
+    fn add_ln_densities(&self, rows: Rows, out: &mut [f64]);
+    fn empty_statistics(&self) -> Box<dyn Statistics>;
+    fn accumulate(&self, statistics: &mut dyn Statistics, rows: Rows, weights: Rows);
+    fn maximize(
+        &self,
+        statistics: &dyn Statistics,
+        constraints: &Constraints,
+    ) -> Result<Arc<dyn Block>>;
+    fn parameters(&self, state: usize) -> Vec<Parameter>;
+    /// The block with the leading `values`, which are then taken off.
+    fn with_values(&self, values: &mut &[f64]) -> Result<Arc<dyn Block>>;
+    fn draw(&self, state: usize, rng: &mut dyn Rng, row: &mut [f64]);
+    fn marginal(&self, state: usize, response: usize, row: &[f64]) -> Option<Box<dyn Univariate>>;
+    fn spread(&self, state: usize, constraints: &Constraints) -> Option<f64>;
+    /// The block whose state k is a copy of this one's state `states[k]`.
+    fn select(&self, states: &[usize]) -> Arc<dyn Block>;
+}
+
+impl dyn Block {
+    pub(crate) fn width(&self) -> usize {
+        self.density(0).width()
+    }
+
+    pub(crate) fn responses(&self) -> usize {
+        self.density(0).responses()
+    }
+
+    /// The states, if they are of the family `F`.
+    pub(crate) fn members<F: Family>(&self) -> Option<&[F]> {
+        (self as &dyn Any).downcast_ref::<Vec<F>>().map(Vec::as_slice)
+    }
+}
+
+/// The statistic of each state of a [`Block`].
+pub(crate) trait Statistics: Any + Send + Sync {
+    fn merge(&mut self, other: &dyn Statistics);
+}
+
+const OWN_STATISTICS: &str = "statistics go back only to the kind of block that made them";
+
+impl dyn Statistics {
+    pub(crate) fn of<S: Statistic>(&self) -> &[S] {
+        (self as &dyn Any).downcast_ref::<Vec<S>>().expect(OWN_STATISTICS)
+    }
+}
+
+impl<S: Statistic> Statistics for Vec<S> {
+    fn merge(&mut self, other: &dyn Statistics) {
+        self.iter_mut().zip(other.of::<S>()).for_each(|(sum, part)| sum.merge(part));
+    }
+}
+
+impl<F: Family> Block for Vec<F> {
+    fn states(&self) -> usize {
+        self.len()
+    }
+
+    fn density(&self, state: usize) -> &dyn LogDensity {
+        &self[state]
+    }
+
+    fn add_ln_densities(&self, rows: Rows, out: &mut [f64]) {
+        F::add_state_ln_densities(self, rows, out);
+    }
+
+    fn empty_statistics(&self) -> Box<dyn Statistics> {
+        Box::new(self.iter().map(F::empty_statistic).collect::<Vec<_>>())
+    }
+
+    fn accumulate(&self, statistics: &mut dyn Statistics, rows: Rows, weights: Rows) {
+        let statistics = (statistics as &mut dyn Any).downcast_mut::<Vec<F::Statistic>>();
+        F::accumulate_states(self, statistics.expect(OWN_STATISTICS), rows, weights);
+    }
+
+    fn maximize(
+        &self,
+        statistics: &dyn Statistics,
+        constraints: &Constraints,
+    ) -> Result<Arc<dyn Block>> {
+        Ok(Arc::new(F::maximize_states(self, statistics.of(), constraints)?))
+    }
+
+    fn parameters(&self, state: usize) -> Vec<Parameter> {
+        self[state].parameters()
+    }
+
+    fn with_values(&self, values: &mut &[f64]) -> Result<Arc<dyn Block>> {
+        let rebuilt = self.iter().map(|state| {
+            let count = state.parameters().iter().map(|parameter| parameter.values.len()).sum();
+            state.with_parameters(values.split_off(..count).unwrap_or_default())
+        });
+        Ok(Arc::new(rebuilt.collect::<Result<Vec<_>, _>>()?))
+    }
+
+    fn draw(&self, state: usize, rng: &mut dyn Rng, row: &mut [f64]) {
+        self[state].draw(rng, row);
+    }
+
+    fn marginal(&self, state: usize, response: usize, row: &[f64]) -> Option<Box<dyn Univariate>> {
+        self[state].marginal(response, row)
+    }
+
+    fn spread(&self, state: usize, constraints: &Constraints) -> Option<f64> {
+        self[state].spread(constraints)
+    }
+
+    fn select(&self, states: &[usize]) -> Arc<dyn Block> {
+        Arc::new(states.iter().map(|&state| self[state].clone()).collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,169 @@
+//! Emissions of several families side by side.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bda_core::family::{Constraints, Parameter};
+use bda_core::{Family, Rows};
+use rayon::prelude::*;
+
+use super::{Block, Statistics};
+use crate::Result;
+use crate::engine::Densities;
+use crate::error::ensure;
+
+/// Emissions put together at run time. Each block has one family and takes the next columns of the
+/// data; the blocks are independent given the state.
+///
+/// ```
+/// use bda_hmm::Product;
+/// use bda_hmm::distribution::{Normal, Poisson};
+///
+/// let mut emissions = Product::new();
+/// emissions.push(vec![Normal::new(0.0, 1.0)?, Normal::new(5.0, 1.0)?]);
+/// emissions.push(vec![Poisson::new(2.0)?, Poisson::new(9.0)?]);
+/// assert_eq!(emissions.block::<Poisson>(1).unwrap()[1].rate(), 9.0);
+/// # Ok::<(), bda_hmm::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Product {
+    pub(crate) blocks: Vec<Arc<dyn Block>>,
+}
+
+impl Product {
+    /// A product of no blocks.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a block with one member per state.
+    pub fn push<F: Family>(&mut self, states: Vec<F>) {
+        self.blocks.push(Arc::new(states));
+    }
+
+    /// The states of a block, if there is such a block and it is of the family `F`.
+    pub fn block<F: Family>(&self, index: usize) -> Option<&[F]> {
+        self.blocks.get(index)?.members()
+    }
+
+    /// The number of states, which all blocks must share, as each block's states must their columns.
+    pub(crate) fn states(&self) -> Result<usize> {
+        let states = self.blocks.first().map_or(0, |block| block.states());
+        ensure!(states > 0, "the emissions have no states");
+        for block in &self.blocks {
+            let other = block.states();
+            ensure!(
+                other == states,
+                "one block of emissions has {states} states and another has {other}"
+            );
+            let shape = |state| {
+                let sizes: Vec<_> =
+                    block.parameters(state).iter().map(|each| each.values.len()).collect();
+                (block.density(state).width(), block.density(state).responses(), sizes)
+            };
+            let first = shape(0);
+            ensure!(
+                (1..states).all(|state| shape(state) == first),
+                "the states of a block of emissions differ in size"
+            );
+        }
+        Ok(states)
+    }
+
+    /// The number of columns.
+    pub(crate) fn width(&self) -> usize {
+        self.blocks.iter().map(|block| block.width()).sum()
+    }
+
+    /// Each block, with its columns.
+    pub(crate) fn layout(&self) -> impl Iterator<Item = (&dyn Block, Range<usize>)> {
+        self.blocks.iter().scan(0, |end, block| {
+            *end += block.width();
+            Some((&**block, *end - block.width()..*end))
+        })
+    }
+
+    /// The columns that the emissions describe, as against those that they are conditional on.
+    pub(crate) fn response_columns(&self) -> Vec<usize> {
+        self.layout().flat_map(|(block, columns)| columns.take(block.responses())).collect()
+    }
+
+    /// Requires that the families can produce every value.
+    pub(crate) fn check(&self, rows: Rows) -> Result<()> {
+        const PART: usize = 1 << 14;
+        let check = |part: usize| {
+            let part_rows = rows.slice(part * PART..rows.len().min((part + 1) * PART));
+            self.layout().find_map(|(block, columns)| {
+                let checked = block.density(0).check(part_rows.columns(columns.clone()));
+                checked.err().map(|error| error.offset(part * PART, columns.start))
+            })
+        };
+        let fault = match rows.len().div_ceil(PART) {
+            parts @ 0..=2 => (0..parts).find_map(check),
+            parts => (0..parts).into_par_iter().find_map_first(check),
+        };
+        fault.map_or(Ok(()), |error| Err(error.into()))
+    }
+
+    pub(crate) fn empty_statistics(&self) -> Vec<Box<dyn Statistics>> {
+        self.blocks.iter().map(|block| block.empty_statistics()).collect()
+    }
+
+    /// Adds `rows` to each state's statistics, with that state's column of `weights`.
+    pub(crate) fn accumulate(
+        &self,
+        statistics: &mut [Box<dyn Statistics>],
+        rows: Rows,
+        weights: Rows,
+    ) {
+        for ((block, columns), statistics) in self.layout().zip(statistics) {
+            block.accumulate(&mut **statistics, rows.columns(columns), weights);
+        }
+    }
+
+    pub(crate) fn maximize(
+        &self,
+        statistics: &[Box<dyn Statistics>],
+        constraints: &[Constraints],
+    ) -> Result<Self> {
+        let steps = self.blocks.iter().zip(statistics).zip(constraints);
+        let blocks =
+            steps.map(|((block, statistics), limits)| block.maximize(&**statistics, limits));
+        Ok(Self { blocks: blocks.collect::<Result<_>>()? })
+    }
+
+    /// Every parameter, with its block and state.
+    pub(crate) fn parameters(&self) -> impl Iterator<Item = (usize, usize, Parameter)> {
+        self.blocks.iter().enumerate().flat_map(|(index, block)| {
+            (0..block.states()).flat_map(move |state| {
+                block.parameters(state).into_iter().map(move |each| (index, state, each))
+            })
+        })
+    }
+
+    pub(crate) fn with_values(&self, mut values: &[f64]) -> Result<Self> {
+        let blocks = self.blocks.iter().map(|block| block.with_values(&mut values));
+        Ok(Self { blocks: blocks.collect::<Result<_>>()? })
+    }
+
+    /// The emissions whose state k is a copy of state `states[k]` of these.
+    pub(crate) fn select(&self, states: &[usize]) -> Self {
+        Self { blocks: self.blocks.iter().map(|block| block.select(states)).collect() }
+    }
+}
+
+impl Densities for Product {
+    fn add(&self, rows: Rows, out: &mut [f64]) {
+        self.layout()
+            .for_each(|(block, columns)| block.add_ln_densities(rows.columns(columns), out));
+    }
+}
+
+impl fmt::Debug for Product {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let entries =
+            self.parameters().map(|(block, state, each)| ((block, state, each.name), each.values));
+        formatter.debug_map().entries(entries).finish()
+    }
+}

@@ -1,0 +1,133 @@
+//! The three arithmetics in which the one recursion runs.
+
+use bda_core::simd::Simd;
+
+use super::lane::Lanes;
+
+/// In scaled arithmetic, a chain with any move less likely than this has it added to every move.
+///
+/// No state can then underflow and be missed later, so the results are exact for the altered chain.
+/// They are exact for the true one too, unless the posterior uses the added mass. The backward pass
+/// measures that, and the work is then redone in logs. Its square must stay far above 1e-308.
+pub(super) const LEAK: f64 = 1e-120;
+
+/// The most posterior probability, per row, that may pass through [`LEAK`].
+pub(super) const TOLERATED_LEAK: f64 = 1e-42;
+
+/// More than the tolerated leak of any data set. A posterior below it may be nothing but leak.
+pub(super) const NEGLIGIBLE: f64 = 1e-30;
+
+/// How probabilities are held and combined.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Arithmetic {
+    /// Probabilities, rescaled at each step: the fast path.
+    Scaled,
+    /// Log-probabilities: slower, and never out of range.
+    Log,
+    /// Log-probabilities, with the maximum for a sum: Viterbi's.
+    Max,
+}
+
+impl Arithmetic {
+    /// A probability as this arithmetic holds it.
+    pub(super) fn encode(self, probability: f64) -> f64 {
+        if self == Self::Scaled { probability } else { probability.ln() }
+    }
+
+    /// Whether two values are equal but for rounding.
+    pub(super) fn agree(self, a: f64, b: f64) -> bool {
+        const RELATIVE: f64 = 1e-12;
+        let allowed = match self {
+            // What is nearly subnormal has lost digits, and is far below the leak.
+            Self::Scaled => RELATIVE * a + 1e-170,
+            Self::Log | Self::Max => RELATIVE + 8.0 * f64::EPSILON * a.abs().min(b.abs()),
+        };
+        a == b || (a - b).abs() <= allowed
+    }
+}
+
+/// An [`Arithmetic`] as a type, so that each gets a kernel of its own.
+pub(super) trait Semiring {
+    const IN_LOGS: bool;
+    const ZERO: f64 = if Self::IN_LOGS { f64::NEG_INFINITY } else { 0.0 };
+    const ONE: f64 = if Self::IN_LOGS { 0.0 } else { 1.0 };
+
+    /// The sum of `count` terms.
+    fn sum<S: Simd, V: Lanes<S>>(simd: S, count: usize, term: impl Fn(usize) -> V) -> V;
+
+    #[inline(always)]
+    fn times<S: Simd, V: Lanes<S>>(a: V, b: V) -> V {
+        if Self::IN_LOGS { a + b } else { a * b }
+    }
+
+    /// In logs the inverse of zero is finite, so that an impossible sequence stays at −∞.
+    #[inline(always)]
+    fn inverse<S: Simd, V: Lanes<S>>(simd: S, a: V) -> V {
+        let one = V::all(simd, Self::ONE);
+        if Self::IN_LOGS { one - V::all(simd, f64::MIN).larger(a) } else { one / a }
+    }
+
+    #[inline(always)]
+    fn encode<S: Simd, V: Lanes<S>>(probability: V) -> V {
+        if Self::IN_LOGS { probability.ln() } else { probability }
+    }
+
+    #[inline(always)]
+    fn decode<S: Simd, V: Lanes<S>>(a: V) -> V {
+        if Self::IN_LOGS { a.exp_nonpositive() } else { a }
+    }
+}
+
+pub(super) struct Scaled;
+pub(super) struct Log;
+pub(super) struct Max;
+
+impl Semiring for Scaled {
+    const IN_LOGS: bool = false;
+
+    #[inline(always)]
+    fn sum<S: Simd, V: Lanes<S>>(simd: S, count: usize, term: impl Fn(usize) -> V) -> V {
+        let mut sum = if count == 0 { V::all(simd, 0.0) } else { term(0) };
+        for index in 1..count {
+            sum = sum + term(index);
+        }
+        sum
+    }
+}
+
+impl Semiring for Max {
+    const IN_LOGS: bool = true;
+
+    #[inline(always)]
+    fn sum<S: Simd, V: Lanes<S>>(simd: S, count: usize, term: impl Fn(usize) -> V) -> V {
+        let mut largest = if count == 0 { V::all(simd, Self::ZERO) } else { term(0) };
+        for index in 1..count {
+            largest = largest.larger(term(index));
+        }
+        largest
+    }
+}
+
+impl Semiring for Log {
+    const IN_LOGS: bool = true;
+
+    #[inline(always)]
+    fn sum<S: Simd, V: Lanes<S>>(simd: S, count: usize, term: impl Fn(usize) -> V) -> V {
+        let largest = Max::sum(
+            simd,
+            count,
+            #[inline(always)]
+            |index| term(index),
+        );
+        if count < 2 {
+            return largest;
+        }
+        let shares = Scaled::sum(
+            simd,
+            count,
+            #[inline(always)]
+            |index| (term(index) - largest).exp_nonpositive(),
+        );
+        largest + shares.ln()
+    }
+}

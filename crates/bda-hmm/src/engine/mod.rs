@@ -1,0 +1,33 @@
+//! The recursions over hidden states.
+//!
+//! All sequences are taken end to end as one stream, and cut into segments of equal length. Eight
+//! segments make a *batch* and advance together, one per vector lane, a cache-sized *chunk* at a
+//! time. A sequence that begins inside a segment simply resets its lane.
+//!
+//! A filter forgets its start, so each segment guesses its first vector by starting a little
+//! early. Every guess is then checked against its neighbour's last vector, and redone if it was
+//! wrong: no result is an approximation. The cuts depend only on the model and the data, and parts
+//! are merged in order, so the number of threads changes no bit.
+
+mod arithmetic;
+mod buffer;
+mod chunk;
+mod lane;
+mod moves;
+mod plan;
+mod recursion;
+mod score;
+mod seams;
+mod smooth;
+mod smoothed;
+mod stream;
+mod sweep;
+mod tally;
+mod trace;
+mod window;
+
+pub(crate) use plan::Memo;
+pub(crate) use recursion::{Densities, Engine};
+pub(crate) use smooth::Collector;
+pub(crate) use smoothed::Smoothed;
+pub(crate) use stream::Stream;

@@ -1,0 +1,86 @@
+//! A transition matrix, laid out for the kernel that will multiply by it.
+
+use nalgebra::DMatrix;
+
+use super::arithmetic::{Arithmetic, LEAK};
+
+/// Which way a sweep runs through time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Forward,
+    Backward,
+}
+
+/// The moves of a chain, as seen in one direction.
+#[derive(Debug, Clone)]
+pub(super) enum Moves {
+    /// Rows are independent: a mixture.
+    None,
+    /// Every weight, in tiles of [`tile_width`] targets, each tile source by source.
+    Dense(Vec<f64>),
+    /// For each target, only the moves that reach it.
+    Sparse(Vec<Vec<Edge>>),
+}
+
+/// One possible move into a state.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Edge {
+    pub(super) source: u32,
+    /// Its place in the matrix, row by row, for a chain whose weights vary from step to step.
+    pub(super) entry: u32,
+    pub(super) weight: f64,
+}
+
+/// How many of the `remaining` targets the next tile takes. Six fill the registers of AVX2, and
+/// fewer than three leave its multipliers waiting.
+#[inline(always)]
+pub(super) fn tile_width(remaining: usize) -> usize {
+    match remaining {
+        0..=6 => remaining,
+        7 | 8 => 4,
+        9 | 10 => 5,
+        _ => 6,
+    }
+}
+
+impl Moves {
+    /// Lays out `matrix`. If `varies`, it only says which moves are possible.
+    pub(super) fn new(
+        matrix: &DMatrix<f64>,
+        varies: bool,
+        arithmetic: Arithmetic,
+        direction: Direction,
+    ) -> Self {
+        let states = matrix.nrows();
+        let place = |source, target| match direction {
+            Direction::Forward => (source, target),
+            Direction::Backward => (target, source),
+        };
+        // The leak stands in for smaller weights, whose products would be slow subnormals.
+        let least = if arithmetic == Arithmetic::Scaled && !varies { LEAK } else { 5e-324 };
+        let kept = |weight: f64| if weight >= least { weight } else { 0.0 };
+        let possible = matrix.iter().filter(|&&weight| weight >= least).count();
+
+        if varies || arithmetic == Arithmetic::Log || 4 * possible <= states * states {
+            let edge = |source: usize, target| {
+                let (from, to) = place(source, target);
+                let (source, entry) = (source as u32, (from * states + to) as u32);
+                let weight = matrix[(from, to)];
+                (weight >= least).then(|| Edge { source, entry, weight: arithmetic.encode(weight) })
+            };
+            let into = |target| (0..states).filter_map(|source| edge(source, target)).collect();
+            return Self::Sparse((0..states).map(into).collect());
+        }
+        let mut packed = Vec::with_capacity(states * states);
+        let mut first = 0;
+        while first < states {
+            let tile = first..first + tile_width(states - first);
+            for source in 0..states {
+                let weights = tile.clone().map(|target| kept(matrix[place(source, target)]));
+                packed.extend(weights.map(|weight| arithmetic.encode(weight)));
+            }
+            first = tile.end;
+        }
+        Self::Dense(packed)
+    }
+}

@@ -1,0 +1,134 @@
+//! How the rows are cut into segments, and how early each must start.
+
+use std::ops::Range;
+
+use bda_core::simd::LANES;
+
+use super::arithmetic::Arithmetic;
+use super::chunk::Chunk;
+use super::moves::Direction;
+use super::recursion::{Engine, Recursion};
+use super::window::Window;
+
+/// The most that one batch's tables may take. With the tasks' results it keeps a thread under 32 MB.
+pub(super) const BATCH_BYTES: usize = 12 << 20;
+/// The most that all tasks' results may take together.
+const RESULT_BYTES: usize = 12 << 20;
+/// Segments are this many warm-ups long, between the two lengths that follow.
+const WARM_UPS_PER_SEGMENT: usize = 20;
+const SHORTEST_SEGMENT: usize = 512;
+const LONGEST_SEGMENT: usize = 8192;
+/// Rows × states below which waking other threads costs more than it saves.
+const WORTH_THREADS: usize = 40_000;
+
+/// What one pass found out about a model, for the next pass with a similar one, as in EM.
+///
+/// It only ever affects speed and rounding: every guess is still checked.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Memo {
+    warm_up: Option<usize>,
+    pub(super) needs_logs: bool,
+    passes_left: usize,
+}
+
+impl Memo {
+    const LIFETIME: usize = 12;
+
+    pub(super) fn forget(&mut self) {
+        self.passes_left = 0;
+    }
+
+    pub(super) fn is_stale(&self) -> bool {
+        self.passes_left == 0
+    }
+}
+
+/// The cuts for one pass. Nothing in it depends on the number of threads.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Plan {
+    rows: usize,
+    /// The number of rows in each segment.
+    pub(super) segment: usize,
+    pub(super) batches: usize,
+    /// A task is a run of batches that adds to one result.
+    pub(super) batches_per_task: usize,
+    pub(super) chunk_steps: usize,
+    /// How many steps early a segment starts. `None` if the chain forgets too slowly for that to
+    /// pay, and the seams are to be found in order.
+    pub(super) warm_up: Option<usize>,
+}
+
+impl Plan {
+    /// Plans a pass in which each task's result takes `result_bytes`.
+    pub(super) fn new(
+        engine: &Engine,
+        recursion: &Recursion,
+        memo: &mut Memo,
+        result_bytes: usize,
+    ) -> Self {
+        let (rows, states) = (engine.data.len(), recursion.states());
+        let varying = if engine.chain.varies() { states * states } else { 0 };
+        let step_bytes =
+            (2 * states + varying + engine.data.rows().width() + 3) * size_of::<[f64; LANES]>();
+        let longest = (BATCH_BYTES / step_bytes).clamp(LANES, LONGEST_SEGMENT);
+        // Not powers of two, so that the states' columns fall in different sets of the cache.
+        let chunk_steps = longest.min(if states <= 8 { 66 } else { 34 });
+        if memo.is_stale() {
+            let limit = (rows / 12).min(4 * longest).min(LONGEST_SEGMENT);
+            memo.warm_up = measure_forgetting(engine, recursion, limit);
+            memo.passes_left = Memo::LIFETIME;
+        }
+        memo.passes_left -= 1;
+
+        let wanted = WARM_UPS_PER_SEGMENT * memo.warm_up.unwrap_or(0);
+        let mut batches = rows.div_ceil(LANES * wanted.max(SHORTEST_SEGMENT).min(longest));
+        if rows * states >= WORTH_THREADS {
+            batches = batches.next_multiple_of(2);
+        }
+        let segment = rows.div_ceil(LANES * batches.max(1)).next_multiple_of(LANES).max(LANES);
+        let batches = rows.div_ceil(LANES * segment);
+        let tasks = (RESULT_BYTES / result_bytes.max(1)).max(4);
+        let batches_per_task = batches.div_ceil(tasks).max(1);
+        Self { rows, segment, batches, batches_per_task, chunk_steps, warm_up: memo.warm_up }
+    }
+
+    pub(super) fn window(&self, batch: usize) -> Window {
+        let first = (batch * LANES * self.segment) as isize;
+        Window { first, spacing: self.segment, lanes: LANES, steps: self.segment }
+    }
+
+    /// The rows of each task.
+    pub(super) fn tasks(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (rows, each) = (self.rows, self.batches_per_task * LANES * self.segment);
+        (0..rows).step_by(each).map(move |first| first..rows.min(first + each))
+    }
+}
+
+/// Runs two filters from different starts at eight places, and sees when they come to agree.
+fn measure_forgetting(engine: &Engine, recursion: &Recursion, limit: usize) -> Option<usize> {
+    const STRIDE: usize = 8;
+    let (states, arithmetic): (_, Arithmetic) = (recursion.states(), recursion.arithmetic);
+    if engine.chain.is_independent() || states == 1 {
+        return Some(0);
+    }
+    if limit < 2 * STRIDE {
+        return None;
+    }
+    // An odd spacing, so that the places fall differently in sequences of one length.
+    let spacing = ((engine.data.len() - limit) / LANES - 1) | 1;
+    let window = Window { first: 1, spacing, lanes: LANES, steps: limit };
+    let mut flat = vec![arithmetic.encode(1.0); states * LANES];
+    let mut tilted: Vec<_> = (0..states * LANES)
+        .map(|place| arithmetic.encode(1.0 / (1 + place / LANES) as f64))
+        .collect();
+    let mut chunk = Chunk::default();
+    let agreed = window.pieces(STRIDE).position(|piece| {
+        chunk.load(engine, recursion, piece);
+        chunk.sweep(recursion, Direction::Forward, &mut flat, None);
+        chunk.sweep(recursion, Direction::Forward, &mut tilted, None);
+        flat.iter().zip(&tilted).all(|(&a, &b)| arithmetic.agree(a, b) || a.is_nan())
+    });
+    // The slowest of thousands of seams takes longer than the slowest of eight.
+    let headroom = if engine.data.len() < 2 * LANES * SHORTEST_SEGMENT { 1.25 } else { 1.6 };
+    agreed.map(|pieces| (((pieces + 1) * STRIDE) as f64 * headroom) as usize + STRIDE)
+}

@@ -1,0 +1,70 @@
+//! What the engine is given, and the model made ready for one arithmetic.
+
+use bda_core::Rows;
+
+use super::arithmetic::{Arithmetic, LEAK};
+use super::moves::{Direction, Moves};
+use crate::Sequences;
+use crate::chain::Chain;
+
+/// All that the engine knows of the emissions. It is a trait object, so the engine compiles once.
+pub(crate) trait Densities: Sync {
+    /// Adds each state's log-density of `rows` to that state's column of `out`.
+    fn add(&self, rows: Rows, out: &mut [f64]);
+}
+
+impl<F: Fn(Rows, &mut [f64]) + Sync> Densities for F {
+    fn add(&self, rows: Rows, out: &mut [f64]) {
+        self(rows, out);
+    }
+}
+
+/// A model and data that have been checked against each other.
+#[derive(Clone, Copy)]
+pub(crate) struct Engine<'a> {
+    /// Its probabilities may sum to less than 1, as variational Bayes needs.
+    pub(crate) chain: &'a Chain,
+    pub(crate) densities: &'a dyn Densities,
+    /// The emissions' columns, and then any predictors of the transitions.
+    pub(crate) data: &'a Sequences<'a>,
+}
+
+/// A chain in the form that the kernels want.
+#[derive(Debug, Clone)]
+pub(super) struct Recursion<'a> {
+    pub(super) chain: &'a Chain,
+    pub(super) arithmetic: Arithmetic,
+    pub(super) ln_initial: Vec<f64>,
+    /// [`LEAK`] or 0.
+    pub(super) leak: f64,
+    moves: [Moves; 2],
+}
+
+impl<'a> Recursion<'a> {
+    pub(super) fn new(chain: &'a Chain, arithmetic: Arithmetic) -> Self {
+        let varies = chain.varies();
+        let moves = [Direction::Forward, Direction::Backward].map(|direction| {
+            let unused = arithmetic == Arithmetic::Max && direction == Direction::Backward;
+            if chain.is_independent() || unused {
+                return Moves::None;
+            }
+            Moves::new(chain.transitions(), varies, arithmetic, direction)
+        });
+        let leaks = arithmetic == Arithmetic::Scaled && Self::needs_leak(chain);
+        let ln_initial = chain.initial().iter().map(|p| p.ln()).collect();
+        Self { chain, arithmetic, ln_initial, leak: if leaks { LEAK } else { 0.0 }, moves }
+    }
+
+    /// Whether a state could underflow in scaled arithmetic.
+    pub(super) fn needs_leak(chain: &Chain) -> bool {
+        !chain.is_independent() && (chain.varies() || chain.transitions().min() < LEAK)
+    }
+
+    pub(super) fn states(&self) -> usize {
+        self.ln_initial.len()
+    }
+
+    pub(super) fn moves(&self, direction: Direction) -> &Moves {
+        &self.moves[direction as usize]
+    }
+}

@@ -1,0 +1,147 @@
+//! The posterior over one chunk, as a collector sees it.
+
+use bda_core::simd::{self, LANES, Simd, f64x8, prelude::*};
+use bda_core::{Rows, dispatch};
+use nalgebra::DMatrix;
+
+use super::arithmetic::{Arithmetic, Log, Scaled, Semiring};
+use super::chunk::Chunk;
+use super::lane::Lanes;
+use super::moves::{Direction, Moves};
+use super::recursion::Recursion;
+
+/// Some rows in no useful order, and their posteriors. Rows that only fill it out have weight 0.
+pub(crate) struct Smoothed<'a> {
+    pub(super) recursion: &'a Recursion<'a>,
+    pub(super) chunk: &'a Chunk,
+    pub(super) posteriors: &'a [f64],
+}
+
+impl Smoothed<'_> {
+    /// The emissions' columns.
+    pub(crate) fn rows(&self) -> Rows<'_> {
+        self.chunk.rows()
+    }
+
+    /// γ, with a column per state.
+    pub(crate) fn states(&self) -> Rows<'_> {
+        let table = Rows::from_columns(self.posteriors, self.recursion.states());
+        table.slice(LANES..table.len())
+    }
+
+    /// The predictors of the move into each row.
+    pub(crate) fn predictors(&self) -> Rows<'_> {
+        self.without_last_step(&self.chunk.predictors, self.recursion.chain.predictors().len())
+    }
+
+    fn without_last_step<'a>(&self, table: &'a [f64], width: usize) -> Rows<'a> {
+        Rows::from_columns(table, width).slice(0..self.chunk.window.len())
+    }
+
+    /// Adds the expected number of sequences that start in each state. In a mixture every row does.
+    pub(crate) fn add_starts(&self, counts: &mut [f64]) {
+        dispatch!(simd => self.add_starts_with(simd, counts));
+    }
+
+    #[inline(always)]
+    fn add_starts_with<S: Simd>(&self, simd: S, counts: &mut [f64]) {
+        let every = if self.recursion.chain.is_independent() { u8::MAX } else { 0 };
+        if every == 0 && self.chunk.starts.iter().all(|&lanes| lanes == 0) {
+            return;
+        }
+        let (zero, states) = (f64x8::splat(simd, 0.0), self.states());
+        for (state, count) in counts.iter_mut().enumerate() {
+            let mut sum = zero;
+            for (cell, &lanes) in states.column(state).as_chunks().0.iter().zip(&self.chunk.starts)
+            {
+                if lanes | every != 0 {
+                    sum += zero.replace(lanes | every, f64x8::read(simd, cell));
+                }
+            }
+            *count += sum.reduce_sum();
+        }
+    }
+
+    /// α at the row before each row, and the factor that completes ξ.
+    fn factors(&self) -> (Rows<'_>, Rows<'_>) {
+        let states = self.recursion.states();
+        (
+            self.without_last_step(&self.chunk.forward.vectors, states),
+            Rows::from_columns(&self.chunk.densities, states),
+        )
+    }
+
+    /// Adds the expected number of moves between each pair of states.
+    pub(crate) fn add_moves(&self, counts: &mut DMatrix<f64>) {
+        match self.recursion.moves(Direction::Forward) {
+            Moves::None => {}
+            Moves::Dense(_) => {
+                let (before, after) = self.factors();
+                let mut sums = DMatrix::zeros(counts.nrows(), counts.ncols());
+                simd::add_cross_products(before, after, &mut sums);
+                counts.zip_zip_apply(&sums, self.recursion.chain.transitions(), |count, sum, p| {
+                    *count += sum * p
+                });
+            }
+            Moves::Sparse(edges) => {
+                for (to, edges) in edges.iter().enumerate() {
+                    for from in edges.iter().map(|edge| edge.source as usize) {
+                        counts[(from, to)] += self.visit_move(from, to, &mut []);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Writes ξ(from, to) for the move into each row.
+    pub(crate) fn fill_move(&self, from: usize, to: usize, out: &mut [f64]) {
+        self.visit_move(from, to, out);
+    }
+
+    /// Sums ξ(from, to) over the rows, and writes it as far as `out` goes.
+    fn visit_move(&self, from: usize, to: usize, out: &mut [f64]) -> f64 {
+        match self.recursion.arithmetic {
+            Arithmetic::Scaled => {
+                dispatch!(simd => self.visit_move_with::<_, Scaled>(simd, from, to, out))
+            }
+            _ => dispatch!(simd => self.visit_move_with::<_, Log>(simd, from, to, out)),
+        }
+    }
+
+    #[inline(always)]
+    fn visit_move_with<S: Simd, A: Semiring>(
+        &self,
+        simd: S,
+        from: usize,
+        to: usize,
+        out: &mut [f64],
+    ) -> f64 {
+        let (Recursion { chain, arithmetic, .. }, (before, after)) =
+            (self.recursion, self.factors());
+        // A mixture's weights are already among the densities.
+        let fixed = arithmetic.encode(if chain.is_independent() {
+            1.0
+        } else {
+            chain.transitions()[(from, to)]
+        });
+        let first = (from * chain.states() + to) * (self.chunk.window.steps + 1);
+        let varying = self.chunk.varying.as_chunks().0.get(first..).unwrap_or_default();
+        let (before, after) = (before.column(from).as_chunks().0, after.column(to).as_chunks().0);
+        let (out, mut sum) = (out.as_chunks_mut().0, f64x8::splat(simd, 0.0));
+        for (step, (before, after)) in before.iter().zip(after).enumerate() {
+            let weight = match varying.get(step) {
+                Some(cell) => f64x8::read(simd, cell),
+                None => f64x8::splat(simd, fixed),
+            };
+            let pair = A::decode(A::times(
+                A::times(f64x8::read(simd, before), f64x8::read(simd, after)),
+                weight,
+            ));
+            sum += pair;
+            if let Some(cell) = out.get_mut(step) {
+                pair.write(cell);
+            }
+        }
+        sum.reduce_sum()
+    }
+}

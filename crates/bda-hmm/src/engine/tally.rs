@@ -1,0 +1,136 @@
+//! Adding up the log-likelihood from a forward sweep.
+
+use bda_core::dispatch;
+use bda_core::simd::{self, LANES, Simd, f64x8, prelude::*};
+
+use super::arithmetic::Arithmetic;
+use super::chunk::Chunk;
+use super::seams::{OutOfRange, Pass};
+use crate::{Error, Result};
+
+/// The log-likelihood of some rows.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Tally {
+    /// The sum over sequences, by their weights.
+    pub(crate) total: f64,
+    /// If wanted, each sequence's own, in pieces.
+    pub(super) pieces: Option<Vec<(usize, f64)>>,
+    /// The first row whose term is not finite, and that term.
+    fault: Option<(usize, f64)>,
+}
+
+impl Tally {
+    pub(super) fn new(by_sequence: bool) -> Self {
+        Self { pieces: by_sequence.then(Vec::new), ..Self::default() }
+    }
+
+    pub(super) fn restart(&mut self) {
+        *self = Self::new(self.pieces.is_some());
+    }
+
+    pub(super) fn add(&mut self, pass: Pass, chunk: &Chunk) {
+        dispatch!(simd => self.add_steps(simd, pass, chunk));
+        if !self.total.is_finite() && pass.recursion.arithmetic != Arithmetic::Scaled {
+            self.find_fault(pass, chunk);
+        }
+    }
+
+    #[inline(always)]
+    fn add_steps<S: Simd>(&mut self, simd: S, pass: Pass, chunk: &Chunk) {
+        let (data, scaled) = (pass.engine.data, pass.recursion.arithmetic == Arithmetic::Scaled);
+        let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
+        let (mut sum, mut product, mut sequences) = (zero, one, chunk.sequences);
+        let (totals, shifts) =
+            (&chunk.forward.totals.as_chunks().0[1..], chunk.shifts.as_chunks().0);
+        for (step, ((total, shift), &ends)) in
+            totals.iter().zip(shifts).zip(&chunk.ends).enumerate()
+        {
+            let total = f64x8::load_array_ref(simd, total);
+            sum += f64x8::load_array_ref(simd, shift);
+            if scaled {
+                product *= total
+            } else {
+                sum += total
+            }
+            // A logarithm is taken only when a sum is due or the product could soon underflow.
+            let mut due = if step + 1 == totals.len() { u8::MAX } else { ends };
+            if scaled && (due != 0 || product.simd_lt(1e-150).any_true()) {
+                (sum, product) = (sum + simd::ln(product), one);
+            }
+            if due == 0 {
+                continue;
+            }
+            let mut sums = sum.to_array();
+            while due != 0 {
+                let lane = due.trailing_zeros() as usize % LANES;
+                let (sequence, piece) = (sequences[lane], std::mem::take(&mut sums[lane]));
+                if sequence < data.count() {
+                    let weight = data.weight(sequence);
+                    self.total += if weight > 0.0 { weight * piece } else { 0.0 };
+                    if let Some(pieces) = &mut self.pieces {
+                        pieces.push((sequence, piece));
+                    }
+                }
+                sequences[lane] += 1;
+                due &= due - 1;
+            }
+            sum = f64x8::load_array(simd, sums);
+        }
+    }
+
+    fn find_fault(&mut self, pass: Pass, chunk: &Chunk) {
+        let data = pass.engine.data;
+        for (place, (total, shift)) in
+            chunk.forward.totals[LANES..].iter().zip(chunk.shifts.iter()).enumerate()
+        {
+            let (row, term) =
+                (chunk.window.start(place % LANES) as usize + place / LANES, total + shift);
+            let is_first = !term.is_finite() && self.fault.is_none_or(|(first, _)| row < first);
+            if is_first && row < data.len() && data.weight(data.sequence_of(row)) > 0.0 {
+                self.fault = Some((row, term));
+            }
+        }
+    }
+
+    /// In scaled arithmetic, a row that no state can produce leaves NaN behind it.
+    pub(super) fn require_in_range(&self, pass: Pass, exit: &[f64]) -> Result<(), OutOfRange> {
+        let pieces = self.pieces.iter().flatten().map(|(_, piece)| piece);
+        let mut values = exit.iter().chain(pieces).chain([&self.total]);
+        let sound = pass.recursion.arithmetic != Arithmetic::Scaled
+            || values.all(|value| value.is_finite());
+        if sound { Ok(()) } else { Err(OutOfRange) }
+    }
+
+    /// Takes in the tally of the rows that follow.
+    pub(super) fn merge(mut self, later: Self) -> Self {
+        self.total += later.total;
+        self.fault = self.fault.or(later.fault);
+        if let Some(later) = later.pieces {
+            self.pieces.get_or_insert_default().extend(later);
+        }
+        self
+    }
+
+    /// The log-likelihood, which may be −∞.
+    pub(crate) fn defined(&self) -> Result<f64> {
+        if self.total < f64::INFINITY {
+            return Ok(self.total);
+        }
+        Err(Error::UndefinedDensity { row: self.fault.map_or(0, |(row, _)| row) })
+    }
+
+    /// The log-likelihood of data that the model must be able to produce.
+    pub(crate) fn possible(&self) -> Result<f64> {
+        match self.fault {
+            Some((row, f64::NEG_INFINITY)) => Err(Error::Impossible { row }),
+            _ => self.defined(),
+        }
+    }
+
+    /// The log-likelihood of each of `count` sequences, whatever their weights.
+    pub(crate) fn by_sequence(&self, count: usize) -> Vec<f64> {
+        let mut sums = vec![0.0; count];
+        self.pieces.iter().flatten().for_each(|&(sequence, piece)| sums[sequence] += piece);
+        sums
+    }
+}
