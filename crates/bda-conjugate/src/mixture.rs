@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use bda_core::distribution::Mixture;
-use bda_core::log_space::ln_sum_exp;
+use bda_core::log_space::{LnSum, ln_sum_exp};
 use bda_core::{Family, Rows, Univariate};
 use rand::Rng;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -158,6 +158,24 @@ impl<P: Conjugate> Conjugate for MixturePrior<P> {
 
     fn predictive_of(&self, response: usize, row: &[f64]) -> Result<Box<dyn Univariate>> {
         Ok(Box::new(self.mix(|each| each.predictive_of(response, row))?))
+    }
+
+    fn predict_and_update(beliefs: &mut [Self], row: &[f64], ln_predictives: &mut [f64]) {
+        // All the components step together, through their own vectorised kernel.
+        let mut all = Vec::new();
+        beliefs.iter_mut().for_each(|belief| all.append(&mut belief.components));
+        let mut ln_densities = vec![0.0; all.len()];
+        P::predict_and_update(&mut all, row, &mut ln_densities);
+        let mut stepped = all.into_iter().zip(ln_densities);
+        for (belief, out) in beliefs.iter_mut().zip(ln_predictives) {
+            for (weight, (component, ln_density)) in belief.ln_weights.iter_mut().zip(&mut stepped)
+            {
+                *weight += ln_density;
+                belief.components.push(component);
+            }
+            *out = belief.ln_weights.iter().copied().collect::<LnSum>().value();
+            belief.ln_weights.iter_mut().for_each(|weight| *weight -= *out);
+        }
     }
 
     fn marginals(&self) -> Result<Marginals> {

@@ -1,6 +1,7 @@
 //! Models of sequences.
 
 mod chain;
+pub mod changepoint;
 mod criteria;
 mod emission;
 mod engine;

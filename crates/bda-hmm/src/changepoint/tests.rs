@@ -1,0 +1,159 @@
+use bda_conjugate::prelude::*;
+use bda_core::SeededRng;
+use bda_core::distribution::{Normal, Poisson};
+use bda_core::log_space::ln_sum_exp;
+use rand::{RngExt, SeedableRng};
+
+use super::{ChangePoints, Segmentation};
+
+const NAN: f64 = f64::NAN;
+
+fn rows_of(found: &Segmentation) -> Vec<usize> {
+    found.changes().iter().map(|change| change.row).collect()
+}
+
+/// Normal rows of sd 1, in stretches of a length and a mean.
+fn levels(stretches: &[(usize, f64)]) -> Vec<f64> {
+    let mut rng = SeededRng::seed_from_u64(3);
+    let means = stretches.iter().flat_map(|&(len, mean)| std::iter::repeat_n(mean, len));
+    means.map(|mean| mean + rng.sample(Normal::default())).collect()
+}
+
+/// Every segmentation, as its changes and its joint log-probability with the rows.
+fn enumerate(prior: &impl Conjugate, length: f64, rows: Rows) -> Vec<(Vec<usize>, f64)> {
+    let joint = |bits: usize| {
+        let changes: Vec<usize> =
+            (1..rows.len()).filter(|row| bits >> (row - 1) & 1 == 1).collect();
+        let ends = [&[0], &changes[..], &[rows.len()]].concat();
+        let data: f64 = ends
+            .windows(2)
+            .map(|ends| prior.ln_evidence(rows.slice(ends[0]..ends[1])).unwrap())
+            .sum();
+        let stays = (rows.len() - 1 - changes.len()) as f64;
+        let path = stays * (1.0 - 1.0 / length).ln() - changes.len() as f64 * length.ln();
+        (changes, data + path)
+    };
+    (0..1 << (rows.len() - 1)).map(joint).collect()
+}
+
+fn assert_matches_enumeration(prior: impl Conjugate, length: f64, rows: Rows) {
+    let all = enumerate(&prior, length, rows);
+    let evidence = ln_sum_exp(&all.iter().map(|each| each.1).collect::<Vec<_>>());
+    let probability = |test: &dyn Fn(&[usize]) -> bool| -> f64 {
+        all.iter().filter(|each| test(&each.0)).map(|each| (each.1 - evidence).exp()).sum()
+    };
+    let model = ChangePoints::new(prior, length).unwrap();
+    let found = model.segment(rows).unwrap();
+    assert!(found.is_exact() && (found.ln_evidence() - evidence).abs() < 1e-10);
+    for (row, found) in found.change_probabilities().iter().enumerate() {
+        assert!(
+            (found - probability(&|changes| changes.contains(&row))).abs() < 1e-11,
+            "row {row}"
+        );
+    }
+    let best = all.iter().map(|each| each.1).fold(f64::NEG_INFINITY, f64::max);
+    assert!(all.iter().any(|each| each.0 == rows_of(&found) && each.1 > best - 1e-10));
+
+    let mut filter = model.filter();
+    let total: f64 =
+        (0..rows.len()).map(|row| filter.push(&rows.row(row).collect::<Vec<_>>()).unwrap()).sum();
+    assert!((total - evidence).abs() < 1e-10);
+    for run in filter.runs() {
+        let expected =
+            probability(&|changes| changes.last().unwrap_or(&0) + run.length == rows.len());
+        assert!((run.probability - expected).abs() < 1e-11);
+    }
+}
+
+#[test]
+fn every_figure_matches_enumeration() {
+    let counts = [1.0, 0.0, 2.0, NAN, 19.0, 14.0, 22.0, 3.0];
+    let (low, high) = (PoissonPrior::new(1.0, 0.5).unwrap(), PoissonPrior::new(9.0, 0.5).unwrap());
+    assert_matches_enumeration(low, 5.0, Rows::from(&counts));
+    assert_matches_enumeration(low, 1.2, Rows::from(&counts));
+    assert_matches_enumeration(low, 5.0, Rows::from(&counts[..1]));
+    assert_matches_enumeration(
+        MixturePrior::new([(0.3, low), (0.7, high)]).unwrap(),
+        5.0,
+        Rows::from(&counts),
+    );
+    let values = [NAN, 0.1, -0.2, 0.3, 5.0, 5.2, 4.9, NAN];
+    assert_matches_enumeration(
+        NormalPrior::new(2.0, 0.1, 2.0, 0.5).unwrap(),
+        4.0,
+        Rows::from(&values),
+    );
+    let y_then_x = [1.0, 2.1, 2.9, 4.0, -5.0, -6.1, -7.0, 1.0, 2.0, 3.0, NAN, 5.0, 6.0, 7.0];
+    let rows = Rows::from_columns(&y_then_x, 2);
+    let prior =
+        RegressionPrior::weak_for(&bda_core::family::Regression::standard(1), rows).unwrap();
+    assert_matches_enumeration(prior, 4.0, rows);
+}
+
+#[test]
+fn a_change_in_a_gap_is_reported_at_the_next_observed_row() {
+    let counts = [1.0, 0.0, 2.0, NAN, NAN, NAN, 30.0, 25.0];
+    let model =
+        ChangePoints::new(PoissonPrior::weak_for(&Poisson::default(), &counts).unwrap(), 20.0)
+            .unwrap();
+    let found = model.segment(&counts).unwrap();
+    assert_eq!(found.segments().collect::<Vec<_>>(), [0..6, 6..8]);
+    assert_eq!(model.segment(&counts[..0]).unwrap().segments().count(), 0);
+}
+
+#[test]
+fn merging_candidates_changes_little() {
+    let values = levels(&[(500, 0.0), (300, 1.5), (3, 9.0), (400, 1.5), (600, 1.0)]);
+    let model =
+        ChangePoints::new(NormalPrior::weak_for(&Normal::default(), &values).unwrap(), 100.0)
+            .unwrap();
+    let (exact, bounded) = (
+        model.segment(&values).unwrap(),
+        model.with_capacity(128).unwrap().segment(&values).unwrap(),
+    );
+    assert!(exact.is_exact() && !bounded.is_exact());
+    assert_eq!(rows_of(&exact).len(), 4);
+    assert_eq!(rows_of(&bounded), rows_of(&exact));
+    assert!((bounded.ln_evidence() - exact.ln_evidence()).abs() < 0.01);
+    let pairs = exact.change_probabilities().iter().zip(bounded.change_probabilities());
+    assert!(pairs.map(|(a, b)| (a - b).abs()).fold(0.0, f64::max) < 0.005);
+}
+
+#[test]
+fn a_slight_change_survives_until_it_shows() {
+    let values = levels(&[(6000, 0.0), (6000, 0.15)]);
+    let model = ChangePoints::new(NormalMeanPrior::new(0.0, 5.0, 1.0).unwrap(), 1e4).unwrap();
+    let model = model.with_capacity(48).unwrap();
+    let [change] = rows_of(&model.segment(&values).unwrap())[..] else {
+        panic!("there is one change")
+    };
+    assert!(change.abs_diff(6000) < 400, "{change}");
+    let mut filter = model.filter();
+    assert!(
+        values.iter().all(|&value| filter.push(&[value]).is_ok() && filter.runs().count() <= 48)
+    );
+    assert!((filter.runs().map(|run| run.probability).sum::<f64>() - 1.0).abs() < 1e-12);
+}
+
+#[test]
+fn a_segment_that_underflows_can_come_back() {
+    // Under so poor a prior a new segment costs thousands in the log, and pays that back slowly.
+    let counts = [vec![3000.0; 150], vec![3600.0; 250]].concat();
+    let model = ChangePoints::new(PoissonPrior::new(1.0, 1.0).unwrap(), 100.0).unwrap();
+    assert_eq!(rows_of(&model.segment(&counts).unwrap()), [150]);
+}
+
+#[test]
+fn bad_input_is_refused_with_its_place() {
+    assert!(ChangePoints::new(NormalPrior::reference(), 100.0).is_err());
+    let prior = NormalPrior::new(0.0, 1.0, 1.0, 1.0).unwrap();
+    assert!(
+        [1.0, NAN, f64::INFINITY].iter().all(|&length| ChangePoints::new(prior, length).is_err())
+    );
+    let model = ChangePoints::new(prior, 100.0).unwrap();
+    assert!(model.segment(&[0.0, 1.0, 1e200]).unwrap_err().to_string().starts_with("row 2"));
+    let mut filter = model.filter();
+    filter.push(&[1.0]).unwrap();
+    assert!(filter.push(&[f64::INFINITY]).unwrap_err().to_string().starts_with("row 1"));
+    assert!(filter.push(&[1.0, 2.0]).is_err() && filter.push(&[2.0]).is_ok());
+}
