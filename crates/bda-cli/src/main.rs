@@ -6,11 +6,14 @@
 
 mod commands;
 mod common;
+mod describe;
+mod exact;
 mod failure;
 mod input;
 mod limits;
 mod output;
 mod plot;
+mod priors;
 mod report;
 mod syntax;
 

@@ -1,6 +1,9 @@
 //! The command line, with one module per command.
 
+mod changepoints;
+mod compare;
 mod manual;
+mod posterior;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -26,6 +29,9 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Posterior(posterior::Posterior),
+    Compare(compare::Compare),
+    Changepoints(changepoints::Changepoints),
     Completions(manual::Completions),
     Man(manual::Man),
 }
@@ -38,6 +44,9 @@ impl Cli {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
         }
         match self.command {
+            Command::Posterior(command) => command.run(common),
+            Command::Compare(command) => command.run(common),
+            Command::Changepoints(command) => command.run(common),
             Command::Completions(command) => command.run(Self::command(), common),
             Command::Man(command) => command.run(Self::command(), common),
         }

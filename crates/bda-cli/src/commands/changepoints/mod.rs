@@ -1,0 +1,154 @@
+//! `bda changepoints`: where a series changes.
+
+mod findings;
+mod picture;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use bda_conjugate::known::KnownSd;
+use bda_conjugate::prelude::*;
+use bda_core::Family;
+use bda_core::distribution::{Categorical, MultivariateNormal};
+use bda_core::family::Regression;
+use bda_hmm::changepoint::ChangePoints;
+use clap::Args;
+use serde::Serialize;
+
+use self::findings::Findings;
+use crate::common::Common;
+use crate::exact::{Belief, FamilyName, ModelOptions, Sample};
+use crate::failure::usage;
+use crate::input::Table;
+use crate::priors::{self, Written};
+
+/// The most parameters that a segment may have. Each row copies them all.
+const MOST_PARAMETERS: usize = 2_000;
+
+/// Find where a series changes: the most probable segments, and the probability of each change
+#[derive(Debug, Args)]
+#[command(
+    after_help = "Each segment draws its parameters from the prior, which must be proper. The default is weak, and
+scaled to the data.
+
+Examples:
+  bda changepoints normal nile.csv --column volume --time year --plot nile.png
+  bda changepoints poisson counts.csv --prior 'gamma(1,1)' --expected-length 50"
+)]
+pub(crate) struct Changepoints {
+    #[command(flatten)]
+    model: ModelOptions,
+
+    /// A CSV file, or `-` for standard input
+    data: PathBuf,
+
+    /// The rows in a segment, on average and before seeing the data
+    #[arg(long, default_value_t = 100.0, value_name = "ROWS", allow_negative_numbers = true)]
+    expected_length: f64,
+
+    /// Write CSV in place of the report: each row's segment and probability of a change
+    #[arg(long, conflicts_with = "json")]
+    each_row: bool,
+}
+
+impl Changepoints {
+    pub(crate) fn run(self, common: &Common) -> Result<()> {
+        let length = self.expected_length;
+        ensure!(
+            length > 1.0 && length.is_finite(),
+            usage(format!("--expected-length is {length}, but must be finite and above 1"))
+        );
+        ensure!(
+            self.model.counts.is_none(),
+            usage("a series has one symbol to a row, so --counts does not apply")
+        );
+        let table = self.model.read(&self.data, None, true, common)?;
+        let sample = Sample::of(self.model.family, &table, table.rows().width())?;
+        let findings = Search { command: &self, sample: &sample, table: &table }.run()?;
+        common.draw(|| Ok(picture::figure(&findings, &sample, &table)))?;
+        if self.each_row {
+            return findings.write_rows(&table, common.destination()?);
+        }
+        common.present(&findings, || findings.report(&table))
+    }
+}
+
+struct Search<'a> {
+    command: &'a Changepoints,
+    sample: &'a Sample<'a>,
+    table: &'a Table,
+}
+
+impl Search<'_> {
+    fn run(&self) -> Result<Findings> {
+        let (width, symbols) = (self.sample.columns.len(), self.sample.symbols.len());
+        let size = symbols.max(width * width);
+        ensure!(
+            size <= MOST_PARAMETERS,
+            "a segment would keep {size} numbers, but the limit is {MOST_PARAMETERS}: use fewer columns or symbols"
+        );
+        ensure!(
+            self.table.column(0).iter().any(|value| !value.is_nan()),
+            "{} has no observed rows",
+            self.table.file()
+        );
+        match (self.sample.family, self.command.model.known_sd) {
+            (FamilyName::Binomial, _) => self.with::<BinomialPrior>(Default::default()),
+            (FamilyName::Poisson, _) => self.with::<ExposurePrior>(Default::default()),
+            (FamilyName::Exponential, _) => self.with::<ExponentialPrior>(Default::default()),
+            (FamilyName::Normal, None) => self.with::<NormalPrior>(Default::default()),
+            (FamilyName::Normal, Some(sd)) => self.with::<NormalMeanPrior>(KnownSd::new(0.0, sd)?),
+            (FamilyName::Categorical, _) => {
+                self.with::<CategoricalPrior>(Categorical::uniform(symbols)?)
+            }
+            (FamilyName::Regression, _) => {
+                self.with::<RegressionPrior>(Regression::standard(width - 1))
+            }
+            (FamilyName::MultivariateNormal, _) => {
+                self.with::<MultivariateNormalPrior>(MultivariateNormal::standard(width)?)
+            }
+        }
+    }
+
+    fn with<P: Written + DefaultPrior + Serialize>(&self, family: P::Family) -> Result<Findings> {
+        match &self.command.model.prior {
+            None => self.under(
+                P::weak_for(&family, self.sample.rows()).map_err(|error| self.explain(error, 0))?,
+            ),
+            Some(spec) if spec.components.len() == 1 => {
+                self.under(priors::single::<P>(spec, &family)?)
+            }
+            Some(spec) => self.under(priors::mixture::<P>(spec, &family)?),
+        }
+    }
+
+    fn under<P: Conjugate + Serialize>(&self, prior: P) -> Result<Findings> {
+        prior.require_proper().map_err(|_| {
+            anyhow!("the prior {prior} is improper, but change points need a proper one")
+        })?;
+        let (length, rows) = (self.command.expected_length, self.sample.rows());
+        let mut findings = Findings::new(
+            self.sample,
+            Belief::of(&prior)?,
+            self.command.model.prior.is_none(),
+            length,
+        );
+        let (model, mut start) = (ChangePoints::new(prior, length)?, 0);
+        for (sequence, &len) in self.table.lengths().iter().enumerate() {
+            let series = rows.slice(start..start + len);
+            let found = model.segment(series).map_err(|error| self.explain(error, start))?;
+            let means = |rows| {
+                let member = model.prior().observe(series.slice(rows))?.mean()?;
+                Ok(member.parameters().into_iter().flat_map(|parameter| parameter.values).collect())
+            };
+            let means = found.segments().map(means).collect::<Result<_>>()?;
+            findings.add(self.table, sequence, &found, means);
+            start += len;
+        }
+        Ok(findings)
+    }
+
+    fn explain(&self, error: bda_conjugate::Error, first_row: usize) -> anyhow::Error {
+        self.sample.explain(error.offset(first_row), Some(self.table))
+    }
+}

@@ -1,0 +1,151 @@
+//! What `bda posterior` predicts.
+
+use anyhow::{Result, ensure};
+use bda_conjugate::{Conjugate, RegressionPrior};
+use bda_core::{Summary, Univariate};
+use clap::Args;
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value, json};
+
+use crate::exact::{FamilyName, Inference, Sample};
+use crate::failure::{listed, usage};
+use crate::report::number;
+
+/// The most symbols whose counts are predicted. Each one's takes a pass over all of them.
+const MOST_SYMBOLS: usize = 2_000;
+
+/// The options that say what to predict.
+#[derive(Debug, Args)]
+pub(super) struct Request {
+    /// The trials or the exposure to predict for [default: 1]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    predict: Option<f64>,
+
+    /// For regression: the predictors' values to predict at [default: their means]
+    #[arg(long, value_name = "X,…", value_delimiter = ',', allow_hyphen_values = true)]
+    at: Option<Vec<f64>>,
+}
+
+/// The distribution of one thing to come.
+pub(super) struct Predicted {
+    /// The column or the symbol.
+    key: String,
+    /// What a report calls it.
+    pub(super) label: String,
+    pub(super) distribution: Box<dyn Univariate>,
+    pub(super) summary: Summary,
+}
+
+/// All that is predicted.
+pub(super) struct Prediction {
+    pub(super) parts: Vec<Predicted>,
+    family: FamilyName,
+    /// The probability that each symbol is the next.
+    next_symbol: Map<String, Value>,
+}
+
+impl Request {
+    pub(super) fn predict(
+        &self,
+        sample: &Sample,
+        inference: &Inference,
+        level: f64,
+    ) -> Result<Prediction> {
+        let family = sample.family;
+        let has_size =
+            matches!(family, FamilyName::Binomial | FamilyName::Poisson | FamilyName::Categorical);
+        let size = self.predict.unwrap_or(1.0);
+        ensure!(
+            has_size || size == 1.0,
+            usage(format!("--predict counts trials or exposure, and {family} has neither"))
+        );
+        ensure!(
+            self.at.is_none() || family == FamilyName::Regression,
+            usage("--at is for regression")
+        );
+        let (row, subjects) = self.subjects(sample, size)?;
+        let part = |(response, (key, label))| {
+            let distribution = (inference.predictive)(response, &row)
+                .map_err(|error| usage(format!("cannot predict: {error}")))?;
+            Ok(Predicted { key, label, summary: Summary::new(&distribution, level)?, distribution })
+        };
+        let symbols = inference.parameters.iter().filter(|_| family == FamilyName::Categorical);
+        let next_symbol =
+            symbols.map(|each| (each.name.clone(), json!(each.posterior.mean()))).collect();
+        Ok(Prediction {
+            parts: subjects.into_iter().enumerate().map(part).collect::<Result<_>>()?,
+            family,
+            next_symbol,
+        })
+    }
+
+    /// The row to predict, and the key and label of each of its responses.
+    fn subjects(&self, sample: &Sample, size: f64) -> Result<(Vec<f64>, Vec<(String, String)>)> {
+        let only = |label: String| vec![(sample.columns[0].clone(), label)];
+        let each = |keys: &[String], label: &dyn Fn(&str) -> String| {
+            keys.iter().map(|key| (key.clone(), label(key))).collect()
+        };
+        let shown = number(size);
+        Ok(match sample.family {
+            FamilyName::Binomial => {
+                (vec![f64::NAN, size], only(format!("successes in {shown} more")))
+            }
+            FamilyName::Poisson => {
+                (vec![f64::NAN, size], only(format!("count in exposure {shown}")))
+            }
+            FamilyName::Exponential | FamilyName::Normal => (Vec::new(), only("next value".into())),
+            FamilyName::Categorical if self.predict.is_none() => (Vec::new(), Vec::new()),
+            FamilyName::Categorical => {
+                ensure!(size >= 1.0, usage(format!("--predict is {size}, but must be 1 or more")));
+                ensure!(
+                    sample.symbols.len() <= MOST_SYMBOLS,
+                    "--predict takes at most {MOST_SYMBOLS} symbols"
+                );
+                (vec![size], each(&sample.symbols, &|symbol| format!("{symbol} in {shown} more")))
+            }
+            FamilyName::Regression => {
+                let place = if self.at.is_some() { "--at" } else { "the predictors' means" };
+                (
+                    [&[f64::NAN], &self.predictors(sample)?[..]].concat(),
+                    only(format!("{} at {place}", sample.columns[0])),
+                )
+            }
+            FamilyName::MultivariateNormal => {
+                (Vec::new(), each(&sample.columns, &|name| format!("next {name}")))
+            }
+        })
+    }
+
+    fn predictors(&self, sample: &Sample) -> Result<Vec<f64>> {
+        let names = &sample.columns[1..];
+        match &self.at {
+            Some(values) if values.len() == names.len() => Ok(values.clone()),
+            Some(_) => Err(usage(format!("--at needs one value for each of {}", listed(names)))),
+            None => Ok(RegressionPrior::reference(names.len())
+                .observe(sample.rows())?
+                .centre()
+                .to_vec()),
+        }
+    }
+}
+
+impl Serialize for Prediction {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let by_key = || {
+            self.parts
+                .iter()
+                .map(|part| (part.key.clone(), json!(part.summary)))
+                .collect::<Map<_, _>>()
+        };
+        match (self.family, &self.parts[..]) {
+            (FamilyName::Categorical, []) => {
+                json!({ "probabilities": self.next_symbol }).serialize(to)
+            }
+            (FamilyName::Categorical, _) => {
+                json!({ "probabilities": self.next_symbol, "counts": by_key() }).serialize(to)
+            }
+            (FamilyName::MultivariateNormal, _) | (_, []) => by_key().serialize(to),
+            (_, [only, ..]) => only.summary.serialize(to),
+        }
+    }
+}

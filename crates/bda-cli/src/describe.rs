@@ -1,0 +1,95 @@
+//! Distributions in reports and pictures.
+
+use std::fmt::Display;
+
+use bda_core::{Summary, Univariate};
+
+use crate::plot::{Mark, Panel};
+use crate::report::{Table, interval, number, number_within, percent, sketch_density};
+
+/// Points along a drawn density, and the most bars for a count.
+const POINTS: u32 = 400;
+/// The probability that a picture leaves out on each side.
+const TAIL: f64 = 1e-3;
+
+/// A table with a row for each named summary, under the `heading` of the names.
+pub(crate) fn summary_table<'a>(
+    heading: &str,
+    level: f64,
+    rows: impl IntoIterator<Item = (impl Display, &'a Summary)>,
+) -> Table {
+    let [central, hdi] =
+        ["central", "highest density"].map(|kind| format!("{} {kind}", percent(level)));
+    let mut table = Table::new([heading, "mean", "sd", "median", &central, &hdi]);
+    for (name, summary) in rows {
+        let [low, high] = summary.central;
+        let centre = |value: f64| number_within(value, high - low);
+        let pieces: Vec<_> = summary.hdi.iter().map(|&[low, high]| interval(low, high)).collect();
+        table.row([
+            name.to_string(),
+            centre(summary.mean.unwrap_or(f64::NAN)),
+            number(summary.sd.unwrap_or(f64::NAN)),
+            centre(summary.median),
+            interval(low, high),
+            pieces.join(" "),
+        ]);
+    }
+    table
+}
+
+/// The range that shows a distribution: nearly all of it, but not the far end of a heavy tail.
+pub(crate) fn span(distribution: &dyn Univariate) -> (f64, f64) {
+    let (first, third) = (distribution.quantile(0.25), distribution.upper_quantile(0.25));
+    let reach = 8.0 * (third - first) + if distribution.is_discrete() { 8.0 } else { 0.0 };
+    (
+        distribution.quantile(TAIL).max(first - reach),
+        distribution.upper_quantile(TAIL).min(third + reach),
+    )
+}
+
+/// The density in one line of text.
+pub(crate) fn sketch_of(distribution: &dyn Univariate) -> String {
+    let (low, high) = span(distribution);
+    let snap = |x: f64| if distribution.is_discrete() { x.round() } else { x };
+    sketch_density(low, high, |x| distribution.pdf(snap(x)))
+}
+
+fn curve(
+    distribution: &dyn Univariate,
+    (low, high): (f64, f64),
+) -> impl Iterator<Item = (f64, f64)> {
+    let places =
+        (0..=POINTS).map(move |step| low + (high - low) * f64::from(step) / f64::from(POINTS));
+    let snap = |x: f64| if distribution.is_discrete() { x.round() } else { x };
+    places.map(snap).map(|x| (x, distribution.pdf(x)))
+}
+
+/// The density over `range` as a line, or as bars for a count with few values there.
+pub(crate) fn density_mark(distribution: &dyn Univariate, range: (f64, f64)) -> Mark {
+    let mut points: Vec<_> = curve(distribution, range).collect();
+    points.dedup_by_key(|point| point.0);
+    if has_bars(distribution, range) { Mark::bars(points, 0.8) } else { Mark::line(points) }
+}
+
+fn has_bars(distribution: &dyn Univariate, (low, high): (f64, f64)) -> bool {
+    distribution.is_discrete() && high - low <= f64::from(POINTS) / 4.0
+}
+
+/// A panel of the density of `label`, with its central interval marked.
+pub(crate) fn density_panel(
+    label: &str,
+    distribution: &dyn Univariate,
+    summary: &Summary,
+) -> Panel {
+    let (range, [low, high]) = (span(distribution), summary.central);
+    let panel =
+        Panel::new(label, if distribution.is_discrete() { "probability" } else { "density" });
+    if has_bars(distribution, range) {
+        return panel
+            .mark(density_mark(distribution, range))
+            .mark(Mark::vertical([low - 0.5, high + 0.5]));
+    }
+    let inside =
+        curve(distribution, (low.max(range.0), high.min(range.1))).map(|(x, y)| (x, 0.0, y));
+    panel.mark(Mark::band(inside)).mark(density_mark(distribution, range))
+}

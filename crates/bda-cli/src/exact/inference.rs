@@ -1,0 +1,198 @@
+//! The update of whichever prior the options name, behind one type.
+
+use std::fmt::Display;
+
+use anyhow::{Error, Result, anyhow, ensure};
+use bda_conjugate::Marginals;
+use bda_conjugate::prelude::*;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{FamilyName, ModelOptions, Sample};
+use crate::failure::{listed, quoted, usage};
+use crate::input::Table;
+use crate::priors::{self, Written};
+
+/// A prior or a posterior, as a report and as JSON name it.
+#[derive(Debug, Clone, Serialize)]
+#[serde(transparent)]
+pub(crate) struct Belief {
+    #[serde(skip)]
+    pub(crate) text: String,
+    json: Value,
+}
+
+impl Belief {
+    pub(crate) fn of(belief: &(impl Display + Serialize)) -> Result<Self> {
+        Ok(Self { text: belief.to_string(), json: serde_json::to_value(belief)? })
+    }
+}
+
+/// One parameter's distribution.
+pub(crate) struct Parameter {
+    pub(crate) name: String,
+    /// `None` under an improper prior.
+    pub(crate) prior: Option<Box<dyn Univariate>>,
+    pub(crate) posterior: Box<dyn Univariate>,
+}
+
+type Predictive = dyn Fn(usize, &[f64]) -> bda_conjugate::Result<Box<dyn Univariate>>;
+
+/// All that a command shows of one update.
+pub(crate) struct Inference {
+    pub(crate) prior: Belief,
+    pub(crate) posterior: Belief,
+    /// There is at least one.
+    pub(crate) parameters: Vec<Parameter>,
+    /// `None` under an improper prior.
+    pub(crate) ln_evidence: Option<f64>,
+    /// As [`Conjugate::predictive_of`]. Symbols are predicted as a count of each.
+    pub(crate) predictive: Box<Predictive>,
+}
+
+impl Inference {
+    /// Updates the prior that `options` name, or the family's default, with `sample`. Errors name
+    /// the lines of `table`.
+    pub(crate) fn new(
+        options: &ModelOptions,
+        sample: &Sample,
+        table: Option<&Table>,
+    ) -> Result<Self> {
+        let (update, rows) = (Update { options, sample, table }, sample.rows());
+        match sample.family {
+            FamilyName::Binomial => update.or_default(BinomialPrior::new(1.0, 1.0)?, rows),
+            FamilyName::Poisson => update.or_default(ExposurePrior::new(0.5, 0.0)?, rows),
+            FamilyName::Exponential => update.or_default(ExponentialPrior::new(0.0, 0.0)?, rows),
+            FamilyName::Normal => match options.known_sd {
+                Some(sd) => update.or_default(NormalMeanPrior::new(0.0, f64::INFINITY, sd)?, rows),
+                None => update.or_default(NormalPrior::reference(), rows),
+            },
+            FamilyName::Categorical => update.symbols(),
+            FamilyName::Regression => update.regression(),
+            FamilyName::MultivariateNormal => {
+                update.or_default(MultivariateNormalPrior::reference(rows.width())?, rows)
+            }
+        }
+    }
+
+    /// The place of the parameter `name`, or of the first.
+    pub(crate) fn find(&self, name: Option<&str>) -> Result<usize> {
+        let Some(name) = name else { return Ok(0) };
+        let names: Vec<_> = self.parameters.iter().map(|parameter| &parameter.name).collect();
+        let missing =
+            || usage(format!("there is no parameter {} among {}", quoted(name), listed(&names)));
+        names.iter().position(|known| *known == name).ok_or_else(missing)
+    }
+}
+
+struct Update<'a> {
+    options: &'a ModelOptions,
+    sample: &'a Sample<'a>,
+    table: Option<&'a Table>,
+}
+
+impl Update<'_> {
+    fn explain(&self, error: bda_conjugate::Error) -> Error {
+        match error {
+            bda_conjugate::Error::Improper { distribution, .. }
+                if self.sample.rows().is_empty() =>
+            {
+                anyhow!("the prior {distribution} is improper: give data, or a proper --prior")
+            }
+            bda_conjugate::Error::Improper { .. } => anyhow!("the posterior {error}"),
+            other => self.sample.explain(other, self.table),
+        }
+    }
+
+    fn or_default<P: Written + Serialize>(&self, default: P, rows: Rows) -> Result<Inference> {
+        match &self.options.prior {
+            None => self.of(default, rows),
+            Some(spec) if spec.components.len() == 1 => {
+                self.of(priors::single::<P>(spec, &default.family())?, rows)
+            }
+            Some(spec) => self.of(priors::mixture::<P>(spec, &default.family())?, rows),
+        }
+    }
+
+    fn of<P: Conjugate + Serialize>(&self, prior: P, rows: Rows) -> Result<Inference> {
+        let explain = |error| self.explain(error);
+        let posterior = prior.observe(rows).map_err(explain)?;
+        posterior.require_proper().map_err(explain)?;
+        let ln_evidence = prior
+            .require_proper()
+            .ok()
+            .map(|()| prior.ln_evidence(rows))
+            .transpose()
+            .map_err(explain)?;
+        self.finish(
+            Belief::of(&prior)?,
+            prior.marginals().unwrap_or_default(),
+            posterior,
+            ln_evidence,
+        )
+    }
+
+    fn finish<P: Conjugate + Serialize>(
+        &self,
+        prior: Belief,
+        before: Marginals,
+        posterior: P,
+        ln_evidence: Option<f64>,
+    ) -> Result<Inference> {
+        let after = posterior.marginals().map_err(|error| self.explain(error))?;
+        let before = before.into_iter().chain(std::iter::repeat_with(|| None));
+        let named = self.sample.parameter_names().into_iter().zip(before).zip(after);
+        let parameters = named.filter_map(|((name, prior), after)| {
+            Some(Parameter { name, prior, posterior: after? })
+        });
+        Ok(Inference {
+            prior,
+            posterior: Belief::of(&posterior)?,
+            parameters: parameters.collect(),
+            ln_evidence,
+            predictive: Box::new(move |response, row| posterior.predictive_of(response, row)),
+        })
+    }
+
+    /// A table of counts is one multinomial row. Single symbols give the same posterior, but their
+    /// evidence is that of their order too.
+    fn symbols(&self) -> Result<Inference> {
+        let (rows, symbols) = (self.sample.rows(), self.sample.symbols.len());
+        ensure!(
+            symbols > 0,
+            "column {} has no symbols: every row is missing",
+            quoted(&self.sample.columns[0])
+        );
+        let nothing = CategoricalPrior::symmetric(symbols, 0.0)?;
+        let totals = if rows.width() == 1 {
+            nothing.observe(rows)?
+        } else {
+            let counts: Vec<f64> = rows.column(1).iter().map(|count| count.max(0.0)).collect();
+            nothing.observe_weighted(rows.column(0), &counts)?
+        };
+        let mut inference = self.or_default(
+            MultinomialPrior::symmetric(symbols, 1.0)?,
+            Rows::from_row(totals.alpha()),
+        )?;
+        if rows.width() == 1 {
+            inference.ln_evidence =
+                self.or_default(CategoricalPrior::symmetric(symbols, 1.0)?, rows)?.ln_evidence;
+        }
+        Ok(inference)
+    }
+
+    fn regression(&self) -> Result<Inference> {
+        let rows = self.sample.rows();
+        let Some(prior) = self.options.prior.as_ref().map(priors::g_prior).transpose()?.flatten()
+        else {
+            return self.or_default(RegressionPrior::reference(rows.width() - 1), rows);
+        };
+        let posterior = prior.observe(rows).map_err(|error| self.explain(error))?;
+        self.finish(
+            Belief::of(&prior)?,
+            Marginals::new(),
+            posterior,
+            Some(prior.ln_evidence(rows)?),
+        )
+    }
+}

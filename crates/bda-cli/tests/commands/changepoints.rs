@@ -1,0 +1,73 @@
+//! `bda changepoints`.
+
+use serde_json::Value;
+
+use crate::harness::{Folder, assert_near};
+
+fn changes(found: &Value) -> Vec<u64> {
+    found["changes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|change| change["row"].as_u64().unwrap())
+        .collect()
+}
+
+#[test]
+fn the_nile_drops_in_1899() {
+    let folder = Folder::new();
+    let found =
+        folder.json("changepoints normal nile.csv --column volume --time year --plot nile.svg");
+    assert_eq!(changes(&found), [29]);
+    assert_eq!(found["changes"][0]["time"], "1899");
+    assert_near(&found, "/segments/1/parameters/mean", 849.98, 0.01);
+    assert!(folder.read("nile.svg").contains("1911"));
+    let rows = folder.run("changepoints normal nile.csv --column volume --each-row");
+    assert_eq!(
+        rows.lines().nth(29).unwrap(),
+        format!("29,2,{}", found["changes"][0]["probability"])
+    );
+}
+
+#[test]
+fn every_family_finds_a_plain_change() {
+    let line = |row: usize| {
+        let (late, wobble) = (usize::from(row >= 20), row * row % 7);
+        format!("{},40,{},{}\n", 1 + 30 * late + wobble % 3, row % 5, ["a", "b"][late])
+    };
+    let folder = Folder::new()
+        .with("d.csv", "y,n,x,s\n".to_owned() + &(0..40).map(line).collect::<String>());
+    for model in [
+        "binomial --column y --trials n",
+        "poisson --column y --exposure n",
+        "poisson --column y --prior 0.5*gamma(2,1)+0.5*gamma(30,1)",
+        "exponential --column y",
+        "normal --column y --known-sd 1",
+        "categorical --column s",
+        "regression --column y --predictors x",
+        "multivariate-normal --column y,x",
+    ] {
+        assert_eq!(changes(&folder.json(&format!("changepoints {model} d.csv"))), [21], "{model}");
+    }
+}
+
+#[test]
+fn sequences_are_searched_apart() {
+    let folder = Folder::new().with("d.csv", "id,y\na,0\nb,40\na,0\nb,45\na,50\nb,41\n");
+    let found = folder.json("changepoints poisson d.csv --sequence id --prior gamma(1,0.05)");
+    assert_eq!(changes(&found), [5]);
+    assert_eq!(found["changes"][0]["sequence"], "a");
+}
+
+#[test]
+fn bad_input_is_refused() {
+    let folder = Folder::new().with("d.csv", "y,x\n1,2\n2.5,NA\n3,1\n");
+    folder.refuses("changepoints poisson d.csv --column y", 1, &["line 3", "2.5"]);
+    folder.refuses("changepoints multivariate-normal d.csv", 1, &["line 3", "'x'"]);
+    folder.refuses("changepoints poisson d.csv --column x --prior gamma(0.5,0)", 1, &["improper"]);
+    folder.refuses(
+        "changepoints normal d.csv --column y --expected-length 0",
+        2,
+        &["--expected-length"],
+    );
+}
