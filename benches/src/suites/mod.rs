@@ -2,6 +2,8 @@
 
 use crate::harness::Suite;
 
+mod change_points;
+mod conjugate;
 mod markov;
 mod special;
 mod state_space;
@@ -12,6 +14,8 @@ mod vector_math;
 pub const ALL: &[Suite] = &[
     ("markov", markov::run),
     ("state-space", state_space::run),
+    ("conjugate", conjugate::run),
+    ("change-points", change_points::run),
     ("vector-math", vector_math::run),
     ("special", special::run),
 ];
