@@ -5,10 +5,7 @@ use serde::Serialize;
 
 use super::univariate::impossible;
 use super::{Univariate, draw};
-use crate::special::{
-    beta_cdf, beta_quantile, beta_sf, beta_upper_quantile, ln_beta, ln_beta_kernel, logistic,
-    x_ln_1p_y, x_ln_y,
-};
+use crate::special::{IncompleteBeta, Tail, logistic};
 use crate::{Result, require};
 
 /// The beta distribution, with density xᵃ⁻¹ (1 − x)ᵇ⁻¹ / B(a, b) from 0 to 1.
@@ -16,6 +13,8 @@ use crate::{Result, require};
 pub struct Beta {
     a: f64,
     b: f64,
+    #[serde(skip)]
+    function: IncompleteBeta,
 }
 
 parameters!(Beta {
@@ -31,36 +30,30 @@ impl Beta {
     /// # Errors
     /// Unless both are positive and finite.
     pub fn new(a: f64, b: f64) -> Result<Self> {
-        Ok(Self { a: require::positive("a", a)?, b: require::positive("b", b)? })
+        let (a, b) = (require::positive("a", a)?, require::positive("b", b)?);
+        Ok(Self { a, b, function: IncompleteBeta::new(a, b) })
     }
 }
 
 impl Univariate for Beta {
     fn ln_pdf(&self, x: f64) -> f64 {
-        let Self { a, b } = *self;
-        if !(0.0..=1.0).contains(&x) {
-            impossible(x)
-        } else if a.min(b) < 10.0 || x == 0.0 || x == 1.0 {
-            x_ln_y(a - 1.0, x) + x_ln_1p_y(b - 1.0, -x) - ln_beta(a, b)
-        } else {
-            ln_beta_kernel(a, b, x) - (x * (1.0 - x)).ln()
-        }
+        if (0.0..=1.0).contains(&x) { self.function.kernel.ln_pdf(x) } else { impossible(x) }
     }
 
     fn cdf(&self, x: f64) -> f64 {
-        beta_cdf(self.a, self.b, x.clamp(0.0, 1.0))
+        self.function.tail(Tail::Lower, x)
     }
 
     fn sf(&self, x: f64) -> f64 {
-        beta_sf(self.a, self.b, x.clamp(0.0, 1.0))
+        self.function.tail(Tail::Upper, x)
     }
 
     fn quantile(&self, p: f64) -> f64 {
-        beta_quantile(self.a, self.b, p)
+        self.function.quantile(Tail::Lower, p)
     }
 
     fn upper_quantile(&self, p: f64) -> f64 {
-        beta_upper_quantile(self.a, self.b, p)
+        self.function.quantile(Tail::Upper, p)
     }
 
     fn mean(&self) -> Option<f64> {
@@ -72,7 +65,7 @@ impl Univariate for Beta {
     }
 
     fn mode(&self) -> Option<f64> {
-        let Self { a, b } = *self;
+        let Self { a, b, .. } = *self;
         if a > 1.0 && b > 1.0 {
             Some(share(a - 1.0, b - 1.0))
         } else if a == b || a.max(b) < 1.0 {

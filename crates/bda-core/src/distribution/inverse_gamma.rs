@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::univariate::impossible;
 use super::{Univariate, draw};
-use crate::special::{gamma_cdf, gamma_quantile, gamma_sf, gamma_upper_quantile, ln_gamma_kernel};
+use crate::special::{IncompleteGamma, Tail};
 use crate::{Result, require};
 
 /// The distribution of 1 / X for a gamma variable X, with density ∝ x^(−shape − 1) e^(−scale / x).
@@ -15,6 +15,8 @@ use crate::{Result, require};
 pub struct InverseGamma {
     shape: f64,
     scale: f64,
+    #[serde(skip)]
+    function: IncompleteGamma,
 }
 
 parameters!(InverseGamma {
@@ -30,14 +32,14 @@ impl InverseGamma {
     /// # Errors
     /// Unless both are positive and finite.
     pub fn new(shape: f64, scale: f64) -> Result<Self> {
-        Ok(Self {
-            shape: require::positive("shape", shape)?,
-            scale: require::positive("scale", scale)?,
-        })
+        require::positive("shape", shape)?;
+        require::positive("scale", scale)?;
+        Ok(Self { shape, scale, function: IncompleteGamma::new(shape) })
     }
 
-    fn standardize(&self, x: f64) -> f64 {
-        if x <= 0.0 { f64::INFINITY } else { self.scale / x }
+    /// A tail of 1 / X, at 1 / x.
+    fn reciprocal_tail(&self, tail: Tail, x: f64) -> f64 {
+        self.function.tail(tail, self.scale, if x <= 0.0 { f64::INFINITY } else { x.recip() })
     }
 }
 
@@ -46,23 +48,23 @@ impl Univariate for InverseGamma {
         if x <= 0.0 || x == f64::INFINITY {
             return impossible(x);
         }
-        ln_gamma_kernel(self.shape, 1.0, self.standardize(x)) - x.ln()
+        self.function.kernel.at(self.scale, x.recip()) - x.ln()
     }
 
     fn cdf(&self, x: f64) -> f64 {
-        gamma_sf(self.shape, self.standardize(x))
+        self.reciprocal_tail(Tail::Upper, x)
     }
 
     fn sf(&self, x: f64) -> f64 {
-        gamma_cdf(self.shape, self.standardize(x))
+        self.reciprocal_tail(Tail::Lower, x)
     }
 
     fn quantile(&self, p: f64) -> f64 {
-        self.scale / gamma_upper_quantile(self.shape, p)
+        self.scale / self.function.quantile(Tail::Upper, p)
     }
 
     fn upper_quantile(&self, p: f64) -> f64 {
-        self.scale / gamma_quantile(self.shape, p)
+        self.scale / self.function.quantile(Tail::Lower, p)
     }
 
     fn mean(&self) -> Option<f64> {

@@ -2,54 +2,30 @@
 
 use super::Univariate;
 use crate::numeric::float_midpoint;
-use crate::special::normal_quantile;
+use crate::special::{Tail, normal_quantile};
 
 /// Enough for every third step to halve the number of floats in the bracket, until none is left.
 const MAX_STEPS: usize = 220;
 
-/// One side of a point.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Tail {
-    /// At or below it.
-    Lower,
-    /// Above it.
-    Upper,
-}
-
-impl Tail {
-    /// This tail's part of a pair of lower and upper values.
-    pub(super) fn pick<T>(self, lower: T, upper: T) -> T {
-        if self == Self::Lower { lower } else { upper }
-    }
-
-    pub(super) fn opposite(self) -> Self {
-        self.pick(Self::Upper, Self::Lower)
-    }
-
-    fn of(self, distribution: &dyn Univariate, x: f64) -> f64 {
-        if self == Self::Lower { distribution.cdf(x) } else { distribution.sf(x) }
-    }
+fn mass_in(tail: Tail, distribution: &dyn Univariate, x: f64) -> f64 {
+    if tail == Tail::Lower { distribution.cdf(x) } else { distribution.sf(x) }
 }
 
 /// The point that leaves probability `p` in `tail`.
 pub(super) fn quantile(distribution: &dyn Univariate, tail: Tail, p: f64) -> f64 {
-    if !(0.0..=1.0).contains(&p) {
-        return f64::NAN;
-    }
-    // Only the smaller tail is known to full relative accuracy.
-    let (tail, p) = if p > 0.5 { (tail.opposite(), 1.0 - p) } else { (tail, p) };
+    let Some((tail, p)) = tail.smaller(p) else { return f64::NAN };
     let (lower, upper) = distribution.support();
     if p == 0.0 || lower == upper {
         return tail.pick(lower, upper);
     }
     let spread = distribution.sd().filter(|sd| sd.is_finite()).unwrap_or(1.0);
     let centre = distribution.mean().unwrap_or(0.0);
-    let guess = centre + spread * normal_quantile(p) * tail.pick(1.0, -1.0);
+    let guess = centre + spread * normal_quantile(p) * tail.sign();
     let guess = guess.max(lower.max(f64::MIN)).min(upper.min(f64::MAX));
     if distribution.is_discrete() {
         return search_counts(distribution, tail, p, guess.round());
     }
-    let reaches = |x: f64| tail.pick(1.0, -1.0) * (tail.of(distribution, x) - p);
+    let reaches = |x: f64| tail.sign() * (mass_in(tail, distribution, x) - p);
     let holds_quantile = |x: &f64| reaches(*x) >= 0.0 && reaches(x.next_down()) < 0.0;
     let atom = distribution.atoms().into_iter().find(holds_quantile);
     atom.unwrap_or_else(|| newton(distribution, tail, p, guess))
@@ -58,7 +34,7 @@ pub(super) fn quantile(distribution: &dyn Univariate, tail: Tail, p: f64) -> f64
 fn search_counts(distribution: &dyn Univariate, tail: Tail, p: f64, guess: f64) -> f64 {
     // A tail that equals p on paper may miss it by rounding, of itself or of 1 − p.
     let slack = 1e-14 * p + f64::EPSILON.min(1e-9 * p) * tail.pick(0.0, 1.0);
-    let is_enough = |k: f64| tail.pick(1.0, -1.0) * (tail.of(distribution, k) - p) >= -slack;
+    let is_enough = |k: f64| tail.sign() * (mass_in(tail, distribution, k) - p) >= -slack;
     let (lower, upper) = distribution.support();
     let (mut short, mut enough) = (lower - 1.0, upper);
     let (mut k, mut stride) = (guess, (guess.abs() * f64::EPSILON).ceil().max(1.0));
@@ -89,8 +65,8 @@ fn newton(distribution: &dyn Univariate, tail: Tail, p: f64, guess: f64) -> f64 
     let (mut lower, mut upper) = distribution.support();
     let (mut x, mut last_miss, mut bisections) = (guess, f64::INFINITY, 0);
     for step in 0..MAX_STEPS {
-        let mass = tail.of(distribution, x);
-        let miss = (mass / p).ln() * tail.pick(1.0, -1.0);
+        let mass = mass_in(tail, distribution, x);
+        let miss = (mass / p).ln() * tail.sign();
         if miss == 0.0 {
             return x;
         }

@@ -88,18 +88,7 @@ impl<D: Univariate> Mixture<D> {
     /// Points close enough together to show every peak, given that each component is smooth on the
     /// scale of its own spread.
     fn grid(&self) -> Vec<f64> {
-        let mut probes = Vec::new();
-        for (_, each) in self.active() {
-            let (lower, upper) = each.support();
-            probes
-                .extend([lower, upper].into_iter().chain(each.turning_points()).map(|x| (x, 0.0)));
-            match each.mean().zip(each.sd()) {
-                Some((mean, sd)) if lower < mean - 2.0 * sd && mean + 2.0 * sd < upper => {
-                    probes.extend(PROBES.map(|z| (mean + z * sd, 0.2 * sd)));
-                }
-                _ => probes.extend(PROBES.map(|z| (each.quantile(normal_cdf(z)), 0.0))),
-            }
-        }
+        let mut probes: Vec<_> = self.active().flat_map(|(_, each)| probes(each)).collect();
         if self.is_discrete() {
             probes.iter_mut().for_each(|(x, _)| *x = x.round());
         }
@@ -111,14 +100,47 @@ impl<D: Univariate> Mixture<D> {
     }
 }
 
+/// Points that show the shape of one component, each with how far it could move and still do so.
+fn probes(component: &dyn Univariate) -> Vec<(f64, f64)> {
+    let (lower, upper) = component.support();
+    let mut points = component.turning_points();
+    let heights = points.iter().map(|x| component.pdf(*x)).filter(|height| height.is_finite());
+    let peak_width = heights.fold(0.0, f64::max).recip();
+    let (centre, spread) = match component.mean().zip(component.sd()) {
+        Some((mean, sd)) if sd < 2.0 * peak_width => (mean, sd),
+        // The moments say little of a sharp peak with heavy tails.
+        _ => {
+            points.extend(PROBES.map(|z| component.quantile(normal_cdf(z))));
+            (
+                component.median(),
+                0.4 * peak_width.min(component.quantile(0.6) - component.quantile(0.4)),
+            )
+        }
+    };
+    points.extend(
+        PROBES.map(|z| centre + z * spread).into_iter().filter(|x| lower < *x && *x < upper),
+    );
+    for end in [lower, upper] {
+        points.push(end);
+        if (centre - end).abs() < 3.0 * spread {
+            points.extend([0.5, 0.1, 1e-2, 1e-4, 1e-8].map(|share| end + share * (centre - end)));
+        }
+    }
+    points.into_iter().map(|x| (x, 0.3 * spread.min(x - lower).min(upper - x))).collect()
+}
+
 impl<D: Univariate> Univariate for Mixture<D> {
     fn ln_pdf(&self, x: f64) -> f64 {
-        let density = self.average(|each| each.pdf(x));
+        let density = self.pdf(x);
         if (1e-280..1e280).contains(&density) {
             return density.ln();
         }
         let terms = self.active().map(|(weight, each)| weight.ln() + each.ln_pdf(x));
         terms.collect::<LnSum>().value() - self.choice.total().ln()
+    }
+
+    fn pdf(&self, x: f64) -> f64 {
+        self.average(|each| each.pdf(x))
     }
 
     fn cdf(&self, x: f64) -> f64 {

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use rand::{Rng, RngExt};
 use rand_distr::Open01;
 
-use super::inversion::{self, Tail};
+use super::inversion;
 use crate::numeric::maximize;
+use crate::special::Tail;
 
 /// A distribution over single numbers. Every method gives NaN for NaN, and a quantile is NaN
 /// outside 0 to 1.

@@ -14,6 +14,7 @@ mod incomplete;
 mod normal;
 mod saddle_point;
 mod student_t;
+mod tail;
 
 pub use bessel::{bessel_ratio, inverse_bessel_ratio, ln_scaled_bessel_i0};
 pub use elementary::{ln_ratio, logistic, logit, x_ln_1p_y, x_ln_y};
@@ -21,13 +22,12 @@ pub use gamma::{
     LN_SQRT_TAU, digamma, ln_beta, ln_choose, ln_factorial, ln_gamma, ln_multivariate_gamma,
     ln_rising, stirling_error, trigamma,
 };
-pub use incomplete::{
-    beta_cdf, beta_quantile, beta_sf, beta_upper_quantile, gamma_cdf, gamma_quantile, gamma_sf,
-    gamma_upper_quantile,
-};
+pub(crate) use incomplete::{IncompleteBeta, IncompleteGamma};
+pub use incomplete::{beta_cdf, beta_quantile, beta_sf, gamma_cdf, gamma_quantile, gamma_sf};
 pub use normal::{erf, erfc, ln_normal_cdf, normal_cdf, normal_quantile};
 pub use saddle_point::{
     deviance, ln_beta_binomial, ln_beta_kernel, ln_binomial, ln_gamma_kernel, ln_poisson,
 };
+pub(crate) use tail::Tail;
 
 pub use student_t::{student_t_cdf, student_t_quantile};

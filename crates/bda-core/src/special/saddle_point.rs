@@ -13,7 +13,7 @@ pub fn deviance(x: f64, mean: f64) -> f64 {
 
 /// [`deviance`], for a caller who knows x − mean better than the rounded mean tells it.
 #[inline]
-pub(super) fn deviance_with_excess(x: f64, mean: f64, excess: f64) -> f64 {
+fn deviance_with_excess(x: f64, mean: f64, excess: f64) -> f64 {
     let ratio = 0.5 * excess / (0.5 * x + 0.5 * mean);
     if ratio.abs() < 0.25 {
         // ln(x / mean) = 2 artanh(ratio), whose first term cancels against the excess.
@@ -41,31 +41,65 @@ const ARTANH_SERIES: [f64; 13] = {
 
 /// The Poisson log-probability of `count`, which may be any real number from 0 up.
 pub fn ln_poisson(count: f64, mean: f64) -> f64 {
-    if count < LARGE && mean < f64::INFINITY {
-        return x_ln_y(count, mean) - mean - ln_factorial(count);
-    }
     if mean == f64::INFINITY {
         return f64::NEG_INFINITY;
+    }
+    if count < LARGE {
+        return x_ln_y(count, mean) - mean - ln_factorial(count);
     }
     -deviance(count, mean) - stirling_error(count) - 0.5 * count.ln() - LN_SQRT_TAU
 }
 
 /// ln(yᵃ e⁻ʸ / Γ(a)) at y = rate × x: the log-density of ln X for a gamma variable X.
 pub fn ln_gamma_kernel(shape: f64, rate: f64, x: f64) -> f64 {
-    let scaled = rate * x;
-    if scaled == f64::INFINITY {
-        return f64::NEG_INFINITY;
+    GammaKernel::new(shape).at(rate, x)
+}
+
+/// [`ln_gamma_kernel`], with the part that depends only on the shape worked out.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct GammaKernel {
+    pub(crate) shape: f64,
+    /// −ln Γ(shape) for a small shape, and otherwise the kernel's peak.
+    constant: f64,
+}
+
+impl GammaKernel {
+    pub(crate) fn new(shape: f64) -> Self {
+        let constant = if shape < LARGE {
+            -ln_gamma(shape)
+        } else {
+            0.5 * shape.ln() - LN_SQRT_TAU - stirling_error(shape)
+        };
+        Self { shape, constant }
     }
-    if shape < LARGE {
-        let ln_scaled = if scaled.is_normal() { scaled.ln() } else { rate.ln() + x.ln() };
-        return shape * ln_scaled - scaled - ln_gamma(shape);
+
+    pub(super) fn is_valid(&self) -> bool {
+        self.constant.is_finite()
     }
-    let deviance = if scaled.is_normal() {
-        deviance_with_excess(shape, scaled, rate.mul_add(-x, shape))
-    } else {
-        shape * (shape.ln() - rate.ln() - x.ln() - 1.0)
-    };
-    0.5 * shape.ln() - LN_SQRT_TAU - stirling_error(shape) - deviance
+
+    #[inline]
+    pub(crate) fn at(&self, rate: f64, x: f64) -> f64 {
+        let scaled = rate * x;
+        if scaled == f64::INFINITY {
+            f64::NEG_INFINITY
+        } else if self.shape >= LARGE {
+            self.constant - self.deviance(rate, x)
+        } else {
+            let ln_scaled = if scaled.is_normal() { scaled.ln() } else { rate.ln() + x.ln() };
+            self.shape * ln_scaled - scaled + self.constant
+        }
+    }
+
+    /// How far the kernel lies below its peak.
+    #[inline]
+    pub(super) fn deviance(&self, rate: f64, x: f64) -> f64 {
+        let (shape, scaled) = (self.shape, rate * x);
+        if scaled.is_normal() {
+            deviance_with_excess(shape, scaled, rate.mul_add(-x, shape))
+        } else {
+            shape * (shape.ln() - rate.ln() - x.ln() - 1.0)
+        }
+    }
 }
 
 /// The binomial log-probability of so many successes and failures, which may be real numbers.
@@ -78,16 +112,57 @@ pub fn ln_binomial(successes: f64, failures: f64, p: f64) -> f64 {
 
 /// ln(xᵃ (1 − x)ᵇ / B(a, b)): the log-density of logit X for a beta variable X.
 pub fn ln_beta_kernel(a: f64, b: f64, x: f64) -> f64 {
-    if a.min(b) < LARGE {
-        return a * x.ln() + b * (-x).ln_1p() - ln_beta(a, b);
-    }
-    ln_beta_kernel_peak(a, b) - beta_deviance(a, b, x, beta_excess(a, b, x))
+    BetaKernel::new(a, b).at(x)
 }
 
-/// [`ln_beta_kernel`] at its highest, where x = a / (a + b).
-pub(super) fn ln_beta_kernel_peak(a: f64, b: f64) -> f64 {
-    let correction = stirling_error(a + b) - stirling_error(a) - stirling_error(b);
-    correction + 0.5 * ln_harmonic(a, b) - LN_SQRT_TAU
+/// [`ln_beta_kernel`], with the part that depends only on the shapes worked out.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct BetaKernel {
+    pub(crate) a: f64,
+    pub(crate) b: f64,
+    /// −ln B(a, b) if a shape is small, and otherwise the kernel's peak.
+    constant: f64,
+}
+
+impl BetaKernel {
+    pub(crate) fn new(a: f64, b: f64) -> Self {
+        if a.min(b) < LARGE {
+            return Self { a, b, constant: -ln_beta(a, b) };
+        }
+        let correction = stirling_error(a + b) - stirling_error(a) - stirling_error(b);
+        Self { a, b, constant: correction + 0.5 * ln_harmonic(a, b) - LN_SQRT_TAU }
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        self.constant.is_finite() && self.a.is_finite() && self.b.is_finite()
+    }
+
+    /// The kernel of 1 − X.
+    pub(super) fn mirrored(&self) -> Self {
+        Self { a: self.b, b: self.a, ..*self }
+    }
+
+    #[inline]
+    pub(crate) fn at(&self, x: f64) -> f64 {
+        let Self { a, b, constant } = *self;
+        if a.min(b) < LARGE {
+            return a * x.ln() + b * (-x).ln_1p() + constant;
+        }
+        let (excess, rest) = (beta_excess(a, b, x), 1.0 - x);
+        constant
+            - deviance_with_excess(a, a * x + b * x, excess)
+            - deviance_with_excess(b, a * rest + b * rest, -excess)
+    }
+
+    /// The log-density of X itself, from 0 to 1.
+    #[inline]
+    pub(crate) fn ln_pdf(&self, x: f64) -> f64 {
+        let Self { a, b, constant } = *self;
+        if a.min(b) < LARGE || x == 0.0 || x == 1.0 {
+            return x_ln_y(a - 1.0, x) + x_ln_1p_y(b - 1.0, -x) + constant;
+        }
+        self.at(x) - (x * (1.0 - x)).ln()
+    }
 }
 
 /// a − (a + b) x, with neither the sum nor the product rounded.
@@ -99,14 +174,6 @@ pub(super) fn beta_excess(a: f64, b: f64, x: f64) -> f64 {
     }
     let lost = a.min(b) - (total - a.max(b));
     total.mul_add(-x, a) - lost * x
-}
-
-/// How far [`ln_beta_kernel`] lies below its peak.
-#[inline]
-pub(super) fn beta_deviance(a: f64, b: f64, x: f64, excess: f64) -> f64 {
-    let rest = 1.0 - x;
-    deviance_with_excess(a, a * x + b * x, excess)
-        + deviance_with_excess(b, a * rest + b * rest, -excess)
 }
 
 /// ln(ab / (a + b)).

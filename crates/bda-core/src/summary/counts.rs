@@ -17,7 +17,7 @@ pub(super) fn region(count: &dyn Univariate, level: f64) -> Vec<[f64; 2]> {
     if candidates <= MOST_RANKED || candidates <= count.turning_points().len() as f64 {
         return by_rank(count, level, (0..candidates as usize).map(|index| lower + index as f64));
     }
-    let smooth = level_set::region(&Smoothed(count), level);
+    let smooth = level_set::region(&Smoothed(count), count.turning_points(), level);
     // Adding 0 turns the −0 that −½ rounds up to into 0.
     let whole = |[lower, upper]: [f64; 2]| {
         [lower.ceil(), upper.floor().max(lower.ceil())].map(|end| end + 0.0)
@@ -104,9 +104,5 @@ impl Univariate for Smoothed<'_> {
     fn support(&self) -> (f64, f64) {
         let (lower, upper) = self.0.support();
         (lower - 0.5, upper + 0.5)
-    }
-
-    fn turning_points(&self) -> Vec<f64> {
-        self.0.turning_points()
     }
 }

@@ -9,8 +9,12 @@ const FLAT: f64 = 1e-10;
 /// The probability that a search may ignore in each tail, as a share of what the region leaves out.
 pub(super) const NEGLIGIBLE: f64 = 1e-6;
 
-pub(super) fn region(distribution: &dyn Univariate, level: f64) -> Vec<[f64; 2]> {
-    let profile = Profile::new(distribution, level);
+pub(super) fn region(
+    distribution: &dyn Univariate,
+    turning_points: Vec<f64>,
+    level: f64,
+) -> Vec<[f64; 2]> {
+    let profile = Profile::new(distribution, turning_points, level);
     let mass = |edges: &[f64]| profile.mass(&profile.pieces(edges));
     let atoms_alone = profile.edges(f64::INFINITY);
     if mass(&atoms_alone) >= level {
@@ -30,7 +34,8 @@ pub(super) fn region(distribution: &dyn Univariate, level: f64) -> Vec<[f64; 2]>
     let (least, most) = (mass(&inner), mass(&outer));
     let share = if most > least { ((level - least) / (most - least)).clamp(0.0, 1.0) } else { 1.0 };
     let between = |(inner, outer): (&f64, &f64)| inner + share * (outer - inner);
-    let pieces = profile.pieces(&inner.iter().zip(&outer).map(between).collect::<Vec<_>>());
+    let mut pieces = profile.pieces(&inner.iter().zip(&outer).map(between).collect::<Vec<_>>());
+    pieces.retain(|piece| profile.mass(&[*piece]) > NEGLIGIBLE * level.min(1.0 - level));
     // A peak narrower than the spacing of floats has no width to show.
     if pieces.is_empty() { vec![[distribution.median(); 2]] } else { pieces }
 }
@@ -49,7 +54,7 @@ struct Profile<'a> {
 }
 
 impl<'a> Profile<'a> {
-    fn new(distribution: &'a dyn Univariate, level: f64) -> Self {
+    fn new(distribution: &'a dyn Univariate, mut knots: Vec<f64>, level: f64) -> Self {
         let (mut lower, mut upper) = distribution.support();
         if lower.is_infinite() {
             lower = distribution.quantile(NEGLIGIBLE * (1.0 - level)).max(f64::MIN);
@@ -58,7 +63,6 @@ impl<'a> Profile<'a> {
             upper = distribution.upper_quantile(NEGLIGIBLE * (1.0 - level)).min(f64::MAX);
         }
         let (atoms, median) = (distribution.atoms(), distribution.median());
-        let mut knots = distribution.turning_points();
         knots.retain(|x| lower < *x && *x < upper);
         if knots.is_empty() {
             knots.push(median.max(lower).min(upper));

@@ -12,6 +12,7 @@
 
 mod counts;
 mod level_set;
+mod single_peak;
 
 use serde::{Deserialize, Serialize};
 
@@ -47,9 +48,10 @@ impl Summary {
         let (lower, upper) = distribution.support();
         let is_short_count = distribution.is_discrete() && lower >= 0.0 && upper <= LONGEST_LIST;
         let list = || (0..=upper as u32).map(|count| distribution.pdf(count.into())).collect();
+        let central = central_interval(distribution, level)?;
         Ok(Self {
-            central: central_interval(distribution, level)?,
-            hdi: highest_density_region(distribution, level)?,
+            central,
+            hdi: region_near(distribution, level, central),
             mean: distribution.mean().filter(|mean| mean.is_finite()),
             sd: distribution.sd().filter(|sd| sd.is_finite()),
             median: distribution.median(),
@@ -75,13 +77,23 @@ pub fn central_interval(distribution: &dyn Univariate, level: f64) -> Result<[f6
 /// # Errors
 /// Unless `level` is between 0 and 1.
 pub fn highest_density_region(distribution: &dyn Univariate, level: f64) -> Result<Vec<[f64; 2]>> {
-    require::fraction("level", level)?;
+    Ok(region_near(distribution, level, central_interval(distribution, level)?))
+}
+
+fn region_near(distribution: &dyn Univariate, level: f64, central: [f64; 2]) -> Vec<[f64; 2]> {
     let (lower, upper) = distribution.support();
-    Ok(if lower == upper {
-        vec![[lower, upper]]
-    } else if distribution.is_discrete() {
-        counts::region(distribution, level)
-    } else {
-        level_set::region(distribution, level)
-    })
+    if lower == upper {
+        return vec![[lower, upper]];
+    }
+    if distribution.is_discrete() {
+        return counts::region(distribution, level);
+    }
+    let turning_points = distribution.turning_points();
+    if let [peak] = turning_points[..]
+        && distribution.atoms().is_empty()
+        && let Some(interval) = single_peak::interval(distribution, level, peak, central)
+    {
+        return vec![interval];
+    }
+    level_set::region(distribution, turning_points, level)
 }

@@ -72,7 +72,9 @@ proptest! {
     fn every_summary_is_in_order(a in magnitude(), b in magnitude(), c in magnitude()) {
         for each in every_family(a, b, c.min(300.0)) {
             let Summary { median, central, hdi, .. } = Summary::new(&each, 0.9).unwrap();
-            prop_assert!(central[0] <= median && median <= central[1], "{each:?}: {median} in {central:?}");
+            // A distribution narrower than a few floats has quantiles that differ only by rounding.
+            let precedes = |a: f64, b: f64| a <= b || a - b <= 1e-13 * a.abs();
+            prop_assert!(precedes(central[0], median) && precedes(median, central[1]), "{each:?}: {median:e} in {central:?}");
             prop_assert!(!hdi.is_empty() && hdi.as_flattened().is_sorted(), "{each:?}: {hdi:?}");
         }
     }
