@@ -1,0 +1,233 @@
+//! The posterior of the population, on a grid that follows its shape.
+//!
+//! Both directions use the trapezoid rule, whose error on a smooth density falls exponentially with
+//! the step. Each slice of constant pooling has its own nodes, since the location's spread varies
+//! with the pooling by orders of magnitude.
+
+use bda_core::Univariate;
+use bda_core::distribution::Mixture;
+use rayon::prelude::*;
+
+use super::model::{Bounds, Group, Member, Model};
+use super::peak::{DEPTH, Peak, walk};
+use super::tabulated::Tabulated;
+use crate::{Error, Result};
+
+/// One thread's share of the groups. It is fixed, so that the thread count cannot change a sum.
+const GROUPS_PER_TASK: usize = 256;
+/// The longest step in a logit or a log, on which scale the densities bend.
+const LONGEST_STEP: f64 = 0.6;
+/// When the location's spread is this many times the population's, nodes could not resolve it.
+const MOST_BLUR: f64 = 5.0;
+/// This far past `Bounds::pooled`, more pooling changes no likelihood.
+const FULLY_POOLED: f64 = 20.0;
+/// Nodes lighter than this are left out of a group's posterior.
+const LEAST_WEIGHT: f64 = 1e-9;
+
+#[derive(Debug, Clone)]
+pub(super) struct Grid {
+    bounds: Bounds,
+    slices: Vec<Slice>,
+    /// The posterior of the *rank*, which is the pooling with its long upper tail drawn in.
+    ranks: Tabulated,
+    /// The error in a group's cdf that one slice may cause, to save its nodes.
+    tolerance: f64,
+}
+
+/// The nodes at one pooling.
+#[derive(Debug, Clone)]
+struct Slice {
+    peak: Peak,
+    locations: Tabulated,
+    populations: Vec<Member>,
+    /// The log of the rank's density, unnormalised.
+    ln_density: f64,
+    /// About how far off a group's cdf would be, were these nodes merged into one.
+    merging_error: f64,
+}
+
+/// The pooling at a rank, and the log of its derivative. The two are nearly equal until the data
+/// are all but pooled. The tail after that falls only as exp(−pooling / 2), and is crossed quickly.
+fn stretch(bounds: Bounds, rank: f64) -> (f64, f64) {
+    let extra = (0.5 * (rank - bounds.pooled) - 1.0).exp();
+    (rank + 2.0 * extra, extra.ln_1p())
+}
+
+struct Posterior<'a> {
+    model: &'a dyn Model,
+    groups: &'a [(Group, f64)],
+    bounds: Bounds,
+}
+
+impl Posterior<'_> {
+    fn population(&self, location: f64, rank: f64) -> Member {
+        self.model.population(
+            location,
+            stretch(self.bounds, rank).0.min(self.bounds.pooled + FULLY_POOLED),
+        )
+    }
+
+    fn ln_density(&self, location: f64, rank: f64) -> f64 {
+        let ((pooling, ln_slope), population) =
+            (stretch(self.bounds, rank), self.population(location, rank));
+        let sum = |groups: &[(Group, f64)]| {
+            groups
+                .iter()
+                .map(|&(group, copies)| copies * self.model.ln_evidence(population, group))
+                .sum::<f64>()
+        };
+        let ln_likelihood = match self.groups.len() {
+            ..=GROUPS_PER_TASK => sum(self.groups),
+            _ => self.groups.par_chunks(GROUPS_PER_TASK).map(sum).collect::<Vec<_>>().iter().sum(),
+        };
+        ln_likelihood + self.model.ln_hyperprior(location, pooling) + ln_slope
+    }
+
+    /// A normal location has no scale of its own.
+    fn longest_step(&self) -> f64 {
+        if self.model.is_normal() { f64::INFINITY } else { LONGEST_STEP }
+    }
+
+    fn peak(&self, rank: f64, near: Peak) -> Peak {
+        near.refit(&mut |location| self.ln_density(location, rank), self.longest_step())
+    }
+
+    /// The location's peak at each of a coarse series of ranks, since the rank may have several.
+    fn survey(&self) -> Vec<(f64, Peak)> {
+        let Bounds { location, loosest, pooled } = self.bounds;
+        let mut peak = Peak { at: location, sd: 0.1, height: 0.0 };
+        let ranks = (0..)
+            .map(|step| pooled + 2.0 - 2.0 * f64::from(step))
+            .take_while(|rank| *rank >= loosest);
+        let at_rank = |rank| {
+            peak = self.peak(rank, peak);
+            (rank, peak)
+        };
+        ranks.map(at_rank).filter(|(_, peak)| peak.ln_mass().is_finite()).collect()
+    }
+
+    fn slice(&self, rank: f64, near: Peak) -> Slice {
+        let peak = self.peak(rank, near);
+        let blur = peak.sd / self.model.resolution(self.population(peak.at, rank));
+        let is_resolved = blur < MOST_BLUR && !self.model.is_normal();
+        // A group's posterior at each node must overlap the next, or their mixture would ripple.
+        let step =
+            (peak.sd / if is_resolved { blur.hypot(1.0) } else { 1.0 }).min(self.longest_step());
+        let (first, heights) = walk(
+            peak.at,
+            step,
+            [peak.at; 2],
+            |location, _| self.ln_density(location, rank),
+            |height| *height,
+        );
+        let locations = Tabulated::new(first, step, heights);
+        Slice {
+            peak,
+            populations: locations
+                .nodes()
+                .map(|(location, _)| self.population(location, rank))
+                .collect(),
+            ln_density: locations.ln_mass(),
+            locations,
+            // Merging keeps two moments. It misses about sd × blur / (1 + blur²)^1.5 of skewness.
+            merging_error: if is_resolved {
+                0.1 * peak.sd * blur.max(peak.sd) / blur.hypot(1.0).powi(3)
+            } else {
+                0.0
+            },
+        }
+    }
+}
+
+impl Grid {
+    pub(super) fn new(model: &dyn Model, groups: &[(Group, f64)]) -> Result<Self> {
+        let out_of_range =
+            || Error::Invalid("the groups' values are too far apart to integrate over".into());
+        let bounds = model.bounds();
+        let posterior = Posterior { model, groups, bounds };
+        let survey = posterior.survey();
+        let best = survey.iter().max_by(|a, b| a.1.ln_mass().total_cmp(&b.1.ln_mass()));
+        let &(rank, mut near) = best.ok_or_else(out_of_range)?;
+        let mut ln_marginal = |rank| {
+            near = posterior.peak(rank, near);
+            near.ln_mass()
+        };
+        let top = Peak { at: rank, sd: 0.5, height: 0.0 }.refit(&mut ln_marginal, LONGEST_STEP);
+        let ranks = survey
+            .iter()
+            .filter(|(_, peak)| peak.ln_mass() > top.height - DEPTH)
+            .map(|seen| seen.0);
+        let cover =
+            ranks.fold([top.at; 2], |[lower, upper], rank| [lower.min(rank), upper.max(rank)]);
+        let step = (0.9 * top.sd).max((cover[1] - cover[0]) / 1000.0);
+        let slice = |rank, last: Option<&Slice>| {
+            posterior.slice(rank, last.map_or(near, |slice| slice.peak))
+        };
+        let (first, slices) = walk(top.at, step, cover, slice, |slice| slice.ln_density);
+        let ranks =
+            Tabulated::new(first, step, slices.iter().map(|slice| slice.ln_density).collect());
+        let tolerance = (1e-8 * groups.len() as f64).clamp(1e-6, 1e-4);
+        let is_sound = ranks.ln_mass().is_finite() && slices.len() > 2;
+        is_sound.then_some(Self { bounds, slices, ranks, tolerance }).ok_or_else(out_of_range)
+    }
+
+    pub(super) fn ranks(&self) -> &Tabulated {
+        &self.ranks
+    }
+
+    pub(super) fn pooling(&self, rank: f64) -> f64 {
+        stretch(self.bounds, rank).0
+    }
+
+    fn weighted_slices(&self) -> impl Iterator<Item = (f64, &Slice)> {
+        self.ranks.nodes().map(|(_, weight)| weight).zip(&self.slices)
+    }
+
+    pub(super) fn locations(&self) -> Result<Mixture<&Tabulated>> {
+        let (weights, tables): (Vec<_>, _) =
+            self.weighted_slices().map(|(weight, slice)| (weight, &slice.locations)).unzip();
+        Ok(Mixture::new(weights, tables)?)
+    }
+
+    /// The posterior of a group with these data, or with none.
+    pub(super) fn posterior(
+        &self,
+        model: &dyn Model,
+        group: Option<Group>,
+    ) -> Result<Mixture<Box<dyn Univariate>>> {
+        let mut parts = Vec::new();
+        for (weight, slice) in self.weighted_slices() {
+            let updated = |population: &Member| {
+                group.map_or(*population, |group| model.posterior(*population, group))
+            };
+            let nodes = slice
+                .locations
+                .nodes()
+                .map(|(_, share)| weight * share)
+                .zip(slice.populations.iter().map(updated));
+            if weight * slice.merging_error > self.tolerance {
+                parts.extend(nodes);
+            } else {
+                parts.push((weight, merged(model, weight, nodes)));
+            }
+        }
+        parts.retain(|(weight, _)| *weight > LEAST_WEIGHT);
+        let components =
+            parts.iter().map(|(_, member)| model.distribution(*member)).collect::<Result<_>>()?;
+        Ok(Mixture::from_ln_weights(
+            parts.iter().map(|(weight, _)| weight.ln()).collect::<Vec<_>>(),
+            components,
+        )?)
+    }
+}
+
+/// The one member with the mean and variance of several, whose weights sum to `total`.
+fn merged(model: &dyn Model, total: f64, members: impl Iterator<Item = (f64, Member)>) -> Member {
+    let parts: Vec<_> =
+        members.map(|(weight, member)| (weight / total, model.moments(member))).collect();
+    let origin = parts[parts.len() / 2].1[0];
+    let mean = origin + parts.iter().map(|(share, [own, _])| share * (own - origin)).sum::<f64>();
+    let variance =
+        parts.iter().map(|(share, [own, within])| share * (within + (own - mean).powi(2))).sum();
+    model.with_moments([mean, variance])
+}

@@ -1,0 +1,127 @@
+//! Means from a normal population. A member is (mean, variance), measured from the most precise
+//! estimate in units of its standard error.
+
+use std::fmt;
+
+use bda_core::Univariate;
+use bda_core::distribution::Normal;
+
+use super::model::{Bounds, Group, Member, Model, require_each};
+use crate::{Error, Result};
+
+/// How many of the least standard errors the data may span, so that their squares stay in range.
+const WIDEST_SPAN: f64 = 1e100;
+
+#[derive(Debug)]
+pub(super) struct Means {
+    origin: f64,
+    unit: f64,
+    bounds: Bounds,
+}
+
+pub(super) fn check(groups: &[Group]) -> Result<()> {
+    require_each(groups, 0, "finite", |[estimate, _]| estimate.is_finite())?;
+    require_each(groups, 1, "positive and finite", |[_, error]| error > 0.0 && error.is_finite())
+}
+
+/// Two estimates of one mean, as one.
+pub(super) fn combine([first, first_error]: Group, [second, second_error]: Group) -> Group {
+    let both = first_error.hypot(second_error);
+    [first + (second - first) * (first_error / both).powi(2), first_error / both * second_error]
+}
+
+impl Means {
+    pub(super) fn new(groups: &[Group]) -> Result<Self> {
+        // The likelihood falls as τ^(1 − groups), which must be faster than 1/τ.
+        if groups.len() < 3 {
+            return Err(Error::improper(
+                &"the posterior under a flat prior on (μ, τ)",
+                "it needs at least 3 groups",
+            ));
+        }
+        let [origin, unit] = groups
+            .iter()
+            .fold(groups[0], |best, each| if each[1] < best[1] { *each } else { best });
+        let reach = |[estimate, error]: Group| ((estimate - origin).abs() + error) / unit;
+        require_each(
+            groups,
+            0,
+            "within 1e100 of the least standard errors of the rest",
+            |group| reach(group) < WIDEST_SPAN,
+        )?;
+        let span = groups.iter().copied().map(reach).fold(0.0, f64::max);
+        let precision: f64 = groups.iter().map(|[_, error]| (unit / error).powi(2)).sum();
+        Ok(Self {
+            origin,
+            unit,
+            bounds: Bounds {
+                location: 0.0,
+                loosest: -2.0 * span.ln() - 4.0,
+                pooled: precision.ln(),
+            },
+        })
+    }
+
+    fn likelihood(&self, [estimate, error]: Group) -> Member {
+        [(estimate - self.origin) / self.unit, (error / self.unit).powi(2)]
+    }
+}
+
+impl fmt::Display for Means {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("mean ~ normal(μ,τ), with a flat hyperprior on (μ, τ)")
+    }
+}
+
+impl Model for Means {
+    fn bounds(&self) -> Bounds {
+        self.bounds
+    }
+
+    fn ln_hyperprior(&self, _location: f64, pooling: f64) -> f64 {
+        -0.5 * pooling
+    }
+
+    fn population(&self, location: f64, pooling: f64) -> Member {
+        [location, (-pooling).exp()]
+    }
+
+    fn ln_evidence(&self, [mean, between]: Member, group: Group) -> f64 {
+        let [estimate, within] = self.likelihood(group);
+        -0.5 * ((estimate - mean).powi(2) / (between + within) + (between + within).ln())
+    }
+
+    fn posterior(&self, [mean, between]: Member, group: Group) -> Member {
+        let [estimate, within] = self.likelihood(group);
+        let (trust, shrinkage) = (between / (between + within), within / (between + within));
+        [trust * estimate + shrinkage * mean, trust * within]
+    }
+
+    fn moments(&self, member: Member) -> [f64; 2] {
+        member
+    }
+
+    fn with_moments(&self, moments: [f64; 2]) -> Member {
+        moments
+    }
+
+    fn distribution(&self, [mean, variance]: Member) -> Result<Box<dyn Univariate>> {
+        Ok(Box::new(Normal::new(self.mean(mean), self.unit * variance.sqrt())?))
+    }
+
+    fn mean(&self, location: f64) -> f64 {
+        self.origin + self.unit * location
+    }
+
+    fn spread(&self, pooling: f64) -> f64 {
+        self.unit * (-0.5 * pooling).exp()
+    }
+
+    fn resolution(&self, [_, variance]: Member) -> f64 {
+        variance.sqrt()
+    }
+
+    fn is_normal(&self) -> bool {
+        true
+    }
+}
