@@ -7,6 +7,9 @@ pub enum Error {
     /// A parameter or a value in the data is outside its domain.
     #[error(transparent)]
     Domain(#[from] bda_core::Error),
+    /// A prior or posterior is improper.
+    #[error(transparent)]
+    Prior(bda_conjugate::Error),
     /// The model cannot produce the data.
     #[error("row {row} has probability zero under the model, given the rows before it")]
     Impossible {
@@ -27,9 +30,40 @@ pub enum Error {
         /// The rest of the sentence.
         cause: String,
     },
+    /// A fault in the future values that a forecast is conditional on. Its place is among those.
+    #[error("in the future values, {0}")]
+    Future(Box<Error>),
     /// Any other cause, in a sentence that names it.
     #[error("{0}")]
     Invalid(String),
+}
+
+impl From<bda_conjugate::Error> for Error {
+    fn from(error: bda_conjugate::Error) -> Self {
+        match error {
+            bda_conjugate::Error::Core(error) => Self::Domain(error),
+            other => Self::Prior(other),
+        }
+    }
+}
+
+impl Error {
+    /// Restates the place at fault, for an error that was found in data derived from the caller's.
+    pub(crate) fn relocated(
+        mut self,
+        to_row: impl Fn(usize) -> usize,
+        to_column: impl Fn(usize) -> usize,
+    ) -> Self {
+        match &mut self {
+            Self::Domain(bda_core::Error::Value { row, column, .. }) => {
+                (*row, *column) = (to_row(*row), to_column(*column))
+            }
+            Self::Impossible { row } | Self::UndefinedDensity { row } => *row = to_row(*row),
+            Self::Column { column, .. } => *column = to_column(*column),
+            _ => {}
+        }
+        self
+    }
 }
 
 /// A result with this crate's [`Error`].

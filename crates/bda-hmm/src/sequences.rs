@@ -161,6 +161,35 @@ impl<'a> Sequences<'a> {
         }
     }
 
+    /// The rows after the first `skipped` of each sequence. A sequence with no more is left out.
+    pub(crate) fn after(&self, skipped: usize) -> Sequences<'_> {
+        match skipped {
+            0 => self.borrowed(),
+            _ => self.excerpt(self.ranges_after(skipped)),
+        }
+    }
+
+    pub(crate) fn ranges_after(&self, skipped: usize) -> impl Iterator<Item = Range<usize>> + '_ {
+        self.ranges().map(move |rows| rows.end.min(rows.start.saturating_add(skipped))..rows.end)
+    }
+
+    /// The row that [`after`](Self::after) puts at `row`.
+    pub(crate) fn row_after(&self, skipped: usize, row: usize) -> usize {
+        self.ranges_after(skipped).flatten().nth(row).unwrap_or(row)
+    }
+
+    /// The first row of `sequence`, or the number of rows if it is one past the last.
+    #[inline]
+    pub(crate) fn start_of(&self, sequence: usize) -> usize {
+        self.bounds[sequence]
+    }
+
+    pub(crate) fn mean_weight(&self) -> f64 {
+        self.weights
+            .as_ref()
+            .map_or(1.0, |weights| weights.iter().sum::<f64>() / weights.len() as f64)
+    }
+
     /// Requires that some rows are left after the first `skipped` of each sequence.
     pub(crate) fn require_longer_than(&self, skipped: usize) -> Result<()> {
         let longest = self.ranges().map(|rows| rows.len()).max().unwrap_or(0);
@@ -174,23 +203,33 @@ impl<'a> Sequences<'a> {
 
     /// A copy of some stretches, each within one sequence and each becoming a sequence of its own.
     pub(crate) fn excerpt(&self, parts: impl Iterator<Item = Range<usize>>) -> Sequences<'static> {
-        let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();
-        let copy = |column: &[f64], into: &mut Vec<f64>| {
-            parts.iter().for_each(|part| into.extend_from_slice(&column[part.clone()]));
-        };
+        let (parts, rows) = (parts.collect::<Vec<_>>(), self.rows());
+        let len = parts.iter().map(Range::len).sum();
+        let mut values = Vec::with_capacity(len * rows.width());
+        (0..rows.width()).for_each(|column| copy_parts(rows.column(column), &parts, &mut values));
+        self.excerpt_with(parts, DMatrix::from_vec(len, rows.width(), values))
+    }
+
+    /// As [`excerpt`](Self::excerpt), with other `values` in those rows.
+    pub(crate) fn excerpt_with(
+        &self,
+        mut parts: Vec<Range<usize>>,
+        values: DMatrix<f64>,
+    ) -> Sequences<'static> {
+        parts.retain(|part| !part.is_empty());
         let mut bounds = vec![0];
         parts.iter().for_each(|part| bounds.push(bounds[bounds.len() - 1] + part.len()));
-        let (rows, len) = (self.rows(), bounds[parts.len()]);
-        let mut values = Vec::with_capacity(len * rows.width());
-        (0..rows.width()).for_each(|column| copy(rows.column(column), &mut values));
         let labels = self.labels().map(|all| {
-            let mut labels = Vec::with_capacity(len);
-            copy(all, &mut labels);
+            let mut labels = Vec::with_capacity(values.nrows());
+            copy_parts(all, &parts, &mut labels);
             labels.into()
         });
         let weights = (self.weights.as_ref())
             .map(|all| parts.iter().map(|part| all[self.sequence_of(part.start)]).collect());
-        let values = Values::Owned(DMatrix::from_vec(len, rows.width(), values));
-        Sequences { values, bounds, weights, labels }
+        Sequences { values: Values::Owned(values), bounds, weights, labels }
     }
+}
+
+fn copy_parts(column: &[f64], parts: &[Range<usize>], into: &mut Vec<f64>) {
+    parts.iter().for_each(|part| into.extend_from_slice(&column[part.clone()]));
 }

@@ -3,6 +3,8 @@
 mod logit;
 mod stationary;
 
+use std::borrow::Cow;
+
 use bda_core::family::{Domain, Parameter};
 use bda_core::{Rows, require};
 use nalgebra::{DMatrix, DVector};
@@ -195,13 +197,26 @@ impl Chain {
     }
 
     /// The transitions into a row whose predictors have these values.
-    pub fn transitions_at(&self, predictors: &[f64]) -> DMatrix<f64> {
+    pub fn transitions_at(&self, predictors: &[f64]) -> Cow<'_, DMatrix<f64>> {
         if self.predictors.is_empty() || predictors.len() != self.predictors.len() {
-            return self.transitions.clone();
+            return Cow::Borrowed(&self.transitions);
         }
         let mut entries = vec![0.0; self.transitions.len()];
         self.fill_transitions(Rows::from_row(predictors), false, &mut entries);
-        DMatrix::from_row_slice(self.states(), self.states(), &entries)
+        Cow::Owned(DMatrix::from_row_slice(self.states(), self.states(), &entries))
+    }
+
+    /// The distribution of the state at a row, given that at the row before, if there was one.
+    pub(crate) fn advance(
+        &self,
+        before: Option<&DVector<f64>>,
+        predictors: &[f64],
+    ) -> DVector<f64> {
+        let Some(before) = before.filter(|_| !self.independent) else {
+            return self.initial.clone();
+        };
+        let after = self.transitions_at(predictors).tr_mul(before);
+        &after / after.sum()
     }
 }
 

@@ -12,6 +12,7 @@ use crate::Result;
 /// The methods of [`Family`], for all states at once. `Vec<F>` is its only implementation.
 pub(crate) trait Block: Any + Send + Sync {
     fn states(&self) -> usize;
+    fn type_name(&self) -> &'static str;
     fn density(&self, state: usize) -> &dyn LogDensity;
     fn add_ln_densities(&self, rows: Rows, out: &mut [f64]);
     fn empty_statistics(&self) -> Box<dyn Statistics>;
@@ -38,6 +39,17 @@ impl dyn Block {
 
     pub(crate) fn responses(&self) -> usize {
         self.density(0).responses()
+    }
+
+    /// A state's numbers of columns and of responses, and the size of each of its parameters.
+    pub(crate) fn shape(&self, state: usize) -> (usize, usize, Vec<usize>) {
+        let sizes = self.parameters(state).iter().map(|each| each.values.len()).collect();
+        (self.density(state).width(), self.density(state).responses(), sizes)
+    }
+
+    /// Whether its likelihood grows without limit as a state narrows onto equal values.
+    pub(crate) fn can_collapse(&self) -> bool {
+        self.spread(0, &Constraints::default()).is_some()
     }
 
     /// The states, if they are of the family `F`.
@@ -68,6 +80,10 @@ impl<S: Statistic> Statistics for Vec<S> {
 impl<F: Family> Block for Vec<F> {
     fn states(&self) -> usize {
         self.len()
+    }
+
+    fn type_name(&self) -> &'static str {
+        std::any::type_name::<F>()
     }
 
     fn density(&self, state: usize) -> &dyn LogDensity {

@@ -1,10 +1,13 @@
 //! What each state emits.
 
+mod belief;
 mod block;
+pub(crate) mod catalogue;
 mod product;
 
 use bda_core::Family;
 
+pub(crate) use belief::{BlockBelief, Pick};
 pub(crate) use block::{Block, Statistics};
 pub use product::Product;
 

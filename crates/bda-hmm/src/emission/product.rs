@@ -57,14 +57,9 @@ impl Product {
                 other == states,
                 "one block of emissions has {states} states and another has {other}"
             );
-            let shape = |state| {
-                let sizes: Vec<_> =
-                    block.parameters(state).iter().map(|each| each.values.len()).collect();
-                (block.density(state).width(), block.density(state).responses(), sizes)
-            };
-            let first = shape(0);
+            let first = block.shape(0);
             ensure!(
-                (1..states).all(|state| shape(state) == first),
+                (1..states).all(|state| block.shape(state) == first),
                 "the states of a block of emissions differ in size"
             );
         }

@@ -43,24 +43,7 @@ impl<E: Emissions> Hmm<E> {
     /// # Errors
     /// As [`ln_likelihood`](Self::ln_likelihood), or if no sequence is longer than `condition_on`.
     pub fn score(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
-        let model = self.for_data(data)?;
-        let by_sequence = |data: &Sequences| {
-            let tally = model.engine(data).score(true, &mut Memo::default());
-            tally.defined().map(|_| tally.by_sequence(data.count()))
-        };
-        let mut sequences = by_sequence(data)?;
-        if condition_on > 0 {
-            data.require_longer_than(condition_on)?;
-            let heads = data.excerpt(
-                data.ranges().map(|rows| rows.start..rows.end.min(rows.start + condition_on)),
-            );
-            for ((whole, head), rows) in
-                sequences.iter_mut().zip(by_sequence(&heads)?).zip(data.ranges())
-            {
-                *whole = if rows.len() <= condition_on { 0.0 } else { *whole - head.max(f64::MIN) };
-            }
-        }
-        Ok(Score::of(data, sequences.into_iter().zip(model.counted_rows(data, condition_on))))
+        self.for_data(data)?.score_checked(data, condition_on)
     }
 
     /// γ: the probability of each state (column) at each row, given the row's whole sequence.
@@ -148,6 +131,28 @@ impl<E: Emissions> Hmm<E> {
         let contradicted = known.any(|(known, state)| !known.is_nan() && known != state);
         let ln_joint = self.ln_likelihood(&data.borrowed().with_labels(labels)?)?;
         Ok(if contradicted { f64::NEG_INFINITY } else { ln_joint })
+    }
+}
+
+impl Hmm {
+    pub(crate) fn score_checked(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
+        let by_sequence = |data: &Sequences| {
+            let tally = self.engine(data).score(true, &mut Memo::default());
+            tally.defined().map(|_| tally.by_sequence(data.count()))
+        };
+        let mut sequences = by_sequence(data)?;
+        if condition_on > 0 {
+            data.require_longer_than(condition_on)?;
+            let heads = data.excerpt(
+                data.ranges().map(|rows| rows.start..rows.end.min(rows.start + condition_on)),
+            );
+            for ((whole, head), rows) in
+                sequences.iter_mut().zip(by_sequence(&heads)?).zip(data.ranges())
+            {
+                *whole = if rows.len() <= condition_on { 0.0 } else { *whole - head.max(f64::MIN) };
+            }
+        }
+        Ok(Score::of(data, sequences.into_iter().zip(self.counted_rows(data, condition_on))))
     }
 }
 

@@ -1,12 +1,19 @@
 //! The hidden Markov model, and what can be asked of one whose parameters are known.
 
+mod check;
+mod filter;
+pub(crate) mod forecast;
 mod inference;
 mod simulate;
 
 use bda_core::family::Parameter;
 use nalgebra::{DMatrix, DVector};
 
+pub use check::Dwell;
+pub use filter::Filter;
+pub use forecast::{Forecast, MAX_FORECAST_STEPS};
 pub use inference::{ExpectedCounts, Path};
+pub(crate) use simulate::Sampler;
 pub use simulate::Simulation;
 
 use crate::emission::{Emissions, Product};
@@ -126,15 +133,10 @@ impl Hmm {
         );
         self.emissions.check(rows)?;
         for column in self.emissions.width()..width {
-            rows.require(column, "finite", f64::is_finite)?;
-            let values = rows.column(column);
-            if let Some(row) =
-                data.ranges().flat_map(|rows| rows.skip(1)).find(|&row| values[row].is_nan())
+            for (row, &value) in
+                rows.column(column).iter().enumerate().filter(|(_, value)| !value.is_finite())
             {
-                let expected = "present, since it predicts the move into this row";
-                return Err(
-                    bda_core::Error::Value { row, column, value: f64::NAN, expected }.into()
-                );
+                require_predictor(value, data.start_of(data.sequence_of(row)) == row, row, column)?;
             }
         }
         let is_state = |label: f64| {
@@ -185,6 +187,18 @@ impl Hmm {
         Ok(Self { chain, emissions: self.emissions.with_values(rest)? })
     }
 
+    /// As [`with_values`](Self::with_values), for values from outside.
+    pub(crate) fn with_checked_values(&self, values: &[f64]) -> Result<Self> {
+        let count = self.values().len();
+        ensure!(
+            values.len() == count,
+            "there are {} values, and the model has {count}",
+            values.len()
+        );
+        let model = self.with_values(values)?;
+        Chain::new(model.initial().as_slice(), model.transitions().clone()).map(|_| model)
+    }
+
     /// For each sequence, the number of rows with a response after the first `skipped`.
     pub(crate) fn counted_rows(&self, data: &Sequences, skipped: usize) -> Vec<f64> {
         let columns: Vec<_> = self
@@ -193,8 +207,7 @@ impl Hmm {
             .into_iter()
             .map(|at| data.rows().column(at))
             .collect();
-        let counted = data.ranges().map(|rows| {
-            let rows = rows.end.min(rows.start.saturating_add(skipped))..rows.end;
+        let counted = data.ranges_after(skipped).map(|rows| {
             let mut missing =
                 columns[0][rows.clone()].iter().filter(|value| value.is_nan()).count();
             if missing > 0 {
@@ -207,4 +220,13 @@ impl Hmm {
         });
         counted.collect()
     }
+}
+
+/// Requires a value for a predictor of the transitions. No move enters a sequence's first row.
+fn require_predictor(value: f64, is_first: bool, row: usize, column: usize) -> Result<()> {
+    if value.is_finite() || is_first && value.is_nan() {
+        return Ok(());
+    }
+    let expected = "a finite number, since it predicts the move into this row";
+    Err(bda_core::Error::Value { row, column, value, expected }.into())
 }

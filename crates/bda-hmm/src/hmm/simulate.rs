@@ -27,10 +27,7 @@ impl<E: Emissions> Hmm<E> {
     pub fn simulate(&self, length: usize, rng: &mut impl Rng) -> Result<Simulation> {
         let model = self.erased();
         let width = model.width();
-        ensure!(
-            model.emissions.response_columns().len() == width,
-            "the model is conditional on other columns, so simulating it needs their values"
-        );
+        model.require_unconditional("simulating")?;
         ensure!(
             length.saturating_mul(width) <= 1 << 31,
             "{length} rows are too many to hold at once"
@@ -55,6 +52,15 @@ impl<E: Emissions> Hmm<E> {
 }
 
 impl Hmm {
+    pub(crate) fn require_unconditional(&self, task: &str) -> Result<()> {
+        let is_alone = self.emissions.response_columns().len() == self.width();
+        ensure!(
+            is_alone,
+            "the model is conditional on other columns, so {task} needs their values"
+        );
+        Ok(())
+    }
+
     /// Requires a valid value in every column that is not a response.
     pub(crate) fn check_conditions(&self, rows: Rows) -> Result<()> {
         let (mut blanked, responses) =
@@ -76,7 +82,8 @@ impl Hmm {
         let (mut sampler, mut row) = (Sampler::new(self)?, vec![0.0; rows.ncols()]);
         let states = rows.row_iter_mut().map(|mut place| {
             row.iter_mut().zip(place.iter()).for_each(|(value, given)| *value = *given);
-            let state = sampler.draw(rng, &mut row)?;
+            let state = sampler.next_state(rng, &row)?;
+            sampler.emit(rng, &mut row);
             place.copy_from_slice(&row);
             Ok(state as u32)
         });
@@ -101,18 +108,28 @@ impl<'a> Sampler<'a> {
         Ok(Self { model, next, state: model.states() })
     }
 
-    /// Fills in the responses of `row`, and returns their state.
-    pub(crate) fn draw(&mut self, rng: &mut dyn Rng, row: &mut [f64]) -> Result<usize> {
+    /// Begins a new sequence.
+    pub(crate) fn restart(&mut self) {
+        self.state = self.model.states();
+    }
+
+    /// Draws the state of `row`, of which it reads only the predictors of the transitions.
+    pub(crate) fn next_state(&mut self, rng: &mut dyn Rng, row: &[f64]) -> Result<usize> {
         let Hmm { chain, emissions } = self.model;
-        self.state = if chain.predictors().is_empty() || self.state == chain.states() {
+        self.state = if !chain.varies() || self.state == chain.states() {
             rng.sample(&self.next[self.state])
         } else {
             let moves = chain.transitions_at(&row[emissions.width()..]).row(self.state).transpose();
             rng.sample(&Categorical::from_weights(moves.as_slice())?)
         };
-        emissions
+        Ok(self.state)
+    }
+
+    /// Fills in the responses of `row`, from the state last drawn.
+    pub(crate) fn emit(&self, rng: &mut dyn Rng, row: &mut [f64]) {
+        self.model
+            .emissions
             .layout()
             .for_each(|(block, columns)| block.draw(self.state, rng, &mut row[columns]));
-        Ok(self.state)
     }
 }

@@ -1,0 +1,155 @@
+//! The list of built-in families: their names, how they are saved, and their conjugate priors.
+
+use std::sync::{Arc, LazyLock};
+
+use bda_conjugate::{
+    BernoulliPrior, BinomialPrior, CategoricalPrior, DefaultPrior, ExponentialPrior, ExposurePrior,
+    MeanField, MultinomialPrior, MultivariateNormalPrior, NormalPrior, PoissonPrior,
+    RegressionPrior,
+};
+use bda_core::distribution::{
+    Beta, Categorical, Exponential, Gamma, LogNormal, Mixture, MultivariateNormal,
+    NegativeBinomial, Normal, Poisson, StudentT, VonMises,
+};
+use bda_core::family::{
+    Bernoulli, BinomialWithTrials, DiagonalNormal, GammaWithZeros, MultinomialCounts,
+    PoissonWithExposure, Regression, SphericalNormal,
+};
+use bda_core::{Family, Rows};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Block, BlockBelief};
+use crate::Result;
+
+/// Every family that a model file can hold. A variant is named for the option that selects it.
+pub(crate) static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+    fn plain<F: Default>(_: usize) -> bda_core::Result<F> {
+        Ok(F::default())
+    }
+    let regression = |width: usize| Ok(Regression::standard(width - 1));
+    vec![
+        Entry::mixable("normal", "", plain::<Normal>).prior::<NormalPrior>(),
+        Entry::new("normal", "predictors", regression).prior::<RegressionPrior>(),
+        Entry::mixable("multivariate-normal", "", MultivariateNormal::standard)
+            .prior::<MultivariateNormalPrior>(),
+        Entry::mixable("multivariate-normal", "diagonal", DiagonalNormal::standard),
+        Entry::new("multivariate-normal", "spherical", SphericalNormal::standard),
+        Entry::mixable("student-t", "", plain::<StudentT>),
+        Entry::mixable("log-normal", "", plain::<LogNormal>),
+        Entry::mixable("exponential", "", plain::<Exponential>).prior::<ExponentialPrior>(),
+        Entry::mixable("gamma", "", plain::<Gamma>),
+        Entry::new("gamma", "zeros", plain::<GammaWithZeros>),
+        Entry::mixable("beta", "", plain::<Beta>),
+        Entry::mixable("von-mises", "", plain::<VonMises>),
+        Entry::mixable("poisson", "", plain::<Poisson>).prior::<PoissonPrior>(),
+        Entry::new("poisson", "exposure", plain::<PoissonWithExposure>).prior::<ExposurePrior>(),
+        Entry::new("negative-binomial", "", plain::<NegativeBinomial>),
+        Entry::new("bernoulli", "", plain::<Bernoulli>).prior::<BernoulliPrior>(),
+        Entry::new("binomial", "", plain::<Bernoulli>).prior::<BernoulliPrior>(),
+        Entry::new("binomial", "trials", plain::<BinomialWithTrials>).prior::<BinomialPrior>(),
+        Entry::new("categorical", "", Categorical::uniform).prior::<CategoricalPrior>(),
+        Entry::new("multinomial", "", MultinomialCounts::uniform).prior::<MultinomialPrior>(),
+    ]
+});
+
+/// One variant of a family.
+pub(crate) struct Entry {
+    pub(crate) name: &'static str,
+    pub(crate) variant: &'static str,
+    pub(crate) plain: Form,
+    /// Its form with a mixture within each state, if that is offered.
+    pub(crate) mixed: Option<Form>,
+    pub(crate) prior: Option<PriorForm>,
+}
+
+/// Makes a block of one state from a number of symbols or columns, and a number of components.
+type Blank = dyn Fn(usize, usize) -> Result<Arc<dyn Block>> + Send + Sync;
+
+/// How the blocks of one Rust type are made and saved.
+pub(crate) struct Form {
+    pub(crate) blank: Box<Blank>,
+    pub(crate) holds: fn(&dyn Block) -> bool,
+    pub(crate) read: fn(Value) -> serde_json::Result<Arc<dyn Block>>,
+    pub(crate) write: fn(&dyn Block) -> serde_json::Result<Value>,
+}
+
+/// Makes the default prior of one state of a block, from that block's columns.
+type Weak = fn(&dyn Block, Rows) -> Result<Arc<dyn BlockBelief>>;
+
+/// How the beliefs of one Rust type are made and saved.
+pub(crate) struct PriorForm {
+    pub(crate) weak: Weak,
+    pub(crate) read: fn(Value) -> serde_json::Result<Arc<dyn BlockBelief>>,
+    pub(crate) write: fn(&dyn BlockBelief) -> serde_json::Result<Value>,
+}
+
+impl Form {
+    fn of<F: Family + Serialize + DeserializeOwned>(
+        blank: impl Fn(usize, usize) -> bda_core::Result<F> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            blank: Box::new(move |size, components| Ok(Arc::new(vec![blank(size, components)?]))),
+            holds: |block| block.members::<F>().is_some(),
+            read: |states| Ok(Arc::new(serde_json::from_value::<Vec<F>>(states)?)),
+            write: |block| serde_json::to_value(block.members::<F>()),
+        }
+    }
+}
+
+impl Entry {
+    fn new<F: Family + Serialize + DeserializeOwned>(
+        name: &'static str,
+        variant: &'static str,
+        blank: fn(usize) -> bda_core::Result<F>,
+    ) -> Self {
+        Self {
+            name,
+            variant,
+            plain: Form::of(move |size, _| blank(size)),
+            mixed: None,
+            prior: None,
+        }
+    }
+
+    fn mixable<F: Family + PartialEq + Serialize + DeserializeOwned>(
+        name: &'static str,
+        variant: &'static str,
+        blank: fn(usize) -> bda_core::Result<F>,
+    ) -> Self {
+        let mixed = Form::of(move |size, components| Mixture::of_copies(blank(size)?, components));
+        Self { mixed: Some(mixed), ..Self::new(name, variant, blank) }
+    }
+
+    fn prior<P: DefaultPrior + MeanField + Serialize + DeserializeOwned>(self) -> Self {
+        let prior = PriorForm {
+            weak: |block, rows| {
+                let family =
+                    &block.members().expect("the entry was found by this block's family")[0];
+                Ok(Arc::new(vec![P::weak_for(family, rows)?]))
+            },
+            read: |states| Ok(Arc::new(serde_json::from_value::<Vec<P>>(states)?)),
+            write: |belief| serde_json::to_value(belief.members::<P>()),
+        };
+        Self { prior: Some(prior), ..self }
+    }
+}
+
+/// The conjugate prior of a block's family, if it is built in and has one.
+pub(crate) fn prior_of(block: &dyn Block) -> Option<&'static PriorForm> {
+    CATALOGUE.iter().find(|entry| (entry.plain.holds)(block))?.prior.as_ref()
+}
+
+/// What to call a block's family in a message.
+pub(crate) fn family_name(block: &dyn Block) -> String {
+    let named = CATALOGUE.iter().find_map(|entry| match entry.variant {
+        _ if entry.mixed.as_ref().is_some_and(|mixed| (mixed.holds)(block)) => {
+            Some(format!("{} (components)", entry.name))
+        }
+        _ if !(entry.plain.holds)(block) => None,
+        "" => Some(entry.name.into()),
+        variant => Some(format!("{} ({variant})", entry.name)),
+    });
+    named.unwrap_or_else(|| block.type_name().into())
+}

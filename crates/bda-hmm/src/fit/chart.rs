@@ -1,0 +1,241 @@
+//! Free coordinates for a model's parameters.
+//!
+//! Any coordinates give a valid model, and none depends on the units of the data. Probabilities and
+//! rates are taken by their square roots, which puts a boundary at a finite point where the
+//! likelihood is smooth. Counting parameters, accelerating EM and standard errors all use them.
+
+use std::f64::consts::{PI, TAU};
+
+use bda_core::family::{Domain, Parameter};
+use nalgebra::DMatrix;
+
+/// How a parameter takes part in a fit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Free,
+    /// Held, or worked out from the others.
+    Fixed,
+    /// Equal to the parameter with this index, which comes earlier.
+    SameAs(usize),
+}
+
+/// Coordinates around one model, its anchor. Whatever is exactly 0 there stays 0.
+pub(super) struct Chart {
+    parts: Vec<Part>,
+}
+
+/// One parameter's share of the chart.
+struct Part {
+    anchor: Parameter,
+    role: Role,
+    /// The free entries of the parameter's [`open`](Self::open) form.
+    axes: Vec<(usize, Scale)>,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Scale {
+    Linear { origin: f64, unit: f64 },
+    Angle { origin: f64 },
+    Log { origin: f64 },
+    Root { unit: f64 },
+}
+
+impl Scale {
+    fn coordinate(self, value: f64) -> f64 {
+        match self {
+            Self::Linear { origin, unit } => (value - origin) / unit,
+            Self::Angle { origin } => wrapped(value - origin),
+            Self::Log { origin } => (value / origin).ln(),
+            Self::Root { unit } => (value / unit).sqrt(),
+        }
+    }
+
+    fn value(self, coordinate: f64) -> f64 {
+        match self {
+            Self::Linear { origin, unit } => origin + coordinate * unit,
+            Self::Angle { origin } => wrapped(origin + coordinate),
+            Self::Log { origin } => origin * coordinate.exp(),
+            Self::Root { unit } => coordinate * coordinate * unit,
+        }
+    }
+}
+
+fn wrapped(angle: f64) -> f64 {
+    (angle + PI).rem_euclid(TAU) - PI
+}
+
+impl Part {
+    fn new(anchor: Parameter, role: Role) -> Self {
+        let mut part = Self { anchor, role, axes: Vec::new() };
+        if role == Role::Free {
+            let open = part.open(&part.anchor.values);
+            part.axes = (0..open.len())
+                .filter_map(|place| Some((place, part.scale(place, &open)?)))
+                .collect();
+        }
+        part
+    }
+
+    fn side(&self) -> usize {
+        self.anchor.values.len().isqrt()
+    }
+
+    /// The entry of a simplex that the others are measured against: the anchor's largest.
+    fn reference(&self) -> usize {
+        let values = &self.anchor.values;
+        (0..values.len()).max_by(|&a, &b| values[a].total_cmp(&values[b])).unwrap_or(0)
+    }
+
+    fn scale(&self, place: usize, open: &[f64]) -> Option<Scale> {
+        let origin = open[place];
+        let (row, column) = (place % self.side(), place / self.side());
+        match &self.anchor.domain {
+            Domain::Real { units } => {
+                (units[place] > 0.0).then(|| Scale::Linear { origin, unit: units[place] })
+            }
+            Domain::Angle => Some(Scale::Angle { origin }),
+            Domain::Positive => Some(Scale::Log { origin }),
+            Domain::NonNegative => (origin > 0.0).then_some(Scale::Root { unit: origin }),
+            Domain::Probability | Domain::Simplex => {
+                let is_reference = self.anchor.domain == Domain::Simplex
+                    && origin == 1.0
+                    && place == self.reference();
+                (origin > 0.0 && !is_reference).then_some(Scale::Root { unit: 1.0 })
+            }
+            Domain::Covariance if row > column => {
+                Some(Scale::Linear { origin, unit: open[row * (self.side() + 1)] })
+            }
+            Domain::Covariance | Domain::DiagonalCovariance => {
+                (row == column).then_some(Scale::Log { origin })
+            }
+            Domain::SphericalCovariance => (place == 0).then_some(Scale::Log { origin }),
+        }
+    }
+
+    /// The values in a form whose entries can move on their own: odds, or a Cholesky factor.
+    fn open(&self, values: &[f64]) -> Vec<f64> {
+        match self.anchor.domain {
+            Domain::Simplex => {
+                let reference = values[self.reference()];
+                values.iter().map(|p| p / reference).collect()
+            }
+            Domain::Probability => {
+                let odds = |(p, anchor): (&f64, &f64)| {
+                    if *anchor <= 0.5 { p / (1.0 - p) } else { (1.0 - p) / p }
+                };
+                values.iter().zip(&self.anchor.values).map(odds).collect()
+            }
+            Domain::Covariance | Domain::DiagonalCovariance | Domain::SphericalCovariance => {
+                let factor =
+                    DMatrix::from_column_slice(self.side(), self.side(), values).cholesky();
+                factor.map_or_else(
+                    || vec![f64::NAN; values.len()],
+                    |factor| factor.unpack().data.into(),
+                )
+            }
+            _ => values.to_vec(),
+        }
+    }
+
+    /// The inverse of [`open`](Self::open).
+    fn close(&self, open: Vec<f64>) -> Vec<f64> {
+        match self.anchor.domain {
+            Domain::Simplex => {
+                let total: f64 = open.iter().sum();
+                open.iter().map(|odds| odds / total).collect()
+            }
+            Domain::Probability => {
+                let p = |(odds, anchor): (&f64, &f64)| if *anchor <= 0.5 { *odds } else { 1.0 } / (1.0 + odds);
+                open.iter().zip(&self.anchor.values).map(p).collect()
+            }
+            Domain::SphericalCovariance => {
+                DMatrix::from_diagonal_element(self.side(), self.side(), open[0].powi(2))
+                    .data
+                    .into()
+            }
+            Domain::Covariance | Domain::DiagonalCovariance => {
+                let factor = DMatrix::from_vec(self.side(), self.side(), open);
+                let mut covariance = &factor * factor.transpose();
+                covariance.fill_upper_triangle_with_lower_triangle();
+                covariance.data.into()
+            }
+            _ => open,
+        }
+    }
+}
+
+impl Chart {
+    pub(super) fn new(anchor: Vec<Parameter>, roles: &[Role]) -> Self {
+        Self {
+            parts: anchor
+                .into_iter()
+                .zip(roles)
+                .map(|(parameter, &role)| Part::new(parameter, role))
+                .collect(),
+        }
+    }
+
+    /// The number of free parameters.
+    pub(super) fn dimension(&self) -> usize {
+        self.parts.iter().map(|part| part.axes.len()).sum()
+    }
+
+    /// For each value of the parameters, whether no coordinate moves it.
+    pub(super) fn fixed(&self) -> Vec<bool> {
+        let anchor: Vec<_> =
+            self.parts.iter().flat_map(|part| part.anchor.values.iter().copied()).collect();
+        let centre = self.coordinates(&anchor);
+        let moved: Vec<_> = centre
+            .iter()
+            .enumerate()
+            .map(|(axis, at)| at + 0.1 + 0.1 / (axis + 1) as f64)
+            .collect();
+        self.values(&centre)
+            .iter()
+            .zip(self.values(&moved))
+            .map(|(before, after)| *before == after)
+            .collect()
+    }
+
+    /// For each coordinate, whether 0 is a boundary of the parameter's domain.
+    pub(super) fn bounded(&self) -> impl Iterator<Item = bool> {
+        self.parts
+            .iter()
+            .flat_map(|part| &part.axes)
+            .map(|(_, scale)| matches!(scale, Scale::Root { .. }))
+    }
+
+    /// The coordinates of a model whose parameters have these values, end to end.
+    pub(super) fn coordinates(&self, mut values: &[f64]) -> Vec<f64> {
+        let mut coordinates = Vec::new();
+        for part in &self.parts {
+            let own = values.split_off(..part.anchor.values.len()).unwrap_or_default();
+            if !part.axes.is_empty() {
+                let open = part.open(own);
+                coordinates
+                    .extend(part.axes.iter().map(|&(place, scale)| scale.coordinate(open[place])));
+            }
+        }
+        coordinates
+    }
+
+    /// The values of all the parameters at `coordinates`, end to end.
+    pub(super) fn values(&self, coordinates: &[f64]) -> Vec<f64> {
+        let (mut coordinates, mut values) = (coordinates.iter(), Vec::<Vec<f64>>::new());
+        for part in &self.parts {
+            values.push(match part.role {
+                Role::SameAs(earlier) => values[earlier].clone(),
+                _ if part.axes.is_empty() => part.anchor.values.clone(),
+                _ => {
+                    let mut open = part.open(&part.anchor.values);
+                    part.axes
+                        .iter()
+                        .zip(&mut coordinates)
+                        .for_each(|(&(place, scale), &at)| open[place] = scale.value(at));
+                    part.close(open)
+                }
+            });
+        }
+        values.concat()
+    }
+}

@@ -1,0 +1,134 @@
+//! The result of a fit.
+
+use std::sync::Arc;
+
+use super::posterior::{ByParameter, Posterior};
+use super::progress::Stop;
+use super::rules::Rules;
+use super::search::Starts;
+use super::standard_errors::{StandardError, standard_errors};
+use super::step::Em;
+use crate::emission::{Emissions, Product};
+use crate::error::ensure;
+use crate::{Criteria, Hmm, Result, Sequences};
+
+/// A fitted model, and how the fit went.
+#[derive(Debug, Clone)]
+pub struct Fitted<E = Product> {
+    /// The model. From variational Bayes and Gibbs sampling, it is the posterior mean.
+    pub hmm: Hmm<E>,
+    /// Its likelihood, its number of free parameters, AIC and BIC.
+    pub criteria: Criteria,
+    /// Why the fit ended.
+    pub stop: Stop,
+    /// The objective at each step of the winning run: the log-likelihood, the log-posterior under
+    /// MAP and before Gibbs sampling, or the variational bound.
+    pub trace: Vec<f64>,
+    /// How the search went, if there was one.
+    pub starts: Option<Starts>,
+    /// The states that have shrunk onto a few equal values, or onto collinear columns. A search
+    /// returns such a fit only if it found no other, and its likelihood then means little.
+    pub collapsed: Vec<usize>,
+    /// Each prior of a Bayesian method: the model file's path of what it is on, and the prior.
+    pub priors: Vec<(String, String)>,
+    /// The posterior, from variational Bayes and Gibbs sampling.
+    pub posterior: Option<Posterior>,
+    pub(crate) setup: Arc<Setup>,
+}
+
+/// What a fit was allowed to do.
+pub(crate) struct Setup {
+    pub(super) rules: Rules,
+    /// The model that it set out from, whose zeros are structural.
+    pub(crate) start: Hmm,
+    pub(super) condition_on: usize,
+}
+
+impl Setup {
+    /// Whether the first state's distribution was fitted as a parameter of its own.
+    pub(crate) fn has_free_start(&self) -> bool {
+        !self.rules.stationary && !self.rules.held[0] && !self.start.chain.is_independent()
+    }
+}
+
+impl std::fmt::Debug for Setup {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("Setup").finish_non_exhaustive()
+    }
+}
+
+impl<E: Emissions> Fitted<E> {
+    /// The standard error of each value, from the observed information on the data that were fitted.
+    /// For p free parameters, it takes about p² evaluations of the likelihood.
+    ///
+    /// # Errors
+    /// For a fit with a collapsed state or a [`posterior`](Self::posterior), or past 1,000 parameters.
+    pub fn standard_errors(&self, data: &Sequences) -> Result<ByParameter<StandardError>> {
+        ensure!(
+            self.posterior.is_none(),
+            "a posterior has credible intervals, not standard errors"
+        );
+        let (model, counted) = (self.hmm.for_data(data)?, data.after(self.setup.condition_on));
+        standard_errors(Em::new(&counted, &self.setup.rules), &model, &self.setup.start)
+    }
+
+    /// Whether the fit has [`standard_errors`](Self::standard_errors) that take under a tenth of a
+    /// second or so.
+    pub fn has_cheap_standard_errors(&self) -> bool {
+        let Criteria { n_parameters, n_observations, .. } = self.criteria;
+        let cost = (n_parameters as f64 + 5.0).powi(2)
+            * (n_observations as f64 + 300.0)
+            * (n_parameters as f64 + 30.0);
+        cost < 5e8
+            && self.stop == Stop::Converged
+            && self.collapsed.is_empty()
+            && self.posterior.is_none()
+    }
+}
+
+impl Fitted {
+    pub(super) fn typed<E: Emissions>(self, like: &E) -> Fitted<E> {
+        let Self { hmm, criteria, stop, trace, starts, collapsed, priors, posterior, setup } = self;
+        Fitted {
+            hmm: hmm.typed(like),
+            criteria,
+            stop,
+            trace,
+            starts,
+            collapsed,
+            priors,
+            posterior,
+            setup,
+        }
+    }
+}
+
+/// Fits with each of several numbers of states.
+#[derive(Debug, Clone)]
+pub struct Selection<E = Product> {
+    /// The fits, from the fewest states to the most.
+    pub candidates: Vec<Fitted<E>>,
+    /// The index of the best: by BIC, or by the bound under variational Bayes. A fit with a
+    /// collapsed state is chosen only if all have one.
+    pub chosen: usize,
+}
+
+impl<E> Selection<E> {
+    pub(crate) fn of(candidates: Vec<Fitted<E>>) -> Self {
+        let cost = |fit: &Fitted<E>| {
+            fit.posterior.as_ref().and_then(Posterior::elbo).map_or(fit.criteria.bic, |elbo| -elbo)
+        };
+        let order = |a: &Fitted<E>, b: &Fitted<E>| {
+            b.collapsed.is_empty().cmp(&a.collapsed.is_empty()).then(cost(a).total_cmp(&cost(b)))
+        };
+        let chosen = (0..candidates.len())
+            .min_by(|&a, &b| order(&candidates[a], &candidates[b]))
+            .unwrap_or(0);
+        Self { candidates, chosen }
+    }
+
+    /// The chosen fit.
+    pub fn best(&self) -> &Fitted<E> {
+        &self.candidates[self.chosen]
+    }
+}

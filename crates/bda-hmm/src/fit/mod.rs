@@ -1,0 +1,30 @@
+//! Fitting hidden Markov models and mixtures.
+//!
+//! [`Fit`] holds the options. They become [`rules`], under which [`step`] makes one EM step and
+//! [`climb`] repeats it, with acceleration. [`search`] races many climbs to find the best optimum.
+//! The Bayesian methods set out from that optimum.
+
+mod chart;
+mod climb;
+mod fitted;
+mod gibbs;
+mod matching;
+mod options;
+mod posterior;
+mod progress;
+mod rules;
+mod run;
+mod search;
+mod standard_errors;
+mod step;
+mod survey;
+mod variational;
+
+pub use fitted::{Fitted, Selection};
+pub use gibbs::Draws;
+pub use options::{Fit, Hold, Method, Topology};
+pub(crate) use posterior::Form;
+pub use posterior::{ByParameter, Posterior};
+pub use progress::{Progress, Stage, Stop};
+pub use search::Starts;
+pub use standard_errors::StandardError;

@@ -1,0 +1,166 @@
+//! The options of a fit.
+
+use std::ops::ControlFlow;
+use std::sync::Mutex;
+
+use super::progress::{Callback, Progress};
+use crate::Prior;
+
+/// What a fit maximises or samples.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Method {
+    /// Maximum likelihood.
+    #[default]
+    MaximumLikelihood,
+    /// The posterior mode. Whatever has no conjugate prior gets a flat one.
+    Map,
+    /// Variational Bayes, with the states independent of the parameters.
+    Variational,
+    /// Blocked Gibbs sampling: forward filtering and backward sampling.
+    Gibbs,
+}
+
+/// Which moves the chain of a new model may make.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Topology {
+    /// Any state may start a sequence, and follow any other.
+    #[default]
+    Full,
+    /// Sequences start in the first state, and then stay or move on by one.
+    LeftRight,
+    /// Each row's state is drawn afresh: a mixture.
+    Independent,
+}
+
+/// Parameters that keep the values that the fit starts with. Everything counts from 0.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Hold {
+    /// The distribution of the first state, or a mixture's weights.
+    Initial,
+    /// The moves from one state, or from all.
+    Transitions(Option<usize>),
+    /// A parameter of the emissions.
+    Emission {
+        /// Its block: 0 unless the emissions are a product.
+        block: usize,
+        /// Its name, such as `mean`.
+        name: String,
+        /// Its state, or `None` for all.
+        state: Option<usize>,
+    },
+}
+
+/// Fits hidden Markov models and mixtures. The defaults look for the best optimum of the likelihood.
+///
+/// ```
+/// use bda_hmm::{Fit, Sequences, Stop, distribution::Poisson};
+///
+/// let counts = [2.0, 1.0, 3.0, 2.0, 21.0, 19.0, 20.0, 2.0, 1.0, 3.0];
+/// let fitted = Fit::new().stationary().search(vec![Poisson::default(); 2], &Sequences::new(&counts))?;
+/// assert_eq!(fitted.stop, Stop::Converged);
+/// assert!((fitted.hmm.emissions()[1].rate() - 20.0).abs() < 1e-3);
+/// # Ok::<(), bda_hmm::Error>(())
+/// ```
+#[derive(Default)]
+#[must_use]
+pub struct Fit<'a> {
+    pub(super) method: Method,
+    pub(super) prior: Prior,
+    pub(super) topology: Topology,
+    pub(super) stationary: bool,
+    pub(super) predictors: usize,
+    pub(super) holds: Vec<Hold>,
+    pub(super) shared: Vec<(usize, String)>,
+    pub(crate) condition_on: usize,
+    pub(super) seed: u64,
+    pub(super) starts: Option<usize>,
+    pub(super) em_steps: Option<usize>,
+    pub(super) max_steps: Option<usize>,
+    pub(super) draws: Option<usize>,
+    pub(super) callback: Option<Callback<'a>>,
+}
+
+impl<'a> Fit<'a> {
+    /// The default options.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Chooses what is maximised or sampled.
+    pub fn method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
+
+    /// Replaces the weak default priors of the Bayesian methods.
+    pub fn prior(self, prior: Prior) -> Self {
+        Self { prior, ..self }
+    }
+
+    /// Chooses the moves that a [`search`](Self::search) allows. A model that is given to
+    /// [`refine`](Self::refine) has its own: its zeros stay zero.
+    pub fn topology(self, topology: Topology) -> Self {
+        Self { topology, ..self }
+    }
+
+    /// Ties the first state's distribution to the transitions, as their stationary distribution.
+    pub fn stationary(self) -> Self {
+        Self { stationary: true, ..self }
+    }
+
+    /// Has a [`search`](Self::search) predict the transitions from the last `columns` of the data.
+    pub fn transition_predictors(self, columns: usize) -> Self {
+        Self { predictors: columns, ..self }
+    }
+
+    /// Keeps some parameters as they are in the model given to [`refine`](Self::refine).
+    pub fn hold(mut self, parameters: Hold) -> Self {
+        self.holds.push(parameters);
+        self
+    }
+
+    /// Gives all states of a block of emissions one value of `parameter`: `sd` or `covariance`.
+    pub fn share(mut self, block: usize, parameter: impl Into<String>) -> Self {
+        self.shared.push((block, parameter.into()));
+        self
+    }
+
+    /// Fits only the rows after the first `rows` of each sequence, and reports their likelihood
+    /// given those, so that it compares with that of a model with lags.
+    pub fn condition_on(self, rows: usize) -> Self {
+        Self { condition_on: rows, ..self }
+    }
+
+    /// Seeds the starts and the sampler. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Sets the number of random starts. The default is 8 to 96: the cheaper a step, the more.
+    pub fn starts(self, starts: usize) -> Self {
+        Self { starts: Some(starts), ..self }
+    }
+
+    /// Makes exactly this many plain steps from one start, with no acceleration or stopping test.
+    pub fn em_steps(self, steps: usize) -> Self {
+        Self { em_steps: Some(steps), ..self }
+    }
+
+    /// Limits the passes over the data in the final climb. The default is 5,000.
+    pub fn max_steps(self, steps: usize) -> Self {
+        Self { max_steps: Some(steps), ..self }
+    }
+
+    /// Sets how many Gibbs draws are kept, over all four chains. The default is 4,000.
+    pub fn draws(self, draws: usize) -> Self {
+        Self { draws: Some(draws), ..self }
+    }
+
+    /// Calls `callback` after each step of the final climb, and now and then at other stages. If it
+    /// breaks, the fit returns the best model so far.
+    pub fn on_progress(
+        self,
+        callback: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'a,
+    ) -> Self {
+        Self { callback: Some(Mutex::new(Box::new(callback))), ..self }
+    }
+}

@@ -1,0 +1,98 @@
+//! What is known of a model's parameters beyond their estimates.
+
+use std::fmt;
+
+use super::gibbs::Draws;
+use crate::prior::Belief;
+use crate::{Hmm, Result};
+
+/// Something about each value of a model's parameters. Each parameter comes with its path in the
+/// model file, counted from 0: `initial`, `transitions.1`, `emissions.0.states.1.mean` and so on.
+pub type ByParameter<T> = Vec<(String, Vec<T>)>;
+
+impl Hmm {
+    /// Groups what goes with each of the model's values by parameter.
+    pub(super) fn by_parameter<T>(&self, mut each: impl Iterator<Item = T>) -> ByParameter<T> {
+        let parameters = self.parameter_paths().into_iter().zip(self.parameters(&[]));
+        parameters
+            .map(|(path, parameter)| (path, each.by_ref().take(parameter.values.len()).collect()))
+            .collect()
+    }
+
+    /// The path of each value.
+    pub(super) fn value_paths(&self) -> Vec<String> {
+        let paths = |(path, values): (String, Vec<()>)| {
+            let is_list = values.len() > 1 || !path.starts_with("emissions");
+            (0..values.len())
+                .map(move |index| if is_list { format!("{path}.{index}") } else { path.clone() })
+        };
+        self.by_parameter(std::iter::repeat(())).into_iter().flat_map(paths).collect()
+    }
+}
+
+/// The posterior of a model's parameters, from variational Bayes or Gibbs sampling.
+#[derive(Clone)]
+pub struct Posterior {
+    /// The posterior mean.
+    pub(super) mean: Hmm,
+    pub(crate) form: Form,
+}
+
+#[derive(Clone)]
+pub(crate) enum Form {
+    Variational { belief: Belief, elbo: f64 },
+    Sampled(Draws),
+}
+
+impl Posterior {
+    /// The variational lower bound on the log evidence.
+    pub fn elbo(&self) -> Option<f64> {
+        if let Form::Variational { elbo, .. } = self.form { Some(elbo) } else { None }
+    }
+
+    /// The Gibbs sampler's draws and diagnostics.
+    pub fn draws(&self) -> Option<&Draws> {
+        if let Form::Sampled(draws) = &self.form { Some(draws) } else { None }
+    }
+
+    /// The central interval of each value that holds `level` of its probability. Variational
+    /// intervals are too narrow where states overlap, and absent where there is no closed form.
+    ///
+    /// # Errors
+    /// Unless `level` is between 0 and 1.
+    pub fn intervals(&self, level: f64) -> Result<ByParameter<Option<[f64; 2]>>> {
+        let tail = (1.0 - bda_core::require::fraction("level", level)?) / 2.0;
+        Ok(match &self.form {
+            Form::Variational { belief, .. } => {
+                let marginals = belief.marginals(&self.mean)?.into_iter();
+                self.mean.by_parameter(
+                    marginals.map(|each| {
+                        each.map(|each| [each.quantile(tail), each.upper_quantile(tail)])
+                    }),
+                )
+            }
+            Form::Sampled(draws) => {
+                self.mean.by_parameter(draws.values.column_iter().map(|column| {
+                    let mut sorted: Vec<_> = column.iter().copied().collect();
+                    sorted.sort_unstable_by(f64::total_cmp);
+                    Some(
+                        [tail, 1.0 - tail].map(|share| {
+                            sorted[(share * (sorted.len() - 1) as f64).round() as usize]
+                        }),
+                    )
+                }))
+            }
+        })
+    }
+}
+
+impl fmt::Debug for Posterior {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let draws = self.draws().map(|draws| draws.values.nrows());
+        formatter
+            .debug_struct("Posterior")
+            .field("elbo", &self.elbo())
+            .field("draws", &draws)
+            .finish()
+    }
+}

@@ -1,0 +1,220 @@
+//! What a fit may change, and within what limits.
+
+use bda_core::distribution::Normal;
+use bda_core::family::{Constraints, Moments};
+use bda_core::{Family, Rows};
+
+use super::chart::{Chart, Role};
+use super::options::{Fit, Hold, Method};
+use super::survey;
+use crate::emission::{Block, catalogue};
+use crate::error::ensure;
+use crate::prior::Belief;
+use crate::{Error, Hmm, Result, Sequences};
+
+/// The options of a fit, resolved against one model and its data.
+#[derive(Clone)]
+pub(super) struct Rules {
+    pub(super) stationary: bool,
+    /// Whether the start is held, and then whether each row of the transitions is.
+    pub(super) held: Vec<bool>,
+    /// For each block of the emissions.
+    pub(super) constraints: Vec<Constraints>,
+    /// For each predictor of the transitions.
+    pub(super) ranges: Vec<PredictorRange>,
+    /// `None` for maximum likelihood.
+    pub(super) prior: Option<Belief>,
+    /// Whether nothing but their parameters tells the states apart.
+    pub(super) exchangeable: bool,
+    /// The number of values in the model's parameters, free or not.
+    pub(super) values: usize,
+    roles: Vec<Role>,
+}
+
+/// How a predictor of the transitions varies.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct PredictorRange {
+    pub(super) mean: f64,
+    pub(super) sd: f64,
+    /// The furthest that it gets from its mean.
+    pub(super) reach: f64,
+}
+
+impl PredictorRange {
+    pub(super) fn of(rows: Rows, column: usize) -> Result<Self> {
+        rows.require(column, "finite", f64::is_finite)?;
+        let (values, mut moments) = (rows.columns(column..column + 1), Moments::default());
+        Normal::default().accumulate(&mut moments, values, &vec![1.0; rows.len()]);
+        let constant = |_| Error::Column {
+            column,
+            cause: "is constant, so it cannot predict the transitions".into(),
+        };
+        let normal = Normal::default().maximize(&moments).map_err(constant)?;
+        let reach =
+            values.column(0).iter().fold(0.0, |reach, x| (x - normal.mean()).abs().max(reach));
+        Ok(Self { mean: normal.mean(), sd: normal.sd(), reach })
+    }
+}
+
+impl Rules {
+    pub(super) fn new(options: &Fit, model: &Hmm, data: &Sequences) -> Result<Self> {
+        let (chain, rows) = (&model.chain, data.rows());
+        let stationary = options.stationary && !chain.is_independent();
+        ensure!(
+            !(stationary && chain.varies()),
+            "transitions that depend on predictors have no stationary distribution to start from"
+        );
+        let floors = |(block, columns): (&dyn Block, std::ops::Range<usize>)| {
+            let floors = columns
+                .filter(|_| block.can_collapse())
+                .map(|column| survey::floor(rows.column(column)));
+            Constraints { floors: floors.collect(), ..Constraints::default() }
+        };
+        let ranges =
+            (model.emissions.width()..rows.width()).map(|column| PredictorRange::of(rows, column));
+        let mut rules = Self {
+            stationary,
+            held: vec![false; 1 + chain.free_rows()],
+            constraints: model.emissions.layout().map(floors).collect(),
+            ranges: ranges.collect::<Result<_>>()?,
+            prior: None,
+            exchangeable: options.holds.is_empty()
+                && data.labels().is_none()
+                && model.transitions().iter().chain(model.initial()).all(|&p| p > 0.0),
+            values: model.values().len(),
+            roles: Vec::new(),
+        };
+        for (block, name) in &options.shared {
+            rules.block_with(model, *block, name)?.shared = Some(name.clone());
+        }
+        options.holds.iter().try_for_each(|hold| rules.hold(model, hold))?;
+        ensure!(!(stationary && rules.held[0]), "the start cannot be both held and stationary");
+        rules.roles = rules.assign_roles(model);
+        if options.method != Method::MaximumLikelihood {
+            rules.prior = Some(rules.resolve_prior(options, model, data)?);
+        }
+        Ok(rules)
+    }
+
+    /// The constraints of a block that must have the parameter `name`.
+    fn block_with(&mut self, model: &Hmm, block: usize, name: &str) -> Result<&mut Constraints> {
+        ensure!(block < self.constraints.len(), "the emissions have no block {block}");
+        let names: Vec<_> =
+            model.emissions.blocks[block].parameters(0).into_iter().map(|each| each.name).collect();
+        ensure!(
+            names.iter().any(|own| own == name),
+            "there is no parameter `{name}`, only {}",
+            names.join(", ")
+        );
+        Ok(&mut self.constraints[block])
+    }
+
+    fn hold(&mut self, model: &Hmm, hold: &Hold) -> Result<()> {
+        let states = |state: Option<usize>| {
+            ensure!(
+                state.unwrap_or(0) < model.states(),
+                "the state to hold is not among the model's {}",
+                model.states()
+            );
+            Ok(state.map_or(0..model.states(), |state| state..state + 1))
+        };
+        match hold {
+            Hold::Initial => self.held[0] = true,
+            Hold::Transitions(state) => {
+                ensure!(!model.chain.is_independent(), "a mixture has no transitions to hold");
+                self.held[1..][states(*state)?].fill(true);
+            }
+            Hold::Emission { block, name, state } => {
+                let held = states(*state)?.map(|state| (name.clone(), state));
+                self.block_with(model, *block, name)?.held.extend(held);
+            }
+        }
+        Ok(())
+    }
+
+    fn assign_roles(&self, model: &Hmm) -> Vec<Role> {
+        let role = |held: bool| if held { Role::Fixed } else { Role::Free };
+        let mut roles = vec![role(self.held[0] || self.stationary)];
+        for _ in 0..=model.chain.predictors().len() {
+            roles.extend(self.held[1..].iter().map(|&held| role(held)));
+        }
+        let mut first_shared = 0;
+        for (block, state, parameter) in model.emissions.parameters() {
+            let (constraints, name) = (&self.constraints[block], &parameter.name);
+            roles.push(match constraints.shares(name) {
+                true if constraints.held.iter().any(|(held, _)| held == name) => Role::Fixed,
+                true if state > 0 => Role::SameAs(first_shared),
+                true => {
+                    first_shared = roles.len();
+                    Role::Free
+                }
+                false => role(constraints.holds(name, state)),
+            });
+        }
+        roles
+    }
+
+    fn resolve_prior(&self, options: &Fit, model: &Hmm, data: &Sequences) -> Result<Belief> {
+        const ADVICE: &str = "has no conjugate prior: fit it by maximum likelihood (ml) or by its posterior mode (map)";
+        let exact = options.method != Method::Map;
+        ensure!(!(exact && self.stationary), "a stationary start {ADVICE}");
+        ensure!(!(exact && model.chain.varies()), "a chain with transition predictors {ADVICE}");
+        let mut fitted: Vec<_> =
+            self.held.iter().map(|held| !held && !model.chain.varies()).collect();
+        fitted[0] = !self.held[0] && !self.stationary;
+        let mut prior = options.prior.resolve(model, &fitted, data)?;
+        for (index, (belief, constraints)) in
+            prior.emissions.iter_mut().zip(&self.constraints).enumerate()
+        {
+            let family = catalogue::family_name(&*model.emissions.blocks[index]);
+            ensure!(!exact || belief.is_some(), "the family {family} {ADVICE}");
+            if constraints.shared.is_some() || !constraints.held.is_empty() {
+                let given = options.prior.describes_block(index);
+                ensure!(
+                    !exact && !given,
+                    "the family {family} with a shared or held parameter {ADVICE}, with no prior on it"
+                );
+                *belief = None;
+            }
+        }
+        Ok(prior)
+    }
+
+    pub(super) fn chart(&self, anchor: &Hmm) -> Chart {
+        let units: Vec<_> = self.ranges.iter().map(|range| 1.0 / range.sd).collect();
+        Chart::new(anchor.parameters(&units), &self.roles)
+    }
+
+    /// The model like `anchor` that has these values, with its start tied if it should be.
+    pub(super) fn assemble(&self, anchor: &Hmm, values: &[f64]) -> Result<Hmm> {
+        self.tied(anchor.with_values(values)?)
+    }
+
+    pub(super) fn tied(&self, mut model: Hmm) -> Result<Hmm> {
+        if self.stationary {
+            model.chain = model.chain.with_initial(model.chain.stationary()?);
+        }
+        Ok(model)
+    }
+
+    /// For each state, how wide it is at its narrowest, in floors. ∞ where nothing can collapse.
+    pub(super) fn spreads(&self, model: &Hmm) -> Vec<f64> {
+        let spread = |state| {
+            let blocks = model.emissions.blocks.iter().zip(&self.constraints);
+            blocks
+                .filter_map(|(block, limits)| block.spread(state, limits))
+                .fold(f64::INFINITY, f64::min)
+        };
+        (0..model.states()).map(spread).collect()
+    }
+
+    /// The states that have shrunk onto their floors.
+    pub(super) fn collapsed(&self, model: &Hmm) -> Vec<usize> {
+        self.spreads(model)
+            .iter()
+            .enumerate()
+            .filter(|(_, spread)| **spread <= 1.001)
+            .map(|(state, _)| state)
+            .collect()
+    }
+}

@@ -1,0 +1,272 @@
+//! Random ways of sharing rows out among states, whatever their families.
+
+use bda_core::SeededRng;
+use bda_core::distribution::Categorical;
+use nalgebra::{DMatrix, DVector};
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use crate::fit::options::Topology;
+use crate::{Hmm, Sequences};
+
+/// Standardised values are cut off here, so that an outlier cannot decide a whole start.
+const REACH: f64 = 6.0;
+
+/// The data in a form that has no units. A division of the rows is a column of weights per state.
+pub(super) struct Canvas<'a> {
+    data: &'a Sequences<'a>,
+    topology: Topology,
+    /// The responses: standardised numbers or symbols, with 0 or NaN where they are missing.
+    columns: Vec<Column>,
+}
+
+enum Column {
+    Numbers(DVector<f64>),
+    Symbols { index: usize, count: usize },
+}
+
+impl<'a> Canvas<'a> {
+    pub(super) fn new(model: &Hmm, data: &'a Sequences, topology: Topology) -> Self {
+        let mut columns = Vec::new();
+        for (block, range) in model.emissions.layout() {
+            match block.members::<Categorical>() {
+                Some(states) => columns.push(Column::Symbols {
+                    index: range.start,
+                    count: states[0].probabilities().len(),
+                }),
+                None => columns.extend(
+                    range
+                        .take(block.responses())
+                        .map(|index| standardised(data.rows().column(index))),
+                ),
+            }
+        }
+        Self { data, topology, columns }
+    }
+
+    pub(super) fn has_symbols_only(&self) -> bool {
+        self.columns.iter().all(|column| matches!(column, Column::Symbols { .. }))
+    }
+
+    /// A column as numbers. Each symbol gets a random one.
+    fn embed(&self, column: &Column, rng: &mut SeededRng) -> DVector<f64> {
+        match column {
+            Column::Numbers(values) => values.clone(),
+            &Column::Symbols { index, count } => {
+                let places: Vec<f64> = (0..count).map(|_| rng.sample(StandardNormal)).collect();
+                let place =
+                    |symbol: &f64| if symbol.is_nan() { 0.0 } else { places[*symbol as usize] };
+                DVector::from_iterator(
+                    self.data.len(),
+                    self.data.rows().column(index).iter().map(place),
+                )
+            }
+        }
+    }
+
+    fn points(&self, rng: &mut SeededRng) -> DMatrix<f64> {
+        DMatrix::from_columns(
+            &self.columns.iter().map(|column| self.embed(column, rng)).collect::<Vec<_>>(),
+        )
+    }
+
+    /// Rows go to the nearest of centres that are drawn far apart and then refined: k-means++.
+    pub(super) fn clusters(&self, states: usize, rng: &mut SeededRng) -> DMatrix<f64> {
+        let points = self.points(rng);
+        let distances = |centre: DVector<f64>| {
+            let mut sum = DVector::zeros(points.nrows());
+            points
+                .column_iter()
+                .zip(&centre)
+                .for_each(|(column, at)| sum.zip_apply(&column, |sum, x| *sum += (x - at).powi(2)));
+            sum
+        };
+        let mut nearest = Nearest::new(points.nrows());
+        for state in 0..states {
+            let row = draw_row(nearest.distances.as_slice(), rng);
+            nearest.offer(state, &distances(points.row(row).transpose()));
+        }
+        for _ in 0..3 {
+            let members =
+                std::mem::replace(&mut nearest, Nearest::new(points.nrows())).weights(states);
+            for (state, members) in
+                members.column_iter().enumerate().filter(|(_, members)| members.sum() > 0.0)
+            {
+                nearest.offer(state, &distances(points.tr_mul(&members) / members.sum()));
+            }
+        }
+        nearest.weights(states)
+    }
+
+    /// Each state gets one short stretch of time, which is likely to lie within one true state.
+    pub(super) fn stretches(&self, states: usize, rng: &mut SeededRng) -> DMatrix<f64> {
+        let rows = self.data.len();
+        let length = ((2.0 * self.columns.len() as f64 + 3.0) * 10f64.powf(rng.random())) as usize;
+        let (length, mut weights) =
+            (length.min(rows.div_ceil(states)), DMatrix::zeros(rows, states));
+        for mut column in weights.column_iter_mut() {
+            column.rows_mut(rng.random_range(0..=rows - length), length).fill(1.0);
+        }
+        weights
+    }
+
+    /// Each state leans softly toward some values, at random.
+    pub(super) fn leanings(&self, states: usize, rng: &mut SeededRng) -> DMatrix<f64> {
+        let mut weights = DMatrix::zeros(self.data.len(), states);
+        for mut column in weights.column_iter_mut() {
+            let chosen = &self.columns[rng.random_range(0..self.columns.len())];
+            let strength: f64 = rng.random_range(0.5..2.0) * if rng.random() { 1.0 } else { -1.0 };
+            column.copy_from(&self.embed(chosen, rng).map(|x| (strength * x).exp()));
+        }
+        let totals = weights.column_sum();
+        weights.column_iter_mut().for_each(|mut column| column.component_div_assign(&totals));
+        weights
+    }
+
+    /// Starts with all rows in one state, and splits states until there are enough.
+    pub(super) fn branches(&self, states: usize, rng: &mut SeededRng) -> DMatrix<f64> {
+        let mut parts = vec![DVector::<f64>::repeat(self.data.len(), 1.0)];
+        while parts.len() < states {
+            let sizes: Vec<_> = parts.iter().map(|part| part.sum().powi(2)).collect();
+            let state = draw_row(&sizes, rng);
+            let halves = self.split(&parts[state], rng);
+            parts.splice(state..=state, halves);
+        }
+        DMatrix::from_columns(&parts)
+    }
+
+    /// Divides one state's weights in two, at a random point of a random view of the rows.
+    pub(super) fn split(&self, weights: &DVector<f64>, rng: &mut SeededRng) -> [DVector<f64>; 2] {
+        let view = if self.topology == Topology::LeftRight {
+            self.positions(weights)
+        } else {
+            self.view(weights, rng)
+        };
+        let mut drawn = [(); 3].map(|()| view[draw_row(weights.as_slice(), rng)]);
+        drawn.sort_by(f64::total_cmp);
+        let mean = weighted_mean(&view, weights);
+        let threshold = if rng.random_bool(0.4) { mean } else { drawn[rng.random_range(1..3)] };
+        // Equal values stay together, on the side that leaves the other some rows.
+        let is_upper = |x: f64| x > threshold || x == threshold && threshold > mean;
+        [false, true].map(|side| {
+            weights.zip_map(&view, |weight, x| if is_upper(x) == side { weight } else { 0.0 })
+        })
+    }
+
+    /// How far each row is through its sequence's stay in a state.
+    fn positions(&self, weights: &DVector<f64>) -> DVector<f64> {
+        let mut positions = DVector::zeros(self.data.len());
+        for rows in self.data.ranges() {
+            let (total, mut passed) =
+                (weights.as_slice()[rows.clone()].iter().sum::<f64>().max(1e-300), 0.0);
+            for row in rows {
+                positions[row] = passed / total;
+                passed += weights[row];
+            }
+        }
+        positions
+    }
+
+    /// A number per row, by which states might differ: in level or in spread, at once or over time.
+    fn view(&self, weights: &DVector<f64>, rng: &mut SeededRng) -> DVector<f64> {
+        let mut view = match self.columns.len() {
+            count if count == 1 || rng.random_bool(0.3) => {
+                self.embed(&self.columns[rng.random_range(0..count)], rng)
+            }
+            _ => self.direction(weights, rng),
+        };
+        view.add_scalar_mut(-weighted_mean(&view, weights));
+        if rng.random_bool(0.3) {
+            view = view.abs();
+            view.add_scalar_mut(-weighted_mean(&view, weights));
+        }
+        let rows = view.len();
+        match rng.random_range(0..if self.topology == Topology::Independent { 1 } else { 10 }) {
+            0..=4 => view,
+            5..=7 => smoothed(&view.component_mul(weights), 1.0 - 0.5 * 0.1f64.powf(rng.random())),
+            8 => DVector::from_fn(rows, |row, _| view[(row + 1) % rows]),
+            _ => DVector::from_fn(rows, |row, _| view[(row + rows - 1) % rows]),
+        }
+    }
+
+    /// The rows along a random direction, turned some way toward that in which they vary most.
+    fn direction(&self, weights: &DVector<f64>, rng: &mut SeededRng) -> DVector<f64> {
+        let points = self.points(rng);
+        let mut view =
+            &points * DVector::from_fn(points.ncols(), |_, _| rng.sample::<f64, _>(StandardNormal));
+        for _ in 0..rng.random_range(0..4) {
+            view.add_scalar_mut(-weighted_mean(&view, weights));
+            let direction = points.tr_mul(&view.component_mul(weights));
+            view = &points * (&direction / direction.norm().max(1e-300));
+        }
+        view
+    }
+}
+
+/// Each row's nearest centre so far.
+struct Nearest {
+    states: Vec<usize>,
+    distances: DVector<f64>,
+}
+
+impl Nearest {
+    fn new(rows: usize) -> Self {
+        Self { states: vec![0; rows], distances: DVector::repeat(rows, 1e100) }
+    }
+
+    fn offer(&mut self, state: usize, distances: &DVector<f64>) {
+        for ((nearest, least), &distance) in
+            self.states.iter_mut().zip(&mut self.distances).zip(distances)
+        {
+            (*nearest, *least) =
+                if distance < *least { (state, distance) } else { (*nearest, *least) };
+        }
+    }
+
+    fn weights(&self, states: usize) -> DMatrix<f64> {
+        let mut weights = DMatrix::zeros(self.states.len(), states);
+        self.states.iter().enumerate().for_each(|(row, &state)| weights[(row, state)] = 1.0);
+        weights
+    }
+}
+
+/// Centred on the median, in units of the middle 80%, which outliers do not move.
+fn standardised(column: &[f64]) -> Column {
+    let sample = crate::fit::survey::sorted_sample(column, 512);
+    let at = |share: f64| {
+        sample.get((share * (sample.len() as f64 - 1.0)) as usize).copied().unwrap_or(0.0)
+    };
+    let unit = [(at(0.9) - at(0.1)) / 2.5, (at(1.0) - at(0.0)) / REACH]
+        .into_iter()
+        .find(|&unit| unit > 0.0)
+        .unwrap_or(1.0);
+    let median = at(0.5);
+    let standardise =
+        |x: &f64| if x.is_nan() { 0.0 } else { ((x - median) / unit).clamp(-REACH, REACH) };
+    Column::Numbers(DVector::from_iterator(column.len(), column.iter().map(standardise)))
+}
+
+fn weighted_mean(values: &DVector<f64>, weights: &DVector<f64>) -> f64 {
+    values.dot(weights) / weights.sum().max(1e-300)
+}
+
+/// The sum of each value's neighbours on both sides, fading by `memory` at each step.
+fn smoothed(values: &DVector<f64>, memory: f64) -> DVector<f64> {
+    let (mut sums, mut before, mut after) = (values.clone(), 0.0, 0.0);
+    for (row, mirrored) in (0..values.len()).zip((0..values.len()).rev()) {
+        sums[row] += before;
+        sums[mirrored] += after;
+        (before, after) = (memory * (before + values[row]), memory * (after + values[mirrored]));
+    }
+    sums
+}
+
+/// An index drawn in proportion to `weights`, or the last if they are all 0.
+pub(super) fn draw_row(weights: &[f64], rng: &mut SeededRng) -> usize {
+    let mut left = rng.random::<f64>() * weights.iter().sum::<f64>();
+    let passes = |weight: &f64| {
+        left -= weight;
+        left < 0.0
+    };
+    weights.iter().position(passes).unwrap_or(weights.len() - 1)
+}

@@ -1,0 +1,159 @@
+//! Racing climbs against each other.
+
+use std::cmp::Ordering;
+
+use rayon::prelude::*;
+
+use super::Starts;
+use crate::fit::climb::Climb;
+use crate::fit::progress::{Stage, Watcher};
+use crate::fit::step::Em;
+use crate::{Hmm, Result, Sequences};
+
+/// The passes that runners have made by the end of each heat, after which the slower half drops out.
+const HEATS: [usize; 3] = [12, 24, 48];
+/// The passes allowed to those that are left.
+const FINAL: usize = 300;
+/// Optima this close, in nats, count as one.
+const SAME: f64 = 0.05;
+/// A state with fewer rows than this may be narrow by luck.
+const FEW_ROWS: f64 = 8.0;
+
+#[derive(Clone)]
+pub(super) struct Runner<'a> {
+    pub(super) climb: Climb<Em<'a>>,
+    standing: Standing,
+}
+
+/// The order of merit: any sound fit comes before any collapsed one.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+struct Standing {
+    sound_states: usize,
+    merit: f64,
+}
+
+impl Standing {
+    fn of(climb: &Climb<Em>) -> Self {
+        let Em { rules, occupancy, .. } = &climb.ascent;
+        let spreads = rules.spreads(&climb.point);
+        let states = || spreads.iter().copied().zip(occupancy.iter().copied());
+        // A few rows that happen to lie close together earn nothing for being far narrower than the
+        // well-filled states.
+        let usual = states()
+            .filter(|&(_, rows)| rows >= FEW_ROWS)
+            .map(|(spread, _)| spread)
+            .fold(f64::INFINITY, f64::min);
+        let luck = |(spread, rows): (f64, f64)| match usual.is_finite() && rows < FEW_ROWS {
+            true => rows * (usual / (10.0 * spread)).ln().max(0.0),
+            false => 0.0,
+        };
+        let sound_states = spreads.len() - rules.collapsed(&climb.point).len();
+        Self { sound_states, merit: climb.value() - states().map(luck).sum::<f64>() }
+    }
+
+    fn beats(self, other: Self) -> bool {
+        Self { merit: self.merit - SAME, ..self } > other
+    }
+}
+
+impl Runner<'_> {
+    pub(super) fn beats(&self, other: &Self) -> bool {
+        self.standing.beats(other.standing)
+    }
+}
+
+/// All the runs made on one set of data.
+pub(super) struct Race<'a> {
+    em: Em<'a>,
+    watcher: &'a Watcher<'a>,
+    /// The best few that finished, in order.
+    best: Vec<Runner<'a>>,
+    finished: Vec<Standing>,
+    tried: usize,
+}
+
+impl<'a> Race<'a> {
+    pub(super) fn new(em: Em<'a>, watcher: &'a Watcher) -> Self {
+        Self { em, watcher, best: Vec::new(), finished: Vec::new(), tried: 0 }
+    }
+
+    pub(super) fn data(&self) -> &'a Sequences<'a> {
+        self.em.data
+    }
+
+    pub(super) fn enter_models(&mut self, models: &[Hmm]) -> Result<()> {
+        self.enter(models.len(), |index| Ok(models[index].clone()))
+    }
+
+    /// Races `count` starts. One that fails drops out, and it is an error only if no run is left.
+    pub(super) fn enter(
+        &mut self,
+        count: usize,
+        start: impl Fn(usize) -> Result<Hmm> + Sync,
+    ) -> Result<()> {
+        let tolerance = 1e-3 + 1e-7 * self.em.data.len() as f64;
+        let advanced = |mut climb: Climb<Em<'a>>, passes| {
+            climb.advance_to(passes, tolerance)?;
+            Ok(Runner { standing: Standing::of(&climb), climb })
+        };
+        let first = |index| advanced(Climb::new(self.em.clone(), start(index)?)?, HEATS[0]);
+        let mut outcomes: Vec<Result<_>> =
+            (0..count).into_par_iter().with_max_len(1).map(first).collect();
+        self.tried += count;
+        for passes in HEATS[1..].iter().copied().chain([FINAL]) {
+            let mut field = self.survivors(outcomes)?;
+            if field.first().is_none_or(|leader| {
+                !self.watcher.allows(Stage::Searching, leader.climb.passes, leader.climb.value())
+            }) {
+                self.record(field);
+                return Ok(());
+            }
+            let (done, mut running): (Vec<_>, Vec<_>) =
+                field.drain(..).partition(|runner| runner.climb.has_converged(tolerance));
+            self.record(done);
+            running.truncate(running.len().div_ceil(2).max(2));
+            outcomes = running
+                .into_par_iter()
+                .with_max_len(1)
+                .map(|runner| advanced(runner.climb, passes))
+                .collect();
+        }
+        let field = self.survivors(outcomes)?;
+        self.record(field);
+        Ok(())
+    }
+
+    fn survivors(&self, outcomes: Vec<Result<Runner<'a>>>) -> Result<Vec<Runner<'a>>> {
+        let failure = outcomes.iter().find_map(|outcome| outcome.as_ref().err()).cloned();
+        let mut field: Vec<_> = outcomes.into_iter().flatten().collect();
+        field.sort_by(by_standing);
+        failure.filter(|_| field.is_empty() && self.best.is_empty()).map_or(Ok(field), Err)
+    }
+
+    fn record(&mut self, runners: Vec<Runner<'a>>) {
+        self.finished.extend(runners.iter().map(|runner| runner.standing));
+        self.best.extend(runners);
+        self.best.sort_by(by_standing);
+        self.best.dedup_by(|worse, better| !better.beats(worse));
+        self.best.truncate(3);
+    }
+
+    /// Up to `count` runners at different optima, best first. There is one once any have entered.
+    pub(super) fn leaders(&self, count: usize) -> Vec<Runner<'a>> {
+        self.best.iter().take(count).cloned().collect()
+    }
+
+    pub(super) fn starts(&self) -> Starts {
+        let agrees = |standing: &&Standing| !self.best[0].standing.beats(**standing);
+        Starts {
+            tried: self.tried,
+            finished: self.finished.len(),
+            agreed: self.finished.iter().filter(agrees).count(),
+        }
+    }
+}
+
+fn by_standing(a: &Runner, b: &Runner) -> Ordering {
+    (b.standing.sound_states.cmp(&a.standing.sound_states))
+        .then(b.standing.merit.total_cmp(&a.standing.merit))
+}

@@ -1,0 +1,185 @@
+//! Turning a division of the rows into a model to start from.
+
+use bda_core::family::Domain;
+use bda_core::simd::add_cross_products;
+use bda_core::{Rows, SeededRng};
+use nalgebra::DMatrix;
+use rand::{RngExt, SeedableRng};
+use rand_distr::Exp1;
+
+use super::Search;
+use super::canvas::Canvas;
+use crate::emission::Product;
+use crate::fit::matching::best_order;
+use crate::fit::options::Topology;
+use crate::fit::rules::Rules;
+use crate::{Hmm, Result, Sequences};
+
+/// A family with no closed form needs more than one M-step to get near its fit.
+const FITTING_ROUNDS: usize = 2;
+
+/// The blank model with every state fitted to all the rows.
+pub(super) fn pooled(blank: &Hmm, rules: &Rules, data: &Sequences) -> Result<Hmm> {
+    let (one, ones) = (blank.emissions.select(&[0]), [1.0; 1024]);
+    let mut statistics = one.empty_statistics();
+    for first in (0..data.len()).step_by(ones.len()) {
+        let rows = data.rows().slice(first..data.len().min(first + ones.len()));
+        one.accumulate(&mut statistics, rows, ones[..rows.len()].into());
+    }
+    let emissions = one.maximize(&statistics, &rules.constraints)?.select(&vec![0; blank.states()]);
+    Ok(Hmm { chain: blank.chain.clone(), emissions })
+}
+
+/// Makes starts on one set of data.
+pub(super) struct Starter<'a> {
+    pub(super) search: &'a Search<'a>,
+    pub(super) data: &'a Sequences<'a>,
+    pub(super) canvas: Canvas<'a>,
+    pooled: &'a Hmm,
+}
+
+impl<'a> Starter<'a> {
+    pub(super) fn new(search: &'a Search, pooled: &'a Hmm, data: &'a Sequences) -> Self {
+        Self { search, data, canvas: Canvas::new(search.blank, data, search.topology), pooled }
+    }
+
+    /// A generator that belongs to one start, so that the order in which starts run is of no account.
+    pub(super) fn rng(&self, round: usize, index: usize) -> SeededRng {
+        let stream = SeededRng::seed_from_u64(self.search.seed).random::<u64>();
+        SeededRng::seed_from_u64(stream ^ ((round as u64) << 32 | index as u64))
+    }
+
+    /// Start number `index`. The kinds take turns.
+    pub(super) fn random(&self, index: usize) -> Result<Hmm> {
+        let (blank, canvas, rng) = (self.search.blank, &self.canvas, &mut self.rng(0, index));
+        let states = blank.states();
+        let weights = match (index % 4, self.search.topology) {
+            _ if states == 1 => canvas.branches(states, rng),
+            (_, Topology::LeftRight) => self.in_order(index, rng),
+            (0, _) if !canvas.has_symbols_only() => canvas.clusters(states, rng),
+            (1, Topology::Full) => canvas.stretches(states, rng),
+            (0 | 3, _) if canvas.has_symbols_only() || index % 8 == 3 => {
+                canvas.leanings(states, rng)
+            }
+            _ => canvas.branches(states, rng),
+        };
+        let weights = self.with_labels(weights, index == 0);
+        let moves = match rng.random_range(0..4) {
+            _ if index == 0 || self.search.topology == Topology::LeftRight => {
+                self.successions(&weights)
+            }
+            0 => self.successions(&weights),
+            1 => DMatrix::from_fn(states, states, |_, _| rng.sample::<f64, _>(Exp1).powi(2)),
+            2 => DMatrix::repeat(states, states, 1.0),
+            _ => {
+                DMatrix::repeat(states, states, 1.0)
+                    + DMatrix::identity(states, states) * 6.0 * states as f64
+            }
+        };
+        self.model(&blank.emissions, &weights, &moves)
+    }
+
+    /// Each sequence in consecutive parts: equal ones for the first start.
+    fn in_order(&self, index: usize, rng: &mut SeededRng) -> DMatrix<f64> {
+        let states = self.search.blank.states();
+        if index > 0 {
+            return self.canvas.branches(states, rng);
+        }
+        let mut weights = DMatrix::zeros(self.data.len(), states);
+        for rows in self.data.ranges() {
+            rows.clone().enumerate().for_each(|(step, row)| {
+                weights[(row, step * states / rows.len().max(states))] = 1.0
+            });
+        }
+        weights
+    }
+
+    /// Numbers the states as the labels do, and gives each labelled row to its state. With
+    /// `only`, a state that has labelled rows gets no others.
+    pub(super) fn with_labels(&self, weights: DMatrix<f64>, only: bool) -> DMatrix<f64> {
+        let Some(labels) = self.data.labels() else { return weights };
+        let known = DMatrix::from_fn(labels.len(), weights.ncols(), |row, state| {
+            f64::from(labels[row] == state as f64)
+        });
+        let is_ordered = self.search.topology == Topology::LeftRight;
+        let weights = if is_ordered {
+            weights
+        } else {
+            weights.select_columns(&best_order(&known.tr_mul(&weights)))
+        };
+        let counts = known.row_sum();
+        weights.map_with_location(|row, state, weight| {
+            match labels[row].is_nan() && !(only && counts[state] > 2.0) {
+                true => weight,
+                false => known[(row, state)],
+            }
+        })
+    }
+
+    /// How much of each state's weight is followed by each other's.
+    pub(super) fn successions(&self, weights: &DMatrix<f64>) -> DMatrix<f64> {
+        let (rows, mut counts) =
+            (Rows::from(weights), DMatrix::zeros(weights.ncols(), weights.ncols()));
+        if self.search.topology != Topology::Independent {
+            add_cross_products(
+                rows.slice(0..rows.len() - 1),
+                rows.slice(1..rows.len()),
+                &mut counts,
+            );
+        }
+        counts
+    }
+
+    /// The model whose emissions are `like`, refitted to `weights`, and whose moves go as `moves` do.
+    pub(super) fn model(
+        &self,
+        like: &Product,
+        weights: &DMatrix<f64>,
+        moves: &DMatrix<f64>,
+    ) -> Result<Hmm> {
+        let (mut emissions, blank) = (like.clone(), &self.search.blank.chain);
+        for _ in 0..FITTING_ROUNDS {
+            let mut statistics = emissions.empty_statistics();
+            emissions.accumulate(&mut statistics, self.data.rows(), weights.into());
+            emissions = emissions.maximize(&statistics, &self.search.rules.constraints)?;
+        }
+        let mut transitions = moves.zip_map(blank.transitions(), |count, allowed| {
+            (count + 1e-9) * f64::from(allowed > 0.0)
+        });
+        transitions.row_iter_mut().for_each(|mut row| row /= row.sum());
+        let shares = weights.row_sum_tr().add_scalar(1e-9);
+        let initial =
+            if blank.is_independent() { &shares / shares.sum() } else { blank.initial().clone() };
+        self.softened(
+            &Hmm { chain: blank.with_probabilities(initial, transitions), emissions },
+            0.05,
+        )
+    }
+
+    /// A model from other data, as a start on more of them.
+    pub(super) fn carried_over(&self, model: &Hmm) -> Result<Hmm> {
+        self.softened(model, 1e-4)
+    }
+
+    /// Moves every probability and rate `share` of the way to the pooled model's, since EM never
+    /// leaves a 0 and is slow to leave its neighbourhood. A free start begins afresh.
+    pub(super) fn softened(&self, model: &Hmm, share: f64) -> Result<Hmm> {
+        let mut values = Vec::new();
+        for (index, (own, pooled)) in
+            model.parameters(&[]).into_iter().zip(self.pooled.parameters(&[])).enumerate()
+        {
+            let share = match own.domain {
+                _ if index == 0 && !model.chain.is_independent() => 1.0,
+                Domain::Simplex | Domain::Probability | Domain::NonNegative => share,
+                _ => 0.0,
+            };
+            values.extend(
+                own.values
+                    .iter()
+                    .zip(pooled.values)
+                    .map(|(own, pooled)| own + share * (pooled - own)),
+            );
+        }
+        self.search.rules.assemble(model, &values)
+    }
+}

@@ -1,0 +1,135 @@
+//! From the named columns to the columns that the model itself takes, lags included.
+
+use std::collections::{HashMap, VecDeque};
+
+use nalgebra::DMatrix;
+
+use super::emission::Input;
+use super::schema::Schema;
+use crate::error::ensure;
+use crate::{Error, Result, Sequences};
+
+/// Where each of the model's own columns comes from.
+#[derive(Debug, Clone)]
+pub(super) struct Design {
+    sources: Vec<Source>,
+    /// The number of named columns.
+    pub(super) width: usize,
+    pub(super) lags: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Source {
+    Column { index: usize, lag: usize },
+    Constant(f64),
+}
+
+impl Design {
+    pub(super) fn new(schema: &Schema) -> Self {
+        let places: HashMap<_, _> =
+            schema.columns().into_iter().map(|column| column.name).zip(0..).collect();
+        let source = |input| match input {
+            Input::Column(name) => Source::Column { index: places[name], lag: 0 },
+            Input::Lag(name, lag) => Source::Column { index: places[name], lag },
+            Input::Constant(value) => Source::Constant(value),
+        };
+        Self {
+            sources: schema.inputs().map(source).collect(),
+            width: places.len(),
+            lags: schema.lags(),
+        }
+    }
+
+    pub(super) fn require_width(&self, width: usize) -> Result<()> {
+        ensure!(
+            width == self.width,
+            "the model takes {} columns, but the data have {width}",
+            self.width
+        );
+        Ok(())
+    }
+
+    /// The model's columns, from the first row of each sequence that has all its lags.
+    pub(super) fn apply<'a>(&self, data: &'a Sequences) -> Result<Sequences<'a>> {
+        self.require_width(data.rows().width())?;
+        if self
+            .sources
+            .iter()
+            .enumerate()
+            .all(|(index, source)| *source == Source::Column { index, lag: 0 })
+        {
+            return Ok(data.borrowed());
+        }
+        if self.lags > 0 && !data.is_empty() {
+            data.require_longer_than(self.lags)?;
+        }
+        let (kept, mut values) = (data.ranges_after(self.lags).collect::<Vec<_>>(), Vec::new());
+        let len: usize = kept.iter().map(|rows| rows.len()).sum();
+        values.reserve_exact(len * self.sources.len());
+        for source in &self.sources {
+            match *source {
+                Source::Constant(value) => values.resize(values.len() + len, value),
+                Source::Column { index, lag } => {
+                    kept.iter().filter(|rows| !rows.is_empty()).for_each(|rows| {
+                        values.extend_from_slice(
+                            &data.rows().column(index)[rows.start - lag..rows.end - lag],
+                        );
+                    })
+                }
+            }
+        }
+        Ok(data.excerpt_with(kept, DMatrix::from_vec(len, self.sources.len(), values)))
+    }
+
+    /// Runs `task` on the model's columns, and has any error point into `data`.
+    pub(super) fn run<T>(
+        &self,
+        data: &Sequences,
+        task: impl FnOnce(&Sequences) -> Result<T>,
+    ) -> Result<T> {
+        task(&self.apply(data)?)
+            .map_err(|error| self.locate(error, |row| data.row_after(self.lags, row)))
+    }
+
+    pub(super) fn locate(&self, error: Error, to_row: impl Fn(usize) -> usize) -> Error {
+        // A constant can only be the trials of the column before it.
+        let source = |column: usize| {
+            let named =
+                self.sources.iter().take(column + 1).rev().find_map(|source| match *source {
+                    Source::Column { index, lag } => Some((index, lag)),
+                    Source::Constant(_) => None,
+                });
+            named.unwrap_or_default()
+        };
+        let lag = if let Error::Domain(bda_core::Error::Value { column, .. }) = error {
+            source(column).1
+        } else {
+            0
+        };
+        error.relocated(|row| to_row(row).saturating_sub(lag), |column| source(column).0)
+    }
+
+    /// The model's row, from a row of the named columns and those before it, latest first.
+    pub(super) fn fill(&self, named: &[f64], history: &History, row: &mut Vec<f64>) {
+        row.clear();
+        row.extend(self.sources.iter().map(|source| match *source {
+            Source::Column { index, lag: 0 } => named[index],
+            Source::Column { index, lag } => {
+                history.0.get(lag - 1).map_or(f64::NAN, |earlier| earlier[index])
+            }
+            Source::Constant(value) => value,
+        }));
+    }
+
+    /// Remembers `named` for as long as a lag needs it.
+    pub(super) fn remember(&self, named: &[f64], history: &mut History) {
+        if self.lags > 0 {
+            history.0.truncate(self.lags - 1);
+            history.0.push_front(named.to_vec());
+        }
+    }
+}
+
+/// The last few rows of a sequence, latest first.
+#[derive(Debug, Clone, Default)]
+pub(super) struct History(pub(super) VecDeque<Vec<f64>>);

@@ -1,0 +1,198 @@
+//! One block of emissions as the model file describes it: a family, its columns and its options.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::emission::Block;
+use crate::emission::catalogue::{CATALOGUE, Entry, Form};
+use crate::error::ensure;
+use crate::{Error, Result};
+
+const MAX_LAGS: usize = 100;
+const MAX_COMPONENTS: usize = 100;
+const MAX_JOINT_COLUMNS: usize = 1000;
+
+/// A built-in family on named columns. Each option belongs to some families only.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Emission {
+    /// One of [`Emission::families`].
+    pub family: String,
+    /// The responses. Only `multivariate-normal` and `multinomial` take more than one.
+    pub columns: Vec<String>,
+    /// `categorical`: the name of each symbol.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub symbols: Option<Vec<String>>,
+    /// `binomial`: the number of trials, if it is not 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trials: Option<Trials>,
+    /// `poisson`: the column that the rate is multiplied by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exposure: Option<String>,
+    /// `normal`: how many of its own past values the mean is a regression on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lags: usize,
+    /// `normal`: the columns that the mean is a regression on. Their coefficients follow the lags'.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub predictors: Vec<String>,
+    /// `gamma`: whether 0 has a probability of its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub zeros: bool,
+    /// `multivariate-normal`: the form of the covariance.
+    #[serde(skip_serializing_if = "is_default")]
+    pub covariance: Covariance,
+    /// The size of a mixture within each state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub components: Option<usize>,
+    /// The parameter that a fit gives one value in all states: `sd` or `covariance`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared: Option<String>,
+}
+
+/// A binomial's number of trials.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Trials {
+    /// The same in every row.
+    Fixed(u32),
+    /// The column that gives it.
+    Column(String),
+}
+
+/// The form of a multivariate normal's covariance.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Covariance {
+    /// Any.
+    #[default]
+    Full,
+    /// No correlations.
+    Diagonal,
+    /// No correlations, and one variance.
+    Spherical,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Where one of a block's columns comes from.
+pub(super) enum Input<'a> {
+    Column(&'a str),
+    Lag(&'a str, usize),
+    Constant(f64),
+}
+
+impl Emission {
+    /// The family on these columns, with no options.
+    pub fn new(
+        family: impl Into<String>,
+        columns: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        Self {
+            family: family.into(),
+            columns: columns.into_iter().map(Into::into).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The names of the built-in families.
+    pub fn families() -> Vec<&'static str> {
+        let mut names: Vec<_> = CATALOGUE.iter().map(|entry| entry.name).collect();
+        names.dedup();
+        names
+    }
+
+    /// Whether `family` describes several columns together.
+    pub fn is_joint(family: &str) -> bool {
+        ["multivariate-normal", "multinomial"].contains(&family)
+    }
+
+    pub(super) fn entry(&self) -> Result<&'static Entry> {
+        let (family, families) = (&self.family, Self::families());
+        ensure!(
+            families.contains(&family.as_str()),
+            "there is no family `{family}`, only {}",
+            families.join(", ")
+        );
+        let options = [
+            (self.trials.is_some(), "trials"),
+            (self.exposure.is_some(), "exposure"),
+            (self.lags > 0 || !self.predictors.is_empty(), "predictors"),
+            (self.zeros, "zeros"),
+            (self.covariance == Covariance::Diagonal, "diagonal"),
+            (self.covariance == Covariance::Spherical, "spherical"),
+        ];
+        let variant = options
+            .iter()
+            .filter(|(given, _)| *given)
+            .map(|(_, name)| *name)
+            .collect::<Vec<_>>()
+            .join(" with ");
+        let entry = CATALOGUE.iter().find(|entry| entry.name == family && entry.variant == variant);
+        entry.ok_or_else(|| {
+            Error::Invalid(format!(
+                "the family {family} has no option for {}",
+                variant.replace("predictors", "predictors or lags")
+            ))
+        })
+    }
+
+    pub(super) fn form(&self) -> Result<&'static Form> {
+        let entry = self.entry()?;
+        let unmixable = || {
+            Error::Invalid(format!("the family {} takes no components in this form", self.family))
+        };
+        if self.components.is_some() {
+            entry.mixed.as_ref().ok_or_else(unmixable)
+        } else {
+            Ok(&entry.plain)
+        }
+    }
+
+    /// The columns of a row, in the family's order.
+    pub(super) fn inputs(&self) -> Vec<Input<'_>> {
+        let mut inputs: Vec<_> = self.columns.iter().map(|name| Input::Column(name)).collect();
+        inputs.extend((1..=self.lags).map(|lag| Input::Lag(&self.columns[0], lag)));
+        inputs.extend(self.predictors.iter().chain(&self.exposure).map(|name| Input::Column(name)));
+        inputs.extend(self.trials.iter().map(|trials| match trials {
+            Trials::Fixed(trials) => Input::Constant(f64::from(*trials)),
+            Trials::Column(name) => Input::Column(name),
+        }));
+        inputs
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        let (family, count) = (&self.family, self.columns.len());
+        self.form()?;
+        let most = if Self::is_joint(family) { MAX_JOINT_COLUMNS } else { 1 };
+        ensure!(count > 0, "the family {family} has no columns");
+        ensure!(count <= most, "the family {family} has {count} columns, and takes at most {most}");
+        ensure!(self.lags <= MAX_LAGS, "lags is {}, above the limit of {MAX_LAGS}", self.lags);
+        ensure!(
+            self.predictors.len() <= MAX_JOINT_COLUMNS,
+            "there are more than {MAX_JOINT_COLUMNS} predictors"
+        );
+        ensure!(
+            (1..=MAX_COMPONENTS).contains(&self.components.unwrap_or(1)),
+            "components must be from 1 to {MAX_COMPONENTS}"
+        );
+        ensure!(
+            self.symbols.is_some() == (family == "categorical"),
+            "the categorical family lists its symbols, and no other does"
+        );
+        super::schema::require_distinct("symbol", self.symbols.iter().flatten())?;
+        let given = self
+            .inputs()
+            .into_iter()
+            .filter_map(|input| if let Input::Column(name) = input { Some(name) } else { None });
+        super::schema::require_distinct("column", given)
+    }
+
+    /// One state of the right shape.
+    pub(super) fn blank(&self) -> Result<Arc<dyn Block>> {
+        let size = self.symbols.as_ref().map_or_else(|| self.inputs().len(), Vec::len);
+        (self.form()?.blank)(size, self.components.unwrap_or(1))
+    }
+}

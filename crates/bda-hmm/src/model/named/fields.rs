@@ -1,0 +1,211 @@
+//! The fields of a hidden Markov model or a mixture in the model file.
+
+use bda_core::lists::matrix::{from_rows, to_rows};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{FittedStart, NamedHmm, Uncertainty};
+use crate::emission::Product;
+use crate::error::ensure;
+use crate::model::emission::Emission;
+use crate::model::file::read;
+use crate::model::schema::Schema;
+use crate::{ByParameter, Chain, Error, Hmm, Predictor, Result};
+
+type Matrix = Vec<Vec<f64>>;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Fields {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state_names: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    weights: Option<Vec<f64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    initial: Option<Vec<f64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    transitions: Option<Matrix>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    transition_predictors: Vec<PredictorFields>,
+    /// An [`Emission`] with its `states`, and perhaps their `posterior`.
+    emissions: Vec<Map<String, Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fitted_sequences: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    may_start: Option<Vec<bool>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    draws: Matrix,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PredictorFields {
+    column: String,
+    #[serde(default)]
+    centre: f64,
+    slopes: Matrix,
+}
+
+fn within<T>(place: &str, result: Result<T, impl std::fmt::Display>) -> Result<T> {
+    result.map_err(|cause| Error::Invalid(format!("in {place}: {cause}")))
+}
+
+impl Fields {
+    fn chain(&self, is_mixture: bool) -> Result<Chain> {
+        let chain = match (is_mixture, &self.weights, &self.initial, &self.transitions) {
+            (true, Some(weights), None, None) => Chain::independent(weights)?,
+            (false, None, Some(initial), Some(transitions)) => {
+                Chain::new(initial, within("transitions", from_rows(transitions))?)?
+            }
+            (true, ..) => {
+                return Err(Error::Invalid(
+                    "a mixture has `weights`, and no `initial` or `transitions`".into(),
+                ));
+            }
+            (false, ..) => {
+                return Err(Error::Invalid(
+                    "an hmm has both `initial` and `transitions`, and no `weights`".into(),
+                ));
+            }
+        };
+        let predictor = |fields: &PredictorFields| {
+            Ok(Predictor {
+                centre: fields.centre,
+                slopes: within("slopes", from_rows(&fields.slopes))?,
+            })
+        };
+        chain.with_predictors(
+            self.transition_predictors.iter().map(predictor).collect::<Result<_>>()?,
+        )
+    }
+}
+
+impl NamedHmm {
+    pub(in crate::model) fn to_fields(&self) -> Result<Value> {
+        let (chain, mut fields) = (self.hmm.chain(), Fields::default());
+        let start = Some(chain.initial().as_slice().to_vec());
+        if chain.is_independent() {
+            fields.weights = start;
+        } else {
+            (fields.initial, fields.transitions) = (start, Some(to_rows(chain.transitions())));
+        }
+        for (column, Predictor { centre, slopes }) in
+            self.schema.transition_predictors().iter().zip(chain.predictors())
+        {
+            fields.transition_predictors.push(PredictorFields {
+                column: column.clone(),
+                centre: *centre,
+                slopes: to_rows(slopes),
+            });
+        }
+        for (index, (emission, block)) in
+            self.schema.emissions().iter().zip(&self.hmm.emissions.blocks).enumerate()
+        {
+            let mut written: Map<_, _> = serde_json::from_value(serde_json::to_value(emission)?)?;
+            written.insert("states".into(), (emission.form()?.write)(&**block)?);
+            if let (Uncertainty::Beliefs(beliefs), Some(form)) =
+                (&self.uncertainty, &emission.entry()?.prior)
+            {
+                written.insert("posterior".into(), (form.write)(&*beliefs[index])?);
+            }
+            fields.emissions.push(written);
+        }
+        fields.state_names.clone_from(&self.state_names);
+        fields.fitted_sequences = self.fitted_sequences();
+        fields.may_start = self
+            .fitted_start
+            .as_ref()
+            .map(|start| start.allowed.clone())
+            .filter(|allowed| allowed.contains(&false));
+        if let Uncertainty::Draws(draws) = &self.uncertainty {
+            fields.draws = draws.iter().map(Hmm::values).collect();
+        }
+        Ok(serde_json::to_value(fields)?)
+    }
+
+    pub(in crate::model) fn from_fields(fields: Value, is_mixture: bool) -> Result<Self> {
+        let mut fields: Fields = read(fields, "")?;
+        let chain = fields.chain(is_mixture)?;
+        let (mut emissions, mut product, mut beliefs) = (Vec::new(), Product::new(), Vec::new());
+        for (index, mut written) in std::mem::take(&mut fields.emissions).into_iter().enumerate() {
+            let place = format!("emissions[{index}]");
+            let (states, posterior) =
+                (written.shift_remove("states"), written.shift_remove("posterior"));
+            let states = within(&place, states.ok_or("the field `states` is missing"))?;
+            let mut emission: Emission = read(written.into(), &place)?;
+            emission.components =
+                emission.components.or(states[0]["components"].as_array().map(Vec::len));
+            within(&place, emission.validate())?;
+            let block = within(&format!("{place}.states"), (emission.form()?.read)(states))?;
+            if let Some(posterior) = posterior {
+                let form = within(
+                    &place,
+                    emission.entry()?.prior.as_ref().ok_or("this family has no posterior"),
+                )?;
+                let belief = within(&format!("{place}.posterior"), (form.read)(posterior))?;
+                let suits = block.states() > 0
+                    && belief.states() == block.states()
+                    && belief.suits(&*block);
+                ensure!(suits, "in {place}: the posterior does not match the states");
+                beliefs.push(belief);
+            }
+            emissions.push(emission);
+            product.blocks.push(block);
+        }
+        let schema = Schema::new(
+            emissions,
+            fields.transition_predictors.into_iter().map(|each| each.column).collect(),
+        )?;
+        let mut named = Self::new(schema, &Hmm::from_chain(chain, product)?)?;
+
+        let allowed = fields.may_start.unwrap_or_else(|| vec![true; named.hmm.states()]);
+        ensure!(
+            allowed.len() == named.hmm.states() && allowed.contains(&true),
+            "may_start needs an entry for each state, and one that is true"
+        );
+        named.fitted_start = fields
+            .fitted_sequences
+            .filter(|_| !is_mixture)
+            .map(|sequences| FittedStart { sequences, allowed });
+        if !fields.draws.is_empty() {
+            let draws = fields
+                .draws
+                .iter()
+                .map(|values| within("draws", named.hmm.with_checked_values(values)));
+            named.uncertainty = Uncertainty::Draws(draws.collect::<Result<_>>()?);
+        } else if !beliefs.is_empty() {
+            ensure!(
+                beliefs.len() == named.schema.emissions().len(),
+                "only some blocks of the emissions have a posterior"
+            );
+            named.uncertainty = Uncertainty::Beliefs(beliefs);
+        }
+        fields.state_names.into_iter().try_fold(named, Self::with_state_names)
+    }
+
+    /// The model's file, with only its parameters, and each value replaced by `describe` of its
+    /// entry in `entries`. Standard errors and intervals are reported in this shape.
+    ///
+    /// # Errors
+    /// If the model cannot be serialised.
+    pub fn shaped<T>(
+        &self,
+        entries: &ByParameter<T>,
+        describe: impl Fn(&T) -> Value,
+    ) -> Result<Value> {
+        fn replace(value: &mut Value, with: &mut dyn Iterator<Item = Value>) {
+            match value {
+                Value::Array(values) => values.iter_mut().for_each(|value| replace(value, with)),
+                _ => *value = with.next().unwrap_or_default(),
+            }
+        }
+        let plain = Self { fitted_start: None, uncertainty: Uncertainty::None, ..self.clone() };
+        let mut fields = plain.to_fields()?;
+        for (path, entries) in entries {
+            if let Some(value) = fields.pointer_mut(&format!("/{}", path.replace('.', "/"))) {
+                replace(value, &mut entries.iter().map(&describe));
+            }
+        }
+        Ok(fields)
+    }
+}

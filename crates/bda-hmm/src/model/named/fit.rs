@@ -1,0 +1,124 @@
+//! Fitting a model to named columns.
+
+use std::ops::RangeInclusive;
+
+use bda_core::SeededRng;
+use rand::SeedableRng;
+
+use super::{FittedStart, NamedHmm, Uncertainty};
+use crate::emission::Pick;
+use crate::fit::Form;
+use crate::model::design::Design;
+use crate::model::schema::Schema;
+use crate::{ByParameter, Fit, Fitted, Result, Selection, Sequences, StandardError};
+
+/// How many draws from the posterior a model keeps for its forecasts.
+const KEPT_DRAWS: usize = 200;
+
+/// A named model, and the fits that it was chosen from.
+#[derive(Debug, Clone)]
+pub struct NamedFit {
+    /// The chosen model.
+    pub model: NamedHmm,
+    /// The fit with each number of states.
+    pub fits: Selection,
+}
+
+impl NamedFit {
+    /// As [`Fitted::standard_errors`], for the chosen model on the data that it was fitted to.
+    ///
+    /// # Errors
+    /// As [`Fitted::standard_errors`].
+    pub fn standard_errors(&self, data: &Sequences) -> Result<ByParameter<StandardError>> {
+        self.model.design.run(data, |design| self.fits.best().standard_errors(design))
+    }
+
+    fn new(schema: &Schema, fits: Selection, data: &Sequences) -> Result<Self> {
+        let Fitted { hmm, posterior, setup, .. } = fits.best();
+        let mut model = NamedHmm::new(schema.clone(), hmm)?;
+        match posterior.as_ref().map(|posterior| &posterior.form) {
+            None if setup.has_free_start() => {
+                let sequences =
+                    (data.mean_weight() * data.count() as f64).round().max(1.0) as usize;
+                let allowed = setup.start.initial().iter().map(|&p| p > 0.0).collect();
+                model.fitted_start = Some(FittedStart { sequences, allowed });
+            }
+            None => {}
+            Some(Form::Sampled(draws)) => {
+                let kept =
+                    draws.values.row_iter().step_by(draws.values.nrows().div_ceil(KEPT_DRAWS));
+                model.uncertainty = Uncertainty::Draws(
+                    kept.map(|row| hmm.with_values(row.transpose().as_slice()))
+                        .collect::<Result<_>>()?,
+                );
+            }
+            // Uncertain coefficients of lags compound over the steps, with no closed form.
+            Some(Form::Variational { belief, .. }) if schema.lags() > 0 => {
+                let mut rng = SeededRng::seed_from_u64(0);
+                model.uncertainty = Uncertainty::Draws(
+                    (0..KEPT_DRAWS)
+                        .map(|_| belief.pick(hmm, Pick::Draw(&mut rng)))
+                        .collect::<Result<_>>()?,
+                );
+            }
+            Some(Form::Variational { belief, .. }) => {
+                model.uncertainty =
+                    Uncertainty::Beliefs(belief.emissions.iter().flatten().cloned().collect());
+            }
+        }
+        Ok(Self { model, fits })
+    }
+}
+
+impl Schema {
+    /// As [`Fit::select`], on data with this schema's columns.
+    ///
+    /// # Errors
+    /// As [`Fit::select`].
+    pub fn fit(
+        &self,
+        options: Fit,
+        states: RangeInclusive<usize>,
+        data: &Sequences,
+    ) -> Result<NamedFit> {
+        let options =
+            self.complete(options, data)?.transition_predictors(self.transition_predictors().len());
+        let blank = self.blank()?;
+        Design::new(self)
+            .run(data, |design| NamedFit::new(self, options.select(blank, states, design)?, design))
+    }
+
+    /// The options, with what the schema shares, and with the lags among the rows conditioned on.
+    fn complete<'a>(&self, mut options: Fit<'a>, data: &Sequences) -> Result<Fit<'a>> {
+        data.require_longer_than(options.condition_on)?;
+        for (block, emission) in self.emissions().iter().enumerate() {
+            options =
+                emission.shared.iter().fold(options, |options, name| options.share(block, name));
+        }
+        let rows = options.condition_on.saturating_sub(self.lags());
+        Ok(options.condition_on(rows))
+    }
+}
+
+impl NamedHmm {
+    /// As [`Fit::refine`], from this model.
+    ///
+    /// # Errors
+    /// As [`Fit::refine`].
+    pub fn refine(&self, options: Fit, data: &Sequences) -> Result<NamedFit> {
+        let options = self.schema.complete(options, data)?;
+        let mut fit = self.design.run(data, |design| {
+            NamedFit::new(
+                &self.schema,
+                Selection::of(vec![options.refine(&self.hmm, design)?]),
+                design,
+            )
+        })?;
+        fit.model.state_names.clone_from(&self.state_names);
+        // A start that an earlier fit put at 0 was not ruled out by the topology.
+        if let (Some(start), Some(earlier)) = (&mut fit.model.fitted_start, &self.fitted_start) {
+            start.allowed.clone_from(&earlier.allowed);
+        }
+        Ok(fit)
+    }
+}

@@ -1,0 +1,196 @@
+//! Forecasts of named columns, with lags and with the parameters' uncertainty.
+
+use bda_core::Rows;
+use nalgebra::{DMatrix, DVector};
+
+use super::autoregression::Autoregression;
+use super::{NamedHmm, Uncertainty};
+use crate::error::ensure;
+use crate::hmm::forecast::{
+    Component, Components, Marginal, mixture, plain_marginal, require_steps,
+};
+use crate::model::design::History;
+use crate::{Error, Forecast, Hmm, Result, Sequences};
+
+/// The most components that a forecast may hold, over all its steps and responses.
+const MAX_COMPONENTS: usize = 20_000_000;
+
+/// One step's weights and components for each response, which the draws add to in turn.
+#[derive(Clone)]
+struct Pool {
+    states: DVector<f64>,
+    responses: Vec<(Vec<f64>, Vec<Component>)>,
+}
+
+impl NamedHmm {
+    /// The distribution of each of the next `steps` rows, after the last sequence of `data`.
+    ///
+    /// `future` has the model's columns, of which only those that are not responses are read; it is
+    /// needed if there are any. A model from variational Bayes predicts with its emissions' posterior
+    /// predictive, and one from Gibbs sampling averages over its draws.
+    ///
+    /// # Errors
+    /// As [`Hmm::posteriors`], or if a needed value is missing. [`Error::Future`] points into `future`.
+    pub fn forecast(
+        &self,
+        data: &Sequences,
+        steps: usize,
+        future: Option<Rows>,
+    ) -> Result<Vec<Forecast>> {
+        require_steps(steps)?;
+        self.require_outside_predictors()?;
+        let future = self.future_rows(data, steps, future)?;
+        let models = if let Uncertainty::Draws(draws) = &self.uncertainty {
+            &draws[..]
+        } else {
+            std::slice::from_ref(&self.hmm)
+        };
+        let (states, responses) = (self.hmm.states(), self.hmm.emissions.response_columns().len());
+        let size = steps * models.len() * states * responses;
+        ensure!(size <= MAX_COMPONENTS, "a forecast of {steps} steps is too large for this model");
+        let mut pools = vec![
+            Pool {
+                states: DVector::zeros(states),
+                responses: vec![Default::default(); responses]
+            };
+            steps
+        ];
+        self.design.run(data, |design| {
+            models.iter().try_for_each(|model| {
+                self.add_forecast(
+                    model,
+                    model.last_state(design)?,
+                    (&future).into(),
+                    models.len(),
+                    &mut pools,
+                )
+            })
+        })?;
+        let finish = |Pool { states, responses }| {
+            let responses = responses
+                .into_iter()
+                .map(|(weights, components): (Vec<_>, _)| mixture(&weights, components));
+            Ok(Forecast {
+                states: states / models.len() as f64,
+                responses: responses.collect::<Result<_>>()?,
+            })
+        };
+        pools.into_iter().map(finish).collect()
+    }
+
+    /// The model's own columns at each step. Every step has the lags of the first.
+    fn future_rows(
+        &self,
+        data: &Sequences,
+        steps: usize,
+        future: Option<Rows>,
+    ) -> Result<DMatrix<f64>> {
+        let (design, columns) = (&self.design, self.schema.columns());
+        design.require_width(data.rows().width())?;
+        let needed: Vec<_> = columns
+            .iter()
+            .filter(|column| !column.is_response)
+            .map(|column| column.name.as_str())
+            .collect();
+        let future = future.filter(|_| !needed.is_empty());
+        ensure!(
+            needed.is_empty() || future.is_some(),
+            "the forecast needs the future values of {}",
+            needed.join(", ")
+        );
+        if let Some(future) = future {
+            design.require_width(future.width())?;
+            ensure!(
+                future.len() >= steps,
+                "the forecast has {steps} steps, but future values are given for only {}",
+                future.len()
+            );
+        }
+
+        let mut history = History::default();
+        let last = data.ranges().last().unwrap_or(0..0);
+        ensure!(
+            last.len() > design.lags || design.lags == 0,
+            "the last sequence is too short to forecast from, with {} lags",
+            design.lags
+        );
+        (last.end - design.lags..last.end).for_each(|row| {
+            design.remember(&data.rows().row(row).collect::<Vec<_>>(), &mut history)
+        });
+        for emission in self.schema.emissions() {
+            let column =
+                columns.iter().position(|column| column.name == emission.columns[0]).unwrap_or(0);
+            if let Some(lag) =
+                history.0.iter().take(emission.lags).position(|row| row[column].is_nan())
+            {
+                let (row, expected) =
+                    (last.end - 1 - lag, "present, since the forecast is a regression on it");
+                return Err(
+                    bda_core::Error::Value { row, column, value: f64::NAN, expected }.into()
+                );
+            }
+        }
+
+        let (mut rows, mut row) = (DMatrix::zeros(steps, self.hmm.width()), Vec::new());
+        for (step, mut place) in rows.row_iter_mut().enumerate() {
+            let given = |(index, column): (usize, &crate::model::Column)| {
+                future
+                    .filter(|_| !column.is_response)
+                    .map_or(f64::NAN, |future| future.column(index)[step])
+            };
+            design.fill(
+                &columns.iter().enumerate().map(given).collect::<Vec<_>>(),
+                &history,
+                &mut row,
+            );
+            place.copy_from_slice(&row);
+        }
+        self.hmm
+            .check_conditions((&rows).into())
+            .map_err(|error| Error::Future(Box::new(design.locate(error, |row| row))))?;
+        Ok(rows)
+    }
+
+    /// Adds the forecast of `model`, one of `models`, to each step's pool.
+    fn add_forecast(
+        &self,
+        model: &Hmm,
+        last: Option<DVector<f64>>,
+        future: Rows,
+        models: usize,
+        pools: &mut [Pool],
+    ) -> Result<()> {
+        let marginal: Marginal = match &self.uncertainty {
+            Uncertainty::Beliefs(beliefs) => Box::new(|block, state, response, row| {
+                beliefs[block].predictive(state, response, row)
+            }),
+            _ => plain_marginal(model),
+        };
+        let mut components = Components::new(model, marginal);
+        let mut lagged = Autoregression::all(model, &self.schema, future, models);
+        for (step, (states, pool)) in
+            model.future_states(last, future).into_iter().zip(pools).enumerate()
+        {
+            let row: Vec<_> = future.row(step).collect();
+            for (response, (each, (weights, pooled))) in
+                components.at(&row)?.iter().zip(&mut pool.responses).enumerate()
+            {
+                match lagged.iter_mut().find(|own| own.response == response) {
+                    Some(own) => own.advance(
+                        &states,
+                        &model.chain.transitions_at(&row[model.emissions.width()..]),
+                        &row,
+                        weights,
+                        pooled,
+                    )?,
+                    None => {
+                        weights.extend(&states);
+                        pooled.extend_from_slice(each);
+                    }
+                }
+            }
+            pool.states += states;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,172 @@
+//! Filtering and simulating named columns, a row at a time.
+
+use bda_core::Rows;
+use bda_core::family::Regression;
+use nalgebra::DVector;
+use rand::Rng;
+
+use super::NamedHmm;
+use crate::error::ensure;
+use crate::hmm::Sampler;
+use crate::model::design::History;
+use crate::model::emission::Input;
+use crate::{Filter, Result};
+
+/// A [`Filter`] for a [`NamedHmm`], which keeps the rows that its lags need.
+#[derive(Debug, Clone)]
+pub struct NamedFilter<'a> {
+    model: &'a NamedHmm,
+    filter: Filter<'a>,
+    history: History,
+    row: Vec<f64>,
+    /// The number of rows taken in since the sequence began.
+    rows: usize,
+}
+
+impl NamedFilter<'_> {
+    /// As [`Filter::update`]. A row that serves only as a lag gives 0.
+    ///
+    /// # Errors
+    /// As [`Filter::update`].
+    pub fn update(&mut self, named: &[f64]) -> Result<f64> {
+        let (design, index) = (&self.model.design, self.rows);
+        design.require_width(named.len())?;
+        design.fill(named, &self.history, &mut self.row);
+        let ln_predictive = match index < design.lags {
+            true => self.model.hmm.emissions.check(Rows::from_row(&self.row)).map(|()| 0.0),
+            false => self.filter.update(&self.row),
+        };
+        let ln_predictive = ln_predictive.map_err(|error| design.locate(error, |_| index))?;
+        design.remember(named, &mut self.history);
+        self.rows += 1;
+        Ok(ln_predictive)
+    }
+
+    /// Begins a new sequence.
+    pub fn restart(&mut self) {
+        self.filter.restart();
+        (self.history, self.rows) = (History::default(), 0);
+    }
+
+    /// As [`Filter::probabilities`].
+    pub fn probabilities(&self) -> DVector<f64> {
+        self.filter.probabilities()
+    }
+}
+
+/// Draws the rows of a [`NamedHmm`] one after another, in constant memory.
+///
+/// A column with lags starts as if it had long been at its mean in the first state.
+pub struct Simulator<'a> {
+    model: &'a NamedHmm,
+    sampler: Sampler<'a>,
+    /// For each of the named columns that is a response, the model's own column.
+    responses: Vec<usize>,
+    history: History,
+    row: Vec<f64>,
+    rows: usize,
+}
+
+impl Simulator<'_> {
+    /// Fills in the responses of `named`, given its other columns, and returns their state.
+    ///
+    /// # Errors
+    /// If it lacks a valid value that the model is conditional on, or a draw overflows.
+    pub fn draw(&mut self, rng: &mut dyn Rng, named: &mut [f64]) -> Result<usize> {
+        let (NamedHmm { design, hmm, .. }, index) = (self.model, self.rows);
+        design.require_width(named.len())?;
+        named[..self.responses.len()].fill(f64::NAN);
+        design.fill(named, &self.history, &mut self.row);
+        let state = self.sampler.next_state(rng, &self.row);
+        if index == 0 && design.lags > 0 {
+            self.settle(named, *state.as_ref().unwrap_or(&0));
+            design.fill(named, &self.history, &mut self.row);
+        }
+        if named.len() > self.responses.len() {
+            hmm.check_conditions(Rows::from_row(&self.row))
+                .map_err(|error| design.locate(error, |_| index))?;
+        }
+        let state = state?;
+        self.sampler.emit(rng, &mut self.row);
+        named
+            .iter_mut()
+            .zip(&self.responses)
+            .for_each(|(value, &column)| *value = self.row[column]);
+        ensure!(
+            named.iter().all(|value| value.is_finite()),
+            "a simulated value overflows after {index} rows"
+        );
+        design.remember(named, &mut self.history);
+        self.rows += 1;
+        Ok(state)
+    }
+
+    /// Begins a new sequence.
+    pub fn restart(&mut self) {
+        self.sampler.restart();
+        self.rows = 0;
+    }
+
+    /// Fills the history with each autoregression's long-run mean in `state`, or 0 if it has none.
+    fn settle(&mut self, named: &[f64], state: usize) {
+        let (NamedHmm { design, hmm, schema, .. }, mut settled) = (self.model, named.to_vec());
+        for ((block, columns), emission) in hmm.emissions.layout().zip(schema.emissions()) {
+            let Some(line) = block.members::<Regression>().map(|states| &states[state]) else {
+                continue;
+            };
+            let mut predictors = self.row[columns.clone()][1..].to_vec();
+            let pull = 1.0 - line.coefficients()[..emission.lags].iter().sum::<f64>();
+
+            predictors[..emission.lags].fill(0.0);
+            let place = self.responses.partition_point(|&column| column < columns.start);
+            settled[place] = if pull > 1e-3 { line.predict(&predictors) / pull } else { 0.0 };
+        }
+        (0..design.lags).for_each(|_| design.remember(&settled, &mut self.history));
+    }
+}
+
+impl NamedHmm {
+    /// A filter at the start of a sequence.
+    pub fn filter(&self) -> NamedFilter<'_> {
+        NamedFilter {
+            model: self,
+            filter: self.hmm.filter(),
+            history: History::default(),
+            row: Vec::new(),
+            rows: 0,
+        }
+    }
+
+    /// A simulator at the start of a sequence.
+    ///
+    /// # Errors
+    /// If one response is a predictor of another.
+    pub fn simulator(&self) -> Result<Simulator<'_>> {
+        self.require_outside_predictors()?;
+        let (sampler, responses) =
+            (Sampler::new(&self.hmm)?, self.hmm.emissions.response_columns());
+        Ok(Simulator {
+            model: self,
+            sampler,
+            responses,
+            history: History::default(),
+            row: Vec::new(),
+            rows: 0,
+        })
+    }
+
+    pub(super) fn require_outside_predictors(&self) -> Result<()> {
+        for emission in self.schema.emissions() {
+            for input in emission.inputs().into_iter().skip(emission.columns.len()) {
+                if let Input::Column(name) = input {
+                    let column = &emission.columns[0];
+                    ensure!(
+                        self.schema.block_of(name).is_err(),
+                        "`{column}` depends on `{name}`, which the model also describes, so it cannot be simulated or forecast"
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+}

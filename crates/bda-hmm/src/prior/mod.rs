@@ -1,0 +1,137 @@
+//! Priors on the parameters of a hidden Markov model.
+
+mod belief;
+
+use std::sync::Arc;
+
+use bda_conjugate::{DirichletPrior, MeanField};
+use bda_core::require;
+
+pub(crate) use belief::Belief;
+
+use crate::emission::{BlockBelief, catalogue};
+use crate::error::ensure;
+use crate::{Hmm, Result, Sequences};
+
+/// The priors of the Bayesian methods. What is not set has a weak default: Dirichlet(1) on the
+/// start and on each row of the transitions, and a conjugate prior on the emissions that is worth a
+/// row or less and follows the scale of the data.
+///
+/// ```
+/// use bda_hmm::{Prior, conjugate::PoissonPrior};
+///
+/// let prior = Prior::new().sticky(20.0).emission(0, PoissonPrior::new(1.0, 0.05)?);
+/// # Ok::<(), bda_hmm::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Prior {
+    initial: Option<Vec<f64>>,
+    transitions: Option<Vec<f64>>,
+    stickiness: f64,
+    /// Beliefs about one state, by block.
+    pub(crate) emissions: Vec<(usize, Arc<dyn BlockBelief>)>,
+}
+
+impl Prior {
+    /// The weak defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The Dirichlet shapes of the start, or of a mixture's weights: one for all states, or one each.
+    pub fn initial(self, shapes: impl Into<Vec<f64>>) -> Self {
+        Self { initial: Some(shapes.into()), ..self }
+    }
+
+    /// The Dirichlet shapes of each row of the transitions: one for all states, or one each.
+    pub fn transitions(self, shapes: impl Into<Vec<f64>>) -> Self {
+        Self { transitions: Some(shapes.into()), ..self }
+    }
+
+    /// Favours long stays, as if each state had been seen to follow itself `stays` more times.
+    pub fn sticky(self, stays: f64) -> Self {
+        Self { stickiness: stays, ..self }
+    }
+
+    /// The prior of each state in a block of emissions, which is block 0 unless they are a product.
+    pub fn emission(mut self, block: usize, prior: impl MeanField) -> Self {
+        self.emissions.push((block, Arc::new(vec![prior])));
+        self
+    }
+
+    pub(crate) fn describes_block(&self, block: usize) -> bool {
+        self.emissions.iter().any(|(given, _)| *given == block)
+    }
+
+    /// The prior over `model`. `covered` says whether the start has one, and then each row of the
+    /// transitions. The model's zeros stay impossible.
+    pub(crate) fn resolve(
+        &self,
+        model: &Hmm,
+        covered: &[bool],
+        data: &Sequences,
+    ) -> Result<Belief> {
+        let states = model.states();
+        require::non_negative("the stickiness", self.stickiness)?;
+        ensure!(
+            covered[1..].contains(&true) || self.transitions.is_none() && self.stickiness == 0.0,
+            "the transitions can take no prior: they are held, depend on predictors, or belong to a mixture"
+        );
+        let dirichlet = |index: usize| -> Result<_> {
+            let (name, shapes) = if index == 0 {
+                ("start", &self.initial)
+            } else {
+                ("transitions", &self.transitions)
+            };
+            let shapes = shapes.as_deref().unwrap_or(&[1.0]);
+            ensure!(
+                [1, states].contains(&shapes.len()),
+                "the prior on the {name} has {} shapes, for {states} states",
+                shapes.len()
+            );
+            shapes
+                .iter()
+                .try_for_each(|&shape| require::positive("a Dirichlet shape", shape).map(drop))?;
+            let shape = |to: usize| {
+                let p = if index == 0 {
+                    model.initial()[to]
+                } else {
+                    model.transitions()[(index - 1, to)]
+                };
+                f64::from(p > 0.0)
+                    * (shapes[to % shapes.len()] + self.stickiness * f64::from(index == to + 1))
+            };
+            Ok(DirichletPrior::new((0..states).map(shape).collect::<Vec<_>>())?)
+        };
+        let chain = covered
+            .iter()
+            .enumerate()
+            .map(|(index, &covered)| covered.then(|| dirichlet(index)).transpose());
+
+        let blocks = model.emissions.blocks.len();
+        ensure!(
+            self.emissions.iter().all(|(block, _)| *block < blocks),
+            "a prior is for a block that the emissions lack"
+        );
+        let emissions = model.emissions.layout().enumerate().map(|(index, (block, columns))| {
+            let given = self.emissions.iter().rfind(|(given, _)| *given == index);
+            let belief = match (given, catalogue::prior_of(block)) {
+                (Some((_, given)), _) => Arc::clone(given),
+                (None, Some(form)) => (form.weak)(block, data.rows().columns(columns))?,
+                (None, None) => return Ok(None),
+            };
+            let (name, family) = (belief.describe(), catalogue::family_name(block));
+            ensure!(
+                belief.suits(block),
+                "{name} is not a prior for the family {family} on these columns"
+            );
+            belief.require_proper()?;
+            Ok(Some(belief.select(&vec![0; states])))
+        });
+        Ok(Belief {
+            chain: chain.collect::<Result<_>>()?,
+            emissions: emissions.collect::<Result<_>>()?,
+        })
+    }
+}
