@@ -4,6 +4,8 @@ use crate::harness::Suite;
 
 mod change_points;
 mod conjugate;
+mod densities;
+mod families;
 mod markov;
 mod special;
 mod state_space;
@@ -12,6 +14,8 @@ mod vector_math;
 /// Every suite. One named `a-b` finds its Python peers in `python/suite_a_b.py`.
 #[rustfmt::skip]
 pub const ALL: &[Suite] = &[
+    ("densities", densities::run),
+    ("families", families::run),
     ("markov", markov::run),
     ("state-space", state_space::run),
     ("conjugate", conjugate::run),

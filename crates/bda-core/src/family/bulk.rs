@@ -1,5 +1,7 @@
 //! Log-densities and fits over any number of rows, on every core.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use rayon::prelude::*;
 
 use super::{Domain, Family, LogDensity, Statistic};
@@ -29,36 +31,34 @@ pub fn ln_densities<'a>(
     density: &(impl LogDensity + Sync),
     rows: impl Into<Rows<'a>>,
 ) -> Result<Vec<f64>> {
-    let rows = rows.into();
-    let mut out = vec![0.0; rows.len()];
-    write_ln_densities(density, rows, &mut out)?;
-    Ok(out)
+    all_ln_densities(density, rows.into())
 }
 
-/// [`ln_densities`], written over `out`.
-///
-/// # Errors
-/// As [`ln_densities`], or if `out` is not as long as `rows`.
-pub fn write_ln_densities(
-    density: &(dyn LogDensity + Sync),
-    rows: Rows,
-    out: &mut [f64],
-) -> Result<()> {
-    require_shape(density, rows, out.len())?;
-    let write_share = |(share, out): (usize, &mut [f64])| {
-        for (start, out) in (share * SHARE..).step_by(BLOCK).zip(out.chunks_mut(BLOCK)) {
-            let block = rows.slice(start..start + out.len());
-            density.check(block).map_err(|error| error.offset(start, 0))?;
-            out.fill(0.0);
-            density.add_ln_densities(block, out);
+fn all_ln_densities(density: &(dyn LogDensity + Sync), rows: Rows) -> Result<Vec<f64>> {
+    require_width(density, rows)?;
+    // Each block is checked while it is in cache. The first fault is looked for only if there is one.
+    let faulty = AtomicBool::new(false);
+    let of_block = |index: usize| {
+        let (block, mut out) =
+            (rows.slice(index * BLOCK..rows.len().min((index + 1) * BLOCK)), [0.0; BLOCK]);
+        match density.check(block) {
+            Ok(()) => density.add_ln_densities(block, &mut out[..block.len()]),
+            Err(_) => faulty.store(true, Ordering::Relaxed),
         }
-        Ok(())
+        out
     };
-    if out.len() <= SHARE {
-        return write_share((0, out));
+    let blocks = 0..rows.len().div_ceil(BLOCK);
+    let blocks: Vec<_> = if rows.len() <= SHARE {
+        blocks.map(of_block).collect()
+    } else {
+        blocks.into_par_iter().with_min_len(SHARE / BLOCK).map(of_block).collect()
+    };
+    if faulty.into_inner() {
+        density.check(rows)?;
     }
-    let results = out.par_chunks_mut(SHARE).enumerate().map(write_share);
-    results.find_first(Result::is_err).unwrap_or(Ok(()))
+    let mut out = blocks.into_flattened();
+    out.truncate(rows.len());
+    Ok(out)
 }
 
 /// The member that fits the weighted `rows` best, found by EM steps from `start`. A family with a
@@ -76,7 +76,14 @@ pub fn write_ln_densities(
 /// If the rows or the weights are not valid, or determine no member.
 pub fn fit<'a, F: Family>(start: &F, rows: impl Into<Rows<'a>>, weights: &[f64]) -> Result<F> {
     let rows = rows.into();
-    require_shape(start, rows, weights.len())?;
+    require_width(start, rows)?;
+    if rows.len() != weights.len() {
+        return Err(Error::Invalid(format!(
+            "there are {} rows, but {} weights",
+            rows.len(),
+            weights.len()
+        )));
+    }
     start.check(rows)?;
     weights
         .iter()
@@ -122,13 +129,10 @@ fn is_settled<F: Family>(old: &F, new: &F) -> bool {
     })
 }
 
-fn require_shape(density: &dyn LogDensity, rows: Rows, len: usize) -> Result<()> {
-    let fault = if rows.width() != density.width() {
-        format!("the rows have {} columns, but the family takes {}", rows.width(), density.width())
-    } else if rows.len() != len {
-        format!("there are {} rows, but {len} values to go with them", rows.len())
-    } else {
+fn require_width(density: &dyn LogDensity, rows: Rows) -> Result<()> {
+    let (given, taken) = (rows.width(), density.width());
+    if given == taken {
         return Ok(());
-    };
-    Err(Error::Invalid(fault))
+    }
+    Err(Error::Invalid(format!("the rows have {given} columns, but the family takes {taken}")))
 }

@@ -19,7 +19,7 @@ pub struct Constraints {
 impl Constraints {
     /// The smallest spread allowed in `column`.
     pub fn floor(&self, column: usize) -> f64 {
-        self.floors.get(column).copied().unwrap_or(0.0)
+        self.floors.get(column).map_or(0.0, |floor| floor.max(0.0))
     }
 
     /// Whether the parameter `name` of `state` keeps its present value.

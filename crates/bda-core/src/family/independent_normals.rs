@@ -6,12 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::constraints::in_floors;
 use super::delegate::{boxed, densities_of_one_state, fits_from, require_len};
-use super::kernels::{any_missing, with_columns};
-use super::normal::Parabola;
+use super::kernels::parabola::{Parabola, add_densities, is_complete};
+use super::kernels::with_columns;
 use super::{Constraints, Domain, Family, LogDensity, Moments, Parameter};
 use crate::distribution::Normal;
-use crate::simd::{LANES, Simd, f64x8, prelude::*};
-use crate::{Error, Result, Rows, Univariate, dispatch, lists, require};
+use crate::{Error, Result, Rows, Univariate, lists, require};
 
 /// Independent normal columns, each with its own variance.
 pub type DiagonalNormal = IndependentNormals<false>;
@@ -139,51 +138,6 @@ impl<const SPHERICAL: bool> IndependentNormals<SPHERICAL> {
             .enumerate()
             .map(|(state, variances)| Self::new(means(state), variances))
             .collect()
-    }
-}
-
-/// Adds the log-densities of complete rows, in runs of `VECTORS` vectors that stay in registers
-/// while the columns go by. Gives the number of rows that this covers.
-#[inline(always)]
-fn add_runs<S: Simd, const VECTORS: usize>(
-    simd: S,
-    parabolas: &[Parabola],
-    rows: Rows,
-    out: &mut [f64],
-) -> usize {
-    let runs = out.as_chunks_mut::<LANES>().0.as_chunks_mut::<VECTORS>().0;
-    for (run, out) in runs.iter_mut().enumerate() {
-        let mut sums = [f64x8::splat(simd, 0.0); VECTORS];
-        for (sum, out) in sums.iter_mut().zip(&*out) {
-            *sum = f64x8::load_array_ref(simd, out);
-        }
-        for (column, parabola) in parabolas.iter().enumerate() {
-            let values = &rows.column(column).as_chunks::<LANES>().0[run * VECTORS..][..VECTORS];
-            for (sum, x) in sums.iter_mut().zip(values) {
-                *sum += parabola.at(f64x8::load_array_ref(simd, x));
-            }
-        }
-        for (sum, out) in sums.iter().zip(out) {
-            sum.store_array(out);
-        }
-    }
-    runs.len() * VECTORS * LANES
-}
-
-fn is_complete(rows: Rows) -> bool {
-    !(0..rows.width()).any(|column| any_missing(rows.column(column)))
-}
-
-fn add_densities(parabolas: &[Parabola], rows: Rows, complete: bool, out: &mut [f64]) {
-    let mut done = 0;
-    if complete {
-        done = dispatch!(s => {
-            let done = add_runs::<_, 4>(s, parabolas, rows, out);
-            done + add_runs::<_, 1>(s, parabolas, rows.slice(done..rows.len()), &mut out[done..])
-        });
-    }
-    for (column, parabola) in parabolas.iter().enumerate().filter(|_| done < rows.len()) {
-        parabola.add_to(&rows.column(column)[done..], &mut out[done..]);
     }
 }
 

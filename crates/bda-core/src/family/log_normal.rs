@@ -2,8 +2,9 @@
 
 use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
+use super::kernels::parabola::Parabola;
 use super::kernels::{add_observed, logarithms, require_positive, with_columns};
-use super::normal::{Parabola, fit_means, pooled_sd};
+use super::normal::{fit_means, pooled_sd};
 use super::shape::relative_floor;
 use super::{Constraints, Family, LogDensity, Moments, Parameter};
 use crate::distribution::LogNormal;

@@ -1,4 +1,56 @@
 //! Families: distributions that can be fitted to weighted rows.
+//!
+//! A family is a [`LogDensity`] over blocks of rows, and a [`Family`]: a mergeable [`Statistic`] and
+//! the M-step that maximises it under some [`Constraints`]. Every fitting method works from that.
+//!
+//! ```
+//! use bda_core::{distribution::NegativeBinomial, family};
+//!
+//! let counts = [0.0, 7.0, 2.0, f64::NAN, 19.0, 1.0];
+//! let fitted = family::fit(&NegativeBinomial::default(), &counts, &[1.0; 6])?;
+//! let ln_likelihood: f64 = family::ln_densities(&fitted, &counts)?.iter().sum();
+//! assert!(fitted.r() < 1.0 && ln_likelihood > -15.0);
+//! # Ok::<(), bda_core::Error>(())
+//! ```
+//!
+//! | Family | A row | Statistic | States can share |
+//! |---|---|---|---|
+//! | [`Normal`] | a number | [`Moments`] | `mean`, `sd` |
+//! | [`StudentT`] | a number | [`PrecisionMoments`] | `df`, `location`, `scale` |
+//! | [`LogNormal`] | a number above 0 | [`Moments`] | `ln_mean`, `ln_sd` |
+//! | [`Gamma`] | a number above 0 | [`LogMoments`] | `shape` |
+//! | [`GammaWithZeros`] | a number from 0 up | [`TrialTotals`], [`LogMoments`] | `shape`, `zero_probability` |
+//! | [`Exponential`] | a number from 0 up | [`Moments`] | `rate` |
+//! | [`Beta`] | a number between 0 and 1 | two [`LogMoments`] | |
+//! | [`VonMises`] | an angle in radians | two [`Moments`] | `concentration` |
+//! | [`Poisson`] | a count | [`EventTotals`] | `rate` |
+//! | [`PoissonWithExposure`] | a count, its exposure | [`EventTotals`] | `rate` |
+//! | [`NegativeBinomial`] | a count | [`Histogram`] | `r` |
+//! | [`Bernoulli`] | 0 or 1 | [`TrialTotals`] | `p` |
+//! | [`BinomialWithTrials`] | successes, trials | [`TrialTotals`] | `p` |
+//! | [`Categorical`] | a symbol's index | [`Counts`] | `probabilities` |
+//! | [`MultinomialCounts`] | a count per outcome | [`Counts`] | `probabilities` |
+//! | [`MultivariateNormal`] | numbers | [`Scatter`] | `covariance` |
+//! | [`DiagonalNormal`], [`SphericalNormal`] | numbers | [`Moments`] per column | `covariance` |
+//! | [`Regression`] | a response, its predictors | [`Triangle`] | `sd` |
+//! | [`Mixture`] of any of these | as its components | [`Counts`], and theirs | `weights`, or theirs |
+//!
+//! Any parameter can be held while the rest are fitted. A fit can start from a placeholder in any
+//! units: `Default`, or a constructor such as [`Categorical::uniform`].
+//!
+//! [`Categorical::uniform`]: crate::distribution::Categorical::uniform
+//! [`Beta`]: crate::distribution::Beta
+//! [`Categorical`]: crate::distribution::Categorical
+//! [`Exponential`]: crate::distribution::Exponential
+//! [`Gamma`]: crate::distribution::Gamma
+//! [`LogNormal`]: crate::distribution::LogNormal
+//! [`Mixture`]: crate::distribution::Mixture
+//! [`MultivariateNormal`]: crate::distribution::MultivariateNormal
+//! [`NegativeBinomial`]: crate::distribution::NegativeBinomial
+//! [`Normal`]: crate::distribution::Normal
+//! [`Poisson`]: crate::distribution::Poisson
+//! [`StudentT`]: crate::distribution::StudentT
+//! [`VonMises`]: crate::distribution::VonMises
 
 mod bernoulli;
 mod beta;
@@ -12,6 +64,7 @@ mod gamma;
 mod gamma_with_zeros;
 mod independent_normals;
 mod kernels;
+mod least_squares;
 mod log_normal;
 mod mixture;
 mod multinomial;
@@ -30,7 +83,7 @@ mod von_mises;
 
 pub use bernoulli::Bernoulli;
 pub use binomial::BinomialWithTrials;
-pub use bulk::{fit, ln_densities, write_ln_densities};
+pub use bulk::{fit, ln_densities};
 pub use constraints::Constraints;
 pub use gamma_with_zeros::GammaWithZeros;
 pub use independent_normals::{DiagonalNormal, IndependentNormals, SphericalNormal};

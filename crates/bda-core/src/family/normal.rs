@@ -2,37 +2,11 @@
 
 use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
-use super::kernels::{add_observed, with_columns};
-use super::{Constraints, Family, LogDensity, Moments, Parameter};
+use super::kernels::parabola::Parabola;
+use super::kernels::with_columns;
+use super::{Constraints, Family, LogDensity, Moments, Parameter, Statistic};
 use crate::distribution::Normal;
-use crate::simd::{Simd, f64x8, prelude::*};
-use crate::special::LN_SQRT_TAU;
 use crate::{Result, Rows};
-
-/// A normal log-density as `peak − ((x − mean) × slope)²`.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Parabola {
-    pub(super) mean: f64,
-    pub(super) slope: f64,
-    pub(super) peak: f64,
-}
-
-impl Parabola {
-    pub(super) fn new(mean: f64, sd: f64) -> Self {
-        let slope = (std::f64::consts::FRAC_1_SQRT_2 / sd).min(f64::MAX);
-        Self { mean, slope, peak: -sd.ln() - LN_SQRT_TAU }
-    }
-
-    #[inline(always)]
-    pub(super) fn at<S: Simd>(self, x: f64x8<S>) -> f64x8<S> {
-        let z = (x - self.mean) * self.slope;
-        (-z).mul_add(z, self.peak)
-    }
-
-    pub(super) fn add_to(self, x: &[f64], out: &mut [f64]) {
-        add_observed!(out, [x] => |[x]| self.at(x));
-    }
-}
 
 impl LogDensity for Normal {
     densities_of_one_state!();
@@ -99,7 +73,7 @@ pub(super) fn fit_means(
         let mut pooled = Moments::default();
         for (part, sd) in moments[group.clone()].iter().zip(&sds[group.clone()]) {
             let weight = part.weight * (narrowest / sd).powi(2);
-            crate::Statistic::merge(&mut pooled, &Moments { weight, ..*part });
+            pooled.merge(&Moments { weight, ..*part });
         }
         if pooled.weight > 0.0 {
             means[group].fill(pooled.mean);

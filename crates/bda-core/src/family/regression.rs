@@ -1,20 +1,18 @@
 //! Linear regression as a family.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DVector;
 use serde::Serialize;
 
 use super::constraints::in_floors;
 use super::delegate::{boxed, densities_of_one_state, draws_from_marginal, fits_from, require_len};
 use super::kernels::counts::given;
+use super::kernels::parabola::Parabola;
 use super::kernels::{add_observed, any_missing, derived, or_impossible, splat, with_columns};
-use super::normal::Parabola;
+use super::least_squares;
 use super::{Constraints, Domain, Family, LogDensity, Parameter, Triangle};
 use crate::distribution::Normal;
 use crate::simd::{Scratch, prelude::*};
 use crate::{Result, Rows, Univariate, require};
-
-/// A predictor is a combination of the earlier ones if they leave less than this share of it.
-const DEPENDENT: f64 = 1e-11;
 
 /// A normal response whose mean is `intercept` + `coefficients` · predictors. A row is the response
 /// and then the predictors, and is missing if any of them is.
@@ -111,21 +109,19 @@ impl Regression {
             system.set_row(predictors + 1, &(mean.transpose() * root));
             system[(predictors + 1, predictors)] -= self.intercept * root;
         }
-        let design = system.columns(0, predictors);
-        let residuals = |slopes: &[f64]| {
-            system.column(predictors) - design * DVector::from_column_slice(slopes)
-        };
+        let (design, response) =
+            (system.columns(0, predictors).into_owned(), system.column(predictors));
         if free_coefficients {
-            let rounding =
-                DVector::from_fn(predictors, |j, _| 4.0 * f64::EPSILON * root * mean[j].abs());
-            let (kept, basis, triangle) = independent_columns(design.into_owned(), &rounding);
-            kept.iter().for_each(|&j| self.coefficients[j] = 0.0);
-            let mut left = residuals(&self.coefficients);
-            let mut along = DVector::from_vec(take_out(&basis, &mut left));
-            triangle.solve_upper_triangular_mut(&mut along);
-            kept.iter().zip(&along).for_each(|(&j, &slope)| self.coefficients[j] = slope);
+            let rounding = mean.abs() * (4.0 * f64::EPSILON * root);
+            least_squares::improve(
+                &mut self.coefficients,
+                &design,
+                response.into_owned(),
+                rounding.as_slice(),
+            );
         }
-        let squares = residuals(&self.coefficients).norm_squared();
+        let squares =
+            (response - design * DVector::from_column_slice(&self.coefficients)).norm_squared();
         if free_intercept {
             self.intercept = 0.0;
             self.intercept = mean[predictors] - self.predict(mean.as_slice());
@@ -161,39 +157,6 @@ impl Regression {
         };
         fits.into_iter().map(checked).collect()
     }
-}
-
-/// The QR decomposition of those columns of `design` that are not combinations of earlier ones, to
-/// within their `rounding`: their indices, Q's columns and R.
-fn independent_columns(
-    design: DMatrix<f64>,
-    rounding: &DVector<f64>,
-) -> (Vec<usize>, Vec<DVector<f64>>, DMatrix<f64>) {
-    let (mut kept, mut basis) = (Vec::new(), Vec::new());
-    let mut triangle = DMatrix::zeros(design.ncols(), design.ncols());
-    for (j, column) in design.column_iter().enumerate() {
-        let mut left = column.into_owned();
-        let (mut entries, length) = (take_out(&basis, &mut left), left.norm());
-        if length > DEPENDENT * column.norm() + rounding[j] {
-            entries.push(length);
-            triangle.column_mut(kept.len()).as_mut_slice()[..entries.len()]
-                .copy_from_slice(&entries);
-            basis.push(left / length);
-            kept.push(j);
-        }
-    }
-    let rank = kept.len();
-    (kept, basis, triangle.resize(rank, rank, 0.0))
-}
-
-/// Takes the orthonormal `basis` out of `vector`, and gives how much of each went.
-fn take_out(basis: &[DVector<f64>], vector: &mut DVector<f64>) -> Vec<f64> {
-    let take = |direction: &DVector<f64>| {
-        let amount = direction.dot(vector);
-        vector.axpy(-amount, direction, 1.0);
-        amount
-    };
-    basis.iter().map(take).collect()
 }
 
 /// The responses, missing wherever a predictor is.

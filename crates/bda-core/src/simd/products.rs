@@ -1,10 +1,5 @@
 //! Dot products between the columns of tall blocks, a tile of registers at a time.
 
-#![expect(
-    clippy::needless_range_loop,
-    reason = "counted loops unroll, which keeps tiles in registers"
-)]
-
 use std::ops::Range;
 
 use fearless_simd::{Simd, f64x4, prelude::*};
@@ -141,6 +136,7 @@ fn dot_products<S: Simd, const A: usize, const B: usize, const TRIANGLE: bool>(
     let (left, right) = (quads(left, steps), quads(right, steps));
     let zero = f64x4::splat(simd, 0.0);
     let mut sums = [[zero; A]; B];
+    // Counted loops unroll, which keeps the tile in registers.
     for step in 0..steps {
         let mut a = [zero; A];
         for l in 0..A {

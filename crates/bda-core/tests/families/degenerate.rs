@@ -98,6 +98,26 @@ fn collinear_columns_and_too_few_rows_give_a_covariance_that_em_keeps_improving(
 }
 
 #[test]
+fn a_constant_or_empty_column_with_gaps_leaves_the_others_correlated() {
+    let complete = simulate(&[correlated(2)], 300, 6).add_scalar(1e9);
+    for filler in [7.0, f64::NAN] {
+        let table = with_holes(complete.clone().resize_horizontally(3, filler));
+        let fit = steps(&MultivariateNormal::standard(3).unwrap(), &table, &floors(1e-4, 3), 6);
+        assert_close(&fit.covariance().as_slice()[..2], &[1.0, 0.6], 0.2);
+    }
+}
+
+#[test]
+fn a_statistic_is_checked_when_it_is_read() {
+    let (state, mut scatter) = (correlated(2), Scatter::new(2));
+    state.accumulate(&mut scatter, (&simulate(&[correlated(2)], 3, 7)).into(), &[1.0; 3]);
+    let json = serde_json::to_string(&scatter).unwrap();
+    assert_eq!(serde_json::from_str::<Scatter>(&json).unwrap(), scatter);
+    assert!(serde_json::from_str::<Scatter>(&json.replace("lower\":[", "lower\":[1,")).is_err());
+    assert!(serde_json::from_str::<Triangle>(r#"{"weight":1,"mean":[0,0],"factor":[1]}"#).is_err());
+}
+
+#[test]
 fn redundant_predictors_leave_the_fitted_values_alone() {
     let table = simulate(&[Regression::new(1.0, [2.0], 1.0).unwrap()], 50, 4);
     let plain = steps(&Regression::standard(1), &table, &Constraints::default(), 1);

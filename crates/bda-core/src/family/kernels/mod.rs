@@ -2,6 +2,7 @@
 
 pub(super) mod counts;
 pub(super) mod lookup;
+pub(super) mod parabola;
 pub(super) mod split;
 
 use crate::simd::{self, Scratch, Simd, f64x8, prelude::*};

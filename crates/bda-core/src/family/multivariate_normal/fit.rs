@@ -6,7 +6,7 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::distribution::MultivariateNormal;
 use crate::family::constraints::in_floors;
-use crate::family::{Constraints, Scatter};
+use crate::family::{Constraints, Moments, Scatter};
 use crate::{Error, Result};
 
 /// No direction may be narrower than this share of the columns' own sds, whatever the floors are.
@@ -24,11 +24,16 @@ pub(super) fn fit(
     statistics: &[Scatter],
     constraints: &Constraints,
 ) -> Vec<Result<MultivariateNormal>> {
-    let usable = |(state, scatter)| match fresh_start(state, scatter) {
-        Some(start) if constraints.held.is_empty() => Cow::Owned(start),
-        _ => Cow::Borrowed(scatter),
-    };
-    let statistics: Vec<_> = states.iter().zip(statistics).map(usable).collect();
+    let mut statistics: Vec<_> = statistics.iter().map(Cow::Borrowed).collect();
+    for group in constraints.groups("covariance", states.len()) {
+        let free = !group.clone().any(|state| constraints.holds("mean", state));
+        if free
+            && needs_fresh_start(&states[group.clone()], &statistics[group.clone()], constraints)
+        {
+            group
+                .for_each(|k| statistics[k] = Cow::Owned(uncorrelated(&states[k], &statistics[k])));
+        }
+    }
     let mean = |state: usize| match &statistics[state] {
         scatter if scatter.weight() > 0.0 && !constraints.holds("mean", state) => scatter.mean(),
         _ => states[state].mean().clone(),
@@ -55,17 +60,44 @@ pub(super) fn fit(
         .collect()
 }
 
-/// Gaps filled from a far-off state, such as a placeholder, would mislead EM for dozens of steps.
-/// If that state is uncorrelated, the best uncorrelated one is known exactly and is no worse.
-fn fresh_start(state: &MultivariateNormal, scatter: &Scatter) -> Option<Scatter> {
-    let columns = &scatter.observed;
+/// Whether states that have one covariance are uncorrelated, far off, and have met gaps.
+///
+/// Gaps filled from such a state, a placeholder for one, would mislead EM for dozens of steps. But
+/// the best uncorrelated state is known exactly, and is no worse.
+fn needs_fresh_start(
+    states: &[MultivariateNormal],
+    statistics: &[Cow<Scatter>],
+    constraints: &Constraints,
+) -> bool {
+    let total: f64 = statistics.iter().map(|scatter| scatter.weight()).sum();
+    let weight =
+        |j: usize| statistics.iter().map(|scatter| scatter.observed[j].weight).sum::<f64>();
     let far_off = |j: usize| {
-        let variance = columns[j].squares_about(state.mean()[j]) / columns[j].weight;
-        !(1.0 / FAR_OFF..FAR_OFF).contains(&(variance / state.covariance()[(j, j)]))
+        let parts = states.iter().zip(statistics);
+        let squares: f64 =
+            parts.map(|(state, all)| all.observed[j].squares_about(state.mean()[j])).sum();
+        let variance = (squares / weight(j)).max(constraints.floor(j).powi(2));
+        weight(j) > 0.0
+            && !(1.0 / FAR_OFF..FAR_OFF).contains(&(variance / states[0].covariance()[(j, j)]))
     };
-    let holed = columns.iter().any(|column| column.weight < scatter.weight() * (1.0 - 1e-12));
-    (holed && columns.iter().all(|column| column.weight > 0.0) && (0..columns.len()).any(far_off))
-        .then(|| Scatter::of_independent(scatter.weight(), columns))
+    let columns = 0..states[0].dimension();
+    states.iter().all(is_uncorrelated)
+        && columns.clone().any(|j| weight(j) < total * (1.0 - 1e-12))
+        && columns.clone().any(far_off)
+}
+
+pub(super) fn is_uncorrelated(state: &MultivariateNormal) -> bool {
+    let columns = state.covariance().as_slice().chunks_exact(state.dimension());
+    columns.enumerate().all(|(j, column)| column[..j].iter().all(|&entry| entry == 0.0))
+}
+
+/// The statistic of what was observed in each column alone. One that never was stays as it is.
+fn uncorrelated(state: &MultivariateNormal, scatter: &Scatter) -> Scatter {
+    let column = |(j, seen): (usize, &Moments)| match seen.weight {
+        0.0 => (state.mean()[j], state.covariance()[(j, j)]),
+        weight => (seen.mean, seen.squares / weight),
+    };
+    Scatter::of_independent(scatter.weight(), scatter.observed.iter().enumerate().map(column))
 }
 
 /// The likeliest covariance that is, in every direction, at least as wide as the floors: `sample`

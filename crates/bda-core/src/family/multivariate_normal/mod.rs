@@ -84,11 +84,6 @@ fn accumulate_with_gaps(
     }
 }
 
-fn is_uncorrelated(state: &MultivariateNormal) -> bool {
-    let columns = state.covariance().as_slice().chunks_exact(state.width());
-    columns.enumerate().all(|(j, column)| column[..j].iter().all(|&entry| entry == 0.0))
-}
-
 impl Family for MultivariateNormal {
     type Statistic = Scatter;
 
@@ -102,7 +97,7 @@ impl Family for MultivariateNormal {
         let gaps = Gaps::find(rows);
         for (index, (state, scatter)) in states.iter().zip(&mut *statistics).enumerate() {
             let (mean, weights) = (state.mean().as_slice(), weights.column(index));
-            if is_uncorrelated(state) {
+            if fit::is_uncorrelated(state) {
                 for (column, moments) in scatter.observed.iter_mut().enumerate() {
                     moments.add_near(mean[column], rows.column(column), weights);
                 }

@@ -3,16 +3,17 @@
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::{HEAVY_CANCELLATION, MOST_PASSES, Moments, blend};
+use super::{HEAVY_CANCELLATION, MOST_PASSES, Moments, blend, require_sizes};
 use crate::family::delegate::Weighted;
 use crate::family::kernels::derived;
 use crate::simd::{self, LANES, Scratch, prelude::*};
-use crate::{Rows, Statistic, dispatch};
+use crate::{Error, Result, Rows, Statistic, dispatch};
 
 /// The weight, mean and centred scatter matrix of some rows.
 ///
 /// Where part of a row was missing, it holds expectations under the state that accumulated it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Fields")]
 pub struct Scatter {
     weight: f64,
     mean: Vec<f64>,
@@ -20,6 +21,23 @@ pub struct Scatter {
     lower: Vec<f64>,
     /// The moments of what was really observed in each column, kept by uncorrelated states only.
     pub(crate) observed: Vec<Moments>,
+}
+
+#[derive(Deserialize)]
+struct Fields {
+    weight: f64,
+    mean: Vec<f64>,
+    lower: Vec<f64>,
+    observed: Vec<Moments>,
+}
+
+impl TryFrom<Fields> for Scatter {
+    type Error = Error;
+
+    fn try_from(Fields { weight, mean, lower, observed }: Fields) -> Result<Self> {
+        require_sizes(weight, lower.len() == mean.len().pow(2) && observed.len() == mean.len())?;
+        Ok(Self { weight, mean, lower, observed })
+    }
 }
 
 impl Scatter {
@@ -30,11 +48,15 @@ impl Scatter {
     }
 
     /// The statistic of uncorrelated columns with these means and variances.
-    pub(crate) fn of_independent(weight: f64, columns: &[Moments]) -> Self {
-        let mut scatter = Self { weight, ..Self::new(columns.len()) };
-        for (index, column) in columns.iter().enumerate() {
-            scatter.mean[index] = column.mean;
-            scatter.lower[index * (columns.len() + 1)] = column.squares / column.weight * weight;
+    pub(crate) fn of_independent(
+        weight: f64,
+        columns: impl ExactSizeIterator<Item = (f64, f64)>,
+    ) -> Self {
+        let width = columns.len();
+        let mut scatter = Self { weight, ..Self::new(width) };
+        for (index, (mean, variance)) in columns.enumerate() {
+            scatter.mean[index] = mean;
+            scatter.lower[index * (width + 1)] = variance * weight;
         }
         scatter
     }

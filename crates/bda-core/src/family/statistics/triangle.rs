@@ -3,21 +3,38 @@
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::blend;
+use super::{blend, require_sizes};
 use crate::family::delegate::Weighted;
-use crate::family::kernels::{add_observed, derived, weighted_sums};
+use crate::family::kernels::{add_observed, derived, largest, weighted_sums};
 use crate::simd::{self, LANES, Scratch, f64x8, prelude::*};
-use crate::{Statistic, dispatch};
+use crate::{Error, Result, Statistic, dispatch};
 
 /// The weight and means of some columns, and the R of their QR decomposition once they are centred
 /// and each row is scaled by the root of its weight. So RᵀR is their scatter matrix, but R keeps
 /// twice the digits.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Fields")]
 pub struct Triangle {
     weight: f64,
     mean: Vec<f64>,
     /// R, by column.
     factor: Vec<f64>,
+}
+
+#[derive(Deserialize)]
+struct Fields {
+    weight: f64,
+    mean: Vec<f64>,
+    factor: Vec<f64>,
+}
+
+impl TryFrom<Fields> for Triangle {
+    type Error = Error;
+
+    fn try_from(Fields { weight, mean, factor }: Fields) -> Result<Self> {
+        require_sizes(weight, !mean.is_empty() && factor.len() == mean.len().pow(2))?;
+        Ok(Self { weight, mean, factor })
+    }
 }
 
 impl Triangle {
@@ -104,7 +121,7 @@ impl Triangle {
 
 /// The first row of the greatest weight, if any has weight.
 fn heaviest(weights: &[f64]) -> Option<usize> {
-    let most = crate::family::kernels::largest(weights);
+    let most = largest(weights);
     weights.iter().position(|&weight| weight == most).filter(|_| most > 0.0)
 }
 
