@@ -6,6 +6,7 @@ mod change_points;
 mod conjugate;
 mod densities;
 mod families;
+mod hmm;
 mod markov;
 mod special;
 mod state_space;
@@ -20,6 +21,7 @@ pub const ALL: &[Suite] = &[
     ("state-space", state_space::run),
     ("conjugate", conjugate::run),
     ("change-points", change_points::run),
+    ("hmm", hmm::run),
     ("vector-math", vector_math::run),
     ("special", special::run),
 ];

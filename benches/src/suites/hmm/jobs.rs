@@ -1,0 +1,92 @@
+//! The four jobs that are timed on each workload.
+
+use std::cell::LazyCell;
+
+use anyhow::{Result, anyhow};
+use bda_hmm::Fit;
+
+use super::model::Topology;
+use super::workload::{Sample, Workload};
+use crate::harness::{Bench, Cell};
+
+/// An EM cell runs this many iterations, and its time is divided by them.
+pub(super) const EM_STEPS: usize = 5;
+
+/// Posteriors are compared at every so many rows.
+pub(super) const STRIDE: usize = 101;
+
+#[derive(Clone, Copy)]
+pub(super) enum Job {
+    /// Answers with the log-likelihood.
+    Score,
+    /// Answers with the joint log-density of the path, which ties do not change.
+    Viterbi,
+    Posteriors,
+    /// Answers with the transitions that it ends at.
+    Em,
+}
+
+const JOBS: [(Job, &str); 4] = [
+    (Job::Score, "score"),
+    (Job::Viterbi, "viterbi"),
+    (Job::Posteriors, "posteriors"),
+    (Job::Em, "em"),
+];
+
+/// Declares a cell for each job, with its target.
+pub(super) fn declare(bench: &mut Bench, name: &str, workload: Workload, targets: [f64; 4]) {
+    let sample = LazyCell::new(|| workload.draw(1));
+    for ((job, job_name), target) in JOBS.into_iter().zip(targets) {
+        bench.cell(&format!("{name}/{job_name}"), |cell| {
+            let sample = sample.as_ref().map_err(|error| anyhow!("{error}"))?;
+            time_bda(cell.target(target), job, sample)?;
+            time_peers(cell, (job, job_name), &workload, sample)
+        });
+    }
+}
+
+fn time_bda(cell: &mut Cell, job: Job, sample: &Sample) -> Result<()> {
+    let Sample { hmm, data, .. } = sample;
+    cell.rows(data.len());
+    match job {
+        Job::Score => cell.bda(|| Ok(hmm.ln_likelihood(data)?), |value| vec![value]),
+        Job::Viterbi => cell.bda(|| Ok(hmm.viterbi(data)?), |path| vec![path.ln_joint]),
+        Job::Posteriors => cell.bda(
+            || Ok(hmm.posteriors(data)?),
+            |table| table.row_iter().step_by(STRIDE).flatten().copied().collect(),
+        ),
+        Job::Em => cell.rows(data.len() * EM_STEPS).bda(
+            || Ok(Fit::new().em_steps(EM_STEPS).refine(hmm, data)?.hmm),
+            |fitted| fitted.transitions().transpose().as_slice().to_vec(),
+        ),
+    }
+}
+
+fn time_peers(
+    cell: &mut Cell,
+    (job, name): (Job, &str),
+    workload: &Workload,
+    sample: &Sample,
+) -> Result<()> {
+    // On a long left-right chain the peers' scaled backward passes go out of range. Two of them can
+    // work in logs instead, which loses a few digits over many rows.
+    let needs_logs = matches!(workload.topology, Topology::LeftRight(_))
+        && workload.length > 100
+        && matches!(job, Job::Posteriors | Job::Em);
+    cell.tolerance(if needs_logs { 1e-5 } else { 1e-8 });
+    let inputs =
+        sample.inputs().value("job", name).value("steps", EM_STEPS).value("stride", STRIDE);
+    // Only dynamax can be told of missing values, and only it needs sequences of one length.
+    if workload.missing == 0.0 {
+        // hmmlearn loops over sequences in Python, and would take many minutes on so many.
+        if workload.sequences <= 100_000 {
+            cell.python("hmmlearn", "hmmlearn_job", &inputs.clone().value("logs", needs_logs))?;
+        }
+        #[cfg(feature = "peers")]
+        super::hmmlearn_rs::time(cell, job, sample, needs_logs)?;
+    }
+    if !(workload.ragged || needs_logs) {
+        cell.python("dynamax", "dynamax_job", &inputs)?;
+    }
+    Ok(())
+}
