@@ -1,11 +1,15 @@
 //! The share of time that the chain spends on each symbol in the long run.
 
 use bda_core::SeededRng;
+use nalgebra::DMatrix;
 use rand::{RngExt, SeedableRng};
 
 use super::automaton::Automaton;
 use super::chain::MarkovChain;
-use crate::{Error, Result};
+use crate::{Error, Result, stationary_distribution};
+
+/// Up to this many nodes, the whole transition matrix is cheap to solve.
+const MAX_DENSE: usize = 400;
 
 /// The most work to spend on waiting for a distribution to settle, in nodes visited.
 const PATIENCE: usize = 30_000_000;
@@ -19,8 +23,17 @@ impl MarkovChain {
     /// If the chain has so many contexts, and mixes so slowly, that the answer is out of reach.
     pub fn stationary(&self) -> Result<Option<Vec<f64>>> {
         let automaton = self.automaton()?;
-        Ok(by_iteration(automaton)?.map(|masses| automaton.last_symbols(&masses)))
+        let small = automaton.len() <= MAX_DENSE;
+        let masses = if small { by_elimination(automaton) } else { by_iteration(automaton)? };
+        Ok(masses.map(|masses| automaton.last_symbols(&masses)))
     }
+}
+
+fn by_elimination(automaton: &Automaton) -> Option<Vec<f64>> {
+    let size = automaton.len();
+    let from = |node| automaton.step(&Vec::from_iter((0..size).map(|at| f64::from(at == node))));
+    let transitions = DMatrix::from_row_iterator(size, size, (0..size).flat_map(from));
+    Some(stationary_distribution(&transitions).ok()?.as_slice().to_vec())
 }
 
 /// Runs the chain from two random starts. They settle together only if the limit is unique.

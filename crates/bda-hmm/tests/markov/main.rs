@@ -121,6 +121,14 @@ fn the_stationary_distribution_is_found_or_said_not_to_be_unique() {
 }
 
 #[test]
+fn a_chain_that_hardly_moves_has_its_stationary_distribution() {
+    let text = r#"{"order": 1, "prior": [1, 1], "counts": [
+        {"context": [0], "next": [[0, 3e12]]}, {"context": [1], "next": [[1, 1e12]]}]}"#;
+    let chain: MarkovChain = serde_json::from_str(text).unwrap();
+    assert_close(&chain.stationary().unwrap().unwrap(), &[0.75, 0.25], 1e-9);
+}
+
+#[test]
 fn simulations_follow_the_chain_and_leave_normal_residuals() {
     let rng = &mut SeededRng::seed_from_u64(5);
     let symbols = random_symbols(30, 3, 6);
