@@ -69,7 +69,7 @@ mod peers {
         F: HasDensity<X> + HasSuffStat<X>,
         P: ConjugatePrior<X, F> + Sampleable<F>,
     {
-        Ok(prior.posterior(&DataOrSuffStat::Data(data)))
+        Ok(prior.posterior(DataOrSuffStat::Data(data)))
     }
 
     pub(super) fn normal(cell: &mut Cell, values: &[f64]) -> Result<()> {
