@@ -1,11 +1,12 @@
 //! A conjugate update from ten million rows. bda's time includes checking every row.
 
+use anyhow::Result;
 use bda_conjugate::prelude::*;
 use bda_core::SeededRng;
 use bda_core::distribution::{Binomial, Categorical, Normal, Poisson};
 use rand::SeedableRng;
 
-use crate::harness::Bench;
+use crate::harness::{Bench, Cell};
 
 const ROWS: usize = 10_000_000;
 const SYMBOLS: usize = 20;
@@ -25,34 +26,57 @@ pub(super) fn run(bench: &mut Bench) {
         peers::normal(cell, &values)?;
         Ok(())
     });
-    bench.cell("poisson", |cell| {
-        let (counts, prior) = (draws(Poisson::new(12.0)?), PoissonPrior::new(1.0, 1.0)?);
-        let update = || Ok(prior.observe(&counts)?);
-        cell.rows(ROWS).target(4.0).bda(update, |after| vec![after.shape(), after.exposure()])?;
-        #[cfg(feature = "peers")]
-        peers::poisson(cell, &counts)?;
-        Ok(())
-    });
-    bench.cell("bernoulli", |cell| {
-        let (flips, prior) = (draws(Binomial::new(1, 0.3)?), BernoulliPrior::new(1.0, 1.0)?);
-        let update = || Ok(prior.observe(&flips)?);
-        cell.rows(ROWS).target(4.0).bda(update, |after| vec![after.a(), after.b()])?;
-        #[cfg(feature = "peers")]
-        peers::bernoulli(cell, &flips)?;
-        Ok(())
-    });
-    bench.cell("categorical", |cell| {
-        let (symbols, prior) =
-            (draws(Categorical::uniform(SYMBOLS)?), CategoricalPrior::symmetric(SYMBOLS, 1.0)?);
-        let update = || Ok(prior.observe(&symbols)?);
-        cell.rows(ROWS).target(4.0).bda(update, |after| after.alpha().to_vec())?;
-        #[cfg(feature = "peers")]
-        peers::categorical(cell, &symbols)?;
-        Ok(())
-    });
+    // rv takes counts only as integers. The cells with a target give bda the same slices, and the
+    // others show what it costs to hold them as floats, which can also be missing.
+    for (suffix, as_floats) in [("", false), ("-floats", true)] {
+        bench.cell(&format!("poisson{suffix}"), |cell| poisson(sized(cell, as_floats), as_floats));
+        bench.cell(&format!("bernoulli{suffix}"), |cell| {
+            bernoulli(sized(cell, as_floats), as_floats)
+        });
+        bench.cell(&format!("categorical{suffix}"), |cell| {
+            categorical(sized(cell, as_floats), as_floats)
+        });
+    }
 }
 
-/// rv takes each kind of data in its own narrowest type.
+fn sized<'a, 'b>(cell: &'a mut Cell<'b>, as_floats: bool) -> &'a mut Cell<'b> {
+    if as_floats { cell.rows(ROWS) } else { cell.rows(ROWS).target(4.0) }
+}
+
+fn poisson(cell: &mut Cell, as_floats: bool) -> Result<()> {
+    let (floats, prior) = (draws(Poisson::new(12.0)?), PoissonPrior::new(1.0, 1.0)?);
+    let counts: Vec<u32> = floats.iter().map(|&x| x as u32).collect();
+    let update =
+        || Ok(if as_floats { prior.observe(&floats) } else { prior.observe_counts(&counts) }?);
+    cell.bda(update, |after| vec![after.shape(), after.exposure()])?;
+    #[cfg(feature = "peers")]
+    peers::poisson(cell, &counts)?;
+    Ok(())
+}
+
+fn bernoulli(cell: &mut Cell, as_floats: bool) -> Result<()> {
+    let (floats, prior) = (draws(Binomial::new(1, 0.3)?), BernoulliPrior::new(1.0, 1.0)?);
+    let flips: Vec<bool> = floats.iter().map(|&x| x > 0.0).collect();
+    let update =
+        || Ok(if as_floats { prior.observe(&floats) } else { prior.observe_outcomes(&flips) }?);
+    cell.bda(update, |after| vec![after.a(), after.b()])?;
+    #[cfg(feature = "peers")]
+    peers::bernoulli(cell, &flips)?;
+    Ok(())
+}
+
+fn categorical(cell: &mut Cell, as_floats: bool) -> Result<()> {
+    let (floats, prior) =
+        (draws(Categorical::uniform(SYMBOLS)?), CategoricalPrior::symmetric(SYMBOLS, 1.0)?);
+    let symbols: Vec<u8> = floats.iter().map(|&x| x as u8).collect();
+    let update =
+        || Ok(if as_floats { prior.observe(&floats) } else { prior.observe_symbols(&symbols) }?);
+    cell.bda(update, |after| after.alpha().to_vec())?;
+    #[cfg(feature = "peers")]
+    peers::categorical(cell, &symbols)?;
+    Ok(())
+}
+
 #[cfg(feature = "peers")]
 mod peers {
     use anyhow::Result;
@@ -80,32 +104,29 @@ mod peers {
         cell.peer("rv", || update::<_, Gaussian, _>(&prior, values), mode)
     }
 
-    pub(super) fn poisson(cell: &mut Cell, counts: &[f64]) -> Result<()> {
-        let (prior, counts): (_, Vec<u32>) =
-            (Gamma::new(1.0, 1.0)?, counts.iter().map(|&x| x as u32).collect());
+    pub(super) fn poisson(cell: &mut Cell, counts: &[u32]) -> Result<()> {
+        let prior = Gamma::new(1.0, 1.0)?;
         cell.peer(
             "rv",
-            || update::<_, Poisson, _>(&prior, &counts),
+            || update::<_, Poisson, _>(&prior, counts),
             |after| vec![after.shape(), after.rate()],
         )
     }
 
-    pub(super) fn bernoulli(cell: &mut Cell, flips: &[f64]) -> Result<()> {
-        let (prior, flips): (_, Vec<bool>) =
-            (Beta::uniform(), flips.iter().map(|&x| x > 0.0).collect());
+    pub(super) fn bernoulli(cell: &mut Cell, flips: &[bool]) -> Result<()> {
+        let prior = Beta::uniform();
         cell.peer(
             "rv",
-            || update::<_, Bernoulli, _>(&prior, &flips),
+            || update::<_, Bernoulli, _>(&prior, flips),
             |after| vec![after.alpha(), after.beta()],
         )
     }
 
-    pub(super) fn categorical(cell: &mut Cell, symbols: &[f64]) -> Result<()> {
+    pub(super) fn categorical(cell: &mut Cell, symbols: &[u8]) -> Result<()> {
         let prior = SymmetricDirichlet::new(1.0, super::SYMBOLS)?;
-        let symbols: Vec<u8> = symbols.iter().map(|&x| x as u8).collect();
         cell.peer(
             "rv",
-            || update::<_, Categorical, _>(&prior, &symbols),
+            || update::<_, Categorical, _>(&prior, symbols),
             |after| after.alphas().clone(),
         )
     }

@@ -20,7 +20,10 @@ fn pieces(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>>
 }
 
 /// Runs `task` on stretches that the length alone fixes. One stretch does not wake the pool.
-fn in_tasks<T: Send>(len: usize, task: impl Fn(Range<usize>) -> T + Sync + Send) -> Vec<T> {
+pub(crate) fn in_tasks<T: Send>(
+    len: usize,
+    task: impl Fn(Range<usize>) -> T + Sync + Send,
+) -> Vec<T> {
     if len <= TASK {
         return vec![task(0..len)];
     }

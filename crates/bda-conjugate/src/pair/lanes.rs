@@ -4,7 +4,7 @@ use bda_core::simd::{self, LANES, Simd, f64x8, prelude::*};
 
 /// Whole numbers up to this give a rising factorial faster as a product.
 const LONGEST_PRODUCT: f64 = 12.0;
-/// From here on, the series in [`stirling_error`] is good to the last place.
+/// From here on, the asymptotic series below are good to the last place.
 const STIRLING_FROM: f64 = 10.0;
 
 /// Calls `step` on each belief, and writes `score` of the numbers that it returns to `out`.
@@ -57,6 +57,27 @@ pub(super) fn ln_rising<S: Simd>(a: f64x8<S>, x: f64) -> f64x8<S> {
     by_stirling(small.select(a + STIRLING_FROM, a), x) + shift
 }
 
+/// Γ(a + ½) / Γ(a) as √`square` × exp(`rest`), so that its logarithm can share a call with another.
+#[inline(always)]
+pub(super) fn half_rising<S: Simd>(a: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
+    let small = a.simd_lt(STIRLING_FROM);
+    let (mut large, mut square) = (a, a);
+    if small.any_true() {
+        let ratio = rising(a, STIRLING_FROM) / rising(a + 0.5, STIRLING_FROM);
+        large = small.select(a + STIRLING_FROM, a);
+        square = small.select(large * ratio * ratio, a);
+    }
+    let coefficients = [
+        691.0 / 180_224.0,
+        -31.0 / 18_432.0,
+        17.0 / 14_336.0,
+        -1.0 / 640.0,
+        1.0 / 192.0,
+        -1.0 / 8.0,
+    ];
+    (square, odd_series(f64x8::splat(a.simd, 1.0) / large, coefficients))
+}
+
 /// a (a + 1) … (a + terms − 1).
 #[inline(always)]
 fn rising<S: Simd>(a: f64x8<S>, terms: f64) -> f64x8<S> {
@@ -78,10 +99,18 @@ fn by_stirling<S: Simd>(a: f64x8<S>, x: f64) -> f64x8<S> {
 /// What Stirling's formula lacks of ln Γ(z), given 1 / z.
 #[inline(always)]
 fn stirling_error<S: Simd>(inverse: f64x8<S>) -> f64x8<S> {
-    let square = inverse * inverse;
-    let mut series = f64x8::splat(inverse.simd, -691.0 / 360_360.0);
-    for denominator in [1188.0, -1680.0, 1260.0, -360.0, 12.0] {
-        series = series.mul_add(square, 1.0 / denominator);
+    odd_series(
+        inverse,
+        [-691.0 / 360_360.0, 1.0 / 1188.0, -1.0 / 1680.0, 1.0 / 1260.0, -1.0 / 360.0, 1.0 / 12.0],
+    )
+}
+
+/// The polynomial in odd powers of `x` with these coefficients, highest first.
+#[inline(always)]
+fn odd_series<S: Simd>(x: f64x8<S>, [highest, lower @ ..]: [f64; 6]) -> f64x8<S> {
+    let (square, mut series) = (x * x, f64x8::splat(x.simd, highest));
+    for coefficient in lower {
+        series = series.mul_add(square, coefficient);
     }
-    series * inverse
+    series * x
 }

@@ -3,6 +3,7 @@
 mod beta;
 mod categorical;
 mod gamma;
+mod integers;
 mod lanes;
 mod multivariate_normal;
 mod normal;

@@ -131,6 +131,7 @@ impl Spread {
 #[inline(always)]
 pub(super) fn ln_student<S: Simd>([df, squares, added, certainty]: [f64x8<S>; 4]) -> f64x8<S> {
     let inverse = f64x8::splat(df.simd, 1.0) / squares;
-    let width = simd::ln(certainty * inverse * std::f64::consts::FRAC_1_PI);
-    lanes::ln_rising(df * 0.5, 0.5) + (width - (df + 1.0) * simd::ln_1p(added * inverse)) * 0.5
+    let (square, rest) = lanes::half_rising(df * 0.5);
+    let width = simd::ln(square * certainty * std::f64::consts::FRAC_1_PI * inverse);
+    (width - (df + 1.0) * simd::ln_1p(added * inverse)) * 0.5 + rest
 }

@@ -72,6 +72,24 @@ fn bad_values_are_placed_however_many_rows_come_first() {
 }
 
 #[test]
+fn integers_give_what_floats_do() {
+    let mut symbols: Vec<u8> = (0..300_007u64).map(|row| (row * row % 7) as u8).collect();
+    let floats: Vec<f64> = symbols.iter().map(|&symbol| symbol.into()).collect();
+    let (dirichlet, gamma) =
+        (CategoricalPrior::symmetric(7, 0.5).unwrap(), PoissonPrior::new(1.0, 1.0).unwrap());
+    assert_eq!(dirichlet.observe_symbols(&symbols), dirichlet.observe(&floats));
+    assert_eq!(gamma.observe_counts(&symbols), gamma.observe(&floats));
+    assert_eq!(gamma.observe_counts(&[u64::MAX; 2]).unwrap().shape(), 2f64.powi(65));
+    let (outcomes, floats): (Vec<_>, Vec<_>) =
+        symbols.iter().map(|&x| (x != 2, f64::from(x != 2))).unzip();
+    let beta = BernoulliPrior::new(1.0, 2.0).unwrap();
+    assert_eq!(beta.observe_outcomes(&outcomes), beta.observe(&floats));
+    symbols[200_001] = 7;
+    assert!(dirichlet.observe_symbols(&symbols).unwrap_err().to_string().starts_with("row 200001"));
+    assert!(dirichlet.observe_symbols(&[0usize, 1000]).is_err());
+}
+
+#[test]
 fn any_thread_count_gives_the_same_bits() {
     let values: Vec<f64> = (0..400_000).map(|row| 1e9 + f64::from(row).sin()).collect();
     let on = |threads| {

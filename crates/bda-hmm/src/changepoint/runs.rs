@@ -1,8 +1,8 @@
 //! The candidates for the present segment, and their weights.
 
 use bda_core::dispatch;
-use bda_core::log_space::{ln_add_exp, softmax};
-use bda_core::simd::{self, f64x8, prelude::*};
+use bda_core::log_space::ln_add_exp;
+use bda_core::simd::{self, Simd, f64x8, prelude::*};
 
 use super::thinning;
 
@@ -40,19 +40,23 @@ impl Runs {
         self.ln_paths.push(ln_path_odds);
     }
 
-    /// Multiplies each weight by its density for a row and normalises. Returns the log of the sum.
+    /// Multiplies each weight by its density for a row and normalises. Returns the log of the sum,
+    /// which is NaN if a density is.
     pub(super) fn weigh(&mut self, ln_densities: &[f64]) -> f64 {
-        add(&mut self.ln_weights, ln_densities);
-        self.probabilities.clone_from(&self.ln_weights);
-        let ln_total = softmax(&mut self.probabilities);
-        subtract(&mut self.ln_weights, ln_total);
-
-        add(&mut self.ln_paths, ln_densities);
-        let best = greatest(&self.ln_paths);
-        if self.ln_paths.get(self.best_path) != Some(&best) {
-            self.best_path = self.ln_paths.iter().position(|&path| path == best).unwrap_or(0);
+        self.probabilities.resize(self.starts.len(), 0.0);
+        let ln_total = dispatch!(s => {
+            let heaviest = add_and_find_greatest(s, &mut self.ln_weights, ln_densities);
+            let best = add_and_find_greatest(s, &mut self.ln_paths, ln_densities);
+            let total = exponentiate(s, &self.ln_weights, heaviest, &mut self.probabilities);
+            let (scale, ln_total) = (total.recip(), heaviest + total.ln());
+            self.probabilities.iter_mut().for_each(|probability| *probability *= scale);
+            self.ln_weights.iter_mut().for_each(|weight| *weight -= ln_total);
+            self.ln_paths.iter_mut().for_each(|path| *path -= best);
+            ln_total
+        });
+        if self.ln_paths.get(self.best_path) != Some(&0.0) {
+            self.best_path = self.ln_paths.iter().position(|&path| path == 0.0).unwrap_or(0);
         }
-        subtract(&mut self.ln_paths, best);
         ln_total
     }
 
@@ -86,19 +90,34 @@ impl Runs {
     }
 }
 
-fn add(values: &mut [f64], terms: &[f64]) {
-    dispatch!(_ => values.iter_mut().zip(terms).for_each(|(value, term)| *value += term));
+#[inline(always)]
+fn add_and_find_greatest<S: Simd>(simd: S, values: &mut [f64], terms: &[f64]) -> f64 {
+    values.iter_mut().zip(terms).for_each(|(value, term)| *value += term);
+    let least = f64x8::splat(simd, f64::NEG_INFINITY);
+    let lanes = simd::fold(
+        simd,
+        least,
+        [values],
+        #[inline(always)]
+        |best, [x]| x.simd_gt(best).select(x, best),
+    );
+    lanes.to_array().into_iter().fold(f64::NEG_INFINITY, f64::max)
 }
 
-fn subtract(values: &mut [f64], term: f64) {
-    dispatch!(_ => values.iter_mut().for_each(|value| *value -= term));
-}
-
-fn greatest(values: &[f64]) -> f64 {
-    let lanes = dispatch!(s => {
-        let least = f64x8::splat(s, f64::NEG_INFINITY);
-        simd::fold(s, least, [values], #[inline(always)] |best, [x]| x.simd_gt(best).select(x, best))
-            .to_array()
-    });
-    lanes.into_iter().fold(f64::NEG_INFINITY, f64::max)
+/// Writes exp(each of `values` − `greatest`) to `out`, and returns their sum. NaN stays NaN.
+#[inline(always)]
+fn exponentiate<S: Simd>(simd: S, values: &[f64], greatest: f64, out: &mut [f64]) -> f64 {
+    simd::update(
+        simd,
+        out,
+        [values],
+        #[inline(always)]
+        |_, [x]| x.simd_eq(x).select(simd::exp_nonpositive(x - greatest), x),
+    );
+    let (whole, rest) = out.as_chunks();
+    let mut sums = f64x8::splat(simd, 0.0);
+    for chunk in whole {
+        sums += f64x8::load_array_ref(simd, chunk);
+    }
+    sums.reduce_sum() + rest.iter().sum::<f64>()
 }

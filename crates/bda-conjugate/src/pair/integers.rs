@@ -1,0 +1,86 @@
+//! Updates straight from booleans and integers. A pass over many rows is bound by memory, and these
+//! take an eighth to a half of what floats do.
+
+use std::ops::Range;
+
+use bda_core::dispatch;
+
+use super::{BernoulliPrior, CategoricalPrior, PoissonPrior};
+use crate::bulk::in_tasks;
+use crate::{Error, Result};
+
+/// Tallies kept side by side, so that a run of one symbol does not wait on a single counter.
+const TALLIES: usize = 8;
+
+impl BernoulliPrior {
+    /// The posterior, given `outcomes` in which `true` is a success.
+    ///
+    /// # Errors
+    /// If a shape overflows.
+    pub fn observe_outcomes(&self, outcomes: &[bool]) -> Result<Self> {
+        let in_chunk = |chunk: &[bool]| {
+            usize::from(chunk.iter().map(|&outcome| u8::from(outcome)).sum::<u8>())
+        };
+        let task = |rows: Range<usize>| dispatch!(_ => outcomes[rows].chunks(128).map(in_chunk).sum::<usize>());
+        let successes: usize = in_tasks(outcomes.len(), task).into_iter().sum();
+        Self::new(self.a() + successes as f64, self.b() + (outcomes.len() - successes) as f64)
+    }
+}
+
+impl PoissonPrior {
+    /// The posterior, given `counts` of any unsigned type.
+    ///
+    /// # Errors
+    /// If the shape overflows.
+    pub fn observe_counts<T: Copy + Into<u64> + Sync>(&self, counts: &[T]) -> Result<Self> {
+        // In halves, which cannot overflow.
+        let add = |(high, low): (u64, u64), count: u64| {
+            (high + (count >> 32), low + (count & 0xffff_ffff))
+        };
+        let task = |rows: Range<usize>| dispatch!(_ => counts[rows].iter().map(|&count| count.into()).fold((0, 0), add));
+        let parts = in_tasks(counts.len(), task).into_iter();
+        let total: u128 = parts.map(|(high, low)| (u128::from(high) << 32) + u128::from(low)).sum();
+        Self::new(self.shape() + total as f64, self.exposure() + counts.len() as f64)
+    }
+}
+
+impl CategoricalPrior {
+    /// The posterior, given the indices of some `symbols`.
+    ///
+    /// # Errors
+    /// If one is not the index of a symbol.
+    pub fn observe_symbols<T: Copy + Into<usize> + Sync>(&self, symbols: &[T]) -> Result<Self> {
+        let mut alpha = self.alpha().to_vec();
+        let known = alpha.len();
+        let task =
+            |rows: Range<usize>| tally(&symbols[rows.clone()], known).map_err(|at| rows.start + at);
+        for part in in_tasks(symbols.len(), task) {
+            let counts = part.map_err(|row| {
+                let (value, expected) = (symbols[row].into() as f64, "the index of a symbol");
+                Error::from(bda_core::Error::Value { row, column: 0, value, expected })
+            })?;
+            alpha.iter_mut().zip(counts).for_each(|(shape, count)| *shape += f64::from(count));
+        }
+        Self::new(alpha)
+    }
+}
+
+/// The count of each of the `known` symbols, or the place of the first other one.
+fn tally<T: Copy + Into<usize>>(symbols: &[T], known: usize) -> Result<Vec<u32>, usize> {
+    // With room for any byte, a slice of them needs no bounds checks.
+    let mut tallies = vec![[0u32; TALLIES]; known.max(256)];
+    let tallies = &mut tallies[..known.max(256)];
+    let mut count = |lane: usize, symbol: T| {
+        if let Some(tally) = tallies.get_mut(symbol.into()) {
+            tally[lane] += 1;
+        }
+    };
+    let (whole, rest) = symbols.as_chunks::<TALLIES>();
+    whole.iter().for_each(|chunk| (0..TALLIES).for_each(|lane| count(lane, chunk[lane])));
+    rest.iter().for_each(|&symbol| count(0, symbol));
+    let counts: Vec<u32> = tallies[..known].iter().map(|tally| tally.iter().sum()).collect();
+    if counts.iter().sum::<u32>() as usize == symbols.len() {
+        return Ok(counts);
+    }
+    Err(symbols.iter().position(|&symbol| symbol.into() >= known).unwrap_or(0))
+}
