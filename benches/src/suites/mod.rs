@@ -7,6 +7,7 @@ mod conjugate;
 mod densities;
 mod families;
 mod hmm;
+mod default_fit;
 mod markov;
 mod special;
 mod state_space;
@@ -17,6 +18,7 @@ mod vector_math;
 pub const ALL: &[Suite] = &[
     ("densities", densities::run),
     ("families", families::run),
+    ("default-fit", default_fit::run),
     ("markov", markov::run),
     ("state-space", state_space::run),
     ("conjugate", conjugate::run),
