@@ -4,10 +4,10 @@ use crate::harness::Suite;
 
 mod change_points;
 mod conjugate;
+mod default_fit;
 mod densities;
 mod families;
 mod hmm;
-mod default_fit;
 mod markov;
 mod special;
 mod state_space;

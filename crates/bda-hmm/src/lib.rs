@@ -1,4 +1,29 @@
-//! Models of sequences.
+//! Models of sequences: hidden Markov models, mixtures, Markov chains, state-space models and
+//! change points.
+//!
+//! ```
+//! use bda_hmm::{Fit, Sequences, distribution::Normal};
+//!
+//! let levels = [1.1, 0.9, 1.0, 1.2, 0.8, 5.2, 4.7, f64::NAN, 5.1, 5.0, 0.9, 1.1];
+//! let data = Sequences::new(&levels);
+//! let hmm = Fit::new().search(vec![Normal::default(); 2], &data)?.hmm;
+//!
+//! assert!((hmm.emissions()[1].mean() - 5.0).abs() < 1e-6);
+//! assert_eq!(hmm.viterbi(&data)?.states, [0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 0, 0]);
+//! # Ok::<(), bda_hmm::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | hold data | [`Sequences`] |
+//! | score, decode, filter, forecast, simulate or check | [`Hmm`] |
+//! | fit an HMM or a mixture by EM, MAP, variational Bayes or Gibbs | [`Fit`], [`Prior`] |
+//! | choose what states emit | [`Emissions`], [`family`], and `examples/own_family.rs` for your own |
+//! | save and load, with named columns | [`model`] |
+//! | fit the other models | [`markov`], [`state_space`], [`changepoint`] |
+//!
+//! States, rows and columns count from 0. Work is spread over rayon's current pool, and its size
+//! changes no bit of any result.
 
 mod chain;
 pub mod changepoint;
@@ -17,7 +42,8 @@ mod sequences;
 pub mod state_space;
 
 pub use bda_conjugate as conjugate;
-pub use bda_core::{SeededRng, Univariate, distribution, family, nalgebra, rand};
+pub use bda_core as core;
+pub use bda_core::{Rows, SeededRng, Univariate, distribution, family, nalgebra, rand};
 pub use chain::{Chain, MAX_STATES, Predictor, stationary_distribution};
 pub use criteria::Criteria;
 pub use emission::{Emissions, Product};

@@ -24,7 +24,8 @@ impl Problem {
         let (states, is_cyclic, by_spread) = (3 + index % 4, index & 4 != 0, index & 8 != 0);
         let mut moves = DMatrix::from_fn(states, states, |_, _| rng.random::<f64>());
         for (from, mut row) in moves.row_iter_mut().enumerate() {
-            let main = if is_cyclic { rng.random_range(0.7..0.9) } else { rng.random_range(0.85..0.98) };
+            let main =
+                if is_cyclic { rng.random_range(0.7..0.9) } else { rng.random_range(0.85..0.98) };
             row *= (1.0 - main) / row.sum();
             row[(from + usize::from(is_cyclic)) % states] += main;
         }
@@ -37,24 +38,40 @@ impl Problem {
 }
 
 fn emissions(family: &str, states: usize, by_spread: bool, rng: &mut SeededRng) -> Result<Product> {
-    fn block<F: bda_hmm::family::Family, E>(states: usize, member: impl FnMut(f64) -> Result<F, E>) -> Result<Product, E> {
+    fn block<F: bda_hmm::family::Family, E>(
+        states: usize,
+        member: impl FnMut(f64) -> Result<F, E>,
+    ) -> Result<Product, E> {
         let mut product = Product::new();
         product.push((0..states).map(|state| state as f64).map(member).collect::<Result<_, _>>()?);
         Ok(product)
     }
     let mut uniform = |low: f64, high: f64| rng.random_range(low..high);
     Ok(match (family, by_spread) {
-        ("normal", false) => block(states, |k| Normal::new(1.5 * k + uniform(-0.4, 0.4), uniform(0.6, 1.3)))?,
-        ("normal", true) => block(states, |k| Normal::new(0.0, 1.9f64.powf(k + uniform(-0.2, 0.2))))?,
+        ("normal", false) => {
+            block(states, |k| Normal::new(1.5 * k + uniform(-0.4, 0.4), uniform(0.6, 1.3)))?
+        }
+        ("normal", true) => {
+            block(states, |k| Normal::new(0.0, 1.9f64.powf(k + uniform(-0.2, 0.2))))?
+        }
         ("multivariate", _) => block(states, |_| {
-            let mean = DVector::from_fn(COLUMNS, |_, _| if by_spread { 0.0 } else { uniform(-2.0, 2.0) });
+            let mean =
+                DVector::from_fn(COLUMNS, |_, _| if by_spread { 0.0 } else { uniform(-2.0, 2.0) });
             let root = DMatrix::from_fn(COLUMNS, COLUMNS, |_, _| uniform(-1.0, 1.0));
-            MultivariateNormal::new(mean, &root * root.transpose() + DMatrix::identity(COLUMNS, COLUMNS) * 0.2)
+            MultivariateNormal::new(
+                mean,
+                &root * root.transpose() + DMatrix::identity(COLUMNS, COLUMNS) * 0.2,
+            )
         })?,
-        ("poisson", false) => block(states, |k| Poisson::new((2.0 + 0.8 * k + uniform(-0.2, 0.2)).powi(2)))?,
-        ("poisson", true) => block(states, |k| Poisson::new(0.3 * 2.6f64.powf(k + uniform(-0.2, 0.2))))?,
+        ("poisson", false) => {
+            block(states, |k| Poisson::new((2.0 + 0.8 * k + uniform(-0.2, 0.2)).powi(2)))?
+        }
+        ("poisson", true) => {
+            block(states, |k| Poisson::new(0.3 * 2.6f64.powf(k + uniform(-0.2, 0.2))))?
+        }
         _ => block(states, |_| {
-            let weights = [(); SYMBOLS].map(|()| (-uniform(1e-9, 1.0).ln()).powf(if by_spread { 1.0 } else { 2.0 }));
+            let weights = [(); SYMBOLS]
+                .map(|()| (-uniform(1e-9, 1.0).ln()).powf(if by_spread { 1.0 } else { 2.0 }));
             Categorical::from_weights(&weights)
         })?,
     })

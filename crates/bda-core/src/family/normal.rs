@@ -2,6 +2,7 @@
 
 use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
+use super::kernels::any_missing;
 use super::kernels::parabola::Parabola;
 use super::kernels::with_columns;
 use super::{Constraints, Family, LogDensity, Moments, Parameter, Statistic};
@@ -12,8 +13,14 @@ impl LogDensity for Normal {
     densities_of_one_state!();
 
     fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+        let (x, has_gaps) = (rows.column(0), any_missing(rows.column(0)));
         for (state, out) in with_columns(states, rows, out) {
-            Parabola::new(state.mean(), state.sd()).add_to(rows.column(0), out);
+            let parabola = Parabola::new(state.mean(), state.sd());
+            if has_gaps {
+                parabola.add_to(x, out);
+            } else {
+                crate::dispatch!(s => crate::simd::update(s, out, [x], #[inline(always)] move |sum, [x]| sum + parabola.at(x)));
+            }
         }
     }
 }
@@ -28,8 +35,10 @@ impl Family for Normal {
     }
 
     fn accumulate_states(states: &[Self], statistics: &mut [Moments], rows: Rows, weights: Rows) {
+        let add =
+            if any_missing(rows.column(0)) { Moments::add_near } else { Moments::add_complete };
         for (index, (state, moments)) in states.iter().zip(statistics).enumerate() {
-            moments.add_near(state.mean(), rows.column(0), weights.column(index));
+            add(moments, state.mean(), rows.column(0), weights.column(index));
         }
     }
 

@@ -1,7 +1,5 @@
 //! The three arithmetics in which the one recursion runs.
 
-use bda_core::simd::Simd;
-
 use super::lane::Lanes;
 
 /// In scaled arithmetic, a chain with any move less likely than this has it added to every move.
@@ -52,28 +50,43 @@ pub(super) trait Semiring {
     const ZERO: f64 = if Self::IN_LOGS { f64::NEG_INFINITY } else { 0.0 };
     const ONE: f64 = if Self::IN_LOGS { 0.0 } else { 1.0 };
 
+    /// Whether [`plus`](Self::plus) is the whole of its sum. That of logs needs all terms at once.
+    const SUMS_IN_PAIRS: bool = true;
+
+    /// The sum, or in logs the larger.
+    #[inline(always)]
+    fn plus<S: Copy, V: Lanes<S>>(a: V, b: V) -> V {
+        if Self::IN_LOGS { a.larger(b) } else { a + b }
+    }
+
     /// The sum of `count` terms.
-    fn sum<S: Simd, V: Lanes<S>>(simd: S, count: usize, term: impl Fn(usize) -> V) -> V;
+    fn sum<S: Copy, V: Lanes<S>>(simd: S, count: usize, term: impl Fn(usize) -> V) -> V {
+        let mut sum = if count == 0 { V::all(simd, Self::ZERO) } else { term(0) };
+        for index in 1..count {
+            sum = Self::plus(sum, term(index));
+        }
+        sum
+    }
 
     #[inline(always)]
-    fn times<S: Simd, V: Lanes<S>>(a: V, b: V) -> V {
+    fn times<S: Copy, V: Lanes<S>>(a: V, b: V) -> V {
         if Self::IN_LOGS { a + b } else { a * b }
     }
 
     /// In logs the inverse of zero is finite, so that an impossible sequence stays at −∞.
     #[inline(always)]
-    fn inverse<S: Simd, V: Lanes<S>>(simd: S, a: V) -> V {
+    fn inverse<S: Copy, V: Lanes<S>>(simd: S, a: V) -> V {
         let one = V::all(simd, Self::ONE);
         if Self::IN_LOGS { one - V::all(simd, f64::MIN).larger(a) } else { one / a }
     }
 
     #[inline(always)]
-    fn encode<S: Simd, V: Lanes<S>>(probability: V) -> V {
+    fn encode<S: Copy, V: Lanes<S>>(probability: V) -> V {
         if Self::IN_LOGS { probability.ln() } else { probability }
     }
 
     #[inline(always)]
-    fn decode<S: Simd, V: Lanes<S>>(a: V) -> V {
+    fn decode<S: Copy, V: Lanes<S>>(a: V) -> V {
         if Self::IN_LOGS { a.exp_nonpositive() } else { a }
     }
 }
@@ -84,35 +97,18 @@ pub(super) struct Max;
 
 impl Semiring for Scaled {
     const IN_LOGS: bool = false;
-
-    #[inline(always)]
-    fn sum<S: Simd, V: Lanes<S>>(simd: S, count: usize, term: impl Fn(usize) -> V) -> V {
-        let mut sum = if count == 0 { V::all(simd, 0.0) } else { term(0) };
-        for index in 1..count {
-            sum = sum + term(index);
-        }
-        sum
-    }
 }
 
 impl Semiring for Max {
     const IN_LOGS: bool = true;
-
-    #[inline(always)]
-    fn sum<S: Simd, V: Lanes<S>>(simd: S, count: usize, term: impl Fn(usize) -> V) -> V {
-        let mut largest = if count == 0 { V::all(simd, Self::ZERO) } else { term(0) };
-        for index in 1..count {
-            largest = largest.larger(term(index));
-        }
-        largest
-    }
 }
 
 impl Semiring for Log {
     const IN_LOGS: bool = true;
+    const SUMS_IN_PAIRS: bool = false;
 
     #[inline(always)]
-    fn sum<S: Simd, V: Lanes<S>>(simd: S, count: usize, term: impl Fn(usize) -> V) -> V {
+    fn sum<S: Copy, V: Lanes<S>>(simd: S, count: usize, term: impl Fn(usize) -> V) -> V {
         let largest = Max::sum(
             simd,
             count,

@@ -1,6 +1,6 @@
 //! A cache-sized piece of a batch: its rows, their densities, and a sweep's results on them.
 
-use bda_core::simd::{LANES, Simd, f64x8};
+use bda_core::simd::{LANES, f64x8};
 use bda_core::{Rows, dispatch};
 
 use super::arithmetic::Arithmetic;
@@ -27,6 +27,8 @@ pub(super) struct Chunk {
     pub(super) ends: Vec<u8>,
     /// The sequence of each lane's first row.
     pub(super) sequences: [usize; LANES],
+    /// The sequence of the row after each lane's last, which spares the next chunk a search.
+    pub(super) following: [usize; LANES],
     /// Each state's density over the row's largest, with the initial distribution and any known
     /// state folded in, so that a sequence starts from a vector of ones.
     pub(super) densities: Buffer,
@@ -100,17 +102,23 @@ impl Chunk {
                 self.starts[step] |= 1 << lane;
                 self.ends[step] |= 1 << lane;
             }
-            self.sequences[lane] = data.sequence_of(rows.start);
-            let met = (self.sequences[lane]..data.count()).map(|sequence| data.range(sequence));
-            for sequence in met.take_while(|sequence| sequence.start < rows.end) {
-                for (marks, row) in
-                    [(&mut self.starts, sequence.start), (&mut self.ends, sequence.end - 1)]
-                {
-                    if rows.contains(&row) {
-                        marks[first_step + row - rows.start] |= 1 << lane;
-                    }
-                }
+            let mut sequence = self.following[lane];
+            if sequence >= data.count() || !data.range(sequence).contains(&rows.start) {
+                sequence = data.sequence_of(rows.start);
             }
+            self.sequences[lane] = sequence;
+            while sequence < data.count() {
+                let own = data.range(sequence);
+                if rows.contains(&own.start) {
+                    self.starts[first_step + own.start - rows.start] |= 1 << lane;
+                }
+                if !rows.contains(&(own.end - 1)) {
+                    break;
+                }
+                self.ends[first_step + own.end - 1 - rows.start] |= 1 << lane;
+                sequence += 1;
+            }
+            self.following[lane] = sequence;
         }
     }
 
@@ -118,16 +126,19 @@ impl Chunk {
         let (len, states) = (self.window.len(), recursion.states());
         let independent = recursion.chain.is_independent();
         let table = self.densities.resize(states * len);
-        for (column, &ln_initial) in table.chunks_exact_mut(len).zip(&recursion.ln_initial) {
-            column.fill(if independent { ln_initial } else { 0.0 });
-        }
-        if !independent {
+        if independent {
+            table
+                .chunks_exact_mut(len)
+                .zip(&recursion.ln_initial)
+                .for_each(|(column, &weight)| column.fill(weight));
+        } else {
+            table.fill(0.0);
             let (starts, initial) = (&self.starts, &recursion.ln_initial);
             match self.window.lanes {
                 LANES => {
                     dispatch!(simd => fold_in_starts::<_, f64x8<_>>(simd, starts, initial, table))
                 }
-                _ => dispatch!(simd => fold_in_starts::<_, f64>(simd, starts, initial, table)),
+                _ => fold_in_starts::<_, f64>((), starts, initial, table),
             }
         }
         densities.add(Rows::from_columns(&self.values, self.values.len() / len), table);
@@ -147,7 +158,7 @@ impl Chunk {
         } else if len.is_multiple_of(LANES) {
             dispatch!(simd => shift::<_, f64x8<_>>(simd, scaled, table, shifts));
         } else {
-            dispatch!(simd => shift::<_, f64>(simd, scaled, table, shifts));
+            shift::<_, f64>((), scaled, table, shifts);
         }
 
         let predictors = Rows::from_columns(&self.predictors, recursion.chain.predictors().len());
@@ -193,7 +204,7 @@ impl Chunk {
 }
 
 #[inline(always)]
-fn fold_in_starts<S: Simd, V: Lanes<S>>(
+fn fold_in_starts<S: Copy, V: Lanes<S>>(
     simd: S,
     starts: &[u8],
     ln_initial: &[f64],
@@ -212,7 +223,7 @@ fn fold_in_starts<S: Simd, V: Lanes<S>>(
 
 /// Takes each row's largest log-density out of `table` and into `shifts`. A NaN spoils the shift.
 #[inline(always)]
-fn shift<S: Simd, V: Lanes<S>>(simd: S, then_exp: bool, table: &mut [f64], shifts: &mut [f64]) {
+fn shift<S: Copy, V: Lanes<S>>(simd: S, then_exp: bool, table: &mut [f64], shifts: &mut [f64]) {
     let (table, shifts) = (V::cells_mut(table), V::cells_mut(shifts));
     let (len, lowest) = (shifts.len(), V::all(simd, f64::MIN));
     for (row, shift) in shifts.iter_mut().enumerate() {

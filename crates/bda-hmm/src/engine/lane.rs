@@ -4,8 +4,8 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use bda_core::simd::{self, LANES, Simd, f64x8, fearless_simd::mask64x8, prelude::*};
 
-/// One value in each lane.
-pub(super) trait Lanes<S: Simd>:
+/// One value in each lane. `S` is the proof that the processor has the instructions for it.
+pub(super) trait Lanes<S: Copy>:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
     /// The same values in memory.
@@ -77,7 +77,7 @@ impl<S: Simd> Lanes<S> for f64x8<S> {
     }
 }
 
-impl<S: Simd> Lanes<S> for f64 {
+impl Lanes<()> for f64 {
     type Cell = f64;
 
     #[inline(always)]
@@ -89,11 +89,11 @@ impl<S: Simd> Lanes<S> for f64 {
         values
     }
     #[inline(always)]
-    fn all(_: S, value: f64) -> Self {
+    fn all((): (), value: f64) -> Self {
         value
     }
     #[inline(always)]
-    fn read(_: S, cell: &f64) -> Self {
+    fn read((): (), cell: &f64) -> Self {
         *cell
     }
     #[inline(always)]

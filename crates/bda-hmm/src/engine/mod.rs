@@ -11,6 +11,7 @@
 
 mod arithmetic;
 mod buffer;
+mod chooser;
 mod chunk;
 mod lane;
 mod moves;

@@ -72,7 +72,7 @@ impl Plan {
             (2 * states + varying + engine.data.rows().width() + 3) * size_of::<[f64; LANES]>();
         let longest = (BATCH_BYTES / step_bytes).clamp(LANES, LONGEST_SEGMENT);
         // Not powers of two, so that the states' columns fall in different sets of the cache.
-        let chunk_steps = longest.min(if states <= 8 { 66 } else { 34 });
+        let chunk_steps = longest.min(if states <= 32 { 66 } else { 34 });
         if memo.is_stale() {
             let limit = (rows / 12).min(4 * longest).min(LONGEST_SEGMENT);
             memo.warm_up = measure_forgetting(engine, recursion, limit);

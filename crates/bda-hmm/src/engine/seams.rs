@@ -91,7 +91,9 @@ impl Batch<'_> {
         let (kept, chunks) = (if keep { pieces.len() } else { 1 }, &mut self.workspace.chunks);
         chunks.resize_with(kept.max(chunks.len()), Chunk::default);
         for (index, piece) in pieces.enumerate() {
+            let following = chunks[index.saturating_sub(1) % kept].following;
             let chunk = &mut chunks[index % kept];
+            chunk.following = following;
             chunk.load(self.pass.engine, self.pass.recursion, piece);
             chunk.sweep(self.pass.recursion, Direction::Forward, &mut carry, None);
             visit(chunk);

@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 
 use bda_core::dispatch;
-use bda_core::simd::{LANES, Simd, f64x8};
+use bda_core::simd::{LANES, f64x8};
 
 use super::arithmetic::{Arithmetic, Log, Max, Scaled, Semiring};
 use super::lane::Lanes;
@@ -71,13 +71,13 @@ impl Sweep<'_> {
         if self.lanes == LANES {
             dispatch!(simd => self.steps::<_, f64x8<_>, A, K>(simd, product, outputs));
         } else {
-            dispatch!(simd => self.steps::<_, f64, A, K>(simd, product, outputs));
+            self.steps::<_, f64, A, K>((), product, outputs);
         }
     }
 
     /// `K` is the number of states, or 0 if that is known only at run time.
     #[inline(always)]
-    fn steps<S: Simd, V: Lanes<S>, A: Semiring, const K: usize>(
+    fn steps<S: Copy, V: Lanes<S>, A: Semiring, const K: usize>(
         self,
         simd: S,
         product: impl Product,
@@ -108,29 +108,29 @@ impl Sweep<'_> {
             let step = if forward { index } else { steps - 1 - index };
             let into = if forward { step } else { step + 1 };
             product.multiply::<S, V, A>(simd, vector, into, next);
-            for cell in next.iter_mut() {
-                let sum = V::read(simd, cell);
-                if A::IN_LOGS { sum + inverse } else { sum.times_plus(inverse, leak) }.write(cell);
-            }
             let resets = if product.is_none() { u8::MAX } else { self.resets[step] };
-            if resets != 0 {
-                for cell in next.iter_mut() {
-                    V::read(simd, cell).replace(resets, one).write(cell);
+            let mut total = V::all(simd, A::ZERO);
+            for (state, (sum, cell)) in next.iter().zip(vector.iter_mut()).enumerate() {
+                let sum = V::read(simd, sum);
+                let mut predicted =
+                    if A::IN_LOGS { sum + inverse } else { sum.times_plus(inverse, leak) };
+                if resets != 0 {
+                    predicted = predicted.replace(resets, one);
                 }
-            }
-            for state in 0..states {
-                let predicted = V::read(simd, &next[state]);
                 let joint = A::times(predicted, V::read(simd, &densities[state * steps + step]));
-                joint.write(&mut vector[state]);
+                joint.write(cell);
                 if forward { joint } else { predicted }
                     .write(&mut table[state * (steps + 1) + step + 1]);
+                total = if state == 0 { joint } else { A::plus(total, joint) };
             }
-            let total = A::sum(
-                simd,
-                states,
-                #[inline(always)]
-                |state| V::read(simd, &vector[state]),
-            );
+            if !A::SUMS_IN_PAIRS {
+                total = A::sum(
+                    simd,
+                    states,
+                    #[inline(always)]
+                    |state| V::read(simd, &vector[state]),
+                );
+            }
             total.write(&mut totals[step + 1]);
             inverse = A::inverse(simd, total);
         }
@@ -144,7 +144,7 @@ impl Sweep<'_> {
 /// A way to multiply a vector by the transition matrix.
 trait Product: Copy {
     /// `step` is the later of the two steps that the move joins.
-    fn multiply<S: Simd, V: Lanes<S>, A: Semiring>(
+    fn multiply<S: Copy, V: Lanes<S>, A: Semiring>(
         self,
         simd: S,
         vector: &[V::Cell],
@@ -164,7 +164,7 @@ struct Dense<'a>(&'a [f64]);
 
 impl Product for Dense<'_> {
     #[inline(always)]
-    fn multiply<S: Simd, V: Lanes<S>, A: Semiring>(
+    fn multiply<S: Copy, V: Lanes<S>, A: Semiring>(
         self,
         simd: S,
         vector: &[V::Cell],
@@ -190,14 +190,14 @@ impl Product for Dense<'_> {
 }
 
 /// A few targets, whose sums stay in registers. Not for [`Log`], which is always sparse.
-struct Tile<'a, S: Simd, V: Lanes<S>, A> {
+struct Tile<'a, S: Copy, V: Lanes<S>, A> {
     simd: S,
     vector: &'a [V::Cell],
     weights: &'a [f64],
     arithmetic: PhantomData<A>,
 }
 
-impl<S: Simd, V: Lanes<S>, A: Semiring> Tile<'_, S, V, A> {
+impl<S: Copy, V: Lanes<S>, A: Semiring> Tile<'_, S, V, A> {
     #[inline(always)]
     fn multiply<const WIDTH: usize>(self, out: &mut [V::Cell]) {
         let mut sums = [V::all(self.simd, A::ZERO); WIDTH];
@@ -227,7 +227,7 @@ struct Sparse<'a> {
 
 impl Product for Sparse<'_> {
     #[inline(always)]
-    fn multiply<S: Simd, V: Lanes<S>, A: Semiring>(
+    fn multiply<S: Copy, V: Lanes<S>, A: Semiring>(
         self,
         simd: S,
         vector: &[V::Cell],

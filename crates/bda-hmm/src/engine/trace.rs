@@ -1,11 +1,10 @@
 //! Following one path back through the forward vectors: the best one, or a random one.
 
-use bda_core::dispatch;
-use bda_core::simd::{LANES, Simd, f64x8, prelude::*};
+use bda_core::simd::LANES;
 
-use super::arithmetic::{Arithmetic, Log, Max, Scaled, Semiring};
+use super::arithmetic::Arithmetic;
+use super::chooser::{Chooser, States};
 use super::chunk::Chunk;
-use super::lane::Lanes;
 use super::moves::Direction;
 use super::plan::{Memo, Plan};
 use super::recursion::{Engine, Recursion};
@@ -14,9 +13,6 @@ use super::tally::Tally;
 
 /// How far past its end a segment looks, at least and at most, to guess the state that follows it.
 const LOOK_AHEAD: (usize, usize) = (16, 256);
-
-/// A state in each lane.
-type States = [u32; LANES];
 
 impl Engine<'_> {
     /// The most probable path, and its joint log-density with the data.
@@ -42,11 +38,7 @@ impl Engine<'_> {
         memo: &mut Memo,
     ) -> Result<(Tally, Vec<u32>), OutOfRange> {
         let pass = Pass { engine: self, recursion, plan: Plan::new(self, recursion, memo, 0) };
-        let states = recursion.states();
-        let mut columns: Vec<_> =
-            self.chain.transitions().iter().map(|&p| recursion.arithmetic.encode(p)).collect();
-        columns.resize(states * (states + 1), recursion.arithmetic.encode(1.0));
-        let chooser = Chooser { recursion, columns, seed };
+        let chooser = Chooser::new(recursion, seed);
 
         let mut path = vec![0; self.data.len()];
         let tracer = |(rows, path): (std::ops::Range<usize>, _)| Tracer {
@@ -139,139 +131,4 @@ impl Tracer<'_> {
         let (free, mut states) = ([recursion.states() as u32; LANES], Vec::new());
         chunks.iter().rev().fold(free, |next, chunk| self.chooser.trace(chunk, next, &mut states))
     }
-}
-
-/// Picks each row's state, given the next row's.
-struct Chooser<'a> {
-    recursion: &'a Recursion<'a>,
-    /// The weights of the moves into each state, and then ones, for a row that nothing follows.
-    columns: Vec<f64>,
-    seed: u64,
-}
-
-impl Chooser<'_> {
-    /// Fills `out` with the chunk's states, and returns those of its first step.
-    fn trace(&self, chunk: &Chunk, next: States, out: &mut Vec<States>) -> States {
-        out.resize(chunk.window.steps, next);
-        match self.recursion.arithmetic {
-            Arithmetic::Max => {
-                dispatch!(simd => self.steps::<_, Max, false>(simd, chunk, next, out))
-            }
-            Arithmetic::Scaled => {
-                dispatch!(simd => self.steps::<_, Scaled, true>(simd, chunk, next, out))
-            }
-            Arithmetic::Log => {
-                dispatch!(simd => self.steps::<_, Log, true>(simd, chunk, next, out))
-            }
-        }
-        out[0]
-    }
-
-    #[inline(always)]
-    fn steps<S: Simd, A: Semiring, const RANDOM: bool>(
-        &self,
-        simd: S,
-        chunk: &Chunk,
-        mut next: States,
-        out: &mut [States],
-    ) {
-        let (states, slots) = (self.recursion.states(), out.len() + 1);
-        let every = if self.recursion.chain.is_independent() { u8::MAX } else { 0 };
-        let (forward, zero) = (chunk.forward.vectors.as_chunks().0, f64x8::splat(simd, 0.0));
-        let mut terms = vec![zero; if RANDOM { states } else { 0 }];
-        let mut varying = vec![0.0; if chunk.varying.is_empty() { 0 } else { LANES * states }];
-        for (step, chosen) in out.iter_mut().enumerate().rev() {
-            let ends = chunk.ends[step] | every;
-            if ends != 0 {
-                (0..LANES)
-                    .filter(|lane| ends >> lane & 1 == 1)
-                    .for_each(|lane| next[lane] = states as u32);
-            }
-            if !varying.is_empty() {
-                self.copy_varying(chunk, step + 1, next, &mut varying);
-            }
-            let mut columns = [&self.columns[..states]; LANES];
-            for (lane, column) in columns.iter_mut().enumerate() {
-                *column = match varying.is_empty() {
-                    true => &self.columns[next[lane] as usize * states..][..states],
-                    false => &varying[lane * states..][..states],
-                };
-            }
-
-            let (mut best, mut choice, mut index) = (zero + A::ZERO, zero, zero);
-            for state in 0..states {
-                let weights = f64x8::from_fn(
-                    simd,
-                    #[inline(always)]
-                    |lane| columns[lane][state],
-                );
-                let term = A::times(f64x8::read(simd, &forward[state * slots + step + 1]), weights);
-                if RANDOM {
-                    terms[state] = term;
-                } else {
-                    choice = term.simd_gt(best).select(index, choice);
-                    index += 1.0;
-                }
-                best = term.max(best);
-            }
-            if RANDOM {
-                let row = |lane| chunk.window.start(lane) as u64 + step as u64;
-                let uniform = f64x8::from_fn(
-                    simd,
-                    #[inline(always)]
-                    |lane| self.uniform(row(lane)),
-                );
-                choice = draw::<S, A>(&mut terms, best, uniform);
-            }
-            // Adding 2⁵² leaves a small whole number in the low bits.
-            for (state, bits) in
-                next.iter_mut().zip((choice + (1u64 << 52) as f64).to_bits().to_array())
-            {
-                *state = bits as u32;
-            }
-            *chosen = next;
-        }
-    }
-
-    /// For each lane, the weights of the moves into its `next` state at `step`.
-    fn copy_varying(&self, chunk: &Chunk, step: usize, next: States, out: &mut [f64]) {
-        let (states, slots) = (self.recursion.states(), chunk.window.steps + 1);
-        for (lane, column) in out.chunks_exact_mut(states).enumerate() {
-            let to = next[lane] as usize;
-            for (from, weight) in column.iter_mut().enumerate() {
-                let place = ((from * states + to) * slots + step) * LANES + lane;
-                *weight =
-                    if to < states { chunk.varying[place] } else { self.columns[states * states] };
-            }
-        }
-    }
-
-    /// A number in (0, 1] that belongs to the row, however the rows are cut: SplitMix64's output.
-    #[inline(always)]
-    fn uniform(&self, row: u64) -> f64 {
-        let mut bits = self.seed.wrapping_add(row.wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (((bits ^ bits >> 31) >> 11) as i64 + 1) as f64 / (1u64 << 53) as f64
-    }
-}
-
-/// The first state at which the running sum of `terms` reaches `uniform` of their total.
-#[inline(always)]
-fn draw<S: Simd, A: Semiring>(
-    terms: &mut [f64x8<S>],
-    largest: f64x8<S>,
-    uniform: f64x8<S>,
-) -> f64x8<S> {
-    let zero = f64x8::splat(uniform.simd, 0.0);
-    let mut sum = zero;
-    for term in terms.iter_mut() {
-        sum += if A::IN_LOGS { A::decode(*term - largest) } else { *term };
-        *term = sum;
-    }
-    let (target, mut passed) = (uniform * sum, zero);
-    for running in terms {
-        passed += running.simd_lt(target).select(zero + 1.0, zero);
-    }
-    passed
 }

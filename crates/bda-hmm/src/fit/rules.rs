@@ -102,7 +102,7 @@ impl Rules {
         let names: Vec<_> =
             model.emissions.blocks[block].parameters(0).into_iter().map(|each| each.name).collect();
         ensure!(
-            names.iter().any(|own| own == name),
+            names.iter().any(|own| own == name || last_part(own) == name),
             "there is no parameter `{name}`, only {}",
             names.join(", ")
         );
@@ -138,17 +138,19 @@ impl Rules {
         for _ in 0..=model.chain.predictors().len() {
             roles.extend(self.held[1..].iter().map(|&held| role(held)));
         }
-        let mut first_shared = 0;
+        let mut first_shared = vec![None; self.constraints.len()];
         for (block, state, parameter) in model.emissions.parameters() {
-            let (constraints, name) = (&self.constraints[block], &parameter.name);
-            roles.push(match constraints.shares(name) {
-                true if constraints.held.iter().any(|(held, _)| held == name) => Role::Fixed,
-                true if state > 0 => Role::SameAs(first_shared),
-                true => {
-                    first_shared = roles.len();
-                    Role::Free
+            let (constraints, names) =
+                (&self.constraints[block], [&parameter.name, last_part(&parameter.name)]);
+            let holders =
+                || constraints.held.iter().filter(|(held, _)| names.contains(&held.as_str()));
+            roles.push(match first_shared[block] {
+                _ if !constraints.shares(names[1]) => role(holders().any(|(_, of)| *of == state)),
+                Some(first) => Role::SameAs(first),
+                None => {
+                    first_shared[block] = Some(roles.len());
+                    role(holders().next().is_some())
                 }
-                false => role(constraints.holds(name, state)),
             });
         }
         roles
@@ -217,4 +219,9 @@ impl Rules {
             .map(|(state, _)| state)
             .collect()
     }
+}
+
+/// Where a state is a mixture, `sd` stands for `components.0.sd`, `components.1.sd` and so on.
+fn last_part(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
 }

@@ -36,7 +36,20 @@ impl Moments {
     /// [`add`](Self::add), which takes one pass if `guess` is near the mean.
     pub(crate) fn add_near(&mut self, guess: f64, values: &[f64], weights: &[f64]) {
         let centre = self.centre(guess);
-        self.add_sums(centre, sums_about(centre, values, weights), values, weights);
+        self.add_sums(centre, sums_about::<true>(centre, values, weights), values, weights);
+    }
+
+    /// [`add_near`](Self::add_near), which is faster if `values` have no gaps.
+    pub(crate) fn add_complete(&mut self, guess: f64, values: &[f64], weights: &[f64]) {
+        let (centre, whole) = (self.centre(guess), values.len() / LANES * LANES);
+        let sums = sums_about::<false>(centre, &values[..whole], weights);
+        let done = if sums[2].is_finite() { whole } else { 0 };
+        if done > 0 {
+            self.add_sums(centre, sums, &values[..whole], weights);
+        }
+        if done < values.len() {
+            self.add_near(guess, &values[done..], &weights[done..]);
+        }
     }
 
     /// [`add_near`](Self::add_near) for each column of `rows`. It is faster, if they have no gaps.
@@ -85,7 +98,7 @@ impl Moments {
                 return;
             }
             centre += shift;
-            sums = sums_about(centre, values, weights);
+            sums = sums_about::<true>(centre, values, weights);
         }
     }
 
@@ -96,7 +109,7 @@ impl Moments {
 }
 
 /// Σ w, Σ w d and Σ w d², where d is a value's distance from `centre`.
-fn sums_about(centre: f64, values: &[f64], weights: &[f64]) -> [f64; 3] {
+fn sums_about<const MASKED: bool>(centre: f64, values: &[f64], weights: &[f64]) -> [f64; 3] {
     dispatch!(s => {
         let zero = f64x8::splat(s, 0.0);
         let [weight, sum, squares] = simd::fold(s, [zero; 3], [values, weights],
@@ -104,7 +117,7 @@ fn sums_about(centre: f64, values: &[f64], weights: &[f64]) -> [f64; 3] {
                 let d = x - centre;
                 // Missing values fail this test, and so does a distance that overflows.
                 let counted = d.abs().simd_lt(f64::INFINITY);
-                let (d, w) = (counted.select(d, zero), counted.select(w, zero));
+                let (d, w) = if MASKED { (counted.select(d, zero), counted.select(w, zero)) } else { (d, w) };
                 let wd = w * d;
                 [weight + w, sum + wd, wd.mul_add(d, squares)]
             });

@@ -1,0 +1,187 @@
+//! Picking each row's state, given the next row's: the best one, or a random one.
+
+use bda_core::dispatch;
+use bda_core::simd::{LANES, Simd, f64x8, prelude::*};
+
+use super::arithmetic::{Arithmetic, Log, Max, Scaled, Semiring};
+use super::chunk::Chunk;
+use super::lane::Lanes;
+use super::recursion::Recursion;
+
+/// A state in each lane. The number of states stands for none: no row follows.
+pub(super) type States = [u32; LANES];
+
+pub(super) struct Chooser<'a> {
+    recursion: &'a Recursion<'a>,
+    /// The weights of the moves into each state, and then ones, for a row that nothing follows.
+    columns: Vec<f64>,
+    seed: u64,
+}
+
+impl<'a> Chooser<'a> {
+    pub(super) fn new(recursion: &'a Recursion, seed: u64) -> Self {
+        let ones = std::iter::repeat_n(&1.0, recursion.states());
+        let columns = recursion
+            .chain
+            .transitions()
+            .iter()
+            .chain(ones)
+            .map(|&p| recursion.arithmetic.encode(p));
+        Self { recursion, columns: columns.collect(), seed }
+    }
+
+    /// Fills `out` with the chunk's states, and returns those of its first step.
+    pub(super) fn trace(&self, chunk: &Chunk, next: States, out: &mut Vec<States>) -> States {
+        out.resize(chunk.window.steps, next);
+        let fixed = if chunk.varying.is_empty() { self.recursion.states() } else { 0 };
+        match (self.recursion.arithmetic, fixed) {
+            (Arithmetic::Max, 2) => {
+                dispatch!(simd => self.steps::<_, Max, false, 2>(simd, chunk, next, out))
+            }
+            (Arithmetic::Max, 3) => {
+                dispatch!(simd => self.steps::<_, Max, false, 3>(simd, chunk, next, out))
+            }
+            (Arithmetic::Max, 4) => {
+                dispatch!(simd => self.steps::<_, Max, false, 4>(simd, chunk, next, out))
+            }
+            (Arithmetic::Max, 5) => {
+                dispatch!(simd => self.steps::<_, Max, false, 5>(simd, chunk, next, out))
+            }
+            (Arithmetic::Max, _) => {
+                dispatch!(simd => self.steps::<_, Max, false, 0>(simd, chunk, next, out))
+            }
+            (Arithmetic::Scaled, _) => {
+                dispatch!(simd => self.steps::<_, Scaled, true, 0>(simd, chunk, next, out))
+            }
+            (Arithmetic::Log, _) => {
+                dispatch!(simd => self.steps::<_, Log, true, 0>(simd, chunk, next, out))
+            }
+        }
+        out[0]
+    }
+
+    /// With `K` states, so few that it is quicker, each lane's weight is selected in registers.
+    /// `K` is 0 if they are to be loaded.
+    #[inline(always)]
+    fn steps<S: Simd, A: Semiring, const RANDOM: bool, const K: usize>(
+        &self,
+        simd: S,
+        chunk: &Chunk,
+        next: States,
+        out: &mut [States],
+    ) {
+        let (states, slots) = (if K == 0 { self.recursion.states() } else { K }, out.len() + 1);
+        let every = if self.recursion.chain.is_independent() { u8::MAX } else { 0 };
+        let (forward, zero) = (chunk.forward.vectors.as_chunks().0, f64x8::splat(simd, 0.0));
+        let fixed = &self.columns[..states * (states + 1)];
+        let mut terms = vec![zero; if RANDOM { states } else { 0 }];
+        let mut varying = vec![0.0; if chunk.varying.is_empty() { 0 } else { LANES * states }];
+        let mut next = f64x8::load_array(simd, next.map(f64::from));
+        for (step, chosen) in out.iter_mut().enumerate().rev() {
+            let ends = chunk.ends[step] | every;
+            if ends != 0 {
+                next = next.replace(ends, zero + states as f64);
+            }
+            let mut columns = [&fixed[..states]; LANES];
+            if K == 0 && varying.is_empty() {
+                for (column, to) in columns.iter_mut().zip(whole_numbers(next)) {
+                    *column = &fixed[to as usize * states..][..states];
+                }
+            } else if K == 0 {
+                self.copy_varying(chunk, step + 1, whole_numbers(next), &mut varying);
+                for (lane, column) in columns.iter_mut().enumerate() {
+                    *column = &varying[lane * states..][..states];
+                }
+            }
+
+            let (mut best, mut choice, mut index) = (zero + A::ZERO, zero, zero);
+            for state in 0..states {
+                let mut weights = f64x8::splat(simd, A::ONE);
+                if K == 0 {
+                    weights = f64x8::from_fn(
+                        simd,
+                        #[inline(always)]
+                        |lane| columns[lane][state],
+                    );
+                }
+                for to in 0..K {
+                    weights = next
+                        .simd_eq(to as f64)
+                        .select(f64x8::splat(simd, fixed[to * K + state]), weights);
+                }
+                let term = A::times(f64x8::read(simd, &forward[state * slots + step + 1]), weights);
+                if RANDOM {
+                    terms[state] = term;
+                } else {
+                    choice = term.simd_gt(best).select(index, choice);
+                    index += 1.0;
+                }
+                best = term.max(best);
+            }
+            if RANDOM {
+                let row = |lane| chunk.window.start(lane) as u64 + step as u64;
+                let uniform = f64x8::from_fn(
+                    simd,
+                    #[inline(always)]
+                    |lane| self.uniform(row(lane)),
+                );
+                choice = draw::<S, A>(&mut terms, best, uniform);
+            }
+            (next, *chosen) = (choice, whole_numbers(choice));
+        }
+    }
+
+    /// For each lane, the weights of the moves into its `next` state at `step`.
+    fn copy_varying(&self, chunk: &Chunk, step: usize, next: States, out: &mut [f64]) {
+        let (states, slots) = (self.recursion.states(), chunk.window.steps + 1);
+        for (lane, column) in out.chunks_exact_mut(states).enumerate() {
+            let to = next[lane] as usize;
+            for (from, weight) in column.iter_mut().enumerate() {
+                let place = ((from * states + to) * slots + step) * LANES + lane;
+                *weight =
+                    if to < states { chunk.varying[place] } else { self.columns[states * states] };
+            }
+        }
+    }
+
+    /// A number in (0, 1] that belongs to the row, however the rows are cut: SplitMix64's output.
+    #[inline(always)]
+    fn uniform(&self, row: u64) -> f64 {
+        let mut bits = self.seed.wrapping_add(row.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (((bits ^ bits >> 31) >> 11) as i64 + 1) as f64 / (1u64 << 53) as f64
+    }
+}
+
+/// The first state at which the running sum of `terms` reaches `uniform` of their total.
+#[inline(always)]
+fn draw<S: Simd, A: Semiring>(
+    terms: &mut [f64x8<S>],
+    largest: f64x8<S>,
+    uniform: f64x8<S>,
+) -> f64x8<S> {
+    let zero = f64x8::splat(uniform.simd, 0.0);
+    let mut sum = zero;
+    for term in terms.iter_mut() {
+        sum += if A::IN_LOGS { A::decode(*term - largest) } else { *term };
+        *term = sum;
+    }
+    let (target, mut passed) = (uniform * sum, zero);
+    for running in terms {
+        passed += running.simd_lt(target).select(zero + 1.0, zero);
+    }
+    passed
+}
+
+#[inline(always)]
+fn whole_numbers<S: Simd>(values: f64x8<S>) -> States {
+    let mut numbers = [0; LANES];
+    // Adding 2⁵² leaves a small whole number in the low bits.
+    for (number, bits) in
+        numbers.iter_mut().zip((values + (1u64 << 52) as f64).to_bits().to_array())
+    {
+        *number = bits as u32;
+    }
+    numbers
+}

@@ -1,0 +1,145 @@
+//! The model file.
+
+use bda_hmm::model::{Covariance, Emission, Model, NamedHmm, Schema, Trials};
+use bda_hmm::nalgebra::DMatrix;
+use bda_hmm::rand::RngExt;
+use bda_hmm::{Error, Fit, Method, Sequences, Topology, Univariate};
+
+use super::*;
+
+const WRITTEN: &str = r#"{"format": 1, "model": "hmm", "initial": [1, 0], "fitted_sequences": 3,
+    "transitions": [[0.9, 0.1], [0.2, 0.8]], "emissions": [
+    {"family": "categorical", "columns": ["c"], "symbols": ["a", "b"], "states": [{"probabilities": [0.8, 0.2]}, {"probabilities": [0.3, 0.7]}]},
+    {"family": "poisson", "columns": ["n"], "exposure": "t", "states": [{"rate": 2}, {"rate": 9}]}]}"#;
+
+fn every_kind() -> Vec<Emission> {
+    let plain = Emission::families().into_iter().filter(|&family| family != "categorical");
+    let mut kinds: Vec<_> = plain
+        .map(|family| {
+            Emission::new(
+                family,
+                ["x", "y"].into_iter().take(1 + usize::from(Emission::is_joint(family))),
+            )
+        })
+        .collect();
+    let (one, joint) =
+        (|family| Emission::new(family, ["x"]), Emission::new("multivariate-normal", ["x", "y"]));
+    kinds.extend([
+        Emission { symbols: Some(vec!["no".into(), "yes".into()]), ..one("categorical") },
+        Emission {
+            lags: 1,
+            predictors: vec!["y".into()],
+            shared: Some("sd".into()),
+            ..one("normal")
+        },
+        Emission { components: Some(2), ..one("normal") },
+        Emission { zeros: true, ..one("gamma") },
+        Emission { exposure: Some("y".into()), ..one("poisson") },
+        Emission { trials: Some(Trials::Fixed(20)), ..one("binomial") },
+        Emission { covariance: Covariance::Diagonal, ..joint.clone() },
+        Emission { covariance: Covariance::Spherical, ..joint },
+    ]);
+    kinds
+}
+
+#[test]
+fn every_family_is_fitted_saved_and_read_back_bit_for_bit() {
+    let mut rng = rng(1);
+    for emission in every_kind() {
+        let (family, schema) =
+            (emission.family.clone(), Schema::new(vec![emission], Vec::new()).unwrap());
+        let rows = DMatrix::from_fn(60, schema.columns().len(), |row, _| {
+            let share = rng.random_range(0.05..0.5) + 0.45 * f64::from(row >= 30);
+            match family.as_str() {
+                "bernoulli" | "binomial" | "categorical" => f64::from(rng.random_bool(share)),
+                "poisson" | "negative-binomial" | "multinomial" => (20.0 * share).ceil(),
+                _ => share,
+            }
+        });
+        let data = Sequences::new(&rows);
+        for method in [Method::MaximumLikelihood, Method::Variational, Method::Gibbs] {
+            let fit = match schema.fit(Fit::new().method(method).starts(2).draws(16), 2..=2, &data)
+            {
+                Err(error) if error.to_string().contains("no conjugate prior") => continue,
+                fit => fit.unwrap_or_else(|error| panic!("{family}: {error}")),
+            };
+            let saved = Model::Hmm(fit.model.clone()).to_json().unwrap();
+            let read: Model =
+                saved.to_string().parse().unwrap_or_else(|error| panic!("{family}: {error}"));
+            let mut again = read.to_json().unwrap();
+            // A posterior is kept as a factor and saved as its square, so it comes back to rounding.
+            if let (Model::Hmm(read), Method::Variational) = (&read, method) {
+                let density = |model: &NamedHmm| {
+                    model.forecast(&data, 1, Some(data.rows())).unwrap()[0].responses[0].ln_pdf(1.0)
+                };
+                assert_near(density(read), density(&fit.model), 1e-11);
+                again["emissions"][0]["posterior"] = saved["emissions"][0]["posterior"].clone();
+            }
+            assert_eq!(again, saved, "{family}");
+            assert_eq!(
+                read.score(&data, 0).unwrap().ln_likelihood,
+                fit.fits.best().criteria.ln_likelihood,
+                "{family}"
+            );
+            assert!(
+                read.residuals(&data, &mut rng).unwrap().rows(1, 59).iter().all(|x| x.is_finite()),
+                "{family}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_fitted_start_is_softened_over_the_states_allowed() {
+    let Ok(Model::Hmm(model)) = WRITTEN.parse() else { panic!("it is an HMM") };
+    assert_eq!(model.for_new_data().hmm().initial().as_slice(), [0.875, 0.125]);
+    let schema = Schema::new(vec![Emission::new("poisson", ["n"])], Vec::new()).unwrap();
+    let fit = schema
+        .fit(
+            Fit::new().topology(Topology::LeftRight),
+            2..=2,
+            &Sequences::new(&[0.0, 1.0, 9.0, 8.0]),
+        )
+        .unwrap();
+    assert_eq!(fit.model.for_new_data().hmm().initial().as_slice(), [1.0, 0.0]);
+}
+
+#[test]
+fn errors_point_into_the_named_columns() {
+    let Ok(Model::Hmm(model)) = WRITTEN.parse() else { panic!("it is an HMM") };
+    let rows = dmatrix![0.0, 3.0, 1.0; 1.0, 2.0, -1.0];
+    let error = model.score(&Sequences::new(&rows), 0).unwrap_err();
+    assert!(
+        matches!(error, Error::Domain(bda_hmm::core::Error::Value { row: 1, column: 2, .. })),
+        "{error}"
+    );
+    let past = rows.rows(0, 1).into_owned();
+    assert!(
+        model
+            .forecast(&Sequences::new(&past), 1, None)
+            .unwrap_err()
+            .to_string()
+            .contains("future values of t")
+    );
+    assert!(matches!(
+        model.forecast(&Sequences::new(&past), 2, Some((&rows).into())),
+        Err(Error::Future(_))
+    ));
+}
+
+#[test]
+fn a_faulty_file_is_refused_by_name() {
+    for (from, to, named) in [
+        ("\"format\": 1", "\"format\": 2", "format is 2"),
+        ("[0.2, 0.8]]", "[0.2, 0.9]]", "transitions"),
+        ("\"rate\": 9", "\"rate\": -9", "-9"),
+        ("\"exposure\"", "\"exposur\"", "exposur"),
+        ("\"a\", \"b\"", "\"a\", \"a\"", "given twice"),
+        ("\"a\", \"b\"", "\"a\"", "symbols"),
+        (", {\"rate\": 9}", "", "has 1"),
+        ("poisson", "poison", "poisson"),
+    ] {
+        let message = WRITTEN.replace(from, to).parse::<Model>().unwrap_err().to_string();
+        assert!(message.contains(named), "{message}");
+    }
+}

@@ -1,0 +1,169 @@
+//! The default fit, on ordinary and on degenerate data.
+
+use bda_hmm::distribution::{Categorical, MultivariateNormal, Normal, Poisson};
+use bda_hmm::nalgebra::DMatrix;
+use bda_hmm::{Error, Fit, Hmm, Sequences, Topology};
+
+use super::*;
+
+fn assert_finds(truth: &Hmm<impl Emissions>, data: &Sequences, topology: Topology) {
+    let goal = Fit::new().refine(truth, data).unwrap().criteria.ln_likelihood;
+    let found = Fit::new().topology(topology).search(truth.emissions().clone(), data).unwrap();
+    assert!(
+        found.criteria.ln_likelihood > goal - 0.05,
+        "{} is short of {goal}",
+        found.criteria.ln_likelihood
+    );
+}
+
+#[test]
+fn the_optimum_near_the_truth_is_found() {
+    let spreads = three_states(normals(&[(0.0, 1.0), (0.0, 3.0), (0.0, 9.0)]));
+    assert_finds(&spreads, &Sequences::new(&simulate(&spreads, 800, 1)), Topology::Full);
+    let dice = [[0.7, 0.1, 0.1, 0.1], [0.1, 0.6, 0.2, 0.1], [0.1, 0.1, 0.3, 0.5]]
+        .map(|p| Categorical::new(p).unwrap());
+    let cycle = dmatrix![0.1, 0.8, 0.1; 0.1, 0.1, 0.8; 0.8, 0.1, 0.1];
+    let cyclic = Hmm::new([0.2, 0.3, 0.5], cycle, dice.to_vec()).unwrap();
+    assert_finds(&cyclic, &Sequences::new(&simulate(&cyclic, 800, 2)), Topology::Full);
+    let mixture =
+        Hmm::mixture([0.7, 0.25, 0.05], normals(&[(0.0, 1.0), (3.0, 0.5), (9.0, 1.0)])).unwrap();
+    assert_finds(&mixture, &Sequences::new(&simulate(&mixture, 800, 3)), Topology::Independent);
+}
+
+#[test]
+fn a_left_right_chain_with_unequal_stays_is_found() {
+    let levels = [(0.0, 200), (3.0, 12), (-1.0, 15), (1.0, 150)];
+    let noise = simulate(&two_states(normals(&[(0.0, 0.5); 2])), 377, 4);
+    let x: Vec<_> = levels
+        .iter()
+        .flat_map(|&(level, rows)| vec![level; rows])
+        .zip(&noise)
+        .map(|(level, noise)| level + noise)
+        .collect();
+    let fitted = Fit::new()
+        .topology(Topology::LeftRight)
+        .search(vec![Normal::default(); 4], &Sequences::new(&x))
+        .unwrap();
+    fitted
+        .hmm
+        .emissions()
+        .iter()
+        .zip(levels)
+        .for_each(|(state, (level, _))| assert_near(state.mean(), level, 0.4));
+    assert_eq!(fitted.criteria.n_parameters, 3 + 8);
+}
+
+#[test]
+fn a_brief_state_in_large_data_is_not_lost_by_sampling() {
+    let mut x = simulate(&two_states(normals(&[(0.0, 1.0), (4.0, 1.0)])), 120_000, 5);
+    x.rows_mut(70_010, 100).add_scalar_mut(30.0);
+    let fitted =
+        Fit::new().starts(8).search(vec![Normal::default(); 3], &Sequences::new(&x)).unwrap();
+    fitted
+        .hmm
+        .emissions()
+        .iter()
+        .zip([0.0, 4.0, 31.3])
+        .for_each(|(state, mean)| assert_near(state.mean(), mean, mean / 30.0 + 0.02));
+}
+
+#[test]
+fn units_and_threads_change_nothing_else() {
+    let x = simulate(&three_states(normals(&[(0.0, 1.0), (2.0, 0.5), (5.0, 2.0)])), 300, 6);
+    let fit = |x: &DMatrix<f64>, threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| {
+            Fit::new()
+                .starts(12)
+                .search(vec![Normal::default(); 3], &Sequences::new(x))
+                .unwrap()
+                .hmm
+        })
+    };
+    let plain = fit(&x, 1);
+    assert_eq!(plain, fit(&x, 3));
+    for (scale, shift) in [(1e-12, 0.0), (1e100, 0.0), (1.0, 1e9)] {
+        let other = fit(&x.map(|x| x * scale + shift), 2);
+        assert!((other.transitions() - plain.transitions()).amax() < 1e-4);
+        assert_near(other.emissions()[1].sd() / scale, plain.emissions()[1].sd(), 1e-4);
+    }
+}
+
+#[test]
+fn a_collapsed_fit_loses_to_a_sound_one_and_is_reported_if_alone() {
+    let mut x = simulate(&two_states(normals(&[(0.0, 1.0), (4.0, 1.0)])), 200, 7);
+    x.rows_mut(50, 6).fill(1.25);
+    let fitted = Fit::new().search(vec![Normal::default(); 3], &Sequences::new(&x)).unwrap();
+    assert!(
+        fitted.collapsed.is_empty() && fitted.hmm.emissions().iter().all(|state| state.sd() > 0.01),
+        "{:?}",
+        fitted.hmm
+    );
+    let two_values = [vec![0.0; 20], vec![1.0; 20]].concat();
+    let fitted =
+        Fit::new().search(vec![Normal::default(); 2], &Sequences::new(&two_values)).unwrap();
+    assert!(fitted.criteria.ln_likelihood.is_finite());
+    assert!(
+        fitted.hmm.emissions().iter().all(|state| state.sd() > 0.01)
+            || !fitted.collapsed.is_empty()
+    );
+}
+
+#[test]
+fn degenerate_data_give_a_valid_model_or_name_the_cause() {
+    let x = simulate(&two_states(normals(&[(0.0, 1.0), (4.0, 1.0)])), 80, 8);
+    let joint = |rows: DMatrix<f64>| {
+        let emissions = vec![MultivariateNormal::standard(rows.ncols()).unwrap(); 2];
+        Fit::new().starts(6).search(emissions, &Sequences::new(&rows))
+    };
+    let collinear =
+        joint(DMatrix::from_fn(80, 2, |row, column| x[row] * (1 + column) as f64)).unwrap();
+    assert!(collinear.criteria.ln_likelihood.is_finite() && collinear.collapsed.len() == 2);
+    let wide =
+        joint(x.clone().reshape_generic(bda_hmm::nalgebra::Dyn(5), bda_hmm::nalgebra::Dyn(16)))
+            .unwrap();
+    assert!(wide.criteria.ln_likelihood.is_finite() && !wide.collapsed.is_empty());
+    let constant =
+        joint(DMatrix::from_fn(80, 2, |row, column| if column == 0 { x[row] } else { 7.0 }));
+    assert!(matches!(constant, Err(Error::Column { column: 1, .. })));
+
+    let singles = Fit::new().search(vec![Normal::default(); 2], &in_pieces(&x, 80)).unwrap();
+    let mixture = Fit::new()
+        .topology(Topology::Independent)
+        .search(vec![Normal::default(); 2], &Sequences::new(&x))
+        .unwrap();
+    assert_near(singles.criteria.ln_likelihood, mixture.criteria.ln_likelihood, 1e-4);
+    let zeros = Fit::new().search(vec![Poisson::default(); 2], &Sequences::new(&[0.0; 9])).unwrap();
+    assert_near(zeros.criteria.ln_likelihood, 0.0, 1e-12);
+    let too_many =
+        Fit::new().search(vec![Normal::default(); 3], &Sequences::new(&[0.0, 1.0, 0.0, 1.0]));
+    assert!(too_many.unwrap_err().to_string().contains("2 distinct"));
+}
+
+#[test]
+fn bic_picks_the_true_number_of_states() {
+    let rows = simulate(&three_states(poissons(&[1.0, 7.0, 20.0])), 400, 9);
+    let selection =
+        Fit::new().starts(12).select(poissons(&[1.0]), 1..=4, &Sequences::new(&rows)).unwrap();
+    let counts: Vec<_> = selection.candidates.iter().map(|fit| fit.criteria.n_parameters).collect();
+    assert_eq!((selection.best().hmm.states(), counts), (3, vec![1, 5, 11, 19]));
+}
+
+#[test]
+fn a_few_labels_name_the_states() {
+    let drawn = three_states(normals(&[(5.0, 1.0), (0.0, 1.0), (10.0, 1.0)]))
+        .simulate(300, &mut rng(10))
+        .unwrap();
+    let mut labels = vec![f64::NAN; 300];
+    (0..2).for_each(|state| {
+        labels[drawn.states.iter().position(|&own| own == state).unwrap()] = f64::from(state)
+    });
+    let data = Sequences::new(&drawn.rows).with_labels(labels).unwrap();
+    let fitted = Fit::new().starts(12).search(vec![Normal::default(); 3], &data).unwrap();
+    fitted
+        .hmm
+        .emissions()
+        .iter()
+        .zip([5.0, 0.0, 10.0])
+        .for_each(|(state, mean)| assert_near(state.mean(), mean, 0.4));
+}
