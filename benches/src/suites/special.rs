@@ -1,7 +1,7 @@
-//! Log-sum-exp, and the tails and quantiles of beta and gamma distributions.
+//! Log-sum-exp, the tails and quantiles of beta and gamma distributions, and summaries of mixtures.
 
-use bda_core::distribution::{Beta, Gamma};
-use bda_core::{Univariate, log_space};
+use bda_core::distribution::{Beta, Gamma, Mixture, Normal, Poisson};
+use bda_core::{Summary, Univariate, log_space};
 
 use crate::harness::{Bench, Inputs};
 
@@ -21,6 +21,19 @@ pub(super) fn run(bench: &mut Bench) {
     for shape in [0.5, 6.0, 238.5, 1e5] {
         tails(bench, "gamma", [shape, 7.0], Gamma::new);
     }
+    summary(bench, "normals", |index| Normal::new(1.5 * index, 1.0));
+    summary(bench, "poissons", |index| Poisson::new(5.0 + 3.0 * index));
+}
+
+/// The summary of a mixture of 64 components, as a forecast needs at every step.
+fn summary<D: Univariate>(bench: &mut Bench, name: &str, new: fn(f64) -> bda_core::Result<D>) {
+    bench.cell(&format!("summary-of-64-{name}"), |cell| {
+        let indices = || (0..64).map(f64::from);
+        let components = indices().map(new).collect::<bda_core::Result<_>>()?;
+        let ln_weights: Vec<f64> = indices().map(f64::sin).collect();
+        let mixture = Mixture::from_ln_weights(ln_weights, components)?;
+        cell.rows(1).bda(|| Ok(Summary::new(&mixture, 0.95)?), |summary| summary.central.into())
+    });
 }
 
 /// The cdf and the quantile, at points spread evenly in probability.

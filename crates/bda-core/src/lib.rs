@@ -1,4 +1,19 @@
-//! Numbers and distributions.
+//! Numbers and distributions: accurate at large shapes and far into the tails, and never a hang.
+//!
+//! ```
+//! use bda_core::distribution::Beta;
+//! use bda_core::{Summary, Univariate};
+//!
+//! // A rate, after 1,000 events in a hundred million trials.
+//! let rate = Beta::new(1001.0, 99_999_001.0)?;
+//! let summary = Summary::new(&rate, 0.95)?;
+//! assert!((summary.central[1] - 1.063_951_8e-5).abs() < 1e-12);
+//! assert!(0.0 < rate.sf(2e-5) && rate.sf(2e-5) < 1e-130);
+//! # Ok::<(), bda_core::Error>(())
+//! ```
+//!
+//! [`distribution`] has the distributions, [`summary`] their intervals, and [`family`] fits them to
+//! weighted [`Rows`]. They rest on [`special`], [`log_space`], [`numeric`] and [`simd`].
 
 #[macro_use]
 pub mod distribution;

@@ -2,8 +2,11 @@
 
 mod changepoints;
 mod compare;
+mod distribution;
+mod elicit;
 mod manual;
 mod posterior;
+mod shrink;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -32,6 +35,9 @@ enum Command {
     Posterior(posterior::Posterior),
     Compare(compare::Compare),
     Changepoints(changepoints::Changepoints),
+    Shrink(shrink::Shrink),
+    Elicit(elicit::Elicit),
+    Distribution(distribution::Distribution),
     Completions(manual::Completions),
     Man(manual::Man),
 }
@@ -47,6 +53,9 @@ impl Cli {
             Command::Posterior(command) => command.run(common),
             Command::Compare(command) => command.run(common),
             Command::Changepoints(command) => command.run(common),
+            Command::Shrink(command) => command.run(common),
+            Command::Elicit(command) => command.run(common),
+            Command::Distribution(command) => command.run(common),
             Command::Completions(command) => command.run(Self::command(), common),
             Command::Man(command) => command.run(Self::command(), common),
         }

@@ -44,8 +44,8 @@ pub const MOST_GROUPS: usize = 1_000_000;
 
 /// The joint posterior of some groups and of the population that they come from.
 ///
-/// A group's tail probabilities are right to about 1e-5 among hundreds of groups, and to about 1e-4
-/// among many thousands, where fewer nodes are kept to save time.
+/// A group's tail probabilities are right to about 5e-5. Among many thousands of groups fewer nodes
+/// are kept, to save time, and the error can reach a few times 1e-4.
 #[derive(Debug, Clone)]
 pub struct Hierarchy {
     family: Family,

@@ -49,3 +49,26 @@ fn special_functions_obey_their_identities() {
             .all(|x| x.is_nan())
     );
 }
+
+#[test]
+fn tails_are_integrals_of_their_kernels_on_both_sides_of_each_change_of_method() {
+    for a in [0.09_f64, 0.11, 1.0, 9.9, 10.1, 49.0, 51.0, 99.0, 100.0, 400.0, 4999.0, 5001.0] {
+        for z in [-6.0, -3.1, -2.9, -0.3, 0.0, 0.2, 1.0, 2.5] {
+            let (ln_x, sd) = (a.ln() + z / a.max(1.0).sqrt(), a.sqrt().recip().max(1.0 / a));
+            let breaks = [ln_x - 60.0 * sd, ln_x - 5.0 * sd, ln_x - sd, ln_x];
+            let area =
+                |kernel: &dyn Fn(f64) -> f64| integrate(|t| kernel(t).exp(), &breaks, 1e-12).value;
+            assert_close(
+                gamma_cdf(a, ln_x.exp()),
+                area(&|t| ln_gamma_kernel(a, 1.0, t.exp())),
+                1e-12,
+            );
+            let x = |t: f64| logistic(t - 9.0);
+            assert_close(
+                beta_cdf(a, 8100.0, x(ln_x)),
+                area(&|t| ln_beta_kernel(a, 8100.0, x(t))),
+                1e-12,
+            );
+        }
+    }
+}
