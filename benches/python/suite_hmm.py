@@ -38,9 +38,9 @@ def typed(rows, model):
     return rows.astype(np.int64) if discrete else rows
 
 
-def hmmlearn_job(job, rows, lengths, model, steps, stride, logs):
+def hmmlearn_job(job, rows, lengths, model, steps, stride):
     rows, lengths = typed(rows, model), np.array(lengths)
-    options = dict(implementation="log" if logs else "scaling", n_iter=steps, tol=-np.inf)
+    options = dict(implementation="scaling", n_iter=steps, tol=-np.inf)
     peer = hmmlearn_model(model, **options)
     return {
         "score": (lambda: peer.score(rows, lengths), float),

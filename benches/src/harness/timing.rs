@@ -18,7 +18,7 @@ pub(super) struct Patience {
     once: f64,
 }
 
-pub(super) const PATIENCE: Patience = Patience { warm_runs: 3, least: 0.1, most: 0.5, once: 5.0 };
+pub(super) const PATIENCE: Patience = Patience { warm_runs: 3, least: 0.1, most: 0.5, once: 1.5 };
 
 /// The shortest of a few runs in seconds, and the last result.
 pub(super) fn best_time<T>(mut run: impl FnMut() -> Result<T>) -> Result<(f64, T)> {

@@ -23,7 +23,7 @@ fn rows(sample: &Sample) -> Array2<f64> {
     Array2::from_shape_fn((rows.len(), rows.width()), |(row, column)| rows.column(column)[row])
 }
 
-pub(super) fn time(cell: &mut Cell, job: Job, sample: &Sample, logs: bool) -> Result<()> {
+pub(super) fn time(cell: &mut Cell, job: Job, sample: &Sample) -> Result<()> {
     let (model, rows, lengths) = (&sample.model, rows(sample), &sample.lengths[..]);
     let states = model.initial.len();
     // The builders have these methods in common, but no trait.

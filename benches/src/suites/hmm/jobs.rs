@@ -5,12 +5,11 @@ use std::cell::LazyCell;
 use anyhow::{Result, anyhow};
 use bda_hmm::Fit;
 
-use super::model::Topology;
 use super::workload::{Sample, Workload};
 use crate::harness::{Bench, Cell};
 
 /// An EM cell runs this many iterations, and its time is divided by them.
-pub(super) const EM_STEPS: usize = 5;
+pub(super) const EM_STEPS: usize = 10;
 
 /// Posteriors are compared at every so many rows.
 pub(super) const STRIDE: usize = 101;
@@ -68,24 +67,23 @@ fn time_peers(
     workload: &Workload,
     sample: &Sample,
 ) -> Result<()> {
-    // On a long left-right chain the peers' scaled backward passes go out of range. Two of them can
-    // work in logs instead, which loses a few digits over many rows.
-    let needs_logs = matches!(workload.topology, Topology::LeftRight(_))
-        && workload.length > 100
-        && matches!(job, Job::Posteriors | Job::Em);
-    cell.tolerance(if needs_logs { 1e-5 } else { 1e-8 });
+    cell.tolerance(1e-8);
     let inputs =
         sample.inputs().value("job", name).value("steps", EM_STEPS).value("stride", STRIDE);
     // Only dynamax can be told of missing values, and only it needs sequences of one length.
     if workload.missing == 0.0 {
         // hmmlearn loops over sequences in Python, and would take many minutes on so many.
         if workload.sequences <= 100_000 {
-            cell.python("hmmlearn", "hmmlearn_job", &inputs.clone().value("logs", needs_logs))?;
+            cell.python("hmmlearn", "hmmlearn_job", &inputs)?;
         }
         #[cfg(feature = "peers")]
-        super::hmmlearn_rs::time(cell, job, sample, needs_logs)?;
+        super::hmmlearn_rs::time(cell, job, sample)?;
     }
-    if !(workload.ragged || needs_logs) {
+    if !workload.ragged {
+        // Its E-step leaves out moves into a state whose predicted probability is below 1e-8.
+        if let Job::Em = job {
+            cell.tolerance(1e-6);
+        }
         cell.python("dynamax", "dynamax_job", &inputs)?;
     }
     Ok(())

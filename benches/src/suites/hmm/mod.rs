@@ -40,7 +40,7 @@ const SHAPES: [(&str, Workload, [f64; 4]); 16] = [
     ("7-states",        Workload::new(7, NORMAL, 3, 50_000),    USUAL),
     ("12-states",       Workload::new(12, NORMAL, 1, 100_000),  USUAL),
     ("50-states",       Workload::new(50, NORMAL, 20, 1_500),   MANY_STATES),
-    ("256-states",      Workload::new(256, NORMAL, 8, 500),     AWKWARD),
+    ("256-states",      Workload::new(256, Symbols(20), 8, 250), AWKWARD),
     ("ragged",          Workload { ragged: true, ..Workload::new(4, NORMAL, 1_000, 200) },      USUAL),
     ("length-3",        Workload::new(3, NORMAL, 1_000_000, 3),                                 AWKWARD),
     ("left-right",      Workload::new(6, NORMAL, 2_000, 60).with(LeftRight(0.1)),               AWKWARD),
