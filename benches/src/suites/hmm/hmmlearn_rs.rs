@@ -31,11 +31,7 @@ pub(super) fn time(cell: &mut Cell, job: Job, sample: &Sample) -> Result<()> {
         ($builder:expr) => {{
             let builder = || {
                 $builder
-                    .implementation(if logs {
-                        Implementation::Log
-                    } else {
-                        Implementation::Scaling
-                    })
+                    .implementation(Implementation::Scaling)
                     .init_params("")
                     .n_iter(EM_STEPS)
                     .tol(f64::NEG_INFINITY)
