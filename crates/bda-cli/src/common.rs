@@ -4,11 +4,13 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use bda_core::SeededRng;
+use bda_core::rand::SeedableRng;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use serde::Serialize;
 
-use crate::failure::usage;
+use crate::failure::{usage, warn};
 use crate::input::ReadOptions;
 use crate::limits;
 use crate::output::{Destination, write_json};
@@ -81,6 +83,19 @@ impl Common {
     /// pipe ends the run.
     pub(crate) fn draw(&self, figure: impl FnOnce() -> Result<Figure>) -> Result<()> {
         self.plot.as_ref().map_or(Ok(()), |file| file.save(&figure()?))
+    }
+
+    /// Where per-row results go. They are CSV, whatever `--json` says.
+    pub(crate) fn csv_destination(&self) -> Result<Destination> {
+        if self.json {
+            warn("--json has no effect here: per-row results are CSV");
+        }
+        self.destination()
+    }
+
+    /// The random numbers of `--seed`.
+    pub(crate) fn rng(&self) -> SeededRng {
+        SeededRng::seed_from_u64(self.seed)
     }
 
     /// Refuses `--plot`, for a command with nothing to draw.

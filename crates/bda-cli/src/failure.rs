@@ -39,6 +39,11 @@ pub(crate) fn warn(message: impl Display) {
     }
 }
 
+/// Says on standard error what a report would have said, when the output is CSV.
+pub(crate) fn note(message: impl Display) {
+    tell("note", message);
+}
+
 fn tell(kind: &str, message: impl Display) {
     // There is nowhere left to report a failure to write to standard error.
     let _ = writeln!(io::stderr(), "{kind}: {}", printable(&message.to_string()));

@@ -10,5 +10,9 @@ pub(crate) const USED_COLUMNS: usize = 2_000;
 pub(crate) const VALUES: usize = 2_000_000_000;
 /// Distinct symbols in one column.
 pub(crate) const SYMBOLS: usize = 1_000_000;
+/// Bytes in a model file.
+pub(crate) const MODEL_BYTES: usize = 256 << 20;
+/// Rows in one simulation.
+pub(crate) const SIMULATED_ROWS: usize = 2_000_000_000;
 /// Threads.
 pub(crate) const THREADS: usize = 1_024;

@@ -2,7 +2,6 @@
 //!
 //! Each of the [`commands`] reads its data through [`input`] and its arguments through [`syntax`],
 //! and answers through [`report`], [`plot`] and [`output`].
-#![allow(dead_code, unused_imports)]
 
 mod commands;
 mod common;
@@ -15,6 +14,7 @@ mod output;
 mod plot;
 mod priors;
 mod report;
+mod series;
 mod syntax;
 
 use std::process::ExitCode;

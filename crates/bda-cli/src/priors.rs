@@ -1,8 +1,8 @@
 //! From the `--prior` that a user wrote to the library's priors.
 
 use anyhow::{Context, Result, ensure};
+use bda_conjugate::GPrior;
 use bda_conjugate::prelude::*;
-use bda_conjugate::{DirichletPrior, GPrior};
 use bda_core::LogDensity;
 use bda_core::nalgebra::{DMatrix, DVector};
 
@@ -42,11 +42,12 @@ pub(crate) fn g_prior(spec: &DistributionSpec) -> Result<Option<GPrior>> {
     named(call, "g-prior", ["g"], |[g]| GPrior::new(g))
 }
 
-/// The prior that `spec` names for the probabilities of so many `outcomes`.
-pub(crate) fn dirichlet(spec: &DistributionSpec, outcomes: usize) -> Result<DirichletPrior> {
-    let call = spec.single()?;
-    let alpha = shapes(call, outcomes)?.ok_or_else(|| wrong_kind(call, CategoricalPrior::FORMS))?;
-    DirichletPrior::new(alpha).context("in the dirichlet prior")
+/// The shapes of the Dirichlet prior that `spec` names, for a library that knows the outcomes.
+pub(crate) fn dirichlet_shapes(spec: &DistributionSpec) -> Result<Vec<f64>> {
+    match spec.single()? {
+        call if call.name == "dirichlet" => call.list(),
+        call => Err(wrong_kind(call, CategoricalPrior::FORMS)),
+    }
 }
 
 fn component<P: Written>(call: &Call, family: &P::Family) -> Result<P> {

@@ -1,12 +1,21 @@
 //! The command line, with one module per command.
 
 mod changepoints;
+mod check;
 mod compare;
+mod decode;
 mod distribution;
 mod elicit;
+mod filter;
+mod fit;
+mod forecast;
+mod manual;
 mod manual;
 mod posterior;
+mod posterior;
+mod score;
 mod shrink;
+mod simulate;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -34,6 +43,13 @@ pub(crate) struct Cli {
 enum Command {
     Posterior(posterior::Posterior),
     Compare(compare::Compare),
+    Fit(Box<fit::Fit>),
+    Score(score::Score),
+    Decode(decode::Decode),
+    Filter(filter::Filter),
+    Forecast(forecast::Forecast),
+    Simulate(simulate::Simulate),
+    Check(check::Check),
     Changepoints(changepoints::Changepoints),
     Shrink(shrink::Shrink),
     Elicit(elicit::Elicit),
@@ -52,6 +68,13 @@ impl Cli {
         match self.command {
             Command::Posterior(command) => command.run(common),
             Command::Compare(command) => command.run(common),
+            Command::Fit(command) => command.run(common),
+            Command::Score(command) => command.run(common),
+            Command::Decode(command) => command.run(common),
+            Command::Filter(command) => command.run(common),
+            Command::Forecast(command) => command.run(common),
+            Command::Simulate(command) => command.run(common),
+            Command::Check(command) => command.run(common),
             Command::Changepoints(command) => command.run(common),
             Command::Shrink(command) => command.run(common),
             Command::Elicit(command) => command.run(common),

@@ -32,8 +32,8 @@ mod text;
 mod time;
 
 pub(crate) use column::{Column, Kind};
-pub(crate) use labels::Labels;
 pub(crate) use options::ReadOptions;
 pub(crate) use reader::Reader;
 pub(crate) use stream::{Clock, Stream, StreamRow};
 pub(crate) use table::Table;
+pub(crate) use text::read_whole;

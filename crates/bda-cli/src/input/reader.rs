@@ -47,6 +47,14 @@ impl Reader {
         Ok(Self { text, options: options.clone(), layout, first_block, first_rows })
     }
 
+    /// Reads the file as one sequence, by `--time` only if it has that column. It is for a second
+    /// file, when the options were meant for the first.
+    pub(crate) fn beside_data(mut self) -> Self {
+        self.options.sequence = None;
+        self.options.time.take_if(|name| self.layout.position(name).is_err());
+        self
+    }
+
     /// The names of the columns, without an unnamed index.
     pub(crate) fn names(&self) -> Vec<&str> {
         self.layout.columns()

@@ -1,6 +1,7 @@
 //! The data in memory.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use anyhow::{Error, Result, anyhow, ensure};
 use bda_core::Rows;
@@ -96,6 +97,14 @@ impl Table {
         &self.order.lengths
     }
 
+    /// The rows of each sequence.
+    pub(crate) fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.lengths().iter().scan(0, |end, length| {
+            *end += length;
+            Some(*end - length..*end)
+        })
+    }
+
     /// The name of each sequence, under `--sequence`.
     pub(crate) fn sequence_names(&self) -> Option<&Labels> {
         self.order.names.as_ref()
@@ -114,6 +123,20 @@ impl Table {
     /// Where a row stands among the file's rows, counted from 0.
     pub(crate) fn file_row(&self, row: usize) -> usize {
         self.order.rows.as_ref().map_or(row, |rows| rows[row])
+    }
+
+    /// The inverse of [`file_row`](Self::file_row), if the rows were reordered.
+    pub(crate) fn rows_in_file_order(&self) -> Option<Vec<usize>> {
+        let file_rows = self.order.rows.as_ref()?;
+        let mut rows = vec![0; self.len];
+        file_rows.iter().enumerate().for_each(|(row, file_row)| rows[*file_row] = row);
+        Some(rows)
+    }
+
+    /// Takes the last column out of the table, with its symbols if it has any.
+    pub(crate) fn pop_column(&mut self) -> (Vec<f64>, Option<Vec<String>>) {
+        self.plan.columns.pop();
+        (self.values.split_off(self.values.len() - self.len), self.symbols.pop().flatten())
     }
 
     /// The number of missing values.

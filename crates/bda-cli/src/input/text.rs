@@ -103,6 +103,18 @@ impl Text {
     }
 }
 
+/// All the text of a file that is not a table, decoded as data are, up to `limit` bytes.
+pub(crate) fn read_whole(path: &Path, limit: usize) -> Result<String> {
+    let Text { name, source, .. } = Text::open(path, &ReadOptions::default())?;
+    let mut bytes = Vec::new();
+    source
+        .take(limit as u64 + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {name}"))?;
+    ensure!(bytes.len() <= limit, "{name} is larger than the limit of {} MiB", limit >> 20);
+    String::from_utf8(bytes).with_context(|| format!("{name} is not UTF-8"))
+}
+
 pub(super) fn line_too_long() -> String {
     format!("a line is longer than the limit of {} MiB", limits::LINE_BYTES >> 20)
 }

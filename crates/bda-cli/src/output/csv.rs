@@ -21,6 +21,11 @@ impl CsvRow {
         self.plain(digits.strip_suffix(".0").unwrap_or(digits));
     }
 
+    /// Adds each of `values`.
+    pub(crate) fn numbers<'a>(&mut self, values: impl IntoIterator<Item = &'a f64>) {
+        values.into_iter().for_each(|value| self.number(*value));
+    }
+
     /// Adds a whole number.
     pub(crate) fn count(&mut self, value: usize) {
         self.plain(itoa::Buffer::new().format(value));
@@ -56,6 +61,20 @@ impl CsvRow {
         self.bytes.clear();
         Ok(())
     }
+}
+
+/// `name`, with underscores added until it is none of the `taken` names.
+pub(crate) fn distinct_name(name: &str, taken: &[String]) -> String {
+    let mut name = name.to_owned();
+    while taken.contains(&name) {
+        name.push('_');
+    }
+    name
+}
+
+/// The column names `stem_1` to `stem_count`.
+pub(crate) fn numbered(stem: &str, count: usize) -> impl Iterator<Item = String> {
+    (1..=count).map(move |number| format!("{stem}_{number}"))
 }
 
 /// Writes the line of column names.

@@ -4,12 +4,14 @@
 mod call;
 mod column;
 mod distribution;
+mod sizes;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use call::Call;
 pub(crate) use column::ColumnSpec;
 pub(crate) use distribution::DistributionSpec;
+pub(crate) use sizes::sizes;
 
 /// Whether a spreadsheet would take `text` for a formula.
 pub(crate) fn is_formula(text: &str) -> bool {

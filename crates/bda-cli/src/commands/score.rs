@@ -1,0 +1,109 @@
+//! `bda score`: the likelihood of data under a saved model.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use bda_hmm::model::Model;
+use clap::Args;
+use serde::Serialize;
+
+use crate::common::Common;
+use crate::failure::warn;
+use crate::report::{Table, fixed};
+use crate::series::{ModelArgs, Series};
+
+/// The most sequences that the report lists.
+const LISTED: usize = 20;
+
+/// Give the log-likelihood of data under a model
+#[derive(Debug, Args)]
+#[command(after_help = "Example:
+  bda score model.json new.csv --sequence patient")]
+pub(crate) struct Score {
+    #[command(flatten)]
+    model: ModelArgs,
+
+    /// The CSV file, or - for standard input
+    data: PathBuf,
+
+    /// Count only the rows after the first N of each sequence, given those
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    condition_on: usize,
+
+    /// The column that gives each sequence's weight
+    #[arg(long, value_name = "COL")]
+    weights: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Findings<'a> {
+    ln_likelihood: f64,
+    n_observations: usize,
+    n_rows: usize,
+    n_missing: usize,
+    sequences: Vec<SequenceScore<'a>>,
+}
+
+#[derive(Serialize)]
+struct SequenceScore<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
+    ln_likelihood: f64,
+}
+
+impl Score {
+    pub(crate) fn run(self, common: &Common) -> Result<()> {
+        common.refuse_plot("score")?;
+        let applied = self.model.read()?;
+        let series = Series::of_model(&applied.model, &self.data, common, self.weights.as_deref())?;
+        let score = series.run(|data| applied.model.score(data, self.condition_on))?;
+        if score.ln_likelihood == f64::NEG_INFINITY {
+            warn_of_impossible_row(&applied.model, &series);
+        }
+        if common.json {
+            applied.note_start();
+        }
+        let (table, names) = (&series.table, series.table.sequence_names());
+        let sequences = score.sequences.iter().enumerate().map(|(index, &ln_likelihood)| {
+            SequenceScore { name: names.map(|names| names.get(index)), ln_likelihood }
+        });
+        let findings = Findings {
+            ln_likelihood: score.ln_likelihood,
+            n_observations: score.n_observations,
+            n_rows: table.len(),
+            n_missing: table.missing(),
+            sequences: sequences.collect(),
+        };
+        common.present(&findings, || {
+            let mut rows = Table::new(["", "rows", "log-likelihood"]);
+            for (each, length) in findings.sequences.iter().zip(table.lengths()).take(LISTED) {
+                if let Some(name) = each.name {
+                    rows.row([name, &length.to_string(), &fixed(each.ln_likelihood, 4)]);
+                }
+            }
+            if names.is_some_and(|names| names.len() > LISTED) {
+                rows.row(["…"]);
+            }
+            rows.row([
+                "all counted",
+                &score.n_observations.to_string(),
+                &fixed(score.ln_likelihood, 4),
+            ]);
+            let mut report = applied.report("Score", &series);
+            report.table(&rows);
+            report
+        })
+    }
+}
+
+/// Decoding impossible data fails at the first row that cannot be, and so finds it.
+fn warn_of_impossible_row(model: &Model, series: &Series) {
+    let cause = match model {
+        Model::Hmm(named) => series.run(|data| named.decode(data)).err(),
+        Model::StateSpace(named) => series.run(|data| named.model.smooth(data)).err(),
+        Model::Markov(_) => None,
+    };
+    let cause =
+        cause.map_or_else(|| "the data are impossible".to_owned(), |cause| format!("{cause:#}"));
+    warn(format!("the log-likelihood is -inf (null in JSON): {cause}"));
+}

@@ -1,0 +1,118 @@
+//! JSON for people to read, with each row of a matrix on one line.
+
+use std::io::{Result, Write};
+
+use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
+
+/// Writes `value` as JSON, which has no infinities: they become `null`, as NaN does.
+pub(crate) fn write_json(out: &mut dyn Write, value: &impl Serialize) -> Result<()> {
+    value.serialize(&mut Serializer::with_formatter(&mut *out, Layout::default()))?;
+    out.write_all(b"\n")
+}
+
+/// Values with names, which are written as an object in this order.
+#[derive(Debug, Clone)]
+pub(crate) struct ByName<'a, T>(pub(crate) Vec<(&'a str, T)>);
+
+impl<'a, T> ByName<'a, T> {
+    /// Pairs each of `names` with its value.
+    pub(crate) fn new(names: &'a [String], values: impl IntoIterator<Item = T>) -> Self {
+        Self(names.iter().map(String::as_str).zip(values).collect())
+    }
+}
+
+impl<T: Serialize> Serialize for ByName<'_, T> {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
+        to.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
+}
+
+/// Starts a line at each key, and at each list or object inside a list.
+#[derive(Default)]
+struct Layout {
+    open: Vec<Container>,
+}
+
+struct Container {
+    is_list: bool,
+    spans_lines: bool,
+}
+
+impl Layout {
+    fn new_line(&mut self, out: &mut (impl Write + ?Sized)) -> Result<()> {
+        out.write_all(b"\n")?;
+        self.open.iter().try_for_each(|_| out.write_all(b"  "))
+    }
+
+    fn break_container(&mut self, out: &mut (impl Write + ?Sized)) -> Result<()> {
+        self.open.last_mut().into_iter().for_each(|container| container.spans_lines = true);
+        self.new_line(out)
+    }
+
+    fn begin(&mut self, out: &mut (impl Write + ?Sized), bracket: u8) -> Result<()> {
+        if self.open.last().is_some_and(|parent| parent.is_list) {
+            self.break_container(out)?;
+        }
+        self.open.push(Container { is_list: bracket == b'[', spans_lines: false });
+        out.write_all(&[bracket])
+    }
+
+    fn end(&mut self, out: &mut (impl Write + ?Sized), bracket: u8) -> Result<()> {
+        if self.open.pop().is_some_and(|container| container.spans_lines) {
+            self.new_line(out)?;
+        }
+        out.write_all(&[bracket])
+    }
+}
+
+impl Formatter for Layout {
+    fn begin_array<W: Write + ?Sized>(&mut self, out: &mut W) -> Result<()> {
+        self.begin(out, b'[')
+    }
+
+    fn begin_array_value<W: Write + ?Sized>(&mut self, out: &mut W, first: bool) -> Result<()> {
+        match self.open.last() {
+            _ if first => Ok(()),
+            Some(list) if list.spans_lines => out.write_all(b","),
+            _ => out.write_all(b", "),
+        }
+    }
+
+    fn end_array<W: Write + ?Sized>(&mut self, out: &mut W) -> Result<()> {
+        self.end(out, b']')
+    }
+
+    fn begin_object<W: Write + ?Sized>(&mut self, out: &mut W) -> Result<()> {
+        self.begin(out, b'{')
+    }
+
+    fn begin_object_key<W: Write + ?Sized>(&mut self, out: &mut W, first: bool) -> Result<()> {
+        if !first {
+            out.write_all(b",")?;
+        }
+        self.break_container(out)
+    }
+
+    fn begin_object_value<W: Write + ?Sized>(&mut self, out: &mut W) -> Result<()> {
+        out.write_all(b": ")
+    }
+
+    fn end_object<W: Write + ?Sized>(&mut self, out: &mut W) -> Result<()> {
+        self.end(out, b'}')
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_matrix_has_a_line_per_row() {
+        let mut out = Vec::new();
+        write_json(&mut out, &serde_json::json!({"a": [[1, 2], [3, f64::NEG_INFINITY]], "b": {}}))
+            .unwrap();
+        let expected = "{\n  \"a\": [\n    [1, 2],\n    [3, null]\n  ],\n  \"b\": {}\n}\n";
+        assert_eq!(String::from_utf8(out).unwrap(), expected);
+    }
+}

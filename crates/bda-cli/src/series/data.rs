@@ -1,0 +1,177 @@
+//! Data in the columns that a model takes.
+
+use std::path::Path;
+
+use anyhow::{Error, Result, anyhow, bail};
+use bda_core::nalgebra::DMatrix;
+use bda_hmm::Sequences;
+use bda_hmm::model::{self, Model};
+
+use crate::common::Common;
+use crate::failure::{listed, quoted, usage};
+use crate::input::{Column, Kind, Reader, Table};
+
+/// A model's columns, as the reader should read them.
+pub(crate) fn columns_to_read(columns: Vec<model::Column>) -> Vec<Column> {
+    let kind = |symbols: Option<_>| symbols.map_or(Kind::Number, Kind::Known);
+    columns.into_iter().map(|column| Column::new(column.name, kind(column.symbols))).collect()
+}
+
+/// Opens a file that should have `columns`.
+pub(crate) fn open_with(path: &Path, common: &Common, columns: &[Column]) -> Result<Reader> {
+    let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
+    Reader::open(path, &common.read, &names)
+}
+
+/// Sequences of rows, with any weights and known states.
+pub(crate) struct Series {
+    /// The model's columns.
+    pub(crate) table: Table,
+    /// The weight of each row, which is that of its sequence.
+    weights: Option<Vec<f64>>,
+    /// Whether each row is a sequence of its own.
+    lone_rows: bool,
+    /// The state of each row, or NaN.
+    pub(crate) labels: Option<Vec<f64>>,
+}
+
+impl Series {
+    /// Reads the columns of `model`, and any column of `weights`.
+    pub(crate) fn of_model(
+        model: &Model,
+        path: &Path,
+        common: &Common,
+        weights: Option<&str>,
+    ) -> Result<Self> {
+        let columns = columns_to_read(model.columns());
+        Self::load(open_with(path, common, &columns)?, columns, weights, model.kind() == "mixture")
+    }
+
+    /// Reads `columns` and any column of `weights`. If the rows are `independent` and not divided
+    /// into sequences, each may have a weight of its own.
+    pub(crate) fn load(
+        reader: Reader,
+        mut columns: Vec<Column>,
+        weights: Option<&str>,
+        independent: bool,
+    ) -> Result<Self> {
+        columns.extend(weights.map(Column::number));
+        let mut table = reader.load_series(&columns)?;
+        let lone_rows = weights.is_some() && independent && table.sequence_names().is_none();
+        if weights.is_some() {
+            check_weights(&table, columns.len() - 1, lone_rows)?;
+        }
+        let weights = weights.map(|_| table.pop_column().0);
+        Ok(Self { table, weights, lone_rows, labels: None })
+    }
+
+    /// Calls a library on the data, and restates any error in the file's terms.
+    pub(crate) fn run<T>(&self, call: impl FnOnce(&Sequences) -> bda_hmm::Result<T>) -> Result<T> {
+        self.sequences().and_then(|data| call(&data)).map_err(|error| locate(&self.table, error))
+    }
+
+    fn sequences(&self) -> bda_hmm::Result<Sequences<'_>> {
+        let mut data = Sequences::new(self.table.rows());
+        data = match self.lone_rows {
+            true => data.with_lengths(&vec![1; self.table.len()])?,
+            false => data.with_lengths(self.table.lengths())?,
+        };
+        if let Some(weights) = &self.weights {
+            let weights: Vec<_> = data.ranges().map(|rows| weights[rows.start]).collect();
+            data = data.with_weights(&weights)?;
+        }
+        match &self.labels {
+            Some(labels) => data.with_labels(labels),
+            None => Ok(data),
+        }
+    }
+}
+
+fn check_weights(table: &Table, column: usize, lone_rows: bool) -> Result<()> {
+    let weights = table.column(column);
+    if let Some(row) = weights.iter().position(|weight| weight.is_nan() || *weight < 0.0) {
+        return Err(table.bad_value(row, column, "a weight of 0 or more"));
+    }
+    for rows in table.ranges().filter(|_| !lone_rows) {
+        let first = weights[rows.start];
+        if let Some(row) = rows.into_iter().find(|row| weights[*row] != first) {
+            return Err(table.bad_value(
+                row,
+                column,
+                format!("{first}, as in the rest of its --sequence"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn locate(table: &Table, error: bda_hmm::Error) -> Error {
+    use bda_hmm::Error::{Column, Domain, Impossible, UndefinedDensity};
+    match error {
+        Domain(error) => table.locate(error),
+        Column { column, cause } if column < table.rows().width() => {
+            anyhow!("{}: column {} {cause}", table.file(), quoted(table.name(column)))
+        }
+        Impossible { row } | UndefinedDensity { row } if row < table.len() => {
+            explain(error, table.at_row(row), table.file_row(row) + 1)
+        }
+        other => other.into(),
+    }
+}
+
+/// Restates an error about the `row`, counted from 1, that is `at` a line of a file.
+pub(crate) fn explain(error: bda_hmm::Error, at: String, row: usize) -> Error {
+    match error {
+        bda_hmm::Error::Impossible { .. } => Error::from(bda_hmm::Error::Impossible { row }),
+        bda_hmm::Error::UndefinedDensity { .. } => bda_hmm::Error::UndefinedDensity { row }.into(),
+        other => other.into(),
+    }
+    .context(at)
+}
+
+/// The future values of the columns that a model is conditional on.
+pub(crate) struct Future {
+    table: Table,
+    /// The model's columns, with its responses missing.
+    pub(crate) rows: DMatrix<f64>,
+}
+
+impl Future {
+    /// Reads them from `path`, which is needed just if the model has such columns.
+    pub(crate) fn read(
+        model: &Model,
+        path: Option<&Path>,
+        common: &Common,
+    ) -> Result<Option<Self>> {
+        let (responses, given): (Vec<_>, Vec<_>) =
+            model.columns().into_iter().partition(|column| column.is_response);
+        let given = columns_to_read(given);
+        let names: Vec<_> = given.iter().map(|column| &column.name).collect();
+        let path = match path {
+            None if given.is_empty() => return Ok(None),
+            None => bail!(
+                "the model needs the future values of {}: give them in --future FILE",
+                listed(&names)
+            ),
+            Some(_) if given.is_empty() => return Err(usage("the model takes no --future values")),
+            Some(path) => path,
+        };
+        let table = open_with(path, common, &given)?.beside_data().load_series(&given)?;
+        let rows =
+            table.rows().as_matrix().into_owned().insert_columns(0, responses.len(), f64::NAN);
+        Ok(Some(Self { table, rows }))
+    }
+
+    /// Restates an error about [`rows`](Self::rows) in the file's terms.
+    pub(crate) fn locate(&self, error: bda_hmm::Error) -> Error {
+        let responses = self.rows.ncols() - self.table.rows().width();
+        match error {
+            bda_hmm::Error::Domain(bda_core::Error::Value { row, column, expected, .. })
+                if column >= responses =>
+            {
+                self.table.bad_value(row, column - responses, expected)
+            }
+            other => Error::from(other).context(self.table.file().to_owned()),
+        }
+    }
+}

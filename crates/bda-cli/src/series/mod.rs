@@ -1,0 +1,11 @@
+//! What the commands for models of sequences share: the model file, data in a model's columns, and
+//! pictures along time.
+
+mod data;
+mod per_row;
+pub(crate) mod pictures;
+mod saved;
+
+pub(crate) use data::{Future, Series, columns_to_read, explain, open_with};
+pub(crate) use per_row::{RowLabels, write_per_row};
+pub(crate) use saved::{Applied, ModelArgs, read_model, state_names, title};

@@ -1,0 +1,128 @@
+//! `bda fit`.
+
+use serde_json::json;
+
+use crate::harness::assert_near;
+use crate::models::{cells, folder};
+
+#[test]
+fn a_fit_saves_the_model_that_it_scores() {
+    let folder = folder();
+    let fit = folder.json("fit hmm step.csv --column x --states 2 -o m.json");
+    assert_near(&fit, "/model/emissions/0/states/1/mean", 10.0, 1e-9);
+    assert_near(&fit, "/model/transitions/0/1", 0.25, 1e-6);
+    assert_near(&fit, "/standard_errors/emissions/0/states/0/mean", 0.5, 1e-3);
+    assert_eq!(
+        (&fit["n_parameters"], &fit["n_rows"], &fit["stop"]),
+        (&json!(7), &json!(8), &json!("converged"))
+    );
+    let score = folder.json("score m.json step.csv --initial fitted");
+    assert_near(&score, "/ln_likelihood", fit["ln_likelihood"].as_f64().unwrap(), 1e-12);
+    let hedged = folder.json("score m.json step.csv");
+    assert_near(
+        &hedged,
+        "/ln_likelihood",
+        fit["ln_likelihood"].as_f64().unwrap() + 0.75_f64.ln(),
+        1e-6,
+    );
+}
+
+#[test]
+fn labels_name_the_states() {
+    let folder = folder();
+    let fit = folder.json("fit hmm step.csv --column x --labels label -o m.json");
+    assert_eq!(fit["model"]["state_names"], json!(["hi", "lo"]));
+    assert_eq!(cells(&folder.run("decode m.json step.csv"), "state")[2..5], ["lo", "lo", "hi"]);
+}
+
+#[test]
+fn a_mixture_takes_a_weight_for_each_row() {
+    let fit = folder().json("fit mixture step.csv --column x --components 2 --weights w");
+    assert_near(&fit, "/model/weights/1", 0.75, 1e-9);
+}
+
+#[test]
+fn a_start_gives_the_columns_and_the_held_values() {
+    let fit = folder()
+        .json("fit hmm step.csv --init two.json --fix x.mean.2 --column x:normal(shared=sd)");
+    assert_near(&fit, "/model/emissions/0/states/1/mean", 9.0, 0.0);
+    assert_near(&fit, "/model/emissions/0/states/0/sd", 1.5_f64.sqrt(), 1e-6);
+}
+
+#[test]
+fn a_prior_reaches_its_column() {
+    let folder = folder();
+    let fit = "fit hmm step.csv --column x:poisson --states 1 --prior x=gamma(shape=7,rate=2)";
+    assert_near(
+        &folder.json(&format!("{fit} --method map")),
+        "/model/emissions/0/states/0/rate",
+        5.0,
+        1e-12,
+    );
+    let sampled = folder.json(&format!("{fit} --method gibbs --draws 2000 --save-draws d.csv"));
+    assert_near(&sampled, "/model/emissions/0/states/0/rate", 5.1, 0.08);
+    assert_eq!(cells(&folder.read("d.csv"), "x.rate.1").len(), 2000);
+}
+
+#[test]
+fn a_chain_lists_its_transitions() {
+    let fit =
+        folder().with("s.csv", "s\na\na\nb\na\nb\n").json("fit markov s.csv --prior dirichlet(1)");
+    let second = &fit["transitions"][1];
+    assert_eq!((&second["context"], &second["next"]), (&json!(["a"]), &json!("b")));
+    assert_near(second, "/probability", 0.6, 1e-12);
+}
+
+#[test]
+fn the_nile_has_the_published_local_level() {
+    let fit = folder().json("fit state-space nile.csv --column volume");
+    assert_near(&fit, "/model/observation_covariance/0/0", 15_099.0, 5.0);
+}
+
+#[test]
+fn faults_name_their_cause() {
+    let folder = folder().with("n.csv", "n\n3\n5\n-7\n1\n");
+    folder.refuses("fit hmm n.csv --column n:poisson", 1, &["n.csv", "line 4", "'n'", "-7"]);
+    folder.refuses("fit hmm step.csv --column x --weights w", 1, &["line 6", "'w'", "--sequence"]);
+    folder.refuses("fit hmm us_economy.csv --column date", 1, &["'date'", "categorical"]);
+    folder.refuses("fit hmm step.csv", 2, &["--column", "'label'"]);
+    folder.refuses("fit hmm n.csv --column n:cauchy", 2, &["cauchy", "student-t"]);
+    folder.refuses("fit hmm n.csv --states 1000000000", 2, &["--states", "limit"]);
+    folder.refuses("fit hmm n.csv --prior n=gamma(1,1)", 2, &["--method"]);
+    folder.refuses("fit mixture step.csv --init two.json", 1, &["hidden Markov"]);
+}
+
+#[test]
+fn a_failed_fit_leaves_the_old_file() {
+    let folder = folder().with("m.json", "old");
+    folder.refuses("fit hmm step.csv --column y -o m.json", 1, &["'y'"]);
+    assert_eq!(folder.read("m.json"), "old");
+}
+
+#[test]
+fn every_kind_of_model_is_reported_applied_and_drawn() {
+    let folder = folder();
+    for (fit, words) in [
+        ("hmm --column growth --column direction --starts 2", "long-run share"),
+        ("hmm --column inflation:normal(lags=1) --starts 2", "lag 1"),
+        ("hmm --column growth --method gibbs --draws 200 --starts 2", "R-hat"),
+        (
+            "mixture --column growth,inflation:multivariate-normal --starts 2",
+            "covariance growth, inflation",
+        ),
+        ("markov --column direction --order 0..2", "down → up"),
+        ("state-space --column unemployment --structure trend", "unemployment slope"),
+    ] {
+        let report =
+            folder.run(&format!("fit {fit} us_economy.csv --time date -o m.json --plot p.svg"));
+        assert!(report.contains(words) && report.contains("202 rows"), "{report}");
+        for verb in
+            ["check m.json us_economy.csv", "forecast m.json us_economy.csv", "simulate m.json"]
+        {
+            std::fs::remove_file(folder.path("p.svg")).unwrap();
+            folder.run(&format!("{verb} --plot p.svg"));
+            assert!(folder.read("p.svg").contains("<polyline"), "{fit}: {verb}");
+        }
+        assert_eq!(folder.run("filter m.json us_economy.csv").lines().count(), 203);
+    }
+}
