@@ -10,8 +10,6 @@ mod filter;
 mod fit;
 mod forecast;
 mod manual;
-mod manual;
-mod posterior;
 mod posterior;
 mod score;
 mod shrink;
@@ -43,6 +41,9 @@ pub(crate) struct Cli {
 enum Command {
     Posterior(posterior::Posterior),
     Compare(compare::Compare),
+    Shrink(shrink::Shrink),
+    Elicit(elicit::Elicit),
+    Distribution(distribution::Distribution),
     Fit(Box<fit::Fit>),
     Score(score::Score),
     Decode(decode::Decode),
@@ -51,9 +52,6 @@ enum Command {
     Simulate(simulate::Simulate),
     Check(check::Check),
     Changepoints(changepoints::Changepoints),
-    Shrink(shrink::Shrink),
-    Elicit(elicit::Elicit),
-    Distribution(distribution::Distribution),
     Completions(manual::Completions),
     Man(manual::Man),
 }
@@ -68,6 +66,9 @@ impl Cli {
         match self.command {
             Command::Posterior(command) => command.run(common),
             Command::Compare(command) => command.run(common),
+            Command::Shrink(command) => command.run(common),
+            Command::Elicit(command) => command.run(common),
+            Command::Distribution(command) => command.run(common),
             Command::Fit(command) => command.run(common),
             Command::Score(command) => command.run(common),
             Command::Decode(command) => command.run(common),
@@ -76,9 +77,6 @@ impl Cli {
             Command::Simulate(command) => command.run(common),
             Command::Check(command) => command.run(common),
             Command::Changepoints(command) => command.run(common),
-            Command::Shrink(command) => command.run(common),
-            Command::Elicit(command) => command.run(common),
-            Command::Distribution(command) => command.run(common),
             Command::Completions(command) => command.run(Self::command(), common),
             Command::Man(command) => command.run(Self::command(), common),
         }

@@ -125,7 +125,6 @@ fn draw_mark(plot: &Plot, mark: &Mark, (x, y): (&Scale, &Scale)) -> Result<()> {
         }
         Shape::Segments(ends) => strokes(&mut ends.iter().copied(), 4)?,
         Shape::Vertical(at) => strokes(&mut at.iter().map(|&x| ((x, y.low), (x, y.high))), 2)?,
-        Shape::Horizontal(at) => strokes(&mut at.iter().map(|&y| ((x.low, y), (x.high, y))), 2)?,
     }
     Ok(())
 }

@@ -106,7 +106,6 @@ pub(super) enum Shape {
     Bars(Vec<Point>, f64),
     Segments(Vec<(Point, Point)>),
     Vertical(Vec<f64>),
-    Horizontal(Vec<f64>),
 }
 
 /// Something drawn in one colour. Pass all the data: drawing thins it, and skips what is not finite.
@@ -162,11 +161,6 @@ impl Mark {
         Self::new(Shape::Vertical(places.into_iter().collect())).color(Color::Ink)
     }
 
-    /// A thin rule across the panel at each y.
-    pub(crate) fn horizontal(places: impl IntoIterator<Item = f64>) -> Self {
-        Self::new(Shape::Horizontal(places.into_iter().collect())).color(Color::Ink)
-    }
-
     /// Sets the colour, which is by default that of the first series.
     pub(crate) fn color(mut self, color: Color) -> Self {
         self.color = color;
@@ -190,7 +184,6 @@ impl Mark {
             }
             Shape::Segments(ends) => ends.iter().for_each(|&(from, to)| both(from, to)),
             Shape::Vertical(places) => places.iter().for_each(|&x| cover((x, f64::NAN))),
-            Shape::Horizontal(places) => places.iter().for_each(|&y| cover((f64::NAN, y))),
         }
     }
 }

@@ -25,6 +25,17 @@ pub(crate) fn interval(low: f64, high: f64) -> String {
     format!("[{}, {}]", number_within(low, high - low), number_within(high, high - low))
 }
 
+/// `value ± error`, both to the place of the error's second digit.
+pub(crate) fn with_error(value: f64, error: f64) -> String {
+    match 1 - magnitude(error).max(-MOST) {
+        decimals @ -6..=8 => {
+            let [value, error] = [value, error].map(|each| fixed(each, decimals.max(0) as usize));
+            format!("{value} ± {error}")
+        }
+        _ => format!("{} ± {}", number_within(value, error), significant(error, 2)),
+    }
+}
+
 /// A probability, which is shown as 0 or 1 only if it is exactly that.
 pub(crate) fn probability(value: f64) -> String {
     match value {
@@ -86,6 +97,9 @@ mod tests {
         assert_eq!(number_within(10_000_000.2, 0.003), "10000000.2000");
         assert_eq!([0.0, 2e-6, 0.999_99].map(probability), ["0", "2.0e-6", ">0.9999"]);
         assert_eq!([0.95, 0.999, 0.57].map(percent), ["95%", "99.9%", "57%"]);
+        let errors =
+            [(2.989, 0.41), (15_099.4, 3_100.2), (1.5e-9, 2e-11)].map(|(x, e)| with_error(x, e));
+        assert_eq!(errors, ["2.99 ± 0.41", "15099 ± 3100", "1.500e-9 ± 2.0e-11"]);
         let rows = [1, 999, 1_000, 1_234_567].map(|count| counted(count, "row"));
         assert_eq!(rows, ["1 row", "999 rows", "1,000 rows", "1,234,567 rows"]);
     }

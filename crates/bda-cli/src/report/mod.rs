@@ -7,7 +7,9 @@ mod table;
 
 use std::fmt::{self, Display};
 
-pub(crate) use digits::{counted, fixed, interval, number, number_within, percent, probability};
+pub(crate) use digits::{
+    counted, fixed, interval, number, number_within, percent, probability, with_error,
+};
 pub(crate) use progress::Progress;
 pub(crate) use sketch::{sketch, sketch_density};
 pub(crate) use table::Table;

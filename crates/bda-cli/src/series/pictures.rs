@@ -106,7 +106,7 @@ pub(crate) fn stacked<Places: Iterator<Item = f64>>(
     let area = |(index, shares)| {
         let spans = places().zip(&mut tops).zip(shares).flat_map(|((x, top), share): (_, f64)| {
             let bottom = std::mem::replace(top, *top + share);
-            [(x - 0.5, bottom, *top), (x + 0.49, bottom, *top)]
+            [(x - 0.25, bottom, *top), (x + 0.25, bottom, *top)]
         });
         Mark::area(spans).color(Color::Series(index))
     };

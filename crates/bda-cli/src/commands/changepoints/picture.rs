@@ -3,13 +3,11 @@
 use super::findings::{Findings, Segment};
 use crate::exact::{FamilyName, Sample};
 use crate::input::Table;
-use crate::plot::{Color, Figure, Mark, Panel};
-
-/// The most labels from `--time` that are offered to an axis.
-const TICKS: usize = 10;
+use crate::plot::{Color, Figure, Mark};
+use crate::series::pictures::{along_time, place, ticks};
 
 pub(super) fn figure(findings: &Findings, sample: &Sample, table: &Table) -> Figure {
-    let (rows, place) = (sample.rows(), |row: usize| row as f64 + 1.0);
+    let rows = sample.rows();
     let is_share = matches!(sample.family, FamilyName::Binomial | FamilyName::Poisson);
     let height =
         |row: usize| rows.column(0)[row] / if is_share { rows.column(1)[row] } else { 1.0 };
@@ -33,35 +31,24 @@ pub(super) fn figure(findings: &Findings, sample: &Sample, table: &Table) -> Fig
         .filter(|each| each.follows_change)
         .map(|each| edge(each.rows.start));
 
-    let axis = table.time_name().unwrap_or("row");
-    let mut series = Panel::new(axis, label)
+    let mut series = along_time(table, 0..rows.len(), &label)
         .mark(
             Mark::points((0..rows.len()).map(|row| (place(row), height(row)))).color(Color::Muted),
         )
         .mark(Mark::vertical(changes))
         .mark(Mark::segments(levels));
     if sample.family == FamilyName::Categorical {
-        series = series.y_ticks(
-            sample.symbols.iter().enumerate().map(|(index, name)| (index as f64, name.clone())),
-        );
+        series = series.y_ticks(ticks(&sample.symbols));
     }
     let tops = findings
         .probabilities
         .iter()
         .enumerate()
         .map(|(row, &probability)| (place(row), probability));
-    let probabilities =
-        Panel::new(axis, "P(change)").mark(Mark::line(tops)).y_range(0.0, 1.0).height(0.6);
+    let probabilities = along_time(table, 0..rows.len(), "P(change)")
+        .mark(Mark::line(tops))
+        .y_range(0.0, 1.0)
+        .height(0.6);
 
-    let along_time = |panel: Panel| {
-        let ticks = (0..rows.len()).step_by(rows.len().div_ceil(TICKS));
-        let ticks: Vec<_> =
-            ticks.filter_map(|row| Some((place(row), table.time(row)?.to_owned()))).collect();
-        let panel = panel.x_range(0.0, place(rows.len()));
-        if ticks.is_empty() { panel } else { panel.x_ticks(ticks) }
-    };
-    Figure::new(
-        format!("Change points; prior {}", findings.prior.text),
-        [series, probabilities].map(along_time),
-    )
+    Figure::new(format!("Change points; prior {}", findings.prior.text), [series, probabilities])
 }

@@ -18,7 +18,8 @@ use crate::series::{ModelArgs, RowLabels, columns_to_read, explain};
 
 /// Give each row's hidden state as it arrives, using only the past, as CSV
 #[derive(Debug, Args)]
-#[command(after_help = "Example:
+#[command(after_help = "Examples:
+  bda filter model.json readings.csv --time date
   tail -n +1 -f readings.csv | bda filter model.json -")]
 pub(crate) struct Filter {
     #[command(flatten)]

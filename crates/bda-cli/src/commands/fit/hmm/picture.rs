@@ -109,7 +109,7 @@ fn traces(named: &NamedHmm, draws: &Draws) -> Vec<Panel> {
     let mut columns: Vec<_> =
         draws.names.iter().zip(draws.values.as_slice().chunks(draws.values.nrows())).collect();
     columns.retain(|(_, values)| values.iter().any(|value| *value != values[0]));
-    columns.sort_by_key(|(path, _)| !path.starts_with("emissions"));
+    columns.sort_by_key(|(path, _)| (!path.starts_with("emissions"), path.starts_with("initial")));
     let panel = |(path, values): (&String, &[f64])| {
         let chains = values.chunks(length).enumerate().map(|(chain, values)| {
             let line =

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::options::Options;
 use crate::failure::warn;
-use crate::report::{fixed, interval, number, number_within, percent, probability};
+use crate::report::{fixed, interval, number_within, percent, probability, with_error};
 use crate::series::Series;
 
 pub(super) enum Uncertainty {
@@ -91,9 +91,7 @@ impl Uncertainty {
                 Some(StandardError::Value(error)) if is_probability => {
                     format!("{} ± {}", within(error), probability(error))
                 }
-                Some(StandardError::Value(error)) => {
-                    format!("{} ± {}", within(error), number(error))
-                }
+                Some(StandardError::Value(error)) => with_error(value, error),
                 Some(StandardError::OnBoundary) if is_probability => {
                     format!("{} (boundary)", fixed(value, 0))
                 }
