@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use bda_core::distribution::{Beta, BetaBinomial};
 use bda_core::family::{Bernoulli, BinomialWithTrials, TrialTotals};
 use bda_core::special::{digamma, ln_rising, x_ln_1p_y, x_ln_y};
-use bda_core::{Rows, Univariate, dispatch, require};
+use bda_core::{Rows, Univariate, require};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -188,14 +188,16 @@ impl<F: TrialFamily> Conjugate for BetaPrior<F> {
         let Some(first) = beliefs.first() else { return };
         let TrialTotals { successes, failures, ln_constant } = statistic_of(&first.family, row);
         let step = |belief: &mut Self| {
-            let before = [belief.a, belief.b];
+            let before = [belief.a, belief.b, belief.a + belief.b];
             (belief.a, belief.b) = (belief.a + successes, belief.b + failures);
             before
         };
-        dispatch!(s => lanes::step_and_score(s, beliefs, ln_predictives, step, #[inline(always)] |[a, b]| {
-            let outcomes = lanes::ln_rising(a, successes) + lanes::ln_rising(b, failures);
-            outcomes - lanes::ln_rising(a + b, successes + failures) + ln_constant
-        }));
+        lanes::step_and_score(beliefs, ln_predictives, step, |[a, b, total], out| {
+            out.fill(ln_constant);
+            lanes::add_ln_rising(1.0, a, successes, out);
+            lanes::add_ln_rising(1.0, b, failures, out);
+            lanes::add_ln_rising(-1.0, total, successes + failures, out);
+        });
     }
 }
 

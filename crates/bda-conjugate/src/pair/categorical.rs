@@ -8,7 +8,7 @@ use bda_core::distribution::{
 };
 use bda_core::family::{Counts, MultinomialCounts};
 use bda_core::special::x_ln_y;
-use bda_core::{Family, Rows, Univariate, dispatch, simd};
+use bda_core::{Family, Rows, Univariate};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -203,14 +203,14 @@ impl<F: SymbolFamily> Conjugate for SymbolPrior<F> {
         }
         let symbol = row[0] as usize;
         let step = |belief: &mut Self| {
-            let before = [belief.alpha[symbol], belief.total];
+            let before = [belief.alpha[symbol] / belief.total];
             belief.alpha[symbol] += 1.0;
             belief.total += 1.0;
             before
         };
-        dispatch!(s => lanes::step_and_score(s, beliefs, ln_predictives, step, #[inline(always)] |[own, total]| {
-            simd::ln(own / total)
-        }));
+        lanes::step_and_score(beliefs, ln_predictives, step, |[shares], out| {
+            lanes::add_ln(shares, out)
+        });
     }
 }
 

@@ -7,7 +7,7 @@ use bda_core::distribution::{Exponential, Gamma, Lomax, NegativeBinomial, Poisso
 use bda_core::family::{EventTotals, PoissonWithExposure};
 use bda_core::simd::{self, f64x8, prelude::*};
 use bda_core::special::{digamma, ln_ratio, ln_rising, x_ln_y};
-use bda_core::{Rows, Univariate, dispatch, require};
+use bda_core::{Rows, Univariate, require};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -118,6 +118,14 @@ pub(super) fn ln_gamma_evidence((shape, rate): (f64, f64), count: f64, exposure:
     ln_rising(shape, count) - shape * growth - count * (rate + exposure).ln()
 }
 
+/// Adds [`ln_gamma_evidence`] for each shape and rate.
+fn add_ln_gamma_evidence([shapes, rates]: [&[f64]; 2], count: f64, exposure: f64, out: &mut [f64]) {
+    lanes::add_ln_rising(1.0, shapes, count, out);
+    lanes::add_pass!(out, [shapes, rates] => |[shape, rate]| {
+        -shape * simd::ln_1p(f64x8::splat(rate.simd, exposure) / rate) - simd::ln(rate + exposure) * count
+    });
+}
+
 impl<F: RateFamily> Conjugate for GammaPrior<F> {
     type Family = F;
 
@@ -188,10 +196,10 @@ impl<F: RateFamily> Conjugate for GammaPrior<F> {
             (belief.shape, belief.rate) = (belief.shape + count, belief.rate + exposure);
             before
         };
-        dispatch!(s => lanes::step_and_score(s, beliefs, ln_predictives, step, #[inline(always)] |[shape, rate]| {
-            let growth = simd::ln_1p(f64x8::splat(s, exposure) / rate);
-            lanes::ln_rising(shape, count) - shape * growth - simd::ln(rate + exposure) * count + ln_constant
-        }));
+        lanes::step_and_score(beliefs, ln_predictives, step, |[shapes, rates], out| {
+            out.fill(ln_constant);
+            add_ln_gamma_evidence([shapes, rates], count, exposure, out);
+        });
     }
 }
 

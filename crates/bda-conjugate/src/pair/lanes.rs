@@ -1,4 +1,7 @@
 //! Vectorising across many posteriors at once, for `predict_and_update`.
+//!
+//! A score is built up in short passes. Inlined into one kernel, it would overflow a thread's stack
+//! in an unoptimised build.
 
 use bda_core::simd::{self, LANES, Simd, f64x8, prelude::*};
 
@@ -7,54 +10,73 @@ const LONGEST_PRODUCT: f64 = 12.0;
 /// From here on, the asymptotic series below are good to the last place.
 const STIRLING_FROM: f64 = 10.0;
 
-/// Calls `step` on each belief, and writes `score` of the numbers that it returns to `out`.
-#[inline(always)]
-pub(super) fn step_and_score<S: Simd, P, const N: usize>(
-    simd: S,
+/// Adds a vector expression in some columns to `$out`, in a stack frame of its own.
+macro_rules! add_pass {
+    ($out:expr, $columns:expr => |$values:pat_param| $term:expr) => {
+        $crate::pair::lanes::in_own_frame(&mut || {
+            bda_core::dispatch!(s => {
+                bda_core::simd::update(s, $out, $columns, #[inline(always)] |sum, $values| sum + $term)
+            })
+        })
+    };
+}
+pub(super) use add_pass;
+
+#[inline(never)]
+pub(super) fn in_own_frame(pass: &mut dyn FnMut()) {
+    pass();
+}
+
+/// Calls `step` on each belief, and has `score` add a function of the numbers that it returns to
+/// zeros in `out`.
+pub(super) fn step_and_score<P, const N: usize>(
     beliefs: &mut [P],
     out: &mut [f64],
     mut step: impl FnMut(&mut P) -> [f64; N],
-    score: impl Fn([f64x8<S>; N]) -> f64x8<S>,
+    score: impl Fn([&[f64]; N], &mut [f64]),
 ) {
-    // Gathering a batch before scoring it keeps the vector loads clear of the scalar stores.
-    const BATCH: usize = 8 * LANES;
-    let mut columns = [[STIRLING_FROM; BATCH]; N];
+    const BATCH: usize = 16 * LANES;
+    let mut columns = [[0.0; BATCH]; N];
     for (beliefs, out) in beliefs.chunks_mut(BATCH).zip(out.chunks_mut(BATCH)) {
         for (index, belief) in beliefs.iter_mut().enumerate() {
             for (column, value) in columns.iter_mut().zip(step(belief)) {
                 column[index] = value;
             }
         }
-        let mut inputs = [&[][..]; N];
-        for (input, column) in inputs.iter_mut().zip(&columns) {
-            *input = column;
-        }
-        simd::update(
-            simd,
-            out,
-            inputs,
-            #[inline(always)]
-            |_, values| score(values),
-        );
+        out.fill(0.0);
+        score(columns.each_ref().map(|column| &column[..out.len()]), out);
     }
 }
 
-/// ln Γ(a + x) − ln Γ(a), for a > 0 and x ≥ 0, without the cancellation of that difference.
-#[inline(always)]
-pub(super) fn ln_rising<S: Simd>(a: f64x8<S>, x: f64) -> f64x8<S> {
+/// Adds the log of each of `values`.
+pub(super) fn add_ln(values: &[f64], out: &mut [f64]) {
+    add_pass!(out, [values] => |[x]| simd::ln(x));
+}
+
+/// Adds `sign` × (ln Γ(a + x) − ln Γ(a)) for each a > 0 of `shapes`, and x ≥ 0, without the
+/// cancellation of that difference.
+pub(super) fn add_ln_rising(sign: f64, shapes: &[f64], x: f64, out: &mut [f64]) {
     if x == 0.0 {
-        return f64x8::splat(a.simd, 0.0);
+        return;
     }
-    if x <= LONGEST_PRODUCT && x == f64::from(x as u8) && !a.simd_gt(1e20).any_true() {
-        return simd::ln(rising(a, x));
+    let could_overflow = || shapes.iter().fold(false, |any, &a| any | (a > 1e20));
+    if x <= LONGEST_PRODUCT && x == f64::from(x as u8) && !could_overflow() {
+        return add_pass!(out, [shapes] => |[a]| simd::ln(rising(a, x)) * sign);
     }
-    let small = a.simd_lt(STIRLING_FROM);
+    add_pass!(out, [shapes] => |[a]| {
+        by_stirling(a.simd_lt(STIRLING_FROM).select(a + STIRLING_FROM, a), x) * sign
+    });
+    add_pass!(out, [shapes] => |[a]| shift_back(a, x) * sign);
+}
+
+/// What is lost by moving an `a` below [`STIRLING_FROM`] up by that much.
+#[inline(always)]
+fn shift_back<S: Simd>(a: f64x8<S>, x: f64) -> f64x8<S> {
+    let (small, zero) = (a.simd_lt(STIRLING_FROM), f64x8::splat(a.simd, 0.0));
     if !small.any_true() {
-        return by_stirling(a, x);
+        return zero;
     }
-    let ratio = rising(a, STIRLING_FROM) / rising(a + x, STIRLING_FROM);
-    let shift = small.select(simd::ln(ratio), f64x8::splat(a.simd, 0.0));
-    by_stirling(small.select(a + STIRLING_FROM, a), x) + shift
+    small.select(simd::ln(rising(a, STIRLING_FROM) / rising(a + x, STIRLING_FROM)), zero)
 }
 
 /// Γ(a + ½) / Γ(a) as √`square` × exp(`rest`), so that its logarithm can share a call with another.

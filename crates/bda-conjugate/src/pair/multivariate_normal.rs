@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Formatter};
 use bda_core::distribution::{InverseWishart, MultivariateNormal, MultivariateT};
 use bda_core::family::{Moments, Scatter};
 use bda_core::special::{ln_multivariate_gamma, ln_ratio, ln_rising};
-use bda_core::{Rows, Univariate, dispatch, lists, require, simd};
+use bda_core::{Rows, Univariate, lists, require, simd};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
@@ -223,15 +223,17 @@ impl Conjugate for MultivariateNormalPrior {
         let (width, half) = (row.len(), 0.5 * row.len() as f64);
         let mut scratch = vec![0.0; width];
         let step = |belief: &mut Self| {
-            let before = [belief.df, belief.rows.count];
+            let (shape, df, count) = (0.5 * belief.column_df(), belief.df, belief.rows.count);
             let growth = belief.rows.add(1.0, row, &mut scratch, width);
             belief.df += 1.0;
-            [before[0], before[1], growth, belief.rows.ln_determinant(width)]
+            [shape, df, count, growth, belief.rows.ln_determinant(width)]
         };
-        dispatch!(s => lanes::step_and_score(s, beliefs, ln_predictives, step, #[inline(always)] |[df, count, growth, after]| {
-            let scales = simd::ln(count / ((count + 1.0) * PI)) * half - after - df * simd::ln(growth);
-            lanes::ln_rising((df + 1.0) * 0.5 - half, half) + scales
-        }));
+        lanes::step_and_score(beliefs, ln_predictives, step, |[shapes, rest @ ..], out| {
+            lanes::add_ln_rising(1.0, shapes, half, out);
+            lanes::add_pass!(out, rest => |[df, count, growth, after]| {
+                simd::ln(count / ((count + 1.0) * PI)) * half - after - df * simd::ln(growth)
+            });
+        });
     }
 }
 

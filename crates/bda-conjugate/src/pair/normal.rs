@@ -6,12 +6,12 @@ use std::fmt::{self, Display, Formatter};
 use bda_core::distribution::{InverseGamma, Normal, SquareRoot, StudentT};
 use bda_core::family::Moments;
 use bda_core::special::ln_ratio;
-use bda_core::{Statistic, Univariate, dispatch, require};
+use bda_core::{Statistic, Univariate, require};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
 use super::pseudo_rows::blend;
-use super::spread::{Spread, ln_student};
+use super::spread::{Spread, add_ln_students};
 use super::{WEAK_COUNT, boxed, lanes, require_all, require_response, require_rows};
 use crate::display::{List, REFERENCE};
 use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result};
@@ -154,9 +154,7 @@ impl Conjugate for NormalPrior {
             *spread = Spread { df: before.df + 1.0, squares: before.squares + added };
             [before.df, before.squares, added, certainty]
         };
-        dispatch!(s => lanes::step_and_score(s, beliefs, ln_predictives, step, #[inline(always)] |terms| {
-            ln_student(terms)
-        }));
+        lanes::step_and_score(beliefs, ln_predictives, step, add_ln_students);
     }
 }
 

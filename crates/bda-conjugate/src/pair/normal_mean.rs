@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Formatter};
 use bda_core::distribution::Normal;
 use bda_core::family::Moments;
 use bda_core::special::ln_ratio;
-use bda_core::{Statistic, Univariate, dispatch, require, simd};
+use bda_core::{Statistic, Univariate, require, simd};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -131,10 +131,12 @@ impl Conjugate for NormalMeanPrior {
             (*mean, *count) = (blend(*mean, *count, value, 1.0), *count + 1.0);
             before
         };
-        dispatch!(s => lanes::step_and_score(s, beliefs, ln_predictives, step, #[inline(always)] |[gap, count]| {
-            let (z, certainty) = (gap / sd, count / (count + 1.0));
-            (simd::ln(certainty) - certainty * z * z) * 0.5 + ln_peak
-        }));
+        lanes::step_and_score(beliefs, ln_predictives, step, |columns, out| {
+            lanes::add_pass!(out, columns => |[gap, count]| {
+                let (z, certainty) = (gap / sd, count / (count + 1.0));
+                (simd::ln(certainty) - certainty * z * z) * 0.5 + ln_peak
+            });
+        });
     }
 }
 

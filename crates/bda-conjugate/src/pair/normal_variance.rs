@@ -4,11 +4,11 @@ use std::fmt::{self, Display, Formatter};
 
 use bda_core::distribution::{InverseGamma, SquareRoot, StudentT};
 use bda_core::family::Moments;
-use bda_core::{Univariate, dispatch, require};
+use bda_core::{Univariate, require};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::spread::{Spread, ln_student};
+use super::spread::{Spread, add_ln_students};
 use super::{boxed, lanes, require_all, require_response, require_rows};
 use crate::display::List;
 use crate::known::KnownMean;
@@ -109,9 +109,7 @@ impl Conjugate for NormalVariancePrior {
             *spread = Spread { df: before.df + 1.0, squares: before.squares + added };
             [before.df, before.squares, added, 1.0]
         };
-        dispatch!(s => lanes::step_and_score(s, beliefs, ln_predictives, step, #[inline(always)] |terms| {
-            ln_student(terms)
-        }));
+        lanes::step_and_score(beliefs, ln_predictives, step, add_ln_students);
     }
 }
 

@@ -1,12 +1,11 @@
 //! The scaled inverse chi-squared distribution of a variance, which every normal pair shares.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{PI, TAU};
 
 use bda_core::distribution::{Gamma, InverseGamma, SquareRoot, StudentT};
 use bda_core::family::Moments;
-use bda_core::simd::{self, Simd, f64x8, prelude::*};
 use bda_core::special::{digamma, ln_rising};
-use bda_core::{Univariate, require};
+use bda_core::{Univariate, require, simd};
 use rand::Rng;
 
 use super::gamma::{gamma_divergence, ln_gamma_evidence};
@@ -126,12 +125,14 @@ impl Spread {
     }
 }
 
-/// The Student-t log-density of one more residual, which adds `added` to `squares`. The variance of
-/// a new row is that of the noise over `certainty`.
-#[inline(always)]
-pub(super) fn ln_student<S: Simd>([df, squares, added, certainty]: [f64x8<S>; 4]) -> f64x8<S> {
-    let inverse = f64x8::splat(df.simd, 1.0) / squares;
-    let (square, rest) = lanes::half_rising(df * 0.5);
-    let width = simd::ln(square * certainty * std::f64::consts::FRAC_1_PI * inverse);
-    (width - (df + 1.0) * simd::ln_1p(added * inverse)) * 0.5 + rest
+/// Adds the Student-t log-density of one more residual, which adds `added` to `squares`. The
+/// variance of a new row is that of the noise over `certainty`.
+pub(super) fn add_ln_students([df, squares, added, certainty]: [&[f64]; 4], out: &mut [f64]) {
+    lanes::add_pass!(out, [df, squares, certainty] => |[df, squares, certainty]| {
+        let (square, rest) = lanes::half_rising(df * 0.5);
+        simd::ln(square * certainty / (squares * PI)) * 0.5 + rest
+    });
+    lanes::add_pass!(out, [df, squares, added] => |[df, squares, added]| {
+        (df + 1.0) * simd::ln_1p(added / squares) * -0.5
+    });
 }

@@ -4,12 +4,12 @@ use std::f64::consts::TAU;
 
 use bda_core::distribution::{InverseGamma, MultivariateT, SquareRoot, StudentT};
 use bda_core::family::{Moments, Regression, Triangle};
-use bda_core::{Univariate, dispatch, require};
+use bda_core::{Univariate, require};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
 use crate::pair::pseudo_rows::{PseudoRows, standard_normals};
-use crate::pair::spread::{Spread, ln_student};
+use crate::pair::spread::{Spread, add_ln_students};
 use crate::pair::{WEAK_COUNT, boxed, lanes, require_all, require_response, require_rows};
 use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result, bulk};
 
@@ -229,9 +229,7 @@ impl Conjugate for RegressionPrior {
                 count / ((count + 1.0) * growth * growth),
             ]
         };
-        dispatch!(s => lanes::step_and_score(s, beliefs, ln_predictives, step, #[inline(always)] |terms| {
-            ln_student(terms)
-        }));
+        lanes::step_and_score(beliefs, ln_predictives, step, add_ln_students);
     }
 }
 
