@@ -68,3 +68,7 @@ pub mod prelude {
     pub use crate::pair::*;
     pub use crate::{Conjugate, DefaultPrior, MixturePrior};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/exact-inference.md")]
+struct Manual;

@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 
 use crate::failure::{quoted, usage};
 use crate::input::{Column, Kind, Reader};
+use crate::limits;
 use crate::syntax::DistributionSpec;
 
 /// A family that has a conjugate prior.
@@ -122,6 +123,8 @@ impl ModelOptions {
             names.extend(reader.other_columns(&[&taken[..], &[&names[0]]].concat())?);
         }
         names.extend(self.further().map(String::from));
+        let (used, limit) = (names.len(), limits::USED_COLUMNS);
+        ensure!(used <= limit, "{used} columns are more than the limit of {limit}");
         let spelt = names.iter().map(String::as_str).chain(group).map(|name| reader.resolve(name));
         let spelt: Vec<&str> = spelt.collect::<Result<_>>()?;
         if let Some(index) = (0..spelt.len()).find(|&index| spelt[..index].contains(&spelt[index]))

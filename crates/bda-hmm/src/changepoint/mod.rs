@@ -39,3 +39,7 @@ mod thinning;
 pub use filter::{Run, RunLengthFilter};
 pub use model::ChangePoints;
 pub use segmentation::{Change, Segmentation};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/change-points.md")]
+struct Manual;

@@ -21,6 +21,7 @@ use crate::input::Table;
     after_help = "Default priors: binomial beta(1,1); poisson gamma(0.5,0); exponential gamma(0,0);
 categorical dirichlet(1); the rest 1/σ². Proper priors for the rest are
 normal-inverse-chi2(mean,count,df,sd) and, for regression, g-prior(g).
+Inline data that start with a minus sign go after `--`.
 
 Examples:
   bda posterior binomial 437/980 --prior 'beta(1,1)' --above 0.485 --predict 100

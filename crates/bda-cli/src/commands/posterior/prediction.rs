@@ -104,7 +104,8 @@ impl Request {
                 (vec![size], each(&sample.symbols, &|symbol| format!("{symbol} in {shown} more")))
             }
             FamilyName::Regression => {
-                let place = if self.at.is_some() { "--at" } else { "the predictors' means" };
+                let place =
+                    if self.at.is_some() { "the given values" } else { "the predictors' means" };
                 (
                     [&[f64::NAN], &self.predictors(sample)?[..]].concat(),
                     only(format!("{} at {place}", sample.columns[0])),
