@@ -21,4 +21,6 @@
 //! ```
 
 pub mod harness;
+#[cfg(doctest)]
+mod manual;
 pub mod suites;

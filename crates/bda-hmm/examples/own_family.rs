@@ -2,6 +2,7 @@
 //!
 //! These few methods give it the whole engine: restarts, acceleration, missing values, standard errors.
 
+use bda_hmm::bda_core::{Result, require};
 use bda_hmm::family::{Family, LogDensity, Parameter};
 use bda_hmm::nalgebra::dmatrix;
 use bda_hmm::rand::{Rng, RngExt, SeedableRng};
@@ -30,14 +31,14 @@ impl Family for Rayleigh {
             *sums = [sums[0] + w, sums[1] + w * x * x];
         }
     }
-    fn maximize(&self, [weight, squares]: &[f64; 2]) -> bda_hmm::core::Result<Self> {
+    fn maximize(&self, [weight, squares]: &[f64; 2]) -> Result<Self> {
         self.with_parameters(&[(squares / (2.0 * weight)).sqrt()])
     }
     fn parameters(&self) -> Vec<Parameter> {
         vec![Parameter::positive("scale", self.scale)]
     }
-    fn with_parameters(&self, values: &[f64]) -> bda_hmm::core::Result<Self> {
-        Ok(Self { scale: bda_hmm::core::require::positive("scale", values[0])? })
+    fn with_parameters(&self, values: &[f64]) -> Result<Self> {
+        Ok(Self { scale: require::positive("scale", values[0])? })
     }
     fn draw(&self, rng: &mut dyn Rng, row: &mut [f64]) {
         row[0] = self.scale * (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt();

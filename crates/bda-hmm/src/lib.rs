@@ -41,8 +41,8 @@ mod score;
 mod sequences;
 pub mod state_space;
 
-pub use bda_conjugate as conjugate;
-pub use bda_core as core;
+pub use bda_conjugate;
+pub use bda_core;
 pub use bda_core::{Rows, SeededRng, Univariate, distribution, family, nalgebra, rand};
 pub use chain::{Chain, MAX_STATES, Predictor, stationary_distribution};
 pub use criteria::Criteria;

@@ -18,7 +18,7 @@ use crate::{Hmm, Result, Sequences};
 /// row or less and follows the scale of the data.
 ///
 /// ```
-/// use bda_hmm::{Prior, conjugate::PoissonPrior};
+/// use bda_hmm::{Prior, bda_conjugate::PoissonPrior};
 ///
 /// let prior = Prior::new().sticky(20.0).emission(0, PoissonPrior::new(1.0, 0.05)?);
 /// # Ok::<(), bda_hmm::Error>(())

@@ -1,6 +1,6 @@
 //! Filters, forecasts and checks.
 
-use bda_hmm::conjugate::{Conjugate, PoissonPrior};
+use bda_hmm::bda_conjugate::{Conjugate, PoissonPrior};
 use bda_hmm::family::Regression;
 use bda_hmm::model::{Emission, NamedHmm, Schema};
 use bda_hmm::{Fit, Hmm, Method, Prior, ResidualSummary, Sequences, Univariate};

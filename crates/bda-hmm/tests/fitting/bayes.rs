@@ -1,6 +1,6 @@
 //! MAP, variational Bayes and Gibbs sampling, against closed forms and enumeration.
 
-use bda_hmm::conjugate::{
+use bda_hmm::bda_conjugate::{
     Conjugate, DirichletPrior, MultivariateNormalPrior, NormalPrior, PoissonPrior,
 };
 use bda_hmm::distribution::{Gamma, MultivariateNormal, Normal, Poisson};

@@ -110,7 +110,7 @@ fn errors_point_into_the_named_columns() {
     let rows = dmatrix![0.0, 3.0, 1.0; 1.0, 2.0, -1.0];
     let error = model.score(&Sequences::new(&rows), 0).unwrap_err();
     assert!(
-        matches!(error, Error::Domain(bda_hmm::core::Error::Value { row: 1, column: 2, .. })),
+        matches!(error, Error::Domain(bda_hmm::bda_core::Error::Value { row: 1, column: 2, .. })),
         "{error}"
     );
     let past = rows.rows(0, 1).into_owned();

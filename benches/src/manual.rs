@@ -1,0 +1,18 @@
+//! The manual's Rust examples, as doctests. They live here because this crate sees all the libraries.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)+) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        struct $name;
+    )+};
+}
+
+pages! {
+    Readme: "README.md",
+    CoreReadme: "crates/bda-core/README.md",
+    ConjugateReadme: "crates/bda-conjugate/README.md",
+    HmmReadme: "crates/bda-hmm/README.md",
+    ExactInference: "docs/exact-inference.md",
+    ChangePoints: "docs/change-points.md",
+    FittingInRust: "docs/fitting.md",
+}
