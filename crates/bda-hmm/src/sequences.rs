@@ -190,9 +190,20 @@ impl<'a> Sequences<'a> {
             .map_or(1.0, |weights| weights.iter().sum::<f64>() / weights.len() as f64)
     }
 
+    /// The length of the longest sequence.
+    pub(crate) fn longest(&self) -> usize {
+        self.ranges().map(|rows| rows.len()).max().unwrap_or(0)
+    }
+
+    /// The length of every sequence, if they all have the same.
+    pub(crate) fn common_length(&self) -> Option<usize> {
+        let length = *self.bounds.get(1)?;
+        (length * self.count() == self.len() && self.ranges().all(|rows| rows.len() == length)).then_some(length)
+    }
+
     /// Requires that some rows are left after the first `skipped` of each sequence.
     pub(crate) fn require_longer_than(&self, skipped: usize) -> Result<()> {
-        let longest = self.ranges().map(|rows| rows.len()).max().unwrap_or(0);
+        let longest = self.longest();
         ensure!(longest > 0, "the data have no rows");
         ensure!(
             longest > skipped,

@@ -60,6 +60,7 @@ pub(super) trait Semiring {
     }
 
     /// The sum of `count` terms.
+    #[inline(always)]
     fn sum<S: Copy, V: Lanes<S>>(simd: S, count: usize, term: impl Fn(usize) -> V) -> V {
         let mut sum = if count == 0 { V::all(simd, Self::ZERO) } else { term(0) };
         for index in 1..count {
@@ -109,12 +110,8 @@ impl Semiring for Log {
 
     #[inline(always)]
     fn sum<S: Copy, V: Lanes<S>>(simd: S, count: usize, term: impl Fn(usize) -> V) -> V {
-        let largest = Max::sum(
-            simd,
-            count,
-            #[inline(always)]
-            |index| term(index),
-        );
+        #[allow(clippy::redundant_closure, reason = "a call through a reference is not inlined")]
+        let largest = Max::sum(simd, count, #[inline(always)] |index| term(index));
         if count < 2 {
             return largest;
         }

@@ -66,7 +66,8 @@ impl Batch<'_> {
         let entry = &mut self.ends[direction as usize].entry;
         if entry.is_empty() {
             entry.resize(recursion.states() * LANES, recursion.arithmetic.encode(1.0));
-            let approach = self.window.approach(direction, plan.warm_up.unwrap_or(0));
+            let steps = plan.warm_up.unwrap_or(0).min(self.pass.reach(self.window, direction));
+            let approach = self.window.approach(direction, steps);
             self.pass.carry_through(
                 approach,
                 plan.chunk_steps,
@@ -193,6 +194,18 @@ impl Pass<'_> {
         row < data.len()
             && !self.engine.chain.is_independent()
             && data.range(data.sequence_of(row)).start != row
+    }
+
+    /// The most rows of its own sequence that any lane meets on its way to `window`.
+    pub(super) fn reach(self, window: Window, direction: Direction) -> usize {
+        let data = self.engine.data;
+        let seams = (0..LANES).map(|lane| window.approach(direction, 0).start(lane) as usize);
+        let within = seams.filter(|&row| row < data.len()).map(|row| match (direction, data.range(data.sequence_of(row))) {
+            (_, own) if own.start == row => 0,
+            (Direction::Forward, own) => row - own.start,
+            (Direction::Backward, own) => own.end - row,
+        });
+        within.max().unwrap_or(0)
     }
 
     /// Replaces each entry that disagrees with its neighbour's exit, and marks its task as due.

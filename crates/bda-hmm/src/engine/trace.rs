@@ -119,6 +119,7 @@ impl Tracer<'_> {
             .unwrap_or(usize::MAX)
             .clamp(LOOK_AHEAD.0, LOOK_AHEAD.1)
             .min(plan.segment / 2);
+        let steps = steps.min(batch.pass.reach(batch.window, Direction::Backward));
         let pieces = batch.window.approach(Direction::Backward, steps).pieces(plan.chunk_steps);
         let (mut carry, count) = (batch.forward_exit(), pieces.len());
         let chunks = &mut batch.workspace.chunks;

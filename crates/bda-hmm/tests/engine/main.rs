@@ -118,6 +118,15 @@ fn ragged_sequences_match_the_recursion() {
 }
 
 #[test]
+fn sequences_of_one_length_match_the_recursion() {
+    for (length, count) in [(1, 700), (3, 5000), (61, 9), (250, 70), (900, 11)] {
+        let (hmm, lengths) = (awkward().remove(2).1, vec![length; count]);
+        let x = simulate(&hmm, &lengths, 13);
+        assert_exact(&hmm, &Sequences::new(&x).with_lengths(&lengths).unwrap(), &format!("length {length}"));
+    }
+}
+
+#[test]
 fn a_long_gap_where_no_guess_is_right_is_repaired() {
     let hmm = model(3, 3.0, |from, to| if from == to { 1.0 } else { 2e-3 });
     for gap in [300, 1500, 6000] {
