@@ -198,7 +198,8 @@ impl<'a> Sequences<'a> {
     /// The length of every sequence, if they all have the same.
     pub(crate) fn common_length(&self) -> Option<usize> {
         let length = *self.bounds.get(1)?;
-        (length * self.count() == self.len() && self.ranges().all(|rows| rows.len() == length)).then_some(length)
+        (length * self.count() == self.len() && self.ranges().all(|rows| rows.len() == length))
+            .then_some(length)
     }
 
     /// Requires that some rows are left after the first `skipped` of each sequence.

@@ -111,7 +111,12 @@ impl Semiring for Log {
     #[inline(always)]
     fn sum<S: Copy, V: Lanes<S>>(simd: S, count: usize, term: impl Fn(usize) -> V) -> V {
         #[allow(clippy::redundant_closure, reason = "a call through a reference is not inlined")]
-        let largest = Max::sum(simd, count, #[inline(always)] |index| term(index));
+        let largest = Max::sum(
+            simd,
+            count,
+            #[inline(always)]
+            |index| term(index),
+        );
         if count < 2 {
             return largest;
         }

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use bda_core::simd::LANES;
 
-
 use super::chunk::Chunk;
 use super::moves::Direction;
 use super::recursion::{Engine, Recursion};
@@ -74,10 +73,14 @@ impl Plan {
         // Not powers of two, so that the states' columns fall in different sets of the cache.
         let chunk_steps = longest.min(if states <= 32 { 66 } else { 34 });
         // Segments of whole sequences have no seams, and so need no warming up.
-        let whole = engine.data.common_length().filter(|&length| length <= SHORTEST_SEGMENT.min(longest) && rows >= LANES * length);
+        let whole = engine
+            .data
+            .common_length()
+            .filter(|&length| length <= SHORTEST_SEGMENT.min(longest) && rows >= LANES * length);
         if memo.is_stale() {
             let limit = (4 * longest).min(LONGEST_SEGMENT);
-            memo.warm_up = if whole.is_some() { Some(0) } else { choose_warm_up(engine, recursion, limit) };
+            memo.warm_up =
+                if whole.is_some() { Some(0) } else { choose_warm_up(engine, recursion, limit) };
             memo.passes_left = Memo::LIFETIME;
         }
         memo.passes_left -= 1;
@@ -87,7 +90,8 @@ impl Plan {
         if rows * states >= WORTH_THREADS {
             batches = batches.next_multiple_of(2);
         }
-        let segment = rows.div_ceil(LANES * batches.max(1)).max(2).next_multiple_of(whole.unwrap_or(LANES));
+        let segment =
+            rows.div_ceil(LANES * batches.max(1)).max(2).next_multiple_of(whole.unwrap_or(LANES));
         let batches = rows.div_ceil(LANES * segment);
         let tasks = (RESULT_BYTES / result_bytes.max(1)).max(4);
         let batches_per_task = batches.div_ceil(tasks).max(1);
@@ -115,7 +119,8 @@ fn choose_warm_up(engine: &Engine, recursion: &Recursion, limit: usize) -> Optio
     // A single lane keeps up with eight better when there are few states.
     let affordable = limit.min(rows / if recursion.states() <= 8 { 12 } else { 6 });
     // Even a chain that never forgets begins afresh with each sequence.
-    measure_forgetting(engine, recursion, affordable).or_else(|| Some(engine.data.longest()).filter(|&steps| steps <= limit.min(rows / 4)))
+    measure_forgetting(engine, recursion, affordable)
+        .or_else(|| Some(engine.data.longest()).filter(|&steps| steps <= limit.min(rows / 4)))
 }
 
 /// Runs two filters from different starts at eight places, and sees when they come to agree.

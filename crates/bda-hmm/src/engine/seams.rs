@@ -200,10 +200,12 @@ impl Pass<'_> {
     pub(super) fn reach(self, window: Window, direction: Direction) -> usize {
         let data = self.engine.data;
         let seams = (0..LANES).map(|lane| window.approach(direction, 0).start(lane) as usize);
-        let within = seams.filter(|&row| row < data.len()).map(|row| match (direction, data.range(data.sequence_of(row))) {
-            (_, own) if own.start == row => 0,
-            (Direction::Forward, own) => row - own.start,
-            (Direction::Backward, own) => own.end - row,
+        let within = seams.filter(|&row| row < data.len()).map(|row| {
+            match (direction, data.range(data.sequence_of(row))) {
+                (_, own) if own.start == row => 0,
+                (Direction::Forward, own) => row - own.start,
+                (Direction::Backward, own) => own.end - row,
+            }
         });
         within.max().unwrap_or(0)
     }

@@ -122,7 +122,11 @@ fn sequences_of_one_length_match_the_recursion() {
     for (length, count) in [(1, 700), (3, 5000), (61, 9), (250, 70), (900, 11)] {
         let (hmm, lengths) = (awkward().remove(2).1, vec![length; count]);
         let x = simulate(&hmm, &lengths, 13);
-        assert_exact(&hmm, &Sequences::new(&x).with_lengths(&lengths).unwrap(), &format!("length {length}"));
+        assert_exact(
+            &hmm,
+            &Sequences::new(&x).with_lengths(&lengths).unwrap(),
+            &format!("length {length}"),
+        );
     }
 }
 

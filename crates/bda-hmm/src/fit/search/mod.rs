@@ -96,10 +96,13 @@ impl<'a> Search<'a> {
         let is_known =
             data.labels().is_some_and(|labels| !labels.iter().any(|label| label.is_nan()));
         let is_easy = self.blank.states() == 1 || is_known;
-        let count = self.starts.unwrap_or(if is_easy { 1 } else { self.effort(data, 64, 8..=96) });
+        // On a sample, less will do: the next stage goes on with the search.
+        let (usual, patience) = if data.len() < self.data.len() { (32, 1) } else { (64, 2) };
+        let count =
+            self.starts.unwrap_or(if is_easy { 1 } else { self.effort(data, usual, 8..=96) });
         race.enter(count.max(1), |index| starter.random(index))?;
         if !is_easy {
-            self.rearrange(&mut race, &starter, 2)?;
+            self.rearrange(&mut race, &starter, patience)?;
         }
         Ok(race)
     }
