@@ -26,6 +26,9 @@ pub(super) struct Request {
     at: Option<Vec<f64>>,
 }
 
+/// What JSON and a report call one response.
+type KeyAndLabel = (String, String);
+
 /// The distribution of one thing to come.
 pub(super) struct Predicted {
     /// The column or the symbol.
@@ -80,7 +83,7 @@ impl Request {
     }
 
     /// The row to predict, and the key and label of each of its responses.
-    fn subjects(&self, sample: &Sample, size: f64) -> Result<(Vec<f64>, Vec<(String, String)>)> {
+    fn subjects(&self, sample: &Sample, size: f64) -> Result<(Vec<f64>, Vec<KeyAndLabel>)> {
         let only = |label: String| vec![(sample.columns[0].clone(), label)];
         let each = |keys: &[String], label: &dyn Fn(&str) -> String| {
             keys.iter().map(|key| (key.clone(), label(key))).collect()
