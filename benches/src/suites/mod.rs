@@ -3,6 +3,7 @@
 use crate::harness::Suite;
 
 mod change_points;
+mod commands;
 mod conjugate;
 mod default_fit;
 mod densities;
@@ -26,4 +27,5 @@ pub const ALL: &[Suite] = &[
     ("hmm", hmm::run),
     ("vector-math", vector_math::run),
     ("special", special::run),
+    ("commands", commands::run),
 ];
