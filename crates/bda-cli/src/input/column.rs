@@ -9,7 +9,7 @@ use super::layout::Layout;
 use super::options::{BlankRows, ReadOptions};
 use super::sample::{self, Row};
 use super::symbols::Symbols;
-use crate::failure::quoted;
+use crate::failure::{quoted, warn};
 use crate::limits;
 
 /// What a column should hold.
@@ -104,14 +104,21 @@ impl Plan {
         let ends_in_total = rows.iter().position(is_total).is_some_and(|at| at + 1 == rows.len());
         let starts_with_values =
             |text: &str| text.starts_with(|first: char| first.is_ascii_digit());
+        // A stream has no rows to judge by, so only what it is asked to read can show a real `total`.
+        let is_first = |name: &str| layout.position(name).is_ok_and(|place| place == 0);
+        let symbolic = columns.iter().filter(|column| column.kind != Kind::Number);
+        let mut named = symbolic.map(|column| &column.name).chain(&options.sequence);
+        let starts_with_names = match rows {
+            [] => named.any(|name| is_first(name)),
+            _ => !ends_in_total && !sample::mostly(rows, 0, starts_with_values),
+        };
         Ok(Self {
             file: file.to_owned(),
             columns: columns.iter().map(plan_column).collect::<Result<_>>()?,
             time: options.time.as_deref().map(position).transpose()?,
             sequence: options.sequence.as_deref().map(position).transpose()?,
             blank_rows: options.blank_rows.or((!is_lone_column).then_some(BlankRows::Skip)),
-            skips_totals: layout.columns().len() > 1
-                && (ends_in_total || sample::mostly(rows, 0, starts_with_values)),
+            skips_totals: layout.columns().len() > 1 && !starts_with_names,
             layout,
         })
     }
@@ -143,6 +150,13 @@ impl Plan {
         };
         let at = self.at_cell(line, self.columns[column].0);
         anyhow!("{at}: the value is {shown}, but must be {expected}")
+    }
+
+    /// Says that the row of totals at `line`, if there was one, is left out.
+    pub(super) fn warn_of_totals(&self, line: Option<usize>) {
+        if let Some(line) = line {
+            warn(format!("{}: a row of totals is left out", self.at_line(line)));
+        }
     }
 
     /// The error for a blank `line` that rows follow, when the user has not said what it is.

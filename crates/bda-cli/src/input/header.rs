@@ -1,5 +1,6 @@
 //! Telling the header from the titles above it and the data below it.
 
+use foldhash::HashSet;
 use unicode_normalization::UnicodeNormalization;
 
 use super::sample::{self, Row, commonest, mostly};
@@ -15,10 +16,8 @@ pub(super) fn loosely(name: &str) -> String {
 /// Whether `row` holds all the `wanted` names. Small numbers are places of columns, not names.
 pub(super) fn has_names(row: &Row, wanted: &[&str]) -> bool {
     let is_place = |name: &str| name.parse().is_ok_and(|place: usize| place <= row.cells.len());
-    let holds = |name: &str| {
-        let name = loosely(name);
-        row.cells.iter().any(|cell| loosely(cell) == name)
-    };
+    let cells: HashSet<_> = row.cells.iter().map(|cell| loosely(cell)).collect();
+    let holds = |name: &str| cells.contains(&loosely(name));
     !wanted.is_empty() && wanted.iter().all(|name| !is_place(name) && holds(name))
 }
 

@@ -1,5 +1,7 @@
 //! Where the table is in a file, and what its columns are called.
 
+use std::borrow::Cow;
+
 use anyhow::{Result, bail, ensure};
 
 use super::header::{commented_names, has_names, is_header, is_units, loosely, top_row};
@@ -145,7 +147,8 @@ impl Layout {
 
     /// The place of the column called `name`, exactly or else but for case and punctuation.
     pub(super) fn position(&self, name: &str) -> Result<usize> {
-        let spellings: [fn(&str) -> String; 3] = [str::to_owned, str::to_lowercase, loosely];
+        let spellings: [fn(&str) -> Cow<str>; 3] =
+            [|name| name.into(), |name| name.to_lowercase().into(), |name| loosely(name).into()];
         for spell in spellings {
             let wanted = spell(name);
             let matches =

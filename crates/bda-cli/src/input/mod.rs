@@ -1,10 +1,10 @@
 //! Reading data. One path leads from bytes to numbers, and two readers stand at its end.
 //!
 //! `text` cuts the decoded bytes into blocks of whole lines, `layout` finds the delimiter and the
-//! header, and `batch` turns a block into values. A [`Stream`] hands on each batch as it arrives.
+//! header, and `parse` turns a block into values. A [`Stream`] hands on each batch as it arrives.
 //! A [`Reader`] parses blocks in parallel into a [`Table`]; it alone looks ahead, and reorders rows.
 //!
-//! ```ignore
+//! ```text
 //! let reader = Reader::open(path, &common.read, &["count"])?;
 //! let table = reader.load(&[Column::number("count")])?;
 //! let result = library_call(table.rows()).map_err(|error| table.locate(error))?;
@@ -20,6 +20,7 @@ mod layout;
 mod marks;
 mod options;
 mod order;
+mod parse;
 mod reader;
 mod records;
 mod sample;

@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-use super::batch::{Batch, Parsed, unclosed_quote};
+use super::batch::Batch;
 use super::cell;
 use super::column::{Column, Kind, Plan};
 use super::layout::Layout;
 use super::options::{BlankRows, ReadOptions};
+use super::parse::{Parsed, unclosed_quote};
 use super::sample::{self, Row};
 use super::table::Table;
 use super::text::{BLOCK_BYTES, Text};

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use anyhow::{Context, Error, Result, bail};
 
-use super::batch::{Batch, Parsed, unclosed_quote};
+use super::batch::Batch;
 use super::cell;
 use super::column::{Column, Kind, Parser, Plan};
 use super::layout::Layout;
 use super::options::ReadOptions;
+use super::parse::{Parsed, unclosed_quote};
 use super::text::{BLOCK_BYTES, Text};
 use super::time::{FORMATS, TimeFormat};
 use crate::failure::quoted;
@@ -84,6 +85,7 @@ impl Stream {
         loop {
             let Parsed { mut batch, next_line, unfinished, fault } =
                 Parsed::new(&self.plan, &self.pending, self.line);
+            self.plan.warn_of_totals(batch.total_line);
             if self.plan.blank_rows.is_none() {
                 // A blank row is an error only once a row follows it.
                 let rows = batch.len - batch.trailing_blanks;

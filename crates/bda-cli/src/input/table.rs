@@ -35,9 +35,7 @@ impl Table {
         if let (None, Some(row)) = (plan.blank_rows, batch.first_blank) {
             return Err(plan.ambiguous_blank(batch.lines.of(row)));
         }
-        if let Some(line) = batch.total_line {
-            warn(format!("{}: a row of totals is left out", plan.at_line(line)));
-        }
+        plan.warn_of_totals(batch.total_line);
         let order = Order::of(&plan, &batch)?;
         let symbols =
             (0..plan.columns.len()).map(|column| settle_symbols(&plan, &mut batch, column));

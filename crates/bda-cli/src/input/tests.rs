@@ -59,6 +59,7 @@ fn files_as_people_save_them_read_alike_in_both_layers() {
         "Readings,\n,\nt,x\n1,1.5\n\n2,-2\n  \n3,\"1,234.5\"\n,\n,\n",
         "# \"made, today\n#by me\nt,x\n1,1.5\n# gap\n2,-2\n3,1234.5\n",
         "sep=;\nGroup;Values\nt;x\n1;1.5\n2;-2\n3;1234.5\n",
+        "t,x\n1,1.5\n2,-2\n3,1234.5\nTotal,1234\n",
         ",x\n0,1.5\n1,-2\n2,1234.5\n",
         "\"note\", \"x\",\n\"a\nb\", \"1.5\",\n#1, -2,\nc, 1234.5,\n",
         "x\n1,5\n-2\n1234,5\n\n\n",

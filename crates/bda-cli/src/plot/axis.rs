@@ -104,7 +104,7 @@ fn round_ticks(low: f64, high: f64, most: usize) -> Vec<(f64, String)> {
     let size = low.abs().max(high.abs()).log10().floor();
     let name = |place: f64| match place {
         0.0 => "0".to_owned(),
-        _ if power >= -5.0 && power < 6.0 => format!("{place:.*}", (-power).max(0.0) as usize),
+        _ if (-5.0..6.0).contains(&power) => format!("{place:.*}", (-power).max(0.0) as usize),
         _ => format!("{place:.*e}", (size - power).max(0.0) as usize),
     };
     let first = (low / step - 1e-9).ceil();

@@ -1,10 +1,11 @@
 //! The sequences of a stream, whose rows may be interleaved.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use anyhow::{Result, ensure};
+use foldhash::HashMap;
 use foldhash::quality::FixedState;
-use foldhash::{HashMap, HashSet};
 
 use crate::failure::quoted;
 
@@ -17,7 +18,7 @@ pub(super) struct OpenSequences<T, New> {
     new: New,
     recent: HashMap<String, T>,
     older: HashMap<String, T>,
-    closed: HashSet<u64>,
+    closed: BTreeSet<u64>,
 }
 
 impl<T, New: Fn() -> T> OpenSequences<T, New> {
@@ -26,7 +27,7 @@ impl<T, New: Fn() -> T> OpenSequences<T, New> {
             new,
             recent: HashMap::default(),
             older: HashMap::default(),
-            closed: HashSet::default(),
+            closed: BTreeSet::default(),
         }
     }
 

@@ -101,8 +101,7 @@ impl Options {
         Err(usage(clash))
     }
 
-    /// Whether standard errors are wanted where they are cheap. Those of a model that has not been
-    /// taken to its optimum would mean little.
+    /// Whether the fit ends at an optimum, away from which standard errors mean little.
     pub(super) fn seeks_optimum(&self) -> bool {
         self.em_steps.is_none()
     }

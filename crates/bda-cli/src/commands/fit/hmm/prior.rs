@@ -23,14 +23,14 @@ impl FromStr for PriorSpec {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        // A column's name may have brackets, and so may not be told from a call by those.
+        // Both the column's name and the distribution may hold an equals sign.
         let split = |(place, _)| Some((place, text[place + 1..].parse::<DistributionSpec>().ok()?));
         match (text.match_indices('=').find_map(split), text.split_once('=')) {
             (Some((place, distribution)), _) => {
                 Ok(Self { target: text[..place].trim().to_owned(), distribution })
             }
-            (None, Some((_, rest))) if text.parse::<DistributionSpec>().is_err() => {
-                Err(rest.parse::<DistributionSpec>().expect_err("it was just tried"))
+            (None, Some((target, rest))) if text.parse::<DistributionSpec>().is_err() => {
+                Ok(Self { target: target.to_owned(), distribution: rest.parse()? })
             }
             _ => bail!("say what the prior is on, as in 'count=gamma(1,0.05)'"),
         }

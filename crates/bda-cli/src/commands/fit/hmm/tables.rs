@@ -60,7 +60,8 @@ impl<'a> Tables<'a> {
         let mut estimates = Vec::new();
         for (parameter, values) in parameters(&self.file["emissions"][block]["states"][state], "") {
             let path = format!("emissions.{block}.states.{state}.{parameter}");
-            let is_probability = ["probabilities", "weights", "p"].contains(&parameter.as_str());
+            let is_probability =
+                ["probabilities", "weights", "p", "zero_probability"].contains(&parameter.as_str());
             let named = values.iter().enumerate().filter_map(|(index, value)| {
                 let name = entry_name(emission, &parameter, index, values.len())?;
                 Some((name, self.uncertainty.show(&path, index, *value, is_probability)))

@@ -93,7 +93,7 @@ impl Uncertainty {
                 }
                 Some(StandardError::Value(error)) => with_error(value, error),
                 Some(StandardError::OnBoundary) if is_probability => {
-                    format!("{} (boundary)", fixed(value, 0))
+                    format!("{} (boundary)", probability((value * 1e4).round() / 1e4))
                 }
                 Some(StandardError::OnBoundary) => format!("{} (boundary)", within(0.0)),
                 Some(StandardError::Undetermined) => format!("{} (undetermined)", within(0.0)),
