@@ -20,7 +20,12 @@ fn main() -> anyhow::Result<()> {
             .throughput(Throughput::Elements(rows as u64))
             .bench_function(cell, |bencher| bencher.iter(&mut *job));
     };
-    let report = Bench::run(suites::ALL, &[], Mode::Delegate(&mut measure));
+    // criterion filters too, but only after a cell has made its data.
+    let is_plain = |filter: &String| {
+        !filter.starts_with('-') && filter.chars().all(|c| c.is_alphanumeric() || "/-".contains(c))
+    };
+    let filter = std::env::args().nth(1).filter(is_plain);
+    let report = Bench::run(suites::ALL, filter.as_slice(), Mode::Delegate(&mut measure));
     criterion.final_summary();
     report.require_success()
 }

@@ -81,8 +81,9 @@ fn time_peers(
     }
     if !workload.ragged {
         // Its E-step leaves out moves into a state whose predicted probability is below 1e-8.
+        // The more states there are, the more such moves.
         if let Job::Em = job {
-            cell.tolerance(1e-6);
+            cell.tolerance(if workload.states > 100 { 1e-4 } else { 1e-6 });
         }
         cell.python("dynamax", "dynamax_job", &inputs)?;
     }
