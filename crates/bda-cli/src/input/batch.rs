@@ -38,8 +38,8 @@ pub(super) struct Batch {
     /// The first row that came from a blank line, and how many such rows end the batch.
     pub(super) first_blank: Option<usize>,
     pub(super) trailing_blanks: usize,
-    /// The line of a row of totals that was left out.
-    pub(super) total_line: Option<usize>,
+    /// The first line of each kind that was left out although it looks like a row, and that kind.
+    pub(super) left_out: Vec<(usize, &'static str)>,
 }
 
 impl Batch {
@@ -69,7 +69,7 @@ impl Batch {
         let all_blank = other.trailing_blanks == other.len;
         self.trailing_blanks =
             other.trailing_blanks + if all_blank { self.trailing_blanks } else { 0 };
-        self.total_line = other.total_line.map(|line| line + line_offset).or(self.total_line);
+        other.left_out.iter().for_each(|(line, what)| self.leave_out(line + line_offset, what));
         self.len += other.len;
     }
 
@@ -79,6 +79,12 @@ impl Batch {
         self.values.iter_mut().for_each(|values| values.truncate(self.len));
         self.times.truncate(self.times.len().min(self.len));
         self.first_blank = self.first_blank.filter(|row| *row < self.len);
+    }
+
+    pub(super) fn leave_out(&mut self, line: usize, what: &'static str) {
+        if self.left_out.iter().all(|(_, known)| *known != what) {
+            self.left_out.push((line, what));
+        }
     }
 
     pub(super) fn continue_run(&mut self, name: &str, row: usize) {

@@ -16,10 +16,29 @@ pub(super) fn is_missing_number(text: &str) -> bool {
     is_missing_symbol(text) || matches!(text, "–" | "—") || is_one_of(text, &SPELLINGS)
 }
 
+/// The words for true and for false.
+const TRUTHS: [[&str; 2]; 6] = [
+    ["true", "false"],
+    ["yes", "no"],
+    ["t", "f"],
+    ["y", "n"],
+    ["on", "off"],
+    ["success", "failure"],
+];
+
+/// The pair of words for true and false that `text` is one of.
+pub(super) fn truth_pair(text: &str) -> Option<[&'static str; 2]> {
+    TRUTHS.into_iter().find(|pair| is_one_of(text, pair))
+}
+
 /// The truth that a word such as `yes` or `FALSE` spells.
 pub(super) fn truth(text: &str) -> Option<bool> {
-    let is_true = is_one_of(text, &["true", "yes", "t", "y", "on", "success"]);
-    (is_true || is_one_of(text, &["false", "no", "f", "n", "off", "failure"])).then_some(is_true)
+    truth_pair(text).map(|[word, _]| text.eq_ignore_ascii_case(word))
+}
+
+/// Whether `text` is what a spreadsheet puts in a failed cell, such as `#N/A` or `#DIV/0!`.
+pub(super) fn is_spreadsheet_error(text: &[u8]) -> bool {
+    text == b"#N/A" || matches!(text, [b'#', b'A'..=b'Z', .., b'!' | b'?'])
 }
 
 /// Whether the first cell of a row marks it as the sum of the others.

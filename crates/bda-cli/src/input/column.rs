@@ -65,6 +65,8 @@ pub(super) struct Plan {
     pub(super) blank_rows: Option<BlankRows>,
     /// Whether a row that starts with `Total` is to be left out.
     pub(super) skips_totals: bool,
+    /// Whether a row that starts with `#` is a comment, even if it has all its cells.
+    pub(super) skips_hashed: bool,
 }
 
 impl Plan {
@@ -100,17 +102,23 @@ impl Plan {
             Ok((place, parser))
         };
         let is_lone_column = layout.columns().len() == 1 && !layout.names[0].is_empty();
-        let is_total = |row: &Row| cell::is_total(row.cell(0).as_bytes());
-        let ends_in_total = rows.iter().position(is_total).is_some_and(|at| at + 1 == rows.len());
-        let starts_with_values =
-            |text: &str| text.starts_with(|first: char| first.is_ascii_digit());
-        // A stream has no rows to judge by, so only what it is asked to read can show a real `total`.
-        let is_first = |name: &str| layout.position(name).is_ok_and(|place| place == 0);
+        // A stream has no rows to judge by, so only what it is asked to read can show names.
+        let is_first = |name: &String| layout.position(name).is_ok_and(|place| place == 0);
         let symbolic = columns.iter().filter(|column| column.kind != Kind::Number);
-        let mut named = symbolic.map(|column| &column.name).chain(&options.sequence);
         let starts_with_names = match rows {
-            [] => named.any(|name| is_first(name)),
-            _ => !ends_in_total && !sample::mostly(rows, 0, starts_with_values),
+            [] => symbolic.map(|column| &column.name).chain(&options.sequence).any(is_first),
+            _ => !sample::mostly(rows, 0, |text| {
+                text.trim_start_matches(['-', '.']).starts_with(char::is_numeric)
+            }),
+        };
+        let has_hashed_names = match layout.names.len() {
+            1 => {
+                rows.iter()
+                    .filter(|row| !cell::is_missing_symbol(row.cell(0)))
+                    .any(|row| row.cell(0).starts_with('#'))
+                    && starts_with_names
+            }
+            _ => starts_with_names,
         };
         Ok(Self {
             file: file.to_owned(),
@@ -118,7 +126,9 @@ impl Plan {
             time: options.time.as_deref().map(position).transpose()?,
             sequence: options.sequence.as_deref().map(position).transpose()?,
             blank_rows: options.blank_rows.or((!is_lone_column).then_some(BlankRows::Skip)),
-            skips_totals: layout.columns().len() > 1 && !starts_with_names,
+            skips_totals: layout.columns().len() > 1
+                && (!starts_with_names || sample::ends_in_total(rows)),
+            skips_hashed: !has_hashed_names,
             layout,
         })
     }
@@ -152,10 +162,10 @@ impl Plan {
         anyhow!("{at}: the value is {shown}, but must be {expected}")
     }
 
-    /// Says that the row of totals at `line`, if there was one, is left out.
-    pub(super) fn warn_of_totals(&self, line: Option<usize>) {
-        if let Some(line) = line {
-            warn(format!("{}: a row of totals is left out", self.at_line(line)));
+    /// Says which lines, that might have been rows, were left out.
+    pub(super) fn warn_of(&self, left_out: &[(usize, &str)]) {
+        for (line, what) in left_out {
+            warn(format!("{}: {what} is left out", self.at_line(*line)));
         }
     }
 

@@ -31,6 +31,9 @@ pub(super) fn detect(block: &[u8]) -> u8 {
 /// Whether `block` is one name above numbers such as `1,5`, whose commas then separate nothing.
 fn is_one_column_of_numbers(block: &[u8]) -> bool {
     let lines = sample::rows(block, NO_DELIMITER, ROWS);
+    if sample::rows(block, b',', ROWS).iter().any(|row| row.is_quoted && row.cells.len() > 1) {
+        return false;
+    }
     let is_value = |text: &str| cell::is_number(text) || cell::is_missing_number(text);
     let name = lines.iter().rposition(|line| !is_value(line.cell(0)));
     name.is_some_and(|name| name + 1 < lines.len() && !lines[name].cell(0).contains(','))

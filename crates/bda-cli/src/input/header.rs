@@ -26,12 +26,31 @@ fn is_value(text: &str) -> bool {
     cell::is_number(text) || time::is_date(text) || text.len() > 1 && cell::truth(text).is_some()
 }
 
+/// Whether `text`, at the top of a column, is one of its values and not its name.
+fn is_first_value(text: &str, column: usize, below: &[Row]) -> bool {
+    // `success` or `no` may well be a name, unless the column goes on in the same words.
+    if let Some(pair) = cell::truth_pair(text) {
+        let goes_on = || below.iter().any(|row| cell::truth_pair(row.cell(column)) == Some(pair));
+        return pair[0] == "true" || text.len() > 1 && (below.is_empty() || goes_on());
+    }
+    // A number with one slip, such as `1.5O`, is to be refused and not taken for a name.
+    let is_slip = text.trim_start_matches('-').starts_with(|first: char| first.is_ascii_digit())
+        && text.chars().filter(|each| !each.is_ascii_digit() && !"-.,".contains(*each)).count()
+            == 1
+        && mostly(below, column, cell::is_number);
+    is_slip || is_value(text)
+}
+
 /// The first row of the table, below any titles.
 pub(super) fn top_row(rows: &[Row], wanted: &[&str]) -> usize {
     const MOST_TITLES: usize = 100;
     let filled = commonest(rows.iter().map(Row::filled)).0;
-    let is_full =
-        |row: &Row| row.filled() >= filled || row.filled() > 1 && row.filled() + 1 == filled;
+    // R's header is quoted, and one cell short of rows that are named 1, 2 and so on.
+    let is_from_r = rows.first().is_some_and(|row| row.is_quoted)
+        && rows.get(1).is_some_and(|row| row.is_quoted && row.cell(0) == "1");
+    let is_full = |row: &Row| {
+        row.filled() >= filled || (row.filled() > 1 || is_from_r) && row.filled() + 1 == filled
+    };
     let is_alone = |row: &Row| rows.iter().filter(|other| other.cells == row.cells).count() == 1;
     let is_named = |row: &Row| is_full(row) && has_names(row, wanted) && is_alone(row);
     let first_value =
@@ -50,13 +69,19 @@ pub(super) fn top_row(rows: &[Row], wanted: &[&str]) -> usize {
 /// Whether the first of `rows` is a title as wide as the table, with the header next.
 fn is_title(rows: &[Row]) -> bool {
     let [title, header, below @ ..] = rows else { return false };
-    let stands_apart = header.line > title.next.1 || title.cell(0).contains([' ', ':']);
-    let is_name =
-        |text: &String| text.starts_with(char::is_alphabetic) && !cell::is_missing_number(text);
+    let has_gap = header.line > title.next.1;
+    let stands_apart = has_gap || title.cell(0).contains([' ', ':']);
+    let is_name = |(column, text): (usize, &String)| {
+        text.starts_with(char::is_alphabetic)
+            && !cell::is_missing_number(text)
+            && !is_first_value(text, column, below)
+            && below.iter().all(|row| row.cell(column) != text)
+    };
+    let heads_values = (0..header.filled()).any(|column| mostly(below, column, is_value));
     (stands_apart || header.filled() > 1)
         && !is_value(title.cell(0))
-        && header.cells[..header.filled()].iter().all(|text| is_name(text) && !is_value(text))
-        && (0..header.filled()).any(|column| mostly(below, column, cell::is_number))
+        && header.cells[..header.filled()].iter().enumerate().all(is_name)
+        && (heads_values || has_gap && title.filled() == 1 && title.cell(0).contains(' '))
 }
 
 /// Whether the first of `rows` names the columns of the others.
@@ -64,16 +89,14 @@ pub(super) fn is_header(rows: &[Row]) -> bool {
     let [first, below @ ..] = rows else { return false };
     let mut cells =
         first.cells.iter().enumerate().filter(|(_, text)| !cell::is_missing_number(text));
-    let is_name = |(column, text): (usize, &String)| match is_value(text) {
-        true => false,
-        false => mostly(below, column, is_value),
-    };
+    let is_data = |(column, text): (usize, &String)| is_first_value(text, column, below);
+    let is_name = |cell: (usize, &String)| !is_data(cell) && mostly(below, cell.0, is_value);
     let is_index =
         first.cell(0).is_empty() && below.iter().take(2).map(|row| row.cell(0)).eq(["0", "1"]);
     if is_index || cells.clone().any(is_name) {
         return true;
     }
-    if cells.clone().next().is_none() || cells.clone().any(|(_, text)| is_value(text)) {
+    if cells.clone().next().is_none() || cells.clone().any(is_data) {
         return false;
     }
     let recurs = cells.all(|(column, text)| below.iter().any(|row| row.cell(column) == text));

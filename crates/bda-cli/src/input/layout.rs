@@ -34,7 +34,13 @@ impl Layout {
         let mut rows = sample::rows(block, delimiter, SAMPLE_ROWS);
         rows.retain(|row| row.filled() > 0 && (row.line > 1 || !block.starts_with(b"sep=")));
         let width = commonest(rows.iter().map(|row| row.cells.len())).0;
-        rows.retain(|row| block[row.start] != b'#' || row.cells.len() == width);
+        let is_hashed = |row: &Row| {
+            block[row.start] == b'#' && !cell::is_spreadsheet_error(row.cell(0).as_bytes())
+        };
+        // In one column, a comment is as wide as a row. Only a column of such cells holds data.
+        let hashes_are_data =
+            width > 1 || 2 * rows.iter().filter(|row| is_hashed(row)).count() > rows.len();
+        rows.retain(|row| !is_hashed(row) || hashes_are_data && row.cells.len() == width);
         ensure!(!rows.is_empty(), "there are no rows{}", open_quote_hint(block));
 
         let top = top_row(&rows, wanted);
@@ -49,7 +55,7 @@ impl Layout {
         let layout = match header {
             Some(header) => {
                 rows.drain(..header);
-                Self::below_header(block, &mut rows, delimiter)?
+                Self::below_header(&mut rows, delimiter)?
             }
             None => {
                 // Text above the table is a title, but a short row of numbers is a fault to report.
@@ -64,7 +70,7 @@ impl Layout {
     }
 
     /// Takes the header, and any row of units, off the top of `rows`.
-    fn below_header(block: &[u8], rows: &mut Vec<Row>, delimiter: u8) -> Result<Self> {
+    fn below_header(rows: &mut Vec<Row>, delimiter: u8) -> Result<Self> {
         let header = rows.remove(0);
         let mut layout = Self::named(&header, delimiter)?;
         let width = layout.names.len();
@@ -78,7 +84,7 @@ impl Layout {
         // R leaves out the heading of its row names. Unquoted decimal commas look the same.
         if rows.iter().all(|row| row.cells.len() == width + 1)
             && rows.iter().any(|row| row.filled() > width)
-            && (block[header.start] == b'"' || delimiter != b',')
+            && (header.is_quoted || delimiter != b',')
         {
             layout.names.insert(0, String::new());
         }

@@ -77,6 +77,14 @@ impl<'a> Builder<'a> {
         if record.is_comment(plan.layout.names.len()) {
             return Ok(());
         }
+        if record.raw[0] == b'#' && plan.skips_hashed && !cell::is_spreadsheet_error(record.cell(0))
+        {
+            self.batch.leave_out(record.line, "as a comment, each line that starts with #");
+            return Ok(());
+        }
+        if record.has_stray_quote(plan.layout.delimiter) {
+            bail!("{}: a stray quote joins this line to the next", plan.at_line(record.line));
+        }
         if record.is_blank() {
             if plan.blank_rows != Some(BlankRows::Skip) {
                 self.push_blank(record.line);
@@ -84,7 +92,7 @@ impl<'a> Builder<'a> {
             return Ok(());
         }
         if plan.skips_totals && cell::is_total(record.cell(0)) {
-            self.batch.total_line = Some(record.line);
+            self.batch.leave_out(record.line, "a row of totals");
             return Ok(());
         }
         if record.len() != self.least_cells {
@@ -191,8 +199,16 @@ impl<'a> Builder<'a> {
     #[cold]
     fn bad_cell(&self, record: Record, place: usize, fault: &str) -> Error {
         let cell = record.cell(place);
-        let hint =
-            if cell.contains(&0) { "; if the file is UTF-16, give its --encoding" } else { "" };
+        let (line, first_line) = (record.line, self.plan.layout.start.1);
+        let hint = match cell {
+            _ if cell.contains(&0) => "; if the file is UTF-16, give its --encoding".to_owned(),
+            _ if (first_line..first_line + 2).contains(&line)
+                && self.batch.len == self.batch.trailing_blanks =>
+            {
+                format!("; if this line names the columns, pass --header-line {line}")
+            }
+            _ => String::new(),
+        };
         anyhow!("{}: {} {fault}{hint}", self.plan.at_cell(record.line, place), quoted(cell))
     }
 }

@@ -46,6 +46,18 @@ impl<'a> Record<'a> {
             && !(self.len() == 1 && self.raw[0] == b'"')
     }
 
+    /// Whether it spans lines through a quote that closes in the middle of a cell, which is how a
+    /// quote left open swallows rows.
+    #[inline(always)]
+    pub(super) fn has_stray_quote(&self, delimiter: u8) -> bool {
+        let goes_on = |after: &[u8]| {
+            after.first().is_some_and(|next| *next != delimiter && !next.is_ascii_whitespace())
+        };
+        self.gap == 0
+            && self.ends.last().is_some_and(|end| line_ends(&self.cells[..*end]) > 0)
+            && self.raw.split(|byte| *byte == b'"').step_by(2).skip(1).any(goes_on)
+    }
+
     /// Whether it is a comment or a Markdown fence, in a table of `width` columns. A row may itself
     /// start with `#`, as `#N/A` and `#1` do.
     #[inline]

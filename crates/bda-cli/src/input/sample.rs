@@ -16,6 +16,8 @@ pub(super) struct Row {
     /// The place in the block, and the line, at which the next record starts.
     pub(super) next: (usize, usize),
     pub(super) cells: Vec<String>,
+    /// Whether its first cell is in quotes.
+    pub(super) is_quoted: bool,
 }
 
 impl Row {
@@ -39,7 +41,13 @@ pub(super) fn rows(block: &[u8], delimiter: u8, most: usize) -> Vec<Row> {
         let is_row = !record.is_blank() && !record.is_comment(record.len());
         let row = is_row.then(|| (record.line, (0..record.len()).map(text).collect()));
         let next = (block.len() - records.rest().len(), records.line());
-        rows.extend(row.map(|(line, cells)| Row { line, start, next, cells }));
+        rows.extend(row.map(|(line, cells)| Row {
+            line,
+            start,
+            next,
+            cells,
+            is_quoted: block[start] == b'"',
+        }));
         start = next.0;
     }
     rows
@@ -62,6 +70,19 @@ pub(super) fn values(rows: &[Row], column: usize) -> impl Iterator<Item = &str> 
 pub(super) fn mostly(rows: &[Row], column: usize, test: impl Fn(&str) -> bool) -> bool {
     let passed = values(rows, column).filter(|text| test(text)).count();
     passed > 0 && 2 * passed >= values(rows, column).count()
+}
+
+/// Whether the last of `rows` is called a total, and is the sum of the others in some column.
+pub(super) fn ends_in_total(rows: &[Row]) -> bool {
+    let [others @ .., last] = rows else { return false };
+    let is_sum = |column: usize, decimal: Decimal| {
+        let sum: f64 = values(others, column).filter_map(|text| cell::number(text, decimal)).sum();
+        cell::number(last.cell(column), decimal)
+            .is_some_and(|total| (total - sum).abs() <= 1e-3 * sum.abs())
+    };
+    cell::is_total(last.cell(0).as_bytes())
+        && (1..last.cells.len())
+            .any(|column| is_sum(column, Decimal::Point) || is_sum(column, Decimal::Comma))
 }
 
 /// The decimal mark that most of `cells` call for, if any does.
@@ -96,15 +117,14 @@ pub(super) fn number_format(
         b';' => Some(Decimal::Comma),
         _ => None,
     };
-    // `963` beside `1.120` suggests that the point groups thousands.
+    // Like semicolons, `963` beside `1.120` suggests that the point groups thousands.
     let has_hundreds = values.clone().any(|text| text.len() == 3 && text.parse::<u16>().is_ok());
     let is_outcome = |text: &str| cell::truth(text).is_some() || matches!(text, "0" | "1");
     NumberFormat {
         decimal,
         likely,
         doubts_point: decimal.is_none()
-            && delimiter != b','
-            && has_hundreds
+            && (delimiter == b';' || delimiter != b',' && has_hundreds)
             && values.clone().any(is_ambiguous),
         takes_truth: rows.is_empty() || mostly(rows, column, is_outcome),
     }

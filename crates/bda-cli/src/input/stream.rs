@@ -85,7 +85,7 @@ impl Stream {
         loop {
             let Parsed { mut batch, next_line, unfinished, fault } =
                 Parsed::new(&self.plan, &self.pending, self.line);
-            self.plan.warn_of_totals(batch.total_line);
+            self.plan.warn_of(&batch.left_out);
             if self.plan.blank_rows.is_none() {
                 // A blank row is an error only once a row follows it.
                 let rows = batch.len - batch.trailing_blanks;

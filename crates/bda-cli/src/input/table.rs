@@ -35,7 +35,7 @@ impl Table {
         if let (None, Some(row)) = (plan.blank_rows, batch.first_blank) {
             return Err(plan.ambiguous_blank(batch.lines.of(row)));
         }
-        plan.warn_of_totals(batch.total_line);
+        plan.warn_of(&batch.left_out);
         let order = Order::of(&plan, &batch)?;
         let symbols =
             (0..plan.columns.len()).map(|column| settle_symbols(&plan, &mut batch, column));
@@ -145,6 +145,12 @@ impl Table {
     /// What was read, for a report: `100 rows of nile.csv, no values missing`.
     pub(crate) fn describe(&self) -> String {
         let mut words = format!("{} of {}", counted(self.len, "row"), self.file());
+        // Naming a lone column shows which line was taken for its header.
+        if let [name] = &self.plan.layout.names[..]
+            && name != "1"
+        {
+            words += &format!(" (column {})", quoted(name));
+        }
         if self.order.names.is_some() {
             words += &format!(" in {}", counted(self.lengths().len(), "sequence"));
         }

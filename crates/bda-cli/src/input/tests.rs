@@ -61,7 +61,7 @@ fn files_as_people_save_them_read_alike_in_both_layers() {
         "sep=;\nGroup;Values\nt;x\n1;1.5\n2;-2\n3;1234.5\n",
         "t,x\n1,1.5\n2,-2\n3,1234.5\nTotal,1234\n",
         ",x\n0,1.5\n1,-2\n2,1234.5\n",
-        "\"note\", \"x\",\n\"a\nb\", \"1.5\",\n#1, -2,\nc, 1234.5,\n",
+        "\"note\", \"x\",\n\"a\nb\", \"1.5\",\nb, -2,\nc, 1234.5,\n",
         "x\n1,5\n-2\n1234,5\n\n\n",
         "1.5\n-2\n1234.5\n",
         "```csv\nx\n1.5\n-2\n1.2345e3\n```\n",
@@ -77,6 +77,8 @@ fn the_only_column_needs_no_name() {
     for file in [
         "x\n1\n2\n3\n",
         "1\n2\n3\n",
+        "#note\nx\n1\n#later\n2\n3\n",
+        "\"x\"\n\"1\",1\n\"2\",2\n\"3\",3\n",
         "Gauge readings\nx\n1\n2\n3\n",
         ",0\n0,1\n1,2\n2,3\n",
         "\"\",\"x\"\n\"1\",1\n\"2\",2\n\"3\",3\n",
@@ -88,11 +90,33 @@ fn the_only_column_needs_no_name() {
 }
 
 #[test]
+fn the_top_of_a_lone_column_is_a_title_a_name_or_a_value() {
+    for (file, name, rows) in [
+        ("success\n1\n0\n0\n", "success", 3),
+        ("success\nyes\nno\nno\n", "success", 3),
+        ("success\nfailure\nfailure\n", "1", 3),
+        ("Weather log\n\nsky\nsun\nrain\nsun\n", "sky", 3),
+        ("Trial results\nok\nyes\nno\nno\n", "ok", 3),
+        ("wind direction\nnorth\nsouth\nsouth\n", "wind direction", 3),
+    ] {
+        let table = load(file, None, &ReadOptions::default()).unwrap();
+        assert_eq!((table.name(0), table.len()), (name, rows), "{file:?}");
+    }
+    for (file, line) in [("1.5O\n2.5\n3.5\n", 1), ("Title\nx\n1.5\n2.5\n", 2)] {
+        assert!(refusal(file, None).contains(&format!("--header-line {line}")), "{file:?}");
+    }
+}
+
+#[test]
 fn other_layouts_are_understood() {
     for (file, name) in [
         ("a,1\nb,2\n", "2"),
         ("\"w\",\"x\"\n\"1\",5,1\n\"2\",5,2\n", "x"),
         ("# w,x\n5,1\n6,2\n", "x"),
+        ("d,x\n1,1\n#2,100\n2,2\n", "x"),
+        ("d,x\nfirst,1\n#2,2\n", "x"),
+        ("group,x\npart,1\nTotal,2\n", "x"),
+        ("group,x\na,1\nb,2\nTotal,3\n", "x"),
         ("year,x\n1990,1\n1991,2\nTotal,3\n", "x"),
         ("place,2019\nhere,1\nthere,2\n", "2019"),
         ("t,Flow Rate\n1,1\n2,2\n", "flow_rate"),
@@ -128,6 +152,9 @@ fn faults_are_named_with_their_place() {
         ("t\tx\n1\t1,120\n2\t963\n", &["line 2", "1120 or 1.12", "--decimal"]),
         ("t;x\n1;1.120\n2;963\n", &["line 2", "--decimal"]),
         ("t,x\n1,2\n3,4\n\"5,6\n", &["line 4", "quote"]),
+        ("t;x\n120;1.000\n145;2.000\n", &["line 2", "--decimal"]),
+        ("x,d\n1.5,a\n2.5,\"b\n3.5,\"c\"\n6.5,d\n", &["line 3", "stray quote"]),
+        ("x\n1\n#DIV/0!\n2\n", &["line 3", "#DIV/0!"]),
         ("x,x\n1,2\n", &["both"]),
         ("t,y\n1,2\n", &["'x'", "'t', 'y'"]),
         ("x\n", &["no rows"]),
@@ -163,7 +190,7 @@ fn a_stream_does_not_take_another_column_for_its_own() {
 #[test]
 fn missing_values_keep_their_rows() {
     let table = load("x\n1\nNA\n\"\"\n#N/A\nnan\n.\n2\n", None, &ReadOptions::default()).unwrap();
-    assert_eq!(table.describe(), "7 rows of x.csv, 5 values missing");
+    assert_eq!(table.describe(), "7 rows of x.csv (column 'x'), 5 values missing");
 }
 
 #[test]

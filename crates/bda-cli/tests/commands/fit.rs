@@ -36,6 +36,17 @@ fn labels_name_the_states() {
 }
 
 #[test]
+fn labels_follow_the_topology_and_leave_room_for_another_state() {
+    let folder = folder().with("one.csv", "x,l\n0,a\n2,a\n1,\n9,\n11,\n10,\n");
+    let ordered = folder.json("fit hmm step.csv --column x --labels label --topology left-right");
+    assert_eq!(ordered["model"]["state_names"], json!(["lo", "hi"]));
+    assert_eq!(
+        folder.json("fit hmm one.csv --labels l")["model"]["state_names"],
+        json!(["a", "2"])
+    );
+}
+
+#[test]
 fn a_mixture_takes_a_weight_for_each_row() {
     let fit = folder().json("fit mixture step.csv --column x --components 2 --weights w");
     assert_near(&fit, "/model/weights/1", 0.75, 1e-9);

@@ -4,6 +4,7 @@
 //! arguments into the library's, and `results` presents the fit through `tables` and `picture`.
 
 mod columns;
+mod labels;
 mod names;
 mod options;
 mod picture;
@@ -101,6 +102,7 @@ impl FitHmm {
             states: self.states,
             predictors: self.transition_predictors,
             is_mixture: false,
+            is_ordered: matches!(self.topology, Moves::LeftRight),
         };
         run(&request, fit, self.sticky, common)
     }
@@ -132,6 +134,7 @@ impl FitMixture {
             states: self.components,
             predictors: Vec::new(),
             is_mixture: true,
+            is_ordered: false,
         };
         run(&request, Fit::new().topology(Topology::Independent), None, common)
     }

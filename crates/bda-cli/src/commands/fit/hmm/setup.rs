@@ -8,10 +8,11 @@ use bda_hmm::Fit;
 use bda_hmm::model::{Model, NamedFit, NamedHmm, Schema};
 
 use super::columns::{emissions, with_options};
+use super::labels::{as_states, by_appearance, label_names};
 use super::options::Options;
 use crate::commands::fit::source::Source;
 use crate::common::Common;
-use crate::failure::{listed, quoted, usage};
+use crate::failure::{quoted, usage};
 use crate::input::{Column, Kind, Reader, Table};
 use crate::output::distinct_name;
 use crate::series::{Series, columns_to_read, open_with, read_model, title};
@@ -26,6 +27,8 @@ pub(super) struct Request<'a> {
     pub(super) states: Option<RangeInclusive<usize>>,
     pub(super) predictors: Vec<String>,
     pub(super) is_mixture: bool,
+    /// Whether the states can only come in order, which labels must then follow.
+    pub(super) is_ordered: bool,
 }
 
 pub(super) struct Setup {
@@ -52,27 +55,19 @@ impl Setup {
             if start.is_some() { schema } else { request.with_symbols(&schema, &series.table)? };
 
         let n_labels = labelled.as_ref().and_then(|(_, labels)| Some(labels.as_ref()?.len()));
+        let is_partial =
+            labelled.as_ref().is_some_and(|(values, _)| values.iter().any(|value| value.is_nan()));
+        let n_labels = n_labels.map(|count| count.max(if is_partial { USUAL_STATES } else { 1 }));
         let usual =
             start.as_ref().map(|start| start.hmm().states()).or(n_labels).unwrap_or(USUAL_STATES);
         let states = request.states.clone().unwrap_or(usual..=usual);
         let mut labels = None;
         if let Some((values, Some(seen))) = labelled {
-            let names = label_names(
-                &seen,
-                *states.start(),
-                start.as_ref().and_then(NamedHmm::state_names),
-            )?;
-            let states: Vec<_> =
-                seen.iter().map(|label| names.iter().position(|name| name == label)).collect();
-            let state = |value: f64| {
-                states.get(value as usize).filter(|_| !value.is_nan()).copied().flatten()
-            };
-            series.labels = Some(
-                values
-                    .into_iter()
-                    .map(|value| state(value).map_or(f64::NAN, |state| state as f64))
-                    .collect(),
-            );
+            let given = start.as_ref().and_then(NamedHmm::state_names);
+            let ordered =
+                if request.is_ordered { by_appearance(&seen, &values) } else { seen.clone() };
+            let names = label_names(&ordered, *states.start(), given)?;
+            series.labels = Some(as_states(values, &seen, &names));
             labels = Some(names);
         }
         Ok(Self { schema, series, start, states, labels })
@@ -194,28 +189,5 @@ impl Request<'_> {
             .map(<[_]>::to_vec)
             .into_iter()
             .try_fold(changed, NamedHmm::with_state_names)?)
-    }
-}
-
-/// The names of the first states, among which are all the labels `seen`. Labels that are numbers
-/// of states stand for those states.
-fn label_names(seen: &[String], states: usize, given: Option<&[String]>) -> Result<Vec<String>> {
-    ensure!(!seen.is_empty(), "the --labels column has no values");
-    ensure!(
-        seen.len() <= states,
-        "there are {} different --labels, but only {states} states",
-        seen.len()
-    );
-    let numbers: Vec<_> = (1..=states).map(|number| number.to_string()).collect();
-    let covers = |names: &[String]| seen.iter().all(|label| names.contains(label));
-    match given {
-        Some(names) if covers(names) => Ok(names.to_vec()),
-        Some(names) => bail!(
-            "the --labels are {}, but --init calls its states {}",
-            listed(seen),
-            listed(names)
-        ),
-        None if covers(&numbers) => Ok(numbers),
-        None => Ok(seen.to_vec()),
     }
 }
