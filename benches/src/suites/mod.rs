@@ -10,6 +10,7 @@ mod densities;
 mod families;
 mod hmm;
 mod markov;
+mod scaling;
 mod special;
 mod state_space;
 mod vector_math;
@@ -25,6 +26,7 @@ pub const ALL: &[Suite] = &[
     ("conjugate", conjugate::run),
     ("change-points", change_points::run),
     ("hmm", hmm::run),
+    ("scaling", scaling::run),
     ("vector-math", vector_math::run),
     ("special", special::run),
     ("commands", commands::run),

@@ -35,6 +35,7 @@ mod fit;
 mod hmm;
 pub mod markov;
 pub mod model;
+mod posteriors;
 mod prior;
 mod residuals;
 mod score;
@@ -53,6 +54,7 @@ pub use fit::{
     StandardError, Starts, Stop, Topology,
 };
 pub use hmm::{Dwell, ExpectedCounts, Filter, Forecast, Hmm, MAX_FORECAST_STEPS, Path, Simulation};
+pub use posteriors::Posteriors;
 pub use prior::Prior;
 pub use residuals::ResidualSummary;
 pub use score::Score;

@@ -52,7 +52,7 @@ fn time_bda(cell: &mut Cell, job: Job, sample: &Sample) -> Result<()> {
         Job::Viterbi => cell.bda(|| Ok(hmm.viterbi(data)?), |path| vec![path.ln_joint]),
         Job::Posteriors => cell.bda(
             || Ok(hmm.posteriors(data)?),
-            |table| table.row_iter().step_by(STRIDE).flatten().copied().collect(),
+            |table| table.matrix().row_iter().step_by(STRIDE).flatten().copied().collect(),
         ),
         Job::Em => cell.rows(data.len() * EM_STEPS).bda(
             || Ok(Fit::new().em_steps(EM_STEPS).refine(hmm, data)?.hmm),

@@ -57,7 +57,7 @@ fn decode_states(named: &NamedHmm, series: &Series, common: &Common) -> Result<(
     {
         Some(index) => {
             line.text(&names[decoded.states[index] as usize]);
-            line.numbers(decoded.probabilities.row(index));
+            line.numbers(decoded.probabilities.matrix().row(index));
         }
         None => (0..=names.len()).for_each(|_| line.number(f64::NAN)),
     })

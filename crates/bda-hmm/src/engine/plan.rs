@@ -14,7 +14,7 @@ pub(super) const BATCH_BYTES: usize = 12 << 20;
 /// The most that all tasks' results may take together.
 const RESULT_BYTES: usize = 12 << 20;
 /// Segments are this many warm-ups long, between the two lengths that follow.
-const WARM_UPS_PER_SEGMENT: usize = 20;
+const WARM_UPS_PER_SEGMENT: usize = 30;
 const SHORTEST_SEGMENT: usize = 512;
 const LONGEST_SEGMENT: usize = 8192;
 /// Rows × states below which waking other threads costs more than it saves.

@@ -14,6 +14,7 @@ use super::recursion::{Engine, Recursion};
 use super::seams::{Batch, OutOfRange, Pass, Task};
 use super::smoothed::Smoothed;
 use super::tally::Tally;
+use crate::Posteriors;
 
 /// Gathers what it wants of the posterior over one task's rows.
 pub(crate) trait Collector: Send {
@@ -49,12 +50,12 @@ impl Engine<'_> {
     }
 
     /// A table with a row per row of the data: γ, or with `PAIRS` the ξ of the move into the row.
-    pub(crate) fn posterior_table<const PAIRS: bool>(&self) -> (Tally, nalgebra::DMatrix<f64>) {
+    pub(crate) fn posterior_table<const PAIRS: bool>(&self) -> (Tally, Posteriors) {
         let (rows, states) = (self.data.len(), self.chain.states());
         let width = if PAIRS { states * states } else { states };
-        let mut table = vec![0.0; rows * width];
+        let mut table = Posteriors::zeros(rows, width);
         let tally = self.in_range(&mut Memo::default(), |recursion, memo| {
-            let mut rest: Vec<_> = table.chunks_exact_mut(rows.max(1)).collect();
+            let mut rest: Vec<_> = table.values_mut().chunks_exact_mut(rows.max(1)).collect();
             let mut part = |rows: Range<usize>| TablePart::<PAIRS> {
                 first_row: rows.start,
                 columns: rest
@@ -64,7 +65,7 @@ impl Engine<'_> {
             };
             Ok(self.smooth_in(recursion, false, memo, width * size_of::<&[f64]>(), &mut part)?.0)
         });
-        (tally, nalgebra::DMatrix::from_vec(rows, width, table))
+        (tally, table)
     }
 
     pub(super) fn smooth_in<C: Collector>(

@@ -10,11 +10,6 @@ pub(super) trait Ascent {
     /// The objective at `point`, and a point where it is no lower.
     fn step(&mut self, point: &Self::Point) -> Result<(f64, Self::Point)>;
 
-    /// The objective alone.
-    fn objective(&mut self, point: &Self::Point) -> Result<f64> {
-        Ok(self.step(point)?.0)
-    }
-
     /// A guess at where three successive points lead, and how many steps' worth it is.
     fn leap(&self, _points: [&Self::Point; 3], _longest: f64) -> Option<(Self::Point, f64)> {
         None
@@ -156,9 +151,10 @@ impl<A: Ascent> Climb<A> {
     }
 }
 
-/// Exactly `steps` plain steps.
+/// Exactly `steps` plain steps. Unless interrupted, the trace stops short of the last point, which
+/// the caller can score more cheaply than a step can.
 pub(super) fn walk<A: Ascent>(
-    mut ascent: A,
+    ascent: &mut A,
     mut point: A::Point,
     steps: usize,
     watcher: &Watcher,
@@ -172,6 +168,6 @@ pub(super) fn walk<A: Ascent>(
         }
         point = next;
     }
-    trace.push(ascent.objective(&point)?);
+
     Ok(Summit { point, trace, stop: Stop::StepsDone })
 }

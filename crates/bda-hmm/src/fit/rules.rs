@@ -182,6 +182,10 @@ impl Rules {
         Ok(prior)
     }
 
+    pub(super) fn ln_prior(&self, model: &Hmm) -> f64 {
+        self.prior.as_ref().map_or(0.0, |prior| prior.ln_pdf(model))
+    }
+
     pub(super) fn chart(&self, anchor: &Hmm) -> Chart {
         let units: Vec<_> = self.ranges.iter().map(|range| 1.0 / range.sd).collect();
         Chart::new(anchor.parameters(&units), &self.roles)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bda_core::distribution::Categorical;
 use nalgebra::{DMatrix, DVector};
 
-use super::climb::{Climb, Summit, walk};
+use super::climb::{Ascent, Climb, Summit, walk};
 use super::fitted::{Fitted, Selection, Setup};
 use super::gibbs::Gibbs;
 use super::options::{Fit, Method, Topology};
@@ -19,6 +19,7 @@ use super::survey;
 use super::variational::Variational;
 use crate::chain::require_states;
 use crate::emission::{Emissions, Pick, Product};
+use crate::engine::Memo;
 use crate::error::ensure;
 use crate::{Chain, Criteria, Hmm, Predictor, Result, Sequences};
 
@@ -78,12 +79,12 @@ impl Fit<'_> {
         let (counted, watcher) =
             (data.after(self.condition_on), Watcher::new(self.callback.as_ref()));
         let rules = Rules::new(self, &start, &counted)?;
-        let (em, start) = (Em::new(&counted, &rules), rules.tied(start)?);
+        let (mut em, start) = (Em::new(&counted, &rules), rules.tied(start)?);
         let summit = match (self.method, self.em_steps) {
             (Method::Variational | Method::Gibbs, _) => {
                 Ok(Summit { point: start.clone(), trace: Vec::new(), stop: Stop::Converged })
             }
-            (_, Some(steps)) => walk(em, start.clone(), steps, &watcher),
+            (_, Some(steps)) => walk(&mut em, start.clone(), steps, &watcher),
             _ => Climb::new(em, start.clone())
                 .and_then(|climb| self.finish(climb, &counted, &watcher)),
         };
@@ -126,9 +127,10 @@ impl Fit<'_> {
             watcher: &watcher,
         };
         let (mut summit, starts) = match self.em_steps {
-            Some(steps) if matches!(self.method, Method::MaximumLikelihood | Method::Map) => {
-                (walk(Em::new(&counted, &rules), search.single_start()?, steps, &watcher)?, None)
-            }
+            Some(steps) if matches!(self.method, Method::MaximumLikelihood | Method::Map) => (
+                walk(&mut Em::new(&counted, &rules), search.single_start()?, steps, &watcher)?,
+                None,
+            ),
             _ => search.run().and_then(|(climb, starts)| {
                 Ok((self.finish(climb, &counted, &watcher)?, Some(starts)))
             })?,
@@ -181,7 +183,7 @@ impl Fit<'_> {
         )
     }
 
-    fn finish<A: super::climb::Ascent>(
+    fn finish<A: Ascent>(
         &self,
         climb: Climb<A>,
         data: &Sequences,
@@ -218,6 +220,12 @@ impl Fit<'_> {
             hmm.chain = hmm.chain.with_initial(&starts / starts.sum());
         }
         let score = hmm.score_checked(data, self.condition_on)?;
+        if score.ln_likelihood == f64::NEG_INFINITY {
+            hmm.engine(data).score(false, &mut Memo::default()).possible()?;
+        }
+        if summit.stop == Stop::StepsDone && posterior.is_none() {
+            summit.trace.push(score.ln_likelihood + rules.ln_prior(&hmm));
+        }
         Ok(Fitted {
             criteria: Criteria::new(
                 score.ln_likelihood,
@@ -248,7 +256,12 @@ impl Fit<'_> {
                 let mut variational = Variational { em, prior, start };
                 let first = variational.first_belief()?;
                 let Summit { point: belief, trace, stop } = match self.em_steps {
-                    Some(steps) => walk(variational, first, steps.saturating_sub(1), watcher)?,
+                    Some(steps) => {
+                        let mut walked =
+                            walk(&mut variational, first, steps.saturating_sub(1), watcher)?;
+                        walked.trace.push(variational.step(&walked.point)?.0);
+                        walked
+                    }
                     None => self.finish(Climb::new(variational, first)?, data, watcher)?,
                 };
                 let elbo = trace[trace.len() - 1];

@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use super::chart::Chart;
-use super::climb::Ascent;
+
 use super::posterior::ByParameter;
 use super::step::Em;
 use crate::error::ensure;
@@ -54,7 +54,7 @@ impl Surface<'_> {
 
     fn height(&self, moves: &[(usize, f64)]) -> f64 {
         self.model_at(moves)
-            .and_then(|model| self.em.clone().objective(&model))
+            .and_then(|model| self.em.objective(&model))
             .unwrap_or(f64::NEG_INFINITY)
     }
 

@@ -78,7 +78,7 @@ impl Hmm {
         let posteriors = self.posteriors(&data.excerpt([rows.clone()].into_iter()));
         let posteriors =
             posteriors.map_err(|error| error.relocated(|row| rows.start + row, |column| column))?;
-        Ok(Some(posteriors.row(last - rows.start).transpose()))
+        Ok(Some(posteriors.matrix().row(last - rows.start).transpose()))
     }
 
     /// The distribution of the state at each row of `future`, after a row where it was `last`.

@@ -8,7 +8,7 @@ use super::Hmm;
 use crate::emission::Emissions;
 use crate::engine::{Collector, Densities, Memo, Smoothed};
 use crate::error::ensure;
-use crate::{Chain, Result, Score, Sequences};
+use crate::{Chain, Posteriors, Result, Score, Sequences};
 
 /// A state for every row.
 #[derive(Debug, Clone, PartialEq)]
@@ -50,7 +50,7 @@ impl<E: Emissions> Hmm<E> {
     ///
     /// # Errors
     /// As [`ln_likelihood`](Self::ln_likelihood), or [`Error::Impossible`](crate::Error::Impossible).
-    pub fn posteriors(&self, data: &Sequences) -> Result<DMatrix<f64>> {
+    pub fn posteriors(&self, data: &Sequences) -> Result<Posteriors> {
         let (tally, table) = self.for_data(data)?.engine(data).posterior_table::<false>();
         tally.possible().map(|_| table)
     }
@@ -61,7 +61,7 @@ impl<E: Emissions> Hmm<E> {
     ///
     /// # Errors
     /// As [`posteriors`](Self::posteriors), or if the table would pass 2³⁰ entries.
-    pub fn pair_posteriors(&self, data: &Sequences) -> Result<DMatrix<f64>> {
+    pub fn pair_posteriors(&self, data: &Sequences) -> Result<Posteriors> {
         let entries = data.len().saturating_mul(self.states().pow(2));
         ensure!(
             entries <= 1 << 30,

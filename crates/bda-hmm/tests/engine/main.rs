@@ -167,7 +167,7 @@ fn predictors_and_mixtures_match_the_recursion() {
 fn the_number_of_threads_changes_no_bit() {
     let _level = one_level();
     for (_, hmm) in awkward().into_iter().take(3).chain([("sticky", sticky(4))]) {
-        let x = simulate(&hmm, &[60_000], 8);
+        let x = simulate(&hmm, &[if hmm == sticky(4) { 140_000 } else { 60_000 }], 8);
         let data = Sequences::new(&x);
         let results = [1, 2, 5].map(|threads| {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
@@ -229,7 +229,7 @@ fn pair_posteriors_and_q_match_enumeration() {
         (1..4).for_each(|row| pairs[(row, (3 * path[row - 1] + path[row]) as usize)] += share);
         q += share * others.ln_joint(&path);
     }
-    assert!((hmm.pair_posteriors(&data).unwrap() - pairs).amax() < 1e-14);
+    assert!((hmm.pair_posteriors(&data).unwrap().matrix() - pairs).amax() < 1e-14);
     assert!((hmm.expected_ln_joint(&other, &data).unwrap() - q).abs() < 1e-12);
 }
 
@@ -274,5 +274,5 @@ fn bad_models_and_values_are_named() {
     let error = sticky(2).ln_likelihood(&Sequences::new(&x)).unwrap_err();
     assert!(matches!(error, Error::Domain(bda_core::Error::Value { row: 66_000, column: 0, .. })));
     assert_eq!(sticky(2).ln_likelihood(&Sequences::new(&[])), Ok(0.0));
-    assert_eq!(sticky(2).posteriors(&Sequences::new(&[])).unwrap().shape(), (0, 2));
+    assert_eq!(sticky(2).posteriors(&Sequences::new(&[])).unwrap().matrix().shape(), (0, 2));
 }

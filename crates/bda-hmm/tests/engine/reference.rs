@@ -168,7 +168,7 @@ impl<F: Family> Terms<'_, F> {
             return;
         }
         let posteriors = hmm.posteriors(data).unwrap();
-        for (got, want) in posteriors.iter().zip(&answer.posteriors) {
+        for (got, want) in posteriors.matrix().iter().zip(&answer.posteriors) {
             assert!(
                 (got - want).abs() <= 1e-9 * want + 1e-29,
                 "{case}: a posterior is {got}, not {want}"

@@ -13,8 +13,10 @@ fn one_step_is_the_weighted_update() {
     let start = two_states((normals(&[(0.0, 1.0), (2.0, 2.0)]), poissons(&[2.0, 6.0])));
     let rows = simulate(&start, 9000, 1);
     let data = in_pieces(&rows, 30);
-    let (weights, counts) =
-        (start.posteriors(&data).unwrap(), start.expected_counts(&data).unwrap());
+    let (weights, counts) = (
+        start.posteriors(&data).unwrap().matrix().into_owned(),
+        start.expected_counts(&data).unwrap(),
+    );
     let fitted = Fit::new().em_steps(1).refine(&start, &data).unwrap();
     let (hmm, weights) = (fitted.hmm, weights.column(1));
     let mean = |column| rows.column(column).dot(&weights) / weights.sum();

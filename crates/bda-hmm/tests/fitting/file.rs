@@ -5,6 +5,10 @@ use bda_hmm::nalgebra::DMatrix;
 use bda_hmm::rand::RngExt;
 use bda_hmm::{Error, Fit, Method, Sequences, Topology, Univariate};
 
+use proptest::prelude::{prop, prop_assert, proptest};
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
+
 use super::*;
 
 const WRITTEN: &str = r#"{"format": 1, "model": "hmm", "initial": [1, 0], "fitted_sequences": 3,
@@ -85,6 +89,82 @@ fn every_family_is_fitted_saved_and_read_back_bit_for_bit() {
                 read.residuals(&data, &mut rng).unwrap().rows(1, 59).iter().all(|x| x.is_finite()),
                 "{family}"
             );
+        }
+    }
+}
+
+/// Files that were saved in format 1, with the log-likelihood that each gave when it was saved.
+const SAVED: [(&str, f64); 7] = [
+    (include_str!("../format-1/hmm.json"), -20.4706916654013),
+    (include_str!("../format-1/hmm-vb.json"), -13.047076620989886),
+    (include_str!("../format-1/hmm-gibbs.json"), -12.96356136408272),
+    (include_str!("../format-1/mixture.json"), -25.995356955687143),
+    (include_str!("../format-1/markov.json"), -4.793712864149372),
+    (include_str!("../format-1/trend.json"), -217.4635267108669),
+    (include_str!("../format-1/state-space.json"), -28.948752000858967),
+];
+
+fn rows_for(model: &Model) -> DMatrix<f64> {
+    DMatrix::from_fn(6, model.columns().len(), |row, column| {
+        match model.columns()[column].symbols {
+            Some(_) => (row / 2 % 2) as f64,
+            None => (row * row % 7 + column) as f64,
+        }
+    })
+}
+
+#[test]
+fn files_of_format_1_open_whole_and_score_as_they_did() {
+    for (text, ln_likelihood) in SAVED {
+        let model: Model = text.parse().unwrap();
+        assert_eq!(model.to_json().unwrap(), text.parse::<Value>().unwrap());
+        assert_near(
+            model.score(&Sequences::new(&rows_for(&model)), 0).unwrap().ln_likelihood
+                / ln_likelihood,
+            1.0,
+            1e-12,
+        );
+    }
+}
+
+/// Walks down `file` by `turns`, and there puts `damage`, or takes an entry away.
+fn damage(file: &mut Value, turns: &[usize], with: Option<Value>) {
+    let child = match (&mut *file, turns, &with) {
+        (Value::Array(items), [_], None) => return drop(items.pop()),
+        (Value::Array(items), [turn, ..], _) if !items.is_empty() => {
+            Some(turn % items.len()).map(|at| &mut items[at])
+        }
+        (Value::Object(fields), [turn, ..], _) => {
+            Some(turn % fields.len().max(1)).and_then(|at| fields.values_mut().nth(at))
+        }
+        _ => None,
+    };
+    match child {
+        Some(child) => damage(child, &turns[1..], with),
+        None => *file = with.unwrap_or_default(),
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_damaged_file_is_refused_or_works(
+        saved in 0..SAVED.len(),
+        turns in prop::collection::vec(0..60usize, 1..7),
+        with in prop::option::of(prop::sample::select(vec!["0", "-1", "1", "1e308", "1e-320", "4000000000", "[]", "[[]]", "{}", "\"x\"", "true"])),
+    ) {
+        let mut file: Value = SAVED[saved].0.parse().unwrap();
+        damage(&mut file, &turns, with.map(|text| text.parse().unwrap()));
+        if let Ok(model) = Model::from_json(file) {
+            let rows = rows_for(&model);
+            let data = Sequences::new(&rows);
+            prop_assert!(model.score(&data, 0).is_err() || !model.score(&data, 0).unwrap().ln_likelihood.is_nan());
+            prop_assert!(model.residuals(&data, &mut rng(0)).ok().is_none_or(|table| table.nrows() == 6));
+            if let Model::Hmm(named) = model {
+                let steps = named.for_new_data().forecast(&data, 2, Some(data.rows())).unwrap_or_default();
+                prop_assert!(steps.iter().all(|step| (step.states.sum() - 1.0).abs() < 1e-5));
+            }
         }
     }
 }

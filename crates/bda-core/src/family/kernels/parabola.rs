@@ -21,8 +21,13 @@ impl Parabola {
 
     #[inline(always)]
     pub(crate) fn at<S: Simd>(self, x: f64x8<S>) -> f64x8<S> {
+        self.fall_from(f64x8::splat(x.simd, self.peak), x)
+    }
+
+    #[inline(always)]
+    fn fall_from<S: Simd>(self, height: f64x8<S>, x: f64x8<S>) -> f64x8<S> {
         let z = (x - self.mean) * self.slope;
-        (-z).mul_add(z, self.peak)
+        (-z).mul_add(z, height)
     }
 
     pub(crate) fn add_to(self, x: &[f64], out: &mut [f64]) {
@@ -39,16 +44,17 @@ fn add_runs<S: Simd, const VECTORS: usize>(
     rows: Rows,
     out: &mut [f64],
 ) -> usize {
+    let peak: f64 = parabolas.iter().map(|parabola| parabola.peak).sum();
     let runs = out.as_chunks_mut::<LANES>().0.as_chunks_mut::<VECTORS>().0;
     for (run, out) in runs.iter_mut().enumerate() {
         let mut sums = [f64x8::splat(simd, 0.0); VECTORS];
         for (sum, out) in sums.iter_mut().zip(&*out) {
-            *sum = f64x8::load_array_ref(simd, out);
+            *sum = f64x8::load_array_ref(simd, out) + peak;
         }
         for (column, parabola) in parabolas.iter().enumerate() {
             let values = &rows.column(column).as_chunks::<LANES>().0[run * VECTORS..][..VECTORS];
             for (sum, x) in sums.iter_mut().zip(values) {
-                *sum += parabola.at(f64x8::load_array_ref(simd, x));
+                *sum = parabola.fall_from(*sum, f64x8::load_array_ref(simd, x));
             }
         }
         for (sum, out) in sums.iter().zip(out) {

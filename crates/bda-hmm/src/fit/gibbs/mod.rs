@@ -20,6 +20,9 @@ use crate::{Hmm, Result};
 
 /// Fixed, so that the draws do not depend on the number of threads.
 const CHAINS: usize = 4;
+/// On so few rows, where paths are least certain and sweeps cost next to nothing, every other
+/// draw is kept.
+const FEW_ROWS: usize = 1000;
 const MAX_VALUES: usize = 1 << 27;
 /// The most rows on which a path is compared with the reference, to undo label switching.
 const COMPARED_ROWS: usize = 2000;
@@ -113,7 +116,8 @@ impl Gibbs<'_> {
         let warm_up = (length / 4).clamp(100, 1000);
         let (mut model, mut memo, mut values, mut kept) =
             (self.start.clone(), self.em.memo.clone(), Vec::new(), 0);
-        for sweep in 0..warm_up + length {
+        let thinning = if self.em.data.len() <= FEW_ROWS { 2 } else { 1 };
+        for sweep in 0..warm_up + thinning * length {
             let (tally, path) = model.engine(self.em.data).random_path(rng.next_u64(), &mut memo);
             let ln_likelihood = tally.possible()?;
             let seen = sweep::summarise(&model, &self.em, &path, rng.next_u64());
@@ -124,7 +128,7 @@ impl Gibbs<'_> {
             let stopping = sweep % 16 == 0
                 && !self.watcher.allows(Stage::Sampling, sweep, ln_likelihood)
                 || self.watcher.is_interrupted();
-            if sweep >= warm_up || stopping {
+            if sweep >= warm_up && sweep % thinning == 0 || stopping {
                 let relabelled = reference.map(|reference| {
                     model.reordered(&matching_order(reference, &path, model.states()))
                 });

@@ -22,8 +22,10 @@ pub(super) struct Moves<'a> {
 
 impl<'a> Moves<'a> {
     pub(super) fn new(starter: &'a Starter, model: &'a Hmm) -> Result<Self> {
-        let (posteriors, counts) =
-            (model.posteriors(starter.data)?, model.expected_counts(starter.data)?.moves);
+        let (posteriors, counts) = (
+            model.posteriors(starter.data)?.matrix().into_owned(),
+            model.expected_counts(starter.data)?.moves,
+        );
         let mut overlap = DMatrix::zeros(model.states(), model.states());
         bda_core::simd::add_cross_products(
             (&posteriors).into(),

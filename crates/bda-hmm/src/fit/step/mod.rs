@@ -130,8 +130,10 @@ impl<'a> Em<'a> {
         Self { data, rules, memo: Memo::default(), occupancy: DVector::zeros(0) }
     }
 
-    fn ln_prior(&self, model: &Hmm) -> f64 {
-        self.rules.prior.as_ref().map_or(0.0, |prior| prior.ln_pdf(model))
+    /// What a step would give as the objective, at less cost.
+    pub(super) fn objective(&self, model: &Hmm) -> Result<f64> {
+        let tally = model.engine(self.data).score(false, &mut Memo::default());
+        Ok(tally.possible()? + self.rules.ln_prior(model))
     }
 }
 
@@ -142,12 +144,7 @@ impl Ascent for Em<'_> {
         let (ln_likelihood, expectation) =
             Expectation::of(model.engine(self.data), model, self.rules, &mut self.memo)?;
         self.occupancy = &expectation.counts.starts + expectation.counts.moves.row_sum_tr();
-        Ok((ln_likelihood + self.ln_prior(model), expectation.maximize()?))
-    }
-
-    fn objective(&mut self, model: &Hmm) -> Result<f64> {
-        Ok(model.engine(self.data).score(false, &mut Memo::default()).possible()?
-            + self.ln_prior(model))
+        Ok((ln_likelihood + self.rules.ln_prior(model), expectation.maximize()?))
     }
 
     /// SQUAREM (Varadhan and Roland, 2008), with their third step length.

@@ -20,7 +20,7 @@ use super::design::Design;
 use super::schema::{Schema, require_distinct};
 use crate::emission::{BlockBelief, Emissions};
 use crate::error::ensure;
-use crate::{Dwell, Hmm, Result, Score, Sequences};
+use crate::{Dwell, Hmm, Posteriors, Result, Score, Sequences};
 
 /// A hidden Markov model or a mixture that takes the [`columns`](Schema::columns) of its schema.
 ///
@@ -72,7 +72,7 @@ pub struct Decoded {
     /// The most probable path.
     pub states: Vec<u32>,
     /// The probability of each state, given the whole sequence.
-    pub probabilities: DMatrix<f64>,
+    pub probabilities: Posteriors,
 }
 
 impl NamedHmm {

@@ -16,7 +16,7 @@ const MOST_BINS: f64 = 60.0;
 pub(super) fn figure(named: &NamedHmm, series: &Series, draws: Option<&Draws>) -> Result<Figure> {
     let (table, names) = (&series.table, state_names(named));
     let decoded = series.run(|data| named.decode(data))?;
-    let shares = decoded.probabilities.row_mean();
+    let shares = decoded.probabilities.matrix().row_mean();
     let mut panels = Vec::new();
     for (index, column) in named.schema().columns().iter().enumerate().take(MOST_PANELS) {
         let Some(states) = named.state_distributions(&column.name) else { continue };

@@ -161,15 +161,18 @@ impl<'a> Tables<'a> {
             );
         }
 
+        // EM only ever nears a probability of 0, so what is left of one is not shown.
+        const RAREST: f64 = 1e9;
+        let rounded = |p: f64| probability((p * RAREST).round() / RAREST);
         let (stationary, stays) = (chain.stationary().ok(), chain.dwell_times());
         let mut table = Table::new(["state", "start", "long-run share", "mean stay"]);
         for (state, name) in self.states.iter().enumerate() {
-            let start = probability((chain.initial()[state] * 1e9).round() / 1e9);
+            let start = rounded(chain.initial()[state]);
             let share = stationary
                 .as_ref()
-                .map_or_else(|| "not unique".to_owned(), |shares| probability(shares[state]));
+                .map_or_else(|| "not unique".to_owned(), |shares| rounded(shares[state]));
             let stay =
-                if stays[state].is_finite() { number(stays[state]) } else { "for ever".to_owned() };
+                if stays[state] < RAREST { number(stays[state]) } else { "for ever".to_owned() };
             table.row([name, &start, &share, &stay]);
         }
         report.table(&table);
