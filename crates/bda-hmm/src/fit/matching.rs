@@ -1,6 +1,34 @@
-//! Matching one numbering of the states to another.
+//! Numbering the states: by their means, or to match another numbering.
 
+use bda_core::distribution::Categorical;
 use nalgebra::DMatrix;
+
+use super::survey;
+use crate::{Hmm, Sequences};
+
+/// The states in order of the mean of the first column of numbers, or else of the first column.
+pub(super) fn order_by_mean(model: &Hmm, data: &Sequences) -> Vec<usize> {
+    let mut order: Vec<_> = (0..model.states()).collect();
+    let layout = || model.emissions.layout();
+    if let Some((block, columns)) =
+        layout().find(|(block, _)| block.members::<Categorical>().is_none()).or(layout().next())
+    {
+        let row: Vec<_> =
+            columns.map(|column| survey::typical_value(data.rows().column(column))).collect();
+        let mean = |state| {
+            block.marginal(state, 0, &row).map(|own| own.mean().unwrap_or_else(|| own.median()))
+        };
+        let means: Vec<_> = (0..model.states())
+            .map(|state| {
+                mean(state).unwrap_or_else(|| {
+                    block.parameters(state).first().map_or(0.0, |first| first.values[0])
+                })
+            })
+            .collect();
+        order.sort_by(|&a, &b| means[a].total_cmp(&means[b]));
+    }
+    order
+}
 
 /// For each row of `agreement`, a column of its own, such that their entries have a large sum.
 ///

@@ -4,6 +4,7 @@
 //! [`climb`] repeats it, with acceleration. [`search`] races many climbs to find the best optimum.
 //! The Bayesian methods set out from that optimum.
 
+mod blank;
 mod chart;
 mod climb;
 mod fitted;

@@ -45,6 +45,19 @@ pub(crate) enum Form {
 }
 
 impl Posterior {
+    /// The same posterior, with state k for its state `order[k]`.
+    pub(super) fn reordered(mut self, order: &[usize]) -> Result<Self> {
+        match &mut self.form {
+            Form::Variational { belief, .. } => *belief = belief.reordered(order)?,
+            Form::Sampled(draws) => {
+                for mut draw in draws.values.row_iter_mut() {
+                    let model = self.mean.with_values(draw.transpose().as_slice())?;
+                    draw.copy_from_slice(&model.reordered(order).values());
+                }
+            }
+        }
+        Ok(Self { mean: self.mean.reordered(order), ..self })
+    }
     /// The variational lower bound on the log evidence.
     pub fn elbo(&self) -> Option<f64> {
         if let Form::Variational { elbo, .. } = self.form { Some(elbo) } else { None }

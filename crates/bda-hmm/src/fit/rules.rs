@@ -6,8 +6,8 @@ use bda_core::{Family, Rows};
 
 use super::chart::{Chart, Role};
 use super::options::{Fit, Hold, Method};
-use super::survey;
-use crate::emission::{Block, catalogue};
+use super::survey::Spacing;
+use crate::emission::catalogue;
 use crate::error::ensure;
 use crate::prior::Belief;
 use crate::{Error, Hmm, Result, Sequences};
@@ -28,6 +28,8 @@ pub(super) struct Rules {
     pub(super) exchangeable: bool,
     /// The number of values in the model's parameters, free or not.
     pub(super) values: usize,
+    /// For each block, those of the columns in which a state can sit on a single value.
+    resolutions: Vec<Vec<f64>>,
     roles: Vec<Role>,
 }
 
@@ -64,21 +66,37 @@ impl Rules {
             !(stationary && chain.varies()),
             "transitions that depend on predictors have no stationary distribution to start from"
         );
-        let floors = |(block, columns): (&dyn Block, std::ops::Range<usize>)| {
-            let floors = columns
+        let (mut constraints, mut resolutions) = (Vec::new(), Vec::new());
+        for (block, columns) in model.emissions.layout() {
+            let spacings = columns
+                .take(block.responses())
                 .filter(|_| block.can_collapse())
-                .map(|column| survey::floor(rows.column(column)));
-            Constraints { floors: floors.collect(), ..Constraints::default() }
-        };
+                .map(|column| Spacing::of(rows, column));
+            let spacings = spacings.collect::<Result<Vec<_>>>()?;
+            constraints.push(Constraints {
+                floors: spacings.iter().map(|each| each.floor).collect(),
+                ..Constraints::default()
+            });
+            // A regression can rightly be far narrower than the gaps between its responses.
+            resolutions.push(
+                spacings
+                    .iter()
+                    .filter(|_| block.width() == block.responses())
+                    .map(|each| each.resolution)
+                    .collect(),
+            );
+        }
         let ranges =
             (model.emissions.width()..rows.width()).map(|column| PredictorRange::of(rows, column));
         let mut rules = Self {
             stationary,
             held: vec![false; 1 + chain.free_rows()],
-            constraints: model.emissions.layout().map(floors).collect(),
+            constraints,
+            resolutions,
             ranges: ranges.collect::<Result<_>>()?,
             prior: None,
             exchangeable: options.holds.is_empty()
+                && options.prior.is_exchangeable()
                 && data.labels().is_none()
                 && model.transitions().iter().chain(model.initial()).all(|&p| p > 0.0),
             values: model.values().len(),
@@ -111,11 +129,8 @@ impl Rules {
 
     fn hold(&mut self, model: &Hmm, hold: &Hold) -> Result<()> {
         let states = |state: Option<usize>| {
-            ensure!(
-                state.unwrap_or(0) < model.states(),
-                "the state to hold is not among the model's {}",
-                model.states()
-            );
+            let (place, count) = (state.unwrap_or(0).saturating_add(1), model.states());
+            ensure!(place <= count, "state {place} of {count} cannot be held: there is none");
             Ok(state.map_or(0..model.states(), |state| state..state + 1))
         };
         match hold {
@@ -214,14 +229,27 @@ impl Rules {
         (0..model.states()).map(spread).collect()
     }
 
-    /// The states that have shrunk onto their floors.
+    /// The states that have shrunk onto their floors, or nearly onto a single value of a column.
     pub(super) fn collapsed(&self, model: &Hmm) -> Vec<usize> {
-        self.spreads(model)
-            .iter()
-            .enumerate()
-            .filter(|(_, spread)| **spread <= 1.001)
-            .map(|(state, _)| state)
-            .collect()
+        // With this share of the gap for its sd, a state has some 95% of its rows on one value.
+        const ONE_VALUE: f64 = 0.22;
+        let blocks = || model.emissions.blocks.iter().zip(&self.constraints).zip(&self.resolutions);
+        let has_collapsed = |&state: &usize| {
+            blocks().any(|((block, limits), resolutions)| {
+                let Some(spread) = block.spread(state, limits) else { return false };
+                let sd = |column| match block.width() {
+                    1 => Some(spread * limits.floor(0)),
+                    width => block.marginal(state, column, &vec![f64::NAN; width])?.sd(),
+                };
+                let is_narrow = |(column, gap): (usize, &f64)| {
+                    sd(column).is_some_and(|sd| sd < ONE_VALUE * gap)
+                };
+                // A spread that is held or shared is not this state's doing.
+                let is_own = limits.shared.is_none() && limits.held.is_empty();
+                spread <= 1.0 || is_own && resolutions.iter().enumerate().any(is_narrow)
+            })
+        };
+        (0..model.states()).filter(has_collapsed).collect()
     }
 }
 

@@ -3,16 +3,14 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use bda_core::distribution::Categorical;
-use nalgebra::{DMatrix, DVector};
-
 use super::climb::{Ascent, Climb, Summit, walk};
 use super::fitted::{Fitted, Selection, Setup};
 use super::gibbs::Gibbs;
-use super::options::{Fit, Method, Topology};
+use super::matching::order_by_mean;
+use super::options::{Fit, Method};
 use super::posterior::{Form, Posterior};
 use super::progress::{Stop, Watcher};
-use super::rules::{PredictorRange, Rules};
+use super::rules::Rules;
 use super::search::{Search, Starts};
 use super::step::Em;
 use super::survey;
@@ -21,7 +19,7 @@ use crate::chain::require_states;
 use crate::emission::{Emissions, Pick, Product};
 use crate::engine::Memo;
 use crate::error::ensure;
-use crate::{Chain, Criteria, Hmm, Predictor, Result, Sequences};
+use crate::{Criteria, Hmm, Result, Sequences};
 
 const MAX_STEPS: usize = 5000;
 const MAX_STARTS: usize = 100_000;
@@ -94,6 +92,7 @@ impl Fit<'_> {
         self.conclude(
             summit,
             None,
+            false,
             Setup { rules, start, condition_on: self.condition_on },
             data,
             &watcher,
@@ -116,71 +115,41 @@ impl Fit<'_> {
             (data.after(self.condition_on), Watcher::new(self.callback.as_ref()));
         survey::require_support(&blank, &counted)?;
         let rules = Rules::new(self, &blank, &counted)?;
-        let Self { topology, starts, seed, .. } = *self;
-        let search = Search {
-            data: &counted,
-            rules: &rules,
-            blank: &blank,
-            topology,
-            starts,
-            seed,
-            watcher: &watcher,
-        };
-        let (mut summit, starts) = match self.em_steps {
-            Some(steps) if matches!(self.method, Method::MaximumLikelihood | Method::Map) => (
-                walk(&mut Em::new(&counted, &rules), search.single_start()?, steps, &watcher)?,
-                None,
-            ),
-            _ => search.run().and_then(|(climb, starts)| {
-                Ok((self.finish(climb, &counted, &watcher)?, Some(starts)))
-            })?,
-        };
-        if rules.exchangeable {
-            summit.point = summit.point.reordered(&order_by_mean(&summit.point, &counted));
-        }
+        let (summit, starts) = self.optimum(&blank, &rules, &counted, &watcher)?;
         self.conclude(
             summit,
             starts,
+            rules.exchangeable,
             Setup { rules, start: blank, condition_on: self.condition_on },
             data,
             &watcher,
         )
     }
 
-    /// The model with a chain that is uniform over the moves that the topology allows.
-    fn blank(&self, emissions: Product, data: &Sequences) -> Result<Hmm> {
-        let states = require_states(emissions.states()?)?;
-        let uniform = vec![1.0 / states as f64; states];
-        let chain = match self.topology {
-            Topology::Independent => Chain::independent(uniform)?,
-            Topology::Full => Chain::new(&uniform, DMatrix::repeat(states, states, uniform[0]))?,
-            Topology::LeftRight => {
-                ensure!(
-                    !self.stationary,
-                    "a left-right chain starts in its first state, so its start cannot be stationary"
-                );
-                let onward = |from: usize, to: usize| {
-                    0.5 * (f64::from(to == from) + f64::from(to == (from + 1).min(states - 1)))
-                };
-                Chain::new(
-                    DVector::from_fn(states, |state, _| f64::from(state == 0)).as_slice(),
-                    DMatrix::from_fn(states, states, onward),
-                )?
-            }
+    fn optimum(
+        &self,
+        blank: &Hmm,
+        rules: &Rules,
+        data: &Sequences,
+        watcher: &Watcher,
+    ) -> Result<(Summit<Hmm>, Option<Starts>)> {
+        let smaller = || {
+            let emissions = blank.emissions.select(&vec![0; blank.states() - 1]);
+            let blank = self.blank(emissions, data)?;
+            Ok(self.optimum(&blank, &Rules::new(self, &blank, data)?, data, watcher)?.0.point)
         };
-        let (first, width) = (emissions.width(), data.rows().width());
-        let needed = first.saturating_add(self.predictors);
-        ensure!(width == needed, "the model takes {needed} columns, but the data have {width}");
-        let predictor = |column| {
-            Ok(Predictor {
-                centre: PredictorRange::of(data.rows(), column)?.mean,
-                slopes: DMatrix::zeros(states, states),
-            })
-        };
-        Hmm::from_chain(
-            chain.with_predictors((first..width).map(predictor).collect::<Result<_>>()?)?,
-            emissions,
-        )
+        let Self { topology, starts, seed, .. } = *self;
+        let search =
+            Search { data, rules, blank, topology, starts, seed, watcher, smaller: &smaller };
+        if let (Some(steps), Method::MaximumLikelihood | Method::Map) = (self.em_steps, self.method)
+        {
+            return Ok((
+                walk(&mut Em::new(data, rules), search.single_start()?, steps, watcher)?,
+                None,
+            ));
+        }
+        let (climb, starts) = search.run()?;
+        Ok((self.finish(climb, data, watcher)?, Some(starts)))
     }
 
     fn finish<A: Ascent>(
@@ -194,30 +163,27 @@ impl Fit<'_> {
         climb.finish(self.max_steps.unwrap_or(MAX_STEPS), tolerance, watcher)
     }
 
-    /// Goes on from the optimum to the posterior if that is wanted, and scores the result.
+    /// Goes on from the optimum to the posterior if that is wanted, puts the states `in_order` of
+    /// their means, and scores the result.
     fn conclude(
         &self,
         mut summit: Summit<Hmm>,
         starts: Option<Starts>,
+        in_order: bool,
         setup: Setup,
         data: &Sequences,
         watcher: &Watcher,
     ) -> Result<Fitted> {
         let (rules, counted) = (&setup.rules, data.after(self.condition_on));
-        let posterior = self.posterior(&mut summit, Em::new(&counted, rules), watcher)?;
+        let mut posterior = self.posterior(&mut summit, Em::new(&counted, rules), watcher)?;
         let mut hmm = summit.point;
-        if self.condition_on > 0
-            && setup.has_free_start()
-            && posterior.is_none()
-            && self.em_steps != Some(0)
-        {
-            // The start was fitted to the first row counted, but will be applied to the first of all.
-            let afresh =
-                Hmm { chain: hmm.chain.with_initial(setup.start.initial().clone()), ..hmm.clone() };
-            let starts = afresh
-                .expected_counts(data)
-                .map_or_else(|_| hmm.initial().clone(), |counts| counts.starts);
-            hmm.chain = hmm.chain.with_initial(&starts / starts.sum());
+        if self.condition_on > 0 && posterior.is_none() && self.em_steps.is_none() {
+            hmm = self.for_first_rows(hmm, &setup, data, watcher);
+        }
+        if in_order {
+            let order = order_by_mean(&hmm, &counted);
+            hmm = hmm.reordered(&order);
+            posterior = posterior.map(|posterior| posterior.reordered(&order)).transpose()?;
         }
         let score = hmm.score_checked(data, self.condition_on)?;
         if score.ln_likelihood == f64::NEG_INFINITY {
@@ -241,6 +207,38 @@ impl Fit<'_> {
             starts,
             posterior,
         })
+    }
+
+    /// A model that was fitted to the rows counted is scored given the rows before them, where its
+    /// start applies. So the start is fitted again there, and then all else, if that scores better.
+    fn for_first_rows(&self, hmm: Hmm, setup: &Setup, data: &Sequences, watcher: &Watcher) -> Hmm {
+        let mut afresh = hmm.clone();
+        if setup.has_free_start() {
+            afresh.chain = hmm.chain.with_initial(setup.start.initial().clone());
+        }
+        let restarted =
+            afresh.expected_counts(data).ok().filter(|_| setup.has_free_start()).map(|counts| {
+                Hmm {
+                    chain: hmm.chain.with_initial(&counts.starts / counts.starts.sum()),
+                    ..hmm.clone()
+                }
+            });
+        let refitted = Climb::new(Em::new(data, &setup.rules), afresh)
+            .and_then(|climb| self.finish(climb, data, watcher));
+        let refitted = refitted
+            .ok()
+            .map(|summit| summit.point)
+            .filter(|model| setup.rules.collapsed(model).is_empty());
+        let score = |model: &Hmm| {
+            let score = model.score_checked(data, self.condition_on);
+            score.map_or(f64::NEG_INFINITY, |score| {
+                score.ln_likelihood + setup.rules.ln_prior(model)
+            })
+        };
+        restarted
+            .into_iter()
+            .chain(refitted)
+            .fold(hmm, |best, other| if score(&other) > score(&best) { other } else { best })
     }
 
     /// Runs variational Bayes or Gibbs sampling from `summit`, and leaves the posterior mean there.
@@ -280,28 +278,4 @@ impl Fit<'_> {
         summit.point = mean.clone();
         Ok(Some(Posterior { mean, form }))
     }
-}
-
-/// The states in order of the mean of the first column of numbers, or else of the first column.
-fn order_by_mean(model: &Hmm, data: &Sequences) -> Vec<usize> {
-    let mut order: Vec<_> = (0..model.states()).collect();
-    let layout = || model.emissions.layout();
-    if let Some((block, columns)) =
-        layout().find(|(block, _)| block.members::<Categorical>().is_none()).or(layout().next())
-    {
-        let row: Vec<_> =
-            columns.map(|column| survey::typical_value(data.rows().column(column))).collect();
-        let mean = |state| {
-            block.marginal(state, 0, &row).map(|own| own.mean().unwrap_or_else(|| own.median()))
-        };
-        let means: Vec<_> = (0..model.states())
-            .map(|state| {
-                mean(state).unwrap_or_else(|| {
-                    block.parameters(state).first().map_or(0.0, |first| first.values[0])
-                })
-            })
-            .collect();
-        order.sort_by(|&a, &b| means[a].total_cmp(&means[b]));
-    }
-    order
 }

@@ -199,26 +199,24 @@ impl Hmm {
         Chain::new(model.initial().as_slice(), model.transitions().clone()).map(|_| model)
     }
 
-    /// For each sequence, the number of rows with a response after the first `skipped`.
+    /// For each sequence, the number of rows after the first `skipped` that add to the likelihood:
+    /// those in which some block has a response, and all that it is conditional on.
     pub(crate) fn counted_rows(&self, data: &Sequences, skipped: usize) -> Vec<f64> {
-        let columns: Vec<_> = self
-            .emissions
-            .response_columns()
-            .into_iter()
-            .map(|at| data.rows().column(at))
-            .collect();
-        let counted = data.ranges_after(skipped).map(|rows| {
-            let mut missing =
-                columns[0][rows.clone()].iter().filter(|value| value.is_nan()).count();
-            if missing > 0 {
-                missing = rows
-                    .clone()
-                    .filter(|&row| columns.iter().all(|column| column[row].is_nan()))
-                    .count();
-            }
-            (rows.len() - missing) as f64
-        });
-        counted.collect()
+        let (all, blocks) = (data.rows(), self.emissions.layout().collect::<Vec<_>>());
+        let counts = |&row: &usize| {
+            blocks.iter().any(|(block, columns)| {
+                let mut present =
+                    all.columns(columns.clone()).row(row).map(|value| !value.is_nan());
+                present.by_ref().take(block.responses()).filter(|&present| present).count() > 0
+                    && present.all(|present| present)
+            })
+        };
+        let has_gaps =
+            |column| all.column(column).iter().fold(false, |any, value| any | value.is_nan());
+        let has_gaps = blocks[0].1.clone().any(has_gaps);
+        data.ranges_after(skipped)
+            .map(|rows| if has_gaps { rows.filter(counts).count() } else { rows.len() } as f64)
+            .collect()
     }
 }
 

@@ -62,6 +62,25 @@ impl Belief {
         Self { chain: chain.collect(), emissions: emissions.collect() }
     }
 
+    /// The belief whose state k is this one's state `order[k]`.
+    pub(crate) fn reordered(&self, order: &[usize]) -> Result<Self> {
+        let permuted = |part: &DirichletPrior| {
+            DirichletPrior::new(order.iter().map(|&to| part.alpha()[to]).collect::<Vec<_>>())
+        };
+        let parts = [0].into_iter().chain(order.iter().map(|from| from + 1)).take(self.chain.len());
+        let chain = parts
+            .map(|index| self.chain[index].as_ref().map(permuted).transpose())
+            .collect::<Result<_, _>>()?;
+        Ok(Self {
+            chain,
+            emissions: self
+                .emissions
+                .iter()
+                .map(|block| Some(block.as_ref()?.select(order)))
+                .collect(),
+        })
+    }
+
     pub(crate) fn ln_pdf(&self, model: &Hmm) -> f64 {
         let chain = self
             .chain_parts()

@@ -60,6 +60,14 @@ impl Prior {
         self
     }
 
+    /// Whether it says the same of every state.
+    pub(crate) fn is_exchangeable(&self) -> bool {
+        self.initial
+            .iter()
+            .chain(&self.transitions)
+            .all(|shapes| shapes.windows(2).all(|pair| pair[0] == pair[1]))
+    }
+
     pub(crate) fn describes_block(&self, block: usize) -> bool {
         self.emissions.iter().any(|(given, _)| *given == block)
     }

@@ -60,6 +60,8 @@ fn a_forecast_with_lags_integrates_over_the_steps_between() {
     let between = (-150..150)
         .map(|at| (likelihood(&[f64::from(at) / 10.0, 0.7]) - likelihood(&[])).exp() / 10.0);
     assert_near(steps[1].responses[0].pdf(0.7), between.sum(), 1e-9);
+    let with_a_gap = Sequences::new(&[0.3, 1.0, 2.0, f64::NAN, 1.0, 1.0, 0.5]);
+    assert_eq!(model.score(&with_a_gap, 0).unwrap().n_observations, 2);
     let mut filter = model.filter();
     assert_near(past.iter().map(|&x| filter.update(&[x]).unwrap()).sum(), likelihood(&[]), 1e-12);
 }

@@ -100,6 +100,26 @@ fn the_bound_is_just_under_the_evidence_and_picks_the_states() {
 }
 
 #[test]
+fn posterior_means_come_in_order_with_their_own_intervals() {
+    let rows = simulate(&two_states(poissons(&[12.0, 25.0])), 80, 5);
+    for method in [Method::Variational, Method::Gibbs] {
+        let options = Fit::new().method(method).starts(4).draws(200);
+        let fitted = options.search(vec![Poisson::default(); 4], &Sequences::new(&rows)).unwrap();
+        assert!(fitted.hmm.emissions().is_sorted_by_key(Poisson::rate));
+        let intervals = fitted.posterior.unwrap().intervals(0.99).unwrap();
+        let holds = |index: usize, entry: usize, x| {
+            intervals[index].1[entry].is_some_and(|[low, high]| low < x && x < high)
+        };
+        for (state, emission) in fitted.hmm.emissions().iter().enumerate() {
+            assert!(
+                holds(5 + state, 0, emission.rate())
+                    && holds(1 + state, state, fitted.hmm.transitions()[(state, state)])
+            );
+        }
+    }
+}
+
+#[test]
 fn gibbs_matches_enumeration() {
     let x = [1.0, 0.0, 6.0, 4.0, 2.0, 7.0];
     let paths = paths(&x, [1.0, 0.0], 2.0);

@@ -110,6 +110,60 @@ fn a_collapsed_fit_loses_to_a_sound_one_and_is_reported_if_alone() {
 }
 
 #[test]
+fn heavy_ties_give_no_spike_and_more_states_never_fit_worse() {
+    let x = simulate(&two_states(normals(&[(2.0, 0.2), (4.2, 0.4)])), 300, 11);
+    let recorded = x.map_with_location(|row, _, x| {
+        if row % 3 == 0 { (x / 2.0).round() * 2.0 } else { (x * 60.0).round() / 60.0 }
+    });
+    let selection = Fit::new()
+        .starts(12)
+        .select(vec![Normal::default()], 2..=5, &Sequences::new(&recorded))
+        .unwrap();
+    let sound = || selection.candidates.iter().filter(|fit| fit.collapsed.is_empty());
+    let values: Vec<_> = sound().map(|fit| fit.criteria.ln_likelihood).collect();
+    assert!(selection.best().collapsed.is_empty());
+    assert!(values.windows(2).all(|pair| pair[1] > pair[0] - 1e-3), "{values:?}");
+    assert!(sound().flat_map(|fit| fit.hmm.emissions()).all(|state| state.sd() > 0.2 / 60.0));
+}
+
+#[test]
+fn an_outlier_gets_a_state_of_its_own_and_that_is_reported() {
+    let mut x = simulate(&two_states(normals(&[(0.0, 1.0), (6.0, 1.0)])), 150, 12);
+    x[70] = 1e6;
+    let fitted =
+        Fit::new().starts(12).search(vec![Normal::default(); 3], &Sequences::new(&x)).unwrap();
+    fitted
+        .hmm
+        .emissions()
+        .iter()
+        .zip([0.0, 6.0, 1e6])
+        .for_each(|(state, mean)| assert_near(state.mean(), mean, 0.4));
+    assert_eq!(fitted.collapsed, [2]);
+}
+
+#[test]
+fn a_conditioned_fit_scores_no_worse_than_a_plain_one() {
+    let x = simulate(&two_states(normals(&[(0.0, 1.0), (2.0, 1.0)])), 120, 13);
+    let (data, options) = (in_pieces(&x, 4), || Fit::new().stationary().starts(8));
+    let plain =
+        options().search(vec![Normal::default(); 2], &data).unwrap().hmm.score(&data, 5).unwrap();
+    let conditioned =
+        options().condition_on(5).search(vec![Normal::default(); 2], &data).unwrap().criteria;
+    assert!(
+        conditioned.ln_likelihood > plain.ln_likelihood - 1e-3 && conditioned.n_observations == 100
+    );
+}
+
+#[test]
+fn units_whose_squares_are_out_of_range_are_refused() {
+    for scale in [1e-200, 1e155] {
+        let x = [1.0, 2.0, 3.0, 9.0, 8.0, 8.5].map(|x| x * scale);
+        let error = Fit::new().search(vec![Normal::default(); 2], &Sequences::new(&x)).unwrap_err();
+        assert!(error.to_string().contains("rescale"), "{error}");
+    }
+}
+
+#[test]
 fn degenerate_data_give_a_valid_model_or_name_the_cause() {
     let x = simulate(&two_states(normals(&[(0.0, 1.0), (4.0, 1.0)])), 80, 8);
     let joint = |rows: DMatrix<f64>| {

@@ -2,6 +2,7 @@
 
 use bda_core::SeededRng;
 use bda_core::distribution::Categorical;
+use bda_core::family::Regression;
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -18,6 +19,8 @@ pub(super) struct Canvas<'a> {
     topology: Topology,
     /// The responses: standardised numbers or symbols, with 0 or NaN where they are missing.
     columns: Vec<Column>,
+    /// Whether some family is a regression, whose states differ in how values change.
+    has_regression: bool,
 }
 
 enum Column {
@@ -41,7 +44,9 @@ impl<'a> Canvas<'a> {
                 ),
             }
         }
-        Self { data, topology, columns }
+        let has_regression =
+            model.emissions.blocks.iter().any(|block| block.members::<Regression>().is_some());
+        Self { data, topology, columns, has_regression }
     }
 
     pub(super) fn has_symbols_only(&self) -> bool {
@@ -175,6 +180,9 @@ impl<'a> Canvas<'a> {
             }
             _ => self.direction(weights, rng),
         };
+        if self.has_regression && rng.random_bool(0.6) {
+            view = DVector::from_fn(view.len(), |row, _| view[row] - view[row.saturating_sub(1)]);
+        }
         view.add_scalar_mut(-weighted_mean(&view, weights));
         if rng.random_bool(0.3) {
             view = view.abs();

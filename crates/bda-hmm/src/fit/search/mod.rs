@@ -8,6 +8,7 @@ mod canvas;
 mod moves;
 mod race;
 mod sample;
+mod standing;
 mod starts;
 
 use serde::Serialize;
@@ -30,6 +31,9 @@ pub struct Starts {
     pub finished: usize,
     /// Those that reached the best optimum, to 0.05 nat.
     pub agreed: usize,
+    /// Those in which a state collapsed onto equal values. If that is most of them, the data may
+    /// not support so many states, and the best sound fit may have the same state twice.
+    pub collapsed: usize,
 }
 
 /// A search on all the data.
@@ -42,6 +46,8 @@ pub(super) struct Search<'a> {
     pub(super) starts: Option<usize>,
     pub(super) seed: u64,
     pub(super) watcher: &'a Watcher<'a>,
+    /// Finds the best fit with one state fewer.
+    pub(super) smaller: &'a (dyn Fn() -> Result<Hmm> + Sync),
 }
 
 impl<'a> Search<'a> {
@@ -102,6 +108,19 @@ impl<'a> Search<'a> {
             self.starts.unwrap_or(if is_easy { 1 } else { self.effort(data, usual, 8..=96) });
         race.enter(count.max(1), |index| starter.random(index))?;
         if !is_easy {
+            self.rearrange(&mut race, &starter, patience)?;
+        }
+        // Where many runs collapse, those that are left may be poor. A smaller fit with one of its
+        // states doubled is then a sound start, and one that the result cannot fall below.
+        let Starts { tried, collapsed, .. } = race.starts();
+        if 5 * collapsed > tried
+            && !is_easy
+            && self.rules.exchangeable
+            && self.rules.collapsed(pooled).is_empty()
+        {
+            let doubled =
+                (self.smaller)().and_then(|smaller| self.rules.tied(starts::doubled(&smaller)));
+            race.enter(1, |_| doubled.clone())?;
             self.rearrange(&mut race, &starter, patience)?;
         }
         Ok(race)

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 
 use super::Starts;
+use super::standing::{Standing, has_twins};
 use crate::fit::climb::Climb;
 use crate::fit::progress::{Stage, Watcher};
 use crate::fit::step::Em;
@@ -14,46 +15,11 @@ use crate::{Hmm, Result, Sequences};
 const HEATS: [usize; 3] = [12, 24, 48];
 /// The passes allowed to those that are left.
 const FINAL: usize = 300;
-/// Optima this close, in nats, count as one.
-const SAME: f64 = 0.05;
-/// A state with fewer rows than this may be narrow by luck.
-const FEW_ROWS: f64 = 8.0;
 
 #[derive(Clone)]
 pub(super) struct Runner<'a> {
     pub(super) climb: Climb<Em<'a>>,
     standing: Standing,
-}
-
-/// The order of merit: any sound fit comes before any collapsed one.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
-struct Standing {
-    sound_states: usize,
-    merit: f64,
-}
-
-impl Standing {
-    fn of(climb: &Climb<Em>) -> Self {
-        let Em { rules, occupancy, .. } = &climb.ascent;
-        let spreads = rules.spreads(&climb.point);
-        let states = || spreads.iter().copied().zip(occupancy.iter().copied());
-        // A few rows that happen to lie close together earn nothing for being far narrower than the
-        // well-filled states.
-        let usual = states()
-            .filter(|&(_, rows)| rows >= FEW_ROWS)
-            .map(|(spread, _)| spread)
-            .fold(f64::INFINITY, f64::min);
-        let luck = |(spread, rows): (f64, f64)| match usual.is_finite() && rows < FEW_ROWS {
-            true => rows * (usual / (10.0 * spread)).ln().max(0.0),
-            false => 0.0,
-        };
-        let sound_states = spreads.len() - rules.collapsed(&climb.point).len();
-        Self { sound_states, merit: climb.value() - states().map(luck).sum::<f64>() }
-    }
-
-    fn beats(self, other: Self) -> bool {
-        Self { merit: self.merit - SAME, ..self } > other
-    }
 }
 
 impl Runner<'_> {
@@ -68,13 +34,24 @@ pub(super) struct Race<'a> {
     watcher: &'a Watcher<'a>,
     /// The best few that finished, in order.
     best: Vec<Runner<'a>>,
+    /// The best in which a state collapsed, finished or not.
+    best_collapsed: Option<Runner<'a>>,
     finished: Vec<Standing>,
     tried: usize,
+    collapsed: usize,
 }
 
 impl<'a> Race<'a> {
     pub(super) fn new(em: Em<'a>, watcher: &'a Watcher) -> Self {
-        Self { em, watcher, best: Vec::new(), finished: Vec::new(), tried: 0 }
+        Self {
+            em,
+            watcher,
+            best: Vec::new(),
+            best_collapsed: None,
+            finished: Vec::new(),
+            tried: 0,
+            collapsed: 0,
+        }
     }
 
     pub(super) fn data(&self) -> &'a Sequences<'a> {
@@ -111,7 +88,8 @@ impl<'a> Race<'a> {
             let (done, mut running): (Vec<_>, Vec<_>) =
                 field.drain(..).partition(|runner| runner.climb.has_converged(tolerance));
             self.record(done);
-            running.truncate(running.len().div_ceil(2).max(2));
+            let kept = running.len().div_ceil(2).max(2).min(running.len());
+            self.note_collapses(&running.split_off(kept));
             outcomes = running
                 .into_par_iter()
                 .with_max_len(1)
@@ -130,7 +108,15 @@ impl<'a> Race<'a> {
         failure.filter(|_| field.is_empty() && self.best.is_empty()).map_or(Ok(field), Err)
     }
 
+    fn note_collapses(&mut self, runners: &[Runner<'a>]) {
+        let collapsed = || runners.iter().filter(|runner| !runner.standing.is_sound);
+        self.collapsed += collapsed().count();
+        self.best_collapsed =
+            self.best_collapsed.iter().chain(collapsed()).min_by(|a, b| by_standing(a, b)).cloned();
+    }
+
     fn record(&mut self, runners: Vec<Runner<'a>>) {
+        self.note_collapses(&runners);
         self.finished.extend(runners.iter().map(|runner| runner.standing));
         self.best.extend(runners);
         self.best.sort_by(by_standing);
@@ -140,13 +126,26 @@ impl<'a> Race<'a> {
 
     /// Up to `count` runners at different optima, best first. There is one once any have entered.
     pub(super) fn leaders(&self, count: usize) -> Vec<Runner<'a>> {
-        self.best.iter().take(count).cloned().collect()
+        // A fit that is sound only because two of its states are one is no true rival.
+        let is_better = |rival: &&Runner| {
+            rival.standing.merit > self.best[0].standing.merit
+                && has_twins(&self.best[0].climb.point)
+        };
+        self.best_collapsed
+            .iter()
+            .filter(is_better)
+            .chain(&self.best)
+            .take(count)
+            .cloned()
+            .collect()
     }
 
     pub(super) fn starts(&self) -> Starts {
-        let agrees = |standing: &&Standing| !self.best[0].standing.beats(**standing);
+        let best = self.leaders(1)[0].standing;
+        let agrees = |other: &&Standing| !best.beats(**other) && !other.beats(best);
         Starts {
             tried: self.tried,
+            collapsed: self.collapsed,
             finished: self.finished.len(),
             agreed: self.finished.iter().filter(agrees).count(),
         }
@@ -154,6 +153,5 @@ impl<'a> Race<'a> {
 }
 
 fn by_standing(a: &Runner, b: &Runner) -> Ordering {
-    (b.standing.sound_states.cmp(&a.standing.sound_states))
-        .then(b.standing.merit.total_cmp(&a.standing.merit))
+    b.standing.order(a.standing)
 }

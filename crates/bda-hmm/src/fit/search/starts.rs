@@ -30,6 +30,17 @@ pub(super) fn pooled(blank: &Hmm, rules: &Rules, data: &Sequences) -> Result<Hmm
     Ok(Hmm { chain: blank.chain.clone(), emissions })
 }
 
+/// The same model with one more state: its first, twice over.
+pub(super) fn doubled(model: &Hmm) -> Hmm {
+    let mut doubled =
+        model.reordered(&[0].into_iter().chain(0..model.states()).collect::<Vec<_>>());
+    let (mut initial, mut transitions) = (doubled.initial().clone(), doubled.transitions().clone());
+    initial.rows_mut(0, 2).scale_mut(0.5);
+    transitions.columns_mut(0, 2).scale_mut(0.5);
+    doubled.chain = doubled.chain.with_probabilities(initial, transitions);
+    doubled
+}
+
 /// Makes starts on one set of data.
 pub(super) struct Starter<'a> {
     pub(super) search: &'a Search<'a>,

@@ -8,6 +8,9 @@ use crate::engine::Smoothed;
 use crate::fit::rules::{PredictorRange, Rules};
 use crate::{Chain, Result};
 
+/// The least that a possible move's probability may become, at the centre of the predictors.
+const RAREST: f64 = 1e-250;
+
 /// The derivatives of Q by the logits of the moves from one state. The design has a column of ones
 /// and then the standardised predictors; coefficients run by target, and within it by that column.
 #[derive(Debug, Clone)]
@@ -137,16 +140,20 @@ pub(super) fn maximize(
             .fold(1e-300, |furthest, change| change.max(furthest));
         let change = furthest * if targets.len() > 1 { 2.0 } else { 1.0 };
         step *= change.ln_1p() / change;
-        for (&to, step) in targets.iter().zip(step.column_iter()) {
-            transitions[(from, to)] = (transitions[(from, to)] * step[0].exp()).max(1e-100);
-            for ((predictor, range), step) in
-                predictors.iter_mut().zip(&rules.ranges).zip(step.iter().skip(1))
-            {
-                predictor.slopes[(from, to)] += step / range.sd;
-            }
-        }
-        let mut row = transitions.row_mut(from);
+        let mut row = transitions.row(from).into_owned();
+        targets.iter().zip(step.row(0)).for_each(|(&to, step)| row[to] *= step.exp());
         row /= row.sum();
+        // Where a predictor separates the moves perfectly, the odds would run off for ever.
+        if row.iter().zip(transitions.row(from)).any(|(&new, &old)| new < RAREST && new < old) {
+            continue;
+        }
+        transitions.set_row(from, &row);
+        for (index, (predictor, range)) in predictors.iter_mut().zip(&rules.ranges).enumerate() {
+            targets
+                .iter()
+                .zip(step.row(index + 1))
+                .for_each(|(&to, step)| predictor.slopes[(from, to)] += step / range.sd);
+        }
     }
     chain.with_probabilities(chain.initial().clone(), transitions).with_predictors(predictors)
 }

@@ -136,7 +136,10 @@ impl NamedHmm {
             emission.components =
                 emission.components.or(states[0]["components"].as_array().map(Vec::len));
             within(&place, emission.validate())?;
-            let block = within(&format!("{place}.states"), (emission.form()?.read)(states))?;
+            let block = within(
+                &format!("the states of {}", emission.columns.join(", ")),
+                (emission.form()?.read)(states),
+            )?;
             if let Some(posterior) = posterior {
                 let form = within(
                     &place,

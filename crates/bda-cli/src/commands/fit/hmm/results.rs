@@ -107,7 +107,13 @@ fn warnings(named: &NamedHmm, fit: &Fitted) -> Vec<String> {
         Stop::NotMixed => Some(format!("the fit {}; raise --draws, or try fewer states", fit.stop)),
         _ => Some(format!("the fit {}", fit.stop)),
     };
-    collapsed.chain(unfinished).collect()
+    let crowded = fit.starts.filter(|starts| fit.collapsed.is_empty() && 2 * starts.collapsed > starts.tried).map(|starts| {
+        format!(
+            "{} of {} starts collapsed onto a few equal values or an outlier; this is the best fit that did not, and fewer states or another family may suit the data better",
+            starts.collapsed, starts.tried
+        )
+    });
+    collapsed.chain(crowded).chain(unfinished).collect()
 }
 
 fn progress_remark(fit: &Fitted, draws: Option<&Draws>) -> String {
