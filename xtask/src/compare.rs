@@ -12,11 +12,13 @@ pub(crate) fn run(shell: &Shell, arguments: &[String]) -> Result<()> {
     if !alone {
         install_python_peers(shell)?;
     }
-    let features = (!alone).then_some("--features=peers");
-    // Some cells time whole commands. The binary is built apart, as a user would build it.
-    cmd!(shell, "cargo build --release --package bda-cli").run()?;
-    cmd!(shell, "cargo run --release --package bda-benches {features...} -- {arguments...}")
+    let features = (!alone).then_some("--features=bda-benches/peers");
+    // Some cells time whole commands.
+    cmd!(shell, "cargo build --release --package bda-cli --package bda-benches {features...}")
         .run()?;
+    let target = shell.var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
+    let compare = shell.current_dir().join(target).join("release/compare");
+    cmd!(shell, "{compare} {arguments...}").run()?;
     Ok(())
 }
 

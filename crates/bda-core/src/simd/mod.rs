@@ -13,6 +13,7 @@
 //! ```
 
 mod angles;
+mod buffer;
 mod level;
 mod loops;
 mod math;
@@ -20,6 +21,7 @@ mod products;
 mod scratch;
 
 pub use angles::sin_cos;
+pub use buffer::Buffer;
 pub use fearless_simd::{self, Simd, f64x8, prelude};
 pub use level::{for_each_level, level};
 pub(crate) use loops::fold_weighted;

@@ -3,34 +3,27 @@
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 
-use super::LANES;
+use super::Buffer;
 
 /// A thread keeps no buffer of more values than this.
 const LARGEST_KEPT: usize = 1 << 18;
 
 thread_local! {
-    static SPARE: RefCell<Vec<Vec<f64>>> = const { RefCell::new(Vec::new()) };
+    static SPARE: RefCell<Vec<Buffer>> = const { RefCell::new(Vec::new()) };
 }
 
 /// A slice that starts on a cache line, and goes back to its thread's pool when dropped.
 ///
 /// Allocating and zeroing a column costs about as much as a cheap kernel does.
 #[derive(Debug)]
-pub struct Scratch {
-    buffer: Vec<f64>,
-    start: usize,
-    len: usize,
-}
+pub struct Scratch(Buffer);
 
 impl Scratch {
     /// Room for `len` values. They start as whatever the last borrower left.
     pub fn new(len: usize) -> Self {
         let mut buffer = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
-        if buffer.len() < len + LANES {
-            buffer = vec![0.0; len + LANES];
-        }
-        let start = buffer.as_ptr().align_offset(LANES * size_of::<f64>()).min(LANES);
-        Self { buffer, start, len }
+        buffer.resize(len);
+        Self(buffer)
     }
 
     /// `len` copies of `value`.
@@ -53,21 +46,21 @@ impl Deref for Scratch {
 
     #[inline]
     fn deref(&self) -> &[f64] {
-        &self.buffer[self.start..][..self.len]
+        &self.0
     }
 }
 
 impl DerefMut for Scratch {
     #[inline]
     fn deref_mut(&mut self) -> &mut [f64] {
-        &mut self.buffer[self.start..][..self.len]
+        &mut self.0
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if self.buffer.len() <= LARGEST_KEPT {
-            let buffer = std::mem::take(&mut self.buffer);
+        if self.0.capacity() <= LARGEST_KEPT {
+            let buffer = std::mem::take(&mut self.0);
             // While a thread ends its pool may be gone, and then the buffer is simply freed.
             let _ = SPARE.try_with(|spare| spare.borrow_mut().push(buffer));
         }

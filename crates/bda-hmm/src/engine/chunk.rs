@@ -1,10 +1,10 @@
 //! A cache-sized piece of a batch: its rows, their densities, and a sweep's results on them.
 
-use bda_core::simd::{LANES, f64x8};
+use bda_core::simd::{Buffer, LANES, f64x8};
 use bda_core::{Rows, dispatch};
 
 use super::arithmetic::Arithmetic;
-use super::buffer::Buffer;
+
 use super::lane::Lanes;
 use super::moves::Direction;
 use super::recursion::{Densities, Engine, Recursion};

@@ -10,7 +10,6 @@
 //! are merged in order, so the number of threads changes no bit.
 
 mod arithmetic;
-mod buffer;
 mod chooser;
 mod chunk;
 mod lane;

@@ -44,7 +44,7 @@ pub struct Candidate {
 
 /// A fitted [`MarkovChain`].
 #[derive(Debug, Clone, PartialEq)]
-pub struct Fit {
+pub struct Fitted {
     /// The chain of the order with the lowest BIC.
     pub model: MarkovChain,
     /// That order's figures.
@@ -68,7 +68,7 @@ impl MarkovChain {
         n_symbols: usize,
         orders: RangeInclusive<usize>,
         options: &FitOptions,
-    ) -> Result<Fit> {
+    ) -> Result<Fitted> {
         let (lowest, highest) = (*orders.start(), *orders.end());
         ensure!(lowest <= highest, "there are no orders from {lowest} to {highest}");
         let condition_on = options.condition_on.unwrap_or(highest);
@@ -89,7 +89,7 @@ impl MarkovChain {
         ensure!(counts.len() > 0, "no row is observed along with the {highest} rows before it");
         let (table, best, candidates) = choose_order(Table::new(counts, prior)?, lowest)?;
         let starts = count_starts(data, &symbols, best.order, n_symbols)?;
-        Ok(Fit { model: Self::new(table, starts), best, candidates })
+        Ok(Fitted { model: Self::new(table, starts), best, candidates })
     }
 }
 

@@ -30,4 +30,4 @@ mod windows;
 
 pub use chain::{MAX_ORDER, MAX_SYMBOLS, MarkovChain};
 pub use filter::MarkovFilter;
-pub use fit::{Candidate, Fit, FitOptions};
+pub use fit::{Candidate, FitOptions, Fitted};

@@ -32,7 +32,7 @@ mod simulate;
 mod smooth;
 
 pub use filter::{Forecast, KalmanFilter};
-pub use fit::{Fit, FitOptions, Structure};
+pub use fit::{FitOptions, Fitted, Structure};
 pub use model::{Start, StateSpace};
 pub use require::{MAX_COLUMNS, MAX_DIMENSIONS};
 pub use simulate::Simulation;

@@ -2,12 +2,12 @@
 
 use bda_core::{SeededRng, Univariate};
 use bda_hmm::Sequences;
-use bda_hmm::markov::{Fit, FitOptions, MarkovChain};
+use bda_hmm::markov::{FitOptions, Fitted, MarkovChain};
 use rand::{RngExt, SeedableRng};
 
 const NA: f64 = f64::NAN;
 
-fn fit(data: &Sequences, n_symbols: usize, order: usize) -> Fit {
+fn fit(data: &Sequences, n_symbols: usize, order: usize) -> Fitted {
     MarkovChain::fit(data, n_symbols, order..=order, &FitOptions::default()).unwrap()
 }
 
@@ -39,7 +39,7 @@ fn joint_with_next(chain: &MarkovChain, context: &[u32], rest: &[f64]) -> Vec<f6
 fn transitions_are_not_counted_across_gaps_or_sequences() {
     let data = Sequences::new(&[0.0, 0.0, 1.0, NA, 1.0, 0.0, 0.0, 1.0]).with_lengths(&[6, 2]);
     let data = data.unwrap().with_weights(&[1.0, 2.0]).unwrap();
-    let Fit { model, best, .. } = fit(&data, 2, 1);
+    let Fitted { model, best, .. } = fit(&data, 2, 1);
     assert_eq!(model.successors(&[0]).unwrap(), [(0, 1.0), (1, 3.0)]);
     assert_eq!(model.successors(&[1]).unwrap(), [(0, 1.0)]);
     assert_eq!((best.criteria.n_observations, best.criteria.n_parameters), (5, 2));
@@ -73,7 +73,7 @@ fn a_range_of_orders_is_each_order_on_the_same_rows() {
 
 #[test]
 fn a_huge_order_holds_only_what_it_saw_and_scores_new_data() {
-    let Fit { model, best, .. } = fit(&Sequences::new(&random_symbols(300, 4, 2)), 4, 100);
+    let Fitted { model, best, .. } = fit(&Sequences::new(&random_symbols(300, 4, 2)), 4, 100);
     assert_eq!((best.n_contexts, best.n_parameters), (200, 3.0 * 4f64.powi(100)));
     assert_close(&[best.criteria.aic / best.n_parameters], &[2.0], 1e-12);
     let score = model.score(&Sequences::new(&random_symbols(110, 4, 3)), 0).unwrap();

@@ -3,7 +3,7 @@
 
 use bda_core::SeededRng;
 use bda_hmm::Sequences;
-use bda_hmm::state_space::{Fit, FitOptions, StateSpace, Structure};
+use bda_hmm::state_space::{FitOptions, Fitted, StateSpace, Structure};
 use nalgebra::DMatrix;
 use rand::SeedableRng;
 
@@ -24,9 +24,9 @@ fn series() -> Vec<f64> {
     (0..200).map(value).collect()
 }
 
-fn fit(data: &Sequences, structure: Structure) -> Fit {
+fn fit(data: &Sequences, structure: Structure) -> Fitted {
     let fit = StateSpace::fit(data, structure, &FitOptions::default()).unwrap();
-    assert!(fit.converged);
+    assert_eq!(fit.stop, bda_hmm::Stop::Converged);
     fit
 }
 
@@ -34,7 +34,7 @@ fn fit(data: &Sequences, structure: Structure) -> Fit {
 fn a_level_matches_statsmodels_in_any_units() {
     for (unit, origin) in [(1.0, 0.0), (1e-100, 0.0), (1e100, 0.0), (1.0, 1e9)] {
         let values: Vec<_> = series().iter().map(|x| origin + unit * x).collect();
-        let Fit { model, criteria, .. } = fit(&Sequences::new(&values), Structure::Level);
+        let Fitted { model, criteria, .. } = fit(&Sequences::new(&values), Structure::Level);
         assert_close(model.observation_covariance()[0] / unit / unit, 0.409_462_29, 1e-4);
         assert_close(model.transition_covariance()[0] / unit / unit, 1.110_418_73, 1e-4);
         assert_eq!((criteria.n_parameters, criteria.n_observations), (2, 187));
@@ -46,7 +46,7 @@ fn a_level_matches_statsmodels_in_any_units() {
 fn a_trend_matches_statsmodels() {
     let values = series();
     let data = Sequences::new(&values);
-    let Fit { model, criteria, .. } = fit(&data, Structure::Trend);
+    let Fitted { model, criteria, .. } = fit(&data, Structure::Trend);
     assert_close(criteria.ln_likelihood, -307.058_984_74, 1e-9);
     assert_close(model.observation_covariance()[0], 0.682_562_46, 1e-5);
     assert_close(model.transition_covariance()[(1, 1)] / 0.003_501_902_6, 1.0, 1e-4);
@@ -60,7 +60,7 @@ fn a_trend_matches_statsmodels() {
 #[test]
 fn one_dimension_matches_the_noisy_autoregression_of_statsmodels() {
     let changes: Vec<_> = series().windows(7).map(|rows| rows[6] - rows[0]).collect();
-    let Fit { model, criteria, .. } = fit(&Sequences::new(&changes), Structure::General(1));
+    let Fitted { model, criteria, .. } = fit(&Sequences::new(&changes), Structure::General(1));
     assert_eq!(criteria.n_parameters, 4);
     assert_close(criteria.ln_likelihood, -327.559_174_704, 1e-8);
     assert_close(model.transition()[0], 0.901_005_91, 1e-4);
@@ -94,7 +94,7 @@ fn fits_beat_the_truth_with_gaps_and_many_sequences() {
     {
         let rows = with_gaps(truth.simulate(400, rng).unwrap().rows, 0.1, rng);
         let data = Sequences::new(&rows).with_lengths(&[150, 1, 249]).unwrap();
-        let Fit { criteria, collinear, .. } = fit(&data, structure);
+        let Fitted { criteria, collinear, .. } = fit(&data, structure);
         let gain = criteria.ln_likelihood - truth.score(&data, 0).unwrap().ln_likelihood;
         assert!(!collinear && 0.0 < gain && gain < 2.0 * criteria.n_parameters as f64, "{gain}");
     }
@@ -104,7 +104,7 @@ fn fits_beat_the_truth_with_gaps_and_many_sequences() {
 fn duplicated_columns_fit_as_one() {
     let values = series();
     let twice = DMatrix::from_fn(200, 2, |row, _| values[row]);
-    let Fit { model, collinear, .. } = fit(&Sequences::new(&twice), Structure::Level);
+    let Fitted { model, collinear, .. } = fit(&Sequences::new(&twice), Structure::Level);
     assert!(collinear);
     model.observation_covariance().iter().for_each(|&entry| assert_close(entry, 0.409_462, 5e-3));
     let covariances = model.smoothed_covariances(&Sequences::new(&twice)).unwrap();

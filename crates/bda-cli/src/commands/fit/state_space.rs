@@ -66,13 +66,13 @@ impl FitStateSpace {
         let usual = FitOptions::default();
         let options = FitOptions {
             condition_on: self.source.condition_on.unwrap_or(0),
-            restarts: self.starts.unwrap_or(usual.restarts),
+            starts: self.starts.unwrap_or(usual.starts),
             seed: common.seed,
-            max_iterations: self.max_steps.unwrap_or(usual.max_iterations),
+            max_steps: self.max_steps.unwrap_or(usual.max_steps),
         };
         let fit = series.run(|data| StateSpace::fit(data, structure, &options))?;
-        let stop = if fit.converged { Stop::Converged } else { Stop::StepLimit };
-        if !fit.converged {
+        let stop = fit.stop;
+        if stop != Stop::Converged {
             warn(format!("the fit {stop}; raise --max-steps"));
         }
         if fit.collinear {
@@ -97,7 +97,7 @@ impl FitStateSpace {
             candidates: vec![Candidate { flaw: fit.collinear.then_some("collinear"), ..candidate }],
             chosen: 0,
             remarks: vec![format!("Structure: {words}"), format!("Search: {stop}")],
-            details: json!({"stop": stop, "steps": fit.iterations}),
+            details: json!({"stop": stop, "steps": fit.steps}),
         };
         outcome.deliver(common, |report| describe(report, &fit.model, structure, &columns))
     }

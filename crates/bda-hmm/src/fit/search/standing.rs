@@ -28,18 +28,19 @@ impl Standing {
         let Em { rules, occupancy, .. } = &climb.ascent;
         let (spreads, collapsed) = (rules.spreads(&climb.point), rules.collapsed(&climb.point));
         let is_usual = |state: &usize| occupancy[*state] >= FEW_ROWS && !collapsed.contains(state);
-        let usual = (0..spreads.len())
-            .filter(is_usual)
-            .map(|state| spreads[state])
-            .fold(f64::INFINITY, f64::min);
-        // A collapsed state earns nothing for being narrower than the usual ones, and a few rows
-        // that happen to lie close together nothing for being far narrower.
+        let usual = || (0..spreads.len()).filter(is_usual);
+        let narrowest = usual().map(|state| spreads[state]).fold(f64::INFINITY, f64::min);
+        let fullest = usual().max_by(|&a, &b| occupancy[a].total_cmp(&occupancy[b]));
+        // A collapsed state earns nothing for being narrower than the fullest, and a few rows that
+        // happen to lie close together nothing for being far narrower than all the usual states.
         let undue = |state: usize| {
-            let allowed = if collapsed.contains(&state) { usual } else { usual / 10.0 };
+            let allowed = fullest
+                .filter(|_| collapsed.contains(&state))
+                .map_or(narrowest / 10.0, |fullest| spreads[fullest]);
             occupancy[state] * (allowed / spreads[state]).ln().max(0.0)
         };
         let undue: f64 = (0..spreads.len())
-            .filter(|state| usual.is_finite() && !is_usual(state))
+            .filter(|state| narrowest.is_finite() && !is_usual(state))
             .map(undue)
             .sum();
         Self { is_sound: collapsed.is_empty(), merit: climb.value() - undue }

@@ -33,12 +33,12 @@ pub(super) struct Summit {
 pub(super) fn ascend(
     objective: &Objective,
     start: DVector<f64>,
-    max_iterations: usize,
+    max_steps: usize,
 ) -> Option<Summit> {
     let mut point = evaluate(objective, start)?;
     let (mut history, mut values) = (History::default(), vec![point.value]);
     let mut converged = false;
-    while !converged && values.len() <= max_iterations {
+    while !converged && values.len() <= max_steps {
         let Some(next) = line_search(objective, &point, &history.direction(&point.gradient)) else {
             // Only a failure of the plain gradient shows that nothing more is to be had.
             converged = history.0.is_empty();

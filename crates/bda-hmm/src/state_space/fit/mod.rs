@@ -19,7 +19,7 @@ use super::decorrelate::decorrelate;
 use super::model::{Start, StateSpace};
 use super::require;
 use crate::error::ensure;
-use crate::{Criteria, Error, Result, Sequences};
+use crate::{Criteria, Error, Result, Sequences, Stop};
 
 /// On long data, guesses for the general model compete on about this many rows.
 const SAMPLE_ROWS: usize = 2000;
@@ -71,30 +71,30 @@ pub struct FitOptions {
     /// The likelihood is conditional on this many rows at the start of each sequence.
     pub condition_on: usize,
     /// The number of random first guesses for a general model, beside those taken from the data.
-    pub restarts: usize,
+    pub starts: usize,
     /// The seed of those guesses.
     pub seed: u64,
     /// The most steps that one ascent may take.
-    pub max_iterations: usize,
+    pub max_steps: usize,
 }
 
 impl Default for FitOptions {
     fn default() -> Self {
-        Self { condition_on: 0, restarts: 5, seed: 0, max_iterations: 2000 }
+        Self { condition_on: 0, starts: 5, seed: 0, max_steps: 2000 }
     }
 }
 
 /// A fitted [`StateSpace`].
 #[derive(Debug, Clone, PartialEq)]
-pub struct Fit {
+pub struct Fitted {
     /// The model. A variance whose best value is 0 comes out tiny, but positive.
     pub model: StateSpace,
     /// Its likelihood, and the criteria that follow.
     pub criteria: Criteria,
     /// The number of steps in the final ascent.
-    pub iterations: usize,
-    /// Whether that ascent ended at a maximum, and not at the limit on steps.
-    pub converged: bool,
+    pub steps: usize,
+    /// Why the winning climb ended.
+    pub stop: Stop,
     /// Whether some column is a linear function of the others. The likelihood then has no upper
     /// bound, and its value reflects only a floor under the noise.
     pub collinear: bool,
@@ -106,7 +106,7 @@ impl StateSpace {
     /// # Errors
     /// If a size passes its limit, a value is infinite, a column has no variation, or there are too
     /// few values for the parameters.
-    pub fn fit(data: &Sequences, structure: Structure, options: &FitOptions) -> Result<Fit> {
+    pub fn fit(data: &Sequences, structure: Structure, options: &FitOptions) -> Result<Fitted> {
         let width = data.rows().width();
         require::sizes(structure.dimensions(width), width)?;
         require::rows(data.rows(), width)?;
@@ -119,17 +119,17 @@ impl StateSpace {
             Structure::General(size) => leading_guesses(&likelihood, size, options)?,
         };
         let Some((model, summit)) =
-            likelihood.climb(&guesses, options.max_iterations).into_iter().next()
+            likelihood.climb(&guesses, options.max_steps).into_iter().next()
         else {
             return Err(Error::Invalid("no model gives the data a finite likelihood".into()));
         };
         let model = model.starting_like(data)?;
         let score = model.score(data, options.condition_on)?;
         ensure!(score.n_observations > 0, "no rows are left to count");
-        Ok(Fit {
+        Ok(Fitted {
             criteria: Criteria::new(score.ln_likelihood, n_parameters, score.n_observations),
-            iterations: summit.iterations,
-            converged: summit.converged,
+            steps: summit.iterations,
+            stop: if summit.converged { Stop::Converged } else { Stop::StepLimit },
             collinear: model.is_collinear(),
             model,
         })
@@ -158,11 +158,11 @@ impl StateSpace {
 fn leading_guesses(likelihood: &Likelihood, size: usize, options: &FitOptions) -> Result<Guesses> {
     let (data, mut rng) = (Standardised::new(likelihood), SeededRng::seed_from_u64(options.seed));
     let mut models = data.informed_guesses(size);
-    let random = options.restarts.max(usize::from(models.is_empty()));
+    let random = options.starts.max(usize::from(models.is_empty()));
     models.extend((0..random).filter_map(|_| data.random_guess(size, &mut rng)));
     ensure!(!models.is_empty(), "the data suggest no model to start from");
     let guesses = Guesses { scales: models[0].observation_covariance().diagonal(), models };
-    let (sample, steps) = (likelihood.sample(SAMPLE_ROWS), HEAT_STEPS.min(options.max_iterations));
+    let (sample, steps) = (likelihood.sample(SAMPLE_ROWS), HEAT_STEPS.min(options.max_steps));
     let ends = sample.as_ref().unwrap_or(likelihood).climb(&guesses, steps);
     let leaders = ends.iter().filter_map(|(model, _)| general::resumed(model)).take(LEADERS);
     Ok(Guesses { models: leaders.collect(), ..guesses })

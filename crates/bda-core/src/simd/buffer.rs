@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 /// Values whose vectors never straddle two cache lines.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Buffer {
+pub struct Buffer {
     storage: Vec<f64>,
     start: usize,
     len: usize,
@@ -15,7 +15,7 @@ impl Buffer {
     const SLACK: usize = Self::LINE / size_of::<f64>();
 
     /// Makes room for `len` values, leaving whatever was there.
-    pub(super) fn resize(&mut self, len: usize) -> &mut [f64] {
+    pub fn resize(&mut self, len: usize) -> &mut [f64] {
         if self.storage.len() < len + Self::SLACK {
             self.storage = vec![0.0; len + Self::SLACK];
             self.start = self.storage.as_ptr().align_offset(Self::LINE).min(Self::SLACK);
@@ -24,7 +24,8 @@ impl Buffer {
         self
     }
 
-    pub(super) fn capacity(&self) -> usize {
+    /// The number of values that it has allocated.
+    pub fn capacity(&self) -> usize {
         self.storage.len()
     }
 }
