@@ -1,5 +1,6 @@
 //! Weighing one hypothesis against another.
 
+use bda_core::family::ln_likelihood;
 use bda_core::special::{logistic, logit};
 use bda_core::{Rows, require};
 
@@ -61,7 +62,7 @@ impl BayesFactor {
     ) -> Result<Self> {
         let rows = rows.into();
         bulk::check(point, rows)?;
-        Self::from_ln_evidence(prior.ln_evidence(rows)?, bulk::ln_likelihood(point, rows))
+        Self::from_ln_evidence(prior.ln_evidence(rows)?, ln_likelihood(point, rows))
     }
 
     /// The factor.

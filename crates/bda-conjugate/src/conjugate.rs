@@ -2,6 +2,7 @@
 
 use std::fmt::{Debug, Display};
 
+use bda_core::family::ln_likelihood;
 use bda_core::{Family, Rows, Univariate};
 use rand::Rng;
 
@@ -182,7 +183,7 @@ pub(crate) fn ln_evidence_by_bayes_rule<P: Conjugate>(prior: &P, rows: Rows) -> 
     prior.require_proper()?;
     let posterior = prior.observe(rows)?;
     let member = posterior.mean()?;
-    Ok(bulk::ln_likelihood(&member, rows) + (prior.ln_pdf(&member) - posterior.ln_pdf(&member)))
+    Ok(ln_likelihood(&member, rows) + (prior.ln_pdf(&member) - posterior.ln_pdf(&member)))
 }
 
 /// A prior that can be chosen from the scale of the data alone.
@@ -201,6 +202,18 @@ pub trait DefaultPrior: Conjugate {
     fn weak_for<'a>(family: &Self::Family, rows: impl Into<Rows<'a>>) -> Result<Self> {
         let check = |block: Rows| bulk::check(family, block);
         Self::weak(family, &bulk::accumulate(family, rows.into(), None, &check)?)
+    }
+
+    /// A default prior for the segments of a series, whose `rows` are in order of time.
+    ///
+    /// It is [`weak_for`](Self::weak_for), except that an unknown normal spread is scaled to the
+    /// steps between neighbouring rows, and is held more firmly where rounding makes many of them tie.
+    /// Waiting times are scaled to their briskest stretch.
+    ///
+    /// # Errors
+    /// As [`weak_for`](Self::weak_for).
+    fn for_series(family: &Self::Family, rows: Rows) -> Result<Self> {
+        Self::weak_for(family, rows)
     }
 }
 

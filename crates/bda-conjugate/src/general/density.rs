@@ -120,7 +120,9 @@ pub fn ln_likelihood<'a, F: Family, R: Into<Rows<'a>>>(
     let values: Arc<[f64]> =
         (0..rows.width()).flat_map(|column| rows.column(column)).copied().collect();
     Ok(move |parameter| match family.with_parameters(&[parameter]) {
-        Ok(member) => bulk::ln_likelihood(&member, Rows::from_columns(&values, member.width())),
+        Ok(member) => {
+            bda_core::family::ln_likelihood(&member, Rows::from_columns(&values, member.width()))
+        }
         Err(_) => f64::NEG_INFINITY,
     })
 }

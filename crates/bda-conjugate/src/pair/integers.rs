@@ -4,9 +4,9 @@
 use std::ops::Range;
 
 use bda_core::dispatch;
+use bda_core::family::in_tasks;
 
 use super::{BernoulliPrior, CategoricalPrior, PoissonPrior};
-use crate::bulk::in_tasks;
 use crate::{Error, Result};
 
 /// Tallies kept side by side, so that a run of one symbol does not wait on a single counter.

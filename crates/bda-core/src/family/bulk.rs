@@ -1,5 +1,6 @@
 //! Log-densities and fits over any number of rows, on every core.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
@@ -11,6 +12,11 @@ use crate::{Error, Result, Rows};
 const BLOCK: usize = 512;
 /// A thread takes this many rows at a time. Fewer do not repay waking it.
 const SHARE: usize = 32 * BLOCK;
+/// Rows that are checked and then summed while they are in the first-level cache.
+const SUMMED_BLOCK: usize = 4 * BLOCK;
+/// Rows that one thread sums at a time. A sum costs less a row than a density does.
+const TASK: usize = 32 * SUMMED_BLOCK;
+static UNIT_WEIGHTS: [f64; SUMMED_BLOCK] = [1.0; SUMMED_BLOCK];
 /// A fit ends when no parameter moves by this share of its natural step, or after `MOST_STEPS`.
 const TOLERANCE: f64 = 1e-10;
 const MOST_STEPS: usize = 1000;
@@ -77,20 +83,11 @@ fn all_ln_densities(density: &(dyn LogDensity + Sync), rows: Rows) -> Result<Vec
 pub fn fit<'a, F: Family>(start: &F, rows: impl Into<Rows<'a>>, weights: &[f64]) -> Result<F> {
     let rows = rows.into();
     require_width(start, rows)?;
-    if rows.len() != weights.len() {
-        return Err(Error::Invalid(format!(
-            "there are {} rows, but {} weights",
-            rows.len(),
-            weights.len()
-        )));
-    }
     start.check(rows)?;
-    weights
-        .iter()
-        .try_for_each(|&weight| crate::require::non_negative("a weight", weight).map(drop))?;
     let mut member = start.clone();
     for _ in 0..MOST_STEPS {
-        let next = member.maximize(&summarize(&member, rows, weights))?;
+        let statistic = summarize::<F, Error>(&member, rows, Some(weights), &|_, _| Ok(()))?;
+        let next = member.maximize(&statistic)?;
         if is_settled(&std::mem::replace(&mut member, next), &member) {
             break;
         }
@@ -98,21 +95,69 @@ pub fn fit<'a, F: Family>(start: &F, rows: impl Into<Rows<'a>>, weights: &[f64])
     Ok(member)
 }
 
-fn summarize<F: Family>(member: &F, rows: Rows, weights: &[f64]) -> F::Statistic {
-    let summarize_share = |(share, weights): (usize, &[f64])| {
-        let mut statistic = member.empty_statistic();
-        for (start, weights) in (share * SHARE..).step_by(BLOCK).zip(weights.chunks(BLOCK)) {
-            member.accumulate(&mut statistic, rows.slice(start..start + weights.len()), weights);
+/// The statistic of `rows` under `member`, with the same bits at any thread count. Each block must
+/// first pass `check`, which is also given the block's first row. No `weights` means 1 each.
+///
+/// # Errors
+/// If the weights are not valid, or else the first error that `check` gives.
+pub fn summarize<F: Family, E: From<Error> + Send>(
+    member: &F,
+    rows: Rows,
+    weights: Option<&[f64]>,
+    check: &(dyn Fn(Rows, usize) -> Result<(), E> + Sync),
+) -> Result<F::Statistic, E> {
+    weights.map_or(Ok(()), |weights| require_weights(weights, rows.len()))?;
+    let parts = in_tasks(rows.len(), |task| {
+        let mut part = member.empty_statistic();
+        for range in pieces(task, SUMMED_BLOCK) {
+            let block = rows.slice(range.clone());
+            check(block, range.start)?;
+            let weights = weights.map_or(&UNIT_WEIGHTS[..range.len()], |all| &all[range]);
+            member.accumulate(&mut part, block, weights);
         }
-        statistic
-    };
-    if weights.len() <= SHARE {
-        return summarize_share((0, weights));
+        Ok(part)
+    });
+    parts.into_iter().try_fold(member.empty_statistic(), |mut whole, part: Result<_, E>| {
+        whole.merge(&part?);
+        Ok(whole)
+    })
+}
+
+/// Runs `task` in parallel on stretches of `len` rows, which the length alone fixes, and gives the
+/// results in order. One stretch does not wake the pool.
+pub fn in_tasks<T: Send>(len: usize, task: impl Fn(Range<usize>) -> T + Sync + Send) -> Vec<T> {
+    if len <= TASK {
+        return vec![task(0..len)];
     }
-    let parts: Vec<_> = weights.par_chunks(SHARE).enumerate().map(summarize_share).collect();
-    let mut whole = member.empty_statistic();
-    parts.iter().for_each(|part| whole.merge(part));
-    whole
+    pieces(0..len, TASK).collect::<Vec<_>>().into_par_iter().map(task).collect()
+}
+
+/// The sum of [`ln_densities`], for `rows` that have passed [`LogDensity::check`].
+pub fn ln_likelihood(density: &(dyn LogDensity + Sync), rows: Rows) -> f64 {
+    let task = |task: Range<usize>| {
+        let mut terms = vec![0.0; task.len().min(SUMMED_BLOCK)];
+        for range in pieces(task, SUMMED_BLOCK) {
+            density.add_ln_densities(rows.slice(range.clone()), &mut terms[..range.len()]);
+        }
+        terms.iter().sum::<f64>()
+    };
+    in_tasks(rows.len(), task).iter().sum()
+}
+
+fn pieces(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = rows.end;
+    rows.step_by(size).map(move |start| start..end.min(start + size))
+}
+
+fn require_weights(weights: &[f64], rows: usize) -> Result<()> {
+    if weights.len() != rows {
+        return Err(Error::Invalid(format!("there are {} weights for {rows} rows", weights.len())));
+    }
+    let Some(row) = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight)) else {
+        return Ok(());
+    };
+    let weight = weights[row];
+    Err(Error::Invalid(format!("row {row} has weight {weight}, but it must be finite, 0 or more")))
 }
 
 fn is_settled<F: Family>(old: &F, new: &F) -> bool {

@@ -83,7 +83,7 @@ mod von_mises;
 
 pub use bernoulli::Bernoulli;
 pub use binomial::BinomialWithTrials;
-pub use bulk::{fit, ln_densities};
+pub use bulk::{fit, in_tasks, ln_densities, ln_likelihood, summarize};
 pub use constraints::Constraints;
 pub use gamma_with_zeros::GammaWithZeros;
 pub use independent_normals::{DiagonalNormal, IndependentNormals, SphericalNormal};
