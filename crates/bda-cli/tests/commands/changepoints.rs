@@ -62,6 +62,8 @@ fn sequences_are_searched_apart() {
 #[test]
 fn bad_input_is_refused() {
     let folder = Folder::new().with("d.csv", "y,x\n1,2\n2.5,NA\n3,1\n");
+    let folder = folder.with("huge.csv", "y\n1\n1e300\n");
+    folder.refuses("changepoints normal huge.csv", 1, &["line 3", "1e154"]);
     folder.refuses("changepoints poisson d.csv --column y", 1, &["line 3", "2.5"]);
     folder.refuses("changepoints multivariate-normal d.csv", 1, &["line 3", "'x'"]);
     folder.refuses("changepoints poisson d.csv --column x --prior gamma(0.5,0)", 1, &["improper"]);

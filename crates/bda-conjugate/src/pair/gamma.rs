@@ -12,7 +12,7 @@ use rand::Rng;
 use serde::{Deserialize, Serialize};
 
 use super::rate_families::{RateFamily, events_in};
-use super::{boxed, lanes, require_all, require_response};
+use super::{WEAK_SPREAD, boxed, lanes, require_all, require_response};
 use crate::conjugate::{ln_evidence_by_bayes_rule, statistic_of};
 use crate::dirichlet::shape_divergence;
 use crate::display::Short;
@@ -20,6 +20,8 @@ use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Resu
 
 /// The least rate of a mode or a draw. Its reciprocal can still be squared.
 const LEAST_RATE: f64 = 1e-150;
+/// Enough waits in a row to give their rate to about a quarter.
+const STRETCH: usize = 16;
 
 /// gamma(shape, rate) for the `rate` of the family `F`. It is improper if either is 0.
 ///
@@ -211,6 +213,20 @@ impl<F: RateFamily> DefaultPrior for GammaPrior<F> {
             return Self::new(1.0, F::weak_exposure(&pooled));
         }
         Err(Error::Invalid("the observed rows have no exposure to scale a default prior to".into()))
+    }
+
+    fn for_series(family: &F, rows: Rows) -> Result<Self> {
+        let pooled = Self::weak_for(family, rows)?;
+        if !F::WAITS {
+            return Ok(pooled);
+        }
+        // The prior's wait is added to every segment's, so it must not swamp the briskest one.
+        let waits: Vec<f64> = rows.column(0).iter().copied().filter(|&wait| wait > 0.0).collect();
+        let weak_wait = |some: &[f64]| WEAK_SPREAD * some.iter().sum::<f64>() / some.len() as f64;
+        Self::new(
+            pooled.shape,
+            waits.chunks_exact(STRETCH).map(weak_wait).fold(pooled.rate, f64::min),
+        )
     }
 }
 

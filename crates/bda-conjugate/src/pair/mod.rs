@@ -6,6 +6,7 @@ mod gamma;
 mod integers;
 mod lanes;
 mod multivariate_normal;
+mod noise;
 mod normal;
 mod normal_mean;
 mod normal_variance;

@@ -11,6 +11,7 @@ use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
+use super::noise::Noise;
 use super::pseudo_rows::{PseudoRows, semidefinite_factor, standard_normals};
 use super::spread::Spread;
 use super::{WEAK_COUNT, boxed, lanes, require_all, require_response, require_rows};
@@ -246,6 +247,20 @@ impl DefaultPrior for MultivariateNormalPrior {
         let factor = DMatrix::from_diagonal(&mean.zip_map(&pooled.scatter().diagonal(), scale));
         let prior =
             Self { df: mean.len() as f64, rows: PseudoRows { count: WEAK_COUNT, mean, factor } };
+        prior.require_proper().map(|()| prior)
+    }
+
+    fn for_series(family: &MultivariateNormal, rows: Rows) -> Result<Self> {
+        let mut prior = Self::weak_for(family, rows)?;
+        let noise_in = |column| Noise::of(rows.column(column), prior.column_spread(column));
+        let noises: Vec<Noise> = (0..rows.width()).map(noise_in).collect();
+        // The columns share one count and one df, so each is set by the column that needs it most.
+        let residuals = noises.iter().map(|noise| noise.residuals).fold(0.0, f64::max);
+        for (column, noise) in noises.into_iter().enumerate() {
+            prior.rows.factor[(column, column)] *= Noise { residuals, ..noise }.stretch();
+            prior.rows.count = prior.rows.count.min(noise.count());
+        }
+        prior.df += residuals;
         prior.require_proper().map(|()| prior)
     }
 }

@@ -6,10 +6,11 @@ use std::fmt::{self, Display, Formatter};
 use bda_core::distribution::{InverseGamma, Normal, SquareRoot, StudentT};
 use bda_core::family::Moments;
 use bda_core::special::ln_ratio;
-use bda_core::{Statistic, Univariate, require};
+use bda_core::{Rows, Statistic, Univariate, require};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
+use super::noise::Noise;
 use super::pseudo_rows::blend;
 use super::spread::{Spread, add_ln_students};
 use super::{WEAK_COUNT, boxed, lanes, require_all, require_response, require_rows};
@@ -163,6 +164,14 @@ impl DefaultPrior for NormalPrior {
     fn weak(_: &Normal, pooled: &Moments) -> Result<Self> {
         require_rows(pooled.weight)?;
         let prior = Self { mean: pooled.mean, count: WEAK_COUNT, spread: Spread::weak(pooled) };
+        prior.require_proper().map(|()| prior)
+    }
+
+    fn for_series(family: &Normal, rows: Rows) -> Result<Self> {
+        let Self { mean, spread, .. } = Self::weak_for(family, rows)?;
+        let noise = Noise::of(rows.column(0), spread);
+        let (df, squares) = (spread.df + noise.residuals, spread.squares * noise.stretch().powi(2));
+        let prior = Self { mean, count: noise.count(), spread: Spread { df, squares } };
         prior.require_proper().map(|()| prior)
     }
 }

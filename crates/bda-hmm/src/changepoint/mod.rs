@@ -9,7 +9,7 @@
 //! use bda_hmm::changepoint::ChangePoints;
 //!
 //! let level = [10.1, 9.8, 10.3, 9.9, 10.0, 14.2, 13.9, f64::NAN, 14.1, 13.8];
-//! let prior = NormalPrior::weak_for(&Normal::default(), &level)?;
+//! let prior = NormalPrior::for_series(&Normal::default(), (&level).into())?;
 //! let found = ChangePoints::new(prior, 100.0)?.segment(&level)?;
 //! assert_eq!(found.changes().len(), 1);
 //! assert_eq!(found.changes()[0].row, 5);

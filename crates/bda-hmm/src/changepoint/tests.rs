@@ -157,3 +157,48 @@ fn bad_input_is_refused_with_its_place() {
     assert!(filter.push(&[f64::INFINITY]).unwrap_err().to_string().starts_with("row 1"));
     assert!(filter.push(&[1.0, 2.0]).is_err() && filter.push(&[2.0]).is_ok());
 }
+
+/// The changes in `values` under the default priors of a normal, of a regression on an irrelevant
+/// column, and of a bivariate normal with that column.
+fn default_changes(values: &[f64]) -> [Vec<usize>; 3] {
+    use bda_core::{Rows, distribution::MultivariateNormal, family::Regression};
+
+    fn changes<P: DefaultPrior>(family: &P::Family, rows: Rows) -> Vec<usize> {
+        let prior = P::for_series(family, rows).unwrap();
+        rows_of(&ChangePoints::new(prior, 100.0).unwrap().segment(rows).unwrap())
+    }
+    let irrelevant = SeededRng::seed_from_u64(4).sample_iter(Normal::default()).take(values.len());
+    let both: Vec<f64> = values.iter().copied().chain(irrelevant).collect();
+    let pairs = Rows::from_columns(&both, 2);
+    [
+        changes::<NormalPrior>(&Normal::default(), values.into()),
+        changes::<RegressionPrior>(&Regression::standard(1), pairs),
+        changes::<MultivariateNormalPrior>(&MultivariateNormal::standard(2).unwrap(), pairs),
+    ]
+}
+
+#[test]
+fn rounding_is_not_change() {
+    for (sd, unit) in [(0.25, 1e-9), (0.4, 1.0), (0.4, 0.1), (1.0, 1e12)] {
+        let round = |noise: f64| (5.0 + sd * noise).round() * unit;
+        let values: Vec<f64> = levels(&[(500, 0.0)]).into_iter().map(round).collect();
+        assert_eq!(default_changes(&values), [[0; 0]; 3], "sd {sd} in units of {unit}");
+    }
+}
+
+#[test]
+fn a_huge_step_does_not_hide_a_small_one() {
+    for unit in [1e-9, 1.0, 1e12] {
+        let values = levels(&[(100, 0.0), (100, 3.0), (100, 1e6)]);
+        let values: Vec<f64> = values.into_iter().map(|value| value * unit).collect();
+        assert_eq!(default_changes(&values), [[100, 200]; 3], "in units of {unit}");
+    }
+}
+
+#[test]
+fn long_waits_do_not_swamp_short_ones() {
+    let waits = [[1.0; 100], [1e4; 100]].concat();
+    let prior = ExponentialPrior::for_series(&Default::default(), (&waits).into()).unwrap();
+    let rate = prior.observe(&waits[..100]).unwrap().mean().unwrap().rate();
+    assert!((rate - 1.0).abs() < 0.01, "{rate}");
+}

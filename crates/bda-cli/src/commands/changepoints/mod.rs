@@ -92,6 +92,7 @@ impl Search<'_> {
             "{} has no observed rows",
             self.table.file()
         );
+        self.require_squarable()?;
         match (self.sample.family, self.command.model.known_sd) {
             (FamilyName::Binomial, _) => self.with::<BinomialPrior>(Default::default()),
             (FamilyName::Poisson, _) => self.with::<ExposurePrior>(Default::default()),
@@ -110,10 +111,22 @@ impl Search<'_> {
         }
     }
 
+    /// Names the first measurement that is too large to square.
+    fn require_squarable(&self) -> Result<()> {
+        use FamilyName::{MultivariateNormal, Normal, Regression};
+        let rows = self.sample.rows();
+        if !matches!(self.sample.family, Normal | Regression | MultivariateNormal) {
+            return Ok(());
+        }
+        let check = |column| rows.require(column, "below 1e154 in size", |x| x.abs() < 1e154);
+        (0..rows.width()).try_for_each(check).map_err(|error| self.table.locate(error))
+    }
+
     fn with<P: Written + DefaultPrior + Serialize>(&self, family: P::Family) -> Result<Findings> {
         match &self.command.model.prior {
             None => self.under(
-                P::weak_for(&family, self.sample.rows()).map_err(|error| self.explain(error, 0))?,
+                P::for_series(&family, self.sample.rows())
+                    .map_err(|error| self.explain(error, 0))?,
             ),
             Some(spec) if spec.components.len() == 1 => {
                 self.under(priors::single::<P>(spec, &family)?)

@@ -4,10 +4,11 @@ use std::f64::consts::TAU;
 
 use bda_core::distribution::{InverseGamma, MultivariateT, SquareRoot, StudentT};
 use bda_core::family::{Moments, Regression, Triangle};
-use bda_core::{Univariate, require};
+use bda_core::{Rows, Univariate, require};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
+use crate::pair::noise::Noise;
 use crate::pair::pseudo_rows::{PseudoRows, standard_normals};
 use crate::pair::spread::{Spread, add_ln_students};
 use crate::pair::{WEAK_COUNT, boxed, lanes, require_all, require_response, require_rows};
@@ -249,6 +250,17 @@ impl DefaultPrior for RegressionPrior {
         rows.factor *= (WEAK_COUNT / weight).sqrt();
         rows.factor[(last, last)] = spread.scale();
         let prior = Self { rows: PseudoRows { count: WEAK_COUNT, ..rows }, df: spread.df };
+        prior.require_proper().map(|()| prior)
+    }
+
+    fn for_series(family: &Regression, rows: Rows) -> Result<Self> {
+        let mut prior = Self::weak_for(family, rows)?;
+        let (spread, last) = (prior.spread(), prior.rows.predictors());
+        let noise = Noise::of(rows.column(0), spread);
+        prior.rows.factor *= (noise.count() / WEAK_COUNT).sqrt();
+        prior.rows.factor[(last, last)] = spread.scale() * noise.stretch();
+        prior.rows.count = noise.count();
+        prior.df += noise.residuals;
         prior.require_proper().map(|()| prior)
     }
 }
