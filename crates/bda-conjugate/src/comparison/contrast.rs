@@ -5,8 +5,13 @@ use bda_core::distribution::find_turning_points;
 use bda_core::rand::Rng;
 use bda_core::special::normal_cdf;
 
-use super::mesh::Mesh;
+use super::mesh::{Mesh, TOLERANCE, sliver};
 use crate::{Error, Result};
+
+/// The most probability that a term of a ratio may have nearer to 0 than floats can resolve.
+const MOST_UNRESOLVED: f64 = 0.005;
+/// The largest relative error that an integral is ever allowed.
+const LOOSEST_TOLERANCE: f64 = 1e-2;
 
 /// The distribution of first − second, or of first / second, when they are independent.
 #[derive(Debug, Clone)]
@@ -57,19 +62,27 @@ impl<'a> Contrast<'a> {
     /// The distribution of `first` / `second`.
     ///
     /// # Errors
-    /// Unless `first` has a density, and `second` is positive.
+    /// Unless `first` has a density, and `second` is positive. Neither may often be within
+    /// 10⁻³⁰⁰ of 0, as beta(0.001, 10) is.
     pub fn ratio(first: &'a dyn Univariate, second: &'a dyn Univariate) -> Result<Self> {
         if second.support().0 < 0.0 || second.cdf(0.0) > 0.0 {
             return Err(Error::Invalid(
                 "a ratio needs a denominator that is always positive".into(),
             ));
         }
+        let unresolved = |term: &dyn Univariate| term.cdf(sliver(0.0)) - term.cdf(-sliver(0.0));
+        if unresolved(first).max(unresolved(second)) > MOST_UNRESOLVED {
+            return Err(Error::Invalid(
+                "a term of the ratio is too often too near 0 for floats".into(),
+            ));
+        }
         let ratio = Self::without_moments(Operation::Divide, first, second)?;
         // With P(second < x) ∝ x^index near 0, its reciprocal has the moments below the index.
         let (near, nearer) = (second.quantile(1e-20), second.quantile(1e-30));
         let index = 1e10_f64.ln() / (near / nearer).ln() - 1e-6;
-        let expect =
-            |f: &dyn Fn(f64) -> f64| ratio.second_mesh.expectation(second, f, std::iter::empty());
+        let expect = |f: &dyn Fn(f64) -> f64| {
+            ratio.second_mesh.expectation(second, f, std::iter::empty(), TOLERANCE)
+        };
         let reciprocal = (index > 1.0).then(|| expect(&f64::recip));
         let spread =
             reciprocal.filter(|_| index > 2.0).map(|mean| expect(&|y| (y.recip() - mean).powi(2)));
@@ -100,6 +113,38 @@ impl<'a> Contrast<'a> {
         Ok(Self { operation, first, second, first_mesh, second_mesh, mean: None, variance: None })
     }
 
+    /// The relative error to ask at `x`. Where two poles nearly meet away from 0, the integrand is a
+    /// staircase of floats, and no splitting would make it smoother.
+    fn tolerance(&self, x: f64) -> f64 {
+        let coarseness = |(first, second): (f64, f64)| {
+            let gap = (x - self.operation.apply(first, second)).abs();
+            16.0 * f64::EPSILON * first.abs().max(second.abs()) / gap
+        };
+        let pairs = poles(self.first).flat_map(|a| poles(self.second).map(move |b| (a, b)));
+        pairs.map(coarseness).fold(TOLERANCE, f64::max).min(LOOSEST_TOLERANCE)
+    }
+
+    /// Whether a difference at `x` must be averaged over the first quantity. Otherwise that one's
+    /// pole would fall at −`x`, where floats are too coarse to find its probability.
+    fn is_reversed(&self, x: f64) -> bool {
+        self.operation == Operation::Subtract
+            && x < 0.0
+            && self.first_mesh.has_pole_at_zero()
+            && !self.second.is_discrete()
+            && self.second.atoms().is_empty()
+    }
+
+    /// The mean, over the first quantity, of `f(the second that would give a difference of x)`.
+    fn reversed_average(&self, x: f64, f: &dyn Fn(f64) -> f64) -> f64 {
+        let moved = self.second_mesh.marks.iter().map(|&(mark, slack)| (mark + x, slack));
+        self.first_mesh.expectation(
+            self.first,
+            &|first| f((first - x).min(f64::MAX)),
+            moved,
+            self.tolerance(x),
+        )
+    }
+
     /// The mean, over the second quantity, of `f(the first that would give x, the second)`.
     fn average(&self, x: f64, f: &dyn Fn(f64, f64) -> f64) -> f64 {
         if x.is_nan() {
@@ -116,21 +161,37 @@ impl<'a> Contrast<'a> {
             self.second,
             &integrand,
             self.first_mesh.marks.iter().map(moved),
+            self.tolerance(x),
         )
     }
 }
 
+/// The ends of the support at which the density is infinite.
+fn poles(distribution: &dyn Univariate) -> impl Iterator<Item = f64> {
+    let ends = <[f64; 2]>::from(distribution.support());
+    ends.into_iter().filter(move |&end| distribution.ln_pdf(end) == f64::INFINITY)
+}
+
 impl Univariate for Contrast<'_> {
     fn ln_pdf(&self, x: f64) -> f64 {
+        if self.is_reversed(x) {
+            return self.reversed_average(x, &|second| self.second.pdf(second)).ln();
+        }
         let stretch = |second| if self.operation == Operation::Divide { second } else { 1.0 };
         self.average(x, &|first, second| self.first.pdf(first) * stretch(second)).ln()
     }
 
     fn cdf(&self, x: f64) -> f64 {
+        if self.is_reversed(x) {
+            return self.reversed_average(x, &|second| self.second.sf(second)).min(1.0);
+        }
         self.average(x, &|first, _| self.first.cdf(first)).clamp(0.0, 1.0)
     }
 
     fn sf(&self, x: f64) -> f64 {
+        if self.is_reversed(x) {
+            return self.reversed_average(x, &|second| self.second.cdf(second)).min(1.0);
+        }
         self.average(x, &|first, _| self.first.sf(first)).clamp(0.0, 1.0)
     }
 

@@ -11,6 +11,10 @@ const SCORES: [f64; 7] = [2.0, 4.0, 6.5, 10.0, 16.0, 25.0, 37.0];
 /// Out to this score, no panel of a power-law tail spans more than `WIDEST_RATIO`.
 const FILLED_SCORE: f64 = 10.0;
 const WIDEST_RATIO: f64 = 8.0;
+/// The slack of a mark that only fills a gap, as a share of its distance. Others have less.
+const FILLING_SLACK: f64 = 0.5;
+/// The width of a panel in the log of x, where a power law is smooth.
+const WIDEST_LOG_PANEL: f64 = 24.0;
 /// Each value of a count is a separate term, and they must be few enough to add up.
 const MOST_VALUES: f64 = 100_000.0;
 
@@ -87,7 +91,7 @@ impl Mesh {
     fn fill(&mut self, pivot: f64, from: f64, to: f64) {
         let mut distance = from.abs().min(to.abs()).max(sliver(pivot)) * WIDEST_RATIO;
         while distance < from.abs().max(to.abs()) {
-            self.marks.push((pivot + distance.copysign(from), 0.5 * distance));
+            self.marks.push((pivot + distance.copysign(from), FILLING_SLACK * distance));
             distance *= WIDEST_RATIO;
         }
     }
@@ -106,11 +110,22 @@ impl Mesh {
 
     /// The cuts in order, with `more` of them, and thinned where they crowd.
     pub(super) fn breaks(&self, more: impl Iterator<Item = Mark>) -> Vec<f64> {
-        let mut marks: Vec<Mark> = self.marks.iter().copied().chain(more).collect();
-        marks.retain(|mark| mark.0.is_finite());
-        marks.sort_by(|a, b| a.0.total_cmp(&b.0));
-        marks.dedup_by(|(x, slack), (kept, _)| *x - *kept <= *slack);
-        marks.into_iter().map(|mark| mark.0).collect()
+        thinned(self.marks.iter().copied().chain(more).collect())
+    }
+
+    /// [`breaks`](Self::breaks) for the log of x, where far fewer are needed to reach 0.
+    fn ln_breaks(&self, more: impl Iterator<Item = Mark>) -> Vec<f64> {
+        let in_logs = |(x, slack): Mark| {
+            let is_filling = slack >= FILLING_SLACK * x;
+            (x.ln(), if is_filling { WIDEST_LOG_PANEL } else { slack / x })
+        };
+        let marks = self.marks.iter().copied().chain(more);
+        thinned(marks.filter(|mark| mark.0 >= sliver(0.0)).map(in_logs).collect())
+    }
+
+    /// Whether the density starts at 0 and is infinite there, but nowhere else.
+    pub(super) fn has_pole_at_zero(&self) -> bool {
+        matches!(self.jumps[..], [(0.0, _)])
     }
 
     /// The density at `x`, leaving out the probability that lies in the jumps.
@@ -130,15 +145,18 @@ impl Mesh {
         distribution: &dyn Univariate,
         f: &dyn Fn(f64) -> f64,
         marks: impl Iterator<Item = Mark>,
+        tolerance: f64,
     ) -> f64 {
         let weighted =
             |weight: f64, x: f64| if weight > 0.0 { finite_or_zero(weight * f(x)) } else { 0.0 };
         let in_jump = |&jump: &(f64, f64)| weighted(mass(distribution, jump), jump.1);
-        let smooth = integrate(
-            |x| weighted(self.density(distribution, x), x),
-            &self.breaks(marks),
-            TOLERANCE,
-        );
+        let density = |x: f64| self.density(distribution, x);
+        let smooth = if self.has_pole_at_zero() {
+            let integrand = |x: f64| weighted(x * density(x), x);
+            integrate(|ln_x| integrand(ln_x.exp()), &self.ln_breaks(marks), tolerance)
+        } else {
+            integrate(|x| weighted(density(x), x), &self.breaks(marks), tolerance)
+        };
         smooth.value + self.jumps.iter().map(in_jump).sum::<f64>()
     }
 }
@@ -146,8 +164,15 @@ impl Mesh {
 /// The relative error asked of each integral. The error reached is nearly always far smaller.
 pub(super) const TOLERANCE: f64 = 1e-8;
 
+fn thinned(mut marks: Vec<Mark>) -> Vec<f64> {
+    marks.retain(|mark| mark.0.is_finite());
+    marks.sort_by(|a, b| a.0.total_cmp(&b.0));
+    marks.dedup_by(|(x, slack), (kept, _)| *x - *kept <= *slack);
+    marks.into_iter().map(|mark| mark.0).collect()
+}
+
 /// The distance from `x` within which floats are too coarse for quadrature.
-fn sliver(x: f64) -> f64 {
+pub(super) fn sliver(x: f64) -> f64 {
     (1e-11 * x.abs()).max(1e-300)
 }
 

@@ -94,3 +94,27 @@ fn differences_and_ratios_match_their_closed_forms() {
     let normal = Normal::new(1.0, 1.0).unwrap();
     assert!(Contrast::ratio(&normal, &normal).is_err());
 }
+
+#[test]
+fn like_quantities_with_a_pole_differ_symmetrically() {
+    for shape in [0.001, 0.05, 0.5] {
+        let each = Beta::new(shape, 10.0).unwrap();
+        let found = Summary::new(&Contrast::difference(&each, &each).unwrap(), 0.95).unwrap();
+        assert_eq!(found.hdi.len(), 1, "{found:?}");
+        for (edge, central) in found.hdi[0].into_iter().zip(found.central) {
+            assert_close(edge, central, 1e-5);
+        }
+        assert_close(-found.central[0], found.central[1], 1e-7);
+    }
+}
+
+#[test]
+fn a_ratio_spans_hundreds_of_decades_until_floats_run_out() {
+    // For powers of a uniform, P(ratio ≤ x) = x^shape / 2 up to 1.
+    let each = Beta::new(0.02, 1.0).unwrap();
+    let ratio = Contrast::ratio(&each, &each).unwrap();
+    assert_close(ratio.cdf(1e-50), 0.05, 1e-7);
+    assert_close(ratio.median(), 1.0, 1e-7);
+    let lost = Beta::new(0.001, 1.0).unwrap();
+    assert!(Contrast::ratio(&each, &lost).is_err() && Contrast::ratio(&lost, &each).is_err());
+}

@@ -21,7 +21,8 @@ pub(super) struct Findings<'a> {
     /// Of two groups: the second less the first.
     #[serde(skip_serializing_if = "Option::is_none")]
     difference: Option<Summary>,
-    /// Of two groups whose parameter is positive: the second over the first.
+    /// Of two groups whose parameter is positive: the second over the first, unless either is
+    /// too near 0 for floats.
     #[serde(skip_serializing_if = "Option::is_none")]
     ratio: Option<Summary>,
     level: f64,
@@ -56,8 +57,8 @@ impl<'a> Findings<'a> {
             && !second.is_discrete()
         {
             difference = Some(Summary::new(&Contrast::difference(second, first)?, level)?);
-            if first.support().0 >= 0.0 {
-                ratio = Some(Summary::new(&Contrast::ratio(second, first)?, level)?);
+            if let Ok(contrast) = Contrast::ratio(second, first) {
+                ratio = Some(Summary::new(&contrast, level)?);
             }
         }
         let describe = |(group, standing): (&'a (String, Inference), Standing)| {
