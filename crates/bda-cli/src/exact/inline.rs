@@ -33,6 +33,9 @@ impl ModelOptions {
             FamilyName::Exponential | FamilyName::Normal => &["value"],
             family => return Err(usage(format!("{family} needs a file of data"))),
         };
+        if self.family != FamilyName::Categorical {
+            arguments.iter().try_for_each(|argument| require_one_form(argument.as_ref()))?;
+        }
         let (mut columns, mut symbols) = (vec![Vec::new(); names.len()], Vec::new());
         for item in arguments.iter().flat_map(|argument| argument.as_ref().split(',')) {
             let row = row(self.family, item, &mut symbols)
@@ -55,6 +58,16 @@ impl ModelOptions {
             usage("categorical needs data, or a --prior with a shape for each symbol")
         })
     }
+}
+
+/// Refuses `30/1,000` and `3/2,5`, whose comma is more likely part of a number than between rows.
+fn require_one_form(argument: &str) -> Result<()> {
+    ensure!(
+        !argument.contains('/') || argument.split(',').all(|item| item.contains('/')),
+        "{} mixes rows with and without a slash: a comma separates rows, so write numbers without one",
+        quoted(argument)
+    );
+    Ok(())
 }
 
 fn number(text: &str) -> Result<f64> {

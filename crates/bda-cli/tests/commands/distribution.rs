@@ -31,3 +31,15 @@ fn faults_are_named() {
     folder.refuses("distribution betta(1,1)", 2, &["betta", "beta(a,b)"]);
     folder.refuses("distribution beta(1,1) --quantile 1.5", 2, &["1.5"]);
 }
+
+#[test]
+fn a_certain_count_still_lists_every_probability() {
+    for (written, expected) in [
+        ("binomial(2,0)", [1.0, 0.0, 0.0]),
+        ("binomial(2,1)", [0.0, 0.0, 1.0]),
+        ("0.5*binomial(2,0)+0.5*binomial(1,1)", [0.5, 0.5, 0.0]),
+    ] {
+        let json = Folder::new().json(&format!("distribution {written}"));
+        assert_eq!(json["probabilities"], serde_json::json!(expected), "{written}");
+    }
+}

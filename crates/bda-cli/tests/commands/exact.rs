@@ -104,3 +104,18 @@ fn each_command_draws_what_it_names() {
         assert!(folder.read("out.svg").contains(label), "{arguments}");
     }
 }
+
+#[test]
+fn a_comma_inside_a_number_is_not_taken_for_two_rows() {
+    let folder = Folder::new();
+    for data in ["poisson 30/1,000", "poisson 3/2,5", "binomial 1,000/2000"] {
+        folder.refuses(&format!("posterior {data}"), 1, &["a comma separates rows"]);
+    }
+    assert_near(&folder.json("posterior poisson 3/2,5/1"), "/posterior/rate", 3.0, 0.0);
+}
+
+#[test]
+fn json_counts_the_rows_and_the_missing_values_of_a_file() {
+    let json = Folder::new().with("d.csv", "y\n1\nNA\n4\n").json("posterior poisson d.csv");
+    assert_eq!([&json["rows"], &json["missing"]], [3, 1]);
+}

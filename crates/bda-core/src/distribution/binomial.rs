@@ -81,6 +81,10 @@ impl Univariate for Binomial {
         (n * self.p.floor(), n * self.p.ceil())
     }
 
+    fn largest_count(&self) -> f64 {
+        self.trials as f64
+    }
+
     fn is_discrete(&self) -> bool {
         true
     }

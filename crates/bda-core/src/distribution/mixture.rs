@@ -180,6 +180,10 @@ impl<D: Univariate> Univariate for Mixture<D> {
         supports.fold((f64::INFINITY, f64::NEG_INFINITY), |a, b| (a.0.min(b.0), a.1.max(b.1)))
     }
 
+    fn largest_count(&self) -> f64 {
+        self.active().map(|(_, each)| each.largest_count()).fold(f64::NEG_INFINITY, f64::max)
+    }
+
     fn is_discrete(&self) -> bool {
         self.active().all(|(_, each)| each.is_discrete())
     }

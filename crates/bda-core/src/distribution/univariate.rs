@@ -85,6 +85,11 @@ pub trait Univariate: Debug + Send + Sync {
         Vec::new()
     }
 
+    /// The n of a count from 0 to n. It is above the support if the parameters rule out n itself.
+    fn largest_count(&self) -> f64 {
+        self.support().1
+    }
+
     /// A random value. This is `rng.sample`, for use behind `dyn`.
     fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
         self.quantile(rng.sample(Open01))
@@ -111,6 +116,7 @@ macro_rules! forward {
                 mode() -> Option<f64>;
                 turning_points() -> Vec<f64>;
                 atoms() -> Vec<f64>;
+                largest_count() -> f64;
                 draw_value(rng: &mut dyn Rng) -> f64;
             }
         }

@@ -45,7 +45,7 @@ impl Summary {
     /// # Errors
     /// Unless `level` is between 0 and 1.
     pub fn new(distribution: &dyn Univariate, level: f64) -> Result<Self> {
-        let (lower, upper) = distribution.support();
+        let (lower, upper) = (distribution.support().0, distribution.largest_count());
         let is_short_count = distribution.is_discrete() && lower >= 0.0 && upper <= LONGEST_LIST;
         let list = || (0..=upper as u32).map(|count| distribution.pdf(count.into())).collect();
         let central = central_interval(distribution, level)?;

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use super::prediction::Prediction;
 use crate::describe::{density_mark, density_panel, sketch_of, span, summary_table};
 use crate::exact::{Belief, Inference};
+use crate::input::Table;
 use crate::plot::{Color, Figure, Mark, Panel};
 use crate::report::{Report, counted, fixed, probability};
 
@@ -27,6 +28,11 @@ pub(super) struct Findings<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     probability_above: Option<f64>,
     level: f64,
+    /// The rows in a file of data, and how many of its values are missing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rows: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    missing: Option<usize>,
     #[serde(skip)]
     title: String,
     #[serde(skip)]
@@ -43,6 +49,7 @@ fn as_map<S: Serializer>(pairs: &[(&str, Summary)], to: S) -> Result<S::Ok, S::E
 impl<'a> Findings<'a> {
     pub(super) fn new(
         title: String,
+        table: Option<&Table>,
         inference: &'a Inference,
         predictive: Prediction,
         above: Option<(usize, f64)>,
@@ -61,6 +68,8 @@ impl<'a> Findings<'a> {
             probability_above: above
                 .map(|(index, threshold)| inference.parameters[index].posterior.sf(threshold)),
             level,
+            rows: table.map(Table::len),
+            missing: table.map(Table::missing),
             title,
             inference,
             above,

@@ -78,7 +78,7 @@ impl Posterior {
             None => None,
         };
         let title = format!("Model: {}, on {source}", sample.family);
-        let findings = Findings::new(title, &inference, prediction, above, common.level)?;
+        let findings = Findings::new(title, table, &inference, prediction, above, common.level)?;
         common.draw(|| Ok(findings.figure()))?;
         common.present(&findings, || findings.report())
     }
