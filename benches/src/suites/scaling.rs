@@ -1,13 +1,14 @@
-//! bda against itself: more threads, more rows, and probabilities near zero.
+//! bda against itself: more threads, more rows, probabilities near zero, and covariates.
 
 use anyhow::Result;
 use bda_core::SeededRng;
 use bda_hmm::distribution::Normal;
-use bda_hmm::{Fit, Hmm, Method, Sequences};
+use bda_hmm::family::Regression;
+use bda_hmm::{Emissions, Fit, Hmm, Method, Predictor, Sequences};
 use nalgebra::DMatrix;
 use rand::SeedableRng;
 
-use crate::harness::Bench;
+use crate::harness::{Bench, Cell};
 
 const STEPS: usize = 5;
 
@@ -23,7 +24,14 @@ fn draw(hmm: &Hmm<Vec<Normal>>, rows: usize) -> Result<Sequences<'static>> {
     Ok(Sequences::from_matrix(hmm.simulate(rows, &mut SeededRng::seed_from_u64(5))?.rows))
 }
 
-fn em(hmm: &Hmm<Vec<Normal>>, data: &Sequences) -> Result<f64> {
+fn with_covariate(cell: &mut Cell, hmm: &Hmm<impl Emissions>) -> Result<()> {
+    let given = DMatrix::from_fn(300_000, 2, |row, _| (row as f64 / 7.0).sin());
+    let data =
+        Sequences::from_matrix(hmm.simulate_given(&given, &mut SeededRng::seed_from_u64(5))?.rows);
+    cell.rows(STEPS * data.len()).bda(|| em(hmm, &data), |value| vec![value])
+}
+
+fn em(hmm: &Hmm<impl Emissions>, data: &Sequences) -> Result<f64> {
     Ok(Fit::new().em_steps(STEPS).refine(hmm, data)?.criteria.ln_likelihood)
 }
 
@@ -37,7 +45,7 @@ pub(super) fn run(bench: &mut Bench) {
             .bda(|| em(&hmm, &data), |value| vec![value])?;
         cell.peer("bda on one thread", || one.install(|| em(&hmm, &data)), |value| vec![value])
     });
-    for rows in [100, 10_000, 1_000_000, 10_000_000] {
+    for rows in [100, 10_000, 1_000_000, 10_000_000, 100_000_000] {
         bench.cell(&format!("em-on-{rows}-rows"), |cell| {
             let (hmm, data) = (model(0.02)?, draw(&model(0.02)?, rows)?);
             cell.rows(STEPS * rows).bda(|| em(&hmm, &data), |value| vec![value])
@@ -46,6 +54,20 @@ pub(super) fn run(bench: &mut Bench) {
     bench.cell("em-with-subnormal-moves", |cell| {
         let (hmm, data) = (model(1e-310)?, draw(&model(1e-310)?, 1_000_000)?);
         cell.rows(STEPS * data.len()).bda(|| em(&hmm, &data), |value| vec![value])
+    });
+    bench.cell("em-with-transition-predictor", |cell| {
+        let plain = model(0.02)?;
+        let slopes = DMatrix::from_fn(4, 4, |from, to| 0.3 * (to as f64 - from as f64));
+        let chain =
+            plain.chain().clone().with_predictors(vec![Predictor { centre: 0.0, slopes }])?;
+        with_covariate(cell, &Hmm::from_chain(chain, plain.emissions().clone())?)
+    });
+    bench.cell("em-with-regression", |cell| {
+        let lines = (0..4).map(|state| Regression::new(1.5 * f64::from(state), [0.5], 1.0));
+        with_covariate(
+            cell,
+            &Hmm::from_chain(model(0.02)?.chain().clone(), lines.collect::<Result<Vec<_>, _>>()?)?,
+        )
     });
     bench.cell("gibbs-sweep", |cell| {
         // Four chains each make 100 sweeps to warm up, and then 4.
