@@ -17,7 +17,6 @@ mod delimiter;
 mod header;
 mod labels;
 mod layout;
-mod marks;
 mod options;
 mod order;
 mod parse;

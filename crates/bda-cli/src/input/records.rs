@@ -2,7 +2,6 @@
 
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
-use super::marks::Marks;
 use crate::limits;
 
 /// The delimiter of a file with one column: a control character that text does not hold.
@@ -15,10 +14,9 @@ pub(super) struct Record<'a> {
     pub(super) line: usize,
     /// Its text as in the file, with one byte of line end.
     pub(super) raw: &'a [u8],
-    /// The cells, each `gap` bytes after the end of the one before.
+    /// The cells, end to end.
     cells: &'a [u8],
     ends: &'a [usize],
-    gap: usize,
 }
 
 impl<'a> Record<'a> {
@@ -31,7 +29,7 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub(super) fn cell(&self, index: usize) -> &'a [u8] {
         let Some(&end) = self.ends.get(index) else { return &[] };
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before] + self.gap);
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
         match &self.cells[start..end] {
             cell @ ([b'!'..=0xff] | [b'!'..=0xff, .., b'!'..=0xff]) => cell,
             cell => trimmed(cell),
@@ -46,6 +44,12 @@ impl<'a> Record<'a> {
             && !(self.len() == 1 && self.raw[0] == b'"')
     }
 
+    /// Whether the parser dropped more than the delimiters and the line end.
+    #[inline(always)]
+    fn has_quotes(&self) -> bool {
+        self.raw.len() > self.cells.len() + self.len()
+    }
+
     /// Whether it spans lines through a quote that closes in the middle of a cell, which is how a
     /// quote left open swallows rows.
     #[inline(always)]
@@ -53,8 +57,8 @@ impl<'a> Record<'a> {
         let goes_on = |after: &[u8]| {
             after.first().is_some_and(|next| *next != delimiter && !next.is_ascii_whitespace())
         };
-        self.gap == 0
-            && self.ends.last().is_some_and(|end| line_ends(&self.cells[..*end]) > 0)
+        self.has_quotes()
+            && line_ends(self.cells) > 0
             && self.raw.split(|byte| *byte == b'"').step_by(2).skip(1).any(goes_on)
     }
 
@@ -85,11 +89,7 @@ fn is_plain_comment(line: &[u8]) -> bool {
 pub(super) struct Records<'a> {
     rest: &'a [u8],
     line: usize,
-    delimiter: u8,
-    block_len: usize,
-    marks: Marks,
-    /// Built at the first quote, which many files never reach.
-    parser: Option<csv_core::Reader>,
+    parser: csv_core::Reader,
     cells: Vec<u8>,
     ends: Vec<usize>,
 }
@@ -101,10 +101,7 @@ impl<'a> Records<'a> {
         Self {
             rest: block,
             line,
-            delimiter,
-            block_len: block.len(),
-            marks: Marks::new(block, delimiter),
-            parser: None,
+            parser: ReaderBuilder::new().delimiter(delimiter).build(),
             cells,
             ends,
         }
@@ -123,19 +120,21 @@ impl<'a> Records<'a> {
     #[inline(always)]
     pub(super) fn next(&mut self) -> Option<Record<'_>> {
         let (text, line) = (self.rest, self.line);
-        // A line with no quotes needs no parser and no copy, which halves the time of a large file.
-        if let Some((read, count)) = self.split() {
-            let raw = self.take(read);
-            return Some(Record { line, raw, cells: raw, ends: &self.ends[..count], gap: 1 });
-        }
-        let (read, written, count) = match is_plain_comment(text) {
+        let (read, written, count) = match text {
+            [b'\n' | b'\r', ..] => {
+                self.ends[0] = 0;
+                (1, 0, 1)
+            }
             // A comment's quotes need not pair up, so the parser must not see them.
-            true => (memchr::memchr2(b'\n', b'\r', text)? + 1, 0, 0),
-            false => self.parse()?,
+            _ if is_plain_comment(text) => (memchr::memchr2(b'\n', b'\r', text)? + 1, 0, 0),
+            _ => self.parse()?,
         };
         let raw = self.take(read);
-        self.line += line_ends(&self.cells[..written]);
-        Some(Record { line, raw, cells: &self.cells, ends: &self.ends[..count], gap: 0 })
+        let record = Record { line, raw, cells: &self.cells[..written], ends: &self.ends[..count] };
+        if record.has_quotes() {
+            self.line += line_ends(record.cells);
+        }
+        Some(record)
     }
 
     /// Moves past a record of `length` bytes, and past the LF of a CRLF.
@@ -150,31 +149,14 @@ impl<'a> Records<'a> {
         raw
     }
 
-    /// Finds the cells of a line that has no quotes, and gives its length and their number.
+    /// Parses a record, and gives the bytes read, the bytes written and the number of cells.
     #[inline(always)]
-    fn split(&mut self) -> Option<(usize, usize)> {
-        let start = self.block_len - self.rest.len();
-        for (count, place) in self.marks.from(start).enumerate() {
-            let end = place - start;
-            *self.ends.get_mut(count)? = end;
-            match *self.rest.get(end)? {
-                b'"' => break,
-                b'\n' | b'\r' => return Some((end + 1, (count + 1).min(limits::FILE_COLUMNS + 1))),
-                _ => {}
-            }
-        }
-        None
-    }
-
-    /// Parses any record, and gives the bytes read, the bytes written and the number of cells.
     fn parse(&mut self) -> Option<(usize, usize, usize)> {
         let (mut read, mut written, mut count) = (0, 0, 0);
         while read < self.rest.len() {
-            let build = || ReaderBuilder::new().delimiter(self.delimiter).build();
-            let parser = self.parser.get_or_insert_with(build);
             let (cells, ends) = (&mut self.cells[written..], &mut self.ends[count..]);
             let (result, more_read, more_written, more_cells) =
-                parser.read_record(&self.rest[read..], cells, ends);
+                self.parser.read_record(&self.rest[read..], cells, ends);
             (read, written, count) = (read + more_read, written + more_written, count + more_cells);
             match result {
                 ReadRecordResult::Record => {
