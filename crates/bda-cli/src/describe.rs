@@ -61,7 +61,13 @@ fn curve(
     let places =
         (0..=POINTS).map(move |step| low + (high - low) * f64::from(step) / f64::from(POINTS));
     let snap = |x: f64| if distribution.is_discrete() { x.round() } else { x };
-    places.map(snap).map(|x| (x, distribution.pdf(x)))
+    // Where a density has no bound, its tip would flatten all else in the picture.
+    let ends = <[f64; 2]>::from(distribution.support());
+    let is_unbounded = ends.map(|end| distribution.ln_pdf(end) == f64::INFINITY);
+    let (median, ceiling) = (distribution.median(), 4.0 * distribution.pdf(distribution.median()));
+    let is_shown =
+        move |&(x, y): &(f64, f64)| y <= ceiling || !is_unbounded[usize::from(x > median)];
+    places.map(snap).map(|x| (x, distribution.pdf(x))).filter(is_shown)
 }
 
 /// The density over `range` as a line, or as bars for a count with few values there.
@@ -85,7 +91,10 @@ pub(crate) fn density_panel(
     let panel =
         Panel::new(label, if distribution.is_discrete() { "probability" } else { "density" });
     if has_bars(distribution, range) {
+        let counts =
+            (range.0 as i64..=range.1 as i64).map(|count| (count as f64, count.to_string()));
         return panel
+            .x_ticks(counts)
             .mark(density_mark(distribution, range))
             .mark(Mark::vertical([low - 0.5, high + 0.5]));
     }

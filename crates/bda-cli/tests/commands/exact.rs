@@ -119,3 +119,10 @@ fn json_counts_the_rows_and_the_missing_values_of_a_file() {
     let json = Folder::new().with("d.csv", "y\n1\nNA\n4\n").json("posterior poisson d.csv");
     assert_eq!([&json["rows"], &json["missing"]], [3, 1]);
 }
+
+#[test]
+fn a_difference_that_floats_cannot_resolve_is_left_out() {
+    let json = Folder::new().json("compare binomial A=0/10 B=10/10 --prior beta(0.001,0.001)");
+    assert_near(&json, "/groups/1/probability_best", 1.0, 1e-9);
+    assert!(json["difference"].is_null());
+}

@@ -50,8 +50,21 @@ impl<'a> Contrast<'a> {
     /// The distribution of `first` − `second`.
     ///
     /// # Errors
-    /// Unless `first` has a density.
+    /// Unless `first` has a density. The two may not pile up on different values more tightly than
+    /// floats can resolve, as beta(0.001, 10) and beta(10, 0.001) do.
     pub fn difference(first: &'a dyn Univariate, second: &'a dyn Univariate) -> Result<Self> {
+        let piled = |term: &dyn Univariate, at: f64, width: f64| {
+            term.cdf(at + width) - term.cdf(at - width) > MOST_UNRESOLVED
+        };
+        let is_unresolved = |a: f64, b: f64| {
+            let width = 4.0 * f64::EPSILON * (a - b).abs();
+            piled(first, a, width) && piled(second, b, width)
+        };
+        if poles(first).any(|a| poles(second).any(|b| is_unresolved(a, b))) {
+            return Err(Error::Invalid(
+                "the difference is too often too near one value for floats".into(),
+            ));
+        }
         Ok(Self {
             mean: first.mean().zip(second.mean()).map(|(first, second)| first - second),
             variance: first.variance().zip(second.variance()).map(|(first, second)| first + second),

@@ -56,7 +56,9 @@ impl<'a> Findings<'a> {
         if let [first, second] = distributions[..]
             && !second.is_discrete()
         {
-            difference = Some(Summary::new(&Contrast::difference(second, first)?, level)?);
+            if let Ok(contrast) = Contrast::difference(second, first) {
+                difference = Some(Summary::new(&contrast, level)?);
+            }
             if let Ok(contrast) = Contrast::ratio(second, first) {
                 ratio = Some(Summary::new(&contrast, level)?);
             }
