@@ -5,10 +5,12 @@ use std::ops::Index;
 
 use memmap2::MmapMut;
 use nalgebra::{DMatrixView, Dyn};
+use rayon::prelude::*;
 
 /// From this size on, a table asks for huge pages. Faulting in ordinary ones takes the kernel as
-/// long as the probabilities take to work out.
-const LARGE_BYTES: usize = 4 << 20;
+/// long as the probabilities take to work out. The allocator recycles smaller blocks.
+const LARGE_BYTES: usize = 16 << 20;
+const HUGE_PAGE: usize = 2 << 20;
 
 /// Probabilities given all the data. Index it by `(row, column)`, or view it as a matrix.
 pub struct Posteriors {
@@ -24,10 +26,7 @@ enum Storage {
 impl Posteriors {
     pub(crate) fn zeros(rows: usize, columns: usize) -> Self {
         let bytes = rows * columns * size_of::<f64>();
-        let mapped = (bytes >= LARGE_BYTES).then(|| MmapMut::map_anon(bytes).ok()).flatten();
-        // This is only advice, and the table works as well if it is refused.
-        #[cfg(target_os = "linux")]
-        let mapped = mapped.inspect(|map| drop(map.advise(memmap2::Advice::HugePage)));
+        let mapped = (bytes >= LARGE_BYTES).then(|| on_huge_pages(bytes)).flatten();
         let storage =
             mapped.map_or_else(|| Storage::Heap(vec![0.0; rows * columns]), Storage::Mapped);
         Self { storage, shape: (rows, columns) }
@@ -47,7 +46,7 @@ impl Posteriors {
     fn values(&self) -> &[f64] {
         match &self.storage {
             Storage::Heap(values) => values,
-            Storage::Mapped(bytes) => bytemuck::cast_slice(bytes),
+            Storage::Mapped(bytes) => &bytemuck::cast_slice(bytes)[..self.shape.0 * self.shape.1],
         }
     }
 
@@ -55,9 +54,21 @@ impl Posteriors {
     pub(crate) fn values_mut(&mut self) -> &mut [f64] {
         match &mut self.storage {
             Storage::Heap(values) => values,
-            Storage::Mapped(bytes) => bytemuck::cast_slice_mut(bytes),
+            Storage::Mapped(bytes) => {
+                &mut bytemuck::cast_slice_mut(bytes)[..self.shape.0 * self.shape.1]
+            }
         }
     }
+}
+
+fn on_huge_pages(bytes: usize) -> Option<MmapMut> {
+    let mut map = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE)).ok()?;
+    // This is only advice, and the table works as well if it is refused.
+    #[cfg(target_os = "linux")]
+    drop(map.advise(memmap2::Advice::HugePage));
+    // Threads that first touched a page together would each have one cleared.
+    map.par_chunks_mut(HUGE_PAGE).for_each(|page| page[0] = 0);
+    Some(map)
 }
 
 impl Index<(usize, usize)> for Posteriors {
@@ -87,5 +98,19 @@ impl fmt::Debug for Posteriors {
             .field("shape", &self.shape)
             .field("values", &self.values())
             .finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_table_has_just_its_own_values() {
+        let rows = LARGE_BYTES / 16 + 1;
+        let mut table = Posteriors::zeros(rows, 2);
+        *table.values_mut().last_mut().unwrap() = 0.5;
+        assert_eq!((table[(rows - 1, 1)], table.matrix().sum()), (0.5, 0.5));
+        assert!(table.clone() == table);
     }
 }

@@ -167,7 +167,7 @@ fn predictors_and_mixtures_match_the_recursion() {
 fn the_number_of_threads_changes_no_bit() {
     let _level = one_level();
     for (_, hmm) in awkward().into_iter().take(3).chain([("sticky", sticky(4))]) {
-        let x = simulate(&hmm, &[if hmm == sticky(4) { 140_000 } else { 60_000 }], 8);
+        let x = simulate(&hmm, &[60_000], 8);
         let data = Sequences::new(&x);
         let results = [1, 2, 5].map(|threads| {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
