@@ -149,6 +149,7 @@ fn smooth_batch(
     let (mut carry, mut weights) = (batch.enter(Direction::Backward), Vec::new());
     let backward = &mut batch.workspace.backward;
     for chunk in batch.workspace.chunks[..chunks].iter_mut().rev() {
+        chunk.fetch();
         chunk.sweep(recursion, Direction::Backward, &mut carry, Some(backward));
         fill_weights(pass, chunk, wants.weighted, &mut weights);
         let (table, weights) = (&mut *backward.vectors, weights.as_slice());

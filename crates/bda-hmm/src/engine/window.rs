@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bda_core::dispatch;
 use bda_core::simd::LANES;
 
 use super::moves::Direction;
@@ -50,6 +51,7 @@ impl Window {
     }
 
     /// The rows of `lane` that lie within `rows`, and the step of the first of them.
+    #[inline]
     pub(super) fn overlap(self, lane: usize, rows: Range<usize>) -> (Range<usize>, usize) {
         let start = self.start(lane);
         let clamp = |row: isize| row.clamp(rows.start as isize, rows.end as isize) as usize;
@@ -81,12 +83,15 @@ impl Window {
     /// Copies `values` out of lane order into `out`, which holds the rows from `first_row` on.
     pub(super) fn scatter<T: Copy>(self, values: &[T], first_row: usize, out: &mut [T]) {
         let cells = values.as_chunks::<LANES>().0;
-        for lane in 0..LANES {
+        dispatch!(_ => for lane in 0..LANES {
             let (rows, step) = self.overlap(lane, first_row..first_row + out.len());
-            let out = &mut out[rows.start - first_row..rows.end - first_row];
-            for (value, cell) in out.iter_mut().zip(&cells[step..]) {
-                *value = cell[lane];
+            // Whole vectors are stored, so that many more cache misses can be under way at once.
+            let (runs, rest) = out[rows.start - first_row..rows.end - first_row].as_chunks_mut::<LANES>();
+            let (whole, last) = cells[step..].split_at(runs.len() * LANES);
+            for (run, [a, b, c, d, e, f, g, h]) in runs.iter_mut().zip(whole.as_chunks().0) {
+                *run = [a[lane], b[lane], c[lane], d[lane], e[lane], f[lane], g[lane], h[lane]];
             }
-        }
+            rest.iter_mut().zip(last).for_each(|(value, cell)| *value = cell[lane]);
+        });
     }
 }
