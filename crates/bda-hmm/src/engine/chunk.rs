@@ -195,9 +195,9 @@ impl Chunk {
     }
 
     /// Brings the tables back into the cache by reading them in order, which the processor can
-    /// foresee. A sweep's strides across more than a few states it cannot.
+    /// foresee. A sweep's strides across dozens of states it cannot.
     pub(super) fn fetch(&self) {
-        if self.densities.len() > 8 * self.window.len() {
+        if self.densities.len() > 32 * self.window.len() {
             for table in [&self.densities, &self.forward.vectors] {
                 let lines = table.as_chunks::<LANES>().0.iter();
                 std::hint::black_box(lines.fold(0, |bits, line| bits ^ line[0].to_bits()));
