@@ -4,6 +4,7 @@ use anyhow::Result;
 use bda_conjugate::prelude::*;
 use bda_core::SeededRng;
 use bda_core::distribution::{Normal, Poisson};
+use bda_hmm::Sequences;
 use bda_hmm::changepoint::ChangePoints;
 use rand::SeedableRng;
 
@@ -31,7 +32,7 @@ fn online(cell: &mut Cell, prior: impl Conjugate, values: &[f64]) -> Result<()> 
     let follow = || {
         let (mut filter, mut lengths) = (model.filter(), Vec::new());
         for (row, &value) in values.iter().enumerate() {
-            filter.push(&[value])?;
+            filter.update(&[value])?;
             if is_probed(row) {
                 lengths.extend(filter.most_probable_run().map(|run| run.length as f64));
             }
@@ -44,7 +45,10 @@ fn online(cell: &mut Cell, prior: impl Conjugate, values: &[f64]) -> Result<()> 
 fn whole(cell: &mut Cell, prior: impl Conjugate, values: &[f64]) -> Result<()> {
     let model = ChangePoints::new(prior, SEGMENT as f64)?;
     cell.rows(values.len()).describe_answers(|found| format!("finds {} changes", found[0]));
-    cell.bda(|| Ok(model.segment(values)?), |found| vec![found.changes().len() as f64])
+    cell.bda(
+        || Ok(model.segment(&Sequences::new(values))?),
+        |found| vec![found.changes().len() as f64],
+    )
 }
 
 pub(super) fn run(bench: &mut Bench) {

@@ -2,7 +2,7 @@
 
 use bda_core::SeededRng;
 use bda_hmm::Sequences;
-use bda_hmm::markov::{FitOptions, MarkovChain};
+use bda_hmm::markov::Fit;
 use rand::{RngExt, SeedableRng};
 
 use crate::harness::{Bench, Inputs};
@@ -25,13 +25,11 @@ fn symbols(n_symbols: usize, rows: usize) -> Vec<f64> {
 pub(super) fn run(bench: &mut Bench) {
     for (n_symbols, order, rows) in SHAPES {
         let name = format!("{n_symbols}-symbols-order-{order}");
-        let fit = |data: &Sequences| {
-            MarkovChain::fit(data, n_symbols, order..=order, &FitOptions::default())
-        };
+        let fit = |data: &Sequences| Fit::new().select(n_symbols, order..=order, data);
         bench.cell(&format!("{name}/fit"), |cell| {
             let symbols = symbols(n_symbols, rows);
             let data = Sequences::new(&symbols);
-            cell.rows(rows).bda(|| Ok(fit(&data)?), |fit| vec![fit.best.criteria.ln_likelihood])?;
+            cell.rows(rows).bda(|| Ok(fit(&data)?), |fit| vec![fit.criteria.ln_likelihood])?;
             let inputs = Inputs::new().column("symbols", &symbols).value("n_symbols", n_symbols);
             cell.python("numpy", "count", &inputs.value("order", order))
         });

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bda_core::SeededRng;
 use bda_hmm::Sequences;
-use bda_hmm::state_space::{FitOptions, Start, StateSpace, Structure};
+use bda_hmm::state_space::{Fit, Start, StateSpace, Structure};
 use nalgebra::DMatrix;
 use rand::{RngExt, SeedableRng};
 
@@ -80,7 +80,7 @@ fn smooth(cell: &mut Cell, workload: &Workload) -> Result<()> {
     let (model, rows) = workload.draw(workload.rows)?;
     let data = Sequences::new(&rows);
     cell.rows(data.len()).target(workload.target).bda(
-        || Ok(model.smooth(&data)?),
+        || Ok(model.posteriors(&data)?),
         |smoothed| smoothed.means().iter().chain(&smoothed.sds()).copied().collect(),
     )?;
     // The peers stop updating their covariances at a looser tolerance, or add jitter to them.
@@ -106,7 +106,7 @@ fn fit(cell: &mut Cell, workload: &Workload) -> Result<()> {
     let (truth, rows) = workload.draw(workload.rows / 20)?;
     let data = Sequences::new(&rows);
     cell.rows(data.len()).describe_answers(|answer| format!("reaches {:.3}", answer[0]));
-    let fit = || Ok(StateSpace::fit(&data, workload.structure, &FitOptions::default())?);
+    let fit = || Ok(Fit::new().search(workload.structure, &data)?);
     cell.bda(fit, |fit| vec![fit.criteria.ln_likelihood])?;
     if let Structure::General(_) = workload.structure {
         return Ok(());

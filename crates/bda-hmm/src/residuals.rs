@@ -1,8 +1,30 @@
-//! Whether residuals look like independent standard normal draws.
+//! Quantile residuals, and whether they look like independent standard normal draws.
 
 use bda_core::Univariate;
 use bda_core::distribution::Gamma;
+use bda_core::special::normal_quantile;
+use rand::distr::Open01;
+use rand::{Rng, RngExt};
 use serde::Serialize;
+
+/// The standard normal value that has `below` of its probability under it, and `above` over it.
+/// Each tail is taken from its own side, so that a far outlier keeps its size.
+pub(crate) fn quantile_residual(below: f64, above: impl FnOnce() -> f64) -> f64 {
+    let quantile = |tail: f64| normal_quantile(tail.max(f64::MIN_POSITIVE));
+    if below < 0.999 { quantile(below) } else { -quantile(above()) }
+}
+
+/// The same for a value with a probability of its own, which is spread over its step at random.
+/// Each tail is given without that probability, and then with it.
+pub(crate) fn randomised_residual(
+    below: [f64; 2],
+    above: impl FnOnce() -> [f64; 2],
+    rng: &mut dyn Rng,
+) -> f64 {
+    let share: f64 = rng.sample(Open01);
+    let blend = |[without, with]: [f64; 2], share: f64| share * with + (1.0 - share) * without;
+    quantile_residual(blend(below, share), || blend(above(), 1.0 - share))
+}
 
 /// The shape and memory of one column of pseudo-residuals. A figure is NaN if there are too few.
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -64,7 +64,7 @@ fn decode_states(named: &NamedHmm, series: &Series, common: &Common) -> Result<(
 }
 
 fn smooth(model: &StateSpace, series: &Series, common: &Common) -> Result<()> {
-    let (smoothed, table) = (series.run(|data| model.smooth(data))?, &series.table);
+    let (smoothed, table) = (series.run(|data| model.posteriors(data))?, &series.table);
     common.draw(|| {
         Ok(Figure::new(
             "Smoothed state",

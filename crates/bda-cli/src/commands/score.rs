@@ -100,7 +100,7 @@ impl Score {
 fn warn_of_impossible_row(model: &Model, series: &Series) {
     let cause = match model {
         Model::Hmm(named) => series.run(|data| named.decode(data)).err(),
-        Model::StateSpace(named) => series.run(|data| named.model.smooth(data)).err(),
+        Model::StateSpace(named) => series.run(|data| named.model.posteriors(data)).err(),
         Model::Markov(_) => None,
     };
     let cause =

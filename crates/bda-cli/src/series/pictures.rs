@@ -6,7 +6,7 @@ use anyhow::Result;
 use bda_core::distribution::Normal;
 use bda_core::summary::central_interval;
 use bda_hmm::model::{Decoded, NamedHmm};
-use bda_hmm::state_space::{Smoothed, StateSpace};
+use bda_hmm::state_space::{Posteriors, StateSpace};
 
 use super::saved::state_names;
 use crate::input::Table;
@@ -116,7 +116,7 @@ pub(crate) fn stacked<Places: Iterator<Item = f64>>(
 pub(crate) fn smoothed_states(
     model: &StateSpace,
     table: &Table,
-    smoothed: &Smoothed,
+    smoothed: &Posteriors,
     level: f64,
 ) -> Result<Vec<Panel>> {
     let [_, reach] = central_interval(&Normal::new(0.0, 1.0)?, level)?;

@@ -1,9 +1,10 @@
 //! The online posterior of the run length.
 
-use bda_conjugate::{Conjugate, Error, Result};
+use bda_conjugate::Conjugate;
 use bda_core::{LogDensity, Rows};
 
 use super::runs::{Fate, Runs};
+use crate::Result;
 
 /// The posterior of the present segment's length, given only the rows so far. Time per row and
 /// memory are bounded by its capacity.
@@ -14,13 +15,13 @@ use super::runs::{Fate, Runs};
 ///
 /// let mut filter = ChangePoints::new(PoissonPrior::new(1.0, 0.1)?, 50.0)?.filter();
 /// for count in [2.0, 1.0, 3.0, 2.0, 19.0, 23.0] {
-///     filter.push(&[count])?;
+///     filter.update(&[count])?;
 /// }
 /// assert_eq!(filter.most_probable_run().unwrap().length, 2);
-/// # Ok::<(), bda_conjugate::Error>(())
+/// # Ok::<(), bda_hmm::Error>(())
 /// ```
 #[derive(Debug, Clone)]
-pub struct RunLengthFilter<P> {
+pub struct Filter<P> {
     prior: P,
     responses: usize,
     /// ln(hazard / (1 − hazard)).
@@ -47,7 +48,7 @@ pub struct Run<'a, P> {
     pub posterior: &'a P,
 }
 
-impl<P: Conjugate> RunLengthFilter<P> {
+impl<P: Conjugate> Filter<P> {
     pub(super) fn new(prior: P, expected_length: f64, capacity: usize) -> Self {
         Self {
             responses: prior.family().responses(),
@@ -69,10 +70,16 @@ impl<P: Conjugate> RunLengthFilter<P> {
     /// # Errors
     /// If the family cannot produce the row, which leaves the filter as it was; or if the row is so
     /// large that the arithmetic overflows, after which the filter is of no use.
-    pub fn push(&mut self, row: &[f64]) -> Result<f64> {
+    pub fn update(&mut self, row: &[f64]) -> Result<f64> {
         self.prior.check(Rows::from_row(row)).map_err(|error| error.offset(self.rows))?;
         self.make_room();
         self.advance(row)
+    }
+
+    /// Begins a new sequence.
+    pub fn restart(&mut self) {
+        (self.runs, self.rows, self.ln_evidence) = (Runs::default(), 0, 0.0);
+        self.beliefs.clear();
     }
 
     /// The candidates, longest first.
@@ -130,7 +137,7 @@ impl<P: Conjugate> RunLengthFilter<P> {
         if !ln_predictive.is_finite() {
             let expected = "close enough to the prior's scale to have a density";
             let (row, value) = (self.rows, row[0]);
-            return Err(Error::Core(bda_core::Error::Value { row, column: 0, value, expected }));
+            return Err(bda_core::Error::Value { row, column: 0, value, expected }.into());
         }
         self.rows += 1;
         self.ln_evidence += ln_predictive;

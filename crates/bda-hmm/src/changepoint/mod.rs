@@ -6,11 +6,11 @@
 //! ```
 //! use bda_conjugate::{DefaultPrior, NormalPrior};
 //! use bda_core::distribution::Normal;
-//! use bda_hmm::changepoint::ChangePoints;
+//! use bda_hmm::{Sequences, changepoint::ChangePoints};
 //!
 //! let level = [10.1, 9.8, 10.3, 9.9, 10.0, 14.2, 13.9, f64::NAN, 14.1, 13.8];
 //! let prior = NormalPrior::for_series(&Normal::default(), (&level).into())?;
-//! let found = ChangePoints::new(prior, 100.0)?.segment(&level)?;
+//! let found = ChangePoints::new(prior, 100.0)?.segment(&Sequences::new(&level))?;
 //! assert_eq!(found.changes().len(), 1);
 //! assert_eq!(found.changes()[0].row, 5);
 //! assert!(found.changes()[0].probability > 0.9);
@@ -36,7 +36,7 @@ mod smoothing;
 mod tests;
 mod thinning;
 
-pub use filter::{Run, RunLengthFilter};
+pub use filter::{Filter, Run};
 pub use model::ChangePoints;
 pub use segmentation::{Change, Segmentation};
 

@@ -1,10 +1,13 @@
 //! The model and its settings.
 
-use bda_conjugate::{Conjugate, Error, Result};
+use bda_conjugate::Conjugate;
 use bda_core::{Family, LogDensity, Rows};
+use rayon::prelude::*;
 
-use super::filter::RunLengthFilter;
+use super::filter::Filter;
 use super::segmentation::{self, Segmentation};
+use crate::error::ensure;
+use crate::{Result, Sequences};
 
 /// The fewest candidates that a filter can be told to keep.
 const LEAST_CAPACITY: usize = 8;
@@ -28,13 +31,10 @@ impl<P: Conjugate> ChangePoints<P> {
     /// If the prior is improper, or the length is not above 1.
     pub fn new(prior: P, expected_length: f64) -> Result<Self> {
         prior.require_proper()?;
-        if !(expected_length > 1.0 && expected_length.is_finite()) {
-            return Err(Error::parameter(
-                "the expected length",
-                expected_length,
-                "finite and above 1",
-            ));
-        }
+        ensure!(
+            expected_length > 1.0 && expected_length.is_finite(),
+            "the expected length is {expected_length}, but must be finite and above 1"
+        );
         Ok(Self { prior, expected_length, capacity: None })
     }
 
@@ -48,9 +48,10 @@ impl<P: Conjugate> ChangePoints<P> {
     /// # Errors
     /// If `capacity` is below 8.
     pub fn with_capacity(self, capacity: usize) -> Result<Self> {
-        if capacity < LEAST_CAPACITY {
-            return Err(Error::parameter("the capacity", capacity as f64, "8 or more"));
-        }
+        ensure!(
+            capacity >= LEAST_CAPACITY,
+            "the capacity is {capacity}, but must be {LEAST_CAPACITY} or more"
+        );
         Ok(Self { capacity: Some(capacity), ..self })
     }
 
@@ -60,17 +61,25 @@ impl<P: Conjugate> ChangePoints<P> {
     }
 
     /// A filter that has seen no rows.
-    pub fn filter(&self) -> RunLengthFilter<P> {
+    pub fn filter(&self) -> Filter<P> {
         self.filter_with(USUAL_CAPACITY)
     }
 
-    /// The most probable segmentation of `rows`, and the probability of a change at each row.
+    /// The most probable segmentation of each sequence, and the probability of a change at each row.
     ///
     /// # Errors
     /// If the family cannot produce a row.
-    pub fn segment<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<Segmentation> {
-        let rows = rows.into();
-        self.prior.check(rows)?;
+    pub fn segment(&self, data: &Sequences) -> Result<Segmentation> {
+        self.prior.check(data.rows())?;
+        let segment = |sequence| {
+            let rows = data.range(sequence);
+            let found = self.segment_one(data.rows().slice(rows.clone()));
+            found.map_err(|error| error.relocated(|row| rows.start + row, |column| column))
+        };
+        Segmentation::joined(data, (0..data.count()).into_par_iter().map(segment).collect())
+    }
+
+    fn segment_one(&self, rows: Rows) -> Result<Segmentation> {
         let family = self.prior.family();
         let size: usize = family.parameters().iter().map(|each| each.values.len()).sum();
         let cost_of_a_step = family.width().pow(2).max(size / 8);
@@ -80,8 +89,8 @@ impl<P: Conjugate> ChangePoints<P> {
         segmentation::segment(self.filter_with(affordable.max(USUAL_CAPACITY)), rows, stretch)
     }
 
-    fn filter_with(&self, default_capacity: usize) -> RunLengthFilter<P> {
+    fn filter_with(&self, default_capacity: usize) -> Filter<P> {
         let capacity = self.capacity.unwrap_or(default_capacity);
-        RunLengthFilter::new(self.prior.clone(), self.expected_length, capacity)
+        Filter::new(self.prior.clone(), self.expected_length, capacity)
     }
 }

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use bda_conjugate::{Conjugate, Result};
+use bda_conjugate::Conjugate;
 use bda_core::Rows;
 use serde::Serialize;
 
-use super::filter::RunLengthFilter;
+use super::filter::Filter;
 use super::smoothing;
+use crate::{Result, Sequences};
 
 /// The start of a new segment.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -19,15 +20,31 @@ pub struct Change {
 }
 
 /// What a whole series says of its changes.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Segmentation {
+    /// The first row of each segment.
+    starts: Vec<usize>,
     changes: Vec<Change>,
     probabilities: Vec<f64>,
     ln_evidence: f64,
-    exact: bool,
+    merged: bool,
 }
 
 impl Segmentation {
+    /// Puts those of each sequence of `data` end to end.
+    pub(super) fn joined(data: &Sequences, parts: Vec<Result<Self>>) -> Result<Self> {
+        let mut all = Self::default();
+        for (sequence, part) in parts.into_iter().enumerate() {
+            let (part, first) = (part?, all.probabilities.len());
+            all.starts.extend(part.starts.iter().map(|start| first + start));
+            all.changes.extend(part.changes.iter().map(|at| Change { row: first + at.row, ..*at }));
+            all.probabilities.extend(part.probabilities);
+            all.ln_evidence += data.weight(sequence) * part.ln_evidence;
+            all.merged |= part.merged;
+        }
+        Ok(all)
+    }
+
     /// The changes of the most probable segmentation, in order.
     pub fn changes(&self) -> &[Change] {
         &self.changes
@@ -35,13 +52,12 @@ impl Segmentation {
 
     /// The rows of each of its segments, in order.
     pub fn segments(&self) -> impl Iterator<Item = Range<usize>> {
-        let inner = || self.changes.iter().map(|change| change.row);
-        let ends = inner().chain([self.probabilities.len()]);
-        let segments = std::iter::once(0).chain(inner()).zip(ends).map(|(start, end)| start..end);
-        segments.filter(|rows| !rows.is_empty())
+        let ends = self.starts.iter().copied().skip(1).chain([self.probabilities.len()]);
+        self.starts.iter().zip(ends).map(|(&start, end)| start..end)
     }
 
-    /// For each row, the probability that it starts a new segment, given all the data. Row 0 has 0.
+    /// For each row, the probability that it starts a new segment, given all the data. A sequence's first
+    /// row has 0.
     pub fn change_probabilities(&self) -> &[f64] {
         &self.probabilities
     }
@@ -58,13 +74,13 @@ impl Segmentation {
 
     /// Whether the series fitted the capacity, so that no candidates were merged.
     pub fn is_exact(&self) -> bool {
-        self.exact
+        !self.merged
     }
 }
 
 /// Runs `filter` over checked `rows`, keeping a copy of it every `stretch` rows for the smoother.
 pub(super) fn segment<P: Conjugate>(
-    mut filter: RunLengthFilter<P>,
+    mut filter: Filter<P>,
     rows: Rows,
     stretch: usize,
 ) -> Result<Segmentation> {
@@ -84,11 +100,13 @@ pub(super) fn segment<P: Conjugate>(
     let last = filter.candidates().probabilities.clone();
     let probabilities = smoothing::change_probabilities(&checkpoints, rows, last)?;
     let change = |row| Change { row, probability: probabilities[row] };
+    let changes = trace_back(&last_starts);
     Ok(Segmentation {
-        changes: trace_back(&last_starts).into_iter().map(change).collect(),
+        starts: [&[0], &changes[..]].concat(),
+        changes: changes.into_iter().map(change).collect(),
         probabilities,
         ln_evidence: filter.ln_evidence(),
-        exact: filter.is_exact(),
+        merged: !filter.is_exact(),
     })
 }
 

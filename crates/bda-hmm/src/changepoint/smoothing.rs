@@ -6,12 +6,13 @@
 
 use std::ops::Range;
 
-use bda_conjugate::{Conjugate, Result};
+use bda_conjugate::Conjugate;
 use bda_core::Rows;
 use rayon::prelude::*;
 
-use super::filter::RunLengthFilter;
+use super::filter::Filter;
 use super::runs::Fate;
+use crate::Result;
 
 /// Stretches that are filtered again side by side, at most. Each holds its record in memory.
 const MOST_AT_ONCE: usize = 8;
@@ -25,7 +26,7 @@ struct Step {
 /// Each of `checkpoints` is a stretch of `rows` and the filter before it. `last` is the filter's
 /// probabilities after the last row.
 pub(super) fn change_probabilities<P: Conjugate>(
-    checkpoints: &[(Range<usize>, RunLengthFilter<P>)],
+    checkpoints: &[(Range<usize>, Filter<P>)],
     rows: Rows,
     last: Vec<f64>,
 ) -> Result<Vec<f64>> {
@@ -45,7 +46,7 @@ pub(super) fn change_probabilities<P: Conjugate>(
     Ok(changes)
 }
 
-fn record<P: Conjugate>(mut filter: RunLengthFilter<P>, rows: Rows) -> Result<Vec<Step>> {
+fn record<P: Conjugate>(mut filter: Filter<P>, rows: Rows) -> Result<Vec<Step>> {
     let step = |index| {
         let probabilities = filter.candidates().probabilities.clone();
         let fates = filter.make_room();

@@ -5,6 +5,7 @@ use bda_core::log_space::ln_sum_exp;
 use rand::{RngExt, SeedableRng};
 
 use super::{ChangePoints, Segmentation};
+use crate::Sequences;
 
 const NAN: f64 = f64::NAN;
 
@@ -43,7 +44,7 @@ fn assert_matches_enumeration(prior: impl Conjugate, length: f64, rows: Rows) {
         all.iter().filter(|each| test(&each.0)).map(|each| (each.1 - evidence).exp()).sum()
     };
     let model = ChangePoints::new(prior, length).unwrap();
-    let found = model.segment(rows).unwrap();
+    let found = model.segment(&Sequences::new(rows)).unwrap();
     assert!(found.is_exact() && (found.ln_evidence() - evidence).abs() < 1e-10);
     for (row, found) in found.change_probabilities().iter().enumerate() {
         assert!(
@@ -56,7 +57,7 @@ fn assert_matches_enumeration(prior: impl Conjugate, length: f64, rows: Rows) {
 
     let mut filter = model.filter();
     let total: f64 =
-        (0..rows.len()).map(|row| filter.push(&rows.row(row).collect::<Vec<_>>()).unwrap()).sum();
+        (0..rows.len()).map(|row| filter.update(&rows.row(row).collect::<Vec<_>>()).unwrap()).sum();
     assert!((total - evidence).abs() < 1e-10);
     for run in filter.runs() {
         let expected =
@@ -96,9 +97,9 @@ fn a_change_in_a_gap_is_reported_at_the_next_observed_row() {
     let model =
         ChangePoints::new(PoissonPrior::weak_for(&Poisson::default(), &counts).unwrap(), 20.0)
             .unwrap();
-    let found = model.segment(&counts).unwrap();
+    let found = model.segment(&Sequences::new(&counts)).unwrap();
     assert_eq!(found.segments().collect::<Vec<_>>(), [0..6, 6..8]);
-    assert_eq!(model.segment(&counts[..0]).unwrap().segments().count(), 0);
+    assert_eq!(model.segment(&Sequences::new(&counts[..0])).unwrap().segments().count(), 0);
 }
 
 #[test]
@@ -108,8 +109,8 @@ fn merging_candidates_changes_little() {
         ChangePoints::new(NormalPrior::weak_for(&Normal::default(), &values).unwrap(), 100.0)
             .unwrap();
     let (exact, bounded) = (
-        model.segment(&values).unwrap(),
-        model.with_capacity(128).unwrap().segment(&values).unwrap(),
+        model.segment(&Sequences::new(&values)).unwrap(),
+        model.with_capacity(128).unwrap().segment(&Sequences::new(&values)).unwrap(),
     );
     assert!(exact.is_exact() && !bounded.is_exact());
     assert_eq!(rows_of(&exact).len(), 4);
@@ -124,13 +125,13 @@ fn a_slight_change_survives_until_it_shows() {
     let values = levels(&[(6000, 0.0), (6000, 0.15)]);
     let model = ChangePoints::new(NormalMeanPrior::new(0.0, 5.0, 1.0).unwrap(), 1e4).unwrap();
     let model = model.with_capacity(48).unwrap();
-    let [change] = rows_of(&model.segment(&values).unwrap())[..] else {
+    let [change] = rows_of(&model.segment(&Sequences::new(&values)).unwrap())[..] else {
         panic!("there is one change")
     };
     assert!(change.abs_diff(6000) < 400, "{change}");
     let mut filter = model.filter();
     assert!(
-        values.iter().all(|&value| filter.push(&[value]).is_ok() && filter.runs().count() <= 48)
+        values.iter().all(|&value| filter.update(&[value]).is_ok() && filter.runs().count() <= 48)
     );
     assert!((filter.runs().map(|run| run.probability).sum::<f64>() - 1.0).abs() < 1e-12);
 }
@@ -140,7 +141,7 @@ fn a_segment_that_underflows_can_come_back() {
     // Under so poor a prior a new segment costs thousands in the log, and pays that back slowly.
     let counts = [vec![3000.0; 150], vec![3600.0; 250]].concat();
     let model = ChangePoints::new(PoissonPrior::new(1.0, 1.0).unwrap(), 100.0).unwrap();
-    assert_eq!(rows_of(&model.segment(&counts).unwrap()), [150]);
+    assert_eq!(rows_of(&model.segment(&Sequences::new(&counts)).unwrap()), [150]);
 }
 
 #[test]
@@ -151,11 +152,17 @@ fn bad_input_is_refused_with_its_place() {
         [1.0, NAN, f64::INFINITY].iter().all(|&length| ChangePoints::new(prior, length).is_err())
     );
     let model = ChangePoints::new(prior, 100.0).unwrap();
-    assert!(model.segment(&[0.0, 1.0, 1e200]).unwrap_err().to_string().starts_with("row 2"));
+    assert!(
+        model
+            .segment(&Sequences::new(&[0.0, 1.0, 1e200]))
+            .unwrap_err()
+            .to_string()
+            .starts_with("row 2")
+    );
     let mut filter = model.filter();
-    filter.push(&[1.0]).unwrap();
-    assert!(filter.push(&[f64::INFINITY]).unwrap_err().to_string().starts_with("row 1"));
-    assert!(filter.push(&[1.0, 2.0]).is_err() && filter.push(&[2.0]).is_ok());
+    filter.update(&[1.0]).unwrap();
+    assert!(filter.update(&[f64::INFINITY]).unwrap_err().to_string().starts_with("row 1"));
+    assert!(filter.update(&[1.0, 2.0]).is_err() && filter.update(&[2.0]).is_ok());
 }
 
 /// The changes in `values` under the default priors of a normal, of a regression on an irrelevant
@@ -165,7 +172,7 @@ fn default_changes(values: &[f64]) -> [Vec<usize>; 3] {
 
     fn changes<P: DefaultPrior>(family: &P::Family, rows: Rows) -> Vec<usize> {
         let prior = P::for_series(family, rows).unwrap();
-        rows_of(&ChangePoints::new(prior, 100.0).unwrap().segment(rows).unwrap())
+        rows_of(&ChangePoints::new(prior, 100.0).unwrap().segment(&Sequences::new(rows)).unwrap())
     }
     let irrelevant = SeededRng::seed_from_u64(4).sample_iter(Normal::default()).take(values.len());
     let both: Vec<f64> = values.iter().copied().chain(irrelevant).collect();

@@ -1,14 +1,13 @@
 //! Checking a model against data: pseudo-residuals, and the lengths of stays.
 
-use bda_core::special::normal_quantile;
 use nalgebra::DMatrix;
-use rand::{Rng, RngExt};
-use rand_distr::Open01;
+use rand::Rng;
 use serde::Serialize;
 
 use super::Hmm;
 use super::forecast::{Component, Components, plain_marginal};
 use crate::emission::Emissions;
+use crate::residuals::{quantile_residual, randomised_residual};
 use crate::{Result, Sequences};
 
 /// The stays in one state that ended at a length in one range.
@@ -96,22 +95,14 @@ impl Hmm {
 fn residual(weights: &[f64], components: &[Component], x: f64, rng: &mut dyn Rng) -> f64 {
     let is_discrete = components[0].is_discrete();
     let has_mass = is_discrete || components.iter().any(|component| component.atoms().contains(&x));
-    let share: f64 = if has_mass { rng.sample(Open01) } else { 1.0 };
-    let before = if is_discrete { x - 1.0 } else { x.next_down() };
-    let mixed = |tail: fn(&Component, f64) -> f64| {
-        let at = |x| {
-            weights
-                .iter()
-                .zip(components)
-                .map(|(weight, component)| weight * tail(component, x))
-                .sum::<f64>()
-        };
-        if has_mass { share * at(x) + (1.0 - share) * at(before) } else { at(x) }
-            .max(f64::MIN_POSITIVE)
+    let mixed = |tail: fn(&Component, f64) -> f64, x: f64| -> f64 {
+        weights.iter().zip(components).map(|(weight, each)| weight * tail(each, x)).sum()
     };
-    // Each tail is taken from its own side, so that a far outlier keeps its size.
-    match mixed(|component, x| component.cdf(x)) {
-        below @ ..0.999 => normal_quantile(below),
-        _ => -normal_quantile(mixed(|component, x| component.sf(x))),
+    let cdf = |x| mixed(|component, x| component.cdf(x), x);
+    let sf = |x| mixed(|component, x| component.sf(x), x);
+    if !has_mass {
+        return quantile_residual(cdf(x), || sf(x));
     }
+    let before = if is_discrete { x - 1.0 } else { x.next_down() };
+    randomised_residual([cdf(before), cdf(x)], || [sf(x), sf(before)], rng)
 }

@@ -7,7 +7,7 @@ use super::automaton::Automaton;
 use super::chain::MarkovChain;
 use super::windows::{MISSING, read_symbols};
 use crate::error::ensure;
-use crate::{Error, Result};
+use crate::{Result, Sequences};
 
 /// The most probabilities that one forecast may hold.
 const MAX_FORECAST: usize = 1 << 26;
@@ -15,7 +15,7 @@ const MAX_FORECAST: usize = 1 << 26;
 /// Tracks the context as symbols arrive, in constant memory. Missing symbols are summed over
 /// exactly. Before a sequence begins, each context is as likely as it was frequent.
 #[derive(Debug, Clone)]
-pub struct MarkovFilter<'a> {
+pub struct Filter<'a> {
     chain: &'a MarkovChain,
     /// The symbols since the last gap, or the last `order` of them.
     recent: Vec<u32>,
@@ -28,16 +28,17 @@ pub struct MarkovFilter<'a> {
 
 impl MarkovChain {
     /// A filter at the start of a sequence.
-    pub fn filter(&self) -> MarkovFilter<'_> {
-        MarkovFilter { chain: self, recent: Vec::new(), belief: None, rows: 0 }
+    pub fn filter(&self) -> Filter<'_> {
+        Filter { chain: self, recent: Vec::new(), belief: None, rows: 0 }
     }
 
-    /// A filter that has taken in `rows`, as one sequence.
+    /// The distribution of the symbol at each of the `steps` rows after the last sequence of `data`.
     ///
     /// # Errors
-    /// As for [`MarkovFilter::update`].
-    pub fn filter_through(&self, rows: Rows) -> Result<MarkovFilter<'_>> {
-        let (symbols, order) = (read_symbols(rows, self.n_symbols())?, self.order());
+    /// As for [`score`](Self::score) and [`Filter::forecast`].
+    pub fn forecast(&self, data: &Sequences, steps: usize) -> Result<Vec<Categorical>> {
+        let (symbols, order) = (read_symbols(data.rows(), self.n_symbols())?, self.order());
+        let symbols = &symbols[data.ranges().last().unwrap_or_default()];
         // Nothing before the last whole context matters.
         let is_whole = |&end: &usize| !symbols[end - order..end].contains(&MISSING);
         let mut filter = self.filter();
@@ -47,25 +48,20 @@ impl MarkovChain {
         for &symbol in &symbols[filter.rows..] {
             filter.advance(symbol)?;
         }
-        Ok(filter)
+        filter.forecast(steps)
     }
 }
 
-impl MarkovFilter<'_> {
-    /// Takes in a symbol, or NaN if it is missing, and returns its log-probability given its
+impl Filter<'_> {
+    /// Takes in a row of one symbol, or NaN if it is missing, and returns its log-probability given its
     /// context. That is 0 for a row that [`MarkovChain::score`] does not count.
     ///
     /// # Errors
     /// If it is not one of the chain's symbols, or the context is not whole and the chain's
     /// contexts hold more than 2²⁴ symbols between them.
-    pub fn update(&mut self, symbol: f64) -> Result<f64> {
-        let symbols = read_symbols(Rows::from_row(&[symbol]), self.chain.n_symbols());
-        self.advance(
-            symbols.map_err(|error| match error {
-                Error::Domain(error) => error.offset(self.rows, 0).into(),
-                other => other,
-            })?[0],
-        )
+    pub fn update(&mut self, row: &[f64]) -> Result<f64> {
+        let symbols = read_symbols(Rows::from_row(row), self.chain.n_symbols());
+        self.advance(symbols.map_err(|error| error.relocated(|_| self.rows, |column| column))?[0])
     }
 
     fn advance(&mut self, symbol: u32) -> Result<f64> {

@@ -11,17 +11,15 @@ use super::windows::{MISSING, Windows, read_symbols};
 use crate::error::ensure;
 use crate::{Criteria, Result, Sequences};
 
-/// How to fit a [`MarkovChain`].
+/// Fits Markov chains, by counting their transitions.
 #[derive(Debug, Clone, PartialEq)]
-pub struct FitOptions {
-    /// The likelihood is conditional on this many rows at the start of each sequence. `None` means
-    /// the highest order, which is the least that it can be.
-    pub condition_on: Option<usize>,
-    /// The Dirichlet prior in every context: a count for each symbol, or one count for them all.
-    pub prior: Vec<f64>,
+#[must_use]
+pub struct Fit {
+    condition_on: Option<usize>,
+    prior: Vec<f64>,
 }
 
-impl Default for FitOptions {
+impl Default for Fit {
     fn default() -> Self {
         Self { condition_on: None, prior: vec![1.0] }
     }
@@ -47,13 +45,32 @@ pub struct Candidate {
 pub struct Fitted {
     /// The chain of the order with the lowest BIC.
     pub model: MarkovChain,
-    /// That order's figures.
-    pub best: Candidate,
+    /// Its maximised likelihood, its number of parameters, AIC and BIC.
+    pub criteria: Criteria,
     /// The figures of every order tried, lowest first.
     pub candidates: Vec<Candidate>,
+    /// The index of the model's order among those.
+    pub chosen: usize,
 }
 
-impl MarkovChain {
+impl Fit {
+    /// The default self.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the Dirichlet prior in every context: a count for each symbol, or one count for them
+    /// all. The default is 1.
+    pub fn prior(self, counts: impl Into<Vec<f64>>) -> Self {
+        Self { prior: counts.into(), ..self }
+    }
+
+    /// Fits only the rows after the first `rows` of each sequence. The default is the highest
+    /// order, which is the least that it can be.
+    pub fn condition_on(self, rows: usize) -> Self {
+        Self { condition_on: Some(rows), ..self }
+    }
+
     /// Counts the transitions in one column of symbols from 0 to `n_symbols` − 1, and picks one of
     /// the `orders` by BIC.
     ///
@@ -63,22 +80,22 @@ impl MarkovChain {
     /// # Errors
     /// If a value is not a symbol, the prior is invalid, a size passes its limit, or no row has a
     /// whole context.
-    pub fn fit(
-        data: &Sequences,
+    pub fn select(
+        &self,
         n_symbols: usize,
         orders: RangeInclusive<usize>,
-        options: &FitOptions,
+        data: &Sequences,
     ) -> Result<Fitted> {
         let (lowest, highest) = (*orders.start(), *orders.end());
         ensure!(lowest <= highest, "there are no orders from {lowest} to {highest}");
-        let condition_on = options.condition_on.unwrap_or(highest);
+        let condition_on = self.condition_on.unwrap_or(highest);
         require_room(data, highest, condition_on)?;
         require_sizes(highest, n_symbols)?;
         ensure!(
             n_parameters(n_symbols, highest) < 1e300,
             "order {highest} over {n_symbols} symbols has over 1e300 parameters"
         );
-        let prior = options.prior_counts(n_symbols)?;
+        let prior = self.prior_counts(n_symbols)?;
         let symbols = read_symbols(data.rows(), n_symbols)?;
         let windows = Windows::new(highest, condition_on);
         let weighted = data.ranges().enumerate().flat_map(|(sequence, range)| {
@@ -89,11 +106,10 @@ impl MarkovChain {
         ensure!(counts.len() > 0, "no row is observed along with the {highest} rows before it");
         let (table, best, candidates) = choose_order(Table::new(counts, prior)?, lowest)?;
         let starts = count_starts(data, &symbols, best.order, n_symbols)?;
-        Ok(Fitted { model: Self::new(table, starts), best, candidates })
+        let model = MarkovChain::new(table, starts);
+        Ok(Fitted { model, criteria: best.criteria, candidates, chosen: best.order - lowest })
     }
-}
 
-impl FitOptions {
     fn prior_counts(&self, n_symbols: usize) -> Result<Vec<f64>> {
         let given = self.prior.len();
         ensure!(

@@ -2,16 +2,16 @@
 //!
 //! ```
 //! use bda_hmm::Sequences;
-//! use bda_hmm::markov::{FitOptions, MarkovChain};
+//! use bda_hmm::markov::Fit;
 //!
 //! // Two dry days and a wet one, over and over: yesterday alone does not predict today.
 //! let weather = [0.0, 0.0, 1.0].repeat(20);
 //! let data = Sequences::new(&weather);
-//! let fit = MarkovChain::fit(&data, 2, 0..=3, &FitOptions::default())?;
+//! let fit = Fit::new().select(2, 0..=3, &data)?;
 //! assert_eq!(fit.model.order(), 2);
 //! assert!(fit.model.probabilities(&[0, 0])?[1] > 0.9);
 //!
-//! let forecasts = fit.model.filter_through(data.rows())?.forecast(3)?;
+//! let forecasts = fit.model.forecast(&data, 3)?;
 //! assert!(forecasts[2].probabilities()[1] > 0.8);
 //! # Ok::<(), bda_hmm::Error>(())
 //! ```
@@ -29,5 +29,5 @@ mod table;
 mod windows;
 
 pub use chain::{MAX_ORDER, MAX_SYMBOLS, MarkovChain};
-pub use filter::MarkovFilter;
-pub use fit::{Candidate, FitOptions, Fitted};
+pub use filter::Filter;
+pub use fit::{Candidate, Fit, Fitted};

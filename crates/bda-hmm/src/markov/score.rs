@@ -1,14 +1,22 @@
 //! The probability of data, and their residuals.
 
-use bda_core::special::normal_quantile;
-use rand::distr::Open01;
-use rand::{Rng, RngExt};
+use nalgebra::DMatrix;
+use rand::Rng;
 
 use super::chain::MarkovChain;
 use super::windows::{MISSING, Packing, Windows, read_symbols};
+use crate::residuals::randomised_residual;
 use crate::{Result, Score, Sequences};
 
 impl MarkovChain {
+    /// The log-probability of the data, given the first `order` rows of each sequence.
+    ///
+    /// # Errors
+    /// As for [`score`](Self::score).
+    pub fn ln_likelihood(&self, data: &Sequences) -> Result<f64> {
+        Ok(self.score(data, 0)?.ln_likelihood)
+    }
+
     /// The log-probability of each sequence, given its first `condition_on` rows or its first
     /// `order` if that is more. A row counts if it and its whole context are observed.
     ///
@@ -38,13 +46,13 @@ impl MarkovChain {
     ///
     /// # Errors
     /// Unless the data are one column of the chain's symbols.
-    pub fn residuals(&self, data: &Sequences, rng: &mut dyn Rng) -> Result<Vec<f64>> {
+    pub fn residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
         let (table, order) = (&self.table, self.order());
         let symbols = read_symbols(data.rows(), self.n_symbols())?;
         let base_below: Vec<f64> = (0..self.n_symbols() as u32)
             .scan(0.0, |sum, symbol| Some(std::mem::replace(sum, *sum + table.base(symbol))))
             .collect();
-        let mut residuals = vec![f64::NAN; data.len()];
+        let mut residuals = DMatrix::repeat(data.len(), 1, f64::NAN);
         for row in data.ranges().flat_map(|range| range.skip(order)) {
             if symbols[row - order..=row].contains(&MISSING) {
                 continue;
@@ -54,9 +62,10 @@ impl MarkovChain {
                 let prior = table.prior_total * base_below[symbol as usize];
                 (table.count_below(seen, symbol) + prior) / (seen.total + table.prior_total)
             });
-            let within = table.probability(seen, symbol) * rng.sample::<f64, _>(Open01);
+            let own = table.probability(seen, symbol);
+            let above = (1.0 - below - own).max(0.0);
             residuals[row] =
-                normal_quantile((below + within).clamp(f64::EPSILON, 1.0 - f64::EPSILON));
+                randomised_residual([below, below + own], || [above, above + own], rng);
         }
         Ok(residuals)
     }

@@ -1,22 +1,23 @@
 //! Draws from the chain.
 
+use nalgebra::DMatrix;
 use rand::distr::weighted::WeightedIndex;
 use rand::{Rng, RngExt};
 
 use super::chain::MarkovChain;
 use crate::error::ensure;
-use crate::{Error, Result};
+use crate::{Error, Result, Simulation};
 
 const MAX_LENGTH: usize = 1 << 28;
 
 impl MarkovChain {
-    /// Draws `count` sequences of symbols, each of one `length`, end to end. Each begins as one of
-    /// the fitted sequences did or, if none is known, with a context drawn as often as it was seen.
+    /// Draws a sequence, whose states are its symbols. It begins as one of the fitted sequences
+    /// did or, if none is known, with a context drawn as often as it was seen.
     ///
     /// # Errors
     /// If that is more than 2²⁸ symbols.
-    pub fn simulate(&self, length: usize, count: usize, rng: &mut dyn Rng) -> Result<Vec<u32>> {
-        let (table, total) = (&self.table, length.saturating_mul(count));
+    pub fn simulate(&self, length: usize, rng: &mut impl Rng) -> Result<Simulation> {
+        let (table, total) = (&self.table, length);
         ensure!(total <= MAX_LENGTH, "a simulation may have at most {MAX_LENGTH} rows");
         let base: Vec<f64> =
             (0..self.n_symbols() as u32).map(|symbol| table.base(symbol)).collect();
@@ -42,6 +43,7 @@ impl MarkovChain {
                 symbols.push(own.unwrap_or_else(|| rng.sample(&base) as u32));
             }
         }
-        Ok(symbols)
+        let rows = DMatrix::from_iterator(length, 1, symbols.iter().copied().map(f64::from));
+        Ok(Simulation { states: symbols, rows })
     }
 }

@@ -113,9 +113,7 @@ impl Model {
     pub fn residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
         match self {
             Self::Hmm(named) => named.residuals(data, rng),
-            Self::Markov(named) => {
-                Ok(DMatrix::from_vec(data.len(), 1, named.chain.residuals(data, rng)?))
-            }
+            Self::Markov(named) => named.chain.residuals(data, rng),
             Self::StateSpace(named) => named.model.residuals(data),
         }
     }

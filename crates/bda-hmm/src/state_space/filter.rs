@@ -12,7 +12,7 @@ use crate::error::ensure;
 use crate::{Error, Result, Sequences};
 
 /// Tracks the state as rows arrive, in constant memory.
-pub struct KalmanFilter<'a> {
+pub struct Filter<'a> {
     model: &'a StateSpace,
     recursion: Box<dyn Recursion>,
     /// The number of rows taken in, over all sequences.
@@ -48,25 +48,25 @@ impl Forecast {
 
 impl StateSpace {
     /// A filter at the start of a sequence.
-    pub fn filter(&self) -> KalmanFilter<'_> {
-        KalmanFilter { model: self, recursion: recursion(self), rows: 0 }
+    pub fn filter(&self) -> Filter<'_> {
+        Filter { model: self, recursion: recursion(self), rows: 0 }
     }
 
-    /// A filter that has taken in `rows`, as one sequence.
+    /// The distributions of the `steps` rows after the last sequence of `data`.
     ///
     /// # Errors
-    /// As for [`smooth`](Self::smooth).
-    pub fn filter_through(&self, rows: Rows) -> Result<KalmanFilter<'_>> {
-        require::rows(rows, self.width())?;
-        let mut filter = KalmanFilter { rows: rows.len(), ..self.filter() };
-        if filter.recursion.run(rows).ln_density().is_finite() {
-            return Ok(filter);
+    /// As for [`posteriors`](Self::posteriors) and [`Filter::forecast`].
+    pub fn forecast(&self, data: &Sequences, steps: usize) -> Result<Vec<Forecast>> {
+        require::rows(data.rows(), self.width())?;
+        let (last, mut filter) = (data.ranges().last().unwrap_or_default(), self.filter());
+        if !filter.recursion.run(data.rows().slice(last)).ln_density().is_finite() {
+            return Err(self.first_fault(data, |x| !x.is_finite()));
         }
-        Err(self.first_fault(&Sequences::new(rows), |x| !x.is_finite()))
+        filter.forecast(steps)
     }
 }
 
-impl KalmanFilter<'_> {
+impl Filter<'_> {
     /// Takes in a row, in which NaN is a missing value, and returns its log-density given the rows
     /// before it. That is 0 for a row that is missing, or that goes to pin down a diffuse start.
     ///
@@ -75,10 +75,8 @@ impl KalmanFilter<'_> {
     /// if it is impossible or the state overflows, and the filter must then be restarted.
     pub fn update(&mut self, row: &[f64]) -> Result<f64> {
         let row = Rows::from_row(row);
-        require::rows(row, self.model.width()).map_err(|error| match error {
-            Error::Domain(error) => error.offset(self.rows, 0).into(),
-            other => other,
-        })?;
+        require::rows(row, self.model.width())
+            .map_err(|error| error.relocated(|_| self.rows, |column| column))?;
         let ln_density = self.recursion.run(row).ln_density();
         self.rows += 1;
         require::possible(ln_density, self.rows - 1)?;

@@ -3,18 +3,18 @@
 //!
 //! ```
 //! use bda_hmm::Sequences;
-//! use bda_hmm::state_space::{FitOptions, StateSpace, Structure};
+//! use bda_hmm::state_space::{Fit, Structure};
 //!
 //! let flow = [11.2, 11.6, 9.6, 12.1, f64::NAN, 11.6, 8.1, 8.3, 7.7, 8.7, 6.9, 8.4];
 //! let data = Sequences::new(&flow);
-//! let model = StateSpace::fit(&data, Structure::Level, &FitOptions::default())?.model;
+//! let model = Fit::new().search(Structure::Level, &data)?.model;
 //!
 //! // The level in the missing year, given all the others.
-//! let smoothed = model.smooth(&data)?;
+//! let smoothed = model.posteriors(&data)?;
 //! assert!((smoothed.means()[(4, 0)] - 11.0).abs() < 1.0);
 //!
 //! // Next year's flow, as a distribution.
-//! let forecasts = model.filter_through(data.rows())?.forecast(1)?;
+//! let forecasts = model.forecast(&data, 1)?;
 //! assert!(forecasts[0].column(0)?.quantile(0.975) < 12.0);
 //! # Ok::<(), bda_hmm::Error>(())
 //! ```
@@ -26,14 +26,14 @@ mod fit;
 mod kalman;
 mod lyapunov;
 mod model;
+mod posteriors;
 mod require;
 mod score;
 mod simulate;
-mod smooth;
 
-pub use filter::{Forecast, KalmanFilter};
-pub use fit::{FitOptions, Fitted, Structure};
+pub use filter::{Filter, Forecast};
+pub use fit::{Fit, Fitted, Structure};
 pub use model::{Start, StateSpace};
+pub use posteriors::Posteriors;
 pub use require::{MAX_COLUMNS, MAX_DIMENSIONS};
 pub use simulate::Simulation;
-pub use smooth::Smoothed;

@@ -10,6 +10,14 @@ use super::require;
 use crate::{Error, Result, Score, Sequences};
 
 impl StateSpace {
+    /// The log-likelihood, summed over the sequences by their weights. It is −∞ for impossible data.
+    ///
+    /// # Errors
+    /// As for [`score`](Self::score).
+    pub fn ln_likelihood(&self, data: &Sequences) -> Result<f64> {
+        Ok(self.score(data, 0)?.ln_likelihood)
+    }
+
     /// The log-likelihood of each sequence, given its first `condition_on` rows. Rows that are
     /// wholly missing, or that go to pin down a diffuse start, are not counted.
     ///
@@ -41,7 +49,7 @@ impl StateSpace {
     /// NaN where the value is missing, or its prediction is diffuse or exact.
     ///
     /// # Errors
-    /// As for [`smooth`](Self::smooth).
+    /// As for [`posteriors`](Self::posteriors).
     pub fn residuals(&self, data: &Sequences) -> Result<DMatrix<f64>> {
         let (rows, loadings) = (data.rows(), self.observation().transpose());
         require::rows(rows, self.width())?;

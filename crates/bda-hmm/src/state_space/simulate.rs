@@ -24,7 +24,7 @@ impl StateSpace {
     ///
     /// # Errors
     /// If the state overflows, or the result would hold more than 2²⁸ numbers.
-    pub fn simulate(&self, length: usize, rng: &mut dyn Rng) -> Result<Simulation> {
+    pub fn simulate(&self, length: usize, rng: &mut impl Rng) -> Result<Simulation> {
         let (width, size) = self.observation().shape();
         require::room(length, width + size)?;
         let mut noise = |covariance: &DMatrix<f64>, rows: usize| {

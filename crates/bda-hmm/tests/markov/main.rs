@@ -2,13 +2,13 @@
 
 use bda_core::{SeededRng, Univariate};
 use bda_hmm::Sequences;
-use bda_hmm::markov::{FitOptions, Fitted, MarkovChain};
+use bda_hmm::markov::{Fit, Fitted, MarkovChain};
 use rand::{RngExt, SeedableRng};
 
 const NA: f64 = f64::NAN;
 
 fn fit(data: &Sequences, n_symbols: usize, order: usize) -> Fitted {
-    MarkovChain::fit(data, n_symbols, order..=order, &FitOptions::default()).unwrap()
+    Fit::new().select(n_symbols, order..=order, data).unwrap()
 }
 
 fn random_symbols(length: usize, n_symbols: u32, seed: u64) -> Vec<f64> {
@@ -39,7 +39,8 @@ fn joint_with_next(chain: &MarkovChain, context: &[u32], rest: &[f64]) -> Vec<f6
 fn transitions_are_not_counted_across_gaps_or_sequences() {
     let data = Sequences::new(&[0.0, 0.0, 1.0, NA, 1.0, 0.0, 0.0, 1.0]).with_lengths(&[6, 2]);
     let data = data.unwrap().with_weights(&[1.0, 2.0]).unwrap();
-    let Fitted { model, best, .. } = fit(&data, 2, 1);
+    let Fitted { model, candidates, .. } = fit(&data, 2, 1);
+    let best = candidates[0];
     assert_eq!(model.successors(&[0]).unwrap(), [(0, 1.0), (1, 3.0)]);
     assert_eq!(model.successors(&[1]).unwrap(), [(0, 1.0)]);
     assert_eq!((best.criteria.n_observations, best.criteria.n_parameters), (5, 2));
@@ -58,22 +59,23 @@ fn transitions_are_not_counted_across_gaps_or_sequences() {
 fn a_range_of_orders_is_each_order_on_the_same_rows() {
     let symbols = random_symbols(500, 3, 1);
     let data = Sequences::new(&symbols);
-    let all = MarkovChain::fit(&data, 3, 0..=8, &FitOptions::default()).unwrap();
+    let all = Fit::new().select(3, 0..=8, &data).unwrap();
     assert_eq!(all.model.order(), 0);
     for (order, candidate) in all.candidates.iter().enumerate() {
-        let options = FitOptions { condition_on: Some(8), ..FitOptions::default() };
-        let alone = MarkovChain::fit(&data, 3, order..=order, &options).unwrap();
-        assert_eq!(&alone.best, candidate);
+        let options = Fit::new().condition_on(8);
+        let alone = options.select(3, order..=order, &data).unwrap();
+        assert_eq!(&alone.candidates[0], candidate);
         assert_eq!(candidate.criteria.n_parameters, 2 * 3usize.pow(order as u32));
         let mut filter = alone.model.filter();
-        let streamed: f64 = symbols.iter().map(|&x| filter.update(x).unwrap()).sum();
+        let streamed: f64 = symbols.iter().map(|&x| filter.update(&[x]).unwrap()).sum();
         assert_close(&[streamed], &[alone.model.score(&data, 0).unwrap().ln_likelihood], 1e-10);
     }
 }
 
 #[test]
 fn a_huge_order_holds_only_what_it_saw_and_scores_new_data() {
-    let Fitted { model, best, .. } = fit(&Sequences::new(&random_symbols(300, 4, 2)), 4, 100);
+    let Fitted { model, candidates, .. } = fit(&Sequences::new(&random_symbols(300, 4, 2)), 4, 100);
+    let best = candidates[0];
     assert_eq!((best.n_contexts, best.n_parameters), (200, 3.0 * 4f64.powi(100)));
     assert_close(&[best.criteria.aic / best.n_parameters], &[2.0], 1e-12);
     let score = model.score(&Sequences::new(&random_symbols(110, 4, 3)), 0).unwrap();
@@ -82,16 +84,16 @@ fn a_huge_order_holds_only_what_it_saw_and_scores_new_data() {
 
 #[test]
 fn forecasts_through_gaps_match_the_sum_over_paths() {
-    let options = FitOptions { prior: vec![0.2, 1.0, 0.5], ..FitOptions::default() };
+    let options = Fit::new().prior([0.2, 1.0, 0.5]);
     for order in 0..=4 {
         // Few rows, so that most of the longer contexts are unseen.
         let symbols = random_symbols(25, 3, order as u64);
-        let chain = MarkovChain::fit(&Sequences::new(&symbols), 3, order..=order, &options);
+        let chain = options.select(3, order..=order, &Sequences::new(&symbols));
         let chain = chain.unwrap().model;
         let context: Vec<u32> = symbols[..order].iter().map(|&x| x as u32).collect();
         let mut rest = vec![NA, 1.0, NA, 2.0];
         let past = [&symbols[..order], &rest].concat();
-        for forecast in chain.filter_through((&past).into()).unwrap().forecast(5).unwrap() {
+        for forecast in chain.forecast(&Sequences::new(&past), 5).unwrap() {
             let joint = joint_with_next(&chain, &context, &rest);
             let expected: Vec<_> = joint.iter().map(|p| p / joint.iter().sum::<f64>()).collect();
             assert_close(forecast.probabilities(), &expected, 1e-13);
@@ -134,10 +136,10 @@ fn simulations_follow_the_chain_and_leave_normal_residuals() {
     let symbols = random_symbols(30, 3, 6);
     let truth = fit(&Sequences::new(&symbols), 3, 2).model;
     let drawn: Vec<f64> =
-        truth.simulate(25_000, 2, rng).unwrap().into_iter().map(f64::from).collect();
+        (0..2).flat_map(|_| truth.simulate(25_000, rng).unwrap().states).map(f64::from).collect();
     assert_eq!(drawn[25_000..][..2], symbols[..2]);
     let data = Sequences::new(&drawn).with_lengths(&[25_000; 2]).unwrap();
-    let refit = MarkovChain::fit(&data, 3, 0..=4, &FitOptions::default()).unwrap().model;
+    let refit = Fit::new().select(3, 0..=4, &data).unwrap().model;
     for (context, _) in refit.contexts() {
         let expected = truth.probabilities(context).unwrap();
         assert_close(&refit.probabilities(context).unwrap(), &expected, 0.03);
@@ -181,8 +183,8 @@ fn sizes_and_values_that_cannot_work_are_refused() {
         (&[0.0, 1.0, 0.5], 1, None, "row 2"),
     ];
     for (symbols, order, condition_on, cause) in cases {
-        let options = FitOptions { condition_on, ..FitOptions::default() };
-        let error = MarkovChain::fit(&Sequences::new(symbols), 2, 0..=order, &options).unwrap_err();
+        let options = condition_on.into_iter().fold(Fit::new(), Fit::condition_on);
+        let error = options.select(2, 0..=order, &Sequences::new(symbols)).unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
     }
 }

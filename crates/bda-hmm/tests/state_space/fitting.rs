@@ -3,7 +3,7 @@
 
 use bda_core::SeededRng;
 use bda_hmm::Sequences;
-use bda_hmm::state_space::{FitOptions, Fitted, StateSpace, Structure};
+use bda_hmm::state_space::{Fit, Fitted, StateSpace, Structure};
 use nalgebra::DMatrix;
 use rand::SeedableRng;
 
@@ -25,7 +25,7 @@ fn series() -> Vec<f64> {
 }
 
 fn fit(data: &Sequences, structure: Structure) -> Fitted {
-    let fit = StateSpace::fit(data, structure, &FitOptions::default()).unwrap();
+    let fit = Fit::new().search(structure, data).unwrap();
     assert_eq!(fit.stop, bda_hmm::Stop::Converged);
     fit
 }
@@ -50,10 +50,10 @@ fn a_trend_matches_statsmodels() {
     assert_close(criteria.ln_likelihood, -307.058_984_74, 1e-9);
     assert_close(model.observation_covariance()[0], 0.682_562_46, 1e-5);
     assert_close(model.transition_covariance()[(1, 1)] / 0.003_501_902_6, 1.0, 1e-4);
-    let smoothed = model.smooth(&data).unwrap();
+    let smoothed = model.posteriors(&data).unwrap();
     assert_close(smoothed.means()[(5, 1)], 0.215_231, 1e-5);
     assert_close(smoothed.sds()[(5, 0)], 0.598_557_4, 1e-5);
-    let forecasts = model.filter_through(data.rows()).unwrap().forecast(3).unwrap();
+    let forecasts = model.forecast(&data, 3).unwrap();
     assert_close(forecasts[2].column(0).unwrap().quantile(0.975), -70.492_287_5, 1e-6);
 }
 
@@ -107,7 +107,7 @@ fn duplicated_columns_fit_as_one() {
     let Fitted { model, collinear, .. } = fit(&Sequences::new(&twice), Structure::Level);
     assert!(collinear);
     model.observation_covariance().iter().for_each(|&entry| assert_close(entry, 0.409_462, 5e-3));
-    let covariances = model.smoothed_covariances(&Sequences::new(&twice)).unwrap();
+    let covariances = model.posterior_covariances(&Sequences::new(&twice)).unwrap();
     assert!(covariances.into_iter().all(|covariance| covariance.cholesky().is_some()));
 }
 
@@ -123,7 +123,7 @@ fn sizes_that_cannot_work_are_refused() {
         (&[1e200, 3e200, 2e200], Structure::Level, "rescale"),
     ];
     for (values, structure, cause) in cases {
-        let error = StateSpace::fit(&Sequences::new(values), structure, &FitOptions::default());
+        let error = Fit::new().search(structure, &Sequences::new(values));
         assert!(error.as_ref().unwrap_err().to_string().contains(cause), "{error:?}");
     }
 }

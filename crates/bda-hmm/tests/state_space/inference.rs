@@ -37,8 +37,8 @@ fn cases() -> Vec<(StateSpace, DMatrix<f64>)> {
 fn assert_smooths_as_the_joint(model: &StateSpace, rows: &DMatrix<f64>) {
     let (data, size) = (Sequences::new(rows), model.dimensions());
     let joint = posterior(model, rows, rows.nrows());
-    let smoothed = model.smooth(&data).unwrap();
-    for (row, covariance) in model.smoothed_covariances(&data).unwrap().iter().enumerate() {
+    let smoothed = model.posteriors(&data).unwrap();
+    for (row, covariance) in model.posterior_covariances(&data).unwrap().iter().enumerate() {
         let expected = joint.covariance.view((row * size, row * size), (size, size));
         covariance
             .iter()
@@ -127,11 +127,11 @@ fn sequences_are_independent_and_weighted() {
     let rows = with_gaps(model.simulate(9000, rng).unwrap().rows, 0.01, rng);
     let data = Sequences::new(&rows).with_lengths(&[1, 5000, 3999]).unwrap();
     let data = data.with_weights(&[1.0, 0.0, 2.0]).unwrap();
-    let (score, smoothed) = (model.score(&data, 0).unwrap(), model.smooth(&data).unwrap());
+    let (score, smoothed) = (model.score(&data, 0).unwrap(), model.posteriors(&data).unwrap());
     for (sequence, range) in data.ranges().enumerate() {
         let alone = Sequences::new(data.rows().slice(range.clone()));
         assert_eq!(model.score(&alone, 0).unwrap().ln_likelihood, score.sequences[sequence]);
-        assert_eq!(model.smooth(&alone).unwrap().means(), smoothed.means().rows_range(range));
+        assert_eq!(model.posteriors(&alone).unwrap().means(), smoothed.means().rows_range(range));
     }
     assert_close(score.ln_likelihood, score.sequences[0] + 2.0 * score.sequences[2], 1e-14);
 }
@@ -152,15 +152,15 @@ fn the_residuals_of_the_true_model_are_white() {
 fn what_the_data_leave_unknown_is_reported_as_unknown() {
     let model = StateSpace::local_trend(1.0, 1.0, 4.0).unwrap();
     let data = Sequences::new(&[7.0, f64::NAN]);
-    let smoothed = model.smooth(&data).unwrap();
+    let smoothed = model.posteriors(&data).unwrap();
     assert_close(smoothed.means()[(0, 0)], 7.0, 1e-15);
     assert_close(smoothed.sds()[(0, 0)], 2.0, 1e-15);
     assert_eq!(smoothed.sds().iter().filter(|sd| **sd == f64::INFINITY).count(), 3);
     assert_eq!(model.score(&data, 0).unwrap().n_observations, 0);
-    assert!(model.filter_through(data.rows()).unwrap().forecast(1).is_err());
+    assert!(model.forecast(&data, 1).is_err());
     assert!(model.sample_path(&data, &mut SeededRng::seed_from_u64(0)).is_err());
     let nothing = Sequences::from_matrix(DMatrix::zeros(0, 1));
-    assert!(model.smooth(&nothing).unwrap().means().is_empty());
+    assert!(model.posteriors(&nothing).unwrap().means().is_empty());
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn bad_data_are_named() {
     let model = StateSpace::local_level(0.0, 0.0).unwrap();
     let data = Sequences::new(&[2.0, 2.0, 3.0]);
     assert_eq!(model.score(&data, 0).unwrap().ln_likelihood, f64::NEG_INFINITY);
-    assert_eq!(model.smooth(&data), Err(Error::Impossible { row: 2 }));
+    assert_eq!(model.posteriors(&data), Err(Error::Impossible { row: 2 }));
     let error = model.score(&Sequences::new(&[2.0, f64::INFINITY]), 0).unwrap_err();
     assert!(error.to_string().contains("row 1"), "{error}");
     let explosive =

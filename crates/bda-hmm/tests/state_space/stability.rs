@@ -12,7 +12,9 @@ fn a_million_steps_with_no_state_noise_give_the_least_squares_line() {
     let model = StateSpace::local_trend(0.0, 0.0, 1.0).unwrap();
     let n = 1e6;
     let line: Vec<f64> = (0..n as usize).map(|row| 1e9 + 0.5 * row as f64).collect();
-    let (mean, covariance) = model.filter_through((&line).into()).unwrap().state();
+    let mut filter = model.filter();
+    assert!(line.iter().all(|&value| filter.update(&[value]).is_ok()));
+    let (mean, covariance) = filter.state();
     assert_close(mean[1], 0.5, 1e-9);
     assert_close(covariance[(0, 0)] * n * (n + 1.0) / (4.0 * n - 2.0), 1.0, 1e-8);
     assert_close(covariance[(1, 1)] * n * (n * n - 1.0) / 12.0, 1.0, 1e-8);
@@ -26,8 +28,8 @@ fn a_long_sequence_smooths_the_same_in_either_direction() {
     let model = StateSpace::local_level(0.01, 1.0).unwrap();
     let rows = with_gaps(model.simulate(20_000, rng).unwrap().rows, 0.002, rng);
     let reversed: Vec<f64> = rows.iter().rev().copied().collect();
-    let forward = model.smooth(&Sequences::new(&rows)).unwrap();
-    let backward = model.smooth(&Sequences::new(&reversed)).unwrap();
+    let forward = model.posteriors(&Sequences::new(&rows)).unwrap();
+    let backward = model.posteriors(&Sequences::new(&reversed)).unwrap();
     for row in 0..20_000 {
         assert_close(forward.means()[row], backward.means()[19_999 - row], 1e-12);
         assert_close(forward.sds()[row], backward.sds()[19_999 - row], 1e-13);
@@ -47,7 +49,8 @@ fn a_duplicated_column_adds_nothing() {
     let (once, twice) = (Sequences::new(&rows), Sequences::from_matrix(&rows * copies.transpose()));
     let ln_likelihood = |model: &StateSpace, data| model.score(data, 0).unwrap().ln_likelihood;
     assert_close(ln_likelihood(&double, &twice), ln_likelihood(&single, &once), 1e-12);
-    let (ours, theirs) = (double.smoothed_covariances(&twice), single.smoothed_covariances(&once));
+    let (ours, theirs) =
+        (double.posterior_covariances(&twice), single.posterior_covariances(&once));
     for (ours, theirs) in ours.unwrap().into_iter().zip(theirs.unwrap()) {
         assert!((&ours - theirs).amax() < 1e-12 && ours.cholesky().is_some());
     }
@@ -65,6 +68,6 @@ fn an_arma_model_with_no_observation_noise_is_smoothed_accurately() {
     let rows = model.simulate(70, &mut SeededRng::seed_from_u64(3)).unwrap().rows;
     let (data, joint) = (Sequences::new(&rows), posterior(&model, &rows, 70));
     assert_close(model.score(&data, 0).unwrap().ln_likelihood, joint.ln_likelihood, 1e-10);
-    let means = model.smooth(&data).unwrap().means().transpose();
+    let means = model.posteriors(&data).unwrap().means().transpose();
     means.iter().zip(&joint.mean).for_each(|(&ours, &theirs)| assert_close(ours, theirs, 1e-6));
 }

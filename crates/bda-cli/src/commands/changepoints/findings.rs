@@ -94,19 +94,14 @@ impl Findings {
         }
     }
 
-    /// Adds what was `found` in the next `sequence`, with the parameters' `means` in each segment.
-    pub(super) fn add(
-        &mut self,
-        table: &Table,
-        sequence: usize,
-        found: &Segmentation,
-        means: Vec<Vec<f64>>,
-    ) {
-        let first = self.probabilities.len();
+    /// Adds what was `found`, with the parameters' `means` in each segment.
+    pub(super) fn add(&mut self, table: &Table, found: &Segmentation, means: Vec<Vec<f64>>) {
+        let firsts: Vec<_> = table.ranges().map(|rows| rows.start).collect();
+        let sequence = |row| firsts.partition_point(|&first| first <= row) - 1;
         let place = |row: usize| Place {
-            row: table.file_row(first + row) + 1,
-            time: table.time(first + row).map(String::from),
-            sequence: table.sequence_names().map(|names| names.get(sequence).to_owned()),
+            row: table.file_row(row) + 1,
+            time: table.time(row).map(String::from),
+            sequence: table.sequence_names().map(|names| names.get(sequence(row)).to_owned()),
         };
         self.changes.extend(
             found
@@ -119,9 +114,9 @@ impl Findings {
             length: rows.len(),
             parameters:
                 self.names.iter().cloned().zip(means.iter().map(|&mean| mean.into())).collect(),
-            rows: first + rows.start..first + rows.end,
+            follows_change: rows.start > firsts[sequence(rows.start)],
+            rows,
             means,
-            follows_change: rows.start > 0,
         }));
         self.probabilities.extend(found.change_probabilities());
         self.expected_changes += found.expected_changes();

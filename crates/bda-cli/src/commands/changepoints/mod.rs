@@ -11,6 +11,7 @@ use bda_conjugate::prelude::*;
 use bda_core::Family;
 use bda_core::distribution::{Categorical, MultivariateNormal};
 use bda_core::family::Regression;
+use bda_hmm::Sequences;
 use bda_hmm::changepoint::ChangePoints;
 use clap::Args;
 use serde::Serialize;
@@ -126,7 +127,7 @@ impl Search<'_> {
         match &self.command.model.prior {
             None => self.under(
                 P::for_series(&family, self.sample.rows())
-                    .map_err(|error| self.explain(error, 0))?,
+                    .map_err(|error| self.sample.explain(error, Some(self.table)))?,
             ),
             Some(spec) if spec.components.len() == 1 => {
                 self.under(priors::single::<P>(spec, &family)?)
@@ -146,22 +147,19 @@ impl Search<'_> {
             self.command.model.prior.is_none(),
             length,
         );
-        let (model, mut start) = (ChangePoints::new(prior, length)?, 0);
-        for (sequence, &len) in self.table.lengths().iter().enumerate() {
-            let series = rows.slice(start..start + len);
-            let found = model.segment(series).map_err(|error| self.explain(error, start))?;
-            let means = |rows| {
-                let member = model.prior().observe(series.slice(rows))?.mean()?;
-                Ok(member.parameters().into_iter().flat_map(|parameter| parameter.values).collect())
-            };
-            let means = found.segments().map(means).collect::<Result<_>>()?;
-            findings.add(self.table, sequence, &found, means);
-            start += len;
-        }
+        let (model, data) = (
+            ChangePoints::new(prior, length)?,
+            Sequences::new(rows).with_lengths(self.table.lengths())?,
+        );
+        let found = model.segment(&data).map_err(|error| match error {
+            bda_hmm::Error::Domain(error) => self.table.locate(error),
+            other => other.into(),
+        })?;
+        let means = |segment| {
+            let member = model.prior().observe(rows.slice(segment))?.mean()?;
+            Ok(member.parameters().into_iter().flat_map(|parameter| parameter.values).collect())
+        };
+        findings.add(self.table, &found, found.segments().map(means).collect::<Result<_>>()?);
         Ok(findings)
-    }
-
-    fn explain(&self, error: bda_conjugate::Error, first_row: usize) -> anyhow::Error {
-        self.sample.explain(error.offset(first_row), Some(self.table))
     }
 }

@@ -1,16 +1,15 @@
 //! The filter of any kind of model, and the cells that it writes.
 
-use bda_hmm::markov::MarkovFilter;
 use bda_hmm::model::{Model, NamedFilter};
-use bda_hmm::state_space::KalmanFilter;
+use bda_hmm::{markov, state_space};
 
 use crate::output::{CsvRow, numbered};
 
 #[allow(clippy::large_enum_variant, reason = "all the trackers of a run are of one variant")]
 pub(super) enum Tracker<'a> {
     Hmm(NamedFilter<'a>),
-    Markov(MarkovFilter<'a>),
-    Kalman(KalmanFilter<'a>),
+    Markov(markov::Filter<'a>),
+    Kalman(state_space::Filter<'a>),
 }
 
 impl<'a> Tracker<'a> {
@@ -42,7 +41,7 @@ impl<'a> Tracker<'a> {
     pub(super) fn answer(&mut self, row: &[f64], line: &mut CsvRow) -> bda_hmm::Result<()> {
         let ln_predictive = match self {
             Self::Hmm(filter) => filter.update(row)?,
-            Self::Markov(filter) => filter.update(row[0])?,
+            Self::Markov(filter) => filter.update(row)?,
             Self::Kalman(filter) => filter.update(row)?,
         };
         match self {

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 use bda_core::summary::central_interval;
 use bda_hmm::Stop;
-use bda_hmm::markov::{FitOptions, MAX_ORDER, MarkovChain};
+use bda_hmm::markov::{Fit, MAX_ORDER, MarkovChain};
 use bda_hmm::model::{Model, NamedMarkov};
 use clap::Args;
 use serde::Serialize;
@@ -68,13 +68,10 @@ impl FitMarkov {
         }
         let (mut columns, series) = self.source.load(common, "categorical", &Kind::Symbol)?;
         let symbols = series.table.symbols(0).unwrap_or_default();
-        let mut options =
-            FitOptions { condition_on: self.source.condition_on, ..FitOptions::default() };
-        if let Some(spec) = &self.prior {
-            options.prior = priors::dirichlet_shapes(spec)?;
-        }
-        let fit = series
-            .run(|data| MarkovChain::fit(data, symbols.len(), self.order.clone(), &options))?;
+        let prior = self.prior.as_ref().map_or(Ok(vec![1.0]), priors::dirichlet_shapes)?;
+        let options = self.source.condition_on.into_iter().fold(Fit::new(), Fit::condition_on);
+        let options = options.prior(prior.clone());
+        let fit = series.run(|data| options.select(symbols.len(), self.order.clone(), data))?;
         let transitions = transitions(
             &fit.model,
             symbols,
@@ -90,14 +87,14 @@ impl FitMarkov {
             evidence: each.ln_evidence.map(|evidence| ("ln_evidence", evidence)),
             ..Candidate::new(each.order, each.criteria)
         };
-        let prior: Vec<_> = options.prior.iter().copied().map(number).collect();
+        let prior: Vec<_> = prior.into_iter().map(number).collect();
         let shares = stationary.clone().flatten().map(|shares| ByName::new(symbols, shares));
         let outcome = Outcome {
             data: &series.table,
             method: "maximum likelihood",
             size_name: "order",
             candidates: fit.candidates.iter().map(candidate).collect(),
-            chosen: fit.best.order - self.order.start(),
+            chosen: fit.chosen,
             remarks: vec![format!(
                 "Prior: dirichlet({}) in each context, for intervals and for new data",
                 prior.join(",")

@@ -4,7 +4,7 @@ use anyhow::Result;
 use bda_core::nalgebra::DMatrix;
 use bda_hmm::Stop;
 use bda_hmm::model::{Model, NamedStateSpace};
-use bda_hmm::state_space::{FitOptions, MAX_DIMENSIONS, StateSpace, Structure};
+use bda_hmm::state_space::{Fit, MAX_DIMENSIONS, StateSpace, Structure};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
@@ -63,14 +63,10 @@ impl FitStateSpace {
             (None, Shape::Level) => (Structure::Level, "local level, from a diffuse start"),
             (None, Shape::Trend) => (Structure::Trend, "local linear trend, from a diffuse start"),
         };
-        let usual = FitOptions::default();
-        let options = FitOptions {
-            condition_on: self.source.condition_on.unwrap_or(0),
-            starts: self.starts.unwrap_or(usual.starts),
-            seed: common.seed,
-            max_steps: self.max_steps.unwrap_or(usual.max_steps),
-        };
-        let fit = series.run(|data| StateSpace::fit(data, structure, &options))?;
+        let options = Fit::new().condition_on(self.source.condition_on.unwrap_or(0));
+        let options = self.starts.into_iter().fold(options.seed(common.seed), Fit::starts);
+        let options = self.max_steps.into_iter().fold(options, Fit::max_steps);
+        let fit = series.run(|data| options.search(structure, data))?;
         let stop = fit.stop;
         if stop != Stop::Converged {
             warn(format!("the fit {stop}; raise --max-steps"));
@@ -79,7 +75,7 @@ impl FitStateSpace {
             warn("a column is a linear function of the others, so the likelihood means little");
         }
         common.draw(|| {
-            let smoothed = series.run(|data| fit.model.smooth(data))?;
+            let smoothed = series.run(|data| fit.model.posteriors(data))?;
             Ok(Figure::new(
                 "Smoothed state",
                 pictures::smoothed_states(&fit.model, &series.table, &smoothed, common.level)?,

@@ -114,7 +114,6 @@ fn predict(
     fn boxed(each: impl Univariate + 'static) -> Box<dyn Univariate> {
         Box::new(each)
     }
-    let last = data.rows().slice(data.range(data.count() - 1));
     match model {
         Model::Hmm(named) => {
             let step = |each: bda_hmm::Forecast| {
@@ -126,24 +125,19 @@ fn predict(
             Ok(named.forecast(data, steps, future)?.into_iter().map(step).collect())
         }
         Model::Markov(named) => {
-            let forecasts = named.chain.filter_through(last)?.forecast(steps)?;
+            let forecasts = named.chain.forecast(data, steps)?;
             Ok(forecasts.into_iter().map(|each| (None, vec![boxed(each)])).collect())
         }
         Model::StateSpace(named) => {
-            // Smoothing names a faulty row by its place in all the data, which the filter cannot.
-            let filter = named
-                .model
-                .filter_through(last)
-                .map_err(|error| named.model.smooth(data).err().unwrap_or(error))?;
             let step = |each: &bda_hmm::state_space::Forecast| {
                 Ok((
                     None,
-                    (0..last.width())
+                    (0..named.model.width())
                         .map(|column| each.column(column))
                         .collect::<bda_hmm::Result<_>>()?,
                 ))
             };
-            filter.forecast(steps)?.iter().map(step).collect()
+            named.model.forecast(data, steps)?.iter().map(step).collect()
         }
     }
 }

@@ -60,8 +60,9 @@ impl Simulate {
                 self.draw_states(named, length, future.as_ref(), &mut rng, &mut sink)?
             }
             Model::Markov(named) => {
-                for symbol in named.chain.simulate(length, self.sequences, &mut rng)? {
-                    sink.push([f64::from(symbol)])?;
+                for _ in 0..self.sequences {
+                    let drawn = named.chain.simulate(length, &mut rng)?;
+                    drawn.rows.iter().try_for_each(|&symbol| sink.push([symbol]))?;
                 }
             }
             Model::StateSpace(named) => {

@@ -65,20 +65,17 @@ impl Structure {
     }
 }
 
-/// How to fit a [`StateSpace`].
+/// Fits state-space models by maximum likelihood. The defaults look for the best optimum.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FitOptions {
-    /// The likelihood is conditional on this many rows at the start of each sequence.
-    pub condition_on: usize,
-    /// The number of random first guesses for a general model, beside those taken from the data.
-    pub starts: usize,
-    /// The seed of those guesses.
-    pub seed: u64,
-    /// The most steps that one ascent may take.
-    pub max_steps: usize,
+#[must_use]
+pub struct Fit {
+    condition_on: usize,
+    starts: usize,
+    seed: u64,
+    max_steps: usize,
 }
 
-impl Default for FitOptions {
+impl Default for Fit {
     fn default() -> Self {
         Self { condition_on: 0, starts: 5, seed: 0, max_steps: 2000 }
     }
@@ -100,31 +97,55 @@ pub struct Fitted {
     pub collinear: bool,
 }
 
-impl StateSpace {
-    /// Fits a model by maximum likelihood. The result does not depend on the columns' units.
+impl Fit {
+    /// The default options.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Maximises the likelihood of the rows after the first `rows` of each sequence, given those.
+    pub fn condition_on(self, rows: usize) -> Self {
+        Self { condition_on: rows, ..self }
+    }
+
+    /// Sets the number of random starts for a general model, beside those taken from the data.
+    pub fn starts(self, starts: usize) -> Self {
+        Self { starts, ..self }
+    }
+
+    /// Seeds those starts. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Limits the steps of one climb. The default is 2,000.
+    pub fn max_steps(self, steps: usize) -> Self {
+        Self { max_steps: steps, ..self }
+    }
+
+    /// Finds the best model with this `structure`. The result does not depend on the columns' units.
     ///
     /// # Errors
     /// If a size passes its limit, a value is infinite, a column has no variation, or there are too
     /// few values for the parameters.
-    pub fn fit(data: &Sequences, structure: Structure, options: &FitOptions) -> Result<Fitted> {
+    pub fn search(&self, structure: Structure, data: &Sequences) -> Result<Fitted> {
         let width = data.rows().width();
         require::sizes(structure.dimensions(width), width)?;
         require::rows(data.rows(), width)?;
-        let likelihood = Likelihood::new(data.rows(), &spans(data), options.condition_on);
+        let likelihood = Likelihood::new(data.rows(), &spans(data), self.condition_on);
         let n_parameters = structure.n_parameters(width);
         likelihood.require_enough(n_parameters)?;
         let guesses = match structure {
             Structure::Level => structural::guesses(&likelihood, 1)?,
             Structure::Trend => structural::guesses(&likelihood, 2)?,
-            Structure::General(size) => leading_guesses(&likelihood, size, options)?,
+            Structure::General(size) => leading_guesses(&likelihood, size, self)?,
         };
-        let Some((model, summit)) =
-            likelihood.climb(&guesses, options.max_steps).into_iter().next()
+        let Some((model, summit)) = likelihood.climb(&guesses, self.max_steps).into_iter().next()
         else {
             return Err(Error::Invalid("no model gives the data a finite likelihood".into()));
         };
         let model = model.starting_like(data)?;
-        let score = model.score(data, options.condition_on)?;
+        let score = model.score(data, self.condition_on)?;
         ensure!(score.n_observations > 0, "no rows are left to count");
         Ok(Fitted {
             criteria: Criteria::new(score.ln_likelihood, n_parameters, score.n_observations),
@@ -134,12 +155,14 @@ impl StateSpace {
             model,
         })
     }
+}
 
+impl StateSpace {
     /// Moves a diffuse start's origin to where the data begin, so that simulations resemble them.
     fn starting_like(self, data: &Sequences) -> Result<Self> {
         let Start::Diffuse { .. } = self.start() else { return Ok(self) };
         let opening = Sequences::new(data.rows().slice(0..data.range(0).end.min(SAMPLE_ROWS)));
-        let origin = self.smooth(&opening)?.means().row(0).transpose();
+        let origin = self.posteriors(&opening)?.means().row(0).transpose();
         self.with_start(Start::Diffuse { origin })
     }
 
@@ -155,7 +178,7 @@ impl StateSpace {
 }
 
 /// The guesses for the general model that lead after a short climb.
-fn leading_guesses(likelihood: &Likelihood, size: usize, options: &FitOptions) -> Result<Guesses> {
+fn leading_guesses(likelihood: &Likelihood, size: usize, options: &Fit) -> Result<Guesses> {
     let (data, mut rng) = (Standardised::new(likelihood), SeededRng::seed_from_u64(options.seed));
     let mut models = data.informed_guesses(size);
     let random = options.starts.max(usize::from(models.is_empty()));

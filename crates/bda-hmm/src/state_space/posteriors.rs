@@ -13,14 +13,14 @@ use crate::{Result, Sequences};
 
 /// The distribution of each row's state, given the whole of its sequence.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Smoothed {
+pub struct Posteriors {
     dimensions: usize,
     /// Row after row, as are the sds.
     means: Vec<f64>,
     sds: Vec<f64>,
 }
 
-impl Smoothed {
+impl Posteriors {
     /// The means, with a row for each row of the data and a column for each dimension.
     pub fn means(&self) -> DMatrixView<'_, f64, Dyn, Dyn> {
         self.table(&self.means)
@@ -45,15 +45,16 @@ impl StateSpace {
     /// # Errors
     /// If the data have the wrong columns or an infinite value, a row is impossible, or the state
     /// overflows.
-    pub fn smooth(&self, data: &Sequences) -> Result<Smoothed> {
+    #[doc(alias = "smooth")]
+    pub fn posteriors(&self, data: &Sequences) -> Result<Posteriors> {
         self.smooth_into(data, None)
     }
 
     /// The whole covariance of each state, given the whole of its sequence.
     ///
     /// # Errors
-    /// As for [`smooth`](Self::smooth).
-    pub fn smoothed_covariances(&self, data: &Sequences) -> Result<Vec<DMatrix<f64>>> {
+    /// As for [`posteriors`](Self::posteriors).
+    pub fn posterior_covariances(&self, data: &Sequences) -> Result<Vec<DMatrix<f64>>> {
         let mut covariances = vec![DMatrix::zeros(0, 0); data.len()];
         self.smooth_into(data, Some(&mut covariances))?;
         Ok(covariances)
@@ -63,11 +64,11 @@ impl StateSpace {
         &self,
         data: &Sequences,
         mut covariances: Option<&mut [DMatrix<f64>]>,
-    ) -> Result<Smoothed> {
+    ) -> Result<Posteriors> {
         require::rows(data.rows(), self.width())?;
         let (size, spans) = (self.dimensions(), spans(data));
         let zeros = || vec![0.0; data.len() * size];
-        let mut smoothed = Smoothed { dimensions: size, means: zeros(), sds: zeros() };
+        let mut smoothed = Posteriors { dimensions: size, means: zeros(), sds: zeros() };
         let (mut means, mut sds) = (&mut smoothed.means[..], &mut smoothed.sds[..]);
         let mut jobs = Vec::new();
         for batch in spans.chunks(batch_length(&spans)) {
@@ -89,8 +90,8 @@ impl StateSpace {
     /// of the data.
     ///
     /// # Errors
-    /// As for [`smooth`](Self::smooth), and if a sequence does not pin down a diffuse start.
-    pub fn sample_path(&self, data: &Sequences, rng: &mut dyn Rng) -> Result<DMatrix<f64>> {
+    /// As for [`posteriors`](Self::posteriors), and if a sequence does not pin down a diffuse start.
+    pub fn sample_path(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
         require::rows(data.rows(), self.width())?;
         let mut path = DMatrix::zeros(data.len(), self.dimensions());
         let tally = kalman::sample_paths(self, data, rng, &mut path);
