@@ -18,7 +18,7 @@ const SEGMENT: usize = 250;
 /// Rows that come from each of `regimes` in turn.
 fn series(rows: usize, regimes: &[impl Univariate]) -> Vec<f64> {
     let mut rng = SeededRng::seed_from_u64(1);
-    (0..rows).map(|row| regimes[row / SEGMENT % regimes.len()].draw_value(&mut rng)).collect()
+    (0..rows).map(|row| regimes[row / SEGMENT % regimes.len()].draw(&mut rng)).collect()
 }
 
 /// Whether the answer records the most probable run length at `row`: midway through each segment

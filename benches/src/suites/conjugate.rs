@@ -13,7 +13,7 @@ const SYMBOLS: usize = 20;
 
 fn draws(distribution: impl Univariate) -> Vec<f64> {
     let mut rng = SeededRng::seed_from_u64(1);
-    (0..ROWS).map(|_| distribution.draw_value(&mut rng)).collect()
+    (0..ROWS).map(|_| distribution.draw(&mut rng)).collect()
 }
 
 pub(super) fn run(bench: &mut Bench) {

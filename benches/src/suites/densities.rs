@@ -19,7 +19,7 @@ const ROWS: usize = 1_000_000;
 /// Times bda and SciPy's `name` on draws from `density`, and gives the draws.
 fn time(cell: &mut Cell, name: &str, density: &(impl LogDensity + Univariate)) -> Result<Vec<f64>> {
     let mut rng = SeededRng::seed_from_u64(1);
-    let x: Vec<f64> = (0..ROWS).map(|_| density.draw_value(&mut rng)).collect();
+    let x: Vec<f64> = (0..ROWS).map(|_| density.draw(&mut rng)).collect();
     cell.rows(ROWS).target(3.0).bda(|| Ok(family::ln_densities(density, &x)?), |out| out)?;
     cell.python("scipy", name, &Inputs::new().column("x", &x))?;
     Ok(x)

@@ -15,7 +15,9 @@ fn block<F: Family>(state: &F, states: usize, missing: f64) -> [DMatrix<f64>; 2]
     let mut rng = SeededRng::seed_from_u64(1);
     // Columns that the density is conditional on keep these values.
     let mut rows = DMatrix::from_fn(state.width(), ROWS, |_, _| f64::from(rng.random_range(5..40)));
-    rows.as_mut_slice().chunks_exact_mut(state.width()).for_each(|row| state.draw(&mut rng, row));
+    rows.as_mut_slice()
+        .chunks_exact_mut(state.width())
+        .for_each(|row| state.draw_row(&mut rng, row));
     let rows = rows.transpose().map(|x| if rng.random_bool(missing) { f64::NAN } else { x });
     [rows, DMatrix::from_fn(ROWS, states, |_, _| rng.random())]
 }
@@ -25,7 +27,7 @@ fn cells<F: Family>(bench: &mut Bench, name: &str, state: Result<F>, count: usiz
     bench.cell(&format!("{name}/densities"), |cell| {
         let (([rows, _], states), mut out) = (prepare()?, vec![0.0; ROWS * count]);
         let run = || {
-            F::add_state_ln_densities(&states, (&rows).into(), &mut out);
+            F::write_state_ln_densities(&states, (&rows).into(), &mut out);
             Ok(out[0])
         };
         cell.rows(ROWS).bda(run, |first| vec![first])

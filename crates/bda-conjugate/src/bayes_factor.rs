@@ -4,7 +4,7 @@ use bda_core::family::ln_likelihood;
 use bda_core::special::{logistic, logit};
 use bda_core::{Rows, require};
 
-use crate::{Conjugate, Result, bulk};
+use crate::{Conjugate, Result};
 
 /// How much more probable some data are under one hypothesis than under another.
 ///
@@ -61,8 +61,7 @@ impl BayesFactor {
         rows: impl Into<Rows<'a>>,
     ) -> Result<Self> {
         let rows = rows.into();
-        bulk::check(point, rows)?;
-        Self::from_ln_evidence(prior.ln_evidence(rows)?, ln_likelihood(point, rows))
+        Self::from_ln_evidence(prior.ln_evidence(rows)?, ln_likelihood(point, rows)?)
     }
 
     /// The factor.

@@ -2,11 +2,12 @@
 
 use std::fmt::{Debug, Display};
 
-use bda_core::family::ln_likelihood;
+use bda_core::family::{ln_likelihood, summarize};
 use bda_core::{Family, Rows, Univariate};
 use rand::Rng;
 
-use crate::{Error, Expected, Result, bulk};
+use crate::rows::check;
+use crate::{Error, Expected, Result};
 
 /// The statistic that the prior `P` learns from. It is the one that EM accumulates.
 pub type StatisticOf<P> = <<P as Conjugate>::Family as Family>::Statistic;
@@ -23,6 +24,9 @@ pub type Marginals = Vec<Option<Box<dyn Univariate>>>;
 pub trait Conjugate: Clone + Debug + Display + Send + Sync + 'static {
     /// The distribution of a row, given the parameters.
     type Family: Family;
+
+    /// Whether a partly missing row must be refused, because only EM could fill in the rest of it.
+    const NEEDS_WHOLE_ROWS: bool = false;
 
     /// Some member of the family, to tell the shape of a row and to accumulate statistics with.
     fn family(&self) -> Self::Family;
@@ -85,9 +89,10 @@ pub trait Conjugate: Clone + Debug + Display + Send + Sync + 'static {
     /// Requires that `rows` have a closed-form posterior.
     ///
     /// # Errors
-    /// For the wrong number of columns, or a value that the family cannot produce.
+    /// For the wrong number of columns, a value that the family cannot produce, or a partly
+    /// missing row where it [must be whole](Self::NEEDS_WHOLE_ROWS).
     fn check(&self, rows: Rows) -> Result<()> {
-        bulk::check(&self.family(), rows)
+        Ok(check(&self.family(), rows, Self::NEEDS_WHOLE_ROWS)?)
     }
 
     /// Updates each of `beliefs` with one row, and writes the log-density that it gave that row
@@ -105,7 +110,7 @@ pub trait Conjugate: Clone + Debug + Display + Send + Sync + 'static {
     /// # Errors
     /// As [`check`](Self::check).
     fn statistic<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<StatisticOf<Self>> {
-        bulk::statistic(self, rows.into(), None)
+        checked_statistic(self, rows.into(), None)
     }
 
     /// The posterior, given `rows`.
@@ -129,7 +134,7 @@ pub trait Conjugate: Clone + Debug + Display + Send + Sync + 'static {
     /// # Errors
     /// As [`check`](Self::check), or unless each row has a finite weight of 0 or more.
     fn observe_weighted<'a>(&self, rows: impl Into<Rows<'a>>, weights: &[f64]) -> Result<Self> {
-        Ok(self.posterior(&bulk::statistic(self, rows.into(), Some(weights))?))
+        Ok(self.posterior(&checked_statistic(self, rows.into(), Some(weights))?))
     }
 
     /// ln p(rows), with every constant. From a posterior, it is the log predictive of new rows.
@@ -154,6 +159,15 @@ pub trait Conjugate: Clone + Debug + Display + Send + Sync + 'static {
             Error::Invalid(format!("{self} has no distribution for entry {index} of `{name}`"))
         })
     }
+}
+
+fn checked_statistic<P: Conjugate>(
+    prior: &P,
+    rows: Rows,
+    weights: Option<&[f64]>,
+) -> Result<StatisticOf<P>> {
+    let family = prior.family();
+    Ok(summarize(&family, rows, weights, &|block| check(&family, block, P::NEEDS_WHOLE_ROWS))?)
 }
 
 /// The statistic of one row.
@@ -183,7 +197,7 @@ pub(crate) fn ln_evidence_by_bayes_rule<P: Conjugate>(prior: &P, rows: Rows) -> 
     prior.require_proper()?;
     let posterior = prior.observe(rows)?;
     let member = posterior.mean()?;
-    Ok(ln_likelihood(&member, rows) + (prior.ln_pdf(&member) - posterior.ln_pdf(&member)))
+    Ok(ln_likelihood(&member, rows)? + (prior.ln_pdf(&member) - posterior.ln_pdf(&member)))
 }
 
 /// A prior that can be chosen from the scale of the data alone.
@@ -200,8 +214,10 @@ pub trait DefaultPrior: Conjugate {
     /// # Errors
     /// As [`weak`](Self::weak), or if `family` cannot produce the rows.
     fn weak_for<'a>(family: &Self::Family, rows: impl Into<Rows<'a>>) -> Result<Self> {
-        let check = |block: Rows| bulk::check(family, block);
-        Self::weak(family, &bulk::accumulate(family, rows.into(), None, &check)?)
+        Self::weak(
+            family,
+            &summarize(family, rows.into(), None, &|block| check(family, block, false))?,
+        )
     }
 
     /// A default prior for the segments of a series, whose `rows` are in order of time.

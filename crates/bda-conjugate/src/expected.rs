@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bda_core::simd::{self, prelude::*};
-use bda_core::{Family, Rows, dispatch};
+use bda_core::{Family, Rows};
 
 /// E ln p(row | member), over a distribution of members.
 ///
@@ -32,7 +32,7 @@ impl<F: Family> Expected<F> {
     /// Also takes away ½ (form · (x − centre))² for each of `forms`, where x is the columns that
     /// are not responses. A form may leave out trailing zeros.
     #[must_use]
-    pub fn with_squares(mut self, centre: Vec<f64>, forms: Vec<Vec<f64>>) -> Self {
+    pub(crate) fn with_squares(mut self, centre: Vec<f64>, forms: Vec<Vec<f64>>) -> Self {
         self.correction.centre = centre;
         self.correction.forms = forms;
         self
@@ -44,9 +44,9 @@ impl<F: Family> Expected<F> {
         &self.member
     }
 
-    /// Adds each row's expected log-density to `out`. A missing row adds nothing.
-    pub fn add_ln_densities(&self, rows: Rows, out: &mut [f64]) {
-        self.member.add_ln_densities(rows, out);
+    /// Writes each row's expected log-density to `out`. That of a missing row is 0.
+    pub fn write_ln_densities(&self, rows: Rows, out: &mut [f64]) {
+        self.member.write_ln_densities(rows, out);
         self.add_correction(rows, out);
     }
 
@@ -70,15 +70,11 @@ impl Correction {
     fn add(&self, rows: Rows, out: &mut [f64]) {
         let (present, constant) = (&*self.presence(rows), self.constant);
         if constant != 0.0 {
-            dispatch!(s => simd::update(s, out, [present], #[inline(always)] |sum, [y]| {
-                sum + simd::observed(y, simd::f64x8::splat(s, constant))
-            }));
+            simd::pass!(out, [present] => |sum, [y]| sum + simd::observed(y, simd::f64x8::splat(y.simd, constant)));
         }
         for (column, &slope) in self.slopes.iter().enumerate() {
             let values = rows.column(column);
-            dispatch!(s => simd::update(s, out, [present, values], #[inline(always)] |sum, [y, x]| {
-                sum + simd::observed(y + x, x * slope)
-            }));
+            simd::pass!(out, [present, values] => |sum, [y, x]| sum + simd::observed(y + x, x * slope));
         }
         if !self.forms.is_empty() {
             self.subtract_squares(rows, present, out);
@@ -104,13 +100,9 @@ impl Correction {
             projected.fill(0.0);
             for (index, (&factor, &centre)) in form.iter().zip(&self.centre).enumerate() {
                 let values = rows.column(self.responses + index);
-                dispatch!(s => simd::update(s, &mut projected, [values], #[inline(always)] |sum, [x]| {
-                    (x - centre).mul_add(factor, sum)
-                }));
+                simd::pass!(&mut projected, [values] => |sum, [x]| (x - centre).mul_add(factor, sum));
             }
-            dispatch!(s => simd::update(s, out, [present, &projected], #[inline(always)] |sum, [y, z]| {
-                sum - simd::observed(y, z * z * 0.5)
-            }));
+            simd::pass!(out, [present, &projected] => |sum, [y, z]| sum - simd::observed(y, z * z * 0.5));
         }
     }
 }

@@ -34,7 +34,6 @@
 pub use bda_core;
 
 mod bayes_factor;
-mod bulk;
 pub mod comparison;
 mod conjugate;
 mod dirichlet;
@@ -48,6 +47,7 @@ pub mod known;
 mod mixture;
 mod pair;
 mod predictive_check;
+mod rows;
 
 pub use bayes_factor::BayesFactor;
 pub use conjugate::{Conjugate, DefaultPrior, Marginals, MeanField, StatisticOf};
@@ -55,7 +55,8 @@ pub use dirichlet::DirichletPrior;
 pub use error::{Error, Result};
 pub use expected::Expected;
 pub use general::{
-    Compound, DensityPrior, ExponentialFamily, FinitePrior, NaturalPrior, Totals, ln_likelihood,
+    Compound, DensityPrior, ExponentialFamily, FinitePrior, NaturalPrior, NaturalTotals,
+    ln_likelihood_function,
 };
 pub use mixture::MixturePrior;
 pub use pair::*;

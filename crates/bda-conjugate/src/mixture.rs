@@ -88,12 +88,10 @@ fn values_of(member: &impl Family) -> Vec<f64> {
 impl<P: Conjugate> Conjugate for MixturePrior<P> {
     type Family = P::Family;
 
+    const NEEDS_WHOLE_ROWS: bool = P::NEEDS_WHOLE_ROWS;
+
     fn family(&self) -> P::Family {
         self.components[0].family()
-    }
-
-    fn check(&self, rows: Rows) -> Result<()> {
-        self.components[0].check(rows)
     }
 
     fn posterior(&self, statistic: &StatisticOf<P>) -> Self {

@@ -16,7 +16,7 @@ use crate::{Conjugate, Error, Result};
 /// times.push(-44.0);
 /// let posterior = NormalPrior::reference().observe(&times)?;
 /// let least = |rows: Rows| rows.column(0).iter().copied().fold(f64::INFINITY, f64::min);
-/// let check = PredictiveCheck::of(&posterior, &times, least, 1000, &mut SeededRng::seed_from_u64(1))?;
+/// let check = PredictiveCheck::new(&posterior, &times, least, 1000, &mut SeededRng::seed_from_u64(1))?;
 /// assert!(check.probability_at_most() < 0.01, "a normal does not explain the outlier");
 /// # Ok::<(), bda_conjugate::Error>(())
 /// ```
@@ -33,21 +33,21 @@ impl PredictiveCheck {
     /// # Errors
     /// If the posterior is improper or cannot produce the rows, `replicates` is 0, or the statistic
     /// is NaN.
-    pub fn of<'a, P: Conjugate>(
+    pub fn new<'a, P: Conjugate>(
         posterior: &P,
         rows: impl Into<Rows<'a>>,
         statistic: impl Fn(Rows) -> f64 + Sync,
         replicates: usize,
         rng: &mut dyn Rng,
     ) -> Result<Self> {
-        Self::of_discrepancy(posterior, rows, |rows, _| statistic(rows), replicates, rng)
+        Self::from_discrepancy(posterior, rows, |rows, _| statistic(rows), replicates, rng)
     }
 
-    /// [`of`](Self::of), for a `discrepancy` that depends on the parameters too, such as χ².
+    /// [`new`](Self::new), for a `discrepancy` that depends on the parameters too, such as χ².
     ///
     /// # Errors
-    /// As [`of`](Self::of).
-    pub fn of_discrepancy<'a, P: Conjugate>(
+    /// As [`new`](Self::new).
+    pub fn from_discrepancy<'a, P: Conjugate>(
         posterior: &P,
         rows: impl Into<Rows<'a>>,
         discrepancy: impl Fn(Rows, &P::Family) -> f64 + Sync,
@@ -101,7 +101,7 @@ fn replicate(member: &impl Family, rows: Rows, rng: &mut SeededRng) -> Vec<f64> 
         row.clear();
         row.extend(rows.row(index));
         if !row.iter().any(|value| value.is_nan()) {
-            member.draw(rng, &mut row);
+            member.draw_row(rng, &mut row);
         }
         row.iter()
             .enumerate()

@@ -13,17 +13,21 @@
 //! ```
 //!
 //! [`distribution`] has the distributions, [`summary`] their intervals, and [`family`] fits them to
-//! weighted [`Rows`]. They rest on [`special`], [`log_space`], [`numeric`] and [`simd`].
+//! weighted [`Rows`]. They rest on [`special`], [`log_space`] and [`numeric`].
+//!
+//! Whatever is hidden from these pages serves the other `bda` crates, and may change in any release.
 
 #[macro_use]
 pub mod distribution;
 mod error;
 pub mod family;
+#[doc(hidden)]
 pub mod lists;
 pub mod log_space;
 pub mod numeric;
 pub mod require;
 mod rows;
+#[doc(hidden)]
 pub mod simd;
 pub mod special;
 pub mod summary;
@@ -32,6 +36,8 @@ pub use distribution::Univariate;
 pub use error::{Error, Result};
 pub use family::{Family, LogDensity, Statistic};
 pub use rows::Rows;
+#[doc(hidden)]
+pub use simd::dispatch;
 pub use summary::Summary;
 pub use {nalgebra, rand, rand_distr};
 

@@ -133,10 +133,10 @@ impl LnSum {
             #[inline(always)]
             |(top, present), [x]| (x.simd_gt(top).select(x, top), present + simd::observed(x, one)),
         );
-        if total(present) < values.len() as f64 {
+        if present.reduce_sum() < values.len() as f64 {
             return Self { largest: f64::NAN, rest: f64::NAN };
         }
-        let largest = tops.to_array().into_iter().fold(f64::NEG_INFINITY, f64::max);
+        let largest = tops.reduce_max();
         let (below, ties) = simd::fold(
             simd,
             (zero, zero),
@@ -148,13 +148,8 @@ impl LnSum {
                 (below + is_tie.select(zero, term), ties + is_tie.select(one, zero))
             },
         );
-        Self { largest, rest: total(below) + (total(ties) - 1.0) }
+        Self { largest, rest: below.reduce_sum() + (ties.reduce_sum() - 1.0) }
     }
-}
-
-#[inline(always)]
-fn total<S: Simd>(lanes: f64x8<S>) -> f64 {
-    lanes.to_array().iter().sum()
 }
 
 impl Default for LnSum {

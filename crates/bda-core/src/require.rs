@@ -1,6 +1,6 @@
-//! Checks of parameters. Each returns the value, or an error that names it.
+//! Checks of parameters and of rows, for writing a family. Each error names the value at fault.
 
-use crate::{Error, Result};
+use crate::{Error, Result, Rows, dispatch};
 
 /// How far from 1 a set of probabilities may sum, so that a person can type them.
 const SUM_TOLERANCE: f64 = 1e-6;
@@ -51,4 +51,29 @@ pub fn simplex(name: &'static str, values: &[f64]) -> Result<()> {
         return Err(Error::Invalid(format!("the {name} sum to {}, but must sum to 1", sum.abs())));
     }
     Ok(())
+}
+
+impl Rows<'_> {
+    /// Requires every value of `column` to be missing or `valid`.
+    ///
+    /// # Errors
+    /// [`Error::Value`] for the first that is neither, saying that it must be `expected`.
+    #[inline(always)]
+    pub fn require(
+        &self,
+        column: usize,
+        expected: &'static str,
+        valid: impl Fn(f64) -> bool,
+    ) -> Result<()> {
+        let values = self.column(column);
+        let bad = |x: &f64| !(valid(*x) | x.is_nan());
+        // A scan with no early exit vectorises; the search for the place runs only on failure.
+        if dispatch!(_ => values.iter().fold(0, |any, x| any | -i64::from(bad(x)))) == 0 {
+            return Ok(());
+        }
+        values
+            .iter()
+            .position(bad)
+            .map_or(Ok(()), |row| Err(Error::Value { row, column, value: values[row], expected }))
+    }
 }

@@ -4,8 +4,6 @@ use std::ops::Range;
 
 use nalgebra::{DMatrix, DMatrixView, DVector};
 
-use crate::{Error, Result};
-
 /// A block of observations, one per row, stored column by column. NaN is a missing value, and a
 /// symbol is its index.
 ///
@@ -94,29 +92,6 @@ impl<'a> Rows<'a> {
     /// The same block as a matrix, without a copy.
     pub fn as_matrix(&self) -> DMatrixView<'a, f64, nalgebra::Dyn, nalgebra::Dyn> {
         DMatrixView::from_slice_with_strides(self.values, self.len, self.width, 1, self.stride)
-    }
-
-    /// Requires every value of `column` to be missing or `valid`.
-    ///
-    /// # Errors
-    /// [`Error::Value`] for the first that is neither, saying that it must be `expected`.
-    #[inline(always)]
-    pub fn require(
-        &self,
-        column: usize,
-        expected: &'static str,
-        valid: impl Fn(f64) -> bool,
-    ) -> Result<()> {
-        let values = self.column(column);
-        let bad = |x: &f64| !(valid(*x) | x.is_nan());
-        // A scan with no early exit vectorises; the search for the place runs only on failure.
-        if crate::dispatch!(_ => values.iter().filter(|x| bad(x)).count()) == 0 {
-            return Ok(());
-        }
-        values
-            .iter()
-            .position(bad)
-            .map_or(Ok(()), |row| Err(Error::Value { row, column, value: values[row], expected }))
     }
 }
 

@@ -40,7 +40,7 @@ impl Family for Rayleigh {
     fn with_parameters(&self, values: &[f64]) -> Result<Self> {
         Ok(Self { scale: require::positive("scale", values[0])? })
     }
-    fn draw(&self, rng: &mut dyn Rng, row: &mut [f64]) {
+    fn draw_row(&self, rng: &mut dyn Rng, row: &mut [f64]) {
         row[0] = self.scale * (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt();
     }
 }

@@ -242,7 +242,7 @@ impl Univariate for Contrast<'_> {
         (a.min(b), c.max(d))
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
-        self.operation.apply(self.first.draw_value(rng), self.second.draw_value(rng))
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
+        self.operation.apply(self.first.draw(rng), self.second.draw(rng))
     }
 }

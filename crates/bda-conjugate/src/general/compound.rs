@@ -80,8 +80,8 @@ impl Univariate for Compound {
         self.is_discrete
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
-        (self.given)(self.parameter.draw_value(rng)).map_or(f64::NAN, |given| given.draw_value(rng))
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
+        (self.given)(self.parameter.draw(rng)).map_or(f64::NAN, |given| given.draw(rng))
     }
 }
 

@@ -7,19 +7,19 @@ use bda_core::distribution::Numerical;
 use bda_core::{Family, Rows, Univariate};
 
 use super::Compound;
-use crate::{Error, Result, bulk};
+use crate::{Error, Result};
 
 type LnFactor = Arc<dyn Fn(f64) -> f64 + Send + Sync>;
 
 /// A prior or posterior for one parameter, with any density. It need not be normalised, or proper.
 ///
 /// ```
-/// use bda_conjugate::{DensityPrior, ln_likelihood};
+/// use bda_conjugate::{DensityPrior, ln_likelihood_function};
 /// use bda_core::{Rows, Univariate, family::BinomialWithTrials};
 ///
 /// let peaked = |p: f64| 0.5 + 5.0 * (1.0 - (p - 0.485).abs() / 0.1).max(0.0);
 /// let prior = DensityPrior::new(move |p| peaked(p).ln(), 0.0, 1.0);
-/// let births = ln_likelihood(&BinomialWithTrials::default(), Rows::from_row(&[437.0, 980.0]))?;
+/// let births = ln_likelihood_function(&BinomialWithTrials::default(), Rows::from_row(&[437.0, 980.0]))?;
 /// assert!((prior.update(births).distribution()?.median() - 0.449_460).abs() < 1e-6);
 /// # Ok::<(), bda_conjugate::Error>(())
 /// ```
@@ -42,7 +42,7 @@ impl DensityPrior {
     }
 
     /// The prior that is this continuous distribution.
-    pub fn of(distribution: impl Univariate + 'static) -> Self {
+    pub fn from_distribution(distribution: impl Univariate + 'static) -> Self {
         let ((lower, upper), peaks) = (distribution.support(), distribution.turning_points());
         Self::new(move |x| distribution.ln_pdf(x), lower, upper).with_hints(&peaks)
     }
@@ -69,7 +69,7 @@ impl DensityPrior {
     pub fn distribution(&self) -> Result<Numerical> {
         let (factors, (lower, upper)) = (self.ln_factors.clone(), self.range);
         let ln_density = move |x| factors.iter().map(|factor| factor(x)).sum();
-        Ok(Numerical::with_hints(ln_density, lower, upper, &self.hints)?)
+        Ok(Numerical::new_with_hints(ln_density, lower, upper, &self.hints)?)
     }
 
     /// ln p(data), for data with this log-likelihood.
@@ -107,7 +107,7 @@ impl Debug for DensityPrior {
 ///
 /// # Errors
 /// If the family has several parameters, or cannot produce the rows.
-pub fn ln_likelihood<'a, F: Family, R: Into<Rows<'a>>>(
+pub fn ln_likelihood_function<'a, F: Family, R: Into<Rows<'a>>>(
     family: &F,
     rows: R,
 ) -> Result<impl Fn(f64) -> f64 + Clone + Send + Sync + 'static + use<F, R>> {
@@ -116,13 +116,14 @@ pub fn ln_likelihood<'a, F: Family, R: Into<Rows<'a>>>(
     if size != 1 {
         return Err(Error::Invalid(format!("the family has {size} parameters, but must have 1")));
     }
-    bulk::check(&family, rows)?;
+    crate::rows::check(&family, rows, false)?;
     let values: Arc<[f64]> =
         (0..rows.width()).flat_map(|column| rows.column(column)).copied().collect();
-    Ok(move |parameter| match family.with_parameters(&[parameter]) {
-        Ok(member) => {
-            bda_core::family::ln_likelihood(&member, Rows::from_columns(&values, member.width()))
-        }
-        Err(_) => f64::NEG_INFINITY,
+    Ok(move |parameter| {
+        let (member, rows) =
+            (family.with_parameters(&[parameter]), Rows::from_columns(&values, family.width()));
+        member
+            .and_then(|member| bda_core::family::ln_likelihood(&member, rows))
+            .unwrap_or(f64::NEG_INFINITY)
     })
 }

@@ -54,21 +54,21 @@ pub trait ExponentialFamily<const N: usize>: Clone + Send + Sync + 'static {
 
     /// ln ∫ g(θ)^count exp(φ(θ)ᵀsums) dθ, which is ∞ where it diverges. With one parameter it can
     /// be left to quadrature.
-    fn ln_normalizer(&self, _totals: &Totals<N>) -> Option<f64> {
+    fn ln_normalizer(&self, _totals: &NaturalTotals<N>) -> Option<f64> {
         None
     }
 }
 
 /// The number of some observations and their Σ u(y), each with its weight.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Totals<const N: usize> {
+pub struct NaturalTotals<const N: usize> {
     /// Σ w.
     pub count: f64,
     /// Σ w u(y).
     pub sums: [f64; N],
 }
 
-impl<const N: usize> Statistic for Totals<N> {
+impl<const N: usize> Statistic for NaturalTotals<N> {
     fn merge(&mut self, other: &Self) {
         self.count += other.count;
         self.sums.merge(&other.sums);
@@ -79,7 +79,7 @@ impl<const N: usize> Statistic for Totals<N> {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct NaturalPrior<F, const N: usize> {
     family: F,
-    totals: Totals<N>,
+    totals: NaturalTotals<N>,
 }
 
 impl<F: ExponentialFamily<N>, const N: usize> NaturalPrior<F, N> {
@@ -89,11 +89,11 @@ impl<F: ExponentialFamily<N>, const N: usize> NaturalPrior<F, N> {
     /// Unless they are finite.
     pub fn new(family: F, count: f64, sums: [f64; N]) -> Result<Self> {
         sums.iter().try_for_each(|&sum| require::finite("a sum", sum).map(drop))?;
-        Ok(Self { family, totals: Totals { count: require::finite("count", count)?, sums } })
+        Ok(Self { family, totals: NaturalTotals { count: require::finite("count", count)?, sums } })
     }
 
     /// η and ν.
-    pub fn totals(&self) -> Totals<N> {
+    pub fn totals(&self) -> NaturalTotals<N> {
         self.totals
     }
 
@@ -104,8 +104,8 @@ impl<F: ExponentialFamily<N>, const N: usize> NaturalPrior<F, N> {
     pub fn statistic(
         &self,
         weighted: impl IntoIterator<Item = (F::Observation, f64)>,
-    ) -> Result<Totals<N>> {
-        let mut totals = Totals { count: 0.0, sums: [0.0; N] };
+    ) -> Result<NaturalTotals<N>> {
+        let mut totals = NaturalTotals { count: 0.0, sums: [0.0; N] };
         for (index, (y, weight)) in weighted.into_iter().enumerate() {
             let (count, own) =
                 (require::non_negative("a weight", weight)?, self.family.sufficient(y));
@@ -114,14 +114,14 @@ impl<F: ExponentialFamily<N>, const N: usize> NaturalPrior<F, N> {
                     "observation {index} is {y:?}, which the family cannot produce"
                 )));
             }
-            totals.merge(&Totals { count, sums: own.map(|u| u * count) });
+            totals.merge(&NaturalTotals { count, sums: own.map(|u| u * count) });
         }
         Ok(totals)
     }
 
     /// The posterior, given the observations that `statistic` summarises.
     #[must_use]
-    pub fn posterior(&self, statistic: &Totals<N>) -> Self {
+    pub fn posterior(&self, statistic: &NaturalTotals<N>) -> Self {
         let mut posterior = self.clone();
         posterior.totals.merge(statistic);
         posterior

@@ -7,6 +7,6 @@ mod exponential_family;
 mod finite;
 
 pub use compound::Compound;
-pub use density::{DensityPrior, ln_likelihood};
-pub use exponential_family::{ExponentialFamily, NaturalPrior, Totals};
+pub use density::{DensityPrior, ln_likelihood_function};
+pub use exponential_family::{ExponentialFamily, NaturalPrior, NaturalTotals};
 pub use finite::FinitePrior;

@@ -8,7 +8,7 @@ use crate::{Error, Result};
 
 /// The family of each group's data.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Family {
+pub enum GroupFamily {
     /// Successes, and trials.
     Binomial,
     /// A count, and an exposure.
@@ -17,7 +17,7 @@ pub enum Family {
     Normal,
 }
 
-impl Family {
+impl GroupFamily {
     /// The rows of two columns, once they are checked.
     pub(super) fn rows(self, first: &[f64], second: &[f64]) -> Result<Vec<Group>> {
         same_length(first.len(), second.len())?;

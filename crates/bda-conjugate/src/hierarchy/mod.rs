@@ -34,7 +34,7 @@ use bda_core::{Summary, Univariate};
 use rayon::prelude::*;
 use serde::Serialize;
 
-pub use self::family::Family;
+pub use self::family::GroupFamily;
 use self::grid::Grid;
 use self::model::{Group, Model};
 use crate::{Error, Result};
@@ -48,7 +48,7 @@ pub const MOST_GROUPS: usize = 1_000_000;
 /// are kept, to save time, and the error can reach a few times 1e-4.
 #[derive(Debug, Clone)]
 pub struct Hierarchy {
-    family: Family,
+    family: GroupFamily,
     model: Arc<dyn Model>,
     /// The groups with distinct data, each with the number that have those data.
     distinct: Vec<(Group, f64)>,
@@ -88,7 +88,7 @@ impl Hierarchy {
     /// For a value that is not a count, more successes than trials, or an improper posterior: some
     /// group needs both a success and a failure.
     pub fn binomial(successes: &[f64], trials: &[f64]) -> Result<Self> {
-        Self::fit(Family::Binomial, Family::Binomial.rows(successes, trials)?)
+        Self::fit(GroupFamily::Binomial, GroupFamily::Binomial.rows(successes, trials)?)
     }
 
     /// Rates drawn from a gamma distribution, under a proper hyperprior that has no unit of exposure.
@@ -99,7 +99,7 @@ impl Hierarchy {
     /// # Errors
     /// For a value that is not a count, a count with no exposure, or no exposure at all.
     pub fn poisson(counts: &[f64], exposures: &[f64]) -> Result<Self> {
-        Self::fit(Family::Poisson, Family::Poisson.rows(counts, exposures)?)
+        Self::fit(GroupFamily::Poisson, GroupFamily::Poisson.rows(counts, exposures)?)
     }
 
     /// Means drawn from normal(μ, τ), under a hyperprior that is flat on (μ, τ).
@@ -108,7 +108,7 @@ impl Hierarchy {
     /// For a value that is not finite, a standard error that is not positive, or an improper
     /// posterior: there must be three groups or more.
     pub fn normal(estimates: &[f64], standard_errors: &[f64]) -> Result<Self> {
-        Self::fit(Family::Normal, Family::Normal.rows(estimates, standard_errors)?)
+        Self::fit(GroupFamily::Normal, GroupFamily::Normal.rows(estimates, standard_errors)?)
     }
 
     /// Any of the three models, from rows that each name their group: `groups` counts from 0. The
@@ -116,11 +116,11 @@ impl Hierarchy {
     ///
     /// # Errors
     /// As for that constructor, or if a group has no row although a later one has.
-    pub fn from_rows(family: Family, columns: [&[f64]; 2], groups: &[usize]) -> Result<Self> {
+    pub fn from_rows(family: GroupFamily, columns: [&[f64]; 2], groups: &[usize]) -> Result<Self> {
         Self::fit(family, family.combined(&family.rows(columns[0], columns[1])?, groups)?)
     }
 
-    fn fit(family: Family, groups: Vec<Group>) -> Result<Self> {
+    fn fit(family: GroupFamily, groups: Vec<Group>) -> Result<Self> {
         if !(1..=MOST_GROUPS).contains(&groups.len()) {
             let count = groups.len();
             return Err(Error::Invalid(format!(

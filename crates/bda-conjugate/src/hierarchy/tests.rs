@@ -171,12 +171,12 @@ fn a_groups_rows_are_combined() {
     };
     let whole = Hierarchy::binomial(&[1.0, 0.0, 1.0], &[2.0, 1.0, 1.0]).unwrap();
     assert_eq!(
-        of_rows(Family::Binomial, [1.0, 0.0, 1.0, 0.0], [1.0; 4]),
+        of_rows(GroupFamily::Binomial, [1.0, 0.0, 1.0, 0.0], [1.0; 4]),
         whole.summaries(0.9).unwrap()
     );
     let whole = Hierarchy::normal(&[9.0, 0.0, 1.0], &[2.4, 1.0, 1.0]).unwrap().group(0).unwrap();
     assert!(
-        (of_rows(Family::Normal, [0.0, 0.0, 1.0, 25.0], [3.0, 1.0, 1.0, 4.0])[0].median
+        (of_rows(GroupFamily::Normal, [0.0, 0.0, 1.0, 25.0], [3.0, 1.0, 1.0, 4.0])[0].median
             - whole.median())
         .abs()
             < 1e-9

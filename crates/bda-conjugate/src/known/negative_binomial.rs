@@ -1,13 +1,11 @@
 //! The negative binomial with a known number of successes.
 
 use bda_core::distribution::{NegativeBinomial, Poisson};
-use bda_core::family::{Domain, EventTotals, Parameter, TrialTotals};
+use bda_core::family::{Domain, EventTotals, Parameter, TrialTotals, exactly};
 use bda_core::special::ln_rising;
 use bda_core::{Family, LogDensity, Result, Rows, Statistic, Univariate, require};
 use rand::Rng;
 use serde::Serialize;
-
-use super::only;
 
 /// The failures before a known number of successes, in trials that succeed with probability `p`.
 /// With one success it is the geometric distribution.
@@ -45,8 +43,8 @@ impl LogDensity for KnownSuccesses {
         self.0.check(rows)
     }
 
-    fn add_ln_densities(&self, rows: Rows, out: &mut [f64]) {
-        self.0.add_ln_densities(rows, out);
+    fn write_ln_densities(&self, rows: Rows, out: &mut [f64]) {
+        self.0.write_ln_densities(rows, out);
     }
 }
 
@@ -88,12 +86,12 @@ impl Family for KnownSuccesses {
 
     /// A `p` of 0 would wait for ever, so it is taken as the least above that.
     fn with_parameters(&self, values: &[f64]) -> Result<Self> {
-        let p = require::probability("p", only(values)?)?;
-        Self::new(self.successes(), p.max(f64::MIN_POSITIVE))
+        let [p] = exactly(values)?;
+        Self::new(self.successes(), require::probability("p", p)?.max(f64::MIN_POSITIVE))
     }
 
-    fn draw(&self, rng: &mut dyn Rng, row: &mut [f64]) {
-        row[0] = self.0.draw_value(rng);
+    fn draw_row(&self, rng: &mut dyn Rng, row: &mut [f64]) {
+        row[0] = self.0.draw(rng);
     }
 
     fn marginal(&self, response: usize, row: &[f64]) -> Option<Box<dyn Univariate>> {

@@ -1,12 +1,10 @@
 //! Normals with a known sd, or a known mean.
 
 use bda_core::distribution::Normal;
-use bda_core::family::{Moments, Parameter};
+use bda_core::family::{Moments, Parameter, exactly};
 use bda_core::{Family, LogDensity, Result, Rows, Univariate};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
-
-use super::only;
 
 /// Defines a normal family whose one parameter is the normal's `$free`-th.
 macro_rules! partly_known_normal {
@@ -36,8 +34,8 @@ macro_rules! partly_known_normal {
                 self.0.ln_density(row)
             }
 
-            fn add_ln_densities(&self, rows: Rows, out: &mut [f64]) {
-                self.0.add_ln_densities(rows, out);
+            fn write_ln_densities(&self, rows: Rows, out: &mut [f64]) {
+                self.0.write_ln_densities(rows, out);
             }
         }
 
@@ -64,12 +62,12 @@ macro_rules! partly_known_normal {
 
             fn with_parameters(&self, values: &[f64]) -> Result<Self> {
                 let mut both = [self.0.mean(), self.0.sd()];
-                both[$free] = only(values)?;
+                [both[$free]] = exactly(values)?;
                 self.0.with_parameters(&both).map(Self)
             }
 
-            fn draw(&self, rng: &mut dyn Rng, row: &mut [f64]) {
-                self.0.draw(rng, row);
+            fn draw_row(&self, rng: &mut dyn Rng, row: &mut [f64]) {
+                self.0.draw_row(rng, row);
             }
 
             fn marginal(&self, response: usize, row: &[f64]) -> Option<Box<dyn Univariate>> {

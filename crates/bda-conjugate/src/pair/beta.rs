@@ -2,19 +2,20 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use bda_core::distribution::{Beta, BetaBinomial};
+use bda_core::distribution::{Beta, BetaBinomial, BetaNegativeBinomial};
 use bda_core::family::{Bernoulli, BinomialWithTrials, TrialTotals};
 use bda_core::special::{digamma, ln_rising, x_ln_1p_y, x_ln_y};
 use bda_core::{Rows, Univariate, require};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
+use super::checks::{boxed, require_all, require_response};
+use super::lanes;
 use super::trial_families::TrialFamily;
-use super::{boxed, lanes, require_all, require_response};
 use crate::conjugate::{ln_evidence_by_bayes_rule, statistic_of};
 use crate::dirichlet::{EDGE, capped};
 use crate::display::Short;
-use crate::known::{BetaNegativeBinomial, KnownSuccesses};
+use crate::known::KnownSuccesses;
 use crate::{
     Conjugate, DefaultPrior, DirichletPrior, Error, Expected, Marginals, MeanField, Result,
 };
@@ -35,7 +36,7 @@ pub type BernoulliPrior = BetaPrior<Bernoulli>;
 /// A [`BetaPrior`] for rows of successes and then trials.
 pub type BinomialPrior = BetaPrior<BinomialWithTrials>;
 /// A [`BetaPrior`] for counts of failures before the first success, which are geometric, or before
-/// [a later one](NegativeBinomialPrior::until).
+/// [a later one](NegativeBinomialPrior::with_successes).
 pub type NegativeBinomialPrior = BetaPrior<KnownSuccesses>;
 
 impl<F: TrialFamily> BetaPrior<F> {
@@ -106,7 +107,7 @@ impl NegativeBinomialPrior {
     ///
     /// # Errors
     /// If `successes` is 0.
-    pub fn until(self, successes: u64) -> Result<Self> {
+    pub fn with_successes(self, successes: u64) -> Result<Self> {
         Ok(Self { family: KnownSuccesses::waiting_for(Some(successes))?, ..self })
     }
 
@@ -116,7 +117,7 @@ impl NegativeBinomialPrior {
     /// If the prior is improper.
     pub fn predictive(&self) -> Result<BetaNegativeBinomial> {
         self.require_proper()?;
-        BetaNegativeBinomial::new(self.family.successes(), self.a, self.b)
+        Ok(BetaNegativeBinomial::new(self.family.successes(), self.a, self.b)?)
     }
 }
 
@@ -171,7 +172,7 @@ impl<F: TrialFamily> Conjugate for BetaPrior<F> {
     }
 
     fn draw(&self, rng: &mut dyn Rng) -> Result<F> {
-        self.inner_member(self.p()?.draw_value(rng))
+        self.inner_member(self.p()?.draw(rng))
     }
 
     fn predictive_of(&self, response: usize, row: &[f64]) -> Result<Box<dyn Univariate>> {

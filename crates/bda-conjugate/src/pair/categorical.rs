@@ -12,12 +12,13 @@ use bda_core::{Family, Rows, Univariate};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
+use super::checks::{boxed, require_all, require_response};
+use super::lanes;
 use super::trial_families::whole_trials;
-use super::{boxed, lanes, require_all, require_response};
 use crate::conjugate::{ln_evidence_by_bayes_rule, predict_and_update_each};
 use crate::dirichlet::{self, Fields, capped};
 use crate::{
-    Conjugate, DefaultPrior, DirichletPrior, Error, Expected, Marginals, MeanField, Result, bulk,
+    Conjugate, DefaultPrior, DirichletPrior, Error, Expected, Marginals, MeanField, Result,
 };
 
 /// dirichlet(alpha…) for the `probabilities` of the family `F`. A shape of 0 is improper until its
@@ -133,13 +134,11 @@ impl<F: SymbolFamily> SymbolPrior<F> {
 impl<F: SymbolFamily> Conjugate for SymbolPrior<F> {
     type Family = F;
 
+    const NEEDS_WHOLE_ROWS: bool = true;
+
     fn family(&self) -> F {
         let symbols = self.alpha.len();
         F::of(vec![1.0 / symbols as f64; symbols]).expect("there is at least one symbol")
-    }
-
-    fn check(&self, rows: Rows) -> Result<()> {
-        bulk::check_whole_rows(&self.family(), rows)
     }
 
     fn posterior(&self, counts: &Counts) -> Self {

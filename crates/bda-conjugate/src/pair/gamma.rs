@@ -11,8 +11,10 @@ use bda_core::{Rows, Univariate, require};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
+use super::checks::{boxed, require_all, require_response};
+use super::lanes;
 use super::rate_families::{RateFamily, events_in};
-use super::{WEAK_SPREAD, boxed, lanes, require_all, require_response};
+use super::weak::WEAK_SPREAD;
 use crate::conjugate::{ln_evidence_by_bayes_rule, statistic_of};
 use crate::dirichlet::shape_divergence;
 use crate::display::Short;
@@ -177,7 +179,7 @@ impl<F: RateFamily> Conjugate for GammaPrior<F> {
 
     fn draw(&self, rng: &mut dyn Rng) -> Result<F> {
         let least = LEAST_RATE.min(self.shape / self.rate);
-        self.positive_member(self.rate()?.draw_value(rng).max(least))
+        self.positive_member(self.rate()?.draw(rng).max(least))
     }
 
     fn predictive_of(&self, response: usize, row: &[f64]) -> Result<Box<dyn Univariate>> {

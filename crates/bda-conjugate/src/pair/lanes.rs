@@ -14,9 +14,7 @@ const STIRLING_FROM: f64 = 10.0;
 macro_rules! add_pass {
     ($out:expr, $columns:expr => |$values:pat_param| $term:expr) => {
         $crate::pair::lanes::in_own_frame(&mut || {
-            bda_core::dispatch!(s => {
-                bda_core::simd::update(s, $out, $columns, #[inline(always)] |sum, $values| sum + $term)
-            })
+            bda_core::simd::pass!($out, $columns => |sum, $values| sum + $term)
         })
     };
 }
@@ -90,14 +88,14 @@ pub(super) fn half_rising<S: Simd>(a: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
         square = small.select(large * ratio * ratio, a);
     }
     let coefficients = [
-        691.0 / 180_224.0,
-        -31.0 / 18_432.0,
-        17.0 / 14_336.0,
-        -1.0 / 640.0,
-        1.0 / 192.0,
         -1.0 / 8.0,
+        1.0 / 192.0,
+        -1.0 / 640.0,
+        17.0 / 14_336.0,
+        -31.0 / 18_432.0,
+        691.0 / 180_224.0,
     ];
-    (square, odd_series(f64x8::splat(a.simd, 1.0) / large, coefficients))
+    (square, simd::odd_series(large.recip(), &coefficients))
 }
 
 /// a (a + 1) … (a + terms − 1).
@@ -114,25 +112,6 @@ fn rising<S: Simd>(a: f64x8<S>, terms: f64) -> f64x8<S> {
 fn by_stirling<S: Simd>(a: f64x8<S>, x: f64) -> f64x8<S> {
     let one = f64x8::splat(a.simd, 1.0);
     let (inverse, sum) = (one / a, a + x);
-    let errors = stirling_error(one / sum) - stirling_error(inverse);
+    let errors = simd::stirling_error::<_, 6>(one / sum) - simd::stirling_error::<_, 6>(inverse);
     (a - 0.5).mul_add(simd::ln_1p(inverse * x), (simd::ln(sum) - 1.0).mul_add(x, errors))
-}
-
-/// What Stirling's formula lacks of ln Γ(z), given 1 / z.
-#[inline(always)]
-fn stirling_error<S: Simd>(inverse: f64x8<S>) -> f64x8<S> {
-    odd_series(
-        inverse,
-        [-691.0 / 360_360.0, 1.0 / 1188.0, -1.0 / 1680.0, 1.0 / 1260.0, -1.0 / 360.0, 1.0 / 12.0],
-    )
-}
-
-/// The polynomial in odd powers of `x` with these coefficients, highest first.
-#[inline(always)]
-fn odd_series<S: Simd>(x: f64x8<S>, [highest, lower @ ..]: [f64; 6]) -> f64x8<S> {
-    let (square, mut series) = (x * x, f64x8::splat(x.simd, highest));
-    for coefficient in lower {
-        series = series.mul_add(square, coefficient);
-    }
-    series * x
 }

@@ -11,12 +11,14 @@ use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
+use super::checks::{boxed, require_all, require_response};
+use super::lanes;
 use super::noise::Noise;
 use super::pseudo_rows::{PseudoRows, semidefinite_factor, standard_normals};
 use super::spread::Spread;
-use super::{WEAK_COUNT, boxed, lanes, require_all, require_response, require_rows};
+use super::weak::{WEAK_COUNT, require_rows};
 use crate::display::{List, Short};
-use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result, bulk};
+use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result};
 
 /// normal-inverse-wishart(mean, count, df, scale), for a multivariate normal's `mean` and
 /// `covariance`.
@@ -122,12 +124,10 @@ fn robust_member(mean: DVector<f64>, mut covariance: DMatrix<f64>) -> Result<Mul
 impl Conjugate for MultivariateNormalPrior {
     type Family = MultivariateNormal;
 
+    const NEEDS_WHOLE_ROWS: bool = true;
+
     fn family(&self) -> MultivariateNormal {
         MultivariateNormal::standard(self.rows.width()).expect("the dimension was checked")
-    }
-
-    fn check(&self, rows: Rows) -> Result<()> {
-        bulk::check_whole_rows(&self.family(), rows)
     }
 
     fn posterior(&self, rows: &Scatter) -> Self {

@@ -3,7 +3,7 @@
 //! The pooled spread will not do: one huge step inflates it, and so hides every other change.
 
 use super::spread::Spread;
-use super::{WEAK_COUNT, WEAK_SPREAD};
+use super::weak::{WEAK_COUNT, WEAK_SPREAD};
 
 /// A step this many times the median one is not noise. For normal rows that is four sds.
 const LARGEST_STEP: f64 = 6.0;

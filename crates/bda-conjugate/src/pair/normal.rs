@@ -5,15 +5,16 @@ use std::fmt::{self, Display, Formatter};
 
 use bda_core::distribution::{InverseGamma, Normal, SquareRoot, StudentT};
 use bda_core::family::Moments;
-use bda_core::special::ln_ratio;
+use bda_core::special::{ln_ratio, weighted_mean};
 use bda_core::{Rows, Statistic, Univariate, require};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
+use super::checks::{boxed, require_all, require_response};
+use super::lanes;
 use super::noise::Noise;
-use super::pseudo_rows::blend;
 use super::spread::{Spread, add_ln_students};
-use super::{WEAK_COUNT, boxed, lanes, require_all, require_response, require_rows};
+use super::weak::{WEAK_COUNT, require_rows};
 use crate::display::{List, REFERENCE};
 use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result};
 
@@ -134,7 +135,7 @@ impl Conjugate for NormalPrior {
 
     fn draw(&self, rng: &mut dyn Rng) -> Result<Normal> {
         let sd = self.proper_spread()?.draw(rng)?;
-        Ok(Normal::new(Normal::new(self.mean, sd / self.count.sqrt())?.draw_value(rng), sd)?)
+        Ok(Normal::new(Normal::new(self.mean, sd / self.count.sqrt())?.draw(rng), sd)?)
     }
 
     fn predictive_of(&self, response: usize, _: &[f64]) -> Result<Box<dyn Univariate>> {
@@ -151,7 +152,7 @@ impl Conjugate for NormalPrior {
         let step = |Self { mean, count, spread }: &mut Self| {
             let (gap, certainty, before) = (value - *mean, *count / (*count + 1.0), *spread);
             let added = certainty * gap * gap;
-            (*mean, *count) = (blend(*mean, *count, value, 1.0), *count + 1.0);
+            (*mean, *count) = (weighted_mean((*mean, *count), (value, 1.0)), *count + 1.0);
             *spread = Spread { df: before.df + 1.0, squares: before.squares + added };
             [before.df, before.squares, added, certainty]
         };

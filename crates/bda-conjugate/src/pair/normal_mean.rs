@@ -5,13 +5,14 @@ use std::fmt::{self, Display, Formatter};
 
 use bda_core::distribution::Normal;
 use bda_core::family::Moments;
-use bda_core::special::ln_ratio;
+use bda_core::special::{ln_ratio, weighted_mean};
 use bda_core::{Statistic, Univariate, require, simd};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::pseudo_rows::blend;
-use super::{WEAK_COUNT, boxed, lanes, require_all, require_response, require_rows};
+use super::checks::{boxed, require_all, require_response};
+use super::lanes;
+use super::weak::{WEAK_COUNT, require_rows};
 use crate::display::List;
 use crate::known::KnownSd;
 use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result};
@@ -111,7 +112,7 @@ impl Conjugate for NormalMeanPrior {
     }
 
     fn draw(&self, rng: &mut dyn Rng) -> Result<KnownSd> {
-        Ok(KnownSd::new(self.location()?.draw_value(rng), self.known_sd)?)
+        Ok(KnownSd::new(self.location()?.draw(rng), self.known_sd)?)
     }
 
     fn predictive_of(&self, response: usize, _: &[f64]) -> Result<Box<dyn Univariate>> {
@@ -128,7 +129,7 @@ impl Conjugate for NormalMeanPrior {
         let (value, ln_peak) = (row[0], -sd.ln() - 0.5 * TAU.ln());
         let step = |Self { mean, count, .. }: &mut Self| {
             let before = [value - *mean, *count];
-            (*mean, *count) = (blend(*mean, *count, value, 1.0), *count + 1.0);
+            (*mean, *count) = (weighted_mean((*mean, *count), (value, 1.0)), *count + 1.0);
             before
         };
         lanes::step_and_score(beliefs, ln_predictives, step, |columns, out| {

@@ -8,8 +8,10 @@ use bda_core::{Univariate, require};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
+use super::checks::{boxed, require_all, require_response};
+use super::lanes;
 use super::spread::{Spread, add_ln_students};
-use super::{boxed, lanes, require_all, require_response, require_rows};
+use super::weak::require_rows;
 use crate::display::List;
 use crate::known::KnownMean;
 use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result};

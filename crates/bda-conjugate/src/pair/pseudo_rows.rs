@@ -1,6 +1,7 @@
 //! A prior over several columns, held as the rows that it is worth.
 
 use bda_core::require;
+use bda_core::special::weighted_mean;
 use nalgebra::{DMatrix, DVector};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
@@ -88,7 +89,7 @@ impl PseudoRows {
             self.mean.as_mut_slice().iter_mut().zip(point).zip(&mut *scratch)
         {
             *gap = root * (value - *mean);
-            *mean = blend(*mean, self.count, *value, weight);
+            *mean = weighted_mean((*mean, self.count), (*value, weight));
         }
         self.count += weight;
         self.rotate_in(scratch, columns)
@@ -136,17 +137,6 @@ impl PseudoRows {
         let spread = self.factor.column(column).amax();
         let rounding = f64::EPSILON * self.mean[column].abs() * self.count.sqrt();
         self.factor[(column, column)] <= tolerance * spread + rounding
-    }
-}
-
-/// The weighted mean of two values, worked from the heavier so that the lighter adds no rounding.
-#[inline]
-pub(super) fn blend(first: f64, first_weight: f64, second: f64, second_weight: f64) -> f64 {
-    let total = first_weight + second_weight;
-    if first_weight >= second_weight {
-        first + (second - first) * (second_weight / total)
-    } else {
-        second + (first - second) * (first_weight / total)
     }
 }
 

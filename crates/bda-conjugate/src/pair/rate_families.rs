@@ -6,7 +6,8 @@ use bda_core::distribution::{Exponential, Lomax, NegativeBinomial, Poisson};
 use bda_core::family::{EventTotals, Moments, PoissonWithExposure};
 use bda_core::{Family, Univariate, require};
 
-use super::{WEAK_SPREAD, boxed, condition};
+use super::checks::{boxed, condition};
+use super::weak::WEAK_SPREAD;
 use crate::Result;
 
 /// What a gamma prior needs to know of its family, beyond [`Family`]. The likelihood of some rows is
@@ -33,7 +34,7 @@ pub trait RateFamily: Family + Debug + Default {
 /// The distribution of the events in `exposure`, when their rate is gamma(`shape`, `rate`).
 pub(super) fn events_in(exposure: f64, shape: f64, rate: f64) -> Result<NegativeBinomial> {
     let exposure = require::non_negative("exposure", exposure)?;
-    Ok(NegativeBinomial::with_mean(shape, shape / rate * exposure)?)
+    Ok(NegativeBinomial::from_mean(shape, shape / rate * exposure)?)
 }
 
 impl RateFamily for Poisson {

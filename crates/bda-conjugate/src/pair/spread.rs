@@ -9,7 +9,8 @@ use bda_core::{Univariate, require, simd};
 use rand::Rng;
 
 use super::gamma::{gamma_divergence, ln_gamma_evidence};
-use super::{WEAK_SPREAD, lanes};
+use super::lanes;
+use super::weak::WEAK_SPREAD;
 use crate::Result;
 
 /// A drawn sd stays within this factor of the scale, so that its square does not overflow.
@@ -105,7 +106,7 @@ impl Spread {
     }
 
     pub(super) fn draw(self, rng: &mut dyn Rng) -> Result<f64> {
-        let relative_precision = Gamma::new(0.5 * self.df, 0.5 * self.df)?.draw_value(rng);
+        let relative_precision = Gamma::new(0.5 * self.df, 0.5 * self.df)?.draw(rng);
         Ok(self.scale() * relative_precision.sqrt().recip().min(FARTHEST_DRAW))
     }
 

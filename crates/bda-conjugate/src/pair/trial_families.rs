@@ -2,13 +2,13 @@
 
 use std::fmt::Debug;
 
-use bda_core::distribution::BetaBinomial;
+use bda_core::distribution::{BetaBinomial, BetaNegativeBinomial};
 use bda_core::family::{Bernoulli, BinomialWithTrials, TrialTotals};
 use bda_core::{Family, Univariate, require};
 
-use super::{boxed, condition};
+use super::checks::{boxed, condition};
 use crate::Result;
-use crate::known::{BetaNegativeBinomial, KnownSuccesses};
+use crate::known::KnownSuccesses;
 
 /// What a beta prior needs to know of its family, beyond [`Family`].
 pub trait TrialFamily: Family<Statistic = TrialTotals> + Debug {

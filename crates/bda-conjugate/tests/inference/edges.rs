@@ -1,9 +1,8 @@
 //! Improper priors, boundaries, extreme sizes and bad input.
 
-use bda_conjugate::known::BetaNegativeBinomial;
 use bda_conjugate::prelude::*;
 use bda_conjugate::{DirichletPrior, Error, MeanField};
-use bda_core::distribution::{Exponential, MultivariateNormal, Normal};
+use bda_core::distribution::{BetaNegativeBinomial, Exponential, MultivariateNormal, Normal};
 use bda_core::family::{PoissonWithExposure, Regression};
 use bda_core::nalgebra::DMatrix;
 use bda_core::{Family, LogDensity};

@@ -4,7 +4,8 @@ use std::f64::consts::TAU;
 
 use bda_conjugate::prelude::*;
 use bda_conjugate::{
-    DensityPrior, ExponentialFamily, FinitePrior, NaturalPrior, Totals, ln_likelihood,
+    DensityPrior, ExponentialFamily, FinitePrior, NaturalPrior, NaturalTotals,
+    ln_likelihood_function,
 };
 use bda_core::distribution::{Beta, Binomial, Poisson};
 use bda_core::family::BinomialWithTrials;
@@ -51,7 +52,10 @@ impl ExponentialFamily<1> for Counts {
         -theta[0]
     }
 
-    fn ln_normalizer(&self, &Totals { count, sums: [sum] }: &Totals<1>) -> Option<f64> {
+    fn ln_normalizer(
+        &self,
+        &NaturalTotals { count, sums: [sum] }: &NaturalTotals<1>,
+    ) -> Option<f64> {
         self.has_normalizer.then(|| ln_gamma(sum + 1.0) - (sum + 1.0) * count.ln())
     }
 }
@@ -110,7 +114,10 @@ impl ExponentialFamily<2> for Gaussian {
         -0.5 * (theta[1].ln() + theta[0] * theta[0] / theta[1])
     }
 
-    fn ln_normalizer(&self, &Totals { count, sums: [sum, squares] }: &Totals<2>) -> Option<f64> {
+    fn ln_normalizer(
+        &self,
+        &NaturalTotals { count, sums: [sum, squares] }: &NaturalTotals<2>,
+    ) -> Option<f64> {
         let (shape, scale) = (0.5 * (count - 3.0), 0.5 * (squares - sum * sum / count));
         Some(0.5 * (TAU / count).ln() + ln_gamma(shape) - shape * scale.ln())
     }
@@ -131,9 +138,11 @@ fn a_normal_written_out_is_the_normal_pair() {
 fn a_beta_density_by_quadrature_is_the_beta_pair() {
     let (rows, named) =
         (Rows::from_columns(&[3.0, 8.0, 10.0, 30.0], 2), BinomialPrior::new(0.5, 2.0).unwrap());
-    let (prior, expected) =
-        (DensityPrior::of(Beta::new(0.5, 2.0).unwrap()), named.observe(rows).unwrap());
-    let data = ln_likelihood(&BinomialWithTrials::default(), rows).unwrap();
+    let (prior, expected) = (
+        DensityPrior::from_distribution(Beta::new(0.5, 2.0).unwrap()),
+        named.observe(rows).unwrap(),
+    );
+    let data = ln_likelihood_function(&BinomialWithTrials::default(), rows).unwrap();
     assert_near(prior.ln_evidence(data.clone()).unwrap(), named.ln_evidence(rows).unwrap(), 1e-9);
     let posterior = prior.update(data);
     assert_alike(&posterior.distribution().unwrap(), &expected.p().unwrap());
@@ -146,7 +155,7 @@ fn a_beta_density_by_quadrature_is_the_beta_pair() {
 #[test]
 fn a_finite_prior_sums_and_recovers_from_far_behind() {
     let prior = FinitePrior::new([(1.0, 3.0), (4.0, 1.0)]).unwrap();
-    let data = ln_likelihood(&Poisson::default(), &[2.0]).unwrap();
+    let data = ln_likelihood_function(&Poisson::default(), &[2.0]).unwrap();
     let joint = [0.75 * (-1f64).exp() / 2.0, 0.25 * (-4f64).exp() * 8.0];
     assert_near(prior.ln_evidence(|&rate| data(rate)).unwrap(), (joint[0] + joint[1]).ln(), 1e-14);
     let posterior = prior.update(|&rate| data(rate)).unwrap();

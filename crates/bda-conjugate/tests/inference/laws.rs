@@ -51,7 +51,7 @@ impl<P: Conjugate + Serialize + DeserializeOwned> Kit<P> {
         for index in 0..ROWS {
             let mut row = vec![0.0; member.width()];
             conditions(index, &mut row);
-            member.draw(&mut rng, &mut row);
+            member.draw_row(&mut rng, &mut row);
             if index == MISSING_ROW {
                 row[..member.responses()].fill(f64::NAN);
             }
@@ -188,7 +188,7 @@ impl<P: Conjugate + Serialize + DeserializeOwned> Kit<P> {
         for response in 0..members[0].responses() {
             let new_value = |member: &P::Family| {
                 let mut row = self.row(9);
-                member.draw(&mut rng, &mut row);
+                member.draw_row(&mut rng, &mut row);
                 row[response]
             };
             let samples: Vec<f64> = members.iter().map(new_value).collect();
@@ -217,7 +217,7 @@ impl<P: MeanField + DefaultPrior + Serialize + DeserializeOwned> Kit<P> {
         let (posterior, rows) = (self.posterior(), self.rows());
         let expected = |belief: &P| {
             let mut out = vec![0.0; ROWS];
-            belief.expected().unwrap().add_ln_densities(rows, &mut out);
+            belief.expected().unwrap().write_ln_densities(rows, &mut out);
             assert_eq!(out[MISSING_ROW], 0.0);
             out.iter().sum::<f64>()
         };

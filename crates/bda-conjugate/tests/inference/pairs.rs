@@ -22,7 +22,7 @@ fn binomial() {
 fn geometric_and_negative_binomial() {
     let prior = NegativeBinomialPrior::new(3.0, 4.0).unwrap();
     Kit::new(prior, plain).all_laws();
-    Kit::new(prior.until(6).unwrap(), plain).all_laws();
+    Kit::new(prior.with_successes(6).unwrap(), plain).all_laws();
 }
 
 #[test]

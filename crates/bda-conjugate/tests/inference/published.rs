@@ -1,7 +1,7 @@
 //! Published figures, and closed forms that the library does not use.
 
 use bda_conjugate::prelude::*;
-use bda_conjugate::{BayesFactor, DensityPrior, PredictiveCheck, ln_likelihood};
+use bda_conjugate::{BayesFactor, DensityPrior, PredictiveCheck, ln_likelihood_function};
 use bda_core::family::BinomialWithTrials;
 
 use crate::{assert_near, matrix, rng};
@@ -14,7 +14,8 @@ fn placenta_previa_under_the_triangular_prior() {
         1.0,
     );
     let births =
-        ln_likelihood(&BinomialWithTrials::default(), Rows::from_row(&[437.0, 980.0])).unwrap();
+        ln_likelihood_function(&BinomialWithTrials::default(), Rows::from_row(&[437.0, 980.0]))
+            .unwrap();
     let summary = Summary::new(&prior.update(births).distribution().unwrap(), 0.95).unwrap();
     assert_near(summary.median, 0.449_460, 1e-6);
     assert_near(summary.central[0], 0.419_488, 1e-6);
@@ -54,7 +55,7 @@ fn bda3s_test_of_independence_by_switches() {
     let posterior = BernoulliPrior::new(1.0, 1.0).unwrap().observe(&flips).unwrap();
     let switches =
         |rows: Rows| rows.column(0).windows(2).filter(|pair| pair[0] != pair[1]).count() as f64;
-    let check = PredictiveCheck::of(&posterior, &flips, switches, 10_000, &mut rng()).unwrap();
+    let check = PredictiveCheck::new(&posterior, &flips, switches, 10_000, &mut rng()).unwrap();
     assert_near(check.probability_at_least(), 0.9838, 0.006);
     assert_near(check.probability_at_most(), 0.028, 0.008);
 }

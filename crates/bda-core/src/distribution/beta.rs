@@ -3,7 +3,7 @@
 use rand::Rng;
 use serde::Serialize;
 
-use super::univariate::impossible;
+use super::domain::impossible;
 use super::{Univariate, draw};
 use crate::special::{IncompleteBeta, Tail, logistic};
 use crate::{Result, require};
@@ -85,7 +85,7 @@ impl Univariate for Beta {
         (0.0, 1.0)
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         logistic(draw::ln_gamma(rng, self.a) - draw::ln_gamma(rng, self.b))
     }
 }

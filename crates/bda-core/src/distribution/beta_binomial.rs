@@ -4,7 +4,7 @@ use rand::Rng;
 use serde::Serialize;
 
 use super::beta::share;
-use super::univariate::{impossible, is_count};
+use super::domain::{impossible, is_count};
 use super::{Beta, Univariate, draw};
 use crate::numeric::integrate;
 use crate::special::{beta_cdf, beta_sf, ln_beta_binomial, ln_beta_kernel, ln_ratio, logistic};
@@ -171,8 +171,8 @@ impl Univariate for BetaBinomial {
         true
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
-        let p = Beta::new(self.a, self.b).map_or(0.0, |beta| beta.draw_value(rng));
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
+        let p = Beta::new(self.a, self.b).map_or(0.0, |beta| beta.draw(rng));
         draw::binomial(rng, self.trials, p) as f64
     }
 }

@@ -3,7 +3,7 @@
 use rand::Rng;
 use serde::Serialize;
 
-use super::univariate::{impossible, is_count};
+use super::domain::{impossible, is_count};
 use super::{Univariate, draw};
 use crate::special::{beta_cdf, beta_sf, ln_binomial};
 use crate::{Result, require};
@@ -89,7 +89,7 @@ impl Univariate for Binomial {
         true
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         draw::binomial(rng, self.trials, self.p) as f64
     }
 }

@@ -4,7 +4,7 @@ use rand::{Rng, RngExt};
 use rand_distr::Distribution;
 use serde::Serialize;
 
-use super::univariate::{impossible, is_count};
+use super::domain::{impossible, is_count};
 use super::{Univariate, turning_points};
 use crate::{Result, require};
 
@@ -113,7 +113,7 @@ impl Univariate for Categorical {
         true
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         self.sample(rng) as f64
     }
 }

@@ -3,7 +3,7 @@
 use rand::Rng;
 use serde::Serialize;
 
-use super::univariate::{impossible, probability_or_nan};
+use super::domain::{impossible, probability_or_nan};
 use super::{Univariate, draw};
 use crate::{Result, require};
 
@@ -73,7 +73,7 @@ impl Univariate for Exponential {
         (0.0, f64::INFINITY)
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         draw::exponential(rng) / self.rate
     }
 }

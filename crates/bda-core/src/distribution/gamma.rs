@@ -3,7 +3,7 @@
 use rand::Rng;
 use serde::Serialize;
 
-use super::univariate::impossible;
+use super::domain::impossible;
 use super::{Univariate, draw};
 use crate::special::{IncompleteGamma, Tail, x_ln_y};
 use crate::{Result, require};
@@ -81,7 +81,7 @@ impl Univariate for Gamma {
         (0.0, f64::INFINITY)
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         draw::gamma(rng, self.shape) / self.rate
     }
 }

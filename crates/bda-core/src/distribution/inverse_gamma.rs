@@ -3,7 +3,7 @@
 use rand::Rng;
 use serde::Serialize;
 
-use super::univariate::impossible;
+use super::domain::impossible;
 use super::{Univariate, draw};
 use crate::special::{IncompleteGamma, Tail};
 use crate::{Result, require};
@@ -87,7 +87,7 @@ impl Univariate for InverseGamma {
         (0.0, f64::INFINITY)
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         self.scale / draw::gamma(rng, self.shape)
     }
 }

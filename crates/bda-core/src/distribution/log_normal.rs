@@ -3,7 +3,7 @@
 use rand::Rng;
 use serde::Serialize;
 
-use super::univariate::impossible;
+use super::domain::impossible;
 use super::{Univariate, draw};
 use crate::special::{LN_SQRT_TAU, normal_cdf, normal_quantile};
 use crate::{Result, require};
@@ -89,7 +89,7 @@ impl Univariate for LogNormal {
         (0.0, f64::INFINITY)
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         self.at(draw::normal(rng))
     }
 }

@@ -3,7 +3,7 @@
 use rand::Rng;
 use serde::Serialize;
 
-use super::univariate::{impossible, probability_or_nan};
+use super::domain::{impossible, probability_or_nan};
 use super::{Univariate, draw};
 use crate::special::ln_ratio;
 use crate::{Result, require};
@@ -93,7 +93,7 @@ impl Univariate for Lomax {
         (0.0, f64::INFINITY)
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         self.at_hazard(draw::exponential(rng))
     }
 }

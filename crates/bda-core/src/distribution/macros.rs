@@ -31,16 +31,16 @@ macro_rules! parameters {
         }
 
         deserialize_through_new!($name { $($field: $type),+ });
-        sample_through_draw_value!($name);
+        sample_through_draw!($name);
     };
 }
 
 /// Implements `rand`'s `Distribution<f64>` for a `Univariate`.
-macro_rules! sample_through_draw_value {
+macro_rules! sample_through_draw {
     ($name:ident $(<$inner:ident>)?) => {
         impl $(<$inner: crate::Univariate>)? rand_distr::Distribution<f64> for $name $(<$inner>)? {
             fn sample<R: rand::Rng + ?Sized>(&self, mut rng: &mut R) -> f64 {
-                crate::Univariate::draw_value(self, &mut rng)
+                crate::Univariate::draw(self, &mut rng)
             }
         }
     };

@@ -188,12 +188,12 @@ impl<D: Univariate> Univariate for Mixture<D> {
         self.active().all(|(_, each)| each.is_discrete())
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
-        self.choose(rng).draw_value(rng)
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
+        self.choose(rng).draw(rng)
     }
 }
 
-sample_through_draw_value!(Mixture<D>);
+sample_through_draw!(Mixture<D>);
 
 impl<D: Serialize> Serialize for Mixture<D> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {

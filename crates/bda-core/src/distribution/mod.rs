@@ -20,10 +20,12 @@ mod macros;
 
 mod beta;
 mod beta_binomial;
+mod beta_negative_binomial;
 mod binomial;
 mod categorical;
 mod dirichlet;
 mod dirichlet_multinomial;
+mod domain;
 mod draw;
 mod exponential;
 mod gamma;
@@ -50,6 +52,7 @@ mod von_mises;
 
 pub use beta::Beta;
 pub use beta_binomial::BetaBinomial;
+pub use beta_negative_binomial::BetaNegativeBinomial;
 pub use binomial::Binomial;
 pub use categorical::Categorical;
 pub use dirichlet::Dirichlet;
@@ -71,6 +74,7 @@ pub use point_mass::PointMass;
 pub use poisson::Poisson;
 pub use square_root::SquareRoot;
 pub use student_t::StudentT;
+#[doc(hidden)]
 pub use turning_points::find_turning_points;
 pub use univariate::Univariate;
 pub use von_mises::VonMises;

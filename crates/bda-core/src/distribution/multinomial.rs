@@ -6,7 +6,7 @@ use rand_distr::Distribution;
 use serde::Serialize;
 
 use super::dirichlet::one_trial_covariance;
-use super::univariate::is_count;
+use super::domain::is_count;
 use super::{Binomial, draw};
 use crate::special::ln_poisson;
 use crate::{Result, require};

@@ -62,8 +62,13 @@ impl MultivariateNormal {
 
     /// The log-density, or NaN if `x` has the wrong length.
     pub fn ln_pdf(&self, x: &[f64]) -> f64 {
-        let distance = self.covariance.squared_distance(x, &self.mean);
-        -0.5 * (distance + self.ln_determinant()) - self.dimension() as f64 * LN_SQRT_TAU
+        self.ln_peak() - 0.5 * self.covariance.squared_distance(x, &self.mean)
+    }
+
+    /// The log-density at the mean.
+    #[inline]
+    pub(crate) fn ln_peak(&self) -> f64 {
+        -0.5 * self.ln_determinant() - self.dimension() as f64 * LN_SQRT_TAU
     }
 
     /// The distribution of one element, if there is such an element.

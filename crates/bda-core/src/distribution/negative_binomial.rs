@@ -4,7 +4,7 @@ use rand::Rng;
 use serde::Serialize;
 
 use super::beta::share;
-use super::univariate::{impossible, is_count};
+use super::domain::{impossible, is_count};
 use super::{Univariate, draw};
 use crate::special::{beta_cdf, beta_sf, ln_binomial, ln_ratio};
 use crate::{Result, require};
@@ -43,7 +43,7 @@ impl NegativeBinomial {
     ///
     /// # Errors
     /// Unless both are finite, `r` is positive and `mean` is 0 or more.
-    pub fn with_mean(r: f64, mean: f64) -> Result<Self> {
+    pub fn from_mean(r: f64, mean: f64) -> Result<Self> {
         require::non_negative("mean", mean)?;
         Ok(Self { q: share(mean, r), ..Self::new(r, share(r, mean))? })
     }
@@ -101,7 +101,7 @@ impl Univariate for NegativeBinomial {
         true
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         let rate = draw::gamma(rng, self.r) * self.q / self.p;
         draw::poisson(rng, rate)
     }

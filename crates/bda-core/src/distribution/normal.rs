@@ -73,7 +73,7 @@ impl Univariate for Normal {
         Some(self.mean)
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         self.mean + self.sd * draw::normal(rng)
     }
 }

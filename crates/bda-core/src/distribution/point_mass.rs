@@ -4,7 +4,7 @@ use rand::Rng;
 use serde::Serialize;
 
 use super::Univariate;
-use super::univariate::impossible;
+use super::domain::impossible;
 use crate::{Result, require};
 
 /// All the probability on one value. In a [`Mixture`](super::Mixture) it makes a spike, such as excess zeros.
@@ -61,7 +61,7 @@ impl Univariate for PointMass {
         vec![self.value]
     }
 
-    fn draw_value(&self, _: &mut dyn Rng) -> f64 {
+    fn draw(&self, _: &mut dyn Rng) -> f64 {
         self.value
     }
 }

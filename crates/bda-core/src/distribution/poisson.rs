@@ -3,7 +3,7 @@
 use rand::Rng;
 use serde::Serialize;
 
-use super::univariate::{impossible, is_count};
+use super::domain::{impossible, is_count};
 use super::{Univariate, draw};
 use crate::special::{gamma_cdf, gamma_sf, ln_poisson};
 use crate::{Result, require};
@@ -70,7 +70,7 @@ impl Univariate for Poisson {
         true
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         draw::poisson(rng, self.rate)
     }
 }

@@ -2,7 +2,7 @@
 
 use rand::Rng;
 
-use super::univariate::impossible;
+use super::domain::impossible;
 use super::{Univariate, turning_points};
 use crate::numeric::integrate;
 use crate::special::normal_cdf;
@@ -122,9 +122,9 @@ impl<D: Univariate> Univariate for SquareRoot<D> {
         (lower.sqrt(), upper.sqrt())
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
-        self.square.draw_value(rng).sqrt()
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
+        self.square.draw(rng).sqrt()
     }
 }
 
-sample_through_draw_value!(SquareRoot<D>);
+sample_through_draw!(SquareRoot<D>);

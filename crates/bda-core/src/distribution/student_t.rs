@@ -84,7 +84,7 @@ impl Univariate for StudentT {
         Some(self.location)
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         self.location + self.scale * (draw::normal(rng) * draw::t_factor(rng, self.df))
     }
 }

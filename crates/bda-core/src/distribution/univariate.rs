@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rand::{Rng, RngExt};
 use rand_distr::Open01;
 
-use super::inversion;
+use super::inversion::Inversion;
 use crate::numeric::maximize;
-use crate::special::Tail;
+use crate::special::{Tail, normal_quantile};
 
 /// A distribution over single numbers. Every method gives NaN for NaN, and a quantile is NaN
 /// outside 0 to 1.
@@ -50,12 +50,12 @@ pub trait Univariate: Debug + Send + Sync {
 
     /// The least x with P(X ≤ x) ≥ `p`.
     fn quantile(&self, p: f64) -> f64 {
-        inversion::quantile(&self, Tail::Lower, p)
+        invert(&self, Tail::Lower, p)
     }
 
     /// The least x with P(X > x) ≤ `p`: the quantile at 1 − `p`, without rounding that difference.
     fn upper_quantile(&self, p: f64) -> f64 {
-        inversion::quantile(&self, Tail::Upper, p)
+        invert(&self, Tail::Upper, p)
     }
 
     /// The quantile at one half.
@@ -91,9 +91,29 @@ pub trait Univariate: Debug + Send + Sync {
     }
 
     /// A random value. This is `rng.sample`, for use behind `dyn`.
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         self.quantile(rng.sample(Open01))
     }
+}
+
+/// The point that leaves probability `p` in `tail`.
+fn invert(distribution: &dyn Univariate, tail: Tail, p: f64) -> f64 {
+    let Some((tail, p)) = tail.smaller(p) else { return f64::NAN };
+    let support @ (lower, upper) = distribution.support();
+    if p == 0.0 || lower == upper {
+        return tail.pick(lower, upper);
+    }
+    let spread = distribution.sd().filter(|sd| sd.is_finite()).unwrap_or(1.0);
+    let centre = distribution.mean().unwrap_or(0.0);
+    let guess = centre + spread * normal_quantile(p) * tail.sign();
+    let guess = guess.max(lower.max(f64::MIN)).min(upper.min(f64::MAX));
+    let mass = |x| if tail == Tail::Lower { distribution.cdf(x) } else { distribution.sf(x) };
+    let inversion = Inversion { tail, p, mass: &mass, support };
+    if distribution.is_discrete() {
+        return inversion.among_counts(guess.round());
+    }
+    let atom = distribution.atoms().into_iter().find(|&atom| inversion.jumps_at(atom));
+    atom.unwrap_or_else(|| inversion.by_newton(&|x| distribution.ln_pdf(x), guess))
 }
 
 /// Implements the trait for pointers to a distribution.
@@ -117,7 +137,7 @@ macro_rules! forward {
                 turning_points() -> Vec<f64>;
                 atoms() -> Vec<f64>;
                 largest_count() -> f64;
-                draw_value(rng: &mut dyn Rng) -> f64;
+                draw(rng: &mut dyn Rng) -> f64;
             }
         }
     )+};
@@ -129,18 +149,3 @@ macro_rules! forward {
 }
 
 forward!(&D, Box<D>, Arc<D>);
-
-/// Whether `x` is a whole number from 0 to `most`.
-pub(super) fn is_count(x: f64, most: f64) -> bool {
-    x >= 0.0 && x <= most && x.fract() == 0.0
-}
-
-/// The log-density at an `x` outside the support.
-pub(super) fn impossible(x: f64) -> f64 {
-    if x.is_nan() { x } else { f64::NEG_INFINITY }
-}
-
-/// `p` if it is a probability, and otherwise NaN.
-pub(super) fn probability_or_nan(p: f64) -> f64 {
-    if (0.0..=1.0).contains(&p) { p } else { f64::NAN }
-}

@@ -7,7 +7,7 @@ use std::f64::consts::{PI, TAU};
 
 use rand::RngExt;
 
-use super::univariate::impossible;
+use super::domain::impossible;
 use super::{Univariate, draw};
 use crate::numeric::integrate;
 use crate::special::ln_scaled_bessel_i0;
@@ -112,7 +112,7 @@ impl Univariate for VonMises {
         (self.mean - PI, self.mean + PI)
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
         // 1 − cos t ≥ 2t²/π², so this normal envelope holds; the uniform one suits a flat density.
         let sd = 0.5 * PI / self.concentration.sqrt();
         loop {

@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::delegate::{
-    Weighted, boxed, densities_of_one_state, draws_from_marginal, exactly, fits_from,
-    require_weight,
+    boxed, densities_of_one_state, draws_from_marginal, exactly, fits_from, require_weight,
 };
-use super::kernels::{add_observed, derived, splat, weighted_sums, with_columns};
+use super::kernels::{derived, splat, weighted_sums, with_columns, write_observed};
+use super::statistics::Weighted;
 use super::{Constraints, Domain, Family, LogDensity, Parameter, Statistic, TrialTotals};
 use crate::distribution::Binomial;
 use crate::simd::prelude::*;
@@ -69,10 +69,10 @@ impl LogDensity for Bernoulli {
         rows.require(0, "0 or 1", |x| (x == 0.0) | (x == 1.0))
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         for (state, out) in with_columns(states, rows, out) {
             let [success, failure] = state.ln_chances();
-            add_observed!(out, [rows.column(0)] => |[x]| {
+            write_observed!(out, [rows.column(0)] => |[x]| {
                 x.simd_gt(0.0).select(splat(x, success), splat(x, failure))
             });
         }

@@ -3,7 +3,7 @@
 use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from, require_weight};
 use super::kernels::counts::{self, LARGE};
-use super::kernels::{add_observed, derived, logarithms, or_impossible, splat, with_columns};
+use super::kernels::{derived, logarithms, or_impossible, splat, with_columns, write_observed};
 use super::shape::{climb, digamma_gap, relative_floor};
 use super::{Constraints, Family, LogDensity, LogMoments, Parameter};
 use crate::distribution::Beta;
@@ -24,18 +24,18 @@ impl LogDensity for Beta {
         rows.require(0, "above 0 and below 1", |x| (x > 0.0) & (x < 1.0))
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         let [ln_values, ln_rests] = both_logarithms(rows.column(0));
         for (state, out) in with_columns(states, rows, out) {
             let (a, b) = (state.a(), state.b());
             if a.min(b) < LARGE {
                 let constant = -ln_beta(a, b);
-                add_observed!(out, [&ln_values, &ln_rests] => |[ln_x, ln_rest]| {
+                write_observed!(out, [&ln_values, &ln_rests] => |[ln_x, ln_rest]| {
                     ln_x.mul_add(a - 1.0, ln_rest.mul_add(b - 1.0, constant))
                 });
             } else {
                 let peak = ln_beta_kernel(a.min(b), a.max(b), a.min(b) / (a + b));
-                add_observed!(out, [rows.column(0), &ln_values, &ln_rests] => |[x, ln_x, ln_rest]| {
+                write_observed!(out, [rows.column(0), &ln_values, &ln_rests] => |[x, ln_x, ln_rest]| {
                     let fall = counts::deviance(splat(x, a), x * (a + b))
                         + counts::deviance(splat(x, b), (-x + 1.0) * (a + b));
                     or_impossible(-fall - ln_x - ln_rest + peak)

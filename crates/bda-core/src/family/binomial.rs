@@ -67,12 +67,12 @@ impl LogDensity for BinomialWithTrials {
         })
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         let (trials, failures) = trials_and_failures(rows);
         let counts = [rows.column(0), &failures];
         let split = Split::new(&trials, &counts);
         for (state, out) in with_columns(states, rows, out) {
-            split.add_ln_densities(
+            split.write_ln_densities(
                 [&[state.p(), 1.0 - state.p()], &state.0.ln_chances()],
                 None,
                 out,

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 
+use super::kernels::sum;
 use super::{Domain, Family, LogDensity, Statistic};
+use crate::simd::Scratch;
 use crate::{Error, Result, Rows};
 
 /// A kernel takes this many rows at a time, so that its working columns stay in cache.
@@ -40,24 +42,28 @@ pub fn ln_densities<'a>(
     all_ln_densities(density, rows.into())
 }
 
+#[repr(align(64))]
+struct Aligned([f64; BLOCK]);
+
 fn all_ln_densities(density: &(dyn LogDensity + Sync), rows: Rows) -> Result<Vec<f64>> {
     require_width(density, rows)?;
     // Each block is checked while it is in cache. The first fault is looked for only if there is one.
     let faulty = AtomicBool::new(false);
-    let of_block = |index: usize| {
-        let (block, mut out) =
-            (rows.slice(index * BLOCK..rows.len().min((index + 1) * BLOCK)), [0.0; BLOCK]);
+    let of_block = |out: &mut Aligned, index: usize| {
+        let block = rows.slice(index * BLOCK..rows.len().min((index + 1) * BLOCK));
         match density.check(block) {
-            Ok(()) => density.add_ln_densities(block, &mut out[..block.len()]),
+            Ok(()) => density.write_ln_densities(block, &mut out.0[..block.len()]),
             Err(_) => faulty.store(true, Ordering::Relaxed),
         }
-        out
+        out.0
     };
-    let blocks = 0..rows.len().div_ceil(BLOCK);
+    // Collecting whole blocks is the safe way to fill memory that nothing has cleared first.
+    let (blocks, spare) = (0..rows.len().div_ceil(BLOCK), || Aligned([0.0; BLOCK]));
     let blocks: Vec<_> = if rows.len() <= SHARE {
-        blocks.map(of_block).collect()
+        let mut out = spare();
+        blocks.map(|index| of_block(&mut out, index)).collect()
     } else {
-        blocks.into_par_iter().with_min_len(SHARE / BLOCK).map(of_block).collect()
+        blocks.into_par_iter().with_min_len(SHARE / BLOCK).map_init(spare, of_block).collect()
     };
     if faulty.into_inner() {
         density.check(rows)?;
@@ -67,27 +73,64 @@ fn all_ln_densities(density: &(dyn LogDensity + Sync), rows: Rows) -> Result<Vec
     Ok(out)
 }
 
-/// The member that fits the weighted `rows` best, found by EM steps from `start`. A family with a
+/// The sum of [`ln_densities`], which takes no memory for them.
+///
+/// # Errors
+/// As [`ln_densities`].
+pub fn ln_likelihood<'a>(
+    density: &(impl LogDensity + Sync),
+    rows: impl Into<Rows<'a>>,
+) -> Result<f64> {
+    sum_of_ln_densities(density, rows.into())
+}
+
+fn sum_of_ln_densities(density: &(dyn LogDensity + Sync), rows: Rows) -> Result<f64> {
+    require_width(density, rows)?;
+    let of_block = |range: Range<usize>| {
+        let (block, mut terms) = (rows.slice(range.clone()), Scratch::new(range.len()));
+        density.check(block).map_err(|error| error.offset(range.start, 0))?;
+        density.write_ln_densities(block, &mut terms);
+        Ok(sum(&terms))
+    };
+    let task = |task| pieces(task, SUMMED_BLOCK).map(of_block).sum::<Result<f64>>();
+    in_tasks(rows.len(), task).into_iter().sum()
+}
+
+/// The member that fits `rows` best, found by EM steps from `start`. A family with a
 /// closed form needs one; any other stops when its parameters do, or after a thousand.
 ///
 /// ```
 /// use bda_core::{distribution::Gamma, family};
 ///
-/// let gamma = family::fit(&Gamma::default(), &[1.0, 2.0, 6.0], &[1.0; 3])?;
+/// let gamma = family::fit(&Gamma::default(), &[1.0, 2.0, 6.0])?;
 /// assert!((gamma.shape() / gamma.rate() - 3.0).abs() < 1e-12);
 /// # Ok::<(), bda_core::Error>(())
 /// ```
 ///
 /// # Errors
-/// If the rows or the weights are not valid, or determine no member.
-pub fn fit<'a, F: Family>(start: &F, rows: impl Into<Rows<'a>>, weights: &[f64]) -> Result<F> {
-    let rows = rows.into();
+/// If the rows are not valid, or determine no member.
+pub fn fit<'a, F: Family>(start: &F, rows: impl Into<Rows<'a>>) -> Result<F> {
+    climb(start, rows.into(), None)
+}
+
+/// [`fit`], to `rows` that each count as often as their weight says.
+///
+/// # Errors
+/// As [`fit`], or unless each row has a finite weight of 0 or more.
+pub fn fit_weighted<'a, F: Family>(
+    start: &F,
+    rows: impl Into<Rows<'a>>,
+    weights: &[f64],
+) -> Result<F> {
+    climb(start, rows.into(), Some(weights))
+}
+
+fn climb<F: Family>(start: &F, rows: Rows, weights: Option<&[f64]>) -> Result<F> {
     require_width(start, rows)?;
-    start.check(rows)?;
     let mut member = start.clone();
     for _ in 0..MOST_STEPS {
-        let statistic = summarize::<F, Error>(&member, rows, Some(weights), &|_, _| Ok(()))?;
-        let next = member.maximize(&statistic)?;
+        let next =
+            member.maximize(&summarize(&member, rows, weights, &|block| start.check(block))?)?;
         if is_settled(&std::mem::replace(&mut member, next), &member) {
             break;
         }
@@ -96,28 +139,28 @@ pub fn fit<'a, F: Family>(start: &F, rows: impl Into<Rows<'a>>, weights: &[f64])
 }
 
 /// The statistic of `rows` under `member`, with the same bits at any thread count. Each block must
-/// first pass `check`, which is also given the block's first row. No `weights` means 1 each.
+/// first pass `check`. No `weights` means 1 each.
 ///
 /// # Errors
 /// If the weights are not valid, or else the first error that `check` gives.
-pub fn summarize<F: Family, E: From<Error> + Send>(
+pub fn summarize<F: Family>(
     member: &F,
     rows: Rows,
     weights: Option<&[f64]>,
-    check: &(dyn Fn(Rows, usize) -> Result<(), E> + Sync),
-) -> Result<F::Statistic, E> {
+    check: &(dyn Fn(Rows) -> Result<()> + Sync),
+) -> Result<F::Statistic> {
     weights.map_or(Ok(()), |weights| require_weights(weights, rows.len()))?;
     let parts = in_tasks(rows.len(), |task| {
         let mut part = member.empty_statistic();
         for range in pieces(task, SUMMED_BLOCK) {
             let block = rows.slice(range.clone());
-            check(block, range.start)?;
+            check(block).map_err(|error| error.offset(range.start, 0))?;
             let weights = weights.map_or(&UNIT_WEIGHTS[..range.len()], |all| &all[range]);
             member.accumulate(&mut part, block, weights);
         }
         Ok(part)
     });
-    parts.into_iter().try_fold(member.empty_statistic(), |mut whole, part: Result<_, E>| {
+    parts.into_iter().try_fold(member.empty_statistic(), |mut whole, part: Result<_>| {
         whole.merge(&part?);
         Ok(whole)
     })
@@ -130,18 +173,6 @@ pub fn in_tasks<T: Send>(len: usize, task: impl Fn(Range<usize>) -> T + Sync + S
         return vec![task(0..len)];
     }
     pieces(0..len, TASK).collect::<Vec<_>>().into_par_iter().map(task).collect()
-}
-
-/// The sum of [`ln_densities`], for `rows` that have passed [`LogDensity::check`].
-pub fn ln_likelihood(density: &(dyn LogDensity + Sync), rows: Rows) -> f64 {
-    let task = |task: Range<usize>| {
-        let mut terms = vec![0.0; task.len().min(SUMMED_BLOCK)];
-        for range in pieces(task, SUMMED_BLOCK) {
-            density.add_ln_densities(rows.slice(range.clone()), &mut terms[..range.len()]);
-        }
-        terms.iter().sum::<f64>()
-    };
-    in_tasks(rows.len(), task).iter().sum()
 }
 
 fn pieces(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
@@ -174,7 +205,8 @@ fn is_settled<F: Family>(old: &F, new: &F) -> bool {
     })
 }
 
-fn require_width(density: &dyn LogDensity, rows: Rows) -> Result<()> {
+/// Requires `rows` to have the columns that `density` takes.
+pub fn require_width(density: &dyn LogDensity, rows: Rows) -> Result<()> {
     let (given, taken) = (rows.width(), density.width());
     if given == taken {
         return Ok(());

@@ -1,16 +1,14 @@
 //! The categorical family.
 
-use std::hint::select_unpredictable;
-
 use super::delegate::{
-    Weighted, densities_of_one_state, draws_itself, fits_from, require_len, require_weight,
+    densities_of_one_state, draws_itself, fits_from, require_len, require_weight,
 };
-use super::kernels::lookup::{SmallIndices, add_entries, index};
+use super::kernels::lookup::{Lines, SIDE_BY_SIDE, tally, write_entries};
 use super::kernels::with_columns;
+use super::statistics::Weighted;
 use super::{Constraints, Counts, Domain, Family, LogDensity, Parameter};
 use crate::distribution::Categorical;
-use crate::simd::Scratch;
-use crate::{Result, Rows, dispatch};
+use crate::{Result, Rows};
 
 impl LogDensity for Categorical {
     densities_of_one_state!();
@@ -20,16 +18,16 @@ impl LogDensity for Categorical {
         rows.require(0, "the index of a symbol", |x| (x >= 0.0) & (x < symbols) & (x == x.floor()))
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
-        let tables =
-            with_columns(states, rows, out).map(|(state, out)| (state.ln_probabilities(), out));
-        if states
-            .iter()
-            .all(|state| state.probabilities().len() <= SmallIndices::MISSING.min(rows.len()))
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+        let Some(mut lines) = lines_for(states, rows) else {
+            return with_columns(states, rows, out).for_each(|(state, out)| {
+                write_entries(state.ln_probabilities(), rows.column(0), out)
+            });
+        };
+        for (states, out) in
+            states.chunks(SIDE_BY_SIDE).zip(out.chunks_mut(SIDE_BY_SIDE * rows.len()))
         {
-            SmallIndices::new(rows.column(0)).add_entries(tables);
-        } else {
-            tables.for_each(|(table, out)| add_entries(table, rows.column(0), out));
+            lines.write_entries(states.iter().map(Self::ln_probabilities), out);
         }
     }
 }
@@ -43,16 +41,16 @@ impl Family for Categorical {
         Counts::new(self.probabilities().len())
     }
 
-    fn accumulate_states(_: &[Self], statistics: &mut [Counts], rows: Rows, weights: Rows) {
-        let symbols = rows.column(0);
-        for (first, statistics) in (0..).step_by(8).zip(statistics.chunks_mut(8)) {
-            let weights = weights.columns(first..first + statistics.len());
-            let few_symbols = 4 * statistics[0].counts.len() <= symbols.len();
-            match statistics.len() {
-                5.. if few_symbols => tally_together::<8>(statistics, symbols, weights),
-                2.. if few_symbols => tally_together::<4>(statistics, symbols, weights),
-                _ => tally_apart(statistics, symbols, weights),
+    fn accumulate_states(states: &[Self], statistics: &mut [Counts], rows: Rows, weights: Rows) {
+        let Some(mut lines) = lines_for(states, rows) else {
+            for (state, statistic) in statistics.iter_mut().enumerate() {
+                tally(&mut statistic.counts, rows.column(0), weights.column(state));
             }
+            return;
+        };
+        for (first, group) in (0..).step_by(SIDE_BY_SIDE).zip(statistics.chunks_mut(SIDE_BY_SIDE)) {
+            let weights = weights.columns(first..first + group.len());
+            lines.tally(group.iter_mut().map(|statistic| &mut statistic.counts[..]), weights);
         }
     }
 
@@ -68,44 +66,8 @@ impl Family for Categorical {
     draws_itself!();
 }
 
-fn tally_apart(statistics: &mut [Counts], symbols: &[f64], weights: Rows) {
-    for (state, statistic) in statistics.iter_mut().enumerate() {
-        for (&symbol, weight) in symbols.iter().zip(weights.column(state)) {
-            let observed = !symbol.is_nan();
-            // Selects, not a branch, which gaps would make unpredictable.
-            let at = select_unpredictable(observed, index(symbol), 0);
-            statistic.counts[at] +=
-                f64::from_bits(select_unpredictable(observed, weight.to_bits(), 0));
-        }
-    }
-}
-
-/// Counts for up to `N` states side by side, so that a row costs one vector addition.
-fn tally_together<const N: usize>(statistics: &mut [Counts], symbols: &[f64], weights: Rows) {
-    let len = statistics[0].counts.len();
-    let mut table = Scratch::filled(N * (len + 1), 0.0);
-    let table = table.as_chunks_mut::<N>().0;
-    let columns: [_; N] = std::array::from_fn(|state| weights.column(state % weights.width()));
-    dispatch!(_ => add_rows(table, symbols, columns));
-    for (state, statistic) in statistics.iter_mut().enumerate() {
-        statistic.counts.iter_mut().zip(&*table).for_each(|(count, all)| *count += all[state]);
-    }
-}
-
-/// The last line of `table` takes the missing symbols.
-#[inline(always)]
-fn add_rows<const N: usize>(table: &mut [[f64; N]], symbols: &[f64], mut columns: [&[f64]; N]) {
-    for column in &mut columns {
-        *column = &column[..symbols.len()];
-    }
-    let spare = (table.len() - 1) as f64;
-    for (row, &symbol) in symbols.iter().enumerate() {
-        let line = &mut table[index(if symbol < spare { symbol } else { spare })];
-        *line = std::array::from_fn(
-            #[inline(always)]
-            |state| line[state] + columns[state][row],
-        );
-    }
+fn lines_for(states: &[Categorical], rows: Rows) -> Option<Lines> {
+    Lines::new(rows.column(0), states.iter().map(|state| state.probabilities().len()).max()?)
 }
 
 pub(super) fn fit(

@@ -2,17 +2,17 @@
 
 use crate::{Error, Result, Univariate};
 
-/// `ln_density` and `add_ln_densities`, from `add_state_ln_densities`.
+/// `ln_density` and `write_ln_densities`, from `write_state_ln_densities`.
 macro_rules! densities_of_one_state {
     () => {
         fn ln_density(&self, row: &[f64]) -> f64 {
             let mut out = [0.0];
-            self.add_ln_densities($crate::Rows::from_row(row), &mut out);
+            self.write_ln_densities($crate::Rows::from_row(row), &mut out);
             out[0]
         }
 
-        fn add_ln_densities(&self, rows: $crate::Rows, out: &mut [f64]) {
-            Self::add_state_ln_densities(std::slice::from_ref(self), rows, out);
+        fn write_ln_densities(&self, rows: $crate::Rows, out: &mut [f64]) {
+            Self::write_state_ln_densities(std::slice::from_ref(self), rows, out);
         }
     };
 }
@@ -30,7 +30,7 @@ macro_rules! fits_from {
             let (states, statistics) =
                 (std::slice::from_ref(self), std::slice::from_ref(statistic));
             $crate::family::delegate::require_weight(
-                $crate::family::delegate::Weighted::total_weight(statistic),
+                $crate::family::statistics::Weighted::total_weight(statistic),
             )?;
             $fit(states, statistics, &$crate::family::Constraints::default()).remove(0)
         }
@@ -47,11 +47,11 @@ macro_rules! fits_from {
     };
 }
 
-/// `draw` and `marginal`, for a family whose members are univariate distributions.
+/// `draw_row` and `marginal`, for a family whose members are univariate distributions.
 macro_rules! draws_itself {
     () => {
-        fn draw(&self, rng: &mut dyn rand::Rng, row: &mut [f64]) {
-            row[0] = $crate::Univariate::draw_value(self, rng);
+        fn draw_row(&self, rng: &mut dyn rand::Rng, row: &mut [f64]) {
+            row[0] = $crate::Univariate::draw(self, rng);
         }
 
         fn marginal(&self, response: usize, _: &[f64]) -> Option<Box<dyn $crate::Univariate>> {
@@ -60,11 +60,11 @@ macro_rules! draws_itself {
     };
 }
 
-/// `draw`, for a family with one response, from its `marginal`. With none, the draw is missing.
+/// `draw_row`, for a family with one response, from its `marginal`. With none, the draw is missing.
 macro_rules! draws_from_marginal {
     () => {
-        fn draw(&self, rng: &mut dyn rand::Rng, row: &mut [f64]) {
-            row[0] = self.marginal(0, row).map_or(f64::NAN, |marginal| marginal.draw_value(rng));
+        fn draw_row(&self, rng: &mut dyn rand::Rng, row: &mut [f64]) {
+            row[0] = self.marginal(0, row).map_or(f64::NAN, |marginal| marginal.draw(rng));
         }
     };
 }
@@ -73,18 +73,6 @@ pub(super) use {densities_of_one_state, draws_from_marginal, draws_itself, fits_
 
 pub(super) fn boxed(marginal: Result<impl Univariate + 'static>) -> Option<Box<dyn Univariate>> {
     Some(Box::new(marginal.ok()?))
-}
-
-/// A statistic that knows how much it has seen.
-pub(super) trait Weighted {
-    /// 0 if and only if the statistic determines nothing.
-    fn total_weight(&self) -> f64;
-}
-
-impl<A: Weighted, B> Weighted for (A, B) {
-    fn total_weight(&self) -> f64 {
-        self.0.total_weight()
-    }
 }
 
 pub(super) fn require_weight(weight: f64) -> Result<()> {
@@ -96,7 +84,7 @@ pub(super) fn require_weight(weight: f64) -> Result<()> {
 }
 
 /// The argument of `with_parameters`, for a family that has `N` numbers.
-pub(super) fn exactly<const N: usize>(values: &[f64]) -> Result<[f64; N]> {
+pub fn exactly<const N: usize>(values: &[f64]) -> Result<[f64; N]> {
     require_len(values, N)?;
     Ok(std::array::from_fn(|index| values[index]))
 }

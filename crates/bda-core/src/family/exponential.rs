@@ -2,7 +2,7 @@
 
 use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from, require_weight};
-use super::kernels::{add_observed, require_non_negative, with_columns};
+use super::kernels::{require_non_negative, with_columns, write_observed};
 use super::{Constraints, Family, LogDensity, Moments, Parameter};
 use crate::distribution::Exponential;
 use crate::simd::prelude::*;
@@ -15,10 +15,10 @@ impl LogDensity for Exponential {
         require_non_negative(rows, 0)
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         for (state, out) in with_columns(states, rows, out) {
             let (rate, ln_rate) = (state.rate(), state.rate().ln());
-            add_observed!(out, [rows.column(0)] => |[x]| x.mul_add(-rate, ln_rate));
+            write_observed!(out, [rows.column(0)] => |[x]| x.mul_add(-rate, ln_rate));
         }
     }
 }
@@ -33,9 +33,11 @@ impl Family for Exponential {
     }
 
     fn accumulate_states(_: &[Self], statistics: &mut [Moments], rows: Rows, weights: Rows) {
-        for (state, moments) in statistics.iter_mut().enumerate() {
-            moments.add(rows.column(0), weights.column(state));
-        }
+        Moments::add_to_each(
+            statistics.iter_mut().map(|moments| (moments, 0.0)),
+            rows.column(0),
+            weights,
+        );
     }
 
     fn parameters(&self) -> Vec<Parameter> {

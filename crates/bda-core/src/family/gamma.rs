@@ -3,7 +3,7 @@
 use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
 use super::kernels::counts::{LARGE, deviance};
-use super::kernels::{add_observed, logarithms, or_impossible, splat, with_columns};
+use super::kernels::{logarithms, or_impossible, splat, with_columns, write_observed};
 use super::shape::{climb, digamma_gap, relative_floor};
 use super::{Constraints, Family, LogDensity, LogMoments, Parameter};
 use crate::distribution::Gamma;
@@ -19,18 +19,18 @@ impl LogDensity for Gamma {
         rows.require(0, expected, |x| (x > 0.0) & (x < f64::INFINITY))
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         let (values, logarithms) = (rows.column(0), logarithms(rows.column(0)));
         for (state, out) in with_columns(states, rows, out) {
             let (shape, rate) = (state.shape(), state.rate());
             if shape < LARGE {
                 let constant = shape * rate.ln() - ln_gamma(shape);
-                add_observed!(out, [values, &logarithms] => |[x, ln_x]| {
+                write_observed!(out, [values, &logarithms] => |[x, ln_x]| {
                     x.mul_add(-rate, ln_x.mul_add(shape - 1.0, constant))
                 });
             } else {
                 let peak = ln_gamma_kernel(shape, 1.0, shape);
-                add_observed!(out, [values, &logarithms] => |[x, ln_x]| {
+                write_observed!(out, [values, &logarithms] => |[x, ln_x]| {
                     or_impossible(-deviance(splat(x, shape), x * rate) - ln_x + peak)
                 });
             }

@@ -8,7 +8,7 @@ use super::{
     Bernoulli, Constraints, Domain, Family, LogDensity, LogMoments, Parameter, TrialTotals, gamma,
 };
 use crate::distribution::{Gamma, Mixture, PointMass};
-use crate::simd::{Scratch, prelude::*};
+use crate::simd::{self, Scratch, prelude::*};
 use crate::{Result, Rows, Univariate, require};
 
 const ZERO_PROBABILITY: &str = "zero_probability";
@@ -83,10 +83,12 @@ impl LogDensity for GammaWithZeros {
         require_non_negative(rows, 0)
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         let ((zeros, gammas), (is_zero, positive)) = (Self::parts(states), split(rows));
-        Bernoulli::add_state_ln_densities(&zeros, is_zero[..].into(), out);
-        Gamma::add_state_ln_densities(&gammas, positive[..].into(), out);
+        let mut of_zeros = Scratch::new(out.len());
+        Bernoulli::write_state_ln_densities(&zeros, is_zero[..].into(), &mut of_zeros);
+        Gamma::write_state_ln_densities(&gammas, positive[..].into(), out);
+        simd::pass!(out, [&of_zeros] => |of_gamma, [of_zero]| of_gamma + of_zero);
     }
 }
 

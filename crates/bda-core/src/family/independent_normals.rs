@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::constraints::in_floors;
 use super::delegate::{boxed, densities_of_one_state, fits_from, require_len};
-use super::kernels::parabola::{Parabola, add_densities, is_complete};
-use super::kernels::with_columns;
+use super::kernels::parabola::{Parabola, write_independent};
 use super::{Constraints, Domain, Family, LogDensity, Moments, Parameter};
 use crate::distribution::Normal;
 use crate::{Error, Result, Rows, Univariate, lists, require};
@@ -148,11 +147,9 @@ impl<const SPHERICAL: bool> LogDensity for IndependentNormals<SPHERICAL> {
         self.mean.len()
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
-        let complete = is_complete(rows);
-        for (state, out) in with_columns(states, rows, out) {
-            add_densities(&state.parabolas, rows, complete, out);
-        }
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+        let parabolas: Vec<_> = states.iter().map(|state| &state.parabolas[..]).collect();
+        write_independent(&parabolas, rows, out);
     }
 }
 
@@ -172,16 +169,12 @@ impl<const SPHERICAL: bool> Family for IndependentNormals<SPHERICAL> {
         rows: Rows,
         weights: Rows,
     ) {
-        let complete = is_complete(rows);
-        for (index, (state, columns)) in states.iter().zip(statistics).enumerate() {
-            if complete {
-                Moments::add_complete_columns(columns, &state.mean, rows, weights.column(index));
-                continue;
-            }
-            for (column, (moments, &mean)) in columns.iter_mut().zip(&state.mean).enumerate() {
-                moments.add_near(mean, rows.column(column), weights.column(index));
-            }
-        }
+        let mut each: Vec<_> = statistics
+            .iter_mut()
+            .zip(states)
+            .map(|(columns, state)| (&mut columns[..], state.mean()))
+            .collect();
+        Moments::add_columns_to_each(&mut each, rows, weights);
     }
 
     fn parameters(&self) -> Vec<Parameter> {
@@ -205,9 +198,9 @@ impl<const SPHERICAL: bool> Family for IndependentNormals<SPHERICAL> {
         .try_into()
     }
 
-    fn draw(&self, rng: &mut dyn Rng, row: &mut [f64]) {
+    fn draw_row(&self, rng: &mut dyn Rng, row: &mut [f64]) {
         for ((x, mean), variance) in row.iter_mut().zip(&self.mean).zip(&self.variances) {
-            *x = mean + variance.sqrt() * Normal::default().draw_value(rng);
+            *x = mean + variance.sqrt() * Normal::default().draw(rng);
         }
     }
 

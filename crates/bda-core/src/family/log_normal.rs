@@ -3,7 +3,7 @@
 use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
 use super::kernels::parabola::Parabola;
-use super::kernels::{add_observed, logarithms, require_positive, with_columns};
+use super::kernels::{logarithms, require_positive, with_columns, write_observed};
 use super::normal::{fit_means, pooled_sd};
 use super::shape::relative_floor;
 use super::{Constraints, Family, LogDensity, Moments, Parameter};
@@ -17,11 +17,11 @@ impl LogDensity for LogNormal {
         require_positive(rows, 0)
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         let logarithms = logarithms(rows.column(0));
         for (state, out) in with_columns(states, rows, out) {
             let parabola = Parabola::new(state.ln_mean(), state.ln_sd());
-            add_observed!(out, [&logarithms] => |[ln_x]| parabola.at(ln_x) - ln_x);
+            write_observed!(out, [&logarithms] => |[ln_x]| parabola.at(ln_x) - ln_x);
         }
     }
 }
@@ -37,10 +37,8 @@ impl Family for LogNormal {
     }
 
     fn accumulate_states(states: &[Self], statistics: &mut [Moments], rows: Rows, weights: Rows) {
-        let logarithms = logarithms(rows.column(0));
-        for (index, (state, moments)) in states.iter().zip(statistics).enumerate() {
-            moments.add_near(state.ln_mean(), &logarithms, weights.column(index));
-        }
+        let each = statistics.iter_mut().zip(states.iter().map(Self::ln_mean));
+        Moments::add_to_each(each, &logarithms(rows.column(0)), weights);
     }
 
     fn parameters(&self) -> Vec<Parameter> {

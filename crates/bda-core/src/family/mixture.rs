@@ -5,8 +5,9 @@
 
 use rand::Rng;
 
-use super::delegate::{Weighted, boxed, densities_of_one_state, require_len, require_weight};
-use super::kernels::{add_observed, derived, splat, weighted_sums, with_columns};
+use super::delegate::{boxed, densities_of_one_state, require_len, require_weight};
+use super::kernels::{add_observed, derived, splat, weighted_sums, with_columns, write_observed};
+use super::statistics::Weighted;
 use super::{Constraints, Counts, Domain, Family, LogDensity, Parameter};
 use crate::distribution::{Categorical, Mixture};
 use crate::simd::{self, Scratch, prelude::*};
@@ -39,8 +40,8 @@ struct Terms {
 
 impl Terms {
     fn of<F: LogDensity>(mixture: &Mixture<F>, rows: Rows) -> Self {
-        let mut parts = Scratch::filled(rows.len() * mixture.weights().len(), 0.0);
-        F::add_state_ln_densities(mixture.components(), rows, &mut parts);
+        let mut parts = Scratch::new(rows.len() * mixture.weights().len());
+        F::write_state_ln_densities(mixture.components(), rows, &mut parts);
         Self::from_ln_densities(parts, mixture.weights(), rows.len())
     }
 
@@ -55,11 +56,11 @@ impl Terms {
         let mut sums = Scratch::filled(len, 0.0);
         for (column, weight) in parts.chunks_exact_mut(len.max(1)).zip(weights) {
             let ln_weight = weight.ln();
-            crate::dispatch!(s => simd::update(s, column, [&shifts], #[inline(always)] |ln_density, [shift]| {
+            simd::pass!(column, [&shifts] => |ln_density, [shift]| {
                 // A row that every component rules out is split by the weights alone.
                 let possible = shift.simd_gt(f64::NEG_INFINITY);
                 simd::exp_nonpositive(possible.select(ln_density + ln_weight - shift, splat(shift, ln_weight.min(0.0))))
-            }));
+            });
             add_observed!(&mut sums, [column] => |[part]| part);
         }
         // A missing row shows as a log-density of 0 in every component.
@@ -87,15 +88,15 @@ impl Terms {
     fn into_responsibilities(mut self, weights: &[f64], totals: &mut [f64]) -> Scratch {
         let scales = derived!([weights, &self.sums] => |[w, sum]| w / sum);
         for (column, total) in self.parts.chunks_exact_mut(weights.len().max(1)).zip(totals) {
-            crate::dispatch!(s => simd::update(s, column, [&scales], #[inline(always)] |part, [scale]| part * scale));
+            simd::pass!(column, [&scales] => |part, [scale]| part * scale);
             *total += weighted_sums(column, [&self.shifts]).0;
         }
         self.parts
     }
 }
 
-fn add_densities(terms: &Terms, out: &mut [f64]) {
-    add_observed!(out, [&terms.shifts, &terms.sums] => |[shift, sum]| shift + simd::ln(sum));
+fn write_densities(terms: &Terms, out: &mut [f64]) {
+    write_observed!(out, [&terms.shifts, &terms.sums] => |[shift, sum]| shift + simd::ln(sum));
 }
 
 impl<F: LogDensity> LogDensity for Mixture<F> {
@@ -119,9 +120,9 @@ impl<F: LogDensity> LogDensity for Mixture<F> {
         first.check(rows)
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         for (state, out) in with_columns(states, rows, out) {
-            add_densities(&Terms::of(state, rows), out);
+            write_densities(&Terms::of(state, rows), out);
         }
     }
 }
@@ -202,8 +203,8 @@ impl<F: Family + PartialEq> Family for Mixture<F> {
         Self::new(weights, self.components().iter().zip(sizes).map(next).collect::<Result<_>>()?)
     }
 
-    fn draw(&self, rng: &mut dyn Rng, row: &mut [f64]) {
-        self.choose(rng).draw(rng, row);
+    fn draw_row(&self, rng: &mut dyn Rng, row: &mut [f64]) {
+        self.choose(rng).draw_row(rng, row);
     }
 
     fn marginal(&self, response: usize, row: &[f64]) -> Option<Box<dyn Univariate>> {

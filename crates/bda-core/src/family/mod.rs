@@ -7,9 +7,8 @@
 //! use bda_core::{distribution::NegativeBinomial, family};
 //!
 //! let counts = [0.0, 7.0, 2.0, f64::NAN, 19.0, 1.0];
-//! let fitted = family::fit(&NegativeBinomial::default(), &counts, &[1.0; 6])?;
-//! let ln_likelihood: f64 = family::ln_densities(&fitted, &counts)?.iter().sum();
-//! assert!(fitted.r() < 1.0 && ln_likelihood > -15.0);
+//! let fitted = family::fit(&NegativeBinomial::default(), &counts)?;
+//! assert!(fitted.r() < 1.0 && family::ln_likelihood(&fitted, &counts)? > -15.0);
 //! # Ok::<(), bda_core::Error>(())
 //! ```
 //!
@@ -83,8 +82,12 @@ mod von_mises;
 
 pub use bernoulli::Bernoulli;
 pub use binomial::BinomialWithTrials;
-pub use bulk::{fit, in_tasks, ln_densities, ln_likelihood, summarize};
+pub use bulk::{fit, fit_weighted, ln_densities, ln_likelihood};
+#[doc(hidden)]
+pub use bulk::{in_tasks, require_width, summarize};
 pub use constraints::Constraints;
+#[doc(hidden)]
+pub use delegate::exactly;
 pub use gamma_with_zeros::GammaWithZeros;
 pub use independent_normals::{DiagonalNormal, IndependentNormals, SphericalNormal};
 pub use multinomial::MultinomialCounts;
@@ -92,7 +95,7 @@ pub use parameter::{Domain, Parameter};
 pub use poisson::PoissonWithExposure;
 pub use regression::Regression;
 pub use statistics::{
-    Counts, EventTotals, Histogram, LogMoments, Moments, Scatter, TrialTotals, Triangle,
+    Counts, EventTotals, Histogram, LogMoments, Moments, Scatter, Statistic, TrialTotals, Triangle,
 };
 pub use student_t::PrecisionMoments;
-pub use traits::{Family, LogDensity, Statistic};
+pub use traits::{Family, LogDensity};

@@ -4,10 +4,11 @@ use rand::Rng;
 use rand_distr::Distribution;
 use serde::Serialize;
 
-use super::delegate::{Weighted, boxed, densities_of_one_state, fits_from};
+use super::delegate::{boxed, densities_of_one_state, fits_from};
 use super::kernels::counts::require_counts;
 use super::kernels::split::Split;
 use super::kernels::{add_observed, any_missing, derived, splat, weighted_sums, with_columns};
+use super::statistics::Weighted;
 use super::{Constraints, Counts, Family, LogDensity, Parameter, categorical};
 use crate::distribution::{Binomial, Categorical, Multinomial};
 use crate::simd::{self, Scratch, prelude::*};
@@ -129,13 +130,13 @@ impl LogDensity for MultinomialCounts {
         (0..rows.width()).try_for_each(|column| require_counts(rows, column))
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         let block = Block::new(rows);
         let split = Split::new(&block.totals, &block.counts);
         for (state, out) in with_columns(states, rows, out) {
             let chances = [state.probabilities(), state.outcomes.ln_probabilities()];
             let shares = (!block.holed.is_empty()).then(|| state.observed_shares(rows));
-            split.add_ln_densities(chances, shares.as_deref(), out);
+            split.write_ln_densities(chances, shares.as_deref(), out);
         }
     }
 }
@@ -183,7 +184,7 @@ impl Family for MultinomialCounts {
         Ok(Self { outcomes: self.outcomes.with_parameters(values)?, trials: self.trials })
     }
 
-    fn draw(&self, rng: &mut dyn Rng, row: &mut [f64]) {
+    fn draw_row(&self, rng: &mut dyn Rng, row: &mut [f64]) {
         match Multinomial::new(self.total_of(row), self.probabilities()) {
             Ok(counts) => row[..self.width()].copy_from_slice(&counts.sample(rng)),
             Err(_) => row[..self.width()].fill(f64::NAN),

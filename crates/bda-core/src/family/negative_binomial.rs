@@ -1,10 +1,11 @@
 //! The negative binomial family.
 
-use super::delegate::{Weighted, densities_of_one_state, draws_itself, exactly, fits_from};
+use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
 use super::kernels::counts::{deviance, remainders, require_counts, stirling_remainder};
-use super::kernels::lookup::add_entries;
+use super::kernels::lookup::write_entries;
 use super::kernels::{add_observed, derived, largest, or_impossible, splat, with_columns};
 use super::shape::{climb, digamma_gap};
+use super::statistics::Weighted;
 use super::{Constraints, Domain, Family, Histogram, LogDensity, Parameter};
 use crate::distribution::NegativeBinomial;
 use crate::simd::{self, Scratch, prelude::*};
@@ -54,12 +55,12 @@ impl LogDensity for NegativeBinomial {
         require_counts(rows, 0)
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         let counts = rows.column(0);
         let small = derived!([counts] => |[x]| x.simd_lt(TABULATED).select(x, splat(x, f64::NAN)));
         let range: Vec<_> = (0..=largest(&small).max(0.0) as u32).map(f64::from).collect();
         for (state, out) in with_columns(states, rows, out) {
-            add_entries(&table(state, &range), &small, out);
+            write_entries(&table(state, &range), &small, out);
         }
         if largest(counts) >= TABULATED {
             let large =

@@ -2,9 +2,8 @@
 
 use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
-use super::kernels::any_missing;
 use super::kernels::parabola::Parabola;
-use super::kernels::with_columns;
+use super::kernels::{with_columns, write_observed};
 use super::{Constraints, Family, LogDensity, Moments, Parameter, Statistic};
 use crate::distribution::Normal;
 use crate::{Result, Rows};
@@ -12,15 +11,10 @@ use crate::{Result, Rows};
 impl LogDensity for Normal {
     densities_of_one_state!();
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
-        let (x, has_gaps) = (rows.column(0), any_missing(rows.column(0)));
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         for (state, out) in with_columns(states, rows, out) {
             let parabola = Parabola::new(state.mean(), state.sd());
-            if has_gaps {
-                parabola.add_to(x, out);
-            } else {
-                crate::dispatch!(s => crate::simd::update(s, out, [x], #[inline(always)] move |sum, [x]| sum + parabola.at(x)));
-            }
+            write_observed!(out, [rows.column(0)] => |[x]| parabola.at(x));
         }
     }
 }
@@ -35,11 +29,11 @@ impl Family for Normal {
     }
 
     fn accumulate_states(states: &[Self], statistics: &mut [Moments], rows: Rows, weights: Rows) {
-        let add =
-            if any_missing(rows.column(0)) { Moments::add_near } else { Moments::add_complete };
-        for (index, (state, moments)) in states.iter().zip(statistics).enumerate() {
-            add(moments, state.mean(), rows.column(0), weights.column(index));
-        }
+        Moments::add_to_each(
+            statistics.iter_mut().zip(states.iter().map(Self::mean)),
+            rows.column(0),
+            weights,
+        );
     }
 
     fn parameters(&self) -> Vec<Parameter> {

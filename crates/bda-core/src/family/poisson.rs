@@ -8,8 +8,8 @@ use super::delegate::{
 };
 use super::kernels::counts::{LARGE, deviance, given, ln_factorials, remainders, require_counts};
 use super::kernels::{
-    add_observed, derived, largest, or_impossible, require_non_negative, splat, times,
-    weighted_sums, with_columns,
+    derived, largest, or_impossible, require_non_negative, splat, times, weighted_sums,
+    with_columns, write_observed,
 };
 use super::{Constraints, Domain, EventTotals, Family, LogDensity, Parameter, Statistic};
 use crate::distribution::Poisson;
@@ -23,25 +23,25 @@ impl LogDensity for Poisson {
         require_counts(rows, 0)
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         let counts = rows.column(0);
         let ln_factorials = ln_factorials(counts);
         if largest(counts) >= LARGE {
             let constants = derived!([&ln_factorials] => |[x]| -x);
             let block = [counts, &Scratch::filled(counts.len(), 1.0), &constants];
-            return add_exposed(with_columns(states, rows, out), block);
+            return write_exposed(with_columns(states, rows, out), block);
         }
         for (state, out) in with_columns(states, rows, out) {
             let (rate, ln_rate) = (state.rate(), state.rate().ln());
-            add_observed!(out, [counts, &ln_factorials] => |[x, ln_factorial]| {
+            write_observed!(out, [counts, &ln_factorials] => |[x, ln_factorial]| {
                 times(x, splat(x, ln_rate)) - ln_factorial - rate
             });
         }
     }
 }
 
-/// Adds the log-probabilities of any counts, given their exposures and their `y ln e − ln y!`.
-fn add_exposed<'a>(
+/// Writes the log-probabilities of any counts, given their exposures and their `y ln e − ln y!`.
+fn write_exposed<'a>(
     states: impl Iterator<Item = (&'a Poisson, &'a mut [f64])>,
     [counts, exposures, constants]: [&[f64]; 3],
 ) {
@@ -49,7 +49,7 @@ fn add_exposed<'a>(
         if largest(counts) >= LARGE { remainders(counts) } else { Scratch::new(counts.len()) };
     for (state, out) in states {
         let (rate, ln_rate) = (state.rate(), state.rate().ln());
-        add_observed!(out, [counts, exposures, constants, &remainders] => |[x, exposure, constant, remainder]| {
+        write_observed!(out, [counts, exposures, constants, &remainders] => |[x, exposure, constant, remainder]| {
             let (mean, large) = (exposure * rate, x.simd_ge(LARGE));
             let plain = times(x, splat(x, ln_rate)) + constant - mean;
             if large.all_false() {
@@ -166,10 +166,10 @@ impl LogDensity for PoissonWithExposure {
         })
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         let (counts, constants) = Self::prepare(rows);
         let states = with_columns(states, rows, out).map(|(state, out)| (&state.0, out));
-        add_exposed(states, [&counts, rows.column(1), &constants]);
+        write_exposed(states, [&counts, rows.column(1), &constants]);
     }
 }
 

@@ -7,7 +7,9 @@ use super::constraints::in_floors;
 use super::delegate::{boxed, densities_of_one_state, draws_from_marginal, fits_from, require_len};
 use super::kernels::counts::given;
 use super::kernels::parabola::Parabola;
-use super::kernels::{add_observed, any_missing, derived, or_impossible, splat, with_columns};
+use super::kernels::{
+    add_observed, any_missing, derived, or_impossible, splat, with_columns, write_observed,
+};
 use super::least_squares;
 use super::{Constraints, Domain, Family, LogDensity, Parameter, Triangle};
 use crate::distribution::Normal;
@@ -24,7 +26,7 @@ use crate::{Result, Rows, Univariate, require};
 /// use bda_core::{Rows, family::{self, Regression}};
 ///
 /// let rows = Rows::from_columns(&[1.0, 3.1, 4.9, 7.0, 0.0, 1.0, 2.0, 3.0], 2);
-/// let line = family::fit(&Regression::standard(1), rows, &[1.0; 4])?;
+/// let line = family::fit(&Regression::standard(1), rows)?;
 /// assert!((line.coefficients()[0] - 1.98).abs() < 1e-12);
 /// # Ok::<(), bda_core::Error>(())
 /// ```
@@ -176,7 +178,7 @@ impl LogDensity for Regression {
         1
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         let responses = usable_responses(rows);
         for (state, out) in with_columns(states, rows, out) {
             let Parabola { mean, slope, peak } = Parabola::new(state.intercept, state.sd);
@@ -184,7 +186,7 @@ impl LogDensity for Regression {
             for (j, &coefficient) in state.coefficients.iter().enumerate() {
                 add_observed!(&mut residuals, [rows.column(j + 1)] => |[x]| x * -coefficient);
             }
-            add_observed!(out, [&responses, &residuals] => |[_, residual]| {
+            write_observed!(out, [&responses, &residuals] => |[_, residual]| {
                 let z = residual * slope;
                 or_impossible((-z).mul_add(z, peak))
             });

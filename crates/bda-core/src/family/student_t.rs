@@ -7,10 +7,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::constraints::in_floors;
-use super::delegate::{Weighted, densities_of_one_state, draws_itself, exactly, fits_from};
-use super::kernels::{add_observed, derived, splat, weighted_sums, with_columns};
+use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
+use super::kernels::{derived, splat, weighted_sums, with_columns, write_observed};
 use super::normal::fit_means;
 use super::shape::{climb, digamma_gap};
+use super::statistics::Weighted;
 use super::{Constraints, Family, LogDensity, Moments, Parameter, Statistic};
 use crate::distribution::StudentT;
 use crate::simd::{self, Simd, f64x8, prelude::*};
@@ -64,11 +65,11 @@ fn ln_1p_square<S: Simd>(x: f64x8<S>) -> f64x8<S> {
 impl LogDensity for StudentT {
     densities_of_one_state!();
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         for (state, out) in with_columns(states, rows, out) {
             let (location, per_unit) = (state.location(), per_unit(state));
             let (peak, power) = (state.ln_pdf(location), -0.5 * (state.df() + 1.0));
-            add_observed!(out, [rows.column(0)] => |[x]| {
+            write_observed!(out, [rows.column(0)] => |[x]| {
                 ln_1p_square((x - location) * per_unit).mul_add(power, peak)
             });
         }

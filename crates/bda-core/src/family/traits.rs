@@ -2,7 +2,7 @@
 
 use rand::Rng;
 
-use super::{Constraints, Parameter};
+use super::{Constraints, Parameter, Statistic};
 use crate::{Error, Result, Rows, Univariate};
 
 /// A density over one row of data.
@@ -32,55 +32,26 @@ pub trait LogDensity {
         (0..rows.width()).try_for_each(|column| rows.require(column, "finite", f64::is_finite))
     }
 
-    /// Adds each row's log-density to `out`, for rows that pass [`check`](Self::check).
-    fn add_ln_densities(&self, rows: Rows, out: &mut [f64]) {
+    /// Writes each row's log-density to `out`, for rows that pass [`check`](Self::check).
+    fn write_ln_densities(&self, rows: Rows, out: &mut [f64]) {
         let mut row = Vec::with_capacity(rows.width());
         for (index, out) in out.iter_mut().enumerate() {
             row.clear();
             row.extend(rows.row(index));
-            if !row[..self.responses()].iter().all(|x| x.is_nan()) {
-                *out += self.ln_density(&row);
-            }
+            let is_missing = row[..self.responses()].iter().all(|x| x.is_nan());
+            *out = if is_missing { 0.0 } else { self.ln_density(&row) };
         }
     }
 
-    /// [`add_ln_densities`](Self::add_ln_densities) for several states, into a column of `out`
+    /// [`write_ln_densities`](Self::write_ln_densities) for several states, into a column of `out`
     /// each. A family overrides it when the states can share work, such as ln x.
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64])
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64])
     where
         Self: Sized,
     {
         for (state, out) in states.iter().zip(out.chunks_exact_mut(rows.len().max(1))) {
-            state.add_ln_densities(rows, out);
+            state.write_ln_densities(rows, out);
         }
-    }
-}
-
-/// A summary of weighted rows. Summaries of parts merge into the summary of the whole.
-pub trait Statistic: Clone + Send + Sync + 'static {
-    /// Takes in the rows that `other` summarises.
-    fn merge(&mut self, other: &Self);
-}
-
-/// Plain sums, which is all that many families need.
-impl<const N: usize> Statistic for [f64; N] {
-    fn merge(&mut self, other: &Self) {
-        self.iter_mut().zip(other).for_each(|(sum, part)| *sum += part);
-    }
-}
-
-/// One statistic for each column, or for each component.
-impl<T: Statistic> Statistic for Vec<T> {
-    fn merge(&mut self, other: &Self) {
-        self.iter_mut().zip(other).for_each(|(whole, part)| whole.merge(part));
-    }
-}
-
-/// Two statistics of the same rows.
-impl<A: Statistic, B: Statistic> Statistic for (A, B) {
-    fn merge(&mut self, other: &Self) {
-        self.0.merge(&other.0);
-        self.1.merge(&other.1);
     }
 }
 
@@ -112,7 +83,7 @@ pub trait Family: LogDensity + Clone + Send + Sync + 'static {
     fn with_parameters(&self, values: &[f64]) -> Result<Self>;
 
     /// Fills in the responses of `row` with a draw, given its other columns.
-    fn draw(&self, rng: &mut dyn Rng, row: &mut [f64]);
+    fn draw_row(&self, rng: &mut dyn Rng, row: &mut [f64]);
 
     /// The distribution of one response, given the columns of `row` that are not responses.
     /// Forecasts and residuals need it.

@@ -5,7 +5,7 @@
 
 use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
-use super::kernels::{add_observed, with_columns};
+use super::kernels::{with_columns, write_observed};
 use super::{Constraints, Domain, Family, LogDensity, Moments, Parameter};
 use crate::distribution::VonMises;
 use crate::simd::{self, LANES, Scratch, f64x8, prelude::*};
@@ -32,12 +32,12 @@ fn cosines_and_sines(angles: &[f64]) -> [Scratch; 2] {
 impl LogDensity for VonMises {
     densities_of_one_state!();
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
         let [cosines, sines] = cosines_and_sines(rows.column(0));
         for (state, out) in with_columns(states, rows, out) {
             let (mean_sine, mean_cosine) = state.mean().sin_cos();
             let (peak, fall) = (state.ln_pdf(state.mean()), -0.5 * state.concentration());
-            add_observed!(out, [&cosines, &sines] => |[cosine, sine]| {
+            write_observed!(out, [&cosines, &sines] => |[cosine, sine]| {
                 let (across, up) = (cosine - mean_cosine, sine - mean_sine);
                 across.mul_add(across, up * up).mul_add(fall, peak)
             });
@@ -62,10 +62,12 @@ impl Family for VonMises {
         weights: Rows,
     ) {
         let [cosines, sines] = cosines_and_sines(rows.column(0));
-        for (index, (state, (across, up))) in states.iter().zip(statistics).enumerate() {
-            across.add_near(state.mean().cos(), &cosines[..rows.len()], weights.column(index));
-            up.add_near(state.mean().sin(), &sines[..rows.len()], weights.column(index));
-        }
+        let across =
+            statistics.iter_mut().zip(states).map(|(own, state)| (&mut own.0, state.mean().cos()));
+        Moments::add_to_each(across, &cosines[..rows.len()], weights);
+        let up =
+            statistics.iter_mut().zip(states).map(|(own, state)| (&mut own.1, state.mean().sin()));
+        Moments::add_to_each(up, &sines[..rows.len()], weights);
     }
 
     fn parameters(&self) -> Vec<Parameter> {

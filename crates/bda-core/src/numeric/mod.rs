@@ -16,4 +16,4 @@ mod root;
 pub use maximum::{Maximum, maximize};
 pub use quadrature::{Integral, integrate, kronrod_rule};
 pub(crate) use root::float_midpoint;
-pub use root::{find_increasing_root, find_root, find_root_within};
+pub use root::{find_increasing_root, find_root};

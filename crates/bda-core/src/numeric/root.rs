@@ -7,19 +7,9 @@ const MAX_STEPS: usize = 220;
 ///
 /// The ends and the values may be infinite. It is `None` if the ends have the same sign, or if `f`
 /// gives NaN.
-pub fn find_root(f: impl FnMut(f64) -> f64, lower: f64, upper: f64) -> Option<f64> {
-    find_root_within(f, lower, upper, 0.0)
-}
-
-/// [`find_root`], which may stop once the root is known to within `tolerance`.
-pub fn find_root_within(
-    mut f: impl FnMut(f64) -> f64,
-    lower: f64,
-    upper: f64,
-    tolerance: f64,
-) -> Option<f64> {
+pub fn find_root(mut f: impl FnMut(f64) -> f64, lower: f64, upper: f64) -> Option<f64> {
     let ends = [(lower, f(lower)), (upper, f(upper))];
-    chandrupatla(&mut f, ends, tolerance)
+    chandrupatla(&mut f, ends)
 }
 
 /// The root of an increasing function, bracketed by ever longer strides from `start`.
@@ -29,7 +19,7 @@ pub fn find_increasing_root(mut f: impl FnMut(f64) -> f64, start: f64, step: f64
     while near.0.is_finite() && !near.1.is_nan() {
         let far = (near.0 + stride, f(near.0 + stride));
         if near.1 == 0.0 || (far.1 < 0.0) != (near.1 < 0.0) {
-            return chandrupatla(&mut f, [near, far], 0.0);
+            return chandrupatla(&mut f, [near, far]);
         }
         (near, stride) = (far, 2.0 * stride);
     }
@@ -40,7 +30,7 @@ pub fn find_increasing_root(mut f: impl FnMut(f64) -> f64, start: f64, step: f64
 type Point = (f64, f64);
 
 /// Inverse quadratic interpolation where the last three points make it safe, and else bisection.
-fn chandrupatla(f: &mut dyn FnMut(f64) -> f64, ends: [Point; 2], tolerance: f64) -> Option<f64> {
+fn chandrupatla(f: &mut dyn FnMut(f64) -> f64, ends: [Point; 2]) -> Option<f64> {
     let [mut newest, mut opposite] = ends;
     let same_sign = |a: Point, b: Point| (a.1 < 0.0) == (b.1 < 0.0);
     if let Some(end) = ends.iter().find(|end| end.1 == 0.0) {
@@ -53,7 +43,7 @@ fn chandrupatla(f: &mut dyn FnMut(f64) -> f64, ends: [Point; 2], tolerance: f64)
     for step in 0..MAX_STEPS {
         let width = opposite.0 - newest.0;
         let best = if newest.1.abs() < opposite.1.abs() { newest } else { opposite };
-        let least = (0.5 * tolerance + f64::EPSILON * best.0.abs().min(f64::MAX)) / width.abs();
+        let least = f64::EPSILON * best.0.abs().min(f64::MAX) / width.abs();
         let middle = float_midpoint(newest.0, opposite.0);
         if best.1 == 0.0 || least > 0.5 || middle == newest.0 || middle == opposite.0 {
             return Some(best.0);

@@ -8,14 +8,13 @@ use fearless_simd::Level;
 /// The levels that this processor has, best first.
 static LEVELS: LazyLock<Vec<Level>> = LazyLock::new(|| {
     let best = Level::new();
-    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    #[cfg(target_arch = "x86_64")]
     let named = [
         best.as_avx512().map(Level::Avx512),
         best.as_avx2().map(Level::Avx2),
-        best.as_sse4_2().map(Level::Sse4_2),
-        Some(Level::baseline()),
+        best.as_sse2().map(Level::Sse2),
     ];
-    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+    #[cfg(not(target_arch = "x86_64"))]
     let named = [Some(best)];
     named.into_iter().flatten().collect()
 });
@@ -40,3 +39,37 @@ pub fn for_each_level(mut run: impl FnMut(Level)) {
         run(level);
     }
 }
+
+/// Runs an expression with a [`Simd`](fearless_simd::Simd) token for the best level at hand.
+///
+/// Unlike `fearless_simd`'s own macro it makes no copy for SSE4.2, which would be a third of the
+/// code to compile and serves only processors without AVX2.
+#[cfg(target_arch = "x86_64")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __dispatch {
+    ($simd:pat => $kernel:expr) => {
+        $crate::__dispatch!(@among [Avx512, Avx2, Sse2] $simd => $kernel)
+    };
+    (@among [$($level:ident),+] $simd:pat => $kernel:expr) => {
+        match $crate::simd::level() {
+            $($crate::simd::fearless_simd::Level::$level(token) => {
+                let $simd = token;
+                $crate::simd::Simd::vectorize(token, #[inline(always)] || $kernel)
+            })+
+            _ => unreachable!("no other level is ever chosen"),
+        }
+    };
+}
+
+/// Runs an expression with a [`Simd`](fearless_simd::Simd) token for the best level at hand.
+#[cfg(not(target_arch = "x86_64"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __dispatch {
+    ($simd:pat => $kernel:expr) => {
+        $crate::simd::fearless_simd::dispatch!($crate::simd::level(), $simd => $kernel)
+    };
+}
+
+pub use __dispatch as dispatch;

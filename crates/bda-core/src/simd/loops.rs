@@ -1,4 +1,7 @@
 //! Loops over columns, eight values at a time.
+//!
+//! Each has one call of its kernel, for whole vectors and the remainder alike, which halves the
+//! code to compile.
 
 use fearless_simd::{Simd, f64x8, prelude::*};
 
@@ -11,6 +14,18 @@ pub fn observed<S: Simd>(x: f64x8<S>, value: f64x8<S>) -> f64x8<S> {
     x.simd_eq(x).select(value, f64x8::splat(x.simd, 0.0))
 }
 
+/// Dispatches an [`update`]: `pass!(out, [x, y] => |sum, [x, y]| sum + x * y)`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __pass {
+    ($out:expr, $inputs:expr => |$old:pat_param, $values:pat_param| $new:expr) => {{
+        let (out, inputs): (&mut [f64], [&[f64]; _]) = ($out, $inputs);
+        $crate::dispatch!(s => $crate::simd::update(s, out, inputs, #[inline(always)] move |$old, $values| $new))
+    }};
+}
+
+pub use __pass as pass;
+
 /// Replaces each value of `out` with `f(that value, the inputs' values in that row)`.
 ///
 /// Panics if an input is shorter than `out`.
@@ -21,17 +36,17 @@ pub fn update<S: Simd, const N: usize>(
     inputs: [&[f64]; N],
     mut f: impl FnMut(f64x8<S>, [f64x8<S>; N]) -> f64x8<S>,
 ) {
-    let columns = Columns::new(inputs, out.len());
+    let (columns, vectors) = (Columns::new(inputs, out.len()), out.len().div_ceil(LANES));
     let (whole, rest) = out.as_chunks_mut::<LANES>();
-    for (index, out) in whole.iter_mut().enumerate() {
-        f(f64x8::load_array_ref(simd, out), columns.whole(simd, index)).store_array(out);
-    }
-    if !rest.is_empty() {
-        let last = f(padded(simd, rest), columns.rest(simd));
-        for (lane, value) in last.to_array().into_iter().enumerate() {
-            if let Some(out) = rest.get_mut(lane) {
-                *out = value;
-            }
+    for index in 0..vectors {
+        let (old, values) = match whole.get(index) {
+            Some(old) => (f64x8::load_array_ref(simd, old), columns.whole(simd, index)),
+            None => (padded(simd, rest), columns.rest(simd)),
+        };
+        let new = f(old, values);
+        match whole.get_mut(index) {
+            Some(out) => new.store_array(out),
+            None => store_leading(new, rest),
         }
     }
 }
@@ -42,16 +57,18 @@ pub fn update<S: Simd, const N: usize>(
 #[inline(always)]
 pub fn fold<S: Simd, const N: usize, T>(
     simd: S,
-    mut state: T,
+    state: T,
     inputs: [&[f64]; N],
     mut f: impl FnMut(T, [f64x8<S>; N]) -> T,
 ) -> T {
-    let len = inputs[0].len();
-    let columns = Columns::new(inputs, len);
-    for index in 0..len / LANES {
-        state = f(state, columns.whole(simd, index));
-    }
-    if len.is_multiple_of(LANES) { state } else { f(state, columns.rest(simd)) }
+    fold_weighted(
+        simd,
+        state,
+        inputs[0],
+        inputs,
+        #[inline(always)]
+        |state, _, values| f(state, values),
+    )
 }
 
 /// [`fold`] with a column of weights beside the `inputs`.
@@ -65,10 +82,14 @@ pub(crate) fn fold_weighted<S: Simd, const N: usize, T>(
 ) -> T {
     let columns = Columns::new(inputs, weights.len());
     let (whole, rest) = weights.as_chunks::<LANES>();
-    for (index, weights) in whole.iter().enumerate() {
-        state = f(state, f64x8::load_array_ref(simd, weights), columns.whole(simd, index));
+    for index in 0..weights.len().div_ceil(LANES) {
+        let (weights, values) = match whole.get(index) {
+            Some(weights) => (f64x8::load_array_ref(simd, weights), columns.whole(simd, index)),
+            None => (padded(simd, rest), columns.rest(simd)),
+        };
+        state = f(state, weights, values);
     }
-    if rest.is_empty() { state } else { f(state, padded(simd, rest), columns.rest(simd)) }
+    state
 }
 
 /// Columns of one length, split into whole vectors and a remainder.
@@ -112,4 +133,13 @@ fn padded<S: Simd>(simd: S, values: &[f64]) -> f64x8<S> {
         #[inline(always)]
         |lane| values.get(lane).copied().unwrap_or(f64::NAN),
     )
+}
+
+#[inline(always)]
+fn store_leading<S: Simd>(vector: f64x8<S>, out: &mut [f64]) {
+    for (lane, value) in vector.to_array().into_iter().enumerate() {
+        if let Some(out) = out.get_mut(lane) {
+            *out = value;
+        }
+    }
 }

@@ -31,3 +31,11 @@ pub fn ln_ratio(x: f64, y: f64) -> f64 {
     let ratio = x / y;
     if ratio.is_normal() { ratio.ln() } else { x.ln() - y.ln() }
 }
+
+/// The mean of two values, each given with its weight.
+#[inline]
+pub fn weighted_mean(first: (f64, f64), second: (f64, f64)) -> f64 {
+    // From the heavier side: the lighter may be an outlier whose rounding exceeds the result.
+    let (heavy, light) = if first.1 >= second.1 { (first, second) } else { (second, first) };
+    heavy.0 + (light.0 - heavy.0) * (light.1 / (first.1 + second.1))
+}

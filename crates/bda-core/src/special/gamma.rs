@@ -12,6 +12,18 @@ pub const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
 /// From here up, Stirling's series is good to the last bit.
 pub(super) const LARGE: f64 = 10.0;
 
+/// The coefficients of 1/x, 1/x³, … in [`stirling_error`]: B₂ₖ / (2k (2k − 1)), for the Bernoulli
+/// numbers B.
+pub(crate) const STIRLING_SERIES: [f64; 7] = [
+    1.0 / 12.0,
+    -1.0 / 360.0,
+    1.0 / 1260.0,
+    -1.0 / 1680.0,
+    1.0 / 1188.0,
+    -691.0 / 360_360.0,
+    1.0 / 156.0,
+];
+
 /// ln Γ(x), for x ≥ 0.
 pub fn ln_gamma(x: f64) -> f64 {
     if x >= 0.0 { Gamma::ln_gamma(x).0 } else { f64::NAN }
@@ -34,22 +46,12 @@ pub fn ln_factorial(n: f64) -> f64 {
 
 /// The error of Stirling's formula, ln x! − ln(√(2πx) (x/e)ˣ), for real x > 0.
 pub fn stirling_error(x: f64) -> f64 {
-    /// B₂ₖ / (2k (2k − 1)), for the Bernoulli numbers B.
-    const SERIES: [f64; 7] = [
-        1.0 / 12.0,
-        -1.0 / 360.0,
-        1.0 / 1260.0,
-        -1.0 / 1680.0,
-        1.0 / 1188.0,
-        -691.0 / 360_360.0,
-        1.0 / 156.0,
-    ];
     if x < LARGE {
         return ln_factorial(x) - (x + 0.5) * x.ln() + x - LN_SQRT_TAU;
     }
     let inverse = 1.0 / x;
     let square = inverse * inverse;
-    SERIES.iter().rev().fold(0.0, |sum, term| sum * square + term) * inverse
+    STIRLING_SERIES.iter().rev().fold(0.0, |sum, term| sum * square + term) * inverse
 }
 
 /// ln(Γ(x + n) / Γ(x)), for x > 0 and real n ≥ 0. It keeps its digits when x dwarfs n.

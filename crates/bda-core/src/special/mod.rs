@@ -17,7 +17,8 @@ mod student_t;
 mod tail;
 
 pub use bessel::{bessel_ratio, inverse_bessel_ratio, ln_scaled_bessel_i0};
-pub use elementary::{ln_ratio, logistic, logit, x_ln_1p_y, x_ln_y};
+pub use elementary::{ln_ratio, logistic, logit, weighted_mean, x_ln_1p_y, x_ln_y};
+pub(crate) use gamma::STIRLING_SERIES;
 pub use gamma::{
     LN_SQRT_TAU, digamma, ln_beta, ln_choose, ln_factorial, ln_gamma, ln_multivariate_gamma,
     ln_rising, stirling_error, trigamma,
@@ -25,9 +26,8 @@ pub use gamma::{
 pub(crate) use incomplete::{IncompleteBeta, IncompleteGamma};
 pub use incomplete::{beta_cdf, beta_quantile, beta_sf, gamma_cdf, gamma_quantile, gamma_sf};
 pub use normal::{erf, erfc, ln_normal_cdf, normal_cdf, normal_quantile};
-pub use saddle_point::{
-    deviance, ln_beta_binomial, ln_beta_kernel, ln_binomial, ln_gamma_kernel, ln_poisson,
-};
-pub(crate) use tail::Tail;
-
+pub use saddle_point::{deviance, ln_beta_binomial, ln_binomial, ln_poisson};
+#[doc(hidden)]
+pub use saddle_point::{ln_beta_kernel, ln_gamma_kernel};
 pub use student_t::{student_t_cdf, student_t_quantile};
+pub(crate) use tail::Tail;

@@ -59,7 +59,7 @@ proptest! {
                 prop_assert!(!each.ln_pdf(x).is_nan(), "{each:?} at {x:e}");
             }
             let (lower, upper) = each.support();
-            let draw = each.draw_value(&mut SeededRng::seed_from_u64(x.to_bits()));
+            let draw = each.draw(&mut SeededRng::seed_from_u64(x.to_bits()));
             for value in [each.quantile(x.min(1.0)), each.upper_quantile(x.min(1.0)), draw] {
                 prop_assert!(lower <= value && value <= upper, "{each:?} at {x:e}: {value}");
             }

@@ -41,7 +41,7 @@ pub(crate) fn counts() -> Vec<Box<dyn Univariate>> {
         Binomial::new(40, 0.3),
         NegativeBinomial::new(2.5, 0.2),
         NegativeBinomial::new(0.7, 0.001),
-        NegativeBinomial::with_mean(1e15, 3.3),
+        NegativeBinomial::from_mean(1e15, 3.3),
         BetaBinomial::new(30, 2.0, 7.0),
         BetaBinomial::new(3000, 0.5, 0.7),
         Categorical::new([0.2, 0.0, 0.5, 0.3, 0.0]),
@@ -108,7 +108,7 @@ fn draws_follow_the_cdf() {
     let extreme =
         boxed![Beta::new(0.001, 0.003), StudentT::new(0.05, 0.0, 1.0), Poisson::new(1e15)];
     for each in densities().into_iter().chain(counts()).chain(extreme) {
-        let draws: Vec<f64> = (0..4000).map(|_| each.draw_value(&mut rng)).collect();
+        let draws: Vec<f64> = (0..4000).map(|_| each.draw(&mut rng)).collect();
         for x in [0.4, 0.6, 0.7].map(|p| each.quantile(p)) {
             let share = draws.iter().filter(|draw| **draw <= x).count() as f64 / 4000.0;
             assert!((share - each.cdf(x)).abs() < 0.03, "{each:?}: {share} below {x}");

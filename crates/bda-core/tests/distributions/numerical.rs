@@ -55,7 +55,7 @@ fn cliffs_and_distant_peaks_are_integrated() {
 fn a_hint_reveals_a_spike_on_level_ground() {
     let spike = Normal::new(0.123_456, 1e-9).unwrap();
     let found =
-        Numerical::with_hints(move |x| spike.pdf(x).ln_1p(), 0.0, 1.0, &[0.123_456]).unwrap();
+        Numerical::new_with_hints(move |x| spike.pdf(x).ln_1p(), 0.0, 1.0, &[0.123_456]).unwrap();
     assert_close(found.ln_normalizer(), 2f64.ln(), 1e-7);
 }
 

@@ -18,7 +18,7 @@ fn assert_matches_own_density<F: Family + Univariate>(state: F) {
 fn densities_keep_their_digits_at_counts_and_shapes_of_a_billion() {
     assert_matches_own_density(Poisson::new(1e9).unwrap());
     assert_matches_own_density(NegativeBinomial::new(1e9, 0.5).unwrap());
-    assert_matches_own_density(NegativeBinomial::with_mean(1e12, 30.0).unwrap());
+    assert_matches_own_density(NegativeBinomial::from_mean(1e12, 30.0).unwrap());
     assert_matches_own_density(Gamma::new(1e9, 3.0).unwrap());
     assert_matches_own_density(Beta::new(1e9, 3e9).unwrap());
     assert_matches_own_density(Beta::new(2.0, 3e9).unwrap());
@@ -127,11 +127,11 @@ fn em_with_gaps_reaches_the_factored_maximum() {
     );
     let mut table = simulate(&[truth.unwrap()], 100, 5);
     table.view_mut((70, 1), (30, 1)).fill(f64::NAN);
-    let first = fit(&Normal::default(), Rows::from(&table).column(0), &[1.0; 100]).unwrap();
-    let line = fit(&Regression::standard(1), &table.select_columns(&[1, 0]), &[1.0; 100]).unwrap();
+    let first = fit(&Normal::default(), Rows::from(&table).column(0)).unwrap();
+    let line = fit(&Regression::standard(1), &table.select_columns(&[1, 0])).unwrap();
     let (slope, variance) = (line.coefficients()[0], first.sd().powi(2));
     let (cross, last) = (slope * variance, line.sd().powi(2) + slope * slope * variance);
-    let joint = fit(&MultivariateNormal::standard(2).unwrap(), &table, &[1.0; 100]).unwrap();
+    let joint = fit(&MultivariateNormal::standard(2).unwrap(), &table).unwrap();
     assert_close(
         &values(&joint),
         &[first.mean(), line.predict(&[first.mean()]), variance, cross, cross, last],
@@ -148,7 +148,7 @@ fn regression_keeps_its_digits_on_a_polynomial() {
         0 => (0..6).map(|power| (i as f64).powi(power)).sum::<f64>() + residuals[i % 7],
         _ => (i as f64).powi(j as i32),
     });
-    let line = fit(&Regression::standard(5), &table, &[1.0; 21]).unwrap();
+    let line = fit(&Regression::standard(5), &table).unwrap();
     assert_close(
         &values(&line),
         &[1.0, 1.0, 1.0, 1.0, 1.0, 1.0, (3.0 * 924.0 / 21.0f64).sqrt()],
@@ -162,6 +162,6 @@ fn long_inputs_are_split_among_threads_and_put_back_in_order() {
     let table = simulate(&[state], 40_001, 6);
     let want = table.map(|x| state.ln_pdf(x));
     assert_close(&family::ln_densities(&state, &table).unwrap(), want.as_slice(), 1e-14);
-    let fitted = fit(&Normal::default(), &table, &vec![1.0; 40_001]).unwrap();
+    let fitted = fit(&Normal::default(), &table).unwrap();
     assert_close(&values(&fitted), &[table.mean(), table.variance().sqrt()], 1e-12);
 }

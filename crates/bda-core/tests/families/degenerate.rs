@@ -186,6 +186,6 @@ fn a_bad_value_is_named_with_its_place() {
     assert!(Categorical::uniform(3).unwrap().check(one_row(&[3.0])).is_err());
     assert!(Beta::default().check(one_row(&[1.0])).is_err());
     assert!(Gamma::default().check(one_row(&[0.0])).is_err());
-    assert!(fit(&Normal::default(), &[1.0, 2.0], &[1.0, -1.0]).is_err());
-    assert!(fit(&Normal::default(), &[1.0, 2.0], &[1.0]).is_err());
+    assert!(fit_weighted(&Normal::default(), &[1.0, 2.0], &[1.0, -1.0]).is_err());
+    assert!(fit_weighted(&Normal::default(), &[1.0, 2.0], &[1.0]).is_err());
 }

@@ -44,8 +44,8 @@ impl<F: Family + Debug + PartialEq + Serialize + DeserializeOwned> Kit<F> {
             assert_close(&[self.states[0].ln_density(&row(0))], &[want[0]], 1e-11);
             simd::for_each_level(|_| {
                 let mut out = vec![0.5; 2 * len];
-                F::add_state_ln_densities(&self.states, (&table).into(), &mut out);
-                assert_close(&out, want.add_scalar(0.5).as_slice(), 1e-11);
+                F::write_state_ln_densities(&self.states, (&table).into(), &mut out);
+                assert_close(&out, want.as_slice(), 1e-11);
             });
         }
     }

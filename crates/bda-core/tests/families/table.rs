@@ -17,7 +17,7 @@ pub(crate) fn simulate<F: Family>(states: &[F], len: usize, seed: u64) -> Table 
     for state in states.iter().cycle().take(len) {
         let mut row = vec![0.0; state.width()];
         row[state.responses()..].fill_with(|| f64::from(rng.random_range(5..=40)));
-        state.draw(&mut rng, &mut row);
+        state.draw_row(&mut rng, &mut row);
         values.extend(row);
     }
     Table::from_row_slice(len, states[0].width(), &values)
@@ -32,7 +32,7 @@ pub(crate) fn with_holes(table: Table) -> Table {
 /// A column of log-densities for each state.
 pub(crate) fn ln_densities<F: Family>(states: &[F], table: &Table) -> Table {
     let mut out = Table::zeros(table.nrows(), states.len());
-    F::add_state_ln_densities(states, table.into(), out.as_mut_slice());
+    F::write_state_ln_densities(states, table.into(), out.as_mut_slice());
     out
 }
 

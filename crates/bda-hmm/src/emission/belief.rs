@@ -95,7 +95,7 @@ impl<P: MeanField> BlockBelief for Vec<P> {
             Arc::new(expected.iter().map(Expected::member).cloned().collect());
         let block = Arc::clone(&members);
         let densities = move |rows: Rows, out: &mut [f64]| {
-            P::Family::add_state_ln_densities(&members, rows, out);
+            P::Family::write_state_ln_densities(&members, rows, out);
             expected
                 .iter()
                 .zip(out.chunks_exact_mut(rows.len()))

@@ -14,7 +14,7 @@ pub(crate) trait Block: Any + Send + Sync {
     fn states(&self) -> usize;
     fn type_name(&self) -> &'static str;
     fn density(&self, state: usize) -> &dyn LogDensity;
-    fn add_ln_densities(&self, rows: Rows, out: &mut [f64]);
+    fn write_ln_densities(&self, rows: Rows, out: &mut [f64]);
     fn empty_statistics(&self) -> Box<dyn Statistics>;
     fn accumulate(&self, statistics: &mut dyn Statistics, rows: Rows, weights: Rows);
     fn maximize(
@@ -90,8 +90,8 @@ impl<F: Family> Block for Vec<F> {
         &self[state]
     }
 
-    fn add_ln_densities(&self, rows: Rows, out: &mut [f64]) {
-        F::add_state_ln_densities(self, rows, out);
+    fn write_ln_densities(&self, rows: Rows, out: &mut [f64]) {
+        F::write_state_ln_densities(self, rows, out);
     }
 
     fn empty_statistics(&self) -> Box<dyn Statistics> {
@@ -124,7 +124,7 @@ impl<F: Family> Block for Vec<F> {
     }
 
     fn draw(&self, state: usize, rng: &mut dyn Rng, row: &mut [f64]) {
-        self[state].draw(rng, row);
+        self[state].draw_row(rng, row);
     }
 
     fn marginal(&self, state: usize, response: usize, row: &[f64]) -> Option<Box<dyn Univariate>> {

@@ -10,6 +10,7 @@ use bda_core::Family;
 pub(crate) use belief::{BlockBelief, Pick};
 pub(crate) use block::{Block, Statistics};
 pub use product::Product;
+pub(crate) use product::write_sum;
 
 /// The distribution of a row in each state.
 ///

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bda_core::family::{Constraints, Parameter};
-use bda_core::{Family, Rows};
+use bda_core::{Family, Rows, simd};
 use rayon::prelude::*;
 
 use super::{Block, Statistics};
@@ -149,9 +149,26 @@ impl Product {
 }
 
 impl Densities for Product {
-    fn add(&self, rows: Rows, out: &mut [f64]) {
-        self.layout()
-            .for_each(|(block, columns)| block.add_ln_densities(rows.columns(columns), out));
+    fn write(&self, rows: Rows, out: &mut [f64]) {
+        write_sum(out, self.layout(), |(block, columns), out| {
+            block.write_ln_densities(rows.columns(columns), out)
+        });
+    }
+}
+
+/// Fills `out` with the sum of what `write` gives for each of `blocks`.
+pub(crate) fn write_sum<B>(
+    out: &mut [f64],
+    mut blocks: impl Iterator<Item = B>,
+    write: impl Fn(B, &mut [f64]),
+) {
+    if let Some(first) = blocks.next() {
+        write(first, out);
+    }
+    for block in blocks {
+        let mut terms = simd::Scratch::new(out.len());
+        write(block, &mut terms);
+        simd::pass!(out, [&terms] => |sum, [term]| sum + term);
     }
 }
 

@@ -126,13 +126,12 @@ impl Chunk {
         let (len, states) = (self.window.len(), recursion.states());
         let independent = recursion.chain.is_independent();
         let table = self.densities.resize(states * len);
+        densities.write(Rows::from_columns(&self.values, self.values.len() / len), table);
         if independent {
-            table
-                .chunks_exact_mut(len)
-                .zip(&recursion.ln_initial)
-                .for_each(|(column, &weight)| column.fill(weight));
+            for (column, &weight) in table.chunks_exact_mut(len).zip(&recursion.ln_initial) {
+                bda_core::simd::pass!(column, [] => |density, []| density + weight);
+            }
         } else {
-            table.fill(0.0);
             let (starts, initial) = (&self.starts, &recursion.ln_initial);
             match self.window.lanes {
                 LANES => {
@@ -141,7 +140,6 @@ impl Chunk {
                 _ => fold_in_starts::<_, f64>((), starts, initial, table),
             }
         }
-        densities.add(Rows::from_columns(&self.values, self.values.len() / len), table);
         if !self.labels.is_empty() {
             for (state, column) in table.chunks_exact_mut(len).enumerate() {
                 for (density, &label) in column.iter_mut().zip(self.labels.iter()) {
@@ -226,7 +224,8 @@ fn fold_in_starts<S: Copy, V: Lanes<S>>(
         if lanes != 0 {
             for (state, &ln_initial) in ln_initial.iter().enumerate() {
                 let value = V::all(simd, 0.0).replace(lanes, V::all(simd, ln_initial));
-                value.write(&mut table[state * starts.len() + step]);
+                let cell = &mut table[state * starts.len() + step];
+                (V::read(simd, cell) + value).write(cell);
             }
         }
     }

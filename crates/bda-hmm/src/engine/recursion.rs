@@ -9,12 +9,12 @@ use crate::chain::Chain;
 
 /// All that the engine knows of the emissions. It is a trait object, so the engine compiles once.
 pub(crate) trait Densities: Sync {
-    /// Adds each state's log-density of `rows` to that state's column of `out`.
-    fn add(&self, rows: Rows, out: &mut [f64]);
+    /// Writes each state's log-density of `rows` to that state's column of `out`.
+    fn write(&self, rows: Rows, out: &mut [f64]);
 }
 
 impl<F: Fn(Rows, &mut [f64]) + Sync> Densities for F {
-    fn add(&self, rows: Rows, out: &mut [f64]) {
+    fn write(&self, rows: Rows, out: &mut [f64]) {
         self(rows, out);
     }
 }

@@ -5,6 +5,7 @@ use bda_core::Rows;
 use super::climb::Ascent;
 use super::step::{Em, Expectation};
 use crate::emission::Product;
+use crate::emission::write_sum;
 use crate::engine::Engine;
 use crate::prior::Belief;
 use crate::{Hmm, Result};
@@ -41,11 +42,10 @@ impl Ascent for Variational<'_> {
             belief.blocks().map(|(_, block)| block.expected()).collect::<Result<_>>()?;
         let members = Hmm { chain, emissions: Product { blocks } };
         let densities = |rows: Rows, out: &mut [f64]| {
-            members
-                .emissions
-                .layout()
-                .zip(&expected)
-                .for_each(|((_, columns), block)| block.add(rows.columns(columns), out));
+            let blocks = members.emissions.layout().zip(&expected);
+            write_sum(out, blocks, |((_, columns), block), out| {
+                block.write(rows.columns(columns), out)
+            });
         };
         let engine = Engine { chain: &members.chain, densities: &densities, data: self.em.data };
         let (ln_normaliser, seen) =

@@ -223,7 +223,7 @@ impl Collector for QFunction<'_> {
             self.add_varying_moves(chain, chunk);
         }
         let mut logs = vec![0.0; chain.states() * chunk.rows().len()];
-        emissions.add(chunk.rows(), &mut logs);
+        emissions.write(chunk.rows(), &mut logs);
         let logs = Rows::from_columns(&logs, chain.states());
         for state in 0..chain.states() {
             self.add(chunk.states().column(state), logs.column(state).iter().copied());

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
-use bda_conjugate::hierarchy::{Family, Hierarchy};
+use bda_conjugate::hierarchy::{GroupFamily, Hierarchy};
 use clap::{Args, ValueEnum};
 
 use self::findings::{Findings, Group};
@@ -148,9 +148,9 @@ impl Shrink {
         let [outcomes, sizes] =
             [0, 1].map(|column| rows.iter().map(|row| value(column, *row)).collect::<Vec<_>>());
         let family = match self.family {
-            FamilyName::Binomial => Family::Binomial,
-            FamilyName::Poisson => Family::Poisson,
-            FamilyName::Normal => Family::Normal,
+            FamilyName::Binomial => GroupFamily::Binomial,
+            FamilyName::Poisson => GroupFamily::Poisson,
+            FamilyName::Normal => GroupFamily::Normal,
         };
         let located = |error| match error {
             bda_conjugate::Error::Core(bda_core::Error::Value {

@@ -8,11 +8,13 @@ use bda_core::{Rows, Univariate, require};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
+use crate::pair::checks::{boxed, require_all, require_response};
+use crate::pair::lanes;
 use crate::pair::noise::Noise;
 use crate::pair::pseudo_rows::{PseudoRows, standard_normals};
 use crate::pair::spread::{Spread, add_ln_students};
-use crate::pair::{WEAK_COUNT, boxed, lanes, require_all, require_response, require_rows};
-use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result, bulk};
+use crate::pair::weak::{WEAK_COUNT, require_rows};
+use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result};
 
 /// Residuals below this share of the response are only rounding.
 const EXACT_FIT: f64 = 1e-15;
@@ -114,7 +116,12 @@ impl RegressionPrior {
     }
 
     fn student_at(&self, at: &[f64], noise: f64) -> Result<StudentT> {
-        bulk::require_width(self.rows.width(), at.len() + 1)?;
+        let (given, taken) = (at.len(), self.rows.predictors());
+        if given != taken {
+            return Err(Error::Invalid(format!(
+                "{given} values were given for {taken} predictors"
+            )));
+        }
         at.iter().try_for_each(|&value| require::finite("a predictor", value).map(drop))?;
         let spread = self.proper_spread()?;
         spread.student(self.rows.height(&self.rows.slopes(), at), noise + self.rows.leverage(at))

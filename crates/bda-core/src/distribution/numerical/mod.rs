@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use self::survey::{Probe, Survey, survey};
 use self::tail::PowerTail;
-use super::univariate::impossible;
+use super::domain::impossible;
 use super::{Univariate, turning_points};
 use crate::numeric::integrate;
 use crate::{Error, Result, require};
@@ -20,7 +20,7 @@ const UNDERFLOW: f64 = 745.0;
 ///
 /// It copes with kinks, cliffs, several peaks, very narrow peaks, integrable singularities at the
 /// ends and power-law tails. A narrow spike on top of a broader part leaves no trace nearby, so it
-/// needs a [hint](Self::with_hints). A log-density of NaN counts as a density of 0.
+/// needs a [hint](Self::new_with_hints). A log-density of NaN counts as a density of 0.
 ///
 /// ```
 /// use bda_core::Univariate;
@@ -57,14 +57,14 @@ impl Numerical {
         lower: f64,
         upper: f64,
     ) -> Result<Self> {
-        Self::with_hints(ln_density, lower, upper, &[])
+        Self::new_with_hints(ln_density, lower, upper, &[])
     }
 
     /// [`new`](Self::new), told of some points at which the density has a spike or a jump.
     ///
     /// # Errors
     /// As for [`new`](Self::new).
-    pub fn with_hints(
+    pub fn new_with_hints(
         ln_density: impl Fn(f64) -> f64 + Send + Sync + 'static,
         lower: f64,
         upper: f64,
@@ -260,7 +260,7 @@ impl Univariate for Numerical {
     }
 }
 
-sample_through_draw_value!(Numerical);
+sample_through_draw!(Numerical);
 
 impl fmt::Debug for Numerical {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

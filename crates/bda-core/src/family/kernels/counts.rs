@@ -34,10 +34,7 @@ pub(crate) fn require_counts(rows: Rows, column: usize) -> Result<()> {
 /// ln x! − (x ln x − x) for any real x above 200, by Stirling's series.
 #[inline(always)]
 pub(crate) fn stirling_remainder<S: Simd>(x: f64x8<S>) -> f64x8<S> {
-    let inverse = x.recip();
-    let square = inverse * inverse;
-    let series = square.mul_add(1.0 / 1260.0, -1.0 / 360.0).mul_add(square, 1.0 / 12.0);
-    simd::ln(x).mul_add(0.5, series.mul_add(inverse, LN_SQRT_TAU))
+    simd::ln(x).mul_add(0.5, simd::stirling_error::<_, 3>(x.recip()) + LN_SQRT_TAU)
 }
 
 /// x ln(x / mean) + mean − x, with an error like that of rounding the mean.

@@ -1,8 +1,12 @@
-//! Reading tables at the whole numbers of a column.
+//! Reading and adding to tables at the whole numbers of a column.
 
-use super::add_observed;
-use crate::dispatch;
-use crate::simd::{LANES, Simd, f64x8, prelude::*};
+use std::hint::select_unpredictable;
+
+use fearless_simd::f64x4;
+
+use super::write_observed;
+use crate::simd::{LANES, Scratch, Simd, f64x8, prelude::*};
+use crate::{Rows, dispatch};
 
 /// Adding 2⁵² to a whole number leaves that number in the low bits.
 const TWO_TO_52: f64 = (1u64 << 52) as f64;
@@ -29,39 +33,126 @@ pub(crate) fn gather<S: Simd>(simd: S, table: &[f64], indices: &[u64; LANES]) ->
     f64x8::load_array(simd, values)
 }
 
-/// Adds the entry of `table` at `x` to `out`, or nothing where `x` is missing.
-pub(crate) fn add_entries(table: &[f64], x: &[f64], out: &mut [f64]) {
-    add_observed!(out, [x] => |[x]| gather(x.simd, table, &indices(x, table.len())));
+/// Writes the entry of `table` at `x`, or 0 where `x` is missing.
+pub(crate) fn write_entries(table: &[f64], x: &[f64], out: &mut [f64]) {
+    write_observed!(out, [x] => |[x]| gather(x.simd, table, &indices(x, table.len())));
 }
 
-/// A column of indices into tables of under 256 entries, for reading many such tables.
-pub(crate) struct SmallIndices(Vec<u8>);
+/// Adds each weight to the entry of `table` at `x`, unless that is missing.
+pub(crate) fn tally(table: &mut [f64], x: &[f64], weights: &[f64]) {
+    for (&x, weight) in x.iter().zip(weights) {
+        // Selects, not a branch, which gaps would make unpredictable.
+        let (at, weight) = select_unpredictable(x.is_nan(), (0, 0), (index(x), weight.to_bits()));
+        table[at] += f64::from_bits(weight);
+    }
+}
 
-impl SmallIndices {
-    /// The index of a missing value.
-    pub(crate) const MISSING: usize = 255;
+/// The tables that [`Lines`] works on at once.
+pub(crate) const SIDE_BY_SIDE: usize = 4;
 
-    pub(crate) fn new(x: &[f64]) -> Self {
-        let mut indices = vec![0; x.len()];
-        let last = Self::MISSING as f64;
-        dispatch!(_ => for (out, &x) in indices.iter_mut().zip(x) {
-            *out = index(if x < last { x } else { last }) as u8;
-        });
-        Self(indices)
+/// A column of indices into several short tables. The tables are laid side by side, so that a row
+/// costs one vector's load or addition for all of them.
+pub(crate) struct Lines {
+    /// A missing value has the spare last line.
+    indices: Vec<u32>,
+    lines: Scratch,
+}
+
+impl Lines {
+    /// For tables of `len` entries, unless there are too few rows to repay laying them out.
+    pub(crate) fn new(x: &[f64], len: usize) -> Option<Self> {
+        (2 * len <= x.len()).then(|| {
+            let (mut indices, spare) = (vec![0; x.len()], len as f64);
+            dispatch!(_ => for (out, &x) in indices.iter_mut().zip(x) {
+                *out = index(if x < spare { x } else { spare }) as u32;
+            });
+            Self { indices, lines: Scratch::new(SIDE_BY_SIDE * (len + 1)) }
+        })
     }
 
-    /// [`add_entries`] for each table and its column of `out`, with no bounds to check and no mask.
-    pub(crate) fn add_entries<'a>(&self, tables: impl Iterator<Item = (&'a [f64], &'a mut [f64])>) {
-        let (mut padded, (whole, rest)) = ([0.0; 256], self.0.as_chunks::<LANES>());
-        for (table, out) in tables {
-            padded[..table.len()].copy_from_slice(table);
-            let (out, out_rest) = out.as_chunks_mut::<LANES>();
-            let padded = &padded;
-            dispatch!(s => for (out, indices) in out.iter_mut().zip(whole) {
-                let entries = f64x8::from_fn(s, #[inline(always)] |lane| padded[usize::from(indices[lane])]);
-                (f64x8::load_array_ref(s, out) + entries).store_array(out);
-            });
-            out_rest.iter_mut().zip(rest).for_each(|(out, &at)| *out += padded[usize::from(at)]);
+    /// [`write_entries`] for each of `tables`, to a column of `out` each.
+    pub(crate) fn write_entries<'a>(
+        &mut self,
+        tables: impl Iterator<Item = &'a [f64]>,
+        out: &mut [f64],
+    ) {
+        self.lines.fill(0.0);
+        let (lines, len) = (self.lines.as_chunks_mut::<SIDE_BY_SIDE>().0, self.indices.len());
+        for (place, table) in tables.enumerate() {
+            lines.iter_mut().zip(table).for_each(|(line, &entry)| line[place] = entry);
+        }
+        let (lines, (whole, rest)) = (&*lines, self.indices.as_chunks::<SIDE_BY_SIDE>());
+        let mut columns = out.chunks_exact_mut(len).map(|column| column.as_chunks_mut().0);
+        let columns: [_; SIDE_BY_SIDE] =
+            std::array::from_fn(|_| columns.next().unwrap_or_default());
+        dispatch!(s => read_lines(s, lines, whole, columns));
+        for (place, column) in out.chunks_exact_mut(len).enumerate() {
+            let last_rows = column[len - rest.len()..].iter_mut().zip(rest);
+            last_rows.for_each(|(out, &at)| *out = lines[at as usize][place]);
         }
     }
+
+    /// [`tally`] for each of `tables`, with a column of `weights` each.
+    pub(crate) fn tally<'a>(&mut self, tables: impl Iterator<Item = &'a mut [f64]>, weights: Rows) {
+        self.lines.fill(0.0);
+        let lines = self.lines.as_chunks_mut::<SIDE_BY_SIDE>().0;
+        let (whole, rest) = self.indices.as_chunks::<SIDE_BY_SIDE>();
+        let column = |place| weights.column(place % weights.width()).as_chunks().0;
+        dispatch!(s => add_to_lines(s, lines, whole, std::array::from_fn(column)));
+        for (place, table) in tables.enumerate() {
+            let last_rows = weights.column(place)[weights.len() - rest.len()..].iter().zip(rest);
+            last_rows.for_each(|(weight, &at)| lines[at as usize][place] += weight);
+            table.iter_mut().zip(&*lines).for_each(|(entry, line)| *entry += line[place]);
+        }
+    }
+}
+
+type Quad<T> = [T; SIDE_BY_SIDE];
+
+/// An empty one of `columns` is left out.
+#[inline(always)]
+fn read_lines<S: Simd>(
+    simd: S,
+    lines: &[Quad<f64>],
+    indices: &[Quad<u32>],
+    mut columns: Quad<&mut [Quad<f64>]>,
+) {
+    for (step, indices) in indices.iter().enumerate() {
+        let mut rows = [f64x4::splat(simd, 0.0); SIDE_BY_SIDE];
+        for (row, &at) in rows.iter_mut().zip(indices) {
+            *row = f64x4::load_array_ref(simd, &lines[at as usize]);
+        }
+        for (column, entries) in columns.iter_mut().zip(transposed(rows)) {
+            if let Some(out) = column.get_mut(step) {
+                entries.store_array(out);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_to_lines<S: Simd>(
+    simd: S,
+    lines: &mut [Quad<f64>],
+    indices: &[Quad<u32>],
+    columns: Quad<&[Quad<f64>]>,
+) {
+    for (step, indices) in indices.iter().enumerate() {
+        let mut weights = [f64x4::splat(simd, 0.0); SIDE_BY_SIDE];
+        for (weights, column) in weights.iter_mut().zip(columns) {
+            *weights = f64x4::load_array_ref(simd, &column[step]);
+        }
+        for (&at, row) in indices.iter().zip(transposed(weights)) {
+            let line = &mut lines[at as usize];
+            (f64x4::load_array_ref(simd, line) + row).store_array(line);
+        }
+    }
+}
+
+#[inline(always)]
+fn transposed<S: Simd>([a, b, c, d]: Quad<f64x4<S>>) -> Quad<f64x4<S>> {
+    let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
+    let ((first, second), (third, fourth)) =
+        (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
+    [first, second, third, fourth]
 }

@@ -1,7 +1,7 @@
 //! The log-densities of normal columns.
 
-use super::{add_observed, any_missing};
-use crate::simd::{LANES, Simd, f64x8, prelude::*};
+use super::tiles::{Strip, VECTORS, write_by_tiles};
+use crate::simd::{self, Simd, f64x8, prelude::*};
 use crate::special::LN_SQRT_TAU;
 use crate::{Rows, dispatch};
 
@@ -29,56 +29,38 @@ impl Parabola {
         let z = (x - self.mean) * self.slope;
         (-z).mul_add(z, height)
     }
-
-    pub(crate) fn add_to(self, x: &[f64], out: &mut [f64]) {
-        add_observed!(out, [x] => |[x]| self.at(x));
-    }
 }
 
-/// Adds the log-densities of complete rows, in runs of `VECTORS` vectors that stay in registers
-/// while the columns go by. Gives the number of rows that this covers.
+/// Writes the log-densities of independent columns, for states that have a parabola per column.
+pub(crate) fn write_independent(states: &[&[Parabola]], rows: Rows, out: &mut [f64]) {
+    let peak = |state: &&[Parabola]| state.iter().map(|parabola| parabola.peak).sum();
+    let peaks: Vec<f64> = states.iter().map(peak).collect();
+    dispatch!(s => write_by_tiles(s, rows, out, #[inline(always)] |state, tile, has_gaps| {
+        if has_gaps {
+            sum_columns::<_, true>(f64x8::splat(s, 0.0), states[state], tile)
+        } else {
+            sum_columns::<_, false>(f64x8::splat(s, peaks[state]), states[state], tile)
+        }
+    }));
+}
+
+/// With no `GAPS`, the peaks are left to `start`.
 #[inline(always)]
-fn add_runs<S: Simd, const VECTORS: usize>(
-    simd: S,
+fn sum_columns<S: Simd, const GAPS: bool>(
+    start: f64x8<S>,
     parabolas: &[Parabola],
-    rows: Rows,
-    out: &mut [f64],
-) -> usize {
-    let peak: f64 = parabolas.iter().map(|parabola| parabola.peak).sum();
-    let runs = out.as_chunks_mut::<LANES>().0.as_chunks_mut::<VECTORS>().0;
-    for (run, out) in runs.iter_mut().enumerate() {
-        let mut sums = [f64x8::splat(simd, 0.0); VECTORS];
-        for (sum, out) in sums.iter_mut().zip(&*out) {
-            *sum = f64x8::load_array_ref(simd, out) + peak;
-        }
-        for (column, parabola) in parabolas.iter().enumerate() {
-            let values = &rows.column(column).as_chunks::<LANES>().0[run * VECTORS..][..VECTORS];
-            for (sum, x) in sums.iter_mut().zip(values) {
-                *sum = parabola.fall_from(*sum, f64x8::load_array_ref(simd, x));
-            }
-        }
-        for (sum, out) in sums.iter().zip(out) {
-            sum.store_array(out);
+    tile: &[Strip],
+) -> [f64x8<S>; VECTORS] {
+    let mut sums = [start; VECTORS];
+    for (parabola, strip) in parabolas.iter().zip(tile) {
+        for (sum, x) in sums.iter_mut().zip(strip) {
+            let x = f64x8::load_array_ref(start.simd, x);
+            *sum = if GAPS {
+                *sum + simd::observed(x, parabola.at(x))
+            } else {
+                parabola.fall_from(*sum, x)
+            };
         }
     }
-    runs.len() * VECTORS * LANES
-}
-
-/// Whether no value is missing.
-pub(crate) fn is_complete(rows: Rows) -> bool {
-    !(0..rows.width()).any(|column| any_missing(rows.column(column)))
-}
-
-/// Adds the log-densities of independent columns, which may have gaps unless they are `complete`.
-pub(crate) fn add_densities(parabolas: &[Parabola], rows: Rows, complete: bool, out: &mut [f64]) {
-    let mut done = 0;
-    if complete {
-        done = dispatch!(s => {
-            let done = add_runs::<_, 4>(s, parabolas, rows, out);
-            done + add_runs::<_, 1>(s, parabolas, rows.slice(done..rows.len()), &mut out[done..])
-        });
-    }
-    for (column, parabola) in parabolas.iter().enumerate().filter(|_| done < rows.len()) {
-        parabola.add_to(&rows.column(column)[done..], &mut out[done..]);
-    }
+    sums
 }

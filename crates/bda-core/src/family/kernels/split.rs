@@ -1,7 +1,7 @@
 //! Rows that split a total among outcomes: the kernel of the binomial and the multinomial.
 
 use super::counts::{LARGE, deviance, ln_factorials, remainders, times_ln_share};
-use super::{add_observed, derived, largest, or_impossible, splat, times};
+use super::{add_observed, derived, largest, or_impossible, splat, times, write_observed};
 use crate::simd::{self, Scratch, prelude::*};
 
 /// What the states share of a block of such rows.
@@ -28,15 +28,15 @@ impl<'a> Split<'a> {
         Self { totals, counts, constants, any_large }
     }
 
-    /// Adds each row's log-probability, given each outcome's probability and its logarithm. A block
+    /// Writes each row's log-probability, given each outcome's probability and its logarithm. A block
     /// with gaps needs `shares`: the probability of each row's observed outcomes together.
-    pub(crate) fn add_ln_densities(
+    pub(crate) fn write_ln_densities(
         &self,
         [chances, ln_chances]: [&[f64]; 2],
         shares: Option<&[f64]>,
         out: &mut [f64],
     ) {
-        add_observed!(out, [self.totals, &self.constants] => |[_, constant]| constant);
+        write_observed!(out, [self.totals, &self.constants] => |[_, constant]| constant);
         let scaled = shares.map(|shares| {
             add_observed!(out, [self.totals, shares] => |[n, share]| {
                 n.simd_ge(LARGE).select(splat(n, 0.0), -n * simd::ln(share))

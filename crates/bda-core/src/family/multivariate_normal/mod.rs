@@ -10,14 +10,12 @@ use rand::Rng;
 use rand_distr::Distribution;
 
 use self::gaps::Gaps;
-use self::whiten::Whitener;
 use super::delegate::{densities_of_one_state, fits_from, require_len};
-use super::kernels::{or_impossible, with_columns};
+use super::kernels::with_columns;
 use super::{Constraints, Domain, Family, LogDensity, Parameter, Scatter};
 use crate::distribution::MultivariateNormal;
-use crate::simd::{self, LANES, Scratch, prelude::*};
-use crate::special::LN_SQRT_TAU;
-use crate::{Result, Rows, Univariate, dispatch};
+use crate::simd::{LANES, Scratch};
+use crate::{Result, Rows, Univariate};
 
 impl LogDensity for MultivariateNormal {
     densities_of_one_state!();
@@ -26,34 +24,27 @@ impl LogDensity for MultivariateNormal {
         self.mean().len()
     }
 
-    fn add_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
-        let (gaps, mut whitener) = (Gaps::find(rows), Whitener::new(rows));
-        for (states, out) in states.chunks(LANES).zip(out.chunks_mut(LANES * rows.len().max(1))) {
-            let marginals = match gaps.partial() {
-                [] => Vec::new(),
-                _ => conditional::equivalent_squares(states, rows, &gaps),
-            };
-            for (lane, (state, out)) in with_columns(states, rows, out).enumerate() {
-                let (peak, squares) = (ln_peak(state), whitener.squares(state));
-                gaps.blank().iter().for_each(|&row| squares[row] = 2.0 * peak);
-                gaps.partial()
-                    .iter()
-                    .zip(&marginals)
-                    .for_each(|(&row, all)| squares[row] = all[lane]);
-                add_densities(peak, squares, out);
+    fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
+        if whiten::write_complete(states, rows, out) {
+            let gaps = Gaps::find(rows);
+            for (states, out) in states.chunks(LANES).zip(out.chunks_mut(LANES * rows.len())) {
+                write_marginals(states, rows, &gaps, out);
             }
         }
     }
 }
 
-fn ln_peak(state: &MultivariateNormal) -> f64 {
-    -0.5 * state.ln_determinant() - state.width() as f64 * LN_SQRT_TAU
-}
-
-fn add_densities(peak: f64, squares: &[f64], out: &mut [f64]) {
-    dispatch!(s => simd::update(s, out, [squares], #[inline(always)] |sum, [square]| {
-        sum + or_impossible(square.mul_add(-0.5, peak))
-    }));
+/// Writes the log-densities of the rows with gaps, for up to [`LANES`] states.
+fn write_marginals(states: &[MultivariateNormal], rows: Rows, gaps: &Gaps, out: &mut [f64]) {
+    let squares = conditional::equivalent_squares(states, rows, gaps);
+    for (lane, (state, out)) in with_columns(states, rows, out).enumerate() {
+        let peak = state.ln_peak();
+        gaps.blank().iter().for_each(|&row| out[row] = 0.0);
+        for (&row, squares) in gaps.partial().iter().zip(&squares) {
+            // A square that overflowed into NaN is infinite.
+            out[row] = peak - 0.5 * squares[lane].min(f64::INFINITY);
+        }
+    }
 }
 
 /// Fills each gap with its conditional mean, and adds its conditional covariance, for up to
@@ -138,7 +129,7 @@ impl Family for MultivariateNormal {
         )
     }
 
-    fn draw(&self, rng: &mut dyn Rng, row: &mut [f64]) {
+    fn draw_row(&self, rng: &mut dyn Rng, row: &mut [f64]) {
         row[..self.width()].copy_from_slice(self.sample(rng).as_slice());
     }
 

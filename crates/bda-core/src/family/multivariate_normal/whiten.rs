@@ -1,62 +1,27 @@
-//! Solves L z = x − mean for a block of rows, where L is a state's Cholesky factor.
+//! The densities of complete rows, by solving L z = x − mean, where L is a state's Cholesky factor.
 
 use crate::distribution::MultivariateNormal;
-use crate::simd::{LANES, Scratch, Simd, f64x8, prelude::*};
+use crate::family::kernels::or_impossible;
+use crate::family::kernels::tiles::{Strip, TILE, VECTORS, strips_mut, write_by_tiles};
+use crate::simd::{Scratch, Simd, f64x8, prelude::*};
 use crate::{Rows, dispatch};
 
-/// Rows advance in tiles of this many vectors. With their sums of squares they fill the registers.
-const VECTORS: usize = 3;
-const TILE: usize = VECTORS * LANES;
-
-/// One column of one tile.
-type Strip = [[f64; LANES]; VECTORS];
-
-/// A block of rows in tiles, and what the last state made of them.
-pub(super) struct Whitener {
-    width: usize,
-    /// By tile, then by column.
-    values: Scratch,
-    /// The z of one tile.
-    whitened: Scratch,
-    squares: Scratch,
-}
-
-impl Whitener {
-    pub(super) fn new(rows: Rows) -> Self {
-        let (width, tiles) = (rows.width(), rows.len().div_ceil(TILE));
-        let mut values = Scratch::new(tiles * width * TILE);
-        let strips = values.as_chunks_mut::<TILE>().0;
-        for column in 0..width {
-            let (whole, rest) = rows.column(column).as_chunks::<TILE>();
-            for (tile, strip) in whole.iter().enumerate() {
-                strips[tile * width + column] = *strip;
-            }
-            if !rest.is_empty() {
-                let last = &mut strips[whole.len() * width + column];
-                last.fill(0.0);
-                last[..rest.len()].copy_from_slice(rest);
-            }
+/// Writes each state's log-densities, which are −∞ in rows with gaps, and tells if there are any.
+pub(super) fn write_complete(states: &[MultivariateNormal], rows: Rows, out: &mut [f64]) -> bool {
+    let factors: Vec<_> = states.iter().map(packed_factor).collect();
+    let mut whitened = Scratch::new(rows.width() * TILE);
+    let whitened = strips_mut(&mut whitened);
+    dispatch!(s => write_by_tiles(s, rows, out, #[inline(always)] |index, tile, _| {
+        let (state, factor) = (&states[index], &factors[index][..]);
+        let mean = state.mean().as_slice();
+        for first in (0..tile.len() / 2).map(|pair| 2 * pair) {
+            substitute::<_, 2>(s, first, factor, mean, tile, whitened);
         }
-        let (whitened, squares) = (Scratch::new(width * TILE), Scratch::new(tiles * TILE));
-        Self { width, values, whitened, squares }
-    }
-
-    /// Each row's |z|² under `state`. That is NaN where a value is missing or z overflows, and
-    /// padding follows the last row.
-    pub(super) fn squares(&mut self, state: &MultivariateNormal) -> &mut [f64] {
-        let factor = packed_factor(state);
-        let (factor, mean) = (&factor[..], state.mean().as_slice());
-        let whitened = strips_mut(&mut self.whitened);
-        let tiles = strips_mut(&mut self.values).chunks_exact(self.width);
-        dispatch!(s => for (tile, squares) in tiles.zip(strips_mut(&mut self.squares)) {
-            solve(s, factor, mean, tile, whitened, squares);
-        });
-        &mut self.squares
-    }
-}
-
-fn strips_mut(values: &mut [f64]) -> &mut [Strip] {
-    values.as_chunks_mut().0.as_chunks_mut().0
+        if tile.len() % 2 == 1 {
+            substitute::<_, 1>(s, tile.len() - 1, factor, mean, tile, whitened);
+        }
+        ln_densities(s, state.ln_peak(), whitened)
+    }))
 }
 
 /// The factor row by row, as the solve reads it: negated entries, then the diagonal's reciprocal.
@@ -71,37 +36,56 @@ pub(super) fn packed_factor(state: &MultivariateNormal) -> Scratch {
     packed
 }
 
-/// Forward substitution on one tile.
+/// Solves for `COLUMNS` of z from `first` on. They share each load of the earlier ones.
 #[inline(always)]
-fn solve<S: Simd>(
+fn substitute<S: Simd, const COLUMNS: usize>(
     simd: S,
-    mut factor: &[f64],
+    first: usize,
+    factor: &[f64],
     mean: &[f64],
     tile: &[Strip],
     whitened: &mut [Strip],
-    out: &mut Strip,
 ) {
-    let zero = f64x8::splat(simd, 0.0);
-    let mut squares = [zero; VECTORS];
-    for (i, (strip, &mean)) in tile.iter().zip(mean).enumerate() {
-        let (row, later) = factor.split_at(i + 1);
-        factor = later;
-        let mut sums = [zero; VECTORS];
-        for (sum, x) in sums.iter_mut().zip(strip) {
-            *sum = f64x8::load_array_ref(simd, x) - mean;
+    let (earlier, later) = whitened.split_at_mut(first);
+    let (mut sums, mut rows) = ([[f64x8::splat(simd, 0.0); VECTORS]; COLUMNS], [factor; COLUMNS]);
+    // Counted loops unroll, which keeps the sums in registers.
+    for c in 0..COLUMNS {
+        let i = first + c;
+        rows[c] = &factor[i * (i + 1) / 2..][..i + 1];
+        for v in 0..VECTORS {
+            sums[c][v] = f64x8::load_array_ref(simd, &tile[i][v]) - mean[i];
         }
-        for (&entry, earlier) in row[..i].iter().zip(&*whitened) {
-            for (sum, z) in sums.iter_mut().zip(earlier) {
-                *sum = f64x8::load_array_ref(simd, z).mul_add(entry, *sum);
+    }
+    for (j, strip) in earlier.iter().enumerate() {
+        for v in 0..VECTORS {
+            let z = f64x8::load_array_ref(simd, &strip[v]);
+            for c in 0..COLUMNS {
+                sums[c][v] = z.mul_add(rows[c][j], sums[c][v]);
             }
         }
-        for ((sum, square), out) in sums.iter().zip(&mut squares).zip(&mut whitened[i]) {
-            let z = *sum * row[i];
-            z.store_array(out);
-            *square = z.mul_add(z, *square);
+    }
+    for c in 0..COLUMNS {
+        for v in 0..VECTORS {
+            let z = sums[c][v] * rows[c][first + c];
+            z.store_array(&mut later[c][v]);
+            for next in c + 1..COLUMNS {
+                sums[next][v] = z.mul_add(rows[next][first + c], sums[next][v]);
+            }
         }
     }
-    for (square, out) in squares.iter().zip(out) {
-        square.store_array(out);
+}
+
+#[inline(always)]
+fn ln_densities<S: Simd>(simd: S, peak: f64, whitened: &[Strip]) -> [f64x8<S>; VECTORS] {
+    let mut sums = [f64x8::splat(simd, 0.0); VECTORS];
+    for strip in whitened {
+        for (sum, z) in sums.iter_mut().zip(strip) {
+            let z = f64x8::load_array_ref(simd, z);
+            *sum = z.mul_add(z, *sum);
+        }
     }
+    for sum in &mut sums {
+        *sum = or_impossible(sum.mul_add(-0.5, peak));
+    }
+    sums
 }

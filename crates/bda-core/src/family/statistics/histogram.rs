@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use crate::family::delegate::Weighted;
+use super::Weighted;
 use crate::family::kernels::lookup::index;
 use crate::{Rows, Statistic};
 

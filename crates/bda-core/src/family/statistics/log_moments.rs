@@ -2,12 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::blend;
+use super::Weighted;
 use crate::Statistic;
-use crate::family::delegate::Weighted;
 use crate::family::kernels::{derived, weighted_sums};
 use crate::simd::{self, prelude::*};
-use crate::special::deviance;
+use crate::special::{deviance, weighted_mean};
 
 /// A spread below this share of the logarithms that it is the difference of has lost too much.
 const HEAVY_CANCELLATION: f64 = 1e-5;
@@ -56,7 +55,7 @@ impl Statistic for LogMoments {
             *self = *other;
         } else if other.weight > 0.0 {
             let weight = self.weight + other.weight;
-            let mean = blend(self.mean, other.mean, other.weight / weight, self.weight / weight);
+            let mean = weighted_mean((self.mean, self.weight), (other.mean, other.weight));
             let about = |part: &Self| part.spread + part.weight * deviance(mean, part.mean) / mean;
             *self = Self { weight, mean, spread: about(self) + about(other) };
         }

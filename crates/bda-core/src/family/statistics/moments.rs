@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{HEAVY_CANCELLATION, MOST_PASSES, blend};
-use crate::family::delegate::Weighted;
-use crate::family::kernels::weighted_sums;
-use crate::simd::{self, LANES, f64x8, prelude::*};
+use super::Weighted;
+use super::centring::{HEAVY_CANCELLATION, MOST_PASSES};
+use crate::simd::{self, LANES, Simd, f64x8, prelude::*};
+use crate::special::weighted_mean;
 use crate::{Rows, Statistic, dispatch};
 
 /// The weight, mean and centred sum of squares of some numbers.
@@ -36,42 +36,60 @@ impl Moments {
     /// [`add`](Self::add), which takes one pass if `guess` is near the mean.
     pub(crate) fn add_near(&mut self, guess: f64, values: &[f64], weights: &[f64]) {
         let centre = self.centre(guess);
-        self.add_sums(centre, sums_about::<true>(centre, values, weights), values, weights);
+        self.add_sums(centre, sums_about(centre, values, weights), values, weights);
     }
 
-    /// [`add_near`](Self::add_near), which is faster if `values` have no gaps.
-    pub(crate) fn add_complete(&mut self, guess: f64, values: &[f64], weights: &[f64]) {
-        let (centre, whole) = (self.centre(guess), values.len() / LANES * LANES);
-        let sums = sums_about::<false>(centre, &values[..whole], weights);
-        let done = if sums[2].is_finite() { whole } else { 0 };
-        if done > 0 {
-            self.add_sums(centre, sums, &values[..whole], weights);
-        }
-        if done < values.len() {
-            self.add_near(guess, &values[done..], &weights[done..]);
-        }
-    }
-
-    /// [`add_near`](Self::add_near) for each column of `rows`. It is faster, if they have no gaps.
-    pub(crate) fn add_complete_columns(
-        columns: &mut [Self],
-        guesses: &[f64],
-        rows: Rows,
-        weights: &[f64],
+    /// [`add_near`](Self::add_near) for each state's moments and guess, with a column of `weights`.
+    pub(crate) fn add_to_each<'a>(
+        each: impl Iterator<Item = (&'a mut Self, f64)>,
+        values: &[f64],
+        weights: Rows,
     ) {
-        let weight = weighted_sums(weights, [weights]).0;
-        for (first, pair) in (0..).step_by(2).zip(columns.chunks_mut(2)) {
-            let ends = [0, pair.len() - 1];
-            let centres = ends.map(|at| pair[at].centre(guesses[first + at]));
-            let values = ends.map(|at| rows.column(first + at));
-            let sums = unmasked_sums_about(centres, values, weights);
-            for (at, (moments, [sum, squares])) in pair.iter_mut().zip(sums).enumerate() {
-                if squares.is_finite() {
-                    moments.add_sums(centres[at], [weight, sum, squares], values[at], weights);
+        let mut complete = true;
+        for (state, (moments, guess)) in each.enumerate() {
+            let moments = std::slice::from_mut(moments);
+            Self::add_together(moments, &[guess], [values], weights.column(state), &mut complete);
+        }
+    }
+
+    /// [`add_to_each`](Self::add_to_each), for states with moments and a guess for each column.
+    pub(crate) fn add_columns_to_each(
+        each: &mut [(&mut [Self], &[f64])],
+        rows: Rows,
+        weights: Rows,
+    ) {
+        // A pair of columns stays in the first-level cache while the states go by.
+        for first in (0..rows.width()).step_by(2) {
+            let mut complete = true;
+            for (state, (moments, guesses)) in each.iter_mut().enumerate() {
+                let (moments, guesses) = (&mut moments[first..], &guesses[first..]);
+                let (values, weights) = (rows.column(first), weights.column(state));
+                if first + 1 < rows.width() {
+                    let pair = [values, rows.column(first + 1)];
+                    Self::add_together(moments, guesses, pair, weights, &mut complete);
                 } else {
-                    moments.add_near(centres[at], values[at], weights);
+                    Self::add_together(moments, guesses, [values], weights, &mut complete);
                 }
             }
+        }
+    }
+
+    /// Adds `columns` to the leading `moments`. They are taken to be `complete`, which is twice as
+    /// fast, until their sums show otherwise.
+    fn add_together<const N: usize>(
+        moments: &mut [Self],
+        guesses: &[f64],
+        columns: [&[f64]; N],
+        weights: &[f64],
+        complete: &mut bool,
+    ) {
+        let centres = std::array::from_fn(|j| moments[j].centre(guesses[j]));
+        let quick = complete.then(|| unmasked_sums_about(centres, columns, weights));
+        let quick = quick.filter(|all| all.iter().all(|sums| sums[2].is_finite()));
+        *complete = quick.is_some();
+        for (j, (centre, values)) in centres.into_iter().zip(columns).enumerate() {
+            let sums = quick.map_or_else(|| sums_about(centre, values, weights), |all| all[j]);
+            moments[j].add_sums(centre, sums, values, weights);
         }
     }
 
@@ -98,7 +116,7 @@ impl Moments {
                 return;
             }
             centre += shift;
-            sums = sums_about::<true>(centre, values, weights);
+            sums = sums_about(centre, values, weights);
         }
     }
 
@@ -109,42 +127,55 @@ impl Moments {
 }
 
 /// Σ w, Σ w d and Σ w d², where d is a value's distance from `centre`.
-fn sums_about<const MASKED: bool>(centre: f64, values: &[f64], weights: &[f64]) -> [f64; 3] {
+fn sums_about(centre: f64, values: &[f64], weights: &[f64]) -> [f64; 3] {
     dispatch!(s => {
         let zero = f64x8::splat(s, 0.0);
-        let [weight, sum, squares] = simd::fold(s, [zero; 3], [values, weights],
-            #[inline(always)] |[weight, sum, squares], [x, w]| {
-                let d = x - centre;
-                // Missing values fail this test, and so does a distance that overflows.
-                let counted = d.abs().simd_lt(f64::INFINITY);
-                let (d, w) = if MASKED { (counted.select(d, zero), counted.select(w, zero)) } else { (d, w) };
-                let wd = w * d;
-                [weight + w, sum + wd, wd.mul_add(d, squares)]
-            });
-        [weight.reduce_sum(), sum.reduce_sum(), squares.reduce_sum()]
+        totals(simd::fold(s, [zero; 3], [values, weights], #[inline(always)] |sums, [x, w]| {
+            // Missing values fail this test, and so does a distance that overflows.
+            let counted = (x - centre).abs().simd_lt(f64::INFINITY);
+            with_row(sums, counted.select(w, zero), counted.select(x - centre, zero))
+        }))
     })
 }
 
-/// Σ w d and Σ w d² for two columns at once. They are NaN for one that has a gap.
-fn unmasked_sums_about(centres: [f64; 2], values: [&[f64]; 2], weights: &[f64]) -> [[f64; 2]; 2] {
-    let whole = weights.len() / LANES * LANES;
-    let mut totals = dispatch!(s => {
-        let start = [[f64x8::splat(s, 0.0); 2]; 2];
-        let [a, b] = simd::fold_weighted(s, start, &weights[..whole], values,
-            #[inline(always)] |[a, b], w, [x, y]| {
-                let (dx, dy) = (x - centres[0], y - centres[1]);
-                let (wx, wy) = (w * dx, w * dy);
-                [[a[0] + wx, wx.mul_add(dx, a[1])], [b[0] + wy, wy.mul_add(dy, b[1])]]
-            });
-        [[a[0].reduce_sum(), a[1].reduce_sum()], [b[0].reduce_sum(), b[1].reduce_sum()]]
-    });
-    for (([sum, squares], centre), values) in totals.iter_mut().zip(centres).zip(values) {
-        for (x, w) in values[whole..].iter().zip(&weights[whole..]) {
-            *sum += w * (x - centre);
-            *squares += w * (x - centre) * (x - centre);
+/// [`sums_about`] for several columns at once. They may be NaN for one that has a gap.
+fn unmasked_sums_about<const N: usize>(
+    centres: [f64; N],
+    columns: [&[f64]; N],
+    weights: &[f64],
+) -> [[f64; 3]; N] {
+    let (whole, mut all) = (weights.len() / LANES * LANES, [[0.0; 3]; N]);
+    dispatch!(s => {
+        let start = [[f64x8::splat(s, 0.0); 3]; N];
+        let sums = simd::fold_weighted(s, start, &weights[..whole], columns, #[inline(always)] |mut sums, w, x| {
+            for j in 0..N {
+                sums[j] = with_row(sums[j], w, x[j] - centres[j]);
+            }
+            sums
+        });
+        for j in 0..N {
+            // The columns have one weight, which is then summed only once.
+            all[j] = totals([sums[0][0], sums[j][1], sums[j][2]]);
         }
+    });
+    for j in (0..N).filter(|_| whole < weights.len()) {
+        all[j].merge(&sums_about(centres[j], &columns[j][whole..], &weights[whole..]));
     }
-    totals
+    all
+}
+
+#[inline(always)]
+fn with_row<S: Simd>(
+    [weight, sum, squares]: [f64x8<S>; 3],
+    w: f64x8<S>,
+    d: f64x8<S>,
+) -> [f64x8<S>; 3] {
+    [weight + w, sum + w * d, (w * d).mul_add(d, squares)]
+}
+
+#[inline(always)]
+fn totals<S: Simd>([weight, sum, squares]: [f64x8<S>; 3]) -> [f64; 3] {
+    [weight.reduce_sum(), sum.reduce_sum(), squares.reduce_sum()]
 }
 
 impl Statistic for Moments {
@@ -153,10 +184,9 @@ impl Statistic for Moments {
             *self = *other;
         } else if other.weight > 0.0 {
             let weight = self.weight + other.weight;
-            let (share, own_share) = (other.weight / weight, self.weight / weight);
-            let gap = other.mean - self.mean;
+            let (share, gap) = (other.weight / weight, other.mean - self.mean);
             self.squares += other.squares + self.weight * share * gap * gap;
-            self.mean = blend(self.mean, other.mean, share, own_share);
+            self.mean = weighted_mean((self.mean, self.weight), (other.mean, other.weight));
             self.weight = weight;
         }
     }

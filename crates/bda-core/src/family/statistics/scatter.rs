@@ -3,11 +3,12 @@
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::{HEAVY_CANCELLATION, MOST_PASSES, Moments, blend, require_sizes};
-use crate::family::delegate::Weighted;
+use super::centring::{HEAVY_CANCELLATION, MOST_PASSES, require_sizes, write_scaled};
+use super::{Moments, Weighted};
 use crate::family::kernels::derived;
 use crate::simd::{self, LANES, Scratch, prelude::*};
-use crate::{Error, Result, Rows, Statistic, dispatch};
+use crate::special::weighted_mean;
+use crate::{Error, Result, Rows, Statistic};
 
 /// The weight, mean and centred scatter matrix of some rows.
 ///
@@ -128,14 +129,14 @@ impl Scatter {
     /// Takes in `weight` at the point `mean`.
     fn move_mean(&mut self, weight: f64, mean: &[f64]) {
         let (width, total) = (mean.len(), self.weight + weight);
-        let (share, own_share) = (weight / total, self.weight / total);
+        let share = weight / total;
         for j in 0..width {
             let scaled_gap = self.weight * share * (mean[j] - self.mean[j]);
             let lower = &mut self.lower[j * width..][j..width];
             for (entry, (new, old)) in lower.iter_mut().zip(mean[j..].iter().zip(&self.mean[j..])) {
                 *entry += scaled_gap * (new - old);
             }
-            self.mean[j] = blend(self.mean[j], mean[j], share, own_share);
+            self.mean[j] = weighted_mean((self.mean[j], self.weight), (mean[j], weight));
         }
         self.weight = total;
     }
@@ -151,18 +152,12 @@ impl Sums {
     fn about(centre: &[f64], rows: Rows, roots: &[f64]) -> Self {
         let (size, stride) = (centre.len() + 1, rows.len().next_multiple_of(LANES).max(LANES));
         let mut scaled = Scratch::new(size * stride);
-        dispatch!(s => for (index, out) in scaled.chunks_exact_mut(stride).enumerate() {
-            let (out, padding) = out.split_at_mut(rows.len());
-            padding.fill(0.0);
-            let Some(column) = index.checked_sub(1) else {
-                out.copy_from_slice(roots);
-                continue;
-            };
-            let centre = centre[column];
-            simd::update(s, out, [rows.column(column), roots], #[inline(always)] |_, [x, root]| {
-                root.simd_gt(0.0).select((x - centre) * root, root)
-            });
-        });
+        let (first, later) = scaled.split_at_mut(stride);
+        first[..rows.len()].copy_from_slice(roots);
+        first[rows.len()..].fill(0.0);
+        for (column, out) in later.chunks_exact_mut(stride).enumerate() {
+            write_scaled(rows.column(column), centre[column], roots, out);
+        }
         let mut products = Scratch::filled(size * size, 0.0);
         simd::add_lower_squares(Rows::from_columns(&scaled, size), &mut products);
         Self { products, size }

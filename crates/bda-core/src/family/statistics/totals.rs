@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Weighted;
 use crate::Statistic;
-use crate::family::delegate::Weighted;
 
 /// Weighted totals of events, and of the exposure in which they were counted.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -3,11 +3,15 @@
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::{blend, require_sizes};
-use crate::family::delegate::Weighted;
-use crate::family::kernels::{add_observed, derived, largest, weighted_sums};
+use super::Weighted;
+use super::centring::{require_sizes, write_scaled};
+use crate::family::kernels::{largest, sum};
 use crate::simd::{self, LANES, Scratch, f64x8, prelude::*};
+use crate::special::weighted_mean;
 use crate::{Error, Result, Statistic, dispatch};
+
+/// Columns are padded to a multiple of this, so that a dot product has two vectors of sums.
+const STEP: usize = 2 * LANES;
 
 /// The weight and means of some columns, and the R of their QR decomposition once they are centred
 /// and each row is scaled by the root of its weight. So RᵀR is their scatter matrix, but R keeps
@@ -61,23 +65,21 @@ impl Triangle {
     /// Takes in weighted `columns`, of which only rows of weight 0 may have missing values.
     pub(crate) fn add(&mut self, columns: &[&[f64]], weights: &[f64]) {
         let Some(heaviest) = heaviest(weights) else { return };
-        let (len, stride) = (weights.len(), (weights.len() + 1).next_multiple_of(LANES));
-        let roots = derived!([weights] => |[w]| w.sqrt());
+        let (len, stride) = (weights.len(), (weights.len() + 1).next_multiple_of(STEP));
+        let mut roots = Scratch::filled(stride, 0.0);
+        simd::pass!(&mut roots[..len], [weights] => |_, [w]| w.sqrt());
         let (mut block, mut mean) =
             (Scratch::new(columns.len() * stride), Scratch::new(columns.len()));
-        let (weight, _) = weighted_sums(weights, [weights]);
+        let weight = sum(weights);
         for ((values, out), mean) in
             columns.iter().zip(block.chunks_exact_mut(stride)).zip(&mut *mean)
         {
             // About one of the values, so that a constant column comes out as exactly 0.
             let origin = values[heaviest];
-            let (_, [sum]) = weighted_sums(weights, [&derived!([values] => |[x]| x - origin)]);
-            let shift = sum / weight;
+            write_scaled(values, origin, &roots[..len], out);
+            let shift = dot(out, &roots) / weight;
+            add_multiple(out, -shift, &roots);
             *mean = origin + shift;
-            out.fill(0.0);
-            add_observed!(&mut out[..len], [values, &roots] => |[x, root]| {
-                root.simd_gt(0.0).select((x - origin - shift) * root, root)
-            });
         }
         self.absorb(&mut block, weight, &mean);
     }
@@ -86,11 +88,11 @@ impl Triangle {
     /// `block`, each with a spare last row for the gap between the two means.
     fn absorb(&mut self, block: &mut [f64], weight: f64, mean: &[f64]) {
         let (width, total) = (mean.len(), self.weight + weight);
-        let (stride, share, own_share) = (block.len() / width, weight / total, self.weight / total);
+        let (stride, share) = (block.len() / width, weight / total);
         for ((column, own), &other) in block.chunks_exact_mut(stride).zip(&mut self.mean).zip(mean)
         {
             column[stride - 1] = (self.weight * share).sqrt() * (other - *own);
-            *own = blend(*own, other, share, own_share);
+            *own = weighted_mean((*own, self.weight), (other, weight));
         }
         self.weight = total;
         for pivot in 0..width {
@@ -114,7 +116,7 @@ impl Triangle {
             let reflected = (old * *entry + dot(first, column)) / new;
             let multiple = -(*entry + reflected) / (old + new);
             *entry = reflected;
-            dispatch!(s => simd::update(s, column, [first], #[inline(always)] |x, [by]| by.mul_add(multiple, x)));
+            add_multiple(column, multiple, first);
         }
     }
 }
@@ -125,12 +127,18 @@ fn heaviest(weights: &[f64]) -> Option<usize> {
     weights.iter().position(|&weight| weight == most).filter(|_| most > 0.0)
 }
 
-/// For columns whose length is a multiple of [`LANES`].
+/// For columns whose length is a multiple of [`STEP`].
 fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a_front, a_back), (b_front, b_back)) = (a.split_at(a.len() / 2), b.split_at(a.len() / 2));
     dispatch!(s => {
-        simd::fold(s, f64x8::splat(s, 0.0), [a, b], #[inline(always)] |sum, [a, b]| a.mul_add(b, sum))
-            .reduce_sum()
+        let [front, back] = simd::fold(s, [f64x8::splat(s, 0.0); 2], [a_front, b_front, a_back, b_back],
+            #[inline(always)] |[front, back], [a, b, c, d]| [a.mul_add(b, front), c.mul_add(d, back)]);
+        (front + back).reduce_sum()
     })
+}
+
+fn add_multiple(column: &mut [f64], multiple: f64, of: &[f64]) {
+    simd::pass!(column, [of] => |sum, [x]| x.mul_add(multiple, sum));
 }
 
 impl Statistic for Triangle {
@@ -139,7 +147,7 @@ impl Statistic for Triangle {
             self.clone_from(other);
         } else if other.weight > 0.0 {
             let width = self.mean.len();
-            let stride = (width + 1).next_multiple_of(LANES);
+            let stride = (width + 1).next_multiple_of(STEP);
             let mut block = Scratch::filled(width * stride, 0.0);
             for (out, column) in
                 block.chunks_exact_mut(stride).zip(other.factor.chunks_exact(width))

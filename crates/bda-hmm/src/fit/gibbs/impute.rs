@@ -42,7 +42,7 @@ fn complete(normal: &MultivariateNormal, values: &mut DVector<f64>, rng: &mut Se
     let with_seen = normal.covariance().select_columns(&seen);
     let Some(among_seen) = with_seen.select_rows(&seen).cholesky() else { return };
     let mut drawn = values.clone();
-    Family::draw(normal, rng, drawn.as_mut_slice());
+    normal.draw_row(rng, drawn.as_mut_slice());
     drawn += with_seen * among_seen.solve(&(&*values - &drawn).select_rows(&seen));
     values.zip_apply(&drawn, |value, drawn| *value = if value.is_nan() { drawn } else { *value });
 }

@@ -1,22 +1,32 @@
-//! The predictive of a negative binomial.
+//! The beta negative binomial distribution.
 
-use bda_core::distribution::{Beta, BetaBinomial};
-use bda_core::special::ln_beta_binomial;
-use bda_core::{Family, Univariate, require};
 use rand::Rng;
+use serde::Serialize;
 
-use super::KnownSuccesses;
-use crate::Result;
+use super::domain::{impossible, is_count};
+use super::{BetaBinomial, Univariate, draw};
+use crate::special::ln_beta_binomial;
+use crate::{Result, require};
 
 /// The most trials that are counted exactly.
 const MOST_TRIALS: u64 = 1 << 53;
 
 /// The failures before so many successes, in trials that share one beta(a, b) probability.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct BetaNegativeBinomial {
-    family: KnownSuccesses,
-    p: Beta,
+    successes: u64,
+    a: f64,
+    b: f64,
 }
+
+parameters!(BetaNegativeBinomial {
+    /// The number of successes to wait for.
+    successes: u64,
+    /// The shape that counts successes.
+    a: f64,
+    /// The shape that counts failures.
+    b: f64,
+});
 
 impl BetaNegativeBinomial {
     /// The distribution with these parameters.
@@ -24,12 +34,13 @@ impl BetaNegativeBinomial {
     /// # Errors
     /// Unless all three are positive and finite, and `successes` is below 2⁵².
     pub fn new(successes: u64, a: f64, b: f64) -> Result<Self> {
-        require::that(successes < MOST_TRIALS / 2, "successes", successes as f64, "below 2^52")?;
-        Ok(Self { family: KnownSuccesses::new(successes, 0.5)?, p: Beta::new(a, b)? })
+        let is_countable = (1..MOST_TRIALS / 2).contains(&successes);
+        require::that(is_countable, "successes", successes as f64, "above 0 and below 2^52")?;
+        Ok(Self { successes, a: require::positive("a", a)?, b: require::positive("b", b)? })
     }
 
     fn parameters(&self) -> (f64, f64, f64) {
-        (self.family.successes() as f64, self.p.a(), self.p.b())
+        (self.successes as f64, self.a, self.b)
     }
 
     /// P(X ≤ x) and P(X > x). There are at most x failures if that many more trials hold enough successes.
@@ -55,10 +66,10 @@ impl BetaNegativeBinomial {
 impl Univariate for BetaNegativeBinomial {
     fn ln_pdf(&self, x: f64) -> f64 {
         let (successes, a, b) = self.parameters();
-        if x >= 0.0 && x.fract() == 0.0 {
+        if is_count(x, f64::MAX) {
             return ln_beta_binomial(successes, x, a, b) - (x / successes).ln_1p();
         }
-        if x.is_nan() { x } else { f64::NEG_INFINITY }
+        impossible(x)
     }
 
     fn cdf(&self, x: f64) -> f64 {
@@ -93,11 +104,10 @@ impl Univariate for BetaNegativeBinomial {
         true
     }
 
-    fn draw_value(&self, rng: &mut dyn Rng) -> f64 {
-        let mut row = [f64::NAN];
-        if let Ok(member) = self.family.with_parameters(&[self.p.draw_value(rng)]) {
-            member.draw(rng, &mut row);
-        }
-        row[0]
+    fn draw(&self, rng: &mut dyn Rng) -> f64 {
+        let (successes, a, b) = self.parameters();
+        let ln_odds_against = draw::ln_gamma(rng, b) - draw::ln_gamma(rng, a);
+        let rate = draw::gamma(rng, successes) * ln_odds_against.exp();
+        draw::poisson(rng, rate.min(f64::MAX))
     }
 }
