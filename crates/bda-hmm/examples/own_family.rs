@@ -51,7 +51,7 @@ fn main() -> bda_hmm::Result<()> {
     let speeds = truth.simulate(5000, &mut SeededRng::seed_from_u64(1))?.rows;
 
     let fitted = Fit::new().search(vec![Rayleigh { scale: 1.0 }; 2], &Sequences::new(&speeds))?;
-    for (found, true_one) in fitted.hmm.emissions().iter().zip(truth.emissions()) {
+    for (found, true_one) in fitted.model.emissions().iter().zip(truth.emissions()) {
         println!("scale {:.2}, fitted as {:.2}", true_one.scale, found.scale);
         assert!((found.scale / true_one.scale - 1.0).abs() < 0.05);
     }

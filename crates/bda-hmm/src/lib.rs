@@ -6,7 +6,7 @@
 //!
 //! let levels = [1.1, 0.9, 1.0, 1.2, 0.8, 5.2, 4.7, f64::NAN, 5.1, 5.0, 0.9, 1.1];
 //! let data = Sequences::new(&levels);
-//! let hmm = Fit::new().search(vec![Normal::default(); 2], &data)?.hmm;
+//! let hmm = Fit::new().search(vec![Normal::default(); 2], &data)?.model;
 //!
 //! assert!((hmm.emissions()[1].mean() - 5.0).abs() < 1e-6);
 //! assert_eq!(hmm.viterbi(&data)?.states, [0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 0, 0]);

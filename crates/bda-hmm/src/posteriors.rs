@@ -5,14 +5,13 @@ use std::ops::Index;
 
 use memmap2::MmapMut;
 use nalgebra::{DMatrixView, Dyn};
-use rayon::prelude::*;
 
 /// From this size on, a table asks for huge pages. Faulting in ordinary ones takes the kernel as
 /// long as the probabilities take to work out. The allocator recycles smaller blocks.
 const LARGE_BYTES: usize = 16 << 20;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// Probabilities given all the data. Index it by `(row, column)`, or view it as a matrix.
+/// Probabilities given some data. Index it by `(row, column)`, or view it as a matrix.
 pub struct Posteriors {
     storage: Storage,
     shape: (usize, usize),
@@ -33,14 +32,27 @@ impl Posteriors {
     }
 
     /// The table as a matrix, without a copy.
-    pub fn matrix(&self) -> DMatrixView<'_, f64> {
-        DMatrixView::from_slice_generic(self.values(), Dyn(self.shape.0), Dyn(self.shape.1))
+    pub fn matrix(&self) -> DMatrixView<'_, f64, Dyn, Dyn> {
+        let (rows, columns) = self.shape;
+        DMatrixView::from_slice_with_strides(
+            self.values(),
+            rows,
+            columns,
+            columns,
+            (rows > 0).into(),
+        )
+    }
+
+    /// The probabilities at one row. Panics if there is no such row.
+    pub fn row(&self, row: usize) -> &[f64] {
+        assert!(row < self.shape.0, "no row {row} among {}", self.shape.0);
+        &self.values()[row * self.shape.1..][..self.shape.1]
     }
 
     /// One column, such as a state's probability at every row. Panics if there is no such column.
-    pub fn column(&self, column: usize) -> &[f64] {
+    pub fn column(&self, column: usize) -> impl ExactSizeIterator<Item = f64> + Clone {
         assert!(column < self.shape.1, "no column {column} among {}", self.shape.1);
-        &self.values()[column * self.shape.0..][..self.shape.0]
+        self.values().chunks_exact(self.shape.1).map(move |row| row[column])
     }
 
     fn values(&self) -> &[f64] {
@@ -50,7 +62,7 @@ impl Posteriors {
         }
     }
 
-    /// The columns, one after another.
+    /// The rows, one after another.
     pub(crate) fn values_mut(&mut self) -> &mut [f64] {
         match &mut self.storage {
             Storage::Heap(values) => values,
@@ -62,12 +74,10 @@ impl Posteriors {
 }
 
 fn on_huge_pages(bytes: usize) -> Option<MmapMut> {
-    let mut map = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE)).ok()?;
+    let map = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE)).ok()?;
     // This is only advice, and the table works as well if it is refused.
     #[cfg(target_os = "linux")]
     drop(map.advise(memmap2::Advice::HugePage));
-    // Threads that first touched a page together would each have one cleared.
-    map.par_chunks_mut(HUGE_PAGE).for_each(|page| page[0] = 0);
     Some(map)
 }
 
@@ -75,7 +85,7 @@ impl Index<(usize, usize)> for Posteriors {
     type Output = f64;
 
     fn index(&self, (row, column): (usize, usize)) -> &f64 {
-        &self.column(column)[row]
+        &self.row(row)[column]
     }
 }
 

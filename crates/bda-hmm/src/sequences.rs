@@ -139,6 +139,10 @@ impl<'a> Sequences<'a> {
         self.weights.as_ref().map_or(1.0, |weights| weights[sequence])
     }
 
+    pub(crate) fn is_weighted(&self) -> bool {
+        self.weights.is_some()
+    }
+
     /// The known states, if any were given.
     pub fn labels(&self) -> Option<&[f64]> {
         self.labels.as_deref()
@@ -159,6 +163,18 @@ impl<'a> Sequences<'a> {
             weights,
             labels: self.labels().map(Cow::from),
         }
+    }
+
+    /// The same sequences, with no labels and no weights.
+    pub(crate) fn bare(&self) -> Sequences<'_> {
+        Sequences { labels: None, weights: None, ..self.borrowed() }
+    }
+
+    /// One sequence alone, without its weight.
+    pub(crate) fn sequence(&self, sequence: usize) -> Sequences<'_> {
+        let rows = self.range(sequence);
+        let labels = self.labels().map(|all| all[rows.clone()].into());
+        Sequences { labels, ..Sequences::new(self.rows().slice(rows)) }
     }
 
     /// The rows after the first `skipped` of each sequence. A sequence with no more is left out.

@@ -55,7 +55,7 @@ fn time_bda(cell: &mut Cell, job: Job, sample: &Sample) -> Result<()> {
             |table| table.matrix().row_iter().step_by(STRIDE).flatten().copied().collect(),
         ),
         Job::Em => cell.rows(data.len() * EM_STEPS).bda(
-            || Ok(Fit::new().em_steps(EM_STEPS).refine(hmm, data)?.hmm),
+            || Ok(Fit::new().em_steps(EM_STEPS).refine(hmm, data)?.model),
             |fitted| fitted.transitions().transpose().as_slice().to_vec(),
         ),
     }

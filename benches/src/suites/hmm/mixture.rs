@@ -19,7 +19,7 @@ pub(super) fn em(cell: &mut Cell) -> Result<()> {
     let mixture = Hmm::mixture(weights, emission.to_bda()?)?;
     let data = Sequences::from_matrix(mixture.simulate(ROWS, rng)?.rows);
     cell.rows(ROWS * EM_STEPS).target(12.0).bda(
-        || Ok(Fit::new().em_steps(EM_STEPS).refine(&mixture, &data)?.hmm),
+        || Ok(Fit::new().em_steps(EM_STEPS).refine(&mixture, &data)?.model),
         |fitted| fitted.initial().as_slice().to_vec(),
     )?;
     let inputs = Inputs::new().table("rows", data.rows()).value("weights", weights);

@@ -5,6 +5,7 @@ mod hmmlearn_rs;
 mod jobs;
 mod mixture;
 mod model;
+mod operations;
 mod variational;
 mod workload;
 
@@ -33,7 +34,7 @@ const TABLE: [(&str, Workload, [f64; 4]); 7] = [
 ];
 
 #[rustfmt::skip]
-const SHAPES: [(&str, Workload, [f64; 4]); 16] = [
+const SHAPES: [(&str, Workload, [f64; 4]); 22] = [
     ("2-states",        Workload::new(2, NORMAL, 1, 300_000),   AWKWARD),
     ("3-states",        Workload::new(3, NORMAL, 1, 300_000),   USUAL),
     ("5-states",        Workload::new(5, NORMAL, 30, 7_000),    USUAL),
@@ -41,6 +42,12 @@ const SHAPES: [(&str, Workload, [f64; 4]); 16] = [
     ("12-states",       Workload::new(12, NORMAL, 1, 100_000),  USUAL),
     ("50-states",       Workload::new(50, NORMAL, 20, 1_500),   MANY_STATES),
     ("256-states",      Workload::new(256, Symbols(20), 8, 250), AWKWARD),
+    ("200-states",      Workload::new(200, NORMAL, 1, 3_000),   AWKWARD),
+    ("textbook",        Workload::new(3, Poisson, 1, 107),      AWKWARD),
+    ("2000-rows",       Workload::new(4, NORMAL, 1, 2_000),     AWKWARD),
+    ("brief-30-states", Workload::new(30, Symbols(20), 1, 300), AWKWARD),
+    ("brief-128-states", Workload::new(128, Symbols(20), 1, 400), AWKWARD),
+    ("ten-million",     Workload::new(2, NORMAL, 10, 1_000_000), AWKWARD),
     ("ragged",          Workload { ragged: true, ..Workload::new(4, NORMAL, 1_000, 200) },      USUAL),
     ("length-3",        Workload::new(3, NORMAL, 1_000_000, 3),                                 AWKWARD),
     ("left-right",      Workload::new(6, NORMAL, 2_000, 60).with(LeftRight(0.1)),               AWKWARD),
@@ -64,6 +71,7 @@ pub(super) fn run(bench: &mut Bench) {
     for (name, workload, targets) in SHAPES {
         jobs::declare(bench, &format!("shapes/{name}"), workload, targets);
     }
+    operations::declare(bench);
     bench.cell("mixture/em", mixture::em);
     for (name, workload) in VARIATIONAL {
         bench.cell(&format!("variational/{name}"), |cell| variational::iterate(cell, workload));

@@ -21,7 +21,7 @@ pub(super) fn iterate(cell: &mut Cell, workload: Workload) -> Result<()> {
     };
     let fit = || Fit::new().method(Method::Variational).prior(prior.clone()).em_steps(EM_STEPS);
     cell.rows(sample.data.len() * EM_STEPS).target(12.0).tolerance(1e-8).bda(
-        || Ok(fit().refine(&sample.hmm, &sample.data)?.hmm),
+        || Ok(fit().refine(&sample.hmm, &sample.data)?.model),
         |mean| mean.transitions().transpose().as_slice().to_vec(),
     )?;
     let inputs = sample.inputs().value("steps", EM_STEPS).value("certainty", CERTAINTY);

@@ -83,7 +83,7 @@ pub(crate) fn regimes(named: &NamedHmm, table: &Table, decoded: &Decoded) -> Vec
         )
     };
     let responses = named.schema().columns().iter().filter(|column| column.is_response).count();
-    let shares = (0..names.len()).map(|state| decoded.probabilities.column(state).iter().copied());
+    let shares = (0..names.len()).map(|state| decoded.probabilities.column(state));
     let probabilities = along_time(table, all.clone(), "probability")
         .marks(stacked(|| rows().map(place), shares))
         .y_range(0.0, 1.0)

@@ -11,58 +11,51 @@ const LN_2_LOW: f64 = (LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
 /// Adding 1.5 × 2⁵² rounds to a whole number, and leaves that number in the low bits.
 pub(super) const ROUNDER: f64 = 6_755_399_441_055_744.0;
 
-/// The Chebyshev fit of (eʳ − 1 − r) / r² on |r| ≤ ln 2 / 2, highest power first.
-const EXP_SERIES: [f64; 10] = [
-    2.510038549551032e-08,
-    2.7620088445409746e-07,
-    2.7557268459997064e-06,
-    2.4801521295954376e-05,
-    0.00019841269863053618,
-    0.0013888888917213717,
-    0.008333333333330062,
-    0.04166666666662413,
-    0.16666666666666669,
-    0.5000000000000001,
-];
+/// Adding this instead leaves the bits of that power of two, but for a shift.
+const TO_EXPONENT: f64 = ROUNDER + 1023.0;
 
-/// Splits eˣ into a factor near 1 and a power of two, held in the low bits of the second part.
+/// (r/2) coth(r/2) as a ratio of quadratics in r², highest power first. They agree with it at
+/// Chebyshev's points on |r| ≤ ln 2 / 2, which makes eʳ good to 1e-17.
+const COTH_ABOVE: [f64; 3] = [15.007514104656375, 1681.3531412758941, 15132.629720578085];
+const COTH_BELOW: [f64; 2] = [420.30066456112115, 15132.629720578085];
+
+/// Splits eˣ into (1 + the first part) × 2ⁿ. The second part is n + [`TO_EXPONENT`].
+///
+/// A series would need five more multiplications, and leave the divider idle.
 #[inline(always)]
 fn exp_parts<S: Simd>(x: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
-    let rounded = x.mul_add(LOG2_E, ROUNDER);
-    let power = rounded - ROUNDER;
+    let rounded = x.mul_add(LOG2_E, TO_EXPONENT);
+    let power = rounded - TO_EXPONENT;
     let r = power.mul_add(-LN_2_LOW, power.mul_add(-LN_2_HIGH, x));
-    // Odd and even terms apart, to halve the chain of dependent steps.
     let r2 = r * r;
-    let mut odd = f64x8::splat(x.simd, EXP_SERIES[0]);
-    let mut even = f64x8::splat(x.simd, EXP_SERIES[1]);
-    for pair in 1..EXP_SERIES.len() / 2 {
-        odd = odd.mul_add(r2, EXP_SERIES[2 * pair]);
-        even = even.mul_add(r2, EXP_SERIES[2 * pair + 1]);
-    }
-    (odd.mul_add(r, even).mul_add(r2, r) + 1.0, rounded)
+    let even = r2.mul_add(COTH_ABOVE[0], COTH_ABOVE[1]).mul_add(r2, COTH_ABOVE[2]);
+    let odd = (r2 + COTH_BELOW[0]).mul_add(r2, COTH_BELOW[1]) * r;
+    (odd / odd.mul_add(-0.5, even), rounded)
 }
 
+/// 2ⁿ from n + [`TO_EXPONENT`]. At n = −1023 it is 0.
 #[inline(always)]
-fn times_power_of_two<S: Simd>(factor: f64x8<S>, rounded: f64x8<S>) -> f64x8<S> {
-    f64x8::from_bits(factor.to_bits() + (rounded.to_bits() << 52))
+fn power_of_two<S: Simd>(rounded: f64x8<S>) -> f64x8<S> {
+    f64x8::from_bits(rounded.to_bits() << 52)
 }
 
-/// eˣ for x ≤ 0, which is all that shifted log-densities need. It is 0 below −708, where the
+/// eˣ for x ≤ 0, which is all that shifted log-densities need. It is 0 below −708.8, where the
 /// result would be subnormal, and at NaN, which is what −∞ shifted by −∞ gives.
 #[inline(always)]
 pub fn exp_nonpositive<S: Simd>(x: f64x8<S>) -> f64x8<S> {
-    let (factor, rounded) = exp_parts(x);
-    x.simd_ge(-708.0).select(times_power_of_two(factor, rounded), f64x8::splat(x.simd, 0.0))
+    let lowest = f64x8::splat(x.simd, -709.0);
+    let (excess, rounded) = exp_parts(x.simd_gt(lowest).select(x, lowest));
+    excess.mul_add(power_of_two(rounded), power_of_two(rounded))
 }
 
 /// eˣ for any x.
 #[inline(always)]
 pub fn exp<S: Simd>(x: f64x8<S>) -> f64x8<S> {
-    let (factor, rounded) = exp_parts(x.max(-750.0).min(750.0));
+    let (excess, rounded) = exp_parts(x.max(-750.0).min(750.0));
     // The power of two goes on in halves, so that the product overflows and underflows as it should.
-    let half = (rounded - ROUNDER).mul_add(0.5, ROUNDER);
-    let other = times_power_of_two(f64x8::splat(x.simd, 1.0), rounded - half + ROUNDER);
-    x.simd_eq(x).select(times_power_of_two(factor, half) * other, x)
+    let half = (rounded - TO_EXPONENT).mul_add(0.5, TO_EXPONENT);
+    let other = rounded - half + TO_EXPONENT;
+    x.simd_eq(x).select((excess + 1.0) * power_of_two(half) * power_of_two(other), x)
 }
 
 /// ln x for any x: −∞ at 0, and NaN below it.
@@ -86,12 +79,11 @@ fn ln_of_normal<S: Simd>(x: f64x8<S>, halvings: f64x8<S>) -> f64x8<S> {
     // x = 2^power × m, with m between √½ and √2.
     let moved = x.to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
     let m = f64x8::from_bits((moved & ((1 << 52) - 1)) + FRAC_1_SQRT_2.to_bits());
-    let power =
-        f64x8::from_bits((moved >> 52) + ROUNDER.to_bits()) - (halvings + (ROUNDER + 1023.0));
+    let power = f64x8::from_bits((moved >> 52) + ROUNDER.to_bits()) - (halvings + TO_EXPONENT);
     // ln m = 2 artanh s = 2s + 2s³/3 + …, and 2s = f − fs keeps the leading term exact.
     let f = m - 1.0;
     let s = f / (m + 1.0);
-    // Odd and even terms apart, as in `exp`.
+    // Odd and even terms apart, to halve the chain of dependent steps.
     let (s2, s4) = (s * s, (s * s) * (s * s));
     let (mut odd, mut even) = (f64x8::splat(x.simd, 2.0 / 21.0), f64x8::splat(x.simd, 2.0 / 19.0));
     for term in [17.0, 13.0, 9.0, 5.0] {

@@ -1,27 +1,17 @@
 //! Transitions that depend on other columns, through a multinomial logit.
 
+use std::borrow::Cow;
+
 use bda_core::simd::{self, prelude::*};
 use bda_core::{Rows, dispatch, require};
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector, DVectorView};
 
-use super::Chain;
+use super::{Chain, Predictor};
 use crate::Result;
 use crate::error::ensure;
 
 /// The most that states × (predictors + 1) may be: each state's M-step solves a system of that size.
 const MAX_COEFFICIENTS: usize = 160;
-
-/// The effect of one column on the transitions.
-///
-/// The move from j to k into a row where the column is x has its probability multiplied by
-/// exp(`slopes`\[j, k\] · (x − `centre`)), and the moves from j are then scaled to sum to 1.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Predictor {
-    /// The value at which the chain has its plain transitions. A fit uses the column's mean.
-    pub centre: f64,
-    /// The change in the log-odds of each move, per unit. A fit keeps the diagonal at 0.
-    pub slopes: DMatrix<f64>,
-}
 
 impl Chain {
     /// Makes the transitions depend on further columns, which follow the emissions' in the data.
@@ -64,6 +54,27 @@ impl Chain {
             (0..self.states()).filter(|&to| self.transitions[(from, to)] > 0.0).collect();
         moves.remove(moves.iter().position(|&to| to == from).unwrap_or(0));
         moves
+    }
+
+    /// The transitions into a row whose predictors have these values.
+    pub fn transitions_at(&self, predictors: &[f64]) -> Cow<'_, DMatrix<f64>> {
+        if self.predictors.is_empty() || predictors.len() != self.predictors.len() {
+            return Cow::Borrowed(&self.transitions);
+        }
+        let mut entries = vec![0.0; self.transitions.len()];
+        self.fill_transitions(Rows::from_row(predictors), false, &mut entries);
+        Cow::Owned(DMatrix::from_row_slice(self.states(), self.states(), &entries))
+    }
+
+    /// The distribution of the state at a row, given that at the row before, if there was one.
+    pub(crate) fn advance(&self, before: Option<&[f64]>, predictors: &[f64]) -> DVector<f64> {
+        let Some(before) = before.filter(|_| !self.independent) else {
+            return self.initial.clone();
+        };
+        let before = DVectorView::from_slice(before, self.states());
+        let after = self.transitions_at(predictors).tr_mul(&before);
+        let total = after.sum();
+        after / total
     }
 
     /// Writes each move's probability, or its log, at each of `rows`: a column per move, by source.

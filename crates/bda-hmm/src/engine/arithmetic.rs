@@ -1,4 +1,4 @@
-//! The three arithmetics in which the one recursion runs.
+//! The three arithmetics in which the recursions run.
 
 use super::lane::Lanes;
 
@@ -50,6 +50,9 @@ pub(super) trait Semiring {
     const ZERO: f64 = if Self::IN_LOGS { f64::NEG_INFINITY } else { 0.0 };
     const ONE: f64 = if Self::IN_LOGS { 0.0 } else { 1.0 };
 
+    /// Whether a backward pass may follow a sweep.
+    const SMOOTHS: bool = true;
+
     /// Whether [`plus`](Self::plus) is the whole of its sum. That of logs needs all terms at once.
     const SUMS_IN_PAIRS: bool = true;
 
@@ -67,6 +70,17 @@ pub(super) trait Semiring {
             sum = Self::plus(sum, term(index));
         }
         sum
+    }
+
+    /// The sum of a vector over states.
+    #[inline(always)]
+    fn total<S: Copy, V: Lanes<S>>(simd: S, vector: &[V::Cell]) -> V {
+        Self::sum(
+            simd,
+            vector.len(),
+            #[inline(always)]
+            |state| V::read(simd, &vector[state]),
+        )
     }
 
     #[inline(always)]
@@ -102,6 +116,7 @@ impl Semiring for Scaled {
 
 impl Semiring for Max {
     const IN_LOGS: bool = true;
+    const SMOOTHS: bool = false;
 }
 
 impl Semiring for Log {

@@ -7,6 +7,7 @@ use super::arithmetic::{Arithmetic, Log, Max, Scaled, Semiring};
 use super::chunk::Chunk;
 use super::lane::Lanes;
 use super::recursion::Recursion;
+use super::seams::Piece;
 
 /// A state in each lane. The number of states stands for none: no row follows.
 pub(super) type States = [u32; LANES];
@@ -15,6 +16,8 @@ pub(super) struct Chooser<'a> {
     recursion: &'a Recursion<'a>,
     /// The weights of the moves into each state, and then ones, for a row that nothing follows.
     columns: Vec<f64>,
+    /// Each state as a number, since converting one takes longer than loading it.
+    numbers: Vec<f64>,
     seed: u64,
 }
 
@@ -27,37 +30,34 @@ impl<'a> Chooser<'a> {
             .iter()
             .chain(ones)
             .map(|&p| recursion.arithmetic.encode(p));
-        Self { recursion, columns: columns.collect(), seed }
+        let numbers = (0..recursion.states()).map(|state| state as f64).collect();
+        Self { recursion, columns: columns.collect(), numbers, seed }
     }
 
-    /// Fills `out` with the chunk's states, and returns those of its first step.
-    pub(super) fn trace(&self, chunk: &Chunk, next: States, out: &mut Vec<States>) -> States {
-        out.resize(chunk.window.steps, next);
-        let fixed = if chunk.varying.is_empty() { self.recursion.states() } else { 0 };
-        match (self.recursion.arithmetic, fixed) {
-            (Arithmetic::Max, 2) => {
-                dispatch!(simd => self.steps::<_, Max, false, 2>(simd, chunk, next, out))
-            }
-            (Arithmetic::Max, 3) => {
-                dispatch!(simd => self.steps::<_, Max, false, 3>(simd, chunk, next, out))
-            }
-            (Arithmetic::Max, 4) => {
-                dispatch!(simd => self.steps::<_, Max, false, 4>(simd, chunk, next, out))
-            }
-            (Arithmetic::Max, 5) => {
-                dispatch!(simd => self.steps::<_, Max, false, 5>(simd, chunk, next, out))
-            }
-            (Arithmetic::Max, _) => {
-                dispatch!(simd => self.steps::<_, Max, false, 0>(simd, chunk, next, out))
-            }
-            (Arithmetic::Scaled, _) => {
-                dispatch!(simd => self.steps::<_, Scaled, true, 0>(simd, chunk, next, out))
-            }
-            (Arithmetic::Log, _) => {
-                dispatch!(simd => self.steps::<_, Log, true, 0>(simd, chunk, next, out))
-            }
-        }
-        out[0]
+    /// Writes the piece's states as far as `out` goes, which begins at its first row, and returns
+    /// those of its first step.
+    pub(super) fn trace(&self, piece: &Piece, next: States, out: &mut [u32]) -> States {
+        let fixed = if piece.chunk.varying.is_empty() { self.recursion.states() } else { 0 };
+        let trace = match (self.recursion.arithmetic, fixed) {
+            (Arithmetic::Max, 2) => Self::trace_with::<Max, false, 2>,
+            (Arithmetic::Max, 3) => Self::trace_with::<Max, false, 3>,
+            (Arithmetic::Max, 4) => Self::trace_with::<Max, false, 4>,
+            (Arithmetic::Max, 5) => Self::trace_with::<Max, false, 5>,
+            (Arithmetic::Max, 6) => Self::trace_with::<Max, false, 6>,
+            (Arithmetic::Max, _) => Self::trace_with::<Max, false, 0>,
+            (Arithmetic::Scaled, _) => Self::trace_with::<Scaled, true, 0>,
+            (Arithmetic::Log, _) => Self::trace_with::<Log, true, 0>,
+        };
+        trace(self, piece, next, out)
+    }
+
+    fn trace_with<A: Semiring, const RANDOM: bool, const K: usize>(
+        &self,
+        piece: &Piece,
+        next: States,
+        out: &mut [u32],
+    ) -> States {
+        dispatch!(simd => self.steps::<_, A, RANDOM, K>(simd, piece, next, out))
     }
 
     /// With `K` states, so few that it is quicker, each lane's weight is selected in registers.
@@ -66,21 +66,26 @@ impl<'a> Chooser<'a> {
     fn steps<S: Simd, A: Semiring, const RANDOM: bool, const K: usize>(
         &self,
         simd: S,
-        chunk: &Chunk,
+        Piece { chunk, swept }: &Piece,
         next: States,
-        out: &mut [States],
-    ) {
-        let (states, slots) = (if K == 0 { self.recursion.states() } else { K }, out.len() + 1);
-        let every = if self.recursion.chain.is_independent() { u8::MAX } else { 0 };
-        let (forward, zero) = (chunk.forward.vectors.as_chunks().0, f64x8::splat(simd, 0.0));
+        out: &mut [u32],
+    ) -> States {
+        let states = if K == 0 { self.recursion.states() } else { K };
+        let (ends, every, zero) = (&chunk.ends[..], chunk.always_reset, f64x8::splat(simd, 0.0));
+        let vectors = swept.vectors.as_chunks().0;
         let fixed = &self.columns[..states * (states + 1)];
         let mut terms = vec![zero; if RANDOM { states } else { 0 }];
-        let mut varying = vec![0.0; if chunk.varying.is_empty() { 0 } else { LANES * states }];
+        let mut varying =
+            vec![0.0; if K > 0 || chunk.varying.is_empty() { 0 } else { LANES * states }];
         let mut next = f64x8::load_array(simd, next.map(f64::from));
-        for (step, chosen) in out.iter_mut().enumerate().rev() {
-            let ends = chunk.ends[step] | every;
-            if ends != 0 {
-                next = next.replace(ends, zero + states as f64);
+        let (mut unfollowed, numbers) =
+            (next.simd_eq(states as f64).to_bitmask() as u8, &self.numbers[..states]);
+        let spacing = chunk.window.spacing;
+        for step in (0..ends.len()).rev() {
+            let (ends, forward) = (ends[step] | every, &vectors[step * states..][..states]);
+            let last = ends | std::mem::take(&mut unfollowed);
+            if K == 0 && last != 0 {
+                next = next.replace(last, zero + states as f64);
             }
             let mut columns = [&fixed[..states]; LANES];
             if K == 0 && varying.is_empty() {
@@ -94,29 +99,31 @@ impl<'a> Chooser<'a> {
                 }
             }
 
-            let (mut best, mut choice, mut index) = (zero + A::ZERO, zero, zero);
+            let (mut best, mut choice) = (zero, zero);
             for state in 0..states {
-                let mut weights = f64x8::splat(simd, A::ONE);
-                if K == 0 {
-                    weights = f64x8::from_fn(
+                let mut weights = match K {
+                    0 => f64x8::from_fn(
                         simd,
                         #[inline(always)]
                         |lane| columns[lane][state],
-                    );
-                }
-                for to in 0..K {
+                    ),
+                    _ => f64x8::splat(simd, fixed[state]),
+                };
+                for to in 1..K {
                     weights = next
                         .simd_eq(to as f64)
                         .select(f64x8::splat(simd, fixed[to * K + state]), weights);
                 }
-                let term = A::times(f64x8::read(simd, &forward[state * slots + step + 1]), weights);
+                if K > 0 && last != 0 {
+                    weights = weights.replace(last, zero + A::ONE);
+                }
+                let term = A::times(f64x8::read(simd, &forward[state]), weights);
                 if RANDOM {
                     terms[state] = term;
-                } else {
-                    choice = term.simd_gt(best).select(index, choice);
-                    index += 1.0;
+                } else if state > 0 {
+                    choice = term.simd_gt(best).select(f64x8::splat(simd, numbers[state]), choice);
                 }
-                best = term.max(best);
+                best = if state == 0 { term } else { term.max(best) };
             }
             if RANDOM {
                 let row = |lane| chunk.window.start(lane) as u64 + step as u64;
@@ -127,8 +134,14 @@ impl<'a> Chooser<'a> {
                 );
                 choice = draw::<S, A>(&mut terms, best, uniform);
             }
-            (next, *chosen) = (choice, whole_numbers(choice));
+            next = choice;
+            for (lane, state) in whole_numbers(choice).into_iter().enumerate() {
+                if let Some(out) = out.get_mut(lane * spacing + step) {
+                    *out = state;
+                }
+            }
         }
+        whole_numbers(next)
     }
 
     /// For each lane, the weights of the moves into its `next` state at `step`.

@@ -10,9 +10,12 @@ pub(super) trait Lanes<S: Copy>:
 {
     /// The same values in memory.
     type Cell: Copy;
+    const COUNT: usize;
 
     fn cells(values: &[f64]) -> &[Self::Cell];
     fn cells_mut(values: &mut [f64]) -> &mut [Self::Cell];
+    fn values(cells: &[Self::Cell]) -> &[f64];
+    fn values_mut(cells: &mut [Self::Cell]) -> &mut [f64];
     fn all(simd: S, value: f64) -> Self;
     fn read(simd: S, cell: &Self::Cell) -> Self;
     fn write(self, cell: &mut Self::Cell);
@@ -26,10 +29,19 @@ pub(super) trait Lanes<S: Copy>:
     /// eˣ for x ≤ 0, and 0 for NaN.
     fn exp_nonpositive(self) -> Self;
     fn ln(self) -> Self;
+
+    /// [`replace`](Self::replace) in each of `cells`.
+    #[inline(always)]
+    fn replace_each(simd: S, cells: &mut [Self::Cell], lanes: u8, other: Self) {
+        for cell in cells {
+            Self::read(simd, cell).replace(lanes, other).write(cell);
+        }
+    }
 }
 
 impl<S: Simd> Lanes<S> for f64x8<S> {
     type Cell = [f64; LANES];
+    const COUNT: usize = LANES;
 
     #[inline(always)]
     fn cells(values: &[f64]) -> &[Self::Cell] {
@@ -38,6 +50,14 @@ impl<S: Simd> Lanes<S> for f64x8<S> {
     #[inline(always)]
     fn cells_mut(values: &mut [f64]) -> &mut [Self::Cell] {
         values.as_chunks_mut().0
+    }
+    #[inline(always)]
+    fn values(cells: &[Self::Cell]) -> &[f64] {
+        cells.as_flattened()
+    }
+    #[inline(always)]
+    fn values_mut(cells: &mut [Self::Cell]) -> &mut [f64] {
+        cells.as_flattened_mut()
     }
     #[inline(always)]
     fn all(simd: S, value: f64) -> Self {
@@ -79,6 +99,7 @@ impl<S: Simd> Lanes<S> for f64x8<S> {
 
 impl Lanes<()> for f64 {
     type Cell = f64;
+    const COUNT: usize = 1;
 
     #[inline(always)]
     fn cells(values: &[f64]) -> &[f64] {
@@ -87,6 +108,14 @@ impl Lanes<()> for f64 {
     #[inline(always)]
     fn cells_mut(values: &mut [f64]) -> &mut [f64] {
         values
+    }
+    #[inline(always)]
+    fn values(cells: &[f64]) -> &[f64] {
+        cells
+    }
+    #[inline(always)]
+    fn values_mut(cells: &mut [f64]) -> &mut [f64] {
+        cells
     }
     #[inline(always)]
     fn all((): (), value: f64) -> Self {

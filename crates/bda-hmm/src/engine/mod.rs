@@ -10,11 +10,14 @@
 //! are merged in order, so the number of threads changes no bit.
 
 mod arithmetic;
+mod backward;
 mod chooser;
 mod chunk;
+mod densities;
 mod lane;
 mod moves;
 mod plan;
+mod product;
 mod recursion;
 mod score;
 mod seams;
@@ -22,6 +25,7 @@ mod smooth;
 mod smoothed;
 mod stream;
 mod sweep;
+mod tables;
 mod tally;
 mod trace;
 mod window;

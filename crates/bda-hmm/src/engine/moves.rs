@@ -31,15 +31,18 @@ pub(super) struct Edge {
     pub(super) weight: f64,
 }
 
-/// How many of the `remaining` targets the next tile takes. Six fill the registers of AVX2, and
-/// fewer than three leave its multipliers waiting.
+/// Six sums fill the registers of AVX2.
+pub(super) const WIDEST_TILE: usize = 6;
+
+/// How many of the `remaining` targets the next tile takes. Fewer than three would leave the
+/// multipliers waiting.
 #[inline(always)]
 pub(super) fn tile_width(remaining: usize) -> usize {
     match remaining {
-        0..=6 => remaining,
+        0..=WIDEST_TILE => remaining,
         7 | 8 => 4,
         9 | 10 => 5,
-        _ => 6,
+        _ => WIDEST_TILE,
     }
 }
 

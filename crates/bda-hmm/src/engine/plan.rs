@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use bda_core::simd::LANES;
 
-use super::chunk::Chunk;
+use super::chunk::{Chunk, MOST_STEPS};
 use super::moves::Direction;
 use super::recursion::{Engine, Recursion};
+use super::sweep::Swept;
 use super::window::Window;
 
 /// The most that one batch's tables may take. With the tasks' results it keeps a thread under 32 MB.
@@ -33,12 +34,18 @@ pub(crate) struct Memo {
 impl Memo {
     const LIFETIME: usize = 12;
 
+    /// A memo that sends the next pass straight to logs, if `needs_logs`.
+    pub(super) fn in_logs_if(needs_logs: bool) -> Self {
+        Self { needs_logs, ..Self::default() }
+    }
+
     pub(super) fn forget(&mut self) {
         self.passes_left = 0;
     }
 
-    pub(super) fn is_stale(&self) -> bool {
-        self.passes_left == 0
+    /// Whether scaled arithmetic is worth a try: it has not failed, or did so long ago.
+    pub(super) fn allows_scaling(&self) -> bool {
+        !self.needs_logs || self.passes_left == 1
     }
 }
 
@@ -71,13 +78,17 @@ impl Plan {
             (2 * states + varying + engine.data.rows().width() + 3) * size_of::<[f64; LANES]>();
         let longest = (BATCH_BYTES / step_bytes).clamp(LANES, LONGEST_SEGMENT);
         // Not powers of two, so that the states' columns fall in different sets of the cache.
-        let chunk_steps = longest.min(if states <= 32 { 66 } else { 34 });
+        let chunk_steps = longest.min(match states {
+            0..=8 => MOST_STEPS,
+            9..=32 => 66,
+            _ => 34,
+        });
         // Segments of whole sequences have no seams, and so need no warming up.
         let whole = engine
             .data
             .common_length()
             .filter(|&length| length <= SHORTEST_SEGMENT.min(longest) && rows >= LANES * length);
-        if memo.is_stale() {
+        if memo.passes_left == 0 {
             let limit = (4 * longest).min(LONGEST_SEGMENT);
             memo.warm_up =
                 if whole.is_some() { Some(0) } else { choose_warm_up(engine, recursion, limit) };
@@ -137,11 +148,11 @@ fn measure_forgetting(engine: &Engine, recursion: &Recursion, limit: usize) -> O
     let mut tilted: Vec<_> = (0..states * LANES)
         .map(|place| arithmetic.encode(1.0 / (1 + place / LANES) as f64))
         .collect();
-    let mut chunk = Chunk::default();
+    let (mut chunk, mut swept) = (Chunk::default(), Swept::default());
     let agreed = window.pieces(STRIDE).position(|piece| {
-        chunk.load(engine, recursion, piece);
-        chunk.sweep(recursion, Direction::Forward, &mut flat, None);
-        chunk.sweep(recursion, Direction::Forward, &mut tilted, None);
+        let densities = chunk.load(engine, recursion, piece);
+        swept.sweep(recursion, &chunk, &densities, Direction::Forward, &mut flat);
+        swept.sweep(recursion, &chunk, &densities, Direction::Forward, &mut tilted);
         flat.iter().zip(&tilted).all(|(&a, &b)| arithmetic.agree(a, b) || a.is_nan())
     });
     // The slowest of thousands of seams takes longer than the slowest of eight.

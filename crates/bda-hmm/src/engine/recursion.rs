@@ -1,5 +1,7 @@
 //! What the engine is given, and the model made ready for one arithmetic.
 
+use std::sync::OnceLock;
+
 use bda_core::Rows;
 
 use super::arithmetic::{Arithmetic, LEAK};
@@ -37,22 +39,16 @@ pub(super) struct Recursion<'a> {
     pub(super) ln_initial: Vec<f64>,
     /// [`LEAK`] or 0.
     pub(super) leak: f64,
-    moves: [Moves; 2],
+    /// By direction, each laid out when first needed.
+    moves: [OnceLock<Moves>; 2],
 }
 
 impl<'a> Recursion<'a> {
     pub(super) fn new(chain: &'a Chain, arithmetic: Arithmetic) -> Self {
-        let varies = chain.varies();
-        let moves = [Direction::Forward, Direction::Backward].map(|direction| {
-            let unused = arithmetic == Arithmetic::Max && direction == Direction::Backward;
-            if chain.is_independent() || unused {
-                return Moves::None;
-            }
-            Moves::new(chain.transitions(), varies, arithmetic, direction)
-        });
         let leaks = arithmetic == Arithmetic::Scaled && Self::needs_leak(chain);
         let ln_initial = chain.initial().iter().map(|p| p.ln()).collect();
-        Self { chain, arithmetic, ln_initial, leak: if leaks { LEAK } else { 0.0 }, moves }
+        let leak = if leaks { LEAK } else { 0.0 };
+        Self { chain, arithmetic, ln_initial, leak, moves: Default::default() }
     }
 
     /// Whether a state could underflow in scaled arithmetic.
@@ -65,6 +61,10 @@ impl<'a> Recursion<'a> {
     }
 
     pub(super) fn moves(&self, direction: Direction) -> &Moves {
-        &self.moves[direction as usize]
+        let Self { chain, arithmetic, .. } = *self;
+        self.moves[direction as usize].get_or_init(|| match chain.is_independent() {
+            true => Moves::None,
+            false => Moves::new(chain.transitions(), chain.varies(), arithmetic, direction),
+        })
     }
 }

@@ -28,8 +28,10 @@ impl Engine<'_> {
         memo: &mut Memo,
         mut work: impl FnMut(&Recursion, &mut Memo) -> Result<T, OutOfRange>,
     ) -> T {
-        if memo.is_stale() || !memo.needs_logs {
-            memo.needs_logs = false;
+        if memo.allows_scaling() {
+            if std::mem::take(&mut memo.needs_logs) {
+                memo.forget();
+            }
             if let Ok(result) = work(&Recursion::new(self.chain, Arithmetic::Scaled), memo) {
                 return result;
             }
@@ -48,7 +50,7 @@ impl Task for Tally {
 
     fn add_batch(&mut self, batch: &mut Batch) -> Result<(), OutOfRange> {
         let pass = batch.pass;
-        batch.forward(false, |chunk| self.add(pass, chunk));
+        batch.forward(false, |piece| self.add(pass, piece));
         self.require_in_range(pass, &batch.forward_exit())
     }
 }

@@ -5,10 +5,13 @@ use std::cell::Cell;
 use bda_core::simd::LANES;
 use rayon::prelude::*;
 
-use super::chunk::{Chunk, Table};
+use super::backward::Backward;
+use super::chunk::Chunk;
 use super::moves::Direction;
 use super::plan::{BATCH_BYTES, Memo, Plan};
+use super::product::SHARED_FROM;
 use super::recursion::{Engine, Recursion};
+use super::sweep::Swept;
 use super::window::Window;
 
 /// Wrong guesses are replaced by their neighbours' results this often, before going in order.
@@ -35,12 +38,33 @@ pub(super) struct Ends {
     exit: Vec<f64>,
 }
 
+/// A chunk, and a sweep's results on it.
+#[derive(Default)]
+pub(super) struct Piece {
+    pub(super) chunk: Chunk,
+    pub(super) swept: Swept,
+}
+
+impl Piece {
+    /// Loads the rows of `window`, and carries `carry` through them.
+    pub(super) fn advance(
+        &mut self,
+        pass: Pass,
+        window: Window,
+        direction: Direction,
+        carry: &mut [f64],
+    ) {
+        let densities = self.chunk.load(pass.engine, pass.recursion, window);
+        self.swept.sweep(pass.recursion, &self.chunk, &densities, direction, carry);
+    }
+}
+
 /// Storage that a thread keeps between passes, since fresh pages are slow to touch.
 #[derive(Default)]
 pub(super) struct Workspace {
-    pub(super) chunks: Vec<Chunk>,
-    pub(super) backward: Table,
-    margin: Chunk,
+    pub(super) pieces: Vec<Piece>,
+    pub(super) backward: Backward,
+    margin: Piece,
 }
 
 /// Everything about a pass that its tasks share.
@@ -84,20 +108,20 @@ impl Batch<'_> {
         self.ends[direction as usize].exit = exit;
     }
 
-    /// Sweeps forward, and shows each chunk to `visit`. With `keep`, all stay in the workspace,
+    /// Sweeps forward, and shows each piece to `visit`. With `keep`, all stay in the workspace,
     /// and their number is returned.
-    pub(super) fn forward(&mut self, keep: bool, mut visit: impl FnMut(&Chunk)) -> usize {
+    pub(super) fn forward(&mut self, keep: bool, mut visit: impl FnMut(&Piece)) -> usize {
         let mut carry = self.enter(Direction::Forward);
-        let pieces = self.window.pieces(self.pass.plan.chunk_steps);
-        let (kept, chunks) = (if keep { pieces.len() } else { 1 }, &mut self.workspace.chunks);
-        chunks.resize_with(kept.max(chunks.len()), Chunk::default);
-        for (index, piece) in pieces.enumerate() {
-            let following = chunks[index.saturating_sub(1) % kept].following;
-            let chunk = &mut chunks[index % kept];
-            chunk.following = following;
-            chunk.load(self.pass.engine, self.pass.recursion, piece);
-            chunk.sweep(self.pass.recursion, Direction::Forward, &mut carry, None);
-            visit(chunk);
+        let windows = self.window.pieces(self.pass.plan.chunk_steps);
+        let (kept, pieces) = (if keep { windows.len() } else { 1 }, &mut self.workspace.pieces);
+        pieces.resize_with(kept.max(pieces.len()), Piece::default);
+        let mut following = [0; LANES];
+        for (index, window) in windows.enumerate() {
+            let piece = &mut pieces[index % kept];
+            piece.chunk.following = following;
+            piece.advance(self.pass, window, Direction::Forward, &mut carry);
+            following = piece.chunk.following;
+            visit(piece);
         }
         self.leave(Direction::Forward, carry);
         kept
@@ -153,7 +177,11 @@ impl Pass<'_> {
         ends: &mut [[Ends; 2]],
     ) -> Result<(), OutOfRange> {
         if let [task] = tasks {
-            return self.run_task(0, task, ends);
+            // Threads can share a product only from within their pool.
+            return match self.recursion.states() {
+                SHARED_FROM.. => rayon::scope(|_| self.run_task(0, task, ends)),
+                _ => self.run_task(0, task, ends),
+            };
         }
         (tasks.par_iter_mut().zip(ends.par_chunks_mut(self.plan.batches_per_task)).enumerate())
             .with_max_len(1)
@@ -176,7 +204,8 @@ impl Pass<'_> {
             task.add_batch(&mut Batch { pass: self, window, workspace: &mut workspace, ends })
         });
         // Buffers only grow, so passes of different shapes could otherwise add up.
-        let values: usize = workspace.chunks.iter().map(Chunk::capacity).sum();
+        let room = |piece: &Piece| piece.chunk.capacity() + piece.swept.capacity();
+        let values: usize = workspace.pieces.iter().map(room).sum();
         if values * size_of::<f64>() <= BATCH_BYTES * 3 / 2 {
             KEPT.set(workspace);
         }
@@ -232,13 +261,13 @@ impl Pass<'_> {
         let (states, segment) = (self.recursion.states(), self.plan.segment);
         let mut carry = vec![self.recursion.arithmetic.encode(1.0); states];
         let mut entries = vec![carry.repeat(LANES); self.plan.batches];
-        let (seams, mut chunk) = (self.engine.data.len().div_ceil(segment), Chunk::default());
+        let (seams, mut piece) = (self.engine.data.len().div_ceil(segment), Piece::default());
         for index in 1..seams {
             let seam = if direction == Direction::Forward { index } else { seams - index };
             let (left, entered) = Self::sides(direction, seam);
             let window =
                 Window { first: (left * segment) as isize, spacing: 0, lanes: 1, steps: segment };
-            self.carry_through(window, IN_ORDER_STEPS, direction, &mut carry, &mut chunk);
+            self.carry_through(window, IN_ORDER_STEPS, direction, &mut carry, &mut piece);
             let entry = entries[entered / LANES][entered % LANES..].iter_mut().step_by(LANES);
             entry.zip(&carry).for_each(|(entry, value)| *entry = *value);
         }
@@ -251,12 +280,9 @@ impl Pass<'_> {
         steps: usize,
         direction: Direction,
         carry: &mut [f64],
-        chunk: &mut Chunk,
+        piece: &mut Piece,
     ) {
-        let step = |piece| {
-            chunk.load(self.engine, self.recursion, piece);
-            chunk.sweep(self.recursion, direction, carry, None);
-        };
+        let step = |window| piece.advance(self, window, direction, carry);
         match direction {
             Direction::Forward => window.pieces(steps).for_each(step),
             Direction::Backward => window.pieces(steps).rev().for_each(step),

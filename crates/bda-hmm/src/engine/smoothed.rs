@@ -1,10 +1,11 @@
 //! The posterior over one chunk, as a collector sees it.
 
-use bda_core::simd::{self, LANES, Simd, f64x8, prelude::*};
+use bda_core::simd::{self, Simd, f64x8, prelude::*};
 use bda_core::{Rows, dispatch};
 use nalgebra::DMatrix;
 
 use super::arithmetic::{Arithmetic, Log, Scaled, Semiring};
+use super::backward::{Backward, Column};
 use super::chunk::Chunk;
 use super::lane::Lanes;
 use super::moves::{Direction, Moves};
@@ -14,7 +15,7 @@ use super::recursion::Recursion;
 pub(crate) struct Smoothed<'a> {
     pub(super) recursion: &'a Recursion<'a>,
     pub(super) chunk: &'a Chunk,
-    pub(super) posteriors: &'a [f64],
+    pub(super) backward: &'a Backward,
 }
 
 impl Smoothed<'_> {
@@ -25,17 +26,12 @@ impl Smoothed<'_> {
 
     /// γ, with a column per state.
     pub(crate) fn states(&self) -> Rows<'_> {
-        let table = Rows::from_columns(self.posteriors, self.recursion.states());
-        table.slice(LANES..table.len())
+        self.backward.columns(Column::Posterior)
     }
 
-    /// The predictors of the move into each row.
+    /// The predictors of the move out of each row.
     pub(crate) fn predictors(&self) -> Rows<'_> {
-        self.without_last_step(&self.chunk.predictors, self.recursion.chain.predictors().len())
-    }
-
-    fn without_last_step<'a>(&self, table: &'a [f64], width: usize) -> Rows<'a> {
-        Rows::from_columns(table, width).slice(0..self.chunk.window.len())
+        self.chunk.next_predictors()
     }
 
     /// Adds the expected number of sequences that start in each state. In a mixture every row does.
@@ -45,8 +41,8 @@ impl Smoothed<'_> {
 
     #[inline(always)]
     fn add_starts_with<S: Simd>(&self, simd: S, counts: &mut [f64]) {
-        let every = if self.recursion.chain.is_independent() { u8::MAX } else { 0 };
-        if every == 0 && self.chunk.starts.iter().all(|&lanes| lanes == 0) {
+        let every = self.chunk.always_reset;
+        if self.chunk.starts.iter().fold(every, |any, lanes| any | lanes) == 0 {
             return;
         }
         let (zero, states) = (f64x8::splat(simd, 0.0), self.states());
@@ -62,13 +58,8 @@ impl Smoothed<'_> {
         }
     }
 
-    /// α at the row before each row, and the factor that completes ξ.
     fn factors(&self) -> (Rows<'_>, Rows<'_>) {
-        let states = self.recursion.states();
-        (
-            self.without_last_step(&self.chunk.forward.vectors, states),
-            Rows::from_columns(&self.chunk.densities, states),
-        )
+        (self.backward.columns(Column::Before), self.backward.columns(Column::After))
     }
 
     /// Adds the expected number of moves between each pair of states.
@@ -93,7 +84,7 @@ impl Smoothed<'_> {
         }
     }
 
-    /// Writes ξ(from, to) for the move into each row.
+    /// Writes ξ(from, to) for the move out of each row.
     pub(crate) fn fill_move(&self, from: usize, to: usize, out: &mut [f64]) {
         self.visit_move(from, to, out);
     }
@@ -118,13 +109,8 @@ impl Smoothed<'_> {
     ) -> f64 {
         let (Recursion { chain, arithmetic, .. }, (before, after)) =
             (self.recursion, self.factors());
-        // A mixture's weights are already among the densities.
-        let fixed = arithmetic.encode(if chain.is_independent() {
-            1.0
-        } else {
-            chain.transitions()[(from, to)]
-        });
-        let first = (from * chain.states() + to) * (self.chunk.window.steps + 1);
+        let fixed = arithmetic.encode(chain.transitions()[(from, to)]);
+        let first = (from * chain.states() + to) * (self.chunk.window.steps + 1) + 1;
         let varying = self.chunk.varying.as_chunks().0.get(first..).unwrap_or_default();
         let (before, after) = (before.column(from).as_chunks().0, after.column(to).as_chunks().0);
         let (out, mut sum) = (out.as_chunks_mut().0, f64x8::splat(simd, 0.0));

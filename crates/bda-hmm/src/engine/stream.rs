@@ -4,6 +4,7 @@ use super::arithmetic::Arithmetic;
 use super::chunk::Chunk;
 use super::moves::Direction;
 use super::recursion::{Densities, Recursion};
+use super::sweep::Swept;
 use crate::chain::Chain;
 
 /// A filter that keeps nothing but its last vector.
@@ -11,6 +12,7 @@ use crate::chain::Chain;
 pub(crate) struct Stream<'a> {
     recursion: Recursion<'a>,
     chunk: Chunk,
+    swept: Swept,
     vector: Vec<f64>,
     attempt: Vec<f64>,
 }
@@ -24,6 +26,7 @@ impl<'a> Stream<'a> {
         Self {
             recursion: Recursion::new(chain, arithmetic),
             chunk: Chunk::default(),
+            swept: Swept::default(),
             attempt: vector.clone(),
             vector,
         }
@@ -36,10 +39,16 @@ impl<'a> Stream<'a> {
         row: &[f64],
         starts_sequence: bool,
     ) -> f64 {
-        self.chunk.load_row(densities, &self.recursion, row, starts_sequence);
+        let densities = self.chunk.load_row(densities, &self.recursion, row, starts_sequence);
         self.attempt.copy_from_slice(&self.vector);
-        self.chunk.sweep(&self.recursion, Direction::Forward, &mut self.attempt, None);
-        let total = self.chunk.forward.totals[1];
+        self.swept.sweep(
+            &self.recursion,
+            &self.chunk,
+            &densities,
+            Direction::Forward,
+            &mut self.attempt,
+        );
+        let total = self.swept.totals[0];
         let ln_predictive =
             self.chunk.shifts[0] + if self.is_scaled() { total.ln() } else { total };
         if ln_predictive.is_finite() {

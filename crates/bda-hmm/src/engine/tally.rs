@@ -4,8 +4,7 @@ use bda_core::dispatch;
 use bda_core::simd::{self, LANES, Simd, f64x8, prelude::*};
 
 use super::arithmetic::Arithmetic;
-use super::chunk::Chunk;
-use super::seams::{OutOfRange, Pass};
+use super::seams::{OutOfRange, Pass, Piece};
 use crate::{Error, Result};
 
 /// The log-likelihood of some rows.
@@ -28,42 +27,33 @@ impl Tally {
         *self = Self::new(self.pieces.is_some());
     }
 
-    pub(super) fn add(&mut self, pass: Pass, chunk: &Chunk) {
-        dispatch!(simd => self.add_steps(simd, pass, chunk));
+    pub(super) fn add(&mut self, pass: Pass, piece: &Piece) {
+        dispatch!(simd => self.add_steps(simd, pass, piece));
         if !self.total.is_finite() && pass.recursion.arithmetic != Arithmetic::Scaled {
-            self.find_fault(pass, chunk);
+            self.find_fault(pass, piece);
         }
     }
 
     #[inline(always)]
-    fn add_steps<S: Simd>(&mut self, simd: S, pass: Pass, chunk: &Chunk) {
+    fn add_steps<S: Simd>(&mut self, simd: S, pass: Pass, Piece { chunk, swept }: &Piece) {
         let (data, scaled) = (pass.engine.data, pass.recursion.arithmetic == Arithmetic::Scaled);
-        let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
-        let (mut sum, mut product, mut sequences) = (zero, one, chunk.sequences);
-        let (totals, shifts) =
-            (&chunk.forward.totals.as_chunks().0[1..], chunk.shifts.as_chunks().0);
-        for (step, ((total, shift), &ends)) in
-            totals.iter().zip(shifts).zip(&chunk.ends).enumerate()
-        {
-            let total = f64x8::load_array_ref(simd, total);
-            sum += f64x8::load_array_ref(simd, shift);
-            if scaled {
-                product *= total
-            } else {
-                sum += total
-            }
-            // A logarithm is taken only when a sum is due or the product could soon underflow.
+        let (totals, shifts) = (swept.totals.as_chunks().0, chunk.shifts.as_chunks().0);
+        // Sequences need telling apart only if they are to be listed, weighted or left out.
+        if self.pieces.is_none() && !data.is_weighted() && chunk.window.is_within(data.len()) {
+            self.total += ln_likelihoods(simd, scaled, totals, shifts).reduce_sum();
+            return;
+        }
+        let (mut open, mut sequences, mut first) = ([0.0; LANES], chunk.sequences, 0);
+        for (step, &ends) in chunk.ends.iter().enumerate() {
             let mut due = if step + 1 == totals.len() { u8::MAX } else { ends };
-            if scaled && (due != 0 || product.simd_lt(1e-150).any_true()) {
-                (sum, product) = (sum + simd::ln(product), one);
-            }
             if due == 0 {
                 continue;
             }
-            let mut sums = sum.to_array();
+            let run = ln_likelihoods(simd, scaled, &totals[first..=step], &shifts[first..=step]);
+            (open, first) = ((run + f64x8::load_array(simd, open)).to_array(), step + 1);
             while due != 0 {
                 let lane = due.trailing_zeros() as usize % LANES;
-                let (sequence, piece) = (sequences[lane], std::mem::take(&mut sums[lane]));
+                let (sequence, piece) = (sequences[lane], std::mem::take(&mut open[lane]));
                 if sequence < data.count() {
                     let weight = data.weight(sequence);
                     self.total += if weight > 0.0 { weight * piece } else { 0.0 };
@@ -74,15 +64,12 @@ impl Tally {
                 sequences[lane] += 1;
                 due &= due - 1;
             }
-            sum = f64x8::load_array(simd, sums);
         }
     }
 
-    fn find_fault(&mut self, pass: Pass, chunk: &Chunk) {
-        let data = pass.engine.data;
-        for (place, (total, shift)) in
-            chunk.forward.totals[LANES..].iter().zip(chunk.shifts.iter()).enumerate()
-        {
+    fn find_fault(&mut self, pass: Pass, piece: &Piece) {
+        let (data, Piece { chunk, swept }) = (pass.engine.data, piece);
+        for (place, (total, shift)) in swept.totals.iter().zip(chunk.shifts.iter()).enumerate() {
             let (row, term) =
                 (chunk.window.start(place % LANES) as usize + place / LANES, total + shift);
             let is_first = !term.is_finite() && self.fault.is_none_or(|(first, _)| row < first);
@@ -133,4 +120,30 @@ impl Tally {
         self.pieces.iter().flatten().for_each(|&(sequence, piece)| sums[sequence] += piece);
         sums
     }
+}
+
+/// Each lane's log-likelihood over a run of steps.
+#[inline(always)]
+fn ln_likelihoods<S: Simd>(
+    simd: S,
+    scaled: bool,
+    totals: &[[f64; LANES]],
+    shifts: &[[f64; LANES]],
+) -> f64x8<S> {
+    let (mut sum, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
+    let (mut product, shifts) = (one, &shifts[..totals.len()]);
+    for step in 0..totals.len() {
+        let total = f64x8::load_array_ref(simd, &totals[step]);
+        sum += f64x8::load_array_ref(simd, &shifts[step]);
+        if !scaled {
+            sum += total;
+            continue;
+        }
+        product *= total;
+        // A logarithm is taken only when the product could soon underflow.
+        if product.simd_lt(1e-150).any_true() {
+            (sum, product) = (sum + simd::ln(product), one);
+        }
+    }
+    if scaled { sum + simd::ln(product) } else { sum }
 }

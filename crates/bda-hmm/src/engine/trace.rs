@@ -4,11 +4,11 @@ use bda_core::simd::LANES;
 
 use super::arithmetic::Arithmetic;
 use super::chooser::{Chooser, States};
-use super::chunk::Chunk;
+
 use super::moves::Direction;
 use super::plan::{Memo, Plan};
 use super::recursion::{Engine, Recursion};
-use super::seams::{Batch, OutOfRange, Pass, Task};
+use super::seams::{Batch, OutOfRange, Pass, Piece, Task};
 use super::tally::Tally;
 
 /// How far past its end a segment looks, at least and at most, to guess the state that follows it.
@@ -82,18 +82,18 @@ impl Task for Tracer<'_> {
 
     fn add_batch(&mut self, batch: &mut Batch) -> Result<(), OutOfRange> {
         let pass = batch.pass;
-        let kept = batch.forward(true, |chunk| self.tally.add(pass, chunk));
+        let kept = batch.forward(true, |piece| self.tally.add(pass, piece));
         self.tally.require_in_range(pass, &batch.forward_exit())?;
         let mut next = self.guess_next(batch, kept);
         next[LANES - 1] = *self.next.get_or_insert(next[LANES - 1]);
 
         // Each round settles at least one more lane, from the last back. One nearly always does.
-        let mut states = Vec::new();
         loop {
             let mut current = next;
-            for chunk in batch.workspace.chunks[..kept].iter().rev() {
-                current = self.chooser.trace(chunk, current, &mut states);
-                chunk.window.scatter(states.as_flattened(), self.first_row, self.path);
+            for piece in batch.workspace.pieces[..kept].iter().rev() {
+                let written = piece.chunk.window.first as usize - self.first_row;
+                let path = self.path.get_mut(written..).unwrap_or_default();
+                current = self.chooser.trace(piece, current, path);
             }
             let mut settled = true;
             for lane in (1..LANES).filter(|&lane| pass.is_joined(batch.window.start(lane) as usize))
@@ -110,7 +110,7 @@ impl Task for Tracer<'_> {
 impl Tracer<'_> {
     /// Paths traced back from different states soon meet, so any start a little later will do.
     fn guess_next(&self, batch: &mut Batch, kept: usize) -> States {
-        let Pass { engine, recursion, plan } = batch.pass;
+        let pass @ Pass { engine, recursion, plan } = batch.pass;
         if engine.chain.is_independent() {
             return [0; LANES];
         }
@@ -120,16 +120,15 @@ impl Tracer<'_> {
             .clamp(LOOK_AHEAD.0, LOOK_AHEAD.1)
             .min(plan.segment / 2);
         let steps = steps.min(batch.pass.reach(batch.window, Direction::Backward));
-        let pieces = batch.window.approach(Direction::Backward, steps).pieces(plan.chunk_steps);
-        let (mut carry, count) = (batch.forward_exit(), pieces.len());
-        let chunks = &mut batch.workspace.chunks;
-        chunks.resize_with(chunks.len().max(kept + count), Chunk::default);
-        let chunks = &mut chunks[kept..kept + count];
-        for (chunk, piece) in chunks.iter_mut().zip(pieces) {
-            chunk.load(engine, recursion, piece);
-            chunk.sweep(recursion, Direction::Forward, &mut carry, None);
+        let windows = batch.window.approach(Direction::Backward, steps).pieces(plan.chunk_steps);
+        let (mut carry, count) = (batch.forward_exit(), windows.len());
+        let pieces = &mut batch.workspace.pieces;
+        pieces.resize_with(pieces.len().max(kept + count), Piece::default);
+        let pieces = &mut pieces[kept..kept + count];
+        for (piece, window) in pieces.iter_mut().zip(windows) {
+            piece.advance(pass, window, Direction::Forward, &mut carry);
         }
-        let (free, mut states) = ([recursion.states() as u32; LANES], Vec::new());
-        chunks.iter().rev().fold(free, |next, chunk| self.chooser.trace(chunk, next, &mut states))
+        let free = [recursion.states() as u32; LANES];
+        pieces.iter().rev().fold(free, |next, piece| self.chooser.trace(piece, next, &mut []))
     }
 }

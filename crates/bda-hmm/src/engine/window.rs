@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use bda_core::dispatch;
-use bda_core::simd::LANES;
+use bda_core::simd::{LANES, Simd, f64x8, prelude::*};
+use bda_core::{Rows, dispatch};
 
 use super::moves::Direction;
 
@@ -25,8 +25,14 @@ impl Window {
         self.lanes * self.steps
     }
 
+    #[inline]
     pub(super) fn start(self, lane: usize) -> isize {
         self.first + (lane * self.spacing) as isize
+    }
+
+    /// Whether every place holds one of the first `rows` rows.
+    pub(super) fn is_within(self, rows: usize) -> bool {
+        self.first >= 0 && self.start(self.lanes - 1) as usize + self.steps <= rows
     }
 
     /// The `steps` steps that a sweep in `direction` meets just before this window.
@@ -63,35 +69,68 @@ impl Window {
     /// Copies `column` into lane order. Places outside the data repeat its first row, which any
     /// model that can produce the data can start with.
     pub(super) fn gather(self, column: &[f64], out: &mut [f64]) {
-        if self.first < 0 || self.start(self.lanes - 1) as usize + self.steps > column.len() {
-            out.fill(column[0]);
+        if self.lanes == LANES && self.is_within(column.len()) {
+            let lane = |lane| &column[self.start(lane) as usize..][..self.steps];
+            let lanes: [_; LANES] = std::array::from_fn(lane);
+            return dispatch!(simd => interleave(simd, lanes, out.as_chunks_mut().0));
         }
+        out.fill(column[0]);
         for lane in 0..self.lanes {
             let (rows, step) = self.overlap(lane, 0..column.len());
-            if self.lanes == LANES {
-                for (cell, value) in
-                    out.as_chunks_mut::<LANES>().0[step..].iter_mut().zip(&column[rows])
-                {
-                    cell[lane % LANES] = *value;
-                }
-            } else {
+            if self.lanes == 1 {
                 out[step..][..rows.len()].copy_from_slice(&column[rows]);
+            } else {
+                let cells = out.as_chunks_mut::<LANES>().0[step..].iter_mut();
+                cells.zip(&column[rows]).for_each(|(cell, value)| cell[lane % LANES] = *value);
             }
         }
     }
 
-    /// Copies `values` out of lane order into `out`, which holds the rows from `first_row` on.
-    pub(super) fn scatter<T: Copy>(self, values: &[T], first_row: usize, out: &mut [T]) {
-        let cells = values.as_chunks::<LANES>().0;
-        dispatch!(_ => for lane in 0..LANES {
-            let (rows, step) = self.overlap(lane, first_row..first_row + out.len());
-            // Whole vectors are stored, so that many more cache misses can be under way at once.
-            let (runs, rest) = out[rows.start - first_row..rows.end - first_row].as_chunks_mut::<LANES>();
-            let (whole, last) = cells[step..].split_at(runs.len() * LANES);
-            for (run, [a, b, c, d, e, f, g, h]) in runs.iter_mut().zip(whole.as_chunks().0) {
-                *run = [a[lane], b[lane], c[lane], d[lane], e[lane], f[lane], g[lane], h[lane]];
+    /// Copies `columns` out of lane order into `out`, which has `width` values for each row from
+    /// `first_row` on. Rows that it has no room for are left out.
+    pub(super) fn scatter(self, columns: Rows, first_row: usize, width: usize, out: &mut [f64]) {
+        let cells: Vec<_> =
+            (0..columns.width()).map(|at| columns.column(at).as_chunks::<LANES>().0).collect();
+        let (fours, rest) = cells.as_chunks::<4>();
+        // Backward, as the chunks come, so that each lane is one stream through memory.
+        dispatch!(_ => for step in (0..self.steps).rev() {
+            let mut places = [0; LANES];
+            for (lane, place) in places.iter_mut().enumerate() {
+                let row = (self.start(lane) as usize + step).checked_sub(first_row);
+                *place = row.map_or(out.len(), |row| row * width);
             }
-            rest.iter_mut().zip(last).for_each(|(value, cell)| *value = cell[lane]);
+            for (index, [a, b, c, d]) in fours.iter().enumerate() {
+                let [a, b, c, d] = [&a[step], &b[step], &c[step], &d[step]];
+                for lane in 0..LANES {
+                    let place = places[lane] + 4 * index;
+                    if let Some(out) = out.get_mut(place..place + 4) {
+                        out.copy_from_slice(&[a[lane], b[lane], c[lane], d[lane]]);
+                    }
+                }
+            }
+            for (index, column) in rest.iter().enumerate() {
+                for lane in 0..LANES {
+                    if let Some(out) = out.get_mut(places[lane] + 4 * fours.len() + index) {
+                        *out = column[step][lane];
+                    }
+                }
+            }
         });
+    }
+}
+
+/// Reading all the lanes together keeps eight cache misses under way at once.
+#[inline(always)]
+fn interleave<S: Simd>(simd: S, mut lanes: [&[f64]; LANES], out: &mut [[f64; LANES]]) {
+    for lane in &mut lanes {
+        *lane = &lane[..out.len()];
+    }
+    for (step, cell) in out.iter_mut().enumerate() {
+        f64x8::from_fn(
+            simd,
+            #[inline(always)]
+            |lane| lanes[lane][step],
+        )
+        .store_array(cell);
     }
 }

@@ -16,7 +16,7 @@ use crate::{Criteria, Hmm, Result, Sequences};
 #[derive(Debug, Clone)]
 pub struct Fitted<E = Product> {
     /// The model. From variational Bayes and Gibbs sampling, it is the posterior mean.
-    pub hmm: Hmm<E>,
+    pub model: Hmm<E>,
     /// Its likelihood, its number of free parameters, AIC and BIC.
     pub criteria: Criteria,
     /// Why the fit ended.
@@ -68,7 +68,7 @@ impl<E: Emissions> Fitted<E> {
             self.posterior.is_none(),
             "a posterior has credible intervals, not standard errors"
         );
-        let (model, counted) = (self.hmm.for_data(data)?, data.after(self.setup.condition_on));
+        let (model, counted) = (self.model.for_data(data)?, data.after(self.setup.condition_on));
         standard_errors(Em::new(&counted, &self.setup.rules), &model, &self.setup.start)
     }
 
@@ -88,9 +88,10 @@ impl<E: Emissions> Fitted<E> {
 
 impl Fitted {
     pub(super) fn typed<E: Emissions>(self, like: &E) -> Fitted<E> {
-        let Self { hmm, criteria, stop, trace, starts, collapsed, priors, posterior, setup } = self;
+        let Self { model, criteria, stop, trace, starts, collapsed, priors, posterior, setup } =
+            self;
         Fitted {
-            hmm: hmm.typed(like),
+            model: model.typed(like),
             criteria,
             stop,
             trace,

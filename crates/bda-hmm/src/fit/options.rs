@@ -58,7 +58,7 @@ pub enum Hold {
 /// let counts = [2.0, 1.0, 3.0, 2.0, 21.0, 19.0, 20.0, 2.0, 1.0, 3.0];
 /// let fitted = Fit::new().stationary().search(vec![Poisson::default(); 2], &Sequences::new(&counts))?;
 /// assert_eq!(fitted.stop, Stop::Converged);
-/// assert!((fitted.hmm.emissions()[1].rate() - 20.0).abs() < 1e-3);
+/// assert!((fitted.model.emissions()[1].rate() - 20.0).abs() < 1e-3);
 /// # Ok::<(), bda_hmm::Error>(())
 /// ```
 #[derive(Default)]

@@ -203,7 +203,7 @@ impl Fit<'_> {
             stop: summit.stop,
             trace: summit.trace,
             setup: Arc::new(setup),
-            hmm,
+            model: hmm,
             starts,
             posterior,
         })

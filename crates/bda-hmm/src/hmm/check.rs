@@ -1,14 +1,21 @@
 //! Checking a model against data: pseudo-residuals, and the lengths of stays.
 
+use std::ops::Range;
+
+use bda_core::SeededRng;
 use nalgebra::DMatrix;
-use rand::Rng;
+use rand::{Rng, SeedableRng};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Hmm;
-use super::forecast::{Component, Components, plain_marginal};
+use super::marginals::{Component, Components, plain_marginal};
 use crate::emission::Emissions;
 use crate::residuals::{quantile_residual, randomised_residual};
-use crate::{Result, Sequences};
+use crate::{Posteriors, Result, Sequences};
+
+/// Residuals are worked out in parts of this many rows, each with a random stream of its own.
+const PART: usize = 4096;
 
 /// The stays in one state that ended at a length in one range.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -32,7 +39,9 @@ impl<E: Emissions> Hmm<E> {
     /// # Errors
     /// As [`posteriors`](Self::posteriors), or if a family has no marginal distribution.
     pub fn residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
-        self.for_data(data)?.residuals_checked(data, rng)
+        // A residual is of what the rows before it foretell, whatever is known of their states.
+        let filtered = self.filtered(&data.bare())?;
+        self.erased().residuals_given(data, &filtered, rng.next_u64())
     }
 
     /// For each state, the lengths of its stays against the model's, along a path drawn from the
@@ -70,22 +79,52 @@ impl<E: Emissions> Hmm<E> {
 }
 
 impl Hmm {
-    fn residuals_checked(&self, data: &Sequences, rng: &mut dyn Rng) -> Result<DMatrix<f64>> {
-        let (responses, mut filter) = (self.emissions.response_columns(), self.filter());
-        let mut residuals = DMatrix::repeat(data.len(), responses.len(), f64::NAN);
+    fn residuals_given(
+        &self,
+        data: &Sequences,
+        filtered: &Posteriors,
+        seed: u64,
+    ) -> Result<DMatrix<f64>> {
+        let part = |first: usize| {
+            let rows = first..data.len().min(first + PART);
+            self.residuals_of(
+                data,
+                filtered,
+                rows,
+                &mut SeededRng::seed_from_u64(seed ^ first as u64),
+            )
+        };
+        let parts: Vec<_> = (0..data.len()).into_par_iter().step_by(PART).map(part).collect();
+        let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
+        let responses = self.emissions.response_columns().len();
+        Ok(DMatrix::from_row_iterator(data.len(), responses, parts.into_iter().flatten()))
+    }
+
+    /// The residuals of `rows`, one row after another.
+    fn residuals_of(
+        &self,
+        data: &Sequences,
+        filtered: &Posteriors,
+        rows: Range<usize>,
+        rng: &mut dyn Rng,
+    ) -> Result<Vec<f64>> {
+        let (responses, emitted) = (self.emissions.response_columns(), self.emissions.width());
         let mut components = Components::new(self, plain_marginal(self));
-        for sequence in data.ranges() {
-            filter.restart();
-            for index in sequence {
-                let row: Vec<_> = data.rows().row(index).collect();
-                let states = filter.next_probabilities(&row[self.emissions.width()..]);
-                for (response, each) in components.at(&row)?.iter().enumerate() {
-                    if !each.is_empty() && !row[responses[response]].is_nan() {
-                        residuals[(index, response)] =
-                            residual(states.as_slice(), each, row[responses[response]], rng);
-                    }
-                }
-                filter.update(&row).map_err(|error| error.relocated(|_| index, |column| column))?;
+        let (mut sequence, mut row, mut residuals) =
+            (data.sequence_of(rows.start), Vec::new(), Vec::new());
+        for index in rows {
+            row.clear();
+            row.extend(data.rows().row(index));
+            sequence += usize::from(index == data.start_of(sequence + 1));
+            let before = (index > data.start_of(sequence)).then(|| filtered.row(index - 1));
+            let states = self.chain.advance(before, &row[emitted..]);
+            for (each, &column) in components.at(&row)?.iter().zip(&responses) {
+                let is_missing = each.is_empty() || row[column].is_nan();
+                residuals.push(if is_missing {
+                    f64::NAN
+                } else {
+                    residual(states.as_slice(), each, row[column], rng)
+                });
             }
         }
         Ok(residuals)

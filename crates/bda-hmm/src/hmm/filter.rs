@@ -4,6 +4,7 @@ use bda_core::Rows;
 use nalgebra::DVector;
 
 use super::Hmm;
+use super::model::require_predictor;
 use crate::emission::{Emissions, Product};
 use crate::engine::Stream;
 use crate::error::ensure;
@@ -58,9 +59,8 @@ impl Filter<'_> {
         self.emissions
             .check(Rows::from_row(row))
             .map_err(|error| error.relocated(|_| index, |column| column))?;
-        (emitted..width).try_for_each(|column| {
-            super::require_predictor(row[column], index == 0, index, column)
-        })?;
+        (emitted..width)
+            .try_for_each(|column| require_predictor(row[column], index == 0, index, column))?;
         match self.stream.push(&self.emissions, row, index == 0) {
             f64::NEG_INFINITY => Err(Error::Impossible { row: index }),
             ln_predictive if ln_predictive.is_finite() => {
@@ -86,6 +86,6 @@ impl Filter<'_> {
 
     /// The probability of each state at the next row, whose transition `predictors` these are.
     pub fn next_probabilities(&self, predictors: &[f64]) -> DVector<f64> {
-        self.chain.advance((self.rows > 0).then(|| self.probabilities()).as_ref(), predictors)
+        self.chain.advance((self.rows > 0).then_some(self.probabilities().as_slice()), predictors)
     }
 }

@@ -51,7 +51,17 @@ impl<E: Emissions> Hmm<E> {
     /// # Errors
     /// As [`ln_likelihood`](Self::ln_likelihood), or [`Error::Impossible`](crate::Error::Impossible).
     pub fn posteriors(&self, data: &Sequences) -> Result<Posteriors> {
-        let (tally, table) = self.for_data(data)?.engine(data).posterior_table::<false>();
+        let (tally, table) = self.for_data(data)?.engine(data).smoothed_table(0);
+        tally.possible().map(|_| table)
+    }
+
+    /// α: the probability of each state at each row, given its sequence up to that row. For rows
+    /// that arrive one at a time, see [`filter`](Self::filter).
+    ///
+    /// # Errors
+    /// As [`posteriors`](Self::posteriors).
+    pub fn filtered(&self, data: &Sequences) -> Result<Posteriors> {
+        let (tally, table) = self.for_data(data)?.engine(data).filtered_table();
         tally.possible().map(|_| table)
     }
 
@@ -67,7 +77,12 @@ impl<E: Emissions> Hmm<E> {
             entries <= 1 << 30,
             "the pair posteriors would have {entries} entries; the limit is 2³⁰"
         );
-        let (tally, table) = self.for_data(data)?.engine(data).posterior_table::<true>();
+        let mut model = self.for_data(data)?;
+        if model.chain.is_independent() {
+            // The engine follows no moves in a mixture, but does in the chain that equals it.
+            model.chain = Chain::new(self.initial().as_slice(), self.transitions().clone())?;
+        }
+        let (tally, table) = model.engine(data).pair_table();
         tally.possible().map(|_| table)
     }
 

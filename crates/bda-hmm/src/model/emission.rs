@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::reading::require_distinct;
 use crate::emission::Block;
 use crate::emission::catalogue::{CATALOGUE, Entry, Form};
 use crate::error::ensure;
@@ -182,12 +183,12 @@ impl Emission {
             self.symbols.is_some() == (family == "categorical"),
             "the categorical family lists its symbols, and no other does"
         );
-        super::schema::require_distinct("symbol", self.symbols.iter().flatten())?;
+        require_distinct("symbol", self.symbols.iter().flatten())?;
         let given = self
             .inputs()
             .into_iter()
             .filter_map(|input| if let Input::Column(name) = input { Some(name) } else { None });
-        super::schema::require_distinct("column", given)
+        require_distinct("column", given)
     }
 
     /// One state of the right shape.

@@ -2,40 +2,16 @@
 
 use std::str::FromStr;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::schema::require_distinct;
+use super::reading::{read, require_distinct};
 use super::{Model, NamedHmm, NamedMarkov, NamedStateSpace};
 use crate::error::ensure;
 use crate::{Error, Result};
 
 /// The version of the model file that is written. Every earlier one can still be read.
 pub const FORMAT: u64 = 1;
-
-/// Reads `value`, and says where in it any fault lies. `place` is its own path, if it has one.
-pub(super) fn read<T: DeserializeOwned>(value: Value, place: &str) -> Result<T> {
-    serde_path_to_error::deserialize(value).map_err(|error| {
-        let path = error.path().to_string();
-        let path = [place, &path]
-            .into_iter()
-            .filter(|part| !["", "."].contains(part))
-            .collect::<Vec<_>>()
-            .join(".");
-        Error::Invalid(if path.is_empty() {
-            error.inner().to_string()
-        } else {
-            format!("in {path}: {}", error.inner())
-        })
-    })
-}
-
-impl From<serde_json::Error> for Error {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Invalid(error.to_string())
-    }
-}
 
 impl Model {
     /// The contents of its model file.

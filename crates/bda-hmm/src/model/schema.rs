@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::emission::{Emission, Input};
+use super::reading::require_distinct;
 use crate::emission::Product;
 use crate::error::ensure;
 use crate::{Error, Hold, Prior, Result};
@@ -25,21 +26,6 @@ pub struct Column {
 pub struct Schema {
     emissions: Vec<Emission>,
     transition_predictors: Vec<String>,
-}
-
-pub(super) fn require_distinct(
-    what: &str,
-    names: impl IntoIterator<Item = impl AsRef<str>>,
-) -> Result<()> {
-    let mut seen = HashSet::new();
-    for name in names {
-        ensure!(
-            seen.insert(name.as_ref().to_owned()),
-            "the {what} `{}` is given twice",
-            name.as_ref()
-        );
-    }
-    Ok(())
 }
 
 impl Schema {

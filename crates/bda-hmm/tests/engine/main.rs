@@ -82,9 +82,17 @@ proptest! {
 
 #[test]
 fn any_number_of_states_matches_the_recursion_across_seams() {
-    for (states, rows) in
-        [(2, 30_011), (3, 9000), (4, 12_345), (5, 700), (6, 5000), (7, 6000), (13, 4200), (50, 900)]
-    {
+    for (states, rows) in [
+        (2, 30_011),
+        (3, 9000),
+        (4, 12_345),
+        (5, 700),
+        (6, 5000),
+        (7, 6000),
+        (13, 4200),
+        (50, 900),
+        (190, 110),
+    ] {
         let hmm = sticky(states);
         let mut x = simulate(&hmm, &[rows], 1);
         x.iter_mut().step_by(97).for_each(|x| *x = f64::NAN);
@@ -246,6 +254,16 @@ fn an_impossible_sequence_names_its_first_impossible_row() {
         assert_eq!(hmm.posteriors(&data), Err(Error::Impossible { row }));
         assert_eq!(hmm.sample_path(&data, &mut rng(0)), Err(Error::Impossible { row }));
     }
+}
+
+#[test]
+fn a_sequence_of_weight_zero_may_be_impossible() {
+    let emissions = [[1.0, 0.0], [0.0, 1.0]].map(|p| Categorical::new(p).unwrap()).to_vec();
+    let hmm = Hmm::new([1.0, 0.0], dmatrix![0.9, 0.1; 0.0, 1.0], emissions).unwrap();
+    let x = [0.0, 0.0, 1.0, 0.0, 0.0, 1.0, 1.0, 0.0, 0.0, 1.0, 1.0];
+    let data = Sequences::new(&x).with_lengths(&[7, 4]).unwrap().with_weights(&[0.0, 1.0]).unwrap();
+    let counts = hmm.expected_counts(&data).unwrap();
+    assert!((counts.moves - dmatrix![1.0, 1.0; 0.0, 1.0]).amax() < 1e-14);
 }
 
 #[test]

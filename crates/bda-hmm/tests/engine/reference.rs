@@ -2,7 +2,7 @@
 
 use bda_hmm::family::{Family, LogDensity};
 use bda_hmm::nalgebra::DMatrix;
-use bda_hmm::{Hmm, Sequences};
+use bda_hmm::{Hmm, Posteriors, Sequences};
 
 pub(crate) fn ln_sum(terms: impl Iterator<Item = f64>) -> f64 {
     let terms: Vec<_> = terms.collect();
@@ -23,6 +23,7 @@ pub(crate) struct Terms<'a, F> {
 /// What the engine must agree with.
 pub(crate) struct Answer {
     pub(crate) sequences: Vec<f64>,
+    pub(crate) filtered: DMatrix<f64>,
     pub(crate) posteriors: DMatrix<f64>,
     pub(crate) moves: DMatrix<f64>,
     pub(crate) best: f64,
@@ -73,7 +74,7 @@ impl<F: Family> Terms<'_, F> {
         let states = self.hmm.states();
         let (posteriors, moves) =
             (DMatrix::zeros(self.data.len(), states), DMatrix::zeros(states, states));
-        Answer { sequences: Vec::new(), posteriors, moves, best: 0.0 }
+        Answer { sequences: Vec::new(), filtered: posteriors.clone(), posteriors, moves, best: 0.0 }
     }
 
     /// Every path of `len` steps.
@@ -98,6 +99,14 @@ impl<F: Family> Terms<'_, F> {
                     .for_each(|(row, &state)| answer.posteriors[(row, state as usize)] += share);
                 path.windows(2)
                     .for_each(|pair| answer.moves[(pair[0] as usize, pair[1] as usize)] += share);
+            }
+            for (step, row) in rows.clone().enumerate() {
+                let heads = self.paths(step + 1);
+                let joint = |head: &Vec<u32>| self.sequence_joint(rows.start, head);
+                let total = ln_sum(heads.iter().map(joint));
+                for head in &heads {
+                    answer.filtered[(row, head[step] as usize)] += (joint(head) - total).exp();
+                }
             }
             answer.sequences.push(total);
             answer.best += joints.into_iter().fold(f64::NEG_INFINITY, f64::max);
@@ -129,9 +138,10 @@ impl<F: Family> Terms<'_, F> {
             for (step, row) in rows.clone().enumerate().rev() {
                 let smoothed =
                     normalised(over(&|state| filtered[step].0[state] + backward[state])).0;
-                states
-                    .clone()
-                    .for_each(|state| answer.posteriors[(row, state)] = smoothed[state].exp());
+                for state in states.clone() {
+                    answer.posteriors[(row, state)] = smoothed[state].exp();
+                    answer.filtered[(row, state)] = filtered[step].0[state].exp();
+                }
                 if step > 0 {
                     let (onward, mut pairs) =
                         (over(&|to| self.emission(row, to) + backward[to]), self.moves(row));
@@ -167,20 +177,24 @@ impl<F: Family> Terms<'_, F> {
             assert!(hmm.posteriors(data).is_err() && hmm.viterbi(data).is_err(), "{case}");
             return;
         }
-        let posteriors = hmm.posteriors(data).unwrap();
-        for (got, want) in posteriors.matrix().iter().zip(&answer.posteriors) {
-            assert!(
-                (got - want).abs() <= 1e-9 * want + 1e-29,
-                "{case}: a posterior is {got}, not {want}"
-            );
-        }
-        if !hmm.chain().is_independent() {
-            for (got, want) in hmm.expected_counts(data).unwrap().moves.iter().zip(&answer.moves) {
+        let all_near = |what: &str, got: DMatrix<f64>, want: &DMatrix<f64>| {
+            for (got, want) in got.iter().zip(want) {
                 assert!(
                     (got - want).abs() <= 1e-9 * want + 1e-29,
-                    "{case}: a count is {got}, not {want}"
+                    "{case}: {what} is {got}, not {want}"
                 );
             }
+        };
+        let table = |table: bda_hmm::Result<Posteriors>| table.unwrap().matrix().into_owned();
+        all_near("a posterior", table(hmm.posteriors(data)), &answer.posteriors);
+        all_near("a filtered probability", table(hmm.filtered(data)), &answer.filtered);
+        if !hmm.chain().is_independent() {
+            all_near("a count", hmm.expected_counts(data).unwrap().moves, &answer.moves);
+        }
+        if hmm.states() <= 5 {
+            let sums = hmm.pair_posteriors(data).unwrap().matrix().row_sum();
+            let sums = DMatrix::from_row_slice(hmm.states(), hmm.states(), sums.as_slice());
+            all_near("a sum of pair posteriors", sums, &answer.moves);
         }
         let path = hmm.viterbi(data).unwrap();
         near("the best path's stated density", path.ln_joint, answer.best);

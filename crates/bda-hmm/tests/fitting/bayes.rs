@@ -44,7 +44,7 @@ fn with_one_state_all_is_conjugate() {
     let x = [3.0, 0.0, 7.0, f64::NAN, 4.0];
     let (data, one) = (Sequences::new(&x), vec![Poisson::default()]);
     assert_near(
-        with(Method::Map).search(one.clone(), &data).unwrap().hmm.emissions()[0].rate(),
+        with(Method::Map).search(one.clone(), &data).unwrap().model.emissions()[0].rate(),
         15.0 / 4.5,
         1e-12,
     );
@@ -93,7 +93,7 @@ fn the_bound_is_just_under_the_evidence_and_picks_the_states() {
             .select(vec![Normal::default()], 1..=4, &Sequences::new(&rows))
             .unwrap()
             .best()
-            .hmm
+            .model
             .states(),
         2
     );
@@ -105,15 +105,15 @@ fn posterior_means_come_in_order_with_their_own_intervals() {
     for method in [Method::Variational, Method::Gibbs] {
         let options = Fit::new().method(method).starts(4).draws(200);
         let fitted = options.search(vec![Poisson::default(); 4], &Sequences::new(&rows)).unwrap();
-        assert!(fitted.hmm.emissions().is_sorted_by_key(Poisson::rate));
+        assert!(fitted.model.emissions().is_sorted_by_key(Poisson::rate));
         let intervals = fitted.posterior.unwrap().intervals(0.99).unwrap();
         let holds = |index: usize, entry: usize, x| {
             intervals[index].1[entry].is_some_and(|[low, high]| low < x && x < high)
         };
-        for (state, emission) in fitted.hmm.emissions().iter().enumerate() {
+        for (state, emission) in fitted.model.emissions().iter().enumerate() {
             assert!(
                 holds(5 + state, 0, emission.rate())
-                    && holds(1 + state, state, fitted.hmm.transitions()[(state, state)])
+                    && holds(1 + state, state, fitted.model.transitions()[(state, state)])
             );
         }
     }
@@ -131,8 +131,8 @@ fn gibbs_matches_enumeration() {
     let options =
         Fit::new().method(Method::Gibbs).prior(Prior::new().sticky(2.0).emission(0, gamma_prior()));
     let fitted = options.draws(16_000).refine(&start, &Sequences::new(&x)).unwrap();
-    assert_near(fitted.hmm.emissions()[0].rate(), mean(0), 0.05);
-    assert_near(fitted.hmm.transitions()[(0, 0)], mean(1), 0.008);
+    assert_near(fitted.model.emissions()[0].rate(), mean(0), 0.05);
+    assert_near(fitted.model.transitions()[(0, 0)], mean(1), 0.008);
     assert!(fitted.posterior.unwrap().draws().unwrap().max_rhat < 1.01);
 }
 
@@ -193,7 +193,7 @@ fn gibbs_draws_the_missing_part_of_a_row() {
         Fit::new().method(Method::Gibbs).prior(Prior::new().emission(0, prior)).draws(12_000);
     let fitted = options.refine(&start, &Sequences::new(&rows)).unwrap();
     // The second column is never seen, so its regression on the first keeps its prior slope of 0.8.
-    let mean = fitted.hmm.emissions()[0].mean();
+    let mean = fitted.model.emissions()[0].mean();
     assert_near(mean[0], 22.0 / 13.0, 0.02);
     assert_near(mean[1], 0.8 * 22.0 / 13.0, 0.15);
 }

@@ -18,7 +18,7 @@ fn one_step_is_the_weighted_update() {
         start.expected_counts(&data).unwrap(),
     );
     let fitted = Fit::new().em_steps(1).refine(&start, &data).unwrap();
-    let (hmm, weights) = (fitted.hmm, weights.column(1));
+    let (hmm, weights) = (fitted.model, weights.column(1));
     let mean = |column| rows.column(column).dot(&weights) / weights.sum();
     let variance = rows.column(0).map(|x| (x - mean(0)).powi(2)).dot(&weights) / weights.sum();
     assert_near(hmm.emissions().0[1].mean(), mean(0), 1e-12);
@@ -78,12 +78,12 @@ fn a_stationary_start_reaches_a_maximum_of_the_tied_likelihood() {
     let data = in_pieces(&rows, 60);
     let fitted = Fit::new().stationary().refine(&truth, &data).unwrap();
     assert_rises(&fitted.trace);
-    let (a, b) = (fitted.hmm.transitions()[(0, 1)], fitted.hmm.transitions()[(1, 0)]);
+    let (a, b) = (fitted.model.transitions()[(0, 1)], fitted.model.transitions()[(1, 0)]);
     let tied = |a: f64, b: f64| {
         let hmm = Hmm::new(
             [b / (a + b), a / (a + b)],
             dmatrix![1.0 - a, a; b, 1.0 - b],
-            fitted.hmm.emissions().clone(),
+            fitted.model.emissions().clone(),
         );
         hmm.unwrap().ln_likelihood(&data).unwrap()
     };
@@ -106,10 +106,10 @@ fn held_parameters_and_zeros_stay_and_are_not_counted() {
     let mean = Hold::Emission { block: 0, name: "mean".into(), state: Some(1) };
     let options = Fit::new().hold(Hold::Transitions(Some(1))).hold(mean).share(0, "sd");
     let fitted = options.refine(&start, &in_pieces(&rows, 20)).unwrap();
-    let (moves, states) = (fitted.hmm.transitions(), fitted.hmm.emissions());
+    let (moves, states) = (fitted.model.transitions(), fitted.model.emissions());
     assert_eq!(moves.row(1), start.transitions().row(1));
     assert_eq!(
-        (moves[(0, 2)], moves[(2, 1)], fitted.hmm.initial()[2], states[1].mean()),
+        (moves[(0, 2)], moves[(2, 1)], fitted.model.initial()[2], states[1].mean()),
         (0.0, 0.0, 0.0, 3.0)
     );
     assert_eq!((states[0].sd(), fitted.criteria.n_parameters), (states[2].sd(), 1 + 2 + 2 + 1));
@@ -141,8 +141,8 @@ fn standard_errors_of_known_states_are_the_textbook_ones() {
     let errors = fitted.standard_errors(&data).unwrap();
     let of =
         |path: &str, entry: usize| errors.iter().find(|(own, _)| own == path).unwrap().1[entry];
-    let (rows, sd) = (labels.iter().sum::<f64>(), fitted.hmm.emissions()[1].sd());
-    let (moves, p) = (rows - labels[799], fitted.hmm.transitions()[(1, 0)]);
+    let (rows, sd) = (labels.iter().sum::<f64>(), fitted.model.emissions()[1].sd());
+    let (moves, p) = (rows - labels[799], fitted.model.transitions()[(1, 0)]);
     for (error, want) in [
         (of("emissions.0.states.1.mean", 0), sd / rows.sqrt()),
         (of("emissions.0.states.1.sd", 0), sd / (2.0 * rows).sqrt()),
@@ -196,7 +196,7 @@ fn slopes_of_the_transitions_come_back_and_zero_slopes_change_nothing() {
     assert_eq!((fitted.stop, fitted.criteria.n_parameters), (Stop::Converged, 2 + 12 + 3));
     for (from, (_, errors)) in fitted.standard_errors(&data).unwrap()[4..7].iter().enumerate() {
         for (to, error) in errors.iter().enumerate() {
-            let found = fitted.hmm.chain().predictors()[0].slopes[(from, to)];
+            let found = fitted.model.chain().predictors()[0].slopes[(from, to)];
             assert_near(found, slopes[(from, to)], 3.5 * error.value().unwrap_or(0.0));
             assert!(error.value().is_none_or(|error| error < 0.004));
         }

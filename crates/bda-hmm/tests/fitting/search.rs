@@ -45,7 +45,7 @@ fn a_left_right_chain_with_unequal_stays_is_found() {
         .search(vec![Normal::default(); 4], &Sequences::new(&x))
         .unwrap();
     fitted
-        .hmm
+        .model
         .emissions()
         .iter()
         .zip(levels)
@@ -60,7 +60,7 @@ fn a_brief_state_in_large_data_is_not_lost_by_sampling() {
     let fitted =
         Fit::new().starts(8).search(vec![Normal::default(); 3], &Sequences::new(&x)).unwrap();
     fitted
-        .hmm
+        .model
         .emissions()
         .iter()
         .zip([0.0, 4.0, 31.3])
@@ -77,7 +77,7 @@ fn units_and_threads_change_nothing_else() {
                 .starts(12)
                 .search(vec![Normal::default(); 3], &Sequences::new(x))
                 .unwrap()
-                .hmm
+                .model
         })
     };
     let plain = fit(&x, 1);
@@ -95,16 +95,17 @@ fn a_collapsed_fit_loses_to_a_sound_one_and_is_reported_if_alone() {
     x.rows_mut(50, 6).fill(1.25);
     let fitted = Fit::new().search(vec![Normal::default(); 3], &Sequences::new(&x)).unwrap();
     assert!(
-        fitted.collapsed.is_empty() && fitted.hmm.emissions().iter().all(|state| state.sd() > 0.01),
+        fitted.collapsed.is_empty()
+            && fitted.model.emissions().iter().all(|state| state.sd() > 0.01),
         "{:?}",
-        fitted.hmm
+        fitted.model
     );
     let two_values = [vec![0.0; 20], vec![1.0; 20]].concat();
     let fitted =
         Fit::new().search(vec![Normal::default(); 2], &Sequences::new(&two_values)).unwrap();
     assert!(fitted.criteria.ln_likelihood.is_finite());
     assert!(
-        fitted.hmm.emissions().iter().all(|state| state.sd() > 0.01)
+        fitted.model.emissions().iter().all(|state| state.sd() > 0.01)
             || !fitted.collapsed.is_empty()
     );
 }
@@ -123,7 +124,7 @@ fn heavy_ties_give_no_spike_and_more_states_never_fit_worse() {
     let values: Vec<_> = sound().map(|fit| fit.criteria.ln_likelihood).collect();
     assert!(selection.best().collapsed.is_empty());
     assert!(values.windows(2).all(|pair| pair[1] > pair[0] - 1e-3), "{values:?}");
-    assert!(sound().flat_map(|fit| fit.hmm.emissions()).all(|state| state.sd() > 0.2 / 60.0));
+    assert!(sound().flat_map(|fit| fit.model.emissions()).all(|state| state.sd() > 0.2 / 60.0));
 }
 
 #[test]
@@ -133,7 +134,7 @@ fn an_outlier_gets_a_state_of_its_own_and_that_is_reported() {
     let fitted =
         Fit::new().starts(12).search(vec![Normal::default(); 3], &Sequences::new(&x)).unwrap();
     fitted
-        .hmm
+        .model
         .emissions()
         .iter()
         .zip([0.0, 6.0, 1e6])
@@ -146,7 +147,7 @@ fn a_conditioned_fit_scores_no_worse_than_a_plain_one() {
     let x = simulate(&two_states(normals(&[(0.0, 1.0), (2.0, 1.0)])), 120, 13);
     let (data, options) = (in_pieces(&x, 4), || Fit::new().stationary().starts(8));
     let plain =
-        options().search(vec![Normal::default(); 2], &data).unwrap().hmm.score(&data, 5).unwrap();
+        options().search(vec![Normal::default(); 2], &data).unwrap().model.score(&data, 5).unwrap();
     let conditioned =
         options().condition_on(5).search(vec![Normal::default(); 2], &data).unwrap().criteria;
     assert!(
@@ -200,7 +201,7 @@ fn bic_picks_the_true_number_of_states() {
     let selection =
         Fit::new().starts(12).select(poissons(&[1.0]), 1..=4, &Sequences::new(&rows)).unwrap();
     let counts: Vec<_> = selection.candidates.iter().map(|fit| fit.criteria.n_parameters).collect();
-    assert_eq!((selection.best().hmm.states(), counts), (3, vec![1, 5, 11, 19]));
+    assert_eq!((selection.best().model.states(), counts), (3, vec![1, 5, 11, 19]));
 }
 
 #[test]
@@ -215,7 +216,7 @@ fn a_few_labels_name_the_states() {
     let data = Sequences::new(&drawn.rows).with_labels(labels).unwrap();
     let fitted = Fit::new().starts(12).search(vec![Normal::default(); 3], &data).unwrap();
     fitted
-        .hmm
+        .model
         .emissions()
         .iter()
         .zip([5.0, 0.0, 10.0])

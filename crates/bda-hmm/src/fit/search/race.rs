@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 
 use rayon::prelude::*;
+use serde::Serialize;
 
-use super::Starts;
 use super::standing::{Standing, has_twins};
 use crate::fit::climb::Climb;
 use crate::fit::progress::{Stage, Watcher};
@@ -15,6 +15,20 @@ use crate::{Hmm, Result, Sequences};
 const HEATS: [usize; 3] = [12, 24, 48];
 /// The passes allowed to those that are left.
 const FINAL: usize = 300;
+
+/// How the search went. The more runs agreed, the likelier that the optimum is the best there is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Starts {
+    /// The starts that were tried, random ones and rearrangements of the best.
+    pub tried: usize,
+    /// Those that were promising enough to be taken to convergence.
+    pub finished: usize,
+    /// Those that reached the best optimum, to 0.05 nat.
+    pub agreed: usize,
+    /// Those in which a state collapsed onto equal values. If that is most of them, the data may
+    /// not support so many states, and the best sound fit may have the same state twice.
+    pub collapsed: usize,
+}
 
 #[derive(Clone)]
 pub(super) struct Runner<'a> {

@@ -13,7 +13,7 @@ use bda_core::distribution::Normal;
 use bda_core::family::Regression;
 use nalgebra::{DMatrix, DVector};
 
-use crate::hmm::forecast::Component;
+use crate::hmm::Component;
 use crate::model::Schema;
 use crate::{Error, Hmm, Result};
 

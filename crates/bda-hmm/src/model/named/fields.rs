@@ -4,11 +4,11 @@ use bda_core::lists::matrix::{from_rows, to_rows};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{FittedStart, NamedHmm, Uncertainty};
+use super::hmm::{FittedStart, NamedHmm, Uncertainty};
 use crate::emission::Product;
 use crate::error::ensure;
 use crate::model::emission::Emission;
-use crate::model::file::read;
+use crate::model::reading::read;
 use crate::model::schema::Schema;
 use crate::{ByParameter, Chain, Error, Hmm, Predictor, Result};
 

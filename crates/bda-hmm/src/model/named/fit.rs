@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use bda_core::SeededRng;
 use rand::SeedableRng;
 
-use super::{FittedStart, NamedHmm, Uncertainty};
+use super::hmm::{FittedStart, NamedHmm, Uncertainty};
 use crate::emission::Pick;
 use crate::fit::Form;
 use crate::model::design::Design;
@@ -34,7 +34,7 @@ impl NamedFit {
     }
 
     fn new(schema: &Schema, fits: Selection, data: &Sequences) -> Result<Self> {
-        let Fitted { hmm, posterior, setup, .. } = fits.best();
+        let Fitted { model: hmm, posterior, setup, .. } = fits.best();
         let mut model = NamedHmm::new(schema.clone(), hmm)?;
         match posterior.as_ref().map(|posterior| &posterior.form) {
             None if setup.has_free_start() => {

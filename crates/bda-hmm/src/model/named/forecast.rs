@@ -4,11 +4,9 @@ use bda_core::Rows;
 use nalgebra::{DMatrix, DVector};
 
 use super::autoregression::Autoregression;
-use super::{NamedHmm, Uncertainty};
+use super::hmm::{NamedHmm, Uncertainty};
 use crate::error::ensure;
-use crate::hmm::forecast::{
-    Component, Components, Marginal, mixture, plain_marginal, require_steps,
-};
+use crate::hmm::{Component, Components, Marginal, mixture, plain_marginal, require_steps};
 use crate::model::design::History;
 use crate::{Error, Forecast, Hmm, Result, Sequences};
 

@@ -5,7 +5,7 @@ use bda_core::family::Regression;
 use nalgebra::DVector;
 use rand::Rng;
 
-use super::NamedHmm;
+use super::hmm::NamedHmm;
 use crate::error::ensure;
 use crate::hmm::Sampler;
 use crate::model::design::History;

@@ -92,7 +92,7 @@ fn candidate(fit: &Fitted) -> Candidate {
         } else {
             Some("collapsed")
         },
-        ..Candidate::new(fit.hmm.states(), fit.criteria)
+        ..Candidate::new(fit.model.states(), fit.criteria)
     }
 }
 

@@ -1,0 +1,67 @@
+//! The distribution of each response in each state, which forecasts and residuals mix.
+
+use std::sync::Arc;
+
+use bda_core::Univariate;
+
+use super::Hmm;
+use crate::emission::{Block, catalogue};
+use crate::{Error, Result};
+
+/// A distribution that several mixtures can share.
+pub(crate) type Component = Arc<dyn Univariate>;
+
+/// Gives the distribution of a response from its block, its state, its index and the block's columns.
+pub(crate) type Marginal<'a> =
+    Box<dyn Fn(usize, usize, usize, &[f64]) -> Result<Box<dyn Univariate>> + 'a>;
+
+pub(crate) fn plain_marginal(model: &Hmm) -> Marginal<'_> {
+    Box::new(|block, state, response, row| {
+        let block: &dyn Block = &*model.emissions.blocks[block];
+        let missing = || {
+            Error::Invalid(format!(
+                "the family {} gives no distribution for this row",
+                catalogue::family_name(block)
+            ))
+        };
+        block.marginal(state, response, row).ok_or_else(missing)
+    })
+}
+
+/// The distribution of each response in each state, worked out again only when its row changes.
+pub(crate) struct Components<'a> {
+    model: &'a Hmm,
+    marginal: Marginal<'a>,
+    row: Vec<f64>,
+    each: Vec<Vec<Component>>,
+}
+
+impl<'a> Components<'a> {
+    pub(crate) fn new(model: &'a Hmm, marginal: Marginal<'a>) -> Self {
+        let each = vec![Vec::new(); model.emissions.response_columns().len()];
+        Self { model, marginal, row: vec![f64::NAN; model.width()], each }
+    }
+
+    /// By response and then by state. A response has none if `row` lacks a value that it needs.
+    pub(crate) fn at(&mut self, row: &[f64]) -> Result<&[Vec<Component>]> {
+        let mut responses = self.each.iter_mut();
+        for (index, (block, columns)) in self.model.emissions.layout().enumerate() {
+            // A multinomial's responses give the number of trials that they are conditional on.
+            let is_total = block.members::<bda_core::family::MultinomialCounts>().is_some();
+            let given = columns.start + if is_total { 0 } else { block.responses() }..columns.end;
+            for (response, each) in responses.by_ref().take(block.responses()).enumerate() {
+                if each.is_empty() || row[given.clone()] != self.row[given.clone()] {
+                    let lacks_one = !is_total && row[given.clone()].iter().any(|x| x.is_nan());
+                    let states = 0..if lacks_one { 0 } else { block.states() };
+                    let one = |state| {
+                        (self.marginal)(index, state, response, &row[columns.clone()])
+                            .map(Arc::from)
+                    };
+                    *each = states.map(one).collect::<Result<_>>()?;
+                }
+            }
+        }
+        self.row.copy_from_slice(row);
+        Ok(&self.each)
+    }
+}

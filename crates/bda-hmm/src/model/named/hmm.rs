@@ -1,0 +1,220 @@
+//! The named model itself, and its likelihood, states and residuals.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bda_core::Univariate;
+use nalgebra::{DMatrix, DVector};
+use rand::Rng;
+
+use crate::emission::{BlockBelief, Emissions};
+use crate::error::ensure;
+use crate::model::design::Design;
+use crate::model::reading::require_distinct;
+use crate::model::schema::Schema;
+use crate::{Dwell, Hmm, Posteriors, Result, Score, Sequences};
+
+/// A hidden Markov model or a mixture that takes the [`columns`](Schema::columns) of its schema.
+///
+/// With lags, the first rows of each sequence are conditioned on, and the chain starts after them.
+#[derive(Debug, Clone)]
+pub struct NamedHmm {
+    pub(super) schema: Schema,
+    pub(super) design: Design,
+    pub(super) hmm: Hmm,
+    pub(super) state_names: Option<Vec<String>>,
+    pub(super) fitted_start: Option<FittedStart>,
+    pub(super) uncertainty: Uncertainty,
+}
+
+/// What a freely fitted start rests on.
+#[derive(Debug, Clone)]
+pub(super) struct FittedStart {
+    pub(super) sequences: usize,
+    /// The states that the topology lets a sequence start in.
+    pub(super) allowed: Vec<bool>,
+}
+
+/// What a Bayesian fit leaves for forecasts to draw on.
+#[derive(Clone)]
+pub(super) enum Uncertainty {
+    None,
+    /// The variational posterior of each block of the emissions.
+    Beliefs(Vec<Arc<dyn BlockBelief>>),
+    /// Models drawn from the posterior.
+    Draws(Vec<Hmm>),
+}
+
+impl fmt::Debug for Uncertainty {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::None => formatter.write_str("None"),
+            Self::Beliefs(_) => formatter.write_str("Beliefs"),
+            Self::Draws(draws) => write!(formatter, "{} draws", draws.len()),
+        }
+    }
+}
+
+/// The states of the rows that a model describes: all but the first [`lags`](Schema::lags) of each
+/// sequence.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Decoded {
+    /// The rows, a range for each sequence. The other fields have them end to end.
+    pub rows: Vec<std::ops::Range<usize>>,
+    /// The most probable path.
+    pub states: Vec<u32>,
+    /// The probability of each state, given the whole sequence.
+    pub probabilities: Posteriors,
+}
+
+impl NamedHmm {
+    /// Names the columns of `hmm`.
+    ///
+    /// # Errors
+    /// Unless its emissions have the families and sizes that `schema` describes.
+    pub fn new(schema: Schema, hmm: &Hmm<impl Emissions>) -> Result<Self> {
+        let hmm = hmm.erased();
+        let counts = (hmm.emissions.blocks.len(), hmm.chain.predictors().len());
+        ensure!(
+            counts == (schema.emissions().len(), schema.transition_predictors().len()),
+            "the model and its schema differ in their blocks or transition predictors"
+        );
+        for (emission, block) in schema.emissions().iter().zip(&hmm.emissions.blocks) {
+            let (family, columns) = (&emission.family, emission.columns.join(", "));
+            ensure!(
+                (emission.form()?.holds)(&**block),
+                "the states of {columns} are not of the family {family}"
+            );
+            ensure!(
+                emission.blank()?.shape(0) == block.shape(0),
+                "the states of {columns} do not have the size that its columns, symbols and options call for"
+            );
+        }
+        let design = Design::new(&schema);
+        Ok(Self {
+            schema,
+            design,
+            hmm,
+            state_names: None,
+            fitted_start: None,
+            uncertainty: Uncertainty::None,
+        })
+    }
+
+    /// Gives the states names.
+    ///
+    /// # Errors
+    /// Unless there is a different one for each state.
+    pub fn with_state_names(self, names: Vec<String>) -> Result<Self> {
+        let states = self.hmm.states();
+        ensure!(names.len() == states, "there are {} state names for {states} states", names.len());
+        require_distinct("state name", &names)?;
+        Ok(Self { state_names: Some(names), ..self })
+    }
+
+    /// Its columns and families.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The model itself.
+    pub fn hmm(&self) -> &Hmm {
+        &self.hmm
+    }
+
+    /// The names of the states, if they have any.
+    pub fn state_names(&self) -> Option<&[String]> {
+        self.state_names.as_deref()
+    }
+
+    /// The number of sequences that the start was fitted to, if it was fitted freely.
+    pub fn fitted_sequences(&self) -> Option<usize> {
+        self.fitted_start.as_ref().map(|start| start.sequences)
+    }
+
+    /// The model to apply to other data. A start fitted to one sequence is all on one state, which
+    /// says little of where another starts. So a start π that was fitted to N sequences becomes
+    /// (N·π + 1/K) / (N + 1), over the K states that the topology allows.
+    #[must_use]
+    pub fn for_new_data(mut self) -> Self {
+        if let Some(FittedStart { sequences, allowed }) = self.fitted_start.take() {
+            let open = DVector::from_iterator(allowed.len(), allowed.into_iter().map(f64::from));
+            let initial = (self.hmm.initial() * sequences as f64 + &open / open.sum())
+                / (sequences as f64 + 1.0);
+            self.hmm.chain = self.hmm.chain.with_initial(initial);
+        }
+        self
+    }
+
+    /// As [`Hmm::score`]. The rows that serve as lags are among the first `condition_on`.
+    ///
+    /// # Errors
+    /// If the data do not suit the model.
+    pub fn score(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
+        let lags = self.design.lags;
+        if condition_on > 0 {
+            data.require_longer_than(condition_on)?;
+        }
+        let mut score = self
+            .design
+            .run(data, |design| self.hmm.score(design, condition_on.saturating_sub(lags)))?;
+        let mut scored = score.sequences.into_iter();
+        score.sequences = data
+            .ranges()
+            .map(|rows| if rows.len() > lags { scored.next().unwrap_or(0.0) } else { 0.0 })
+            .collect();
+        Ok(score)
+    }
+
+    /// The most probable path, and the probability of each state.
+    ///
+    /// # Errors
+    /// As [`Hmm::posteriors`].
+    pub fn decode(&self, data: &Sequences) -> Result<Decoded> {
+        self.design.run(data, |design| {
+            let rows = data.ranges_after(self.design.lags).collect();
+            Ok(Decoded {
+                rows,
+                states: self.hmm.viterbi(design)?.states,
+                probabilities: self.hmm.posteriors(design)?,
+            })
+        })
+    }
+
+    /// As [`Hmm::residuals`], with NaN in the rows that serve as lags.
+    ///
+    /// # Errors
+    /// As [`Hmm::residuals`].
+    pub fn residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
+        let described = self.design.run(data, |design| self.hmm.residuals(design, rng))?;
+        let mut residuals = DMatrix::repeat(data.len(), described.ncols(), f64::NAN);
+        data.ranges_after(self.design.lags)
+            .flatten()
+            .zip(described.row_iter())
+            .for_each(|(row, values)| residuals.set_row(row, &values));
+        Ok(residuals)
+    }
+
+    /// As [`Hmm::dwells`].
+    ///
+    /// # Errors
+    /// As [`Hmm::dwells`].
+    pub fn dwells(&self, data: &Sequences, rng: &mut impl Rng) -> Result<Vec<Vec<Dwell>>> {
+        self.design.run(data, |design| self.hmm.dwells(design, rng))
+    }
+
+    /// The distribution in each state of the response `column`, unless it depends on other columns.
+    pub fn state_distributions(&self, column: &str) -> Option<Vec<Box<dyn Univariate>>> {
+        let index = self.schema.block_of(column).ok()?;
+        let (emission, block) =
+            (&self.schema.emissions()[index], &self.hmm.emissions.blocks[index]);
+        let mut row = Vec::new();
+        self.design.fill(&vec![f64::NAN; self.design.width], &Default::default(), &mut row);
+        let row = &row[self.hmm.emissions.layout().nth(index)?.1];
+        let response = emission.columns.iter().position(|own| own == column)?;
+        let is_known = row[block.responses()..].iter().all(|given| !given.is_nan());
+        (0..block.states())
+            .map(|state| block.marginal(state, response, row).filter(|_| is_known))
+            .collect()
+    }
+}
