@@ -11,6 +11,7 @@ mod failure;
 mod input;
 mod limits;
 mod output;
+mod pipeline;
 mod plot;
 mod priors;
 mod report;

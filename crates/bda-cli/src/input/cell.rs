@@ -2,6 +2,8 @@
 
 use super::options::Decimal;
 
+pub(super) const NOT_UTF8: &str = "is not UTF-8: give the file's --encoding, such as windows-1252";
+
 /// Spellings of a missing value that no one would choose as a symbol.
 pub(super) fn is_missing_symbol(text: &str) -> bool {
     const SPELLINGS: [&str; 12] =
@@ -42,7 +44,6 @@ pub(super) fn is_spreadsheet_error(text: &[u8]) -> bool {
 }
 
 /// Whether the first cell of a row marks it as the sum of the others.
-#[inline]
 pub(super) fn is_total(cell: &[u8]) -> bool {
     let words = ["total", "totals", "total:", "grand total", "sum"];
     cell.first().is_some_and(u8::is_ascii_alphabetic)
@@ -56,12 +57,6 @@ fn is_one_of(text: &str, words: &[&str]) -> bool {
 /// A finite number as a program writes it.
 #[inline(always)]
 pub(super) fn plain_number(cell: &[u8]) -> Option<f64> {
-    // Counts are common, and far quicker to read than the general case.
-    if (1..=4).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit) {
-        return Some(f64::from(
-            cell.iter().fold(0, |sum, digit| 10 * sum + u32::from(digit - b'0')),
-        ));
-    }
     fast_float2::parse(cell).ok().filter(|value: &f64| value.is_finite())
 }
 
@@ -119,6 +114,12 @@ pub(super) enum Reading {
 
 impl Reading {
     pub(super) fn of(text: &str) -> Self {
+        // Only a point that has three digits after it can be grouping thousands.
+        if let Some(value) = plain_number(text.as_bytes())
+            && text.split_once('.').is_some_and(|(_, rest)| rest.len() != 3)
+        {
+            return Self::Only(Decimal::Point, value);
+        }
         match (number(text, Decimal::Point), number(text, Decimal::Comma)) {
             (None, None) => Self::Text,
             (Some(value), None) => Self::Only(Decimal::Point, value),
@@ -153,7 +154,6 @@ impl NumberFormat {
         let point_is_safe = self.decimal != Some(Decimal::Comma) && !self.doubts_point;
         match plain_number(cell) {
             Some(value) if point_is_safe || !cell.contains(&b'.') => Ok(value),
-            _ if matches!(cell, b"" | b"NA") => Ok(f64::NAN),
             _ => self.plain_with_comma(cell).map_or_else(|| self.parse_slowly(cell), Ok),
         }
     }

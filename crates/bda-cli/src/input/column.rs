@@ -149,12 +149,12 @@ impl Plan {
         line: usize,
         column: usize,
         value: f64,
-        symbols: Option<&[String]>,
+        symbol: Option<&str>,
         expected: &dyn Display,
     ) -> anyhow::Error {
-        let shown = match symbols {
+        let shown = match symbol {
             _ if value.is_nan() => "missing".to_owned(),
-            Some(symbols) => quoted(&symbols[value as usize]),
+            Some(symbol) => quoted(symbol),
             None if value != 0.0 && !(1e-6..1e16).contains(&value.abs()) => format!("{value:e}"),
             None => value.to_string(),
         };
@@ -167,6 +167,10 @@ impl Plan {
         for (line, what) in left_out {
             warn(format!("{}: {what} is left out", self.at_line(*line)));
         }
+    }
+
+    pub(super) fn unclosed_quote(&self, line: usize) -> anyhow::Error {
+        anyhow!("{}: a quote is opened and never closed", self.at_line(line))
     }
 
     /// The error for a blank `line` that rows follow, when the user has not said what it is.

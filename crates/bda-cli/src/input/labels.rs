@@ -30,12 +30,17 @@ impl Labels {
     }
 
     #[inline]
-    pub(super) fn push(&mut self, label: &str) {
+    pub(crate) fn push(&mut self, label: &str) {
         self.text.push_str(label);
         self.ends.push(self.text.len());
     }
 
-    pub(super) fn truncate(&mut self, len: usize) {
+    pub(super) fn append(&mut self, other: &Self) {
+        self.ends.extend(other.ends.iter().map(|end| self.text.len() + end));
+        self.text.push_str(&other.text);
+    }
+
+    pub(crate) fn truncate(&mut self, len: usize) {
         self.text.truncate(self.start(len));
         self.ends.truncate(len);
     }
@@ -43,19 +48,5 @@ impl Labels {
     #[inline]
     fn start(&self, index: usize) -> usize {
         index.checked_sub(1).map_or(0, |before| self.ends[before])
-    }
-}
-
-impl<'a> Extend<&'a str> for Labels {
-    fn extend<I: IntoIterator<Item = &'a str>>(&mut self, labels: I) {
-        labels.into_iter().for_each(|label| self.push(label));
-    }
-}
-
-impl<'a> FromIterator<&'a str> for Labels {
-    fn from_iter<I: IntoIterator<Item = &'a str>>(labels: I) -> Self {
-        let mut all = Self::default();
-        all.extend(labels);
-        all
     }
 }

@@ -151,6 +151,11 @@ impl Layout {
         self.names.iter().map(String::as_str).filter(|name| !name.is_empty()).collect()
     }
 
+    /// The cells that a row must have: those up to the last that has a name.
+    pub(super) fn least_cells(&self) -> usize {
+        self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)
+    }
+
     /// The place of the column called `name`, exactly or else but for case and punctuation.
     pub(super) fn position(&self, name: &str) -> Result<usize> {
         let spellings: [fn(&str) -> Cow<str>; 3] =

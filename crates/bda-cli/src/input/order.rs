@@ -1,12 +1,10 @@
 //! Gathering the rows of each sequence, and putting them in order of time.
 
 use anyhow::{Result, bail};
-use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 
-use super::batch::Batch;
 use super::column::Plan;
-use super::labels::Labels;
+use super::index::Index;
 use super::time::{FORMATS, TimeFormat};
 use crate::failure::{quoted, warn};
 
@@ -14,63 +12,50 @@ use crate::failure::{quoted, warn};
 #[derive(Debug, Default)]
 pub(super) struct Order {
     /// The file's row at each place, unless that is the order of the file.
-    pub(super) rows: Option<Vec<usize>>,
+    pub(super) rows: Option<Vec<u32>>,
     pub(super) lengths: Vec<usize>,
-    /// The names of the sequences, in order of appearance, under `--sequence`.
-    pub(super) names: Option<Labels>,
     /// Whether `--time` changed the order.
     pub(super) sorted: bool,
 }
 
 impl Order {
-    pub(super) fn of(plan: &Plan, batch: &Batch) -> Result<Self> {
+    pub(super) fn of(plan: &Plan, index: &Index) -> Result<Self> {
         let mut order = match plan.sequence {
-            Some(_) if batch.run_names.len() > 0 => Self::gathered(batch),
-            _ => Self { lengths: vec![batch.len], ..Self::default() },
+            Some(_) => Self::gathered(index),
+            None => Self { lengths: vec![index.len], ..Self::default() },
         };
         if let Some(place) = plan.time {
-            order.follow_time(&Times { plan, batch, place })?;
+            order.follow_time(&Times { plan, index, place })?;
         }
         Ok(order)
     }
 
-    fn gathered(batch: &Batch) -> Self {
-        let runs = batch.run_starts.len();
-        let start = |run| {
-            if run == 0 { 0 } else { batch.run_starts.get(run).copied().unwrap_or(batch.len) }
-        };
-        // Names that rise cannot repeat, which spares hashing a million short sequences.
-        if batch.run_names.iter().map(|name| (name.len(), name)).is_sorted() {
-            let lengths = (0..runs).map(|run| start(run + 1) - start(run)).collect();
-            return Self { lengths, names: Some(batch.run_names.clone()), ..Self::default() };
-        }
-        let (mut names, mut lengths) = (Labels::default(), Vec::new());
-        let mut indices = HashMap::with_capacity(runs.min(1 << 20));
-        let mut owners = Vec::with_capacity(runs);
-        for (run, name) in batch.run_names.iter().enumerate() {
-            let owner = *indices.entry(name).or_insert_with(|| {
-                names.push(name);
-                lengths.push(0);
-                lengths.len() - 1
-            });
-            lengths[owner] += start(run + 1) - start(run);
-            owners.push(owner);
-        }
-        let rows = (lengths.len() < runs).then(|| {
-            let mut by_owner: Vec<_> = (0..runs).collect();
-            by_owner.par_sort_by_key(|run| owners[*run]);
-            by_owner.into_iter().flat_map(|run| start(run)..start(run + 1)).collect()
+    fn gathered(index: &Index) -> Self {
+        // Blank rows above the first run belong to it.
+        let ends = index.runs.iter().skip(1).map(|run| run.start).chain([index.len as u32]);
+        let runs = index.runs.iter().zip(ends).scan(0, |start, (run, end)| {
+            Some((run.sequence as usize, std::mem::replace(start, end)..end))
         });
-        Self { rows, lengths, names: Some(names), sorted: false }
+        let mut lengths = vec![0; index.sequences.names().len()];
+        runs.clone().for_each(|(sequence, rows)| lengths[sequence] += rows.len());
+        let rows = (lengths.len() < index.runs.len()).then(|| {
+            let mut rows = vec![0; index.len];
+            let mut room: Vec<_> = sequences(&mut rows, &lengths).map(<[_]>::iter_mut).collect();
+            for (sequence, run) in runs {
+                run.zip(&mut room[sequence]).for_each(|(row, place)| *place = row);
+            }
+            rows
+        });
+        Self { rows, lengths, sorted: false }
     }
 
     fn follow_time(&mut self, times: &Times) -> Result<()> {
-        let mut rows = self.rows.clone().unwrap_or_else(|| (0..times.batch.len).collect());
+        let mut rows = self.rows.clone().unwrap_or_else(|| (0..times.index.len as u32).collect());
         let mut readings = times.readings()?;
         // A date such as 01/02/2024 reads in two ways. The right one is the one that runs in order.
         if readings.len() > 1 {
             let in_order = |keys: &Vec<f64>| {
-                let runs_one_way = |rows: &mut [usize]| rises(rows, keys) || falls(rows, keys);
+                let runs_one_way = |rows: &mut [u32]| rises(rows, keys) || falls(rows, keys);
                 sequences(&mut rows, &self.lengths).all(runs_one_way)
             };
             readings.retain(in_order);
@@ -98,24 +83,24 @@ impl Order {
 }
 
 fn sequences<'a>(
-    mut rows: &'a mut [usize],
+    mut rows: &'a mut [u32],
     lengths: &[usize],
-) -> impl Iterator<Item = &'a mut [usize]> {
+) -> impl Iterator<Item = &'a mut [u32]> {
     lengths.iter().filter_map(move |length| rows.split_off_mut(..*length))
 }
 
-fn rises(rows: &[usize], keys: &[f64]) -> bool {
-    rows.is_sorted_by_key(|row| keys[*row])
+fn rises(rows: &[u32], keys: &[f64]) -> bool {
+    rows.is_sorted_by_key(|row| keys[*row as usize])
 }
 
-fn falls(rows: &[usize], keys: &[f64]) -> bool {
-    rows.is_sorted_by_key(|row| -keys[*row])
+fn falls(rows: &[u32], keys: &[f64]) -> bool {
+    rows.is_sorted_by_key(|row| -keys[*row as usize])
 }
 
 /// The `--time` column.
 struct Times<'a> {
     plan: &'a Plan,
-    batch: &'a Batch,
+    index: &'a Index,
     place: usize,
 }
 
@@ -123,7 +108,7 @@ impl Times<'_> {
     /// The keys of the rows under each format that reads all of them. Labels that are not times
     /// give none, and a slip among times is an error.
     fn readings(&self) -> Result<Vec<Vec<f64>>> {
-        let (labels, len) = (&self.batch.times, self.batch.len);
+        let (labels, len) = (&self.index.times, self.index.len);
         let probes = len.min(25);
         let reads_most = |format: &TimeFormat| {
             2 * (0..probes).filter(|row| format.key(labels.get(*row)).is_some()).count() > probes
@@ -153,21 +138,23 @@ impl Times<'_> {
 
     /// Sorts shuffled rows, unless a time repeats: such times may be hours or months that cycle,
     /// or belong to several sequences.
-    fn sort(&self, rows: &mut [usize], keys: &[f64]) -> Result<()> {
-        rows.par_sort_by(|a, b| keys[*a].total_cmp(&keys[*b]));
-        if let Some(pair) = rows.windows(2).find(|pair| keys[pair[0]] == keys[pair[1]]) {
+    fn sort(&self, rows: &mut [u32], keys: &[f64]) -> Result<()> {
+        let mut keyed: Vec<_> = rows.iter().map(|&row| (keys[row as usize], row)).collect();
+        keyed.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        rows.iter_mut().zip(&keyed).for_each(|(row, (_, sorted))| *row = *sorted);
+        if let Some(pair) = keyed.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             bail!(
                 "{} repeats line {}, and the times are out of order; \
                  name the series with --sequence, or leave out --time to keep the file's order",
-                self.describe(pair[1]),
-                self.batch.lines.of(pair[0])
+                self.describe(pair[1].1 as usize),
+                self.index.line(pair[0].1 as usize)
             );
         }
         Ok(())
     }
 
     fn describe(&self, row: usize) -> String {
-        let at = self.plan.at_cell(self.batch.lines.of(row), self.place);
-        format!("{at}: {}", quoted(self.batch.times.get(row)))
+        let at = self.plan.at_cell(self.index.line(row), self.place);
+        format!("{at}: {}", quoted(self.index.times.get(row)))
     }
 }

@@ -1,16 +1,14 @@
-//! Loading a whole file, in parallel.
+//! A file whose columns can be looked at, and then loaded.
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
+use anyhow::{Context, Result};
 
-use super::batch::Batch;
 use super::cell;
 use super::column::{Column, Kind, Plan};
 use super::layout::Layout;
+use super::load::Loaded;
 use super::options::{BlankRows, ReadOptions};
-use super::parse::{Parsed, unclosed_quote};
 use super::sample::{self, Row};
 use super::table::Table;
 use super::text::{BLOCK_BYTES, Text};
@@ -36,12 +34,12 @@ impl Reader {
 
     pub(super) fn new(mut text: Text, options: &ReadOptions, wanted: &[&str]) -> Result<Self> {
         const LEAST_LINES: usize = 20;
-        let mut first_block = text.block(BLOCK_BYTES)?.unwrap_or_default();
+        let mut first_block = Vec::new();
         while memchr::memchr2_iter(b'\n', b'\r', &first_block).nth(LEAST_LINES).is_none()
             && first_block.len() < limits::LINE_BYTES
-            && let Some(more) = text.block(BLOCK_BYTES)?
+            && !text.has_ended()
         {
-            first_block.extend(more);
+            text.append_block(&mut first_block, BLOCK_BYTES)?;
         }
         let (layout, first_rows) =
             Layout::detect(&first_block, options, wanted).with_context(|| text.name.clone())?;
@@ -139,83 +137,13 @@ impl Reader {
     }
 
     fn read(self, columns: &[Column]) -> Result<Table> {
-        let Self { mut text, options, layout, first_block, first_rows } = self;
-        let (start, line) = layout.start;
+        let Self { text, options, layout, mut first_block, first_rows } = self;
+        let start = layout.start.0;
+        let sampled = first_rows.last().map_or(1, |row| row.next.0 - start);
+        let expected = text.size.saturating_mul(first_rows.len()) / sampled;
         let plan = Plan::new(&text.name, layout, &first_rows, columns, &options)?;
-        let mut loader =
-            Loader { plan: &plan, all: Batch::new(columns.len()), line, unfinished: Vec::new() };
-        loader.add(&first_block[start..], None)?;
-        if !text.has_ended() {
-            loader.add_rest(&mut text)?;
-        }
-        if !loader.unfinished.is_empty() {
-            return Err(unclosed_quote(&plan, loader.line));
-        }
-        let all = loader.all;
-        Table::new(plan, all)
-    }
-}
-
-/// Joins the batches of a file.
-struct Loader<'a> {
-    plan: &'a Plan,
-    all: Batch,
-    line: usize,
-    unfinished: Vec<u8>,
-}
-
-impl Loader<'_> {
-    /// Parses one round of blocks while the round before is joined and the next is read.
-    fn add_rest(&mut self, text: &mut Text) -> Result<()> {
-        let (plan, count) = (self.plan, 8 * rayon::current_num_threads());
-        let (mut unparsed, mut parsed) = (Vec::new(), Vec::<(Vec<u8>, Parsed)>::new());
-        while !(text.has_ended() && unparsed.is_empty() && parsed.is_empty()) {
-            let join_and_read = || {
-                parsed.into_iter().try_for_each(|(block, guess)| self.add(&block, Some(guess)))?;
-                (0..count)
-                    .map_while(|_| text.block(BLOCK_BYTES).transpose())
-                    .collect::<Result<Vec<_>>>()
-            };
-            let parse = |block: Vec<u8>| {
-                let guess = Parsed::new(plan, &block, 0);
-                (block, guess)
-            };
-            let parse_all = || unparsed.into_par_iter().with_max_len(1).map(parse).collect();
-            let (read, done) = rayon::join(join_and_read, parse_all);
-            (unparsed, parsed) = (read?, done);
-        }
-        Ok(())
-    }
-
-    /// Adds a block. A `guess` was parsed from line 0, on the assumption that no quoted cell runs
-    /// into the block; if that was wrong, or a fault needs its true line, the block is parsed again.
-    fn add(&mut self, block: &[u8], guess: Option<Parsed>) -> Result<()> {
-        let (parsed, line_offset) = match guess {
-            Some(guess) if guess.fault.is_none() && self.unfinished.is_empty() => {
-                (guess, self.line)
-            }
-            _ => (Parsed::new(self.plan, &[&self.unfinished, block].concat(), self.line), 0),
-        };
-        if let Some(fault) = parsed.fault {
-            return Err(fault);
-        }
-        let values = (self.all.len + parsed.batch.len) * self.plan.columns.len();
-        ensure!(
-            values <= limits::VALUES,
-            "{} has more values than the limit of {}",
-            self.plan.file,
-            limits::VALUES
-        );
-        self.all.append(&parsed.batch, line_offset);
-        (self.line, self.unfinished) = (parsed.next_line + line_offset, parsed.unfinished);
-        for (symbols, (place, _)) in self.all.symbols.iter().zip(&self.plan.columns) {
-            ensure!(
-                symbols.names().len() <= limits::SYMBOLS,
-                "{}: there are more symbols than the limit of {}",
-                self.plan.at_cell(self.line - 1, *place),
-                limits::SYMBOLS
-            );
-        }
-        Ok(())
+        first_block.drain(..start);
+        let loaded = Loaded::read(&plan, first_block, text, expected)?;
+        Table::new(plan, loaded)
     }
 }

@@ -1,7 +1,7 @@
 //! The records in a block of lines.
 
-use csv_core::{ReadRecordResult, ReaderBuilder};
-
+use super::field::Field;
+use super::split::{Cells, is_plain_comment};
 use crate::limits;
 
 /// The delimiter of a file with one column: a control character that text does not hold.
@@ -12,169 +12,210 @@ pub(super) const NO_DELIMITER: u8 = 0x1f;
 pub(super) struct Record<'a> {
     /// The number of its first line.
     pub(super) line: usize,
-    /// Its text as in the file, with one byte of line end.
-    pub(super) raw: &'a [u8],
-    /// The cells, end to end.
-    cells: &'a [u8],
-    ends: &'a [usize],
+    block: &'a [u8],
+    /// Where each of its cells starts, and those after.
+    starts: &'a [u32],
+    len: usize,
 }
 
 impl<'a> Record<'a> {
     /// The number of cells. A record with more than the limit counts as one past it.
     pub(super) fn len(&self) -> usize {
-        self.ends.len()
+        self.len.min(limits::FILE_COLUMNS + 1)
     }
 
-    /// A cell without its surrounding spaces; empty if there is no such cell.
-    #[inline(always)]
-    pub(super) fn cell(&self, index: usize) -> &'a [u8] {
-        let Some(&end) = self.ends.get(index) else { return &[] };
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        match &self.cells[start..end] {
-            cell @ ([b'!'..=0xff] | [b'!'..=0xff, .., b'!'..=0xff]) => cell,
-            cell => trimmed(cell),
+    /// The first byte, which is the line end if the line is empty.
+    pub(super) fn first_byte(&self) -> u8 {
+        self.block[self.starts[0] as usize]
+    }
+
+    /// Its text as in the file, with one byte of line end.
+    pub(super) fn raw(&self) -> &'a [u8] {
+        &self.block[self.starts[0] as usize..self.starts[self.len] as usize]
+    }
+
+    /// A cell; empty if there is no such cell.
+    pub(super) fn field(&self, index: usize) -> Field<'a> {
+        match self.starts[..=self.len].get(index..index + 2) {
+            Some(&[start, next]) => Field::new(self.block, start, next),
+            _ => Field::default(),
         }
     }
 
     /// Whether it is only spaces and delimiters. A lone `""` is how pandas writes a missing value.
-    #[inline(always)]
     pub(super) fn is_blank(&self) -> bool {
-        !matches!(self.raw[0], b'-'..=b'9')
-            && (0..self.len()).all(|index| self.cell(index).is_empty())
-            && !(self.len() == 1 && self.raw[0] == b'"')
-    }
-
-    /// Whether the parser dropped more than the delimiters and the line end.
-    #[inline(always)]
-    fn has_quotes(&self) -> bool {
-        self.raw.len() > self.cells.len() + self.len()
+        (0..self.len()).all(|index| self.field(index).trimmed().is_empty())
+            && !(self.len() == 1 && self.first_byte() == b'"')
     }
 
     /// Whether it spans lines through a quote that closes in the middle of a cell, which is how a
     /// quote left open swallows rows.
-    #[inline(always)]
     pub(super) fn has_stray_quote(&self, delimiter: u8) -> bool {
         let goes_on = |after: &[u8]| {
             after.first().is_some_and(|next| *next != delimiter && !next.is_ascii_whitespace())
         };
-        self.has_quotes()
-            && line_ends(self.cells) > 0
-            && self.raw.split(|byte| *byte == b'"').step_by(2).skip(1).any(goes_on)
+        line_ends(self.raw()) > 1
+            && self.raw().split(|byte| *byte == b'"').step_by(2).skip(1).any(goes_on)
     }
 
     /// Whether it is a comment or a Markdown fence, in a table of `width` columns. A row may itself
     /// start with `#`, as `#N/A` and `#1` do.
-    #[inline]
     pub(super) fn is_comment(&self, width: usize) -> bool {
-        match self.raw {
-            [b'#', ..] => self.len() != width || is_plain_comment(self.raw),
-            _ => self.raw.starts_with(b"```"),
+        match self.raw() {
+            raw @ [b'#', ..] => self.len() != width || is_plain_comment(raw),
+            raw => raw.starts_with(b"```"),
         }
     }
 }
 
-fn trimmed(cell: &[u8]) -> &[u8] {
-    match cell.trim_ascii() {
-        // The parser takes a quote that follows a space as text.
-        [b'"', inner @ .., b'"'] if cell[0] == b' ' => inner.trim_ascii(),
-        text => text,
+/// Records that are on consecutive lines and have one shape, so that a column is quick to walk.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Grid<'a> {
+    pub(super) first_line: usize,
+    pub(super) len: usize,
+    block: &'a [u8],
+    starts: &'a [u32],
+    stride: usize,
+}
+
+impl<'a> Grid<'a> {
+    /// The cell at `place` in each record.
+    #[inline(always)]
+    pub(super) fn column(self, place: usize) -> impl Iterator<Item = Field<'a>> {
+        (0..self.len).map(move |row| self.field(row, place))
+    }
+
+    #[inline(always)]
+    pub(super) fn field(self, row: usize, place: usize) -> Field<'a> {
+        let cell = &self.starts[row * self.stride + place..][..2];
+        Field::new(self.block, cell[0], cell[1])
     }
 }
 
-fn is_plain_comment(line: &[u8]) -> bool {
-    matches!(line, [b'#', b' ' | b'#' | b'\r' | b'\n', ..])
-}
-
-/// Splits a block into records, keeping the blank lines and the line numbers that the parser drops.
+/// The records of a block, blank lines included.
 pub(super) struct Records<'a> {
-    rest: &'a [u8],
+    block: &'a [u8],
+    delimiter: u8,
+    /// Those of the cells to come.
+    starts: &'a [u32],
+    span_lines: bool,
     line: usize,
-    parser: csv_core::Reader,
-    cells: Vec<u8>,
-    ends: Vec<usize>,
 }
 
 impl<'a> Records<'a> {
-    /// The records of `block`, which ends in a line end and starts at `line`.
-    pub(super) fn new(block: &'a [u8], delimiter: u8, line: usize) -> Self {
-        let (cells, ends) = (vec![0; 1024], vec![0; 64]);
-        Self {
-            rest: block,
-            line,
-            parser: ReaderBuilder::new().delimiter(delimiter).build(),
-            cells,
-            ends,
-        }
+    /// The records of `block`, which ends in a line end and starts at `line`. `cells` is room to
+    /// work in.
+    pub(super) fn new(block: &'a [u8], delimiter: u8, line: usize, cells: &'a mut Cells) -> Self {
+        cells.find(block, delimiter);
+        Self { block, delimiter, starts: &cells.starts, span_lines: cells.span_lines, line }
     }
 
-    /// What has not been read. After the last record, it is one whose quotes are still open.
-    pub(super) fn rest(&self) -> &'a [u8] {
-        self.rest
+    /// The place in the block, and the line, of what has not been read. After the last record, that
+    /// is one whose quotes are still open.
+    pub(super) fn position(&self) -> (usize, usize) {
+        (self.starts[0] as usize, self.line)
     }
 
-    /// The line at which [`rest`](Self::rest) starts.
-    pub(super) fn line(&self) -> usize {
-        self.line
-    }
-
-    #[inline(always)]
-    pub(super) fn next(&mut self) -> Option<Record<'_>> {
-        let (text, line) = (self.rest, self.line);
-        let (read, written, count) = match text {
-            [b'\n' | b'\r', ..] => {
-                self.ends[0] = 0;
-                (1, 0, 1)
+    /// The record that has just been read, with those next that have its shape and are wanted. A
+    /// record is wanted if `leads` has its first byte after any quote, or else if it passes `test`.
+    pub(super) fn grid_from(
+        &mut self,
+        first: Record<'a>,
+        leads: &[bool; 256],
+        test: &dyn Fn(Record) -> bool,
+    ) -> Grid<'a> {
+        let (block, stride) = (self.block, first.starts.len() - self.starts.len());
+        let mut len = 1;
+        let alike = if self.span_lines { 1 } else { self.count_alike(first, stride) };
+        while len < alike {
+            let starts = &first.starts[len * stride..];
+            let start = starts[0] as usize;
+            let lead = block[start + usize::from(block[start] == b'"')];
+            if !leads[usize::from(lead)] && !test(Record { starts, ..first }) {
+                break;
             }
-            // A comment's quotes need not pair up, so the parser must not see them.
-            _ if is_plain_comment(text) => (memchr::memchr2(b'\n', b'\r', text)? + 1, 0, 0),
-            _ => self.parse()?,
-        };
-        let raw = self.take(read);
-        let record = Record { line, raw, cells: &self.cells[..written], ends: &self.ends[..count] };
-        if record.has_quotes() {
-            self.line += line_ends(record.cells);
+            len += 1;
         }
+        (self.starts, self.line) = (&first.starts[len * stride..], self.line + len - 1);
+        Grid { first_line: first.line, len, block, starts: first.starts, stride }
+    }
+
+    /// How many records in a row, from `first`, have as many cells and the same line end.
+    #[inline(never)]
+    fn count_alike(&self, first: Record, stride: usize) -> usize {
+        /// So few stay in the cache while each column is walked.
+        const MOST_ROWS: usize = 256;
+        let (block, nexts) = (self.block, &first.starts[1..]);
+        let nexts = &nexts[..nexts.len().min(MOST_ROWS * stride)];
+        let is_alike = |(above, next): &(&u32, &u32)| {
+            block[**above as usize - 1] == block[**next as usize - 1]
+        };
+        let alike = 1 + nexts.iter().zip(&nexts[stride..]).take_while(is_alike).count() / stride;
+        if first.raw().ends_with(b"\n") {
+            return alike;
+        }
+        let ends = nexts[first.len - 1..].iter().step_by(stride).take(alike);
+        ends.take_while(|end| is_crlf(block, **end) == (stride > first.len)).count()
+    }
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Record<'a>;
+
+    fn next(&mut self) -> Option<Record<'a>> {
+        let (block, starts) = (self.block, self.starts);
+        let ends_line = |next: &u32| block[*next as usize - 1] != self.delimiter;
+        let len = 1 + starts[1..].iter().position(ends_line)?;
+        let record = Record { line: self.line, block, starts, len };
+        // Between the two bytes of a CRLF there is an empty cell.
+        self.starts = &starts[len + usize::from(is_crlf(block, starts[len]))..];
+        self.line += if self.span_lines { line_ends(record.raw()) } else { 1 };
         Some(record)
     }
+}
 
-    /// Moves past a record of `length` bytes, and past the LF of a CRLF.
-    #[inline(always)]
-    fn take(&mut self, length: usize) -> &'a [u8] {
-        let (raw, rest) = self.rest.split_at(length);
-        self.rest = match (raw, rest) {
-            ([.., b'\r'], [b'\n', after @ ..]) => after,
-            _ => rest,
-        };
-        self.line += 1;
-        raw
-    }
-
-    /// Parses a record, and gives the bytes read, the bytes written and the number of cells.
-    #[inline(always)]
-    fn parse(&mut self) -> Option<(usize, usize, usize)> {
-        let (mut read, mut written, mut count) = (0, 0, 0);
-        while read < self.rest.len() {
-            let (cells, ends) = (&mut self.cells[written..], &mut self.ends[count..]);
-            let (result, more_read, more_written, more_cells) =
-                self.parser.read_record(&self.rest[read..], cells, ends);
-            (read, written, count) = (read + more_read, written + more_written, count + more_cells);
-            match result {
-                ReadRecordResult::Record => {
-                    return Some((read, written, count.min(limits::FILE_COLUMNS + 1)));
-                }
-                ReadRecordResult::OutputFull => self.cells.resize(2 * self.cells.len(), 0),
-                ReadRecordResult::OutputEndsFull if count > limits::FILE_COLUMNS + 1 => {
-                    count = limits::FILE_COLUMNS + 1;
-                }
-                ReadRecordResult::OutputEndsFull => self.ends.resize(2 * self.ends.len(), 0),
-                ReadRecordResult::InputEmpty | ReadRecordResult::End => break,
-            }
-        }
-        None
-    }
+/// Whether the byte before `place` begins a CRLF.
+#[inline(always)]
+fn is_crlf(block: &[u8], place: u32) -> bool {
+    block[place as usize - 1..].starts_with(b"\r\n")
 }
 
 fn line_ends(text: &[u8]) -> usize {
     let is_first_of_pair = |place: usize| text[place..].starts_with(b"\r\n");
     memchr::memchr2_iter(b'\n', b'\r', text).filter(|place| !is_first_of_pair(*place)).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        /// Repeats make the text longer than the parser's buffer.
+        #[test]
+        fn records_are_those_of_the_csv_crate(
+            lines in r#"((|a|1\.5|5'1"|a"b"|"(a|,|\n|\r\n|""){0,3}"b?)(,|,|\n|\r|\r\n)){1,20}"#,
+            open in r#"("(a|,|\n|""){0,3}\n)?"#,
+            repeats in prop_oneof![9 => Just(1), 1 => 500..1_000_usize],
+        ) {
+            let whole = (lines + "\n").repeat(repeats).into_bytes();
+            let block = [&whole, open.as_bytes()].concat();
+            let mut builder = csv::ReaderBuilder::new();
+            let reader = builder.has_headers(false).flexible(true).from_reader(&whole[..]);
+            let expected = reader.into_byte_records().map(|record| {
+                record.unwrap().iter().map(|cell| cell.trim_ascii().to_vec()).collect::<Vec<_>>()
+            });
+            let mut cells = Cells::default();
+            let mut records = Records::new(&block, b',', 0, &mut cells);
+            let found = records.by_ref().filter(|record| record.raw().len() > 1).map(|record| {
+                (0..record.len()).map(|index| record.field(index).text().to_vec()).collect::<Vec<_>>()
+            });
+            prop_assert_eq!(found.collect::<Vec<_>>(), expected.collect::<Vec<_>>());
+            prop_assert_eq!(records.position(), (whole.len(), line_ends(&whole)));
+        }
+    }
 }

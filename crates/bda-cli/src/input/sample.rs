@@ -2,7 +2,8 @@
 
 use super::cell::{self, NumberFormat, Reading};
 use super::options::Decimal;
-use super::records::Records;
+use super::records::{Record, Records};
+use super::split::Cells;
 
 /// The most rows that are looked at.
 pub(super) const SAMPLE_ROWS: usize = 1_000;
@@ -21,6 +22,12 @@ pub(super) struct Row {
 }
 
 impl Row {
+    fn new(record: &Record, start: usize, next: (usize, usize)) -> Self {
+        let text = |index| String::from_utf8_lossy(&record.field(index).text()).trim().to_owned();
+        let cells = (0..record.len()).map(text).collect();
+        Self { line: record.line, start, next, cells, is_quoted: record.first_byte() == b'"' }
+    }
+
     /// A cell; empty if there is no such cell.
     pub(super) fn cell(&self, index: usize) -> &str {
         self.cells.get(index).map_or("", String::as_str)
@@ -34,21 +41,23 @@ impl Row {
 
 /// Up to `most` rows from the first `block` of a file.
 pub(super) fn rows(block: &[u8], delimiter: u8, most: usize) -> Vec<Row> {
-    let mut records = Records::new(block, delimiter, 1);
-    let (mut rows, mut start) = (Vec::new(), 0);
-    while let Some(record) = records.next().filter(|_| rows.len() < most) {
-        let text = |index| String::from_utf8_lossy(record.cell(index)).trim().to_owned();
-        let is_row = !record.is_blank() && !record.is_comment(record.len());
-        let row = is_row.then(|| (record.line, (0..record.len()).map(text).collect()));
-        let next = (block.len() - records.rest().len(), records.line());
-        rows.extend(row.map(|(line, cells)| Row {
-            line,
-            start,
-            next,
-            cells,
-            is_quoted: block[start] == b'"',
-        }));
-        start = next.0;
+    let (mut rows, mut cells) = (Vec::new(), Cells::default());
+    let (mut offset, mut line, mut end) = (0, 1, 0);
+    // The block is split in parts that double, since a few rows are seldom more than its start.
+    while rows.len() < most && end < block.len() {
+        let least = block.len().min(2 * end + 4_096);
+        end = memchr::memchr(b'\n', &block[least..]).map_or(block.len(), |place| least + place + 1);
+        let mut records = Records::new(&block[offset..end], delimiter, line, &mut cells);
+        let base = offset;
+        while rows.len() < most
+            && let Some(record) = records.next()
+        {
+            let start = offset;
+            (offset, line) = (base + records.position().0, records.position().1);
+            if !record.is_blank() && !record.is_comment(record.len()) {
+                rows.push(Row::new(&record, start, (offset, line)));
+            }
+        }
     }
     rows
 }

@@ -1,16 +1,17 @@
 //! Rows as they arrive, in constant memory.
 
 use std::fmt::Display;
+use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, bail};
+use anyhow::{Context, Error, Result, bail, ensure};
 
 use super::batch::Batch;
 use super::cell;
 use super::column::{Column, Kind, Parser, Plan};
+use super::index::Index;
 use super::layout::Layout;
 use super::options::ReadOptions;
-use super::parse::{Parsed, unclosed_quote};
 use super::text::{BLOCK_BYTES, Text};
 use super::time::{FORMATS, TimeFormat};
 use crate::failure::quoted;
@@ -19,9 +20,14 @@ use crate::failure::quoted;
 pub(crate) struct Stream {
     text: Text,
     plan: Plan,
-    /// Text that has been read but not parsed, and its first line.
-    pending: Vec<u8>,
-    line: usize,
+    block: Vec<u8>,
+    batch: Batch,
+    /// The rows of the batch that are yet to be handed on, and the number of its runs begun.
+    rows: Range<usize>,
+    runs_begun: usize,
+    /// The line of a blank row that is an error if any row follows it.
+    held_blank: Option<usize>,
+    values: Vec<f64>,
 }
 
 /// One row of a [`Stream`].
@@ -34,7 +40,8 @@ pub(crate) struct StreamRow<'a> {
     pub(crate) sequence: Option<&'a str>,
     /// Whether the next row has yet to arrive, so that answers should be flushed.
     pub(crate) is_latest: bool,
-    line: usize,
+    row: usize,
+    index: &'a Index,
     plan: &'a Plan,
 }
 
@@ -61,11 +68,11 @@ impl Stream {
         let layout = loop {
             let lines = memchr::memchr2_iter(b'\n', b'\r', &head).count();
             let has_room = lines < 2 * MOST_TITLES && head.len() < BLOCK_BYTES;
-            let Some(block) = has_room.then(|| text.block(1)).transpose()?.flatten() else {
+            if !has_room || text.has_ended() {
                 // No line has the names. The layout that the lines suggest shows which is lacking.
                 break Layout::detect(&head, options, &wanted).map(|(layout, _)| layout);
-            };
-            head.extend(block);
+            }
+            text.append_block(&mut head, 1)?;
             if let Some(layout) = Layout::of_stream(&head, options, &wanted, is_value).transpose() {
                 break layout;
             }
@@ -73,81 +80,93 @@ impl Stream {
         let layout = layout.with_context(|| text.name.clone())?;
         let (start, line) = layout.start;
         let plan = Plan::new(&text.name, layout, &[], columns, options)?;
-        Ok(Self { text, plan, pending: head.split_off(start), line })
+        let mut stream = Self {
+            text,
+            plan,
+            block: head.split_off(start),
+            batch: Batch::default(),
+            rows: 0..0,
+            runs_begun: 0,
+            held_blank: None,
+            values: vec![0.0; columns.len()],
+        };
+        stream.parse(line);
+        Ok(stream)
     }
 
-    /// Calls `visit` with each row, as soon as its line is whole.
-    pub(crate) fn for_each(
-        mut self,
-        mut visit: impl FnMut(&StreamRow) -> Result<()>,
-    ) -> Result<()> {
-        let mut held_blank = None;
-        loop {
-            let Parsed { mut batch, next_line, unfinished, fault } =
-                Parsed::new(&self.plan, &self.pending, self.line);
-            self.plan.warn_of(&batch.left_out);
-            if self.plan.blank_rows.is_none() {
-                // A blank row is an error only once a row follows it.
-                let rows = batch.len - batch.trailing_blanks;
-                let clear =
-                    if held_blank.is_some() { 0 } else { batch.first_blank.unwrap_or(rows) };
-                held_blank = held_blank.or(batch.first_blank.map(|row| batch.lines.of(row)));
-                batch.len = clear;
-                self.visit_batch(&batch, &mut visit)?;
-                if let Some(line) = held_blank.filter(|_| clear < rows) {
-                    return Err(self.plan.ambiguous_blank(line));
-                }
-            } else {
-                self.visit_batch(&batch, &mut visit)?;
+    /// The next row, as soon as its line is whole.
+    #[inline]
+    pub(crate) fn next_row(&mut self) -> Result<Option<StreamRow<'_>>> {
+        let row = loop {
+            match self.rows.next() {
+                Some(row) => break row,
+                None if self.read_on()? => {}
+                None => return Ok(None),
             }
-            if let Some(fault) = fault {
-                return Err(fault);
-            }
-            (self.pending, self.line) = (unfinished, next_line);
-            match self.text.block(1)? {
-                Some(block) => self.pending.extend(block),
-                None if self.pending.is_empty() => return Ok(()),
-                None => return Err(unclosed_quote(&self.plan, self.line)),
-            }
-        }
+        };
+        let (columns, index) = (&self.batch.columns, &self.batch.index);
+        self.values.iter_mut().zip(columns).for_each(|(value, column)| *value = column[row]);
+        let next_run = index.runs.get(self.runs_begun);
+        self.runs_begun += usize::from(next_run.is_some_and(|run| run.start as usize == row));
+        let run = self.runs_begun.checked_sub(1).map(|run| index.runs[run]);
+        Ok(Some(StreamRow {
+            values: &self.values,
+            time: self.plan.time.map(|_| index.times.get(row)),
+            sequence: run.map(|run| index.sequences.names().get(run.sequence as usize)),
+            is_latest: self.rows.is_empty(),
+            row,
+            index,
+            plan: &self.plan,
+        }))
     }
 
-    fn visit_batch(
-        &self,
-        batch: &Batch,
-        visit: &mut impl FnMut(&StreamRow) -> Result<()>,
-    ) -> Result<()> {
-        let mut values = vec![0.0; batch.values.len()];
-        let mut runs_begun = 0;
-        for row in 0..batch.len {
-            values.iter_mut().zip(&batch.values).for_each(|(value, column)| *value = column[row]);
-            runs_begun += usize::from(batch.run_starts.get(runs_begun) == Some(&row));
-            visit(&StreamRow {
-                values: &values,
-                time: self.plan.time.map(|_| batch.times.get(row)),
-                sequence: runs_begun.checked_sub(1).map(|run| batch.run_names.get(run)),
-                is_latest: row + 1 == batch.len,
-                line: batch.lines.of(row),
-                plan: &self.plan,
-            })?;
+    /// Waits for more lines, and says whether there are any.
+    fn read_on(&mut self) -> Result<bool> {
+        let Batch { fault, unfinished, next_line, .. } = &mut self.batch;
+        if let Some(fault) = fault.take() {
+            return Err(fault);
         }
-        Ok(())
+        if self.text.has_ended() {
+            ensure!(unfinished.is_empty(), self.plan.unclosed_quote(*next_line));
+            return Ok(false);
+        }
+        self.text.read_block(&mut self.block, 1)?;
+        self.block.splice(..0, unfinished.drain(..));
+        self.parse(self.batch.next_line);
+        Ok(true)
+    }
+
+    fn parse(&mut self, line: usize) {
+        self.batch.parse(&self.plan, &self.block, line);
+        let index = &self.batch.index;
+        self.plan.warn_of(&index.left_out);
+        (self.rows, self.runs_begun) = (0..index.len, 0);
+        if self.plan.blank_rows.is_none() {
+            let before_blank = index.first_blank.unwrap_or(index.len);
+            self.rows.end = if self.held_blank.is_some() { 0 } else { before_blank };
+            self.held_blank = self.held_blank.or(index.first_blank.map(|row| index.line(row)));
+            let is_followed = self.rows.end < index.len - index.trailing_blanks;
+            if let Some(line) = self.held_blank.filter(|_| is_followed) {
+                self.batch.fault = Some(self.plan.ambiguous_blank(line));
+            }
+        }
     }
 }
 
 impl StreamRow<'_> {
     /// The file and line, to lead a message.
     pub(crate) fn at(&self) -> String {
-        self.plan.at_line(self.line)
+        self.plan.at_line(self.index.line(self.row))
     }
 
     /// An error that names the file, line, column and value, and says what the value must be.
     pub(crate) fn bad_value(&self, column: usize, expected: impl Display) -> Error {
-        let symbols = match &self.plan.columns[column].1 {
-            Parser::Known(symbols) => Some(symbols.names()),
+        let (line, value) = (self.index.line(self.row), self.values[column]);
+        let symbol = match &self.plan.columns[column].1 {
+            Parser::Known(symbols) => symbols.names().iter().nth(value as usize),
             _ => None,
         };
-        self.plan.bad_value(self.line, column, self.values[column], symbols, &expected)
+        self.plan.bad_value(line, column, value, symbol, &expected)
     }
 }
 
@@ -177,7 +196,7 @@ impl Clock {
             bail!(
                 "{}: {} is earlier than the row before, and a stream cannot be reordered; \
                  put the rows oldest first",
-                row.plan.at_cell(row.line, place),
+                row.plan.at_cell(row.index.line(row.row), place),
                 quoted(time)
             );
         }

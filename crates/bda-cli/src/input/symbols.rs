@@ -2,50 +2,81 @@
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
+use std::hash::BuildHasher;
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::cell;
+use super::labels::Labels;
 use crate::syntax::is_formula;
 
-/// Symbols with their indices.
+/// Distinct names with their indices: the symbols of a column, or the names of sequences.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Symbols {
-    names: Vec<String>,
-    indices: HashMap<String, usize>,
+    names: Labels,
+    /// It stays empty while each name comes after the one before, since those cannot repeat. That
+    /// spares hashing a million numbered sequences.
+    indices: HashTable<u32>,
+    hasher: RandomState,
 }
 
 impl Symbols {
     /// The symbols of a model, in its order.
     pub(super) fn known(names: &[String]) -> Self {
-        Self { names: names.to_vec(), indices: names.iter().cloned().zip(0..).collect() }
+        let mut symbols = Self::default();
+        names.iter().for_each(|name| symbols.names.push(name));
+        symbols.hash_new_names();
+        symbols
     }
 
-    pub(super) fn names(&self) -> &[String] {
+    pub(super) fn names(&self) -> &Labels {
         &self.names
     }
 
     /// The index of `name`, which is added if it is new.
     pub(super) fn intern(&mut self, name: &str) -> usize {
-        self.indices.get(name).copied().unwrap_or_else(|| {
-            self.indices.insert(name.to_owned(), self.names.len());
-            self.names.push(name.to_owned());
-            self.names.len() - 1
-        })
+        if self.indices.is_empty() {
+            match self.names.last().map(|last| (last.len(), last).cmp(&(name.len(), name))) {
+                None | Some(Ordering::Less) => return self.add(name),
+                Some(Ordering::Equal) => return self.names.len() - 1,
+                Some(Ordering::Greater) => {}
+            }
+        }
+        self.hash_new_names();
+        self.index_of(name).unwrap_or_else(|| self.add(name))
     }
 
-    /// The index of the symbol that `text` spells, perhaps in another way than the model does.
+    fn add(&mut self, name: &str) -> usize {
+        self.names.push(name);
+        self.names.len() - 1
+    }
+
+    fn hash_new_names(&mut self) {
+        let hash = |index: &u32| self.hasher.hash_one(self.names.get(*index as usize));
+        for index in self.indices.len() as u32..self.names.len() as u32 {
+            self.indices.insert_unique(hash(&index), index, hash);
+        }
+    }
+
+    fn index_of(&self, name: &str) -> Option<usize> {
+        let is_it = |index: &u32| self.names.get(*index as usize) == name;
+        self.indices.find(self.hasher.hash_one(name), is_it).map(|index| *index as usize)
+    }
+
+    /// The index of the known symbol that `text` spells, perhaps in another way than the model.
     pub(super) fn find(&self, text: &str) -> Option<usize> {
         let standard = standard_spelling(text);
-        let exact = self.indices.get(text).or_else(|| self.indices.get(&*standard)).copied();
+        let exact = self.index_of(text).or_else(|| self.index_of(&standard));
         if exact.is_some() || cell::is_missing_symbol(text) {
             return exact;
         }
         let truth = self.are_truths().then(|| outcome(text)).flatten();
         let lower = standard.to_lowercase();
         let mut alike = (0..self.names.len()).filter(|index| {
-            let name = &self.names[*index];
+            let name = self.names.get(*index);
             truth.is_some() && outcome(name) == truth || name.to_lowercase() == lower
         });
         alike.next().filter(|_| alike.next().is_none())
@@ -58,19 +89,27 @@ impl Symbols {
 
     /// The symbols in natural order, with spellings of one truth merged, and the new index of each.
     pub(super) fn sorted(&self) -> (Vec<String>, Vec<usize>) {
-        let mut order: Vec<_> = (0..self.names.len()).collect();
-        order.sort_by(|a, b| natural_order(&self.names[*a], &self.names[*b]));
+        let mut order: Vec<_> = self.names.iter().enumerate().collect();
+        order.sort_by(|a, b| natural_order(a.1, b.1));
         let merges = self.are_truths();
         let (mut names, mut places) = (Vec::<String>::new(), vec![0; order.len()]);
-        for index in order {
-            let name = &self.names[index];
+        for (index, name) in order {
             let same = merges.then(|| names.iter().position(|each| outcome(each) == outcome(name)));
             places[index] = same.flatten().unwrap_or_else(|| {
-                names.push(name.clone());
+                names.push(name.to_owned());
                 names.len() - 1
             });
         }
         (names, places)
+    }
+}
+
+/// Replaces each symbol's index with its entry in `places`. Numbers have no places.
+pub(super) fn renumber(values: &mut [f64], places: &[usize]) {
+    if places.iter().enumerate().any(|(index, place)| index != *place) {
+        for value in values.iter_mut().filter(|value| !value.is_nan()) {
+            *value = f64::from(places[*value as u32 as usize] as u32);
+        }
     }
 }
 

@@ -6,11 +6,13 @@ use std::ops::Range;
 use anyhow::{Error, Result, anyhow, ensure};
 use bda_core::Rows;
 
-use super::batch::{Batch, Lines, renumber};
 use super::column::{Parser, Plan};
+use super::index::Index;
 use super::labels::Labels;
+use super::load::Loaded;
 use super::order::Order;
-use super::symbols::lookalikes;
+use super::store::Store;
+use super::symbols::{Symbols, lookalikes, renumber};
 use crate::failure::{quoted, warn};
 use crate::report::counted;
 
@@ -19,45 +21,31 @@ use crate::report::counted;
 #[derive(Debug)]
 pub(crate) struct Table {
     plan: Plan,
-    len: usize,
-    values: Vec<f64>,
+    values: Store,
     symbols: Vec<Option<Vec<String>>>,
+    /// The number of missing values in each column.
+    missing: Vec<usize>,
     order: Order,
-    /// These two are indexed by the file's rows.
-    times: Labels,
-    lines: Lines,
+    /// In the file's order.
+    index: Index,
 }
 
 impl Table {
-    pub(super) fn new(plan: Plan, mut batch: Batch) -> Result<Self> {
-        batch.trim();
-        ensure!(batch.len > 0, "{} has a header but no rows", plan.file);
-        if let (None, Some(row)) = (plan.blank_rows, batch.first_blank) {
-            return Err(plan.ambiguous_blank(batch.lines.of(row)));
+    pub(super) fn new(plan: Plan, mut loaded: Loaded) -> Result<Self> {
+        let index = &loaded.index;
+        ensure!(index.len > 0, "{} has a header but no rows", plan.file);
+        if let (None, Some(row)) = (plan.blank_rows, index.first_blank) {
+            return Err(plan.ambiguous_blank(index.line(row)));
         }
-        plan.warn_of(&batch.left_out);
-        let order = Order::of(&plan, &batch)?;
-        let symbols =
-            (0..plan.columns.len()).map(|column| settle_symbols(&plan, &mut batch, column));
-        let symbols = symbols.collect();
-        let mut values = Vec::new();
-        for column in batch.values {
-            match &order.rows {
-                Some(rows) => values.extend(rows.iter().map(|row| column[*row])),
-                None if values.is_empty() => values = column,
-                None => values.extend_from_slice(&column),
-            }
+        plan.warn_of(&index.left_out);
+        let order = Order::of(&plan, index)?;
+        let settle = |column| settle_symbols(&plan, &mut loaded, column);
+        let symbols = (0..plan.columns.len()).map(settle).collect();
+        let Loaded { mut values, missing, index, .. } = loaded;
+        if let Some(rows) = &order.rows {
+            values = values.gather(rows)?;
         }
-        values.shrink_to_fit();
-        Ok(Self {
-            plan,
-            len: batch.len,
-            values,
-            symbols,
-            order,
-            times: batch.times,
-            lines: batch.lines,
-        })
+        Ok(Self { plan, values, symbols, missing, order, index })
     }
 
     /// What messages call the file.
@@ -67,12 +55,12 @@ impl Table {
 
     /// The number of rows.
     pub(crate) fn len(&self) -> usize {
-        self.len
+        self.index.len
     }
 
     /// All the values.
     pub(crate) fn rows(&self) -> Rows<'_> {
-        Rows::from_columns(&self.values, self.plan.columns.len())
+        self.values.rows()
     }
 
     /// The values of one column.
@@ -105,7 +93,7 @@ impl Table {
 
     /// The name of each sequence, under `--sequence`.
     pub(crate) fn sequence_names(&self) -> Option<&Labels> {
-        self.order.names.as_ref()
+        self.plan.sequence.map(|_| self.index.sequences.names())
     }
 
     /// The name of the `--time` column.
@@ -115,43 +103,44 @@ impl Table {
 
     /// The label of a row, under `--time`.
     pub(crate) fn time(&self, row: usize) -> Option<&str> {
-        self.plan.time.map(|_| self.times.get(self.file_row(row)))
+        self.plan.time.map(|_| self.index.times.get(self.file_row(row)))
     }
 
     /// Where a row stands among the file's rows, counted from 0.
     pub(crate) fn file_row(&self, row: usize) -> usize {
-        self.order.rows.as_ref().map_or(row, |rows| rows[row])
+        self.order.rows.as_ref().map_or(row, |rows| rows[row] as usize)
     }
 
     /// The inverse of [`file_row`](Self::file_row), if the rows were reordered.
     pub(crate) fn rows_in_file_order(&self) -> Option<Vec<usize>> {
         let file_rows = self.order.rows.as_ref()?;
-        let mut rows = vec![0; self.len];
-        file_rows.iter().enumerate().for_each(|(row, file_row)| rows[*file_row] = row);
+        let mut rows = vec![0; self.len()];
+        file_rows.iter().enumerate().for_each(|(row, file_row)| rows[*file_row as usize] = row);
         Some(rows)
     }
 
     /// Takes the last column out of the table, with its symbols if it has any.
     pub(crate) fn pop_column(&mut self) -> (Vec<f64>, Option<Vec<String>>) {
         self.plan.columns.pop();
-        (self.values.split_off(self.values.len() - self.len), self.symbols.pop().flatten())
+        self.missing.pop();
+        (self.values.pop_column(), self.symbols.pop().flatten())
     }
 
     /// The number of missing values.
     pub(crate) fn missing(&self) -> usize {
-        self.values.iter().filter(|value| value.is_nan()).count()
+        self.missing.iter().sum()
     }
 
     /// What was read, for a report: `100 rows of nile.csv, no values missing`.
     pub(crate) fn describe(&self) -> String {
-        let mut words = format!("{} of {}", counted(self.len, "row"), self.file());
+        let mut words = format!("{} of {}", counted(self.len(), "row"), self.file());
         // Naming a lone column shows which line was taken for its header.
         if let [name] = &self.plan.layout.names[..]
             && name != "1"
         {
             words += &format!(" (column {})", quoted(name));
         }
-        if self.order.names.is_some() {
+        if self.plan.sequence.is_some() {
             words += &format!(" in {}", counted(self.lengths().len(), "sequence"));
         }
         if let Some(name) = self.time_name().filter(|_| self.order.sorted) {
@@ -165,20 +154,22 @@ impl Table {
 
     /// The file and line of a row, to lead a message.
     pub(crate) fn at_row(&self, row: usize) -> String {
-        self.plan.at_line(self.lines.of(self.file_row(row)))
+        self.plan.at_line(self.index.line(self.file_row(row)))
     }
 
     /// An error that names the file, line, column and value, and says what the value must be.
     pub(crate) fn bad_value(&self, row: usize, column: usize, expected: impl Display) -> Error {
-        let line = self.lines.of(self.file_row(row));
-        self.plan.bad_value(line, column, self.column(column)[row], self.symbols(column), &expected)
+        let line = self.index.line(self.file_row(row));
+        let value = self.column(column)[row];
+        let symbol = self.symbols(column).and_then(|symbols| symbols.get(value as usize));
+        self.plan.bad_value(line, column, value, symbol.map(String::as_str), &expected)
     }
 
     /// Restates a library's error about [`rows`](Self::rows) in the file's terms.
     pub(crate) fn locate(&self, error: bda_core::Error) -> Error {
         match error {
             bda_core::Error::Value { row, column, expected, .. }
-                if row < self.len && column < self.symbols.len() =>
+                if row < self.len() && column < self.symbols.len() =>
             {
                 self.bad_value(row, column, expected)
             }
@@ -188,15 +179,16 @@ impl Table {
 }
 
 /// Gives a column's symbols their final order.
-fn settle_symbols(plan: &Plan, batch: &mut Batch, column: usize) -> Option<Vec<String>> {
+fn settle_symbols(plan: &Plan, loaded: &mut Loaded, column: usize) -> Option<Vec<String>> {
     let (place, parser) = &plan.columns[column];
+    let owned = |symbols: &Symbols| symbols.names().iter().map(String::from).collect();
     let names = match parser {
         Parser::Number(_) => return None,
-        Parser::Known(symbols) => return Some(symbols.names().to_vec()),
-        Parser::Open { sorted: false } => batch.symbols[column].names().to_vec(),
+        Parser::Known(symbols) => return Some(owned(symbols)),
+        Parser::Open { sorted: false } => owned(&loaded.symbols[column]),
         Parser::Open { sorted: true } => {
-            let (names, places) = batch.symbols[column].sorted();
-            renumber(&mut batch.values[column], &places);
+            let (names, places) = loaded.symbols[column].sorted();
+            renumber(loaded.values.column_mut(column), &places);
             names
         }
     };

@@ -21,7 +21,7 @@ fn load(bytes: impl AsRef<[u8]>, name: Option<&str>, options: &ReadOptions) -> R
 }
 
 fn values(bytes: impl AsRef<[u8]>, name: Option<&str>) -> Vec<f64> {
-    let shown = String::from_utf8_lossy(bytes.as_ref()).into_owned();
+    let shown = crate::failure::quoted(&bytes);
     let table = load(bytes, name, &ReadOptions::default());
     table.unwrap_or_else(|error| panic!("{shown:?}: {error:#}")).column(0).to_vec()
 }
@@ -43,10 +43,11 @@ fn streamed(bytes: &[u8], options: &ReadOptions) -> Result<Vec<f64>> {
     let text =
         Text::new("x.csv".to_owned(), Box::new(Trickle(Cursor::new(bytes.to_vec()))), options)?;
     let (mut values, mut clock) = (Vec::new(), Clock::default());
-    Stream::new(text, options, &[Column::number("x")])?.for_each(|row| {
+    let mut stream = Stream::new(text, options, &[Column::number("x")])?;
+    while let Some(row) = stream.next_row()? {
         values.push(row.values[0]);
-        clock.advance(row)
-    })?;
+        clock.advance(&row)?;
+    }
     Ok(values)
 }
 
@@ -62,6 +63,7 @@ fn files_as_people_save_them_read_alike_in_both_layers() {
         "t,x\n1,1.5\n2,-2\n3,1234.5\nTotal,1234\n",
         ",x\n0,1.5\n1,-2\n2,1234.5\n",
         "\"note\", \"x\",\n\"a\nb\", \"1.5\",\nb, -2,\nc, 1234.5,\n",
+        "height,x,note\n5'10\",1.5,\"a,b\"\n6'2\",-2,say \"hi\n# 1,\"\n6',1234.5,\"\"\"\"\n",
         "x\n1,5\n-2\n1234,5\n\n\n",
         "1.5\n-2\n1234.5\n",
         "```csv\nx\n1.5\n-2\n1.2345e3\n```\n",
@@ -147,6 +149,8 @@ fn faults_are_named_with_their_place() {
         ("t,x\r\"a\rb\",5\r2,inf\r3,4\r", &["line 4", "finite"]),
         ("x\n1\n\n2\n", &["line 3", "--blank-rows"]),
         ("t,x\n1,1.5\n2,2,5\n3,4\n", &["line 3", "3 cells"]),
+        ("t,x\r1,1\r2,2\r\n3,3\r4\n5,5\r\n", &["line 5", "only 1"]),
+        ("t,x\r\n1,1\r\n2,2\r3\n4,4\r\n", &["line 4", "only 1"]),
         ("t,x\n1,1.5\n2\n3,4\n", &["line 3", "only 1"]),
         ("t;x\n1;1.5\n2;2,5\n3;3.5\n", &["line 3", "--decimal"]),
         ("t\tx\n1\t1,120\n2\t963\n", &["line 2", "1120 or 1.12", "--decimal"]),
@@ -238,6 +242,27 @@ fn blocks_join_across_quoted_line_ends() {
     assert!(values(&file, Some("x")).into_iter().eq((0..rows).map(f64::from)));
     let message = refusal(file + "last,oops\r\n", Some("x"));
     assert!(message.contains(&format!("line {}", 3 * rows + 2)), "{message}");
+}
+
+#[test]
+fn many_blocks_keep_their_symbols_sequences_and_lines() {
+    let options = ReadOptions { sequence: Some("id".into()), ..Default::default() };
+    let symbol =
+        |row: usize| format!("{}{}", ["s", "a longer symbol "][row % 2], row * 7 / 9 % 5_000);
+    let line = |row: usize| {
+        let (note, end) =
+            (["", "# note\n"][usize::from(row == 500)], ["\n", "\r\n", "\r"][row / 300 % 3]);
+        format!("{note}{},{}{end}", row % 3, symbol(row))
+    };
+    let file: String = ["id,x\n".to_owned()].into_iter().chain((0..60_000).map(line)).collect();
+    let table = load(file, Some("x"), &options).unwrap();
+    assert_eq!(table.lengths(), [20_000; 3]);
+    for (row, value) in table.column(0).iter().enumerate() {
+        let file_row = row % 20_000 * 3 + row / 20_000;
+        assert_eq!(table.symbols(0).unwrap()[*value as usize], symbol(file_row));
+        let line = file_row + 2 + usize::from(file_row >= 500);
+        assert_eq!(table.at_row(row), format!("x.csv, line {line}"));
+    }
 }
 
 #[test]

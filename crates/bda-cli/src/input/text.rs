@@ -12,13 +12,15 @@ use super::options::ReadOptions;
 use crate::limits;
 
 /// Large enough to be worth a thread's while, and small enough to stay in its cache.
-pub(super) const BLOCK_BYTES: usize = 256 << 10;
+pub(super) const BLOCK_BYTES: usize = 128 << 10;
 
 /// The text of a data file.
 pub(super) struct Text {
     /// What messages call the file.
     pub(super) name: String,
-    source: BufReader<Box<dyn Read + Send>>,
+    /// Its size in bytes as it is stored, or 0 if that is not known.
+    pub(super) size: usize,
+    source: Box<dyn Read + Send>,
     /// The start of a line whose end has not been read.
     partial: Vec<u8>,
     /// Whether the last block ended in CR, so that an LF now is the rest of that line end.
@@ -33,7 +35,8 @@ impl Text {
             return Self::new("standard input".to_owned(), Box::new(io::stdin()), options);
         }
         let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-        Self::new(path.display().to_string(), Box::new(file), options)
+        let size = file.metadata().map_or(0, |metadata| metadata.len() as usize);
+        Ok(Self { size, ..Self::new(path.display().to_string(), Box::new(file), options)? })
     }
 
     pub(super) fn new(
@@ -57,27 +60,29 @@ impl Text {
             .utf8_passthru(true)
             .strip_bom(true)
             .build(bytes);
-        // One read usually brings a full block and the broken line after it.
-        let source = BufReader::with_capacity(BLOCK_BYTES + (16 << 10), Box::new(source) as _);
-        Ok(Self { name, source, partial: Vec::new(), after_return: false, ended: false })
+        let source = Box::new(source);
+        Ok(Self { name, size: 0, source, partial: Vec::new(), after_return: false, ended: false })
     }
 
-    /// The next whole lines, waiting for no more than `least` bytes of them. The last line of the
-    /// file is given a line end if it lacks one.
-    pub(super) fn block(&mut self, least: usize) -> Result<Option<Vec<u8>>> {
-        let mut block = std::mem::take(&mut self.partial);
-        let mut whole = 0;
-        while !self.ended && whole < least {
-            let start = block.len();
-            ensure!(start - whole <= limits::LINE_BYTES, "{}: {}", self.name, line_too_long());
-            self.read_more(&mut block).with_context(|| format!("cannot read {}", self.name))?;
-            if let Some(last) = memchr::memrchr2(b'\n', b'\r', &block[start..]) {
-                whole = start + last + 1;
+    /// Fills `block` with the next whole lines. It waits for `least` bytes, or for one line end if
+    /// that comes later. The last line of the file is given a line end if it lacks one.
+    pub(super) fn read_block(&mut self, block: &mut Vec<u8>, least: usize) -> Result<()> {
+        // The old bytes are written over, which spares clearing room for the new.
+        let (mut filled, mut whole) = (self.partial.len(), 0);
+        block.resize(filled + BLOCK_BYTES, 0);
+        block[..filled].copy_from_slice(&self.partial);
+        while !self.ended && (filled < least || whole == 0) {
+            block.resize(block.len().max(filled + BLOCK_BYTES / 2), 0);
+            let count =
+                self.read(&mut block[filled..], filled - whole).inspect_err(|_| block.clear())?;
+            if let Some(last) = memchr::memrchr2(b'\n', b'\r', &block[filled..filled + count]) {
+                whole = filled + last + 1;
             }
+            filled += count;
         }
-        if !self.ended {
-            self.partial = block.split_off(whole);
-        } else if whole < block.len() {
+        block.truncate(filled);
+        self.partial = if self.ended { Vec::new() } else { block.split_off(whole) };
+        if whole < block.len() {
             block.push(b'\n');
         }
         let split_line_end = self.after_return && block.first() == Some(&b'\n');
@@ -85,7 +90,15 @@ impl Text {
         if split_line_end {
             block.remove(0);
         }
-        Ok((!self.ended || !block.is_empty()).then_some(block))
+        Ok(())
+    }
+
+    /// Adds the next block to `text`, as [`read_block`](Self::read_block) finds it.
+    pub(super) fn append_block(&mut self, text: &mut Vec<u8>, least: usize) -> Result<()> {
+        let mut block = Vec::new();
+        self.read_block(&mut block, least)?;
+        text.extend_from_slice(&block);
+        Ok(())
     }
 
     /// Whether all of the text has been handed out.
@@ -93,13 +106,12 @@ impl Text {
         self.ended
     }
 
-    fn read_more(&mut self, block: &mut Vec<u8>) -> io::Result<()> {
-        let arrived = self.source.fill_buf()?;
-        let count = arrived.len();
-        block.extend_from_slice(arrived);
-        self.source.consume(count);
+    /// Reads on in a line that is already `line_bytes` long.
+    fn read(&mut self, room: &mut [u8], line_bytes: usize) -> Result<usize> {
+        ensure!(line_bytes <= limits::LINE_BYTES, "{}: {}", self.name, line_too_long());
+        let count = self.source.read(room).with_context(|| format!("cannot read {}", self.name))?;
         self.ended = count == 0;
-        Ok(())
+        Ok(count)
     }
 }
 

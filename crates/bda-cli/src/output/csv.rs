@@ -1,8 +1,11 @@
 //! Per-row results as CSV.
 
-use std::io::{self, Write};
+use std::io::Write;
+use std::ops::Range;
 
-use rayon::prelude::*;
+use anyhow::Result;
+
+use crate::pipeline;
 
 /// Lines of CSV in the making.
 #[derive(Debug, Default)]
@@ -12,13 +15,15 @@ pub(crate) struct CsvRow {
 
 impl CsvRow {
     /// Adds a number, with the fewest digits that read back exactly. NaN is written `NA`.
+    #[inline]
     pub(crate) fn number(&mut self, value: f64) {
         if value.is_nan() {
-            return self.plain("NA");
+            self.plain("NA");
+        } else if value.abs() < 1e15 && (value as i64 as f64).to_bits() == value.to_bits() {
+            self.plain(itoa::Buffer::new().format(value as i64));
+        } else {
+            self.plain(zmij::Buffer::new().format(value));
         }
-        let mut buffer = zmij::Buffer::new();
-        let digits = buffer.format(value);
-        self.plain(digits.strip_suffix(".0").unwrap_or(digits));
     }
 
     /// Adds each of `values`.
@@ -34,6 +39,9 @@ impl CsvRow {
     /// Adds a user's text. What a spreadsheet would run as a formula gets a leading apostrophe,
     /// which the reader takes off again.
     pub(crate) fn text(&mut self, text: &str) {
+        if text.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            return self.plain(text);
+        }
         let guard = if crate::syntax::is_formula(text) { "'" } else { "" };
         // Semicolons and tabs separate cells in some locales, and `#` may start a comment.
         if text.contains([',', ';', '\t', '"', '\n', '\r']) || text.starts_with('#') {
@@ -44,6 +52,7 @@ impl CsvRow {
         }
     }
 
+    #[inline]
     fn plain(&mut self, cell: &str) {
         self.bytes.extend_from_slice(cell.as_bytes());
         self.bytes.push(b',');
@@ -53,13 +62,6 @@ impl CsvRow {
     pub(crate) fn end(&mut self) {
         self.bytes.pop_if(|last| *last == b',');
         self.bytes.push(b'\n');
-    }
-
-    /// Writes the lines so far, and forgets them.
-    pub(crate) fn drain_to(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        out.write_all(&self.bytes)?;
-        self.bytes.clear();
-        Ok(())
     }
 }
 
@@ -77,49 +79,54 @@ pub(crate) fn numbered(stem: &str, count: usize) -> impl Iterator<Item = String>
     (1..=count).map(move |number| format!("{stem}_{number}"))
 }
 
+/// The rows of `width` cells that make a piece worth a thread's while.
+pub(crate) fn piece_rows(width: usize) -> usize {
+    (16_384 / width).max(1)
+}
+
 /// Writes the line of column names.
-pub(crate) fn write_header(out: &mut dyn Write, names: &[impl AsRef<str>]) -> io::Result<()> {
+pub(crate) fn write_header(out: &mut dyn Write, names: &[impl AsRef<str>]) -> Result<()> {
     let mut line = CsvRow::default();
     names.iter().for_each(|name| line.text(name.as_ref()));
     line.end();
-    line.drain_to(out)
+    Ok(out.write_all(&line.bytes)?)
 }
 
-/// Writes `rows` lines of about `width` cells, which `fill` formats in parallel.
-pub(crate) fn write_rows(
+/// Writes pieces of results as they come. `take` makes the next and says whether more may follow,
+/// and `format` makes lines of several at once.
+pub(crate) fn write_pieces<Piece: Default>(
     out: &mut (dyn Write + Send),
-    rows: usize,
-    width: usize,
-    fill: impl Fn(usize, &mut CsvRow) + Sync,
-) -> io::Result<()> {
-    const CELLS_PER_PIECE: usize = 16_384;
-    let piece_rows = (CELLS_PER_PIECE / width.max(1)).max(1);
-    let format = |piece: &mut CsvRow, start: usize| {
-        for row in start..rows.min(start + piece_rows) {
-            fill(row, piece);
-            piece.end();
-        }
+    mut take: impl FnMut(&mut Piece) -> Result<bool> + Send,
+    format: impl Fn(&Piece, &mut CsvRow) + Sync,
+) -> Result<()> {
+    let write = |(_, lines): &mut (Piece, CsvRow)| {
+        out.write_all(&lines.bytes)?;
+        lines.bytes.clear();
+        Ok(out.flush()?)
     };
-    if rows <= piece_rows {
-        let mut piece = CsvRow::default();
-        format(&mut piece, 0);
-        return piece.drain_to(out);
-    }
+    pipeline::run(|(piece, _)| take(piece), |(piece, lines)| format(piece, lines), write)
+}
 
-    // One set of pieces is written while the other is formatted.
-    let count = 8 * rayon::current_num_threads();
-    let pieces = || (0..count).map(|_| CsvRow::default()).collect::<Vec<_>>();
-    let (mut ready, mut next) = (pieces(), pieces());
-    let mut write = |set: &mut [CsvRow]| set.iter_mut().try_for_each(|piece| piece.drain_to(out));
-    for start in (0..rows).step_by(count * piece_rows) {
-        let format_next = || {
-            let pieces = next.par_iter_mut().enumerate().with_max_len(1);
-            pieces.for_each(|(index, piece)| format(piece, start + index * piece_rows));
-        };
-        rayon::join(|| write(&mut ready), format_next).0?;
-        std::mem::swap(&mut ready, &mut next);
-    }
-    write(&mut ready)
+/// Writes the `header`, and then `rows` lines whose cells `fill` adds.
+pub(crate) fn write_table(
+    out: &mut (dyn Write + Send),
+    header: &[impl AsRef<str>],
+    rows: usize,
+    fill: impl Fn(usize, &mut CsvRow) + Sync,
+) -> Result<()> {
+    write_header(out, header)?;
+    let (mut end, step) = (0, piece_rows(header.len()));
+    let take = |piece: &mut Range<usize>| {
+        *piece = end..rows.min(end + step);
+        end = piece.end;
+        Ok(end < rows)
+    };
+    write_pieces(out, take, |piece, line| {
+        for row in piece.clone() {
+            fill(row, line);
+            line.end();
+        }
+    })
 }
 
 #[cfg(test)]
@@ -136,9 +143,9 @@ mod tests {
     #[test]
     fn many_rows_come_out_in_order() {
         let mut out = Vec::new();
-        write_rows(&mut out, 5_000, 1_000, |row, line| line.number(row as f64 / 2.0)).unwrap();
-        let expected: String =
-            (0..5_000).map(|row| format!("{}\n", f64::from(row) / 2.0)).collect();
+        write_table(&mut out, &["x"], 50_000, |row, line| line.number(row as f64 / 2.0)).unwrap();
+        let mut expected = "x\n".to_owned();
+        expected.extend((0..50_000).map(|row| format!("{}\n", f64::from(row) / 2.0)));
         assert_eq!(String::from_utf8(out).unwrap(), expected);
     }
 }

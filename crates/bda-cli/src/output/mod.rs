@@ -4,6 +4,8 @@ mod csv;
 mod destination;
 mod json;
 
-pub(crate) use csv::{CsvRow, distinct_name, numbered, write_header, write_rows};
+pub(crate) use csv::{
+    CsvRow, distinct_name, numbered, piece_rows, write_header, write_pieces, write_table,
+};
 pub(crate) use destination::Destination;
 pub(crate) use json::{ByName, write_json};

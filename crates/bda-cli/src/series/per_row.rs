@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::input::{ReadOptions, Table};
-use crate::output::{CsvRow, Destination, distinct_name, write_header, write_rows};
+use crate::output::{CsvRow, Destination, distinct_name, write_table};
 
 /// The cells that lead a line, and say which row it is about.
 pub(crate) struct RowLabels<'a> {
@@ -40,12 +40,13 @@ pub(crate) fn write_per_row(
 ) -> Result<()> {
     let header = RowLabels::header(options, results);
     let rows = table.rows_in_file_order();
-    let ends: Vec<_> = table.ranges().map(|rows| rows.end).collect();
-    write_header(&mut out, &header)?;
-    write_rows(&mut out, table.len(), header.len(), |file_row, line| {
+    let mut sequences = Vec::new();
+    for (sequence, rows) in table.ranges().enumerate().filter(|_| options.sequence.is_some()) {
+        sequences.resize(rows.end, sequence as u32);
+    }
+    write_table(&mut out, &header, table.len(), |file_row, line| {
         let row = rows.as_ref().map_or(file_row, |rows| rows[file_row]);
-        let sequence =
-            table.sequence_names().map(|names| names.get(ends.partition_point(|end| *end <= row)));
+        let sequence = table.sequence_names().map(|names| names.get(sequences[row] as usize));
         RowLabels { row: file_row + 1, sequence, time: table.time(row) }.write(line);
         fill(row, line);
     })?;

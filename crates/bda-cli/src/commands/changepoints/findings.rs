@@ -7,10 +7,11 @@ use bda_hmm::changepoint::Segmentation;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::common::Common;
 use crate::exact::{Belief, FamilyName, Sample};
 use crate::input::Table;
-use crate::output::{Destination, write_header, write_rows};
 use crate::report::{self, Report, counted, fixed, number, number_within, probability};
+use crate::series::write_per_row;
 
 /// The most segments in a report.
 const MOST_SEGMENTS: usize = 100;
@@ -180,29 +181,12 @@ impl Findings {
         lines
     }
 
-    pub(super) fn write_rows(&self, table: &Table, mut out: Destination) -> Result<()> {
-        let labels =
-            table.sequence_names().map(|_| "sequence").into_iter().chain(table.time_name());
-        let header: Vec<&str> =
-            ["row"].into_iter().chain(labels).chain(["segment", "probability"]).collect();
-        write_header(&mut out, &header)?;
-        let segments: Vec<_> = self
-            .segments
-            .iter()
-            .map(|segment| (segment.rows.start, &segment.start.sequence))
-            .collect();
-        write_rows(&mut out, table.len(), header.len(), |row, line| {
-            let segment = segments.partition_point(|segment| segment.0 <= row);
-            line.count(table.file_row(row) + 1);
-            segments[segment - 1]
-                .1
-                .as_deref()
-                .into_iter()
-                .chain(table.time(row))
-                .for_each(|label| line.text(label));
-            line.count(segment);
+    /// Writes each row's segment, counted from 1, and the probability of a change there.
+    pub(super) fn write_rows(&self, table: &Table, common: &Common) -> Result<()> {
+        let header = ["segment", "probability"].map(String::from).to_vec();
+        write_per_row(common.destination()?, table, &common.read, header, |row, line| {
+            line.count(self.segments.partition_point(|segment| segment.rows.start <= row));
             line.number(self.probabilities[row]);
-        })?;
-        out.finish()
+        })
     }
 }

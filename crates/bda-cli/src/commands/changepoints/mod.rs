@@ -68,7 +68,7 @@ impl Changepoints {
         let findings = Search { command: &self, sample: &sample, table: &table }.run()?;
         common.draw(|| Ok(picture::figure(&findings, &sample, &table)))?;
         if self.each_row {
-            return findings.write_rows(&table, common.destination()?);
+            return findings.write_rows(&table, common);
         }
         common.present(&findings, || findings.report(&table))
     }

@@ -6,14 +6,14 @@ mod tracker;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 
 use self::open::OpenSequences;
 use self::tracker::Tracker;
 use crate::common::Common;
-use crate::input::{Clock, Stream, StreamRow};
-use crate::output::{CsvRow, write_header};
+use crate::input::{Clock, Labels, Stream, StreamRow};
+use crate::output::{CsvRow, piece_rows, write_header, write_pieces};
 use crate::series::{ModelArgs, RowLabels, columns_to_read, explain};
 
 /// Give each row's hidden state as it arrives, using only the past, as CSV
@@ -33,30 +33,65 @@ impl Filter {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         common.refuse_plot("filter")?;
         let applied = self.model.read()?;
-        let stream =
+        let mut stream =
             Stream::open(&self.data, &common.read, &columns_to_read(applied.model.columns()))?;
         applied.note_start();
         let mut out = common.csv_destination()?;
-        write_header(&mut out, &RowLabels::header(&common.read, Tracker::header(&applied.model)))?;
+        let results = Tracker::header(&applied.model);
+        let width = results.len();
+        write_header(&mut out, &RowLabels::header(&common.read, results))?;
         out.flush()?;
 
         let mut sequences = OpenSequences::new(|| (Tracker::new(&applied.model), Clock::default()));
-        let (mut line, mut count) = (CsvRow::default(), 0);
-        stream.for_each(|row| {
-            count += 1;
-            let (tracker, clock) =
-                sequences.get(row.sequence.unwrap_or_default()).with_context(|| row.at())?;
-            clock.advance(row)?;
-            RowLabels { row: count, sequence: row.sequence, time: row.time }.write(&mut line);
-            tracker.answer(row.values, &mut line).map_err(|error| locate(error, row, count))?;
-            line.end();
-            line.drain_to(&mut out)?;
-            if row.is_latest {
-                out.flush()?;
+        let mut count = 0;
+        let answer = |answers: &mut Answers| {
+            answers.restart(count + 1);
+            for _ in 0..piece_rows(width) {
+                let Some(row) = stream.next_row()? else { return Ok(false) };
+                count += 1;
+                let (tracker, clock) =
+                    sequences.get(row.sequence.unwrap_or_default(), || row.at())?;
+                clock.advance(&row)?;
+                let answered = tracker.answer(row.values, &mut answers.results);
+                answered.map_err(|error| locate(error, &row, count))?;
+                row.sequence.into_iter().for_each(|name| answers.sequences.push(name));
+                row.time.into_iter().for_each(|time| answers.times.push(time));
+                if row.is_latest {
+                    break;
+                }
             }
-            Ok(())
-        })?;
+            Ok(true)
+        };
+        write_pieces(&mut out, answer, |answers, lines| answers.write(width, lines))?;
         out.finish()
+    }
+}
+
+/// The answers to consecutive rows.
+#[derive(Default)]
+struct Answers {
+    first_row: usize,
+    sequences: Labels,
+    times: Labels,
+    /// Those of one row after another.
+    results: Vec<f64>,
+}
+
+impl Answers {
+    fn restart(&mut self, first_row: usize) {
+        self.first_row = first_row;
+        self.sequences.truncate(0);
+        self.times.truncate(0);
+        self.results.clear();
+    }
+
+    fn write(&self, width: usize, line: &mut CsvRow) {
+        let (mut sequences, mut times) = (self.sequences.iter(), self.times.iter());
+        for (results, row) in self.results.chunks_exact(width).zip(self.first_row..) {
+            RowLabels { row, sequence: sequences.next(), time: times.next() }.write(line);
+            line.numbers(results);
+            line.end();
+        }
     }
 }
 

@@ -1,9 +1,9 @@
-//! The filter of any kind of model, and the cells that it writes.
+//! The filter of any kind of model, and the results that it gives.
 
 use bda_hmm::model::{Model, NamedFilter};
 use bda_hmm::{markov, state_space};
 
-use crate::output::{CsvRow, numbered};
+use crate::output::numbered;
 
 #[allow(clippy::large_enum_variant, reason = "all the trackers of a run are of one variant")]
 pub(super) enum Tracker<'a> {
@@ -21,7 +21,7 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    /// The names of the cells that [`answer`](Self::answer) adds.
+    /// The names of the results that [`answer`](Self::answer) adds.
     pub(super) fn header(model: &Model) -> Vec<String> {
         let mut names: Vec<_> = match model {
             Model::Hmm(named) => numbered("p", named.hmm().states()).collect(),
@@ -37,26 +37,26 @@ impl<'a> Tracker<'a> {
         names
     }
 
-    /// Takes in a row, and adds what is then known to `line`.
-    pub(super) fn answer(&mut self, row: &[f64], line: &mut CsvRow) -> bda_hmm::Result<()> {
+    /// Takes in a row, and adds what is then known to `results`.
+    pub(super) fn answer(&mut self, row: &[f64], results: &mut Vec<f64>) -> bda_hmm::Result<()> {
         let ln_predictive = match self {
             Self::Hmm(filter) => filter.update(row)?,
             Self::Markov(filter) => filter.update(row)?,
             Self::Kalman(filter) => filter.update(row)?,
         };
         match self {
-            Self::Hmm(filter) => line.numbers(&filter.probabilities()),
-            Self::Markov(filter) => line.numbers(&filter.next_probabilities()?),
+            Self::Hmm(filter) => results.extend(&filter.probabilities()),
+            Self::Markov(filter) => results.extend(&filter.next_probabilities()?),
             Self::Kalman(filter) => {
                 let (means, covariance) = filter.state();
                 let sds = covariance.map_diagonal(f64::sqrt);
-                line.numbers(
+                results.extend(
                     &means.zip_map(&sds, |mean, sd| if sd.is_finite() { mean } else { f64::NAN }),
                 );
-                line.numbers(&sds);
+                results.extend(&sds);
             }
         }
-        line.number(ln_predictive);
+        results.push(ln_predictive);
         Ok(())
     }
 }

@@ -1,18 +1,19 @@
 //! `bda simulate`: draws from a saved model.
 
-mod sink;
+mod picture;
+mod source;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use bda_core::SeededRng;
-use bda_hmm::model::{Model, NamedHmm};
+use bda_hmm::model::Column;
 use clap::Args;
 
-use self::sink::Sink;
+use self::source::Source;
 use crate::common::{Common, count};
 use crate::failure::usage;
 use crate::limits::SIMULATED_ROWS;
+use crate::output::{CsvRow, Destination, distinct_name, piece_rows, write_pieces};
 use crate::series::{Future, ModelArgs};
 
 const USUAL_LENGTH: usize = 100;
@@ -54,54 +55,59 @@ impl Simulate {
         }
         applied.note_start();
 
-        let (mut sink, mut rng) = (Sink::new(&applied.model, length, common)?, common.rng());
-        match &applied.model {
-            Model::Hmm(named) => {
-                self.draw_states(named, length, future.as_ref(), &mut rng, &mut sink)?
-            }
-            Model::Markov(named) => {
-                for _ in 0..self.sequences {
-                    let drawn = named.chain.simulate(length, &mut rng)?;
-                    drawn.rows.iter().try_for_each(|&symbol| sink.push([symbol]))?;
-                }
-            }
-            Model::StateSpace(named) => {
-                for _ in 0..self.sequences {
-                    let drawn = named.model.simulate(length, &mut rng)?;
-                    for (state, row) in drawn.states.row_iter().zip(drawn.rows.row_iter()) {
-                        sink.push(state.iter().chain(row.iter()).copied())?;
-                    }
-                }
-            }
-        }
-        sink.finish()
+        let columns = source::columns(&applied.model);
+        let source = || Source::new(&applied.model, future.as_ref(), length, common.rng());
+        common.draw(|| {
+            let mut values = Vec::new();
+            source()?.draw(0..length.min(picture::ROWS), &mut values)?;
+            Ok(picture::figure(&columns, &values))
+        })?;
+        write(source()?, &columns, length, self.sequences, common.csv_destination()?)
     }
+}
 
-    fn draw_states(
-        &self,
-        named: &NamedHmm,
-        length: usize,
-        future: Option<&Future>,
-        rng: &mut SeededRng,
-        sink: &mut Sink,
-    ) -> Result<()> {
-        let mut simulator = named.simulator()?;
-        let mut row = vec![f64::NAN; named.schema().columns().len()];
-        for _ in 0..self.sequences {
-            simulator.restart();
-            for step in 0..length {
-                let state = match future {
-                    Some(future) => {
-                        row.iter_mut()
-                            .zip(future.rows.row(step))
-                            .for_each(|(cell, given)| *cell = *given);
-                        simulator.draw(rng, &mut row).map_err(|error| future.locate(error))?
-                    }
-                    None => simulator.draw(rng, &mut row)?,
-                };
-                sink.push([state as f64].into_iter().chain(row.iter().copied()))?;
+/// Consecutive simulated rows.
+#[derive(Default)]
+struct Piece {
+    first_row: usize,
+    values: Vec<f64>,
+}
+
+fn write(
+    mut source: Source,
+    columns: &[Column],
+    length: usize,
+    sequences: usize,
+    mut out: Destination,
+) -> Result<()> {
+    let mut header: Vec<_> = columns.iter().map(|column| column.name.clone()).collect();
+    header.insert(0, distinct_name("sequence", &header));
+    let (mut end, rows) = (0, length * sequences);
+    let draw = |piece: &mut Piece| {
+        (piece.first_row, end) = (end, rows.min(end + piece_rows(header.len())));
+        piece.values.clear();
+        source
+            .draw(piece.first_row..end, &mut piece.values)
+            .inspect_err(|_| piece.values.clear())?;
+        Ok(end < rows)
+    };
+    let format = |piece: &Piece, line: &mut CsvRow| {
+        for (values, row) in piece.values.chunks(columns.len()).zip(piece.first_row..) {
+            // A model that fails at once leaves no output.
+            if row == 0 {
+                header.iter().for_each(|name| line.text(name));
+                line.end();
             }
+            line.count(row / length + 1);
+            for (column, value) in columns.iter().zip(values) {
+                match &column.symbols {
+                    Some(symbols) => line.text(&symbols[*value as usize]),
+                    None => line.number(*value),
+                }
+            }
+            line.end();
         }
-        Ok(())
-    }
+    };
+    write_pieces(&mut out, draw, format)?;
+    out.finish()
 }

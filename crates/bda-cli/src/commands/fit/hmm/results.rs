@@ -15,7 +15,7 @@ use super::uncertainty::Uncertainty;
 use crate::commands::fit::outcome::{Candidate, Outcome};
 use crate::common::Common;
 use crate::failure::warn;
-use crate::output::{Destination, write_header, write_rows};
+use crate::output::{Destination, write_table};
 use crate::report::{counted, fixed};
 use crate::series::{Series, state_names};
 
@@ -140,9 +140,8 @@ fn save_draws(named: &NamedHmm, draws: &Draws, path: &Path) -> Result<()> {
     let (mut out, rows) = (Destination::open(Some(path))?, draws.values.nrows());
     let names = draws.names.iter().map(|path| parameter_name(named, path));
     let header: Vec<_> = ["chain", "draw"].map(String::from).into_iter().chain(names).collect();
-    write_header(&mut out, &header)?;
     let length = rows / draws.chains;
-    write_rows(&mut out, rows, header.len(), |row, line| {
+    write_table(&mut out, &header, rows, |row, line| {
         line.count(row / length + 1);
         line.count(row % length + 1);
         line.numbers(draws.values.row(row));

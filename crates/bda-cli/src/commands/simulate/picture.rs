@@ -1,0 +1,36 @@
+//! The start of the first simulated sequence.
+
+use bda_hmm::model::Column;
+
+use crate::plot::{Color, Figure, Mark, Panel};
+use crate::series::pictures::{MOST_PANELS, of_state, place, ticks};
+
+/// The most rows that are pictured.
+pub(super) const ROWS: usize = 2_000;
+
+/// A figure of `values`, which are one row of `columns` after another.
+pub(super) fn figure(columns: &[Column], values: &[f64]) -> Figure {
+    let states = columns[0].symbols.as_ref().filter(|_| !columns[0].is_response);
+    let panel = |(index, column): (usize, &Column)| {
+        let points = |state: Option<usize>| {
+            let rows = values.chunks(columns.len()).enumerate();
+            let chosen =
+                rows.filter(move |(_, row)| state.is_none_or(|state| row[0] == state as f64));
+            chosen.map(move |(step, row)| (place(step), row[index]))
+        };
+        let panel = Panel::new("row", &column.name);
+        let panel = match &column.symbols {
+            Some(symbols) => panel.y_ticks(ticks(symbols)),
+            None => panel.mark(Mark::line(points(None)).color(Color::Muted)),
+        };
+        let dots = |state| Mark::points(points(state));
+        match states {
+            Some(names) => {
+                panel.marks((0..names.len()).map(|state| of_state(dots(Some(state)), state, names)))
+            }
+            None => panel.mark(dots(None)),
+        }
+    };
+    let responses = columns.iter().enumerate().filter(|(_, column)| column.is_response);
+    Figure::new("Simulated rows", responses.take(MOST_PANELS).map(panel))
+}
