@@ -9,12 +9,12 @@ use super::kalman::{Recursion, recursion};
 use super::model::StateSpace;
 use super::require;
 use crate::error::ensure;
-use crate::{Error, Result, Sequences};
+use crate::{Result, Sequences};
 
 /// Tracks the state as rows arrive, in constant memory.
 pub struct Filter<'a> {
     model: &'a StateSpace,
-    recursion: Box<dyn Recursion>,
+    recursion: Box<dyn Recursion + 'a>,
     /// The number of rows taken in, over all sequences.
     rows: usize,
 }
@@ -100,15 +100,19 @@ impl Filter<'_> {
     /// If the rows so far have not pinned down a diffuse start, the variance overflows, or the
     /// forecasts would hold more than 2²⁸ numbers.
     pub fn forecast(&self, steps: usize) -> Result<Vec<Forecast>> {
-        let (model, mut ahead) = (self.model, self.recursion.boxed_clone());
+        let (model, mut ahead) = (self.model, self.recursion.fork());
         require::room(steps, (model.width() + model.dimensions() + 3).pow(2))?;
         let (missing, loadings) = (vec![f64::NAN; model.width()], model.observation().transpose());
         let forecast = |step: usize| {
             let overflows = ahead.run(Rows::from_row(&missing)).ln_density().is_nan();
             ensure!(!overflows, "the forecast overflows at step {step}");
-            let Some(spread) = ahead.covariance_of(&loadings) else {
-                return Err(Error::Invalid("there are too few values to forecast from".into()));
-            };
+            let mut each = loadings.as_slice().chunks(model.dimensions());
+            let is_known = each.all(|loading| ahead.prediction(loading).1.is_finite());
+            ensure!(is_known, "there are too few values to forecast from");
+            let (directions, variances) = ahead.factors();
+            let root = (model.observation() * directions)
+                .map_with_location(|_, axis, reach| reach * variances[axis].sqrt());
+            let spread = (&root * root.transpose()).symmetric_part();
             let (state_mean, state_covariance) = ahead.state();
             let mean = model.observation() * &state_mean + model.observation_offset();
             let covariance = spread + model.observation_covariance();

@@ -19,13 +19,14 @@
 //! # Ok::<(), bda_hmm::Error>(())
 //! ```
 
-mod batches;
 mod decorrelate;
 mod filter;
 mod fit;
+mod jobs;
 mod kalman;
 mod lyapunov;
 mod model;
+mod passes;
 mod posteriors;
 mod require;
 mod score;

@@ -2,14 +2,12 @@
 
 use nalgebra::{DMatrix, DMatrixView, Dyn};
 use rand::Rng;
-use rayon::prelude::*;
 
-use super::batches::{batch_length, spans};
-use super::kalman::{self, Estimate, Tally};
+use super::kalman::{Estimate, recursion};
 use super::model::StateSpace;
+use super::passes;
 use super::require;
-use crate::error::ensure;
-use crate::{Result, Sequences};
+use crate::{Error, Result, Sequences};
 
 /// The distribution of each row's state, given the whole of its sequence.
 #[derive(Debug, Clone, PartialEq)]
@@ -63,27 +61,16 @@ impl StateSpace {
     fn smooth_into(
         &self,
         data: &Sequences,
-        mut covariances: Option<&mut [DMatrix<f64>]>,
+        covariances: Option<&mut [DMatrix<f64>]>,
     ) -> Result<Posteriors> {
         require::rows(data.rows(), self.width())?;
-        let (size, spans) = (self.dimensions(), spans(data));
-        let zeros = || vec![0.0; data.len() * size];
-        let mut smoothed = Posteriors { dimensions: size, means: zeros(), sds: zeros() };
-        let (mut means, mut sds) = (&mut smoothed.means[..], &mut smoothed.sds[..]);
-        let mut jobs = Vec::new();
-        for batch in spans.chunks(batch_length(&spans)) {
-            let rows: usize = batch.iter().map(|(range, _)| range.len()).sum();
-            let out = Estimate {
-                means: means.split_off_mut(..rows * size).unwrap_or_default(),
-                sds: sds.split_off_mut(..rows * size).unwrap_or_default(),
-                covariances: covariances.as_mut().and_then(|all| all.split_off_mut(..rows)),
-            };
-            jobs.push((batch, out));
+        let zeros = || vec![0.0; data.len() * self.dimensions()];
+        let (mut means, mut sds) = (zeros(), zeros());
+        let out = Estimate { means: &mut means, sds: &mut sds, covariances };
+        if !passes::smooth(self, data, out).ln_density().is_finite() {
+            return Err(self.first_fault(data, |x| !x.is_finite()));
         }
-        let finite = jobs.into_par_iter().all(|(batch, out)| {
-            kalman::smooth(self, data.rows(), batch, out).ln_density().is_finite()
-        });
-        if finite { Ok(smoothed) } else { Err(self.first_fault(data, |x| !x.is_finite())) }
+        Ok(Posteriors { dimensions: self.dimensions(), means, sds })
     }
 
     /// Draws a path of states for each sequence, given its rows. The result has a row for each row
@@ -93,10 +80,21 @@ impl StateSpace {
     /// As for [`posteriors`](Self::posteriors), and if a sequence does not pin down a diffuse start.
     pub fn sample_path(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
         require::rows(data.rows(), self.width())?;
-        let mut path = DMatrix::zeros(data.len(), self.dimensions());
-        let tally = kalman::sample_paths(self, data, rng, &mut path);
-        ensure!(tally.is_some(), "a sequence has too few values to pin down the diffuse start");
-        let finite = tally.as_ref().map(Tally::ln_density).is_some_and(f64::is_finite);
-        if finite { Ok(path) } else { Err(self.first_fault(data, |x| !x.is_finite())) }
+        let size = self.dimensions();
+        let mut path = DMatrix::zeros(size, data.len());
+        let mut filter = recursion(self);
+        for range in data.ranges() {
+            let rows = data.rows().slice(range.clone());
+            let Some(tally) =
+                filter.sample(rows, rng, &mut path.as_mut_slice()[range.start * size..])
+            else {
+                let cause = "a sequence has too few values to pin down the diffuse start";
+                return Err(Error::Invalid(cause.into()));
+            };
+            if !tally.ln_density().is_finite() {
+                return Err(self.first_fault(data, |x| !x.is_finite()));
+            }
+        }
+        Ok(path.transpose())
     }
 }

@@ -1,11 +1,10 @@
 //! The likelihood of data, and the errors of one-step prediction.
 
 use nalgebra::DMatrix;
-use rayon::prelude::*;
 
-use super::batches::{Span, batch_length, spans};
 use super::kalman::recursion;
 use super::model::StateSpace;
+use super::passes::{spans, tallies};
 use super::require;
 use crate::{Error, Result, Score, Sequences};
 
@@ -25,19 +24,9 @@ impl StateSpace {
     /// If the data have the wrong columns or an infinite value, or the state overflows.
     pub fn score(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
         require::rows(data.rows(), self.width())?;
-        let score_batch = |batch: &[Span]| -> Vec<_> {
-            let mut filter = recursion(self);
-            let tallies = batch.iter().map(|(range, _)| {
-                let counted = range.start + condition_on.min(range.len());
-                filter.restart();
-                filter.run(data.rows().slice(range.start..counted));
-                filter.run(data.rows().slice(counted..range.end))
-            });
-            tallies.map(|tally| (tally.ln_density(), tally.rows)).collect()
-        };
-        let spans = spans(data);
-        let batches: Vec<_> = spans.par_chunks(batch_length(&spans)).map(score_batch).collect();
-        let score = Score::of(data, batches.into_iter().flatten());
+        let (rows, spans) = (data.rows(), spans(data));
+        let tallies = tallies(self, rows, &spans, condition_on);
+        let score = Score::of(data, tallies.iter().map(|tally| (tally.ln_density(), tally.rows)));
         match score.sequences.iter().position(|value| value.is_nan()) {
             None => Ok(score),
             Some(_) => Err(self.first_fault(data, |ln_density| ln_density.is_nan())),

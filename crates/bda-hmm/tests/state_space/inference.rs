@@ -27,6 +27,7 @@ fn cases() -> Vec<(StateSpace, DMatrix<f64>)> {
     }
     let mut cases: Vec<_> = models.into_iter().map(|model| (model, 10)).collect();
     cases.extend([(random_model(13, 10, 13, rng), 3), (random_model(25, 2, 4, rng), 2)]);
+    cases.extend([9, 17, 41].map(|size| (random_model(size, 3, size, rng), 3)));
     let with_rows = |(model, length): (StateSpace, usize)| {
         let rows = with_gaps(model.simulate(length, rng).unwrap().rows, 0.2, rng);
         (model, rows)

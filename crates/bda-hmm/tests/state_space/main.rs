@@ -3,6 +3,7 @@
 mod fitting;
 mod inference;
 mod joint;
+mod pieces;
 mod stability;
 
 use bda_core::SeededRng;

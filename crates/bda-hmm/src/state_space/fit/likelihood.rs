@@ -9,9 +9,10 @@ use rayon::prelude::*;
 use super::ascent::{Summit, ascend};
 use super::chart::{Chart, Guesses};
 use crate::error::ensure;
-use crate::state_space::batches::{Span, batch_length};
-use crate::state_space::kalman::{Tally, gradient, recursion};
+use crate::state_space::jobs::Span;
+use crate::state_space::kalman::Tally;
 use crate::state_space::model::StateSpace;
+use crate::state_space::passes::{gradient, tallies};
 use crate::{Error, Result};
 
 /// A weighted sum of the log-densities of runs of rows.
@@ -84,10 +85,11 @@ impl<'a> Likelihood<'a> {
     }
 
     pub(super) fn tally(&self, model: &StateSpace) -> Tally {
-        let (mut filter, mut total) = (recursion(model), Tally::default());
-        for (range, weight) in &self.terms {
-            filter.restart();
-            total += filter.run(self.rows.slice(range.clone())).times(*weight);
+        let mut total = Tally::default();
+        for (tally, (_, weight)) in
+            tallies(model, self.rows, &self.terms, 0).iter().zip(&self.terms)
+        {
+            total += tally.times(*weight);
         }
         total
     }
@@ -106,9 +108,7 @@ impl<'a> Likelihood<'a> {
 
     fn value_and_slopes(&self, chart: &Chart, at: &DVector<f64>) -> Option<(f64, DVector<f64>)> {
         let model = chart.model(at)?;
-        let batches = self.terms.par_chunks(batch_length(&self.terms));
-        let parts: Vec<_> = batches.map(|batch| gradient(&model, self.rows, batch)).collect();
-        let total = parts.into_iter().reduce(|total, part| total + part)?;
+        let total = gradient(&model, self.rows, &self.terms)?;
         Some((total.tally.ln_density(), chart.slopes(at, &model, total)?))
     }
 }
@@ -126,12 +126,13 @@ mod tests {
     #[test]
     fn the_gradient_matches_finite_differences() {
         let mut rng = SeededRng::seed_from_u64(1);
-        // Gaps at first, then a steady stretch that is longer than a chunk of the tape.
-        let rows = DMatrix::from_fn(2300, 3, |row, column| {
+        // Gaps at first, then a steady stretch that is longer than a chunk of the tape. The general
+        // model forgets soon enough to have it cut into pieces.
+        let rows = DMatrix::from_fn(4300, 3, |row, column| {
             let value = (row as f64 / 9.0).sin() * (1.0 + column as f64) + rng.random::<f64>();
             if row < 90 && rng.random_bool(0.3) { f64::NAN } else { value }
         });
-        let likelihood = Likelihood::new((&rows).into(), &[(0..40, 2.5), (40..2300, 1.0)], 3);
+        let likelihood = Likelihood::new((&rows).into(), &[(0..40, 2.5), (40..4300, 1.0)], 3);
         let Guesses { mut models, scales } = structural::guesses(&likelihood, 2).unwrap();
         let general = Standardised::new(&likelihood).random_guess(2, &mut rng).unwrap();
         for chart in [models.pop().unwrap(), general].map(|model| Chart::around(&model, &scales)) {

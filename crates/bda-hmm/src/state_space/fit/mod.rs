@@ -14,9 +14,9 @@ use rand::SeedableRng;
 use self::chart::Guesses;
 use self::general::Standardised;
 use self::likelihood::Likelihood;
-use super::batches::spans;
-use super::decorrelate::decorrelate;
+use super::decorrelate::Parts;
 use super::model::{Start, StateSpace};
+use super::passes::spans;
 use super::require;
 use crate::error::ensure;
 use crate::{Criteria, Error, Result, Sequences, Stop};
@@ -171,9 +171,9 @@ impl StateSpace {
         let moves =
             self.observation() * self.transition_covariance() * self.observation().transpose();
         let noise = moves + self.observation_covariance();
-        let apart =
-            |weights: &nalgebra::DVector<f64>| weights.map(|x| x * x).dot(&noise.diagonal());
-        decorrelate(&noise).iter().any(|part| part.variance < 1e-7 * apart(&part.weights))
+        let parts = Parts::of(&noise);
+        let apart = parts.weights().map(|x| x * x).tr_mul(&noise.diagonal());
+        parts.variances.iter().zip(&apart).any(|(variance, apart)| *variance < 1e-7 * apart)
     }
 }
 

@@ -1,24 +1,17 @@
 //! A covariance in factored form, and the two things that happen to one: a step, and a reading.
 //!
-//! The factors are Bierman and Thornton's U D Uᵀ. A diffuse start adds directions of infinite
-//! variance, which are kept apart and removed one by one as readings pin them down.
+//! The factors are Bierman's U D Uᵀ. Directions of infinite variance are kept apart.
 
 use nalgebra::DMatrix;
 
-use super::padded::{Matrix, Vector, widened};
-use crate::state_space::decorrelate::decorrelate;
-
-/// A sum that cancels to this share of its terms is taken to be exactly 0.
-const CANCELLED: f64 = 1e-11;
+use super::diffuse::{CANCELLED, Unknown};
+use super::lanes::{Lanes, widened};
+use super::padded::{Matrix, Vector};
+use super::seam::Seam;
+use crate::state_space::decorrelate::Parts;
 
 /// A relative change, per dimension, that is no more than the rounding error of one step.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
-
-/// `sum`, or 0 if it is only what rounding left of terms whose sizes add up to `bound`.
-#[inline(always)]
-pub(super) fn unless_cancelled(sum: f64, bound: f64) -> f64 {
-    if sum.abs() <= CANCELLED * bound { 0.0 } else { sum }
-}
 
 /// What a scalar reading does to the mean.
 #[derive(Clone, Copy)]
@@ -32,193 +25,219 @@ pub(super) struct Gain<const N: usize> {
     pub(super) precision: f64,
 }
 
+impl<const N: usize> Gain<N> {
+    /// That of a reading that was known already.
+    pub(super) const NONE: Self = Self { vector: Vector::ZERO, variance: 0.0, precision: 0.0 };
+}
+
 /// The covariance of a sum of independent terms, each along a direction.
 #[derive(Clone)]
 pub(super) struct Covariance<const N: usize> {
     /// Upper triangular, with a unit diagonal.
     pub(super) directions: Matrix<N>,
     pub(super) variances: Vector<N>,
-    /// Directions of infinite variance.
-    unknown: Vec<Vector<N>>,
+    unknown: Unknown<N>,
 }
 
 impl<const N: usize> Covariance<N> {
     pub(super) fn new(covariance: &DMatrix<f64>) -> Self {
-        let zero = Self::zero(covariance.nrows());
-        let mut terms = zero.clone();
-        for (index, part) in decorrelate(covariance).iter().enumerate() {
-            terms.directions[index] = Vector::new(&part.direction);
-            terms.variances[index] = part.variance;
-        }
-        zero.mapped(&zero.directions, &terms)
+        let Parts { directions, variances, .. } = Parts::of(covariance);
+        Self::of_terms(&Matrix::new(&directions.transpose()), Vector::new(variances.as_slice()))
+    }
+
+    /// That of `map`ᵀ × independent terms with these `variances`.
+    fn of_terms(map: &Matrix<N>, variances: Vector<N>) -> Self {
+        let (zero, mut sum) = (Self::zero(map.len()), Self::zero(map.len()));
+        sum.set_mapped(&Self { variances, ..zero.clone() }, map, &zero);
+        sum
     }
 
     pub(super) fn diffuse(size: usize) -> Self {
-        Self { unknown: Matrix::identity(size).to_vec(), ..Self::zero(size) }
+        Self { unknown: Unknown::everything(size), ..Self::zero(size) }
     }
 
-    fn zero(size: usize) -> Self {
-        Self { directions: Matrix::identity(size), variances: Vector::ZERO, unknown: Vec::new() }
-    }
-
-    /// The covariance of `map` × this + `noise`, by weighted Gram-Schmidt. Neither term need be
-    /// triangular.
-    #[inline]
-    pub(super) fn mapped(&self, map: &Matrix<N>, noise: &Self) -> Self {
-        widened::<N, _>(
-            #[inline(always)]
-            || self.orthogonalise(map, noise),
-        )
+    pub(super) fn zero(size: usize) -> Self {
+        let unknown = Unknown::default();
+        Self { directions: Matrix::identity(size), variances: Vector::ZERO, unknown }
     }
 
     #[inline(always)]
-    fn orthogonalise(&self, map: &Matrix<N>, noise: &Self) -> Self {
-        let mut terms = [map.product(&self.directions), noise.directions];
-        let weights = [&self.variances, &noise.variances];
-        let (mut directions, mut variances) = (Matrix::zeros(map.len()), Vector::ZERO);
-        for axis in (0..map.len()).rev() {
-            let mut shared = Vector::<N>::ZERO;
-            for (terms, weights) in terms.iter().zip(weights) {
-                for (term, weight) in terms.iter().zip(weights.iter()) {
-                    shared += *term * (weight * term[axis]);
-                }
-            }
+    pub(super) fn copy_from(&mut self, other: &Self) {
+        self.directions.copy_from_slice(&other.directions);
+        self.variances = other.variances;
+        if self.is_diffuse() || other.is_diffuse() {
+            self.unknown = other.unknown.clone();
+        }
+    }
+
+    /// Becomes the covariance of `map`ᵀ × `from` + `noise`.
+    #[inline]
+    pub(super) fn set_mapped(&mut self, from: &Self, map: &Matrix<N>, noise: &Self) {
+        let axes = &mut from.directions.transposed_upper().product(map);
+        widened!(N, lanes => self.triangulate(lanes, axes, &from.variances, noise));
+        if self.is_diffuse() || from.is_diffuse() || noise.is_diffuse() {
+            self.unknown = from.unknown.mapped(map, &noise.unknown);
+        }
+    }
+
+    /// Each of the `axes` is a combination of independent `terms` of these variances, plus `noise`.
+    /// From the last axis to the first, a Householder reflection folds those terms into the axis's
+    /// own term of the noise, which the earlier axes then share in.
+    #[inline(always)]
+    fn triangulate(
+        &mut self,
+        lanes: impl Lanes,
+        axes: &mut Matrix<N>,
+        terms: &Vector<N>,
+        noise: &Self,
+    ) {
+        for axis in (0..axes.len()).rev() {
+            let (own, added) = (axes[axis], noise.variances[axis]);
+            let weighted = own.zip_with(terms, |x, variance| x * variance);
+            let variance = added + lanes.dot(&own, &weighted);
+            let direction = &mut self.directions[axis];
             // Subnormal variances are dropped: they are slow, and their reciprocals overflow.
-            let variance = if shared[axis] < f64::MIN_POSITIVE { 0.0 } else { shared[axis] };
-            let mut direction =
-                if variance > 0.0 { shared * variance.recip() } else { Vector::ZERO };
-            direction[axis] = 1.0;
-            (directions[axis], variances[axis]) = (direction, variance);
-            if axis > 0 {
-                for terms in &mut terms {
-                    for term in terms.iter_mut() {
-                        *term -= direction * term[axis];
-                    }
-                }
+            if variance < f64::MIN_POSITIVE {
+                self.variances[axis] = 0.0;
+                direction[..axis].fill(0.0);
+                continue;
+            }
+            self.variances[axis] = variance;
+            let between = added.sqrt() * variance.sqrt();
+            let (reflection, precision) = (-(variance + between).recip(), variance.recip());
+            for earlier in (0..axis).rev() {
+                let of_noise = noise.directions[axis][earlier];
+                let shared = of_noise * added + lanes.dot(&axes[earlier], &weighted);
+                direction[earlier] = shared * precision;
+                lanes.add_scaled(
+                    &mut axes[earlier],
+                    &own,
+                    (shared + of_noise * between) * reflection,
+                );
             }
         }
-        let known = self.unknown.is_empty() && noise.unknown.is_empty();
-        let unknown = if known { Vec::new() } else { self.mapped_unknown(map, noise) };
-        Self { directions, variances, unknown }
     }
 
-    #[cold]
-    fn mapped_unknown(&self, map: &Matrix<N>, noise: &Self) -> Vec<Vector<N>> {
-        let image = |direction: &Vector<N>| {
-            let bound = map.iter().zip(direction.iter()).fold(Vector::ZERO, |sum, (column, x)| {
-                sum.zip_with(column, |sum, entry| sum + (entry * x).abs())
-            });
-            rescaled(map.times(direction).zip_with(&bound, unless_cancelled))
-        };
-        self.unknown.iter().filter_map(image).chain(noise.unknown.iter().copied()).collect()
-    }
-
-    /// Conditions on a reading of `loading` · state, with an error of variance `noise`.
+    /// Conditions on a reading of `loading` · state, with an error of variance `noise`. One with
+    /// no error is ignored if its variance is rounding error, or is below `negligible`.
     #[inline]
-    pub(super) fn observe(&mut self, loading: &Vector<N>, noise: f64) -> Gain<N> {
-        if !self.unknown.is_empty()
-            && let Some(gain) = self.observe_unknown(loading, noise)
+    pub(super) fn observe(
+        &mut self,
+        loading: &Vector<N>,
+        noise: f64,
+        negligible: f64,
+        gain: &mut Gain<N>,
+    ) {
+        if self.is_diffuse()
+            && let Some(vector) = self.unknown.pin_down(loading)
         {
-            return gain;
+            self.follow(vector, loading, noise);
+            *gain = Gain { vector, variance: f64::INFINITY, precision: 0.0 };
+            return;
         }
-        if noise == 0.0 && self.is_certain_along(loading) {
-            return Gain { vector: Vector::ZERO, variance: 0.0, precision: 0.0 };
-        }
-        widened::<N, _>(
-            #[inline(always)]
-            || self.observe_finite(loading, noise),
-        )
+        let reaches = self.directions.dots(loading);
+        widened!(N, lanes => {
+            if noise == 0.0 && self.is_certain(lanes, loading, &reaches, negligible) {
+                *gain = Gain::NONE;
+            } else {
+                *gain = self.observe_finite(lanes, &reaches, noise);
+            }
+        });
     }
 
     #[inline(always)]
-    fn observe_finite(&mut self, loading: &Vector<N>, noise: f64) -> Gain<N> {
+    fn observe_finite(&mut self, lanes: impl Lanes, reaches: &Vector<N>, noise: f64) -> Gain<N> {
         let (mut shared, mut variance, mut precision) = (Vector::ZERO, noise, 0.0);
-        for (direction, own) in self.directions.iter_mut().zip(self.variances.iter_mut()) {
-            let (before, old) = (variance, *direction);
-            let reach = old.dot(loading);
-            *direction -= shared * (reach * precision);
-            shared += old * (*own * reach);
-            variance += *own * (reach * reach);
+        for (axis, direction) in self.directions.iter_mut().enumerate() {
+            let (before, old, reach, own) =
+                (variance, *direction, reaches[axis], self.variances[axis]);
+            if reach == 0.0 && precision > 0.0 {
+                continue;
+            }
+            lanes.add_scaled(direction, &shared, -reach * precision);
+            lanes.add_scaled(&mut shared, &old, own * reach);
+            variance += own * reach * reach;
             if variance >= f64::MIN_POSITIVE {
                 precision = variance.recip();
-                *own *= before * precision;
+                self.variances[axis] = own * (before * precision);
             }
         }
         Gain { vector: shared * precision, variance, precision }
     }
 
-    /// Spends the reading on a diffuse direction, if it sees one.
-    #[cold]
-    fn observe_unknown(&mut self, loading: &Vector<N>, noise: f64) -> Option<Gain<N>> {
-        let reaches = self.unknown.iter().map(|direction| reach(direction, loading)).enumerate();
-        let (pivot, largest) = reaches
-            .filter(|(_, reach)| *reach != 0.0)
-            .max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
-        let mut unknown = std::mem::take(&mut self.unknown);
-        let vector = unknown.swap_remove(pivot) * largest.recip();
-        // The state's error becomes (I − gain loadingᵀ) × error − gain × the reading's error.
-        let mut map = Matrix::identity(self.directions.len());
-        map.add_outer(vector * -1.0, loading);
-        let mut error = Self::zero(map.len());
-        (error.directions[0], error.variances[0]) = (vector, noise);
-        *self = self.mapped(&map, &error);
-        let unseen_part = |direction: &Vector<N>| {
-            let seen = vector * reach(direction, loading);
-            rescaled(direction.zip_with(&seen, |a, b| unless_cancelled(a - b, a.abs())))
-        };
-        self.unknown = unknown.iter().filter_map(unseen_part).collect();
-        Some(Gain { vector, variance: f64::INFINITY, precision: 0.0 })
-    }
-
-    fn is_certain_along(&self, loading: &Vector<N>) -> bool {
-        let bound = self.sum_of_squares(|direction| direction.dot_bound(loading));
-        self.sum_of_squares(|direction| direction.dot(loading)) <= CANCELLED * CANCELLED * bound
-    }
-
     #[inline(always)]
-    fn sum_of_squares(&self, reach: impl Fn(&Vector<N>) -> f64) -> f64 {
-        let terms = self.directions.iter().zip(self.variances.iter());
-        terms.map(|(direction, variance)| variance * reach(direction).powi(2)).sum()
+    fn is_certain(
+        &self,
+        lanes: impl Lanes,
+        loading: &Vector<N>,
+        reaches: &Vector<N>,
+        negligible: f64,
+    ) -> bool {
+        let (loading, mut variance, mut bound) = (loading.abs(), 0.0, 0.0);
+        for (axis, direction) in self.directions.iter().enumerate() {
+            variance += self.variances[axis] * reaches[axis].powi(2);
+            bound += self.variances[axis] * lanes.dot(&direction.abs(), &loading).powi(2);
+        }
+        variance < negligible || variance <= CANCELLED * CANCELLED * bound
+    }
+
+    /// Gives the finite part the effect of a reading that pinned down a direction: the state's
+    /// error becomes (I − gain loadingᵀ) × error − gain × the reading's error.
+    #[cold]
+    fn follow(&mut self, gain: Vector<N>, loading: &Vector<N>, noise: f64) {
+        let (size, first) = (self.directions.len(), Vector::new(&[1.0]));
+        let (mut map, mut spread) = (Matrix::identity(size), Matrix::zeros(size));
+        map.add_outer(&(*loading * -1.0), &gain);
+        spread.add_outer(&first, &gain);
+        let unknown = std::mem::take(&mut self.unknown);
+        self.set_mapped(&self.clone(), &map, &Self::of_terms(&spread, first * noise));
+        self.unknown = unknown;
     }
 
     /// The variance of `loading` · state.
     pub(super) fn variance_along(&self, loading: &Vector<N>) -> f64 {
-        if self.unknown.iter().any(|direction| reach(direction, loading) != 0.0) {
+        if self.unknown.hides(loading) {
             return f64::INFINITY;
         }
-        self.sum_of_squares(|direction| direction.dot(loading))
+        let terms = self.directions.iter().zip(self.variances.iter());
+        terms.map(|(direction, variance)| variance * direction.dot(loading).powi(2)).sum()
     }
 
     /// The variance of each coordinate.
     #[inline]
     pub(super) fn diagonal(&self) -> Vector<N> {
-        let mut diagonal = Vector::ZERO;
-        for (direction, variance) in self.directions.iter().zip(self.variances.iter()) {
-            diagonal = diagonal.zip_with(direction, |sum, x| sum + variance * x * x);
-        }
-        self.unknown.iter().fold(diagonal, |diagonal, direction| {
-            diagonal.zip_with(direction, |sum, x| if x == 0.0 { sum } else { f64::INFINITY })
-        })
+        self.unknown.added_to(widened!(N, lanes => {
+            let mut diagonal = Vector::ZERO;
+            for (direction, &variance) in self.directions.iter().zip(self.variances.iter()) {
+                let weighted = direction.zip_with(direction, |x, _| variance * x * x);
+                lanes.add_scaled(&mut diagonal, &weighted, 1.0);
+            }
+            diagonal
+        }))
     }
 
     /// The matrix, without the diffuse directions.
     #[inline]
     pub(super) fn finite_part(&self) -> Matrix<N> {
-        let mut matrix = Matrix::zeros(self.directions.len());
-        for (direction, &variance) in self.directions.iter().zip(self.variances.iter()) {
-            matrix.add_outer(*direction * variance, direction);
+        let mut weighted = self.directions;
+        for (direction, &variance) in weighted.iter_mut().zip(self.variances.iter()) {
+            *direction = *direction * variance;
         }
-        matrix
+        weighted.product(&self.directions.transposed_upper())
     }
 
     /// The matrix, with an infinite variance for each coordinate that is not known.
     pub(super) fn unpadded(&self) -> DMatrix<f64> {
-        let mut matrix = self.finite_part().unpadded();
-        matrix.fill_lower_triangle_with_upper_triangle();
-        matrix.set_partial_diagonal(self.diagonal().iter().copied());
-        matrix
+        mirrored(self.finite_part().unpadded(), &self.diagonal()[..])
     }
 
+    /// The state with this covariance and `mean`, in a form that compares with another.
+    pub(super) fn seam(&self, mean: Vector<N>) -> Seam {
+        let size = self.directions.len();
+        Seam::new(&mean[..size], &self.variances[..size], &self.unpadded())
+    }
+
+    #[inline(always)]
     pub(super) fn is_diffuse(&self) -> bool {
         !self.unknown.is_empty()
     }
@@ -242,13 +261,9 @@ impl<const N: usize> Covariance<N> {
     }
 }
 
-/// How far a reading moves when the state moves along `direction`.
-fn reach<const N: usize>(direction: &Vector<N>, loading: &Vector<N>) -> f64 {
-    unless_cancelled(direction.dot(loading), direction.dot_bound(loading))
-}
-
-/// The same direction with a largest entry of 1, so that it never overflows. `None` if it is 0.
-fn rescaled<const N: usize>(direction: Vector<N>) -> Option<Vector<N>> {
-    let largest = direction.iter().fold(0.0, |largest, x| x.abs().max(largest));
-    (largest > 0.0).then(|| direction * largest.recip())
+#[inline(never)]
+fn mirrored(mut upper: DMatrix<f64>, diagonal: &[f64]) -> DMatrix<f64> {
+    upper.fill_lower_triangle_with_upper_triangle();
+    upper.set_partial_diagonal(diagonal.iter().copied());
+    upper
 }

@@ -9,23 +9,22 @@ use std::ops::Add;
 use bda_core::Rows;
 use nalgebra::{DMatrix, DVector};
 
-use super::covariance::Gain;
-use super::filter::Tally;
-use super::padded::{Matrix, Vector, with_padding};
+use super::covariance::{Covariance, Gain};
+use super::filter::Filter;
+use super::padded::{Matrix, Vector, unpadded};
 use super::sensors::Sensor;
-use super::tape::{Stretch, Tape};
-use crate::state_space::batches::Span;
+use super::tally::Tally;
 use crate::state_space::model::StateSpace;
 
 /// The derivatives of the log-likelihood. Those by the two maps need a start that is not diffuse.
-pub(in crate::state_space) struct Gradient {
-    pub(in crate::state_space) tally: Tally,
-    pub(in crate::state_space) transition: DMatrix<f64>,
-    pub(in crate::state_space) transition_covariance: DMatrix<f64>,
-    pub(in crate::state_space) observation: DMatrix<f64>,
-    pub(in crate::state_space) observation_covariance: DMatrix<f64>,
-    pub(in crate::state_space) observation_offset: DVector<f64>,
-    pub(in crate::state_space) start_covariance: DMatrix<f64>,
+pub(crate) struct Gradient {
+    pub(crate) tally: Tally,
+    pub(crate) transition: DMatrix<f64>,
+    pub(crate) transition_covariance: DMatrix<f64>,
+    pub(crate) observation: DMatrix<f64>,
+    pub(crate) observation_covariance: DMatrix<f64>,
+    pub(crate) observation_offset: DVector<f64>,
+    pub(crate) start_covariance: DMatrix<f64>,
 }
 
 impl Add for Gradient {
@@ -42,40 +41,9 @@ impl Add for Gradient {
     }
 }
 
-/// The gradient over `sequences`, which are ranges of `rows` with their weights.
-pub(in crate::state_space) fn gradient(
-    model: &StateSpace,
-    rows: Rows,
-    sequences: &[Span],
-) -> Gradient {
-    with_padding!(model.dimensions(), gradient_padded(model, rows, sequences))
-}
-
-fn gradient_padded<const N: usize>(model: &StateSpace, rows: Rows, sequences: &[Span]) -> Gradient {
-    let (mut tape, mut pass, mut tally) =
-        (Tape::<N>::new(model), Pass::new(model), Tally::default());
-    for (sequence, weight) in sequences {
-        (pass.slope, pass.curvature) = (Vector::ZERO, Matrix::zeros(model.dimensions()));
-        let play = |tape: &mut Tape<N>, _| pass.play(tape, *weight);
-        tally += tape.play_backwards(rows.slice(sequence.clone()), play).times(*weight);
-        pass.by_start.add_outer(pass.slope * *weight, &pass.slope);
-        pass.by_start.add_scaled(&pass.curvature, -weight);
-    }
-    let (width, size) = model.observation().shape();
-    Gradient {
-        tally,
-        transition: pass.by_transition.unpadded(),
-        transition_covariance: pass.by_state_noise.unpadded().symmetric_part() * 0.5,
-        observation: DMatrix::from_fn(width, size, |row, axis| pass.by_observation[row][axis]),
-        observation_covariance: DMatrix::from_vec(width, width, pass.by_noise).symmetric_part()
-            * 0.5,
-        observation_offset: pass.by_offset.into(),
-        start_covariance: pass.by_start.unpadded().symmetric_part() * 0.5,
-    }
-}
-
 /// The backward pass. Its sums for covariances are twice the derivatives, and not yet symmetric.
-struct Pass<const N: usize> {
+pub(super) struct Pass<const N: usize> {
+    tally: Tally,
     transition: Matrix<N>,
     transposed: Matrix<N>,
     slope: Vector<N>,
@@ -93,9 +61,10 @@ struct Pass<const N: usize> {
 }
 
 impl<const N: usize> Pass<N> {
-    fn new(model: &StateSpace) -> Self {
+    pub(super) fn new(model: &StateSpace) -> Self {
         let (width, zeros) = (model.width(), Matrix::zeros(model.dimensions()));
         Self {
+            tally: Tally::default(),
             transition: Matrix::new(model.transition()),
             transposed: Matrix::new(&model.transition().transpose()),
             slope: Vector::ZERO,
@@ -111,17 +80,39 @@ impl<const N: usize> Pass<N> {
         }
     }
 
-    fn play(&mut self, tape: &mut Tape<N>, weight: f64) {
-        for stretch in tape.stretches.iter().rev() {
-            let sensors = tape.filter.sensors.get(stretch.gaps);
-            let gains = &tape.gains[stretch.gains..][..sensors.len()];
-            let filtered = stretch.filtered.finite_part();
-            for row in stretch.rows.clone().rev() {
+    /// Adds the gradient of one sequence, times `weight`, and returns its tally.
+    pub(super) fn add(&mut self, filter: &mut Filter<N>, rows: Rows, weight: f64) -> Tally {
+        (self.slope, self.curvature) = (Vector::ZERO, Matrix::zeros(self.transition.len()));
+        let tally = filter.play_backwards(rows, &mut |filter, _| self.play(filter, weight));
+        self.by_start.add_outer(&(self.slope * weight), &self.slope);
+        self.by_start.add_scaled(&self.curvature, -weight);
+        self.tally += tally.times(weight);
+        tally
+    }
+
+    pub(super) fn finish(self) -> Gradient {
+        let (width, size) = (self.pulls.len(), self.transition.len());
+        Gradient {
+            tally: self.tally,
+            transition: self.by_transition.unpadded(),
+            transition_covariance: halved(self.by_state_noise.unpadded()),
+            observation: unpadded(&self.by_observation, size).transpose(),
+            observation_covariance: halved(DMatrix::from_vec(width, width, self.by_noise)),
+            observation_offset: self.by_offset.into(),
+            start_covariance: halved(self.by_start.unpadded()),
+        }
+    }
+
+    fn play(&mut self, Filter { steps, tape, .. }: &mut Filter<N>, weight: f64) {
+        for (slot, rows) in tape.stretches().rev() {
+            let (step, sensors, gains) = steps.readings(slot);
+            let filtered = step.filtered.finite_part();
+            for row in rows.clone().rev() {
                 let (predicted, shift) = tape.means[row];
                 let innovations = &tape.innovations[row * self.pulls.len()..][..sensors.len()];
                 self.step_slope(sensors, gains, innovations, predicted + shift, &filtered, weight);
             }
-            self.cross_stretch(stretch, sensors, gains, &filtered, weight);
+            self.cross_stretch(rows.len(), &step.predicted, sensors, gains, &filtered, weight);
         }
     }
 
@@ -138,18 +129,18 @@ impl<const N: usize> Pass<N> {
     ) {
         let mut slope = self.transposed.times(&self.slope);
         let smoothed = mean + filtered.times(&slope);
-        self.by_state_noise.add_outer(self.slope * weight, &self.slope);
-        self.by_transition.add_outer(self.slope * weight, &smoothed);
+        self.by_state_noise.add_outer(&(self.slope * weight), &self.slope);
+        self.by_transition.add_outer(&(self.slope * weight), &smoothed);
         self.pulls.fill(0.0);
         for ((sensor, gain), innovation) in sensors.iter().zip(gains).zip(innovations).rev() {
             let pull = innovation * gain.precision - gain.vector.dot(&slope);
-            slope += sensor.loading * pull;
+            slope.add_scaled(&sensor.loading, pull);
             sensor.weights.iter().for_each(|&(column, share)| self.pulls[column] += share * pull);
         }
         self.slope = slope;
         for (column, pull) in self.pulls.iter().map(|pull| pull * weight).enumerate() {
             self.by_offset[column] += pull;
-            self.by_observation[column] += smoothed * pull;
+            self.by_observation[column].add_scaled(&smoothed, pull);
             let sums = &mut self.by_noise[column * self.pulls.len()..];
             sums.iter_mut().zip(&self.pulls).for_each(|(sum, other)| *sum += pull * other);
         }
@@ -158,14 +149,15 @@ impl<const N: usize> Pass<N> {
     /// Takes the curvature back over a stretch. Once it stops changing, one step stands for all.
     fn cross_stretch(
         &mut self,
-        stretch: &Stretch<N>,
+        rows: usize,
+        predicted: &Covariance<N>,
         sensors: &[Sensor<N>],
         gains: &[Gain<N>],
         filtered: &Matrix<N>,
         weight: f64,
     ) {
-        let predicted = stretch.predicted.finite_part();
-        let (mut left, mut steady) = (stretch.rows.len(), false);
+        let predicted = predicted.finite_part();
+        let (mut left, mut steady) = (rows, false);
         while left > 0 {
             let repeats = if steady { left } else { 1 };
             let (before, weight) = (self.curvature, weight * repeats as f64);
@@ -175,9 +167,9 @@ impl<const N: usize> Pass<N> {
             self.curvature = self.transposed.product(&carried);
             self.cross_readings(sensors, gains, weight);
             for (sensor, link) in sensors.iter().zip(&self.links) {
-                let term = predicted.times(link) * weight;
+                let term = predicted.times(link);
                 for &(column, share) in &sensor.weights {
-                    self.by_observation[column] -= term * share;
+                    self.by_observation[column].add_scaled(&term, -weight * share);
                 }
             }
             left -= repeats;
@@ -193,13 +185,13 @@ impl<const N: usize> Pass<N> {
             let bent = self.curvature.times(&gain.vector);
             let variance = gain.precision + gain.vector.dot(&bent);
             self.links[index] = sensor.loading * variance - bent;
-            self.curvature.add_outer(self.links[index], &sensor.loading);
-            self.curvature.add_outer(sensor.loading * -1.0, &bent);
+            self.curvature.add_outer(&self.links[index], &sensor.loading);
+            self.curvature.add_outer(&(sensor.loading * -1.0), &bent);
             // Each pair is met once, so it counts double until the sum is made symmetric.
             self.pulls.fill(0.0);
             for (other, link) in sensors.iter().zip(&mut self.links).skip(index + 1) {
                 let shared = -gain.vector.dot(link);
-                *link += sensor.loading * shared;
+                link.add_scaled(&sensor.loading, shared);
                 for &(column, share) in &other.weights {
                     self.pulls[column] += 2.0 * share * shared;
                 }
@@ -214,6 +206,11 @@ impl<const N: usize> Pass<N> {
             }
         }
     }
+}
+
+#[inline(never)]
+fn halved(sums: DMatrix<f64>) -> DMatrix<f64> {
+    sums.symmetric_part() * 0.5
 }
 
 fn is_unchanged<const N: usize>(before: &Matrix<N>, after: &Matrix<N>) -> bool {

@@ -1,18 +1,27 @@
-//! The recursions: the filter, the smoother and the gradient of the likelihood.
+//! The recursions over one sequence: the filter, the smoother and the gradient of the likelihood.
 //!
 //! - Covariances are kept as factors, so rounding cannot make one indefinite.
 //! - A row is taken in as independent scalar readings, so no matrix is ever inverted.
-//! - Covariances depend on which values are missing and on nothing else in the data. Once they
-//!   stop changing, only the means move, until the pattern of missing values changes.
+//! - Covariances depend on which values are missing and on nothing else in the data. So `steps`
+//!   works them out only where they are new, and `filter` moves the means.
 
 mod covariance;
+mod diffuse;
 mod filter;
 mod gradient;
+mod lanes;
+mod links;
 mod padded;
+mod recursion;
+mod seam;
 mod sensors;
 mod smoother;
+mod steps;
+mod tally;
 mod tape;
 
-pub(super) use filter::{Recursion, Tally, recursion};
-pub(super) use gradient::{Gradient, gradient};
-pub(super) use smoother::{Estimate, sample_paths, smooth};
+pub(super) use gradient::Gradient;
+pub(super) use recursion::{Recursion, recursion, tape_rows};
+pub(super) use seam::Seam;
+pub(super) use smoother::Estimate;
+pub(super) use tally::Tally;

@@ -3,31 +3,11 @@
 //! A step of the filter is a few dozen short loops. With fixed lengths they unroll and vectorise,
 //! and nothing is allocated.
 
-use std::ops::{Add, AddAssign, Deref, DerefMut, Mul, Sub, SubAssign};
+use std::ops::{Add, Deref, DerefMut, Mul, Sub};
 
 use nalgebra::DMatrix;
 
-/// Calls a function that is generic over `N`, with the least `N` that holds `dimensions`.
-macro_rules! with_padding {
-    ($dimensions:expr, $function:ident($($argument:expr),*)) => {
-        match $dimensions {
-            1 => $function::<1>($($argument),*),
-            2 => $function::<2>($($argument),*),
-            ..=4 => $function::<4>($($argument),*),
-            ..=12 => $function::<12>($($argument),*),
-            ..=24 => $function::<24>($($argument),*),
-            _ => $function::<{ $crate::state_space::require::MAX_DIMENSIONS }>($($argument),*),
-        }
-    };
-}
-pub(super) use with_padding;
-
-/// Runs `work` on the widest vector instructions at hand, if `N` is large enough to gain by them.
-/// They change no bits, since nothing here fuses a product with a sum.
-#[inline(always)]
-pub(super) fn widened<const N: usize, T>(work: impl FnOnce() -> T) -> T {
-    if const { N <= 4 } { work() } else { bda_core::dispatch!(_ => work()) }
-}
+use super::lanes::{Lanes, Plain, widened};
 
 #[derive(Clone, Copy)]
 pub(super) struct Vector<const N: usize>([f64; N]);
@@ -35,9 +15,10 @@ pub(super) struct Vector<const N: usize>([f64; N]);
 impl<const N: usize> Vector<N> {
     pub(super) const ZERO: Self = Self([0.0; N]);
 
-    pub(super) fn new<'a>(values: impl IntoIterator<Item = &'a f64>) -> Self {
+    #[inline(never)]
+    pub(super) fn new(values: &[f64]) -> Self {
         let mut vector = Self::ZERO;
-        vector.iter_mut().zip(values).for_each(|(slot, value)| *slot = *value);
+        vector[..values.len()].copy_from_slice(values);
         vector
     }
 
@@ -51,22 +32,24 @@ impl<const N: usize> Vector<N> {
     }
 
     #[inline(always)]
+    pub(super) fn abs(self) -> Self {
+        self.zip_with(&self, |x, _| x.abs())
+    }
+
+    #[inline]
+    pub(super) fn add_scaled(&mut self, term: &Self, factor: f64) {
+        Plain.add_scaled(self, term, factor);
+    }
+
+    #[inline]
     pub(super) fn dot(&self, other: &Self) -> f64 {
-        if N < 4 {
-            return (1..N).fold(self[0] * other[0], |sum, index| sum + self[index] * other[index]);
-        }
-        const { assert!(N < 4 || N.is_multiple_of(4)) };
-        let mut sums = Vector::<4>::ZERO;
-        for (ours, theirs) in self.as_chunks().0.iter().zip(other.as_chunks().0) {
-            sums += Vector(*ours).zip_with(&Vector(*theirs), |a, b| a * b);
-        }
-        (sums[0] + sums[2]) + (sums[1] + sums[3])
+        Plain.dot(self, other)
     }
 
     /// The size that [`dot`](Self::dot) would have if no terms cancelled.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn dot_bound(&self, other: &Self) -> f64 {
-        self.zip_with(other, |a, b| (a * b).abs()).dot(&Self([1.0; N]))
+        self.abs().dot(&other.abs())
     }
 }
 
@@ -109,22 +92,9 @@ impl<const N: usize> Mul<f64> for Vector<N> {
     }
 }
 
-impl<const N: usize> AddAssign for Vector<N> {
-    #[inline(always)]
-    fn add_assign(&mut self, other: Self) {
-        *self = *self + other;
-    }
-}
-
-impl<const N: usize> SubAssign for Vector<N> {
-    #[inline(always)]
-    fn sub_assign(&mut self, other: Self) {
-        *self = *self - other;
-    }
-}
-
 /// A square matrix. It dereferences to its columns, without those of the padding.
 #[derive(Clone, Copy)]
+#[repr(C, align(32))]
 pub(super) struct Matrix<const N: usize> {
     columns: [Vector<N>; N],
     size: usize,
@@ -140,14 +110,16 @@ impl<const N: usize> Matrix<N> {
         Self::new(&DMatrix::identity(size, size))
     }
 
+    #[inline(never)]
     pub(super) fn new(matrix: &DMatrix<f64>) -> Self {
         let mut padded = Self::zeros(matrix.ncols());
-        padded.iter_mut().zip(matrix.column_iter()).for_each(|(to, from)| *to = Vector::new(from));
+        let columns = matrix.as_slice().chunks(matrix.nrows());
+        padded.iter_mut().zip(columns).for_each(|(to, from)| *to = Vector::new(from));
         padded
     }
 
     pub(super) fn unpadded(&self) -> DMatrix<f64> {
-        DMatrix::from_fn(self.len(), self.len(), |row, column| self[column][row])
+        unpadded(self, self.len())
     }
 
     /// The smallest sizes are never padded, which lets the compiler drop their loops.
@@ -156,33 +128,74 @@ impl<const N: usize> Matrix<N> {
         if N <= 2 { N } else { self.size.min(N) }
     }
 
+    /// The transpose of an upper triangular matrix.
     #[inline(always)]
-    pub(super) fn times(&self, vector: &Vector<N>) -> Vector<N> {
-        let mut product = self.columns[0] * vector[0];
-        for index in 1..self.size() {
-            product += self.columns[index] * vector[index];
+    pub(super) fn transposed_upper(&self) -> Self {
+        let mut transposed = Self::zeros(self.size);
+        for column in 0..if N <= 12 { N } else { self.size() } {
+            for row in 0..=column {
+                transposed.columns[row][column] = self.columns[column][row];
+            }
         }
-        product
+        transposed
     }
 
-    #[inline(always)]
+    #[inline]
+    pub(super) fn times(&self, vector: &Vector<N>) -> Vector<N> {
+        widened!(N, lanes => self.combination(lanes, vector))
+    }
+
+    #[inline]
     pub(super) fn product(&self, other: &Self) -> Self {
-        let mut product = *other;
-        for column in product.iter_mut() {
-            *column = self.times(column);
+        widened!(N, lanes => {
+            let mut product = Self::zeros(self.size);
+            for index in 0..self.size() {
+                product.columns[index] = self.combination(lanes, &other.columns[index]);
+            }
+            product
+        })
+    }
+
+    /// Skips the zeros among many `weights`, since large models are often sparse.
+    #[inline(always)]
+    fn combination(&self, lanes: impl Lanes, weights: &Vector<N>) -> Vector<N> {
+        let mut sum = self.columns[0] * weights[0];
+        for index in 1..self.size() {
+            if N <= 12 || weights[index].to_bits() != 0 {
+                lanes.add_scaled(&mut sum, &self.columns[index], weights[index]);
+            }
         }
-        product
+        sum
+    }
+
+    /// The transpose, times `vector`.
+    #[inline]
+    pub(super) fn dots(&self, vector: &Vector<N>) -> Vector<N> {
+        widened!(N, lanes => {
+            let mut dots = Vector::ZERO;
+            for index in 0..self.size() {
+                dots[index] = lanes.dot(&self.columns[index], vector);
+            }
+            dots
+        })
     }
 
     /// Adds `left` × `right`ᵀ.
-    #[inline(always)]
-    pub(super) fn add_outer(&mut self, left: Vector<N>, right: &Vector<N>) {
-        self.iter_mut().zip(right.iter()).for_each(|(column, &factor)| *column += left * factor);
+    #[inline]
+    pub(super) fn add_outer(&mut self, left: &Vector<N>, right: &Vector<N>) {
+        widened!(N, lanes => {
+            let left = *left;
+            for index in 0..self.size() {
+                lanes.add_scaled(&mut self.columns[index], &left, right[index]);
+            }
+        });
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn add_scaled(&mut self, other: &Self, factor: f64) {
-        self.iter_mut().zip(other.iter()).for_each(|(column, &term)| *column += term * factor);
+        widened!(N, lanes => for index in 0..self.size() {
+            lanes.add_scaled(&mut self.columns[index], &other.columns[index], factor);
+        });
     }
 }
 
@@ -200,4 +213,12 @@ impl<const N: usize> DerefMut for Matrix<N> {
         let size = self.size();
         &mut self.columns[..size]
     }
+}
+
+/// The matrix of these `columns`, cut to so many `rows`.
+#[inline(never)]
+pub(super) fn unpadded<const N: usize>(columns: &[Vector<N>], rows: usize) -> DMatrix<f64> {
+    let mut values = Vec::with_capacity(rows * columns.len());
+    columns.iter().for_each(|column| values.extend_from_slice(&column[..rows]));
+    DMatrix::from_vec(rows, columns.len(), values)
 }

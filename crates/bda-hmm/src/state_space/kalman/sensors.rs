@@ -2,9 +2,10 @@
 
 use nalgebra::DMatrix;
 
-use super::covariance::unless_cancelled;
+use super::diffuse::unless_cancelled;
+use super::lanes::{Lanes, widened};
 use super::padded::Vector;
-use crate::state_space::decorrelate::decorrelate;
+use crate::state_space::decorrelate::Parts;
 
 /// Which columns of a row are missing, a bit each.
 pub(super) type Gaps = u128;
@@ -18,31 +19,48 @@ pub(super) struct Sensor<const N: usize> {
     pub(super) noise: f64,
 }
 
-/// The sensors for `map` × state + an error of covariance `noise`, without the `gaps`.
+/// The rows of `map`.
+pub(super) fn loadings<const N: usize>(map: &DMatrix<f64>) -> Vec<Vector<N>> {
+    map.transpose().as_slice().chunks(map.ncols()).map(Vector::new).collect()
+}
+
+/// The columns that are not among the `gaps`, and the independent parts of their `noise`.
+fn present_parts(noise: &DMatrix<f64>, gaps: Gaps) -> (Vec<usize>, Parts) {
+    let present: Vec<usize> = (0..noise.nrows()).filter(|column| gaps >> column & 1 == 0).collect();
+    let parts = Parts::of(&noise.select_columns(&present).select_rows(&present));
+    (present, parts)
+}
+
+/// The sensors for columns with these `loadings` and errors of covariance `noise`, but the `gaps`.
+#[inline(never)]
 pub(super) fn sensors<const N: usize>(
-    map: &DMatrix<f64>,
+    loadings: &[Vector<N>],
     noise: &DMatrix<f64>,
     gaps: Gaps,
 ) -> Vec<Sensor<N>> {
-    let present: Vec<usize> = (0..map.nrows()).filter(|column| gaps >> column & 1 == 0).collect();
-    let parts = decorrelate(&noise.select_rows(&present).select_columns(&present));
-    let sensors = parts.iter().map(|part| {
-        let weights = present.iter().copied().zip(part.weights.iter().copied());
-        let weights: Vec<_> = weights.filter(|(_, weight)| *weight != 0.0).collect();
-        let (mut sum, mut bound) = (Vector::ZERO, Vector::ZERO);
-        for &(column, weight) in &weights {
-            let term = Vector::new(map.row(column)) * weight;
-            (sum, bound) = (sum + term, bound.zip_with(&term, |bound, x| bound + x.abs()));
-        }
-        Sensor { weights, loading: sum.zip_with(&bound, unless_cancelled), noise: part.variance }
-    });
-    sensors.collect()
+    let (present, parts) = present_parts(noise, gaps);
+    let (weights, size) = (parts.weights(), present.len());
+    let sensor = |(part, &noise): (usize, &f64)| {
+        let mut used = Vec::with_capacity(part + 1);
+        let all = present.iter().copied().zip(weights.as_slice()[part * size..].iter().copied());
+        used.extend(all.filter(|(_, weight)| *weight != 0.0));
+        let loading = widened!(N, lanes => {
+            let (mut sum, mut bound) = (Vector::ZERO, Vector::ZERO);
+            for &(column, weight) in &used {
+                lanes.add_scaled(&mut sum, &loadings[column], weight);
+                lanes.add_scaled(&mut bound, &loadings[column].abs(), weight.abs());
+            }
+            sum.zip_with(&bound, unless_cancelled)
+        });
+        Sensor { weights: used, loading, noise }
+    };
+    parts.variances.as_slice().iter().enumerate().map(sensor).collect()
 }
 
 /// The sensors of the patterns of gaps that were met lately.
 #[derive(Clone)]
 pub(super) struct SensorCache<const N: usize> {
-    map: DMatrix<f64>,
+    loadings: Vec<Vector<N>>,
     noise: DMatrix<f64>,
     slots: Vec<Option<(Gaps, Vec<Sensor<N>>)>>,
 }
@@ -53,7 +71,7 @@ const SLOTS: usize = 269;
 impl<const N: usize> SensorCache<N> {
     pub(super) fn new(map: &DMatrix<f64>, noise: &DMatrix<f64>) -> Self {
         let slots = vec![None; SLOTS.min(1 << map.nrows().min(16))];
-        Self { map: map.clone(), noise: noise.clone(), slots }
+        Self { loadings: loadings(map), noise: noise.clone(), slots }
     }
 
     #[inline(always)]
@@ -61,6 +79,6 @@ impl<const N: usize> SensorCache<N> {
         let index = if gaps < SLOTS as Gaps { gaps } else { gaps % SLOTS as Gaps };
         let slot = &mut self.slots[index as usize];
         slot.take_if(|(held, _)| *held != gaps);
-        &slot.get_or_insert_with(|| (gaps, sensors(&self.map, &self.noise, gaps))).1
+        &slot.get_or_insert_with(|| (gaps, sensors(&self.loadings, &self.noise, gaps))).1
     }
 }

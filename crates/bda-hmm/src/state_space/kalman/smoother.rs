@@ -1,7 +1,9 @@
 //! The Rauch-Tung-Striebel smoother, and draws of whole paths.
 //!
-//! Both condition each filtered state on the state after it. That is one more set of readings, so
-//! singular noise and a diffuse start need nothing beyond what the filter has.
+//! Both carry back the next state's distance from its prediction. Working in such differences keeps
+//! their digits when the means are large.
+
+use std::ops::Range;
 
 use bda_core::Rows;
 use nalgebra::DMatrix;
@@ -9,141 +11,151 @@ use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
 use super::covariance::Covariance;
-use super::filter::Tally;
-use super::padded::{Matrix, Vector, with_padding};
-use super::sensors::{Sensor, sensors};
-use super::tape::{Stretch, Tape};
-use crate::Sequences;
-use crate::state_space::batches::Span;
+use super::filter::Filter;
+use super::links::Links;
+use super::padded::Vector;
+use super::seam::Seam;
+use super::tally::Tally;
+use super::tape::Tape;
 use crate::state_space::model::StateSpace;
 
-/// Where the smoother writes: `dimensions` means and sds for each row, and matrices if wanted.
-pub(in crate::state_space) struct Estimate<'a> {
-    pub(in crate::state_space) means: &'a mut [f64],
-    pub(in crate::state_space) sds: &'a mut [f64],
-    pub(in crate::state_space) covariances: Option<&'a mut [DMatrix<f64>]>,
+/// Where the smoother writes: the means and sds row after row, and matrices if they are wanted.
+pub(crate) struct Estimate<'a> {
+    pub(crate) means: &'a mut [f64],
+    pub(crate) sds: &'a mut [f64],
+    pub(crate) covariances: Option<&'a mut [DMatrix<f64>]>,
 }
 
-/// A state given the next one: its mean moves by `gain` × the next state's distance from its
-/// prediction, and the covariance that remains.
-#[inline]
-fn given_next<const N: usize>(
-    stretch: &Stretch<N>,
-    next: &[Sensor<N>],
-) -> (Matrix<N>, Covariance<N>) {
-    let mut remaining = stretch.filtered.clone();
-    let mut gain = Matrix::zeros(remaining.directions.len());
-    for sensor in next {
-        if sensor.noise == 0.0 && is_spent(sensor, &remaining, &stretch.predicted) {
-            continue;
+impl Estimate<'_> {
+    /// Gives up the first `rows`, of states of this `size`.
+    pub(crate) fn split_off(&mut self, rows: usize, size: usize) -> Self {
+        Self {
+            means: self.means.split_off_mut(..rows * size).unwrap_or_default(),
+            sds: self.sds.split_off_mut(..rows * size).unwrap_or_default(),
+            covariances: self.covariances.as_mut().and_then(|all| all.split_off_mut(..rows)),
         }
-        let step = remaining.observe(&sensor.loading, sensor.noise).vector;
-        gain.iter_mut().for_each(|column| *column -= step * sensor.loading.dot(column));
-        sensor.weights.iter().for_each(|&(column, weight)| gain[column] += step * weight);
     }
-    (gain, remaining)
+
+    pub(crate) fn reborrow(&mut self) -> Estimate<'_> {
+        Estimate { means: self.means, sds: self.sds, covariances: self.covariances.as_deref_mut() }
+    }
 }
 
-/// Whether an exact reading of the next state is known so nearly already that its news would be
-/// mostly the rounding error of its terms. The pass back would amplify that without limit.
-fn is_spent<const N: usize>(
-    sensor: &Sensor<N>,
-    state: &Covariance<N>,
-    predicted: &Covariance<N>,
-) -> bool {
-    let variances = predicted.diagonal();
-    let terms = sensor.weights.iter().map(|&(axis, weight)| weight * weight * variances[axis]);
-    !predicted.is_diffuse() && state.variance_along(&sensor.loading) < 1e-18 * terms.sum::<f64>()
+pub(super) struct Smoother<const N: usize> {
+    links: Links<N>,
+    /// The smoothed covariances of the row at hand and the one after it, in either order.
+    covariances: [Covariance<N>; 2],
+    /// The sds of the last short sequence with no gaps, which any other as long will share.
+    usual_sds: Vec<f64>,
 }
 
-/// Smooths consecutive `sequences` of `rows`. The output begins at the first of them.
-pub(in crate::state_space) fn smooth(
-    model: &StateSpace,
-    rows: Rows,
-    sequences: &[Span],
-    out: Estimate,
-) -> Tally {
-    with_padding!(model.dimensions(), smooth_padded(model, rows, sequences, out))
+/// A pass back over one sequence.
+struct Pass<'a, const N: usize> {
+    length: usize,
+    own: Range<usize>,
+    out: Estimate<'a>,
+    has_sds: bool,
+    distance: Vector<N>,
+    /// Which of the smoother's covariances is the latest.
+    latest: usize,
+    seams: [Seam; 2],
 }
 
-fn smooth_padded<const N: usize>(
-    model: &StateSpace,
-    rows: Rows,
-    sequences: &[Span],
-    mut out: Estimate,
-) -> Tally {
-    let next = sensors(model.transition(), model.transition_covariance(), 0);
-    let (mut tape, mut total) = (Tape::<N>::new(model), Tally::default());
-    for (sequence, _) in sequences {
-        // The next state's smoothed covariance, and its smoothed mean less its predicted one.
-        // Working in such differences keeps their digits when the means are large.
-        let (mut later, mut distance) = (None::<Covariance<N>>, Vector::ZERO);
-        total += tape.play_backwards(rows.slice(sequence.clone()), |tape, first| {
-            for stretch in tape.stretches.iter().rev() {
-                let (gain, remaining) = given_next(stretch, &next);
-                let (size, mut steady, mut sds) = (gain.len(), false, Vector::ZERO);
-                for row in stretch.rows.clone().rev() {
-                    if !steady {
-                        let covariance = match &later {
-                            Some(later) => later.mapped(&gain, &remaining),
-                            None => stretch.filtered.clone(),
-                        };
-                        steady = later.as_ref().is_some_and(|later| covariance.matches(later));
-                        sds = covariance.diagonal().zip_with(&sds, |variance, _| variance.sqrt());
-                        later = Some(covariance);
+impl<const N: usize> Smoother<N> {
+    pub(super) fn new(model: &StateSpace) -> Box<Self> {
+        let covariances = [(); 2].map(|()| Covariance::zero(model.dimensions()));
+        Box::new(Self { links: Links::new(model), covariances, usual_sds: Vec::new() })
+    }
+
+    pub(super) fn smooth(
+        &mut self,
+        filter: &mut Filter<N>,
+        rows: Rows,
+        own: Range<usize>,
+        out: Estimate,
+    ) -> (Tally, [Seam; 2]) {
+        let length = rows.len();
+        let is_usual =
+            (own.len() == length && length <= Tape::<N>::ROWS && out.covariances.is_none())
+                && (0..rows.width()).all(|column| rows.column(column).iter().all(|x| !x.is_nan()));
+        let has_sds = is_usual && self.usual_sds.len() == out.sds.len();
+        let (distance, seams) = (Vector::ZERO, Default::default());
+        let mut pass = Pass { length, own, out, has_sds, distance, latest: 0, seams };
+        let tally =
+            filter.play_backwards(rows, &mut |filter, first| self.play(filter, first, &mut pass));
+        if has_sds {
+            pass.out.sds.copy_from_slice(&self.usual_sds);
+        } else if is_usual {
+            pass.out.sds.as_ref().clone_into(&mut self.usual_sds);
+        }
+        (tally, pass.seams)
+    }
+
+    /// Goes back over the chunk on the tape, which begins at row `first`.
+    fn play(&mut self, Filter { steps, tape, .. }: &Filter<N>, first: usize, pass: &mut Pass<N>) {
+        let Pass { own, out, distance, latest, .. } = pass;
+        for (slot, rows) in tape.stretches().rev() {
+            let link = self.links.at(steps, slot);
+            let (size, mut steady, mut sds) = (link.gain.len(), pass.has_sds, Vector::ZERO);
+            for (row, (predicted, shift)) in
+                (first + rows.start..first + rows.end).zip(&tape.means[rows.clone()]).rev()
+            {
+                if row < own.start {
+                    return;
+                }
+                if !steady {
+                    *latest ^= 1;
+                    let [even, odd] = &mut self.covariances;
+                    let (covariance, later) = if *latest == 0 { (even, odd) } else { (odd, even) };
+                    if row + 1 == pass.length {
+                        covariance.copy_from(&steps.at(slot).filtered);
+                    } else {
+                        covariance.set_mapped(later, &link.gain, &link.remaining);
+                        steady = row > first + rows.start && covariance.matches(later);
                     }
-                    let (predicted, shift) = tape.means[row];
-                    distance = gain.times(&distance) + shift;
-                    let row = sequence.start - sequences[0].0.start + first + row;
-                    out.means[row * size..][..size]
-                        .copy_from_slice(&(predicted + distance)[..size]);
+                    sds = covariance.diagonal().zip_with(&sds, |variance, _| variance.sqrt());
+                }
+                *distance = link.gain.dots(distance) + *shift;
+                let (mean, covariance) = (*predicted + *distance, &self.covariances[*latest]);
+                if row == own.end || (row == own.start && row > 0) {
+                    pass.seams[usize::from(row == own.end)] = covariance.seam(mean);
+                }
+                if row < own.end {
+                    let row = row - own.start;
+                    out.means[row * size..][..size].copy_from_slice(&mean[..size]);
                     out.sds[row * size..][..size].copy_from_slice(&sds[..size]);
-                    if let (Some(covariances), Some(covariance)) = (&mut out.covariances, &later) {
+                    if let Some(covariances) = &mut out.covariances {
                         covariances[row] = covariance.unpadded();
                     }
                 }
             }
-        });
+        }
     }
-    total
-}
 
-/// Draws the states into the rows of `path`. `None` if some state is not known.
-pub(in crate::state_space) fn sample_paths(
-    model: &StateSpace,
-    data: &Sequences,
-    rng: &mut dyn Rng,
-    path: &mut DMatrix<f64>,
-) -> Option<Tally> {
-    with_padding!(model.dimensions(), sample_padded(model, data, rng, path))
-}
-
-fn sample_padded<const N: usize>(
-    model: &StateSpace,
-    data: &Sequences,
-    rng: &mut dyn Rng,
-    path: &mut DMatrix<f64>,
-) -> Option<Tally> {
-    let next = sensors(model.transition(), model.transition_covariance(), 0);
-    let (mut tape, mut total, mut known) = (Tape::<N>::new(model), Tally::default(), true);
-    for sequence in data.ranges() {
-        let mut distance = Vector::ZERO;
-        total += tape.play_backwards(data.rows().slice(sequence.clone()), |tape, first| {
-            for stretch in tape.stretches.iter().rev() {
-                let (gain, remaining) = given_next(stretch, &next);
-                for row in stretch.rows.clone().rev() {
-                    let (predicted, shift) = tape.means[row];
-                    let row = sequence.start + first + row;
-                    let spread =
-                        if row + 1 == sequence.end { &stretch.filtered } else { &remaining };
+    pub(super) fn sample(
+        &mut self,
+        filter: &mut Filter<N>,
+        rows: Rows,
+        rng: &mut dyn Rng,
+        path: &mut [f64],
+    ) -> Option<Tally> {
+        let (mut distance, mut known) = (Vector::ZERO, true);
+        let tally = filter.play_backwards(rows, &mut |Filter { steps, tape, .. }, first| {
+            for (slot, stretch) in tape.stretches().rev() {
+                let link = self.links.at(steps, slot);
+                for row in stretch.rev() {
+                    let ((predicted, shift), row) = (tape.means[row], first + row);
+                    let is_last = row + 1 == rows.len();
+                    let spread = if is_last { &steps.at(slot).filtered } else { &link.remaining };
                     known &= !spread.is_diffuse();
-                    distance = gain.times(&distance) + shift + draw(spread, rng);
-                    path.row_mut(row).copy_from_slice(&(predicted + distance)[..gain.len()]);
+                    distance = link.gain.dots(&distance) + shift + draw(spread, rng);
+                    let size = link.gain.len();
+                    path[row * size..][..size].copy_from_slice(&(predicted + distance)[..size]);
                 }
             }
         });
+        known.then_some(tally)
     }
-    known.then_some(total)
 }
 
 fn draw<const N: usize>(covariance: &Covariance<N>, rng: &mut dyn Rng) -> Vector<N> {
