@@ -4,7 +4,17 @@ use bda_conjugate::Conjugate;
 use bda_core::{LogDensity, Rows};
 
 use super::runs::{Fate, Runs};
+use super::thinning;
 use crate::Result;
+
+/// Fewer candidates than this are not worth searching for hopeless ones.
+const FIRST_REVIEW: usize = 192;
+
+/// After so many rows, a posterior's ratio to the prior peaks near its mean.
+const SETTLED_ROWS: usize = 64;
+
+/// Odds far enough below rounding error to allow for that being only near.
+const LN_NEGLIGIBLE: f64 = -60.0;
 
 /// The posterior of the present segment's length, given only the rows so far. Time per row and
 /// memory are bounded by its capacity.
@@ -29,6 +39,9 @@ pub struct Filter<P> {
     /// ln(1 − hazard).
     ln_no_change: f64,
     capacity: usize,
+    /// The number of candidates at which to look for hopeless ones.
+    next_review: usize,
+    has_merged: bool,
     runs: Runs,
     /// Each candidate's posterior, given its own rows.
     beliefs: Vec<P>,
@@ -56,6 +69,8 @@ impl<P: Conjugate> Filter<P> {
             ln_change_odds: -(expected_length - 1.0).ln(),
             ln_no_change: (-expected_length.recip()).ln_1p(),
             capacity,
+            next_review: FIRST_REVIEW,
+            has_merged: false,
             runs: Runs::default(),
             beliefs: Vec::new(),
             ln_densities: Vec::new(),
@@ -79,6 +94,7 @@ impl<P: Conjugate> Filter<P> {
     /// Begins a new sequence.
     pub fn restart(&mut self) {
         (self.runs, self.rows, self.ln_evidence) = (Runs::default(), 0, 0.0);
+        (self.next_review, self.has_merged) = (FIRST_REVIEW, false);
         self.beliefs.clear();
     }
 
@@ -94,7 +110,7 @@ impl<P: Conjugate> Filter<P> {
 
     /// The most probable candidate, once there is a row.
     pub fn most_probable_run(&self) -> Option<Run<'_, P>> {
-        self.runs().max_by(|a, b| a.probability.total_cmp(&b.probability))
+        self.runs().nth(self.runs.most_probable()?)
     }
 
     /// The log-density of all the rows so far.
@@ -104,22 +120,44 @@ impl<P: Conjugate> Filter<P> {
 
     /// Whether no candidates have been merged yet.
     pub fn is_exact(&self) -> bool {
-        self.rows <= self.capacity
+        !self.has_merged
     }
 
     pub(super) fn candidates(&self) -> &Runs {
         &self.runs
     }
 
-    /// If the filter is full, merges away a quarter of it and says what became of each candidate.
+    /// Now and then drops the hopeless candidates, and if the filter is full, merges away a quarter
+    /// of it. Says what became of each candidate, if anything did.
     pub(super) fn make_room(&mut self) -> Option<Vec<Fate>> {
-        if self.beliefs.len() < self.capacity {
+        let heirs = if self.beliefs.len() >= self.capacity {
+            self.has_merged = true;
+            let keep = self.capacity - self.capacity / 4;
+            thinning::heirs(&self.runs.starts, self.runs.ln_importance(), self.rows, keep)
+        } else if self.beliefs.len() >= self.next_review {
+            let (leader, importance) = (self.runs.most_probable()?, self.runs.ln_importance());
+            let heir =
+                |index| if self.is_hopeless(index, importance[index]) { leader } else { index };
+            (0..self.beliefs.len()).map(heir).collect()
+        } else {
             return None;
-        }
-        let fates = self.runs.thin(self.capacity - self.capacity / 4, self.rows);
+        };
+        let fates = self.runs.merge(&heirs);
         let mut each = fates.iter();
         self.beliefs.retain(|_| each.next().is_some_and(|fate| fate.survives));
+        self.next_review = FIRST_REVIEW.max(self.beliefs.len() + self.beliefs.len() / 4);
         Some(fates)
+    }
+
+    /// Whether a candidate can never matter again. On any rows to come, it gains on a segment that
+    /// starts now by no more than the greatest ratio of its posterior to the prior.
+    fn is_hopeless(&self, index: usize, ln_importance: f64) -> bool {
+        let (belief, ln_odds) =
+            (&self.beliefs[index], ln_importance - self.ln_change_odds.min(0.0));
+        let ln_ratio = |member| belief.ln_pdf(&member) - self.prior.ln_pdf(&member);
+        ln_odds < LN_NEGLIGIBLE
+            && self.rows - self.runs.starts[index] >= SETTLED_ROWS
+            && belief.mean().is_ok_and(|mean| ln_odds + ln_ratio(mean) < LN_NEGLIGIBLE)
     }
 
     /// Takes in a checked row, for which there is room.

@@ -4,8 +4,6 @@ use bda_core::dispatch;
 use bda_core::log_space::ln_add_exp;
 use bda_core::simd::{self, Simd, f64x8, prelude::*};
 
-use super::thinning;
-
 /// What became of a candidate when neighbours merged.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Fate {
@@ -65,12 +63,26 @@ impl Runs {
         self.starts[self.best_path]
     }
 
-    /// Merges neighbours until `keep` are left, before row `now`.
-    pub(super) fn thin(&mut self, keep: usize, now: usize) -> Vec<Fate> {
-        // A candidate matters if it is probable, or if it may end the most probable segmentation.
-        let importance = self.ln_weights.iter().zip(&self.ln_paths).map(|(a, b)| a.max(*b));
-        let heirs = thinning::heirs(&self.starts, importance.collect(), now, keep);
-        let before = std::mem::take(self);
+    /// The log of how much each candidate matters: it does if it is probable, or if it may end the
+    /// most probable segmentation.
+    pub(super) fn ln_importance(&self) -> Vec<f64> {
+        self.ln_weights.iter().zip(&self.ln_paths).map(|(a, b)| a.max(*b)).collect()
+    }
+
+    pub(super) fn most_probable(&self) -> Option<usize> {
+        let weight = |index: &usize| self.probabilities[*index];
+        (0..self.probabilities.len()).max_by(|a, b| weight(a).total_cmp(&weight(b)))
+    }
+
+    /// Gives each candidate's weight to its heir. One that is its own heir survives.
+    pub(super) fn merge(&mut self, heirs: &[usize]) -> Vec<Fate> {
+        let room = || Vec::with_capacity(heirs.len());
+        let (probabilities, ln_weights, ln_paths) = (room(), room(), room());
+        let starts = Vec::with_capacity(heirs.len());
+        let before = std::mem::replace(
+            self,
+            Self { starts, probabilities, ln_weights, ln_paths, best_path: 0 },
+        );
 
         let mut places = vec![0; heirs.len()];
         for index in (0..heirs.len()).filter(|&index| heirs[index] == index) {

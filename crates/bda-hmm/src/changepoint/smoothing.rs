@@ -17,10 +17,13 @@ use crate::Result;
 /// Stretches that are filtered again side by side, at most. Each holds its record in memory.
 const MOST_AT_ONCE: usize = 8;
 
-/// What the filter held just before a row.
-struct Step {
+/// What the filter held just before each row of a stretch.
+#[derive(Default)]
+struct Record {
+    /// The probabilities of the candidates, row after row.
     probabilities: Vec<f64>,
-    fates: Option<Vec<Fate>>,
+    /// Each row's among those, and what then became of the candidates.
+    steps: Vec<(Range<usize>, Option<Vec<Fate>>)>,
 }
 
 /// Each of `checkpoints` is a stretch of `rows` and the filter before it. `last` is the filter's
@@ -32,12 +35,22 @@ pub(super) fn change_probabilities<P: Conjugate>(
 ) -> Result<Vec<f64>> {
     let mut smoothed = last;
     let mut changes = Vec::with_capacity(rows.len());
-    for batch in checkpoints.rchunks(rayon::current_num_threads().min(MOST_AT_ONCE)) {
-        let records: Vec<Vec<Step>> = batch
-            .par_iter()
-            .map(|(stretch, filter)| record(filter.clone(), rows.slice(stretch.clone())))
-            .collect::<Result<_>>()?;
-        changes.extend(records.iter().flatten().rev().map(|step| step_back(&mut smoothed, step)));
+    let at_once = rayon::current_num_threads().min(MOST_AT_ONCE);
+    let mut records: Vec<_> = (0..at_once).map(|_| Record::default()).collect();
+    for batch in checkpoints.rchunks(at_once) {
+        let jobs = batch.par_iter().zip(&mut records);
+        jobs.try_for_each(|((stretch, filter), record)| {
+            record.fill(filter.clone(), rows.slice(stretch.clone()))
+        })?;
+        for Record { probabilities, steps } in records[..batch.len()].iter().rev() {
+            for (filtered, fates) in steps.iter().rev() {
+                changes.push(step_back(
+                    &mut smoothed,
+                    &probabilities[filtered.clone()],
+                    fates.as_deref(),
+                ));
+            }
+        }
     }
     changes.reverse();
     if let Some(first) = changes.first_mut() {
@@ -46,24 +59,31 @@ pub(super) fn change_probabilities<P: Conjugate>(
     Ok(changes)
 }
 
-fn record<P: Conjugate>(mut filter: Filter<P>, rows: Rows) -> Result<Vec<Step>> {
-    let step = |index| {
-        let probabilities = filter.candidates().probabilities.clone();
-        let fates = filter.make_room();
-        filter.advance(&rows.row(index).collect::<Vec<_>>())?;
-        Ok(Step { probabilities, fates })
-    };
-    (0..rows.len()).map(step).collect()
+impl Record {
+    fn fill<P: Conjugate>(&mut self, mut filter: Filter<P>, rows: Rows) -> Result<()> {
+        self.probabilities.clear();
+        self.steps.clear();
+        let mut row = Vec::new();
+        for index in 0..rows.len() {
+            let first = self.probabilities.len();
+            self.probabilities.extend_from_slice(&filter.candidates().probabilities);
+            self.steps.push((first..self.probabilities.len(), filter.make_room()));
+            row.clear();
+            row.extend(rows.row(index));
+            filter.advance(&row)?;
+        }
+        Ok(())
+    }
 }
 
 /// Turns the smoothed probabilities of a row's candidates into those of the row before, and returns
 /// the probability of a change between the two.
-fn step_back(smoothed: &mut Vec<f64>, step: &Step) -> f64 {
+fn step_back(smoothed: &mut Vec<f64>, filtered: &[f64], fates: Option<&[Fate]>) -> f64 {
     let change = smoothed.pop().unwrap_or(0.0);
-    if let Some(fates) = &step.fates {
+    if let Some(fates) = fates {
         *smoothed = fates.iter().map(|fate| smoothed[fate.heir] * fate.share).collect();
     }
-    for (smoothed, filtered) in smoothed.iter_mut().zip(&step.probabilities) {
+    for (smoothed, filtered) in smoothed.iter_mut().zip(filtered) {
         *smoothed += change * filtered;
     }
     change.min(1.0)

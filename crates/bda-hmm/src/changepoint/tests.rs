@@ -120,6 +120,33 @@ fn merging_candidates_changes_little() {
     assert!(pairs.map(|(a, b)| (a - b).abs()).fold(0.0, f64::max) < 0.005);
 }
 
+/// The evidence by the plain recursion over the start of the last segment, which drops nothing.
+#[test]
+fn dropping_hopeless_candidates_is_exact() {
+    let values = levels(&[(150, 0.0), (2, 30.0), (150, 0.0), (200, 4.0), (100, 0.5), (98, 0.0)]);
+    // The second prior is firm and wrong, so that old candidates stay in the running.
+    let (weak, firm) =
+        (NormalPrior::new(0.0, 0.01, 1.0, 1.0), NormalPrior::new(20.0, 50.0, 50.0, 0.5));
+    for (prior, most) in [(weak.unwrap(), 300), (firm.unwrap(), 700)] {
+        let mut evidence = vec![0.0];
+        for end in 1..=values.len() {
+            let joint = |start: usize| {
+                let path =
+                    (end - start - 1) as f64 * 0.99f64.ln() + f64::from(start > 0) * 0.01f64.ln();
+                evidence[start] + path + prior.ln_evidence(&values[start..end]).unwrap()
+            };
+            evidence.push(ln_sum_exp(&(0..end).map(joint).collect::<Vec<_>>()));
+        }
+        let mut filter =
+            ChangePoints::new(prior, 100.0).unwrap().with_capacity(1000).unwrap().filter();
+        for (value, expected) in values.iter().zip(&evidence[1..]) {
+            filter.update(&[*value]).unwrap();
+            assert!((filter.ln_evidence() - expected).abs() < 1e-9);
+        }
+        assert!(filter.is_exact() && filter.runs().count() <= most);
+    }
+}
+
 #[test]
 fn a_slight_change_survives_until_it_shows() {
     let values = levels(&[(6000, 0.0), (6000, 0.15)]);

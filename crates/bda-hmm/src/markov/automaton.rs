@@ -4,6 +4,8 @@
 //! the past is its longest suffix that begins a seen context, and those suffixes are the nodes of
 //! the Aho-Corasick automaton of the seen contexts.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use super::table::Table;
@@ -31,55 +33,60 @@ pub(super) struct Automaton {
     /// Shortest first. After the root comes a node for each symbol.
     nodes: Vec<Node>,
     children: HashMap<(u32, u32), u32>,
-    /// The moves that were seen: from, to, and the chance that their counts give them.
-    moves: Vec<(u32, u32, f64)>,
+    /// The node of each context that was seen, and which of the moves leave it.
+    contexts: Vec<(u32, Range<usize>)>,
+    /// The moves that were seen: where to, and the chance that their counts give them.
+    moves: Vec<(u32, f64)>,
     base: Vec<f64>,
 }
 
 impl Automaton {
     pub(super) fn new(table: &Table) -> Result<Self> {
+        let counts = &table.counts;
         ensure!(
-            table.contexts.len() * table.order() <= MAX_NODES,
+            counts.len() * table.order() <= MAX_NODES,
             "cannot look ahead in a chain whose contexts hold over {MAX_NODES} symbols"
         );
-        let symbols = 0..table.n_symbols() as u32;
+        let node = |symbol| Node { parent: ROOT, suffix: ROOT, symbol, to_base: 1.0 };
         let mut automaton = Self {
-            nodes: vec![Node { parent: ROOT, suffix: ROOT, symbol: 0, to_base: 1.0 }],
+            nodes: std::iter::once(0).chain(0..table.n_symbols() as u32).map(node).collect(),
             children: HashMap::default(),
+            contexts: Vec::new(),
             moves: Vec::new(),
-            base: symbols.clone().map(|symbol| table.base(symbol)).collect(),
+            base: table.probabilities(None),
         };
-        for symbol in symbols {
-            automaton.grow(ROOT, symbol);
-        }
-        let mut ends = vec![ROOT; table.contexts.len()];
+        let mut ends = vec![ROOT; counts.len()];
         for depth in 0..table.order() {
-            for (end, seen) in ends.iter_mut().zip(&table.contexts) {
-                *end = automaton.grow(*end, table.context(seen)[depth]);
+            // Contexts are sorted, so those that begin alike come together.
+            let mut latest = None;
+            for (context, end) in ends.iter_mut().enumerate() {
+                let edge = (*end, counts.symbol(context, depth));
+                latest.take_if(|(known, _)| *known != edge);
+                *end = latest.get_or_insert_with(|| (edge, automaton.grow(edge.0, edge.1))).1;
             }
         }
         if table.order() == 0 {
             // The one context is empty, so its frequencies can stand as the base distribution.
-            automaton.base = table.probabilities(&[]);
+            automaton.base = table.probabilities(table.find(&[]));
             return Ok(automaton);
         }
-        for (&end, seen) in ends.iter().zip(&table.contexts) {
-            let total = seen.total + table.prior_total;
-            automaton.nodes[end as usize].to_base = table.prior_total / total;
-            for (symbol, count) in table.successors(seen) {
-                automaton.moves.push((end, automaton.follow(end, symbol), count / total));
+        for (context, &end) in ends.iter().enumerate() {
+            let (weight, first) = (table.weight(context), automaton.moves.len());
+            automaton.nodes[end as usize].to_base = table.prior_total / weight;
+            for (symbol, count) in counts.successors(context) {
+                automaton.moves.push((automaton.follow(end, symbol), count / weight));
             }
+            automaton.contexts.push((end, first..automaton.moves.len()));
         }
         Ok(automaton)
     }
 
-    /// The child of `parent` by `symbol`, made if it is new.
+    /// Adds the child of `parent` by `symbol`. The root has all of its own already.
     fn grow(&mut self, parent: u32, symbol: u32) -> u32 {
-        if let Some(&child) = self.children.get(&(parent, symbol)) {
-            return child;
+        if parent == ROOT {
+            return self.follow(ROOT, symbol);
         }
-        let suffix = self.nodes[parent as usize].suffix;
-        let suffix = if parent == ROOT { ROOT } else { self.follow(suffix, symbol) };
+        let suffix = self.follow(self.nodes[parent as usize].suffix, symbol);
         let child = self.nodes.len() as u32;
         self.nodes.push(Node { parent, suffix, symbol, to_base: 1.0 });
         self.children.insert((parent, symbol), child);
@@ -87,12 +94,13 @@ impl Automaton {
     }
 
     fn follow(&self, mut node: u32, symbol: u32) -> u32 {
-        loop {
+        while node != ROOT {
             match self.children.get(&(node, symbol)) {
                 Some(&child) => return child,
                 None => node = self.nodes[node as usize].suffix,
             }
         }
+        1 + symbol
     }
 
     pub(super) fn len(&self) -> usize {
@@ -104,12 +112,18 @@ impl Automaton {
         self.nodes.len() + self.moves.len()
     }
 
-    /// The distribution over nodes that gives each of these pasts its probability.
-    pub(super) fn place<'a>(&self, pasts: impl IntoIterator<Item = (&'a [u32], f64)>) -> Vec<f64> {
+    /// The distribution over nodes that is sure of this `past`.
+    pub(super) fn place(&self, past: &[u32]) -> Vec<f64> {
         let mut masses = vec![0.0; self.len()];
-        for (past, mass) in pasts {
-            masses[past.iter().fold(ROOT, |node, &symbol| self.follow(node, symbol)) as usize] +=
-                mass;
+        masses[past.iter().fold(ROOT, |node, &symbol| self.follow(node, symbol)) as usize] = 1.0;
+        masses
+    }
+
+    /// The distribution over nodes that makes each context as likely as its count in `totals`.
+    pub(super) fn spread(&self, totals: &[f64]) -> Vec<f64> {
+        let (mut masses, sum) = (self.place(&[]), totals.iter().sum::<f64>());
+        for ((node, _), total) in self.contexts.iter().zip(totals) {
+            (masses[ROOT as usize], masses[*node as usize]) = (0.0, total / sum);
         }
         masses
     }
@@ -130,8 +144,10 @@ impl Automaton {
             next[node.suffix as usize] -= offered;
         }
         next[ROOT as usize] = 0.0;
-        for &(from, to, chance) in &self.moves {
-            next[to as usize] += masses[from as usize] * chance;
+        for (from, moves) in self.contexts.iter().filter(|(from, _)| masses[*from as usize] > 0.0) {
+            for &(to, chance) in &self.moves[moves.clone()] {
+                next[to as usize] += masses[*from as usize] * chance;
+            }
         }
         next
     }
@@ -149,7 +165,7 @@ impl Automaton {
     pub(super) fn condition(&self, masses: &mut Vec<f64>, symbol: u32) {
         let total = self.last_symbols(masses)[symbol as usize];
         if total == 0.0 {
-            *masses = self.place([(&[symbol][..], 1.0)]);
+            *masses = self.place(&[symbol]);
             return;
         }
         for (node, mass) in self.nodes.iter().zip(masses) {

@@ -4,12 +4,13 @@ use std::sync::OnceLock;
 
 use bda_conjugate::DirichletPrior;
 use bda_core::distribution::Beta;
+use rand::Rng;
 
 use super::automaton::Automaton;
-use super::counts::Counts;
-use super::table::{Seen, Table};
+use super::starts::Starts;
+use super::table::Table;
+use crate::Result;
 use crate::error::ensure;
-use crate::{Error, Result};
 
 /// The highest order that a chain may have.
 pub const MAX_ORDER: usize = 1000;
@@ -24,8 +25,9 @@ pub const MAX_SYMBOLS: usize = 1 << 24;
 #[derive(Debug, Clone)]
 pub struct MarkovChain {
     pub(super) table: Table,
-    /// The contexts with which sequences began.
-    pub(super) starts: Counts,
+    pub(super) starts: Starts,
+    /// These two are built when they are first needed, since fitting and scoring do without them.
+    starts_anywhere: OnceLock<Result<Starts>>,
     automaton: OnceLock<Result<Automaton>>,
 }
 
@@ -45,16 +47,15 @@ pub(super) fn require_sizes(order: usize, n_symbols: usize) -> Result<()> {
 }
 
 impl MarkovChain {
-    pub(super) fn new(table: Table, starts: Counts) -> Self {
-        Self { table, starts, automaton: OnceLock::new() }
+    pub(super) fn new(table: Table, starts: Starts) -> Self {
+        Self { table, starts, starts_anywhere: OnceLock::new(), automaton: OnceLock::new() }
     }
 
     /// The same counts with no prior, so that the probabilities are the observed frequencies. After
     /// a context that was never seen, all symbols are equally likely.
     #[must_use]
     pub fn maximum_likelihood(&self) -> Self {
-        let prior = vec![0.0; self.n_symbols()];
-        Self::new(Table { prior, prior_total: 0.0, ..self.table.clone() }, self.starts.clone())
+        Self::new(self.table.without_prior(), self.starts.clone())
     }
 
     /// The number of symbols in a context.
@@ -73,8 +74,9 @@ impl MarkovChain {
     }
 
     /// The contexts that were seen, in sorted order, and how often each was.
-    pub fn contexts(&self) -> impl ExactSizeIterator<Item = (&[u32], f64)> {
-        self.table.contexts.iter().map(|seen| (self.table.context(seen), seen.total))
+    pub fn contexts(&self) -> impl ExactSizeIterator<Item = (Vec<u32>, f64)> {
+        let counts = &self.table.counts;
+        counts.totals.iter().enumerate().map(|(context, &total)| (counts.context(context), total))
     }
 
     /// The symbols that followed `context`, in order, and how often each did.
@@ -82,7 +84,11 @@ impl MarkovChain {
     /// # Errors
     /// Unless `context` is `order` of the chain's symbols.
     pub fn successors(&self, context: &[u32]) -> Result<Vec<(u32, f64)>> {
-        Ok(self.find(context)?.into_iter().flat_map(|seen| self.table.successors(seen)).collect())
+        Ok(self
+            .find(context)?
+            .into_iter()
+            .flat_map(|seen| self.table.counts.successors(seen))
+            .collect())
     }
 
     /// The probability of each symbol after `context`.
@@ -90,8 +96,7 @@ impl MarkovChain {
     /// # Errors
     /// As for [`successors`](Self::successors).
     pub fn probabilities(&self, context: &[u32]) -> Result<Vec<f64>> {
-        self.find(context)?;
-        Ok(self.table.probabilities(context))
+        Ok(self.table.probabilities(self.find(context)?))
     }
 
     /// The posterior of the probabilities after `context`.
@@ -103,8 +108,7 @@ impl MarkovChain {
         for (symbol, count) in self.successors(context)? {
             counts[symbol as usize] = count;
         }
-        let prior = DirichletPrior::new(self.prior());
-        Ok(prior.map_err(|error| Error::Invalid(error.to_string()))?.posterior(&counts))
+        Ok(DirichletPrior::new(self.prior())?.posterior(&counts))
     }
 
     /// The posterior of one transition's probability, whose quantiles give an interval.
@@ -115,18 +119,27 @@ impl MarkovChain {
         require_symbols(&[next], 1, self.n_symbols())?;
         ensure!(self.n_symbols() > 1, "with one symbol, its probability is exactly 1");
         let seen = self.find(context)?;
-        let (count, total) =
-            seen.map_or((0.0, 0.0), |seen| (self.table.count(seen, next), seen.total));
+        let (count, total) = seen.map_or((0.0, 0.0), |seen| {
+            (self.table.count(seen, next), self.table.counts.totals[seen])
+        });
         let prior = self.prior()[next as usize];
         Ok(Beta::new(count + prior, (total - count) + (self.table.prior_total - prior))?)
     }
 
-    fn find(&self, context: &[u32]) -> Result<Option<&Seen>> {
+    fn find(&self, context: &[u32]) -> Result<Option<usize>> {
         require_symbols(context, self.order(), self.n_symbols())?;
         Ok(self.table.find(context))
     }
 
-    /// It is built when it is first needed, since fitting and scoring do without it.
+    /// The first context of a simulated sequence, unless none was ever seen.
+    pub(super) fn draw_start(&self, rng: &mut dyn Rng) -> Result<&[u32]> {
+        if let Some(start) = self.starts.draw(rng) {
+            return Ok(start);
+        }
+        let anywhere = self.starts_anywhere.get_or_init(|| Starts::new(self.contexts().collect()));
+        Ok(anywhere.as_ref().map_err(Clone::clone)?.draw(rng).unwrap_or_default())
+    }
+
     pub(super) fn automaton(&self) -> Result<&Automaton> {
         self.automaton.get_or_init(|| Automaton::new(&self.table)).as_ref().map_err(Clone::clone)
     }

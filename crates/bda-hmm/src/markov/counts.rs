@@ -1,112 +1,111 @@
-//! How often each window of symbols was seen. Memory follows the windows seen.
+//! How often each symbol followed each context. Memory follows the windows that were seen.
 
 use std::ops::Range;
 
-use rayon::prelude::*;
+use super::packing::Packing;
 
-use super::windows::Packing;
-use crate::Result;
-use crate::error::ensure;
-
-/// The most symbols that the distinct windows may hold between them.
-const MAX_STORED: usize = 1 << 27;
-
-/// Distinct windows of one length, sorted, so that those with one context lie together.
+/// The contexts that were seen, in sorted order, each with the symbols that followed it, in order.
+/// A context and one such symbol make a *window*. Both are known by their place in that order.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Counts {
-    length: usize,
-    symbols: Vec<u32>,
-    counts: Vec<f64>,
+    pub(super) packing: Packing,
+    pub(super) order: usize,
+    /// As many of the first symbols of each context as a number holds, and then any others.
+    pub(super) heads: Vec<u64>,
+    tails: Vec<u32>,
+    /// Each context's first window, and its count.
+    firsts: Vec<usize>,
+    pub(super) totals: Vec<f64>,
+    /// Each window's last symbol, and its count.
+    pub(super) symbols: Vec<u32>,
+    pub(super) counts: Vec<f64>,
 }
 
 impl Counts {
-    /// Adds up weighted windows of one `length`, of which there are at most `rows`.
-    pub(super) fn of<'a>(
-        windows: impl Iterator<Item = (&'a [u32], f64)>,
-        length: usize,
-        n_symbols: usize,
-        rows: usize,
-    ) -> Result<Self> {
-        let packing = Packing::new(n_symbols);
-        if length > packing.capacity() {
-            let distinct = summed(windows.collect());
-            return Self::from_sorted(length, &distinct, |window| window.iter().copied());
+    /// No counts yet, and room for so many `windows`.
+    pub(super) fn new(packing: Packing, order: usize, windows: usize) -> Self {
+        let contexts = packing.table_size(order, windows).unwrap_or(windows);
+        Self {
+            packing,
+            order,
+            heads: Vec::with_capacity(contexts),
+            tails: Vec::new(),
+            firsts: Vec::with_capacity(contexts),
+            totals: Vec::with_capacity(contexts),
+            symbols: Vec::with_capacity(windows),
+            counts: Vec::with_capacity(windows),
         }
-        let numbers = windows.map(|(window, weight)| (packing.pack(window), weight));
-        let distinct = if let Some(size) = packing.table_size(length, 4 * rows) {
-            let mut counts = vec![0.0; size];
-            numbers.for_each(|(number, weight)| counts[number as usize] += weight);
-            (0..).zip(counts).filter(|(_, count)| *count > 0.0).collect()
-        } else {
-            let mut all = Vec::with_capacity(rows);
-            numbers.for_each(|number| all.push(number));
-            summed(all)
-        };
-        Self::from_sorted(length, &distinct, |number| packing.unpack(number, length))
     }
 
-    fn from_sorted<Key: Copy, Symbols: Iterator<Item = u32>>(
-        length: usize,
-        distinct: &[(Key, f64)],
-        symbols_of: impl Fn(Key) -> Symbols,
-    ) -> Result<Self> {
-        ensure!(
-            distinct.len() * length <= MAX_STORED,
-            "the order is too high: its contexts would hold over {MAX_STORED} symbols"
-        );
-        let mut symbols = Vec::with_capacity(distinct.len() * length);
-        distinct.iter().for_each(|&(key, _)| symbols.extend(symbols_of(key)));
-        Ok(Self { length, symbols, counts: distinct.iter().map(|(_, count)| *count).collect() })
+    /// Adds a window that sorts after all those so far.
+    #[inline(always)]
+    pub(super) fn push(&mut self, (head, tail): (u64, &[u32]), symbol: u32, count: f64) {
+        let is_same =
+            self.heads.last() == Some(&head) && (tail.is_empty() || self.tails.ends_with(tail));
+        match self.totals.last_mut() {
+            Some(total) if is_same => *total += count,
+            _ => {
+                self.heads.push(head);
+                self.tails.extend_from_slice(tail);
+                self.firsts.push(self.symbols.len());
+                self.totals.push(count);
+            }
+        }
+        self.symbols.push(symbol);
+        self.counts.push(count);
     }
 
-    /// The same rows, counted with one symbol less of context.
-    pub(super) fn shortened(&self, n_symbols: usize) -> Result<Self> {
-        let windows = self.iter().map(|(window, count)| (&window[1..], count));
-        Self::of(windows, self.length - 1, n_symbols, self.len())
-    }
-
-    /// The number of symbols in a window.
-    pub(super) fn length(&self) -> usize {
-        self.length
-    }
-
-    /// The number of distinct windows.
+    /// The number of contexts.
     pub(super) fn len(&self) -> usize {
-        self.counts.len()
+        self.heads.len()
     }
 
-    pub(super) fn window(&self, index: usize) -> &[u32] {
-        &self.symbols[index * self.length..][..self.length]
+    fn head_length(&self) -> usize {
+        self.order.min(self.packing.capacity())
     }
 
-    pub(super) fn counts(&self) -> &[f64] {
-        &self.counts
+    /// A context as it is stored: its head and its tail.
+    #[inline]
+    pub(super) fn split<'a>(&self, context: &'a [u32]) -> (u64, &'a [u32]) {
+        let (head, tail) = context.split_at(self.head_length());
+        (self.packing.pack(head), tail)
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&[u32], f64)> {
-        self.counts.iter().enumerate().map(|(index, &count)| (self.window(index), count))
+    #[inline]
+    pub(super) fn tail(&self, context: usize) -> &[u32] {
+        let length = self.order - self.head_length();
+        &self.tails[context * length..][..length]
     }
 
-    /// The ranges of windows that differ only in their last symbol.
-    pub(super) fn groups(&self) -> impl Iterator<Item = Range<usize>> {
-        let context = |index: usize| &self.window(index)[..self.length - 1];
-        let mut first = 0;
-        (1..=self.len())
-            .filter(move |&end| end == self.len() || context(end) != context(end - 1))
-            .map(move |end| std::mem::replace(&mut first, end)..end)
-    }
-}
-
-/// Sorts the keys, and adds up the weights of each. Those of weight 0 are left out.
-fn summed<Key: Ord + Send>(mut weighted: Vec<(Key, f64)>) -> Vec<(Key, f64)> {
-    weighted.retain(|(_, weight)| *weight > 0.0);
-    weighted.par_sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    weighted.dedup_by(|later, first| {
-        let same = later.0 == first.0;
-        if same {
-            first.1 += later.1;
+    /// One symbol of a context, counted from the oldest.
+    pub(super) fn symbol(&self, context: usize, place: usize) -> u32 {
+        match place.checked_sub(self.head_length()) {
+            Some(place) => self.tail(context)[place],
+            None => self.packing.symbol(self.heads[context], self.head_length() - 1 - place),
         }
-        same
-    });
-    weighted
+    }
+
+    pub(super) fn context(&self, context: usize) -> Vec<u32> {
+        (0..self.order).map(|place| self.symbol(context, place)).collect()
+    }
+
+    #[inline]
+    pub(super) fn windows(&self, context: usize) -> Range<usize> {
+        self.firsts[context]..self.firsts.get(context + 1).copied().unwrap_or(self.symbols.len())
+    }
+
+    /// The symbols that followed a context, with their counts.
+    #[inline]
+    pub(super) fn successors(&self, context: usize) -> impl Iterator<Item = (u32, f64)> + use<'_> {
+        self.windows(context).map(|window| (self.symbols[window], self.counts[window]))
+    }
+
+    /// The symbols of every window, with its count.
+    pub(super) fn unpacked(&self) -> impl Iterator<Item = (Vec<u32>, f64)> {
+        (0..self.len()).flat_map(move |context| {
+            let symbols = self.context(context);
+            (self.successors(context))
+                .map(move |(next, count)| ([&symbols, &[next][..]].concat(), count))
+        })
+    }
 }

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::chain::{MarkovChain, require_sizes, require_symbols};
-use super::counts::Counts;
+use super::counting::count_windows;
+use super::packing::Packing;
+use super::starts::Starts;
 use super::table::Table;
 use crate::Result;
 use crate::error::ensure;
@@ -35,13 +37,13 @@ struct Start {
 
 impl Serialize for MarkovChain {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let table = &self.table;
-        let counts = table.contexts.iter().map(|seen| Transitions {
-            context: table.context(seen).to_vec(),
-            next: table.successors(seen).collect(),
+        let (table, seen) = (&self.table, &self.table.counts);
+        let counts = (0..seen.len()).map(|context| Transitions {
+            context: seen.context(context),
+            next: seen.successors(context).collect(),
         });
-        let starts =
-            self.starts.iter().map(|(context, count)| Start { context: context.to_vec(), count });
+        let starts = self.starts.counted.iter().cloned();
+        let starts = starts.map(|(context, count)| Start { context, count });
         let (counts, starts) = (counts.collect(), starts.collect());
         File { order: self.order(), prior: table.prior.clone(), counts, starts }.serialize(to)
     }
@@ -57,25 +59,26 @@ impl File {
     fn into_chain(self) -> Result<MarkovChain> {
         let (order, n_symbols) = (self.order, self.prior.len());
         require_sizes(order, n_symbols)?;
-        let mut windows = Vec::new();
+        let (mut symbols, mut counts, packing) = (Vec::new(), Vec::new(), Packing::new(n_symbols));
         for Transitions { context, next } in &self.counts {
             require_symbols(context, order, n_symbols)?;
-            windows.extend(
-                next.iter().map(|&(symbol, count)| ([context, &[symbol][..]].concat(), count)),
-            );
+            for &(symbol, count) in next {
+                require_window(&[symbol], count, 1, n_symbols)?;
+                symbols.extend(context.iter().chain([&symbol]));
+                counts.push(count);
+            }
         }
-        let starts: Vec<_> =
-            self.starts.into_iter().map(|start| (start.context, start.count)).collect();
-        let table = Table::new(counted(&windows, order + 1, n_symbols)?, self.prior)?;
-        Ok(MarkovChain::new(table, counted(&starts, order, n_symbols)?))
+        for Start { context, count } in &self.starts {
+            require_window(context, *count, order, n_symbols)?;
+        }
+        let windows = symbols.chunks(order + 1).zip(counts).collect();
+        let table = Table::new(count_windows(packing, order + 1, windows)?, self.prior)?;
+        let starts = self.starts.iter().map(|start| (&start.context[..], start.count)).collect();
+        Ok(MarkovChain::new(table, Starts::of(packing, order, starts)?))
     }
 }
 
-fn counted(windows: &[(Vec<u32>, f64)], length: usize, n_symbols: usize) -> Result<Counts> {
-    for (window, count) in windows {
-        require_symbols(window, length, n_symbols)?;
-        ensure!(count.is_finite() && *count >= 0.0, "a count is {count}, but must be 0 or more");
-    }
-    let weighted = windows.iter().map(|(window, count)| (&window[..], *count));
-    Counts::of(weighted, length, n_symbols, windows.len())
+fn require_window(symbols: &[u32], count: f64, length: usize, n_symbols: usize) -> Result<()> {
+    ensure!(count.is_finite() && count >= 0.0, "a count is {count}, but must be 0 or more");
+    require_symbols(symbols, length, n_symbols)
 }

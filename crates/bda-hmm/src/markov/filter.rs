@@ -5,7 +5,7 @@ use bda_core::distribution::Categorical;
 
 use super::automaton::Automaton;
 use super::chain::MarkovChain;
-use super::windows::{MISSING, read_symbols};
+use super::runs::{MISSING, require_symbol_rows, symbol};
 use crate::error::ensure;
 use crate::{Result, Sequences};
 
@@ -37,16 +37,17 @@ impl MarkovChain {
     /// # Errors
     /// As for [`score`](Self::score) and [`Filter::forecast`].
     pub fn forecast(&self, data: &Sequences, steps: usize) -> Result<Vec<Categorical>> {
-        let (symbols, order) = (read_symbols(data.rows(), self.n_symbols())?, self.order());
-        let symbols = &symbols[data.ranges().last().unwrap_or_default()];
+        require_symbol_rows(data.rows(), self.n_symbols())?;
+        let values = &data.rows().column(0)[data.ranges().last().unwrap_or_default()];
         // Nothing before the last whole context matters.
-        let is_whole = |&end: &usize| !symbols[end - order..end].contains(&MISSING);
-        let mut filter = self.filter();
-        if let Some(end) = (order..=symbols.len()).rev().find(is_whole) {
-            (filter.recent, filter.rows) = (symbols[end - order..end].to_vec(), end);
-        }
-        for &symbol in &symbols[filter.rows..] {
-            filter.advance(symbol)?;
+        let is_whole = |first: &usize| values[*first..][..self.order()].iter().all(|x| !x.is_nan());
+        let first = (0..(values.len() + 1).saturating_sub(self.order())).rev().find(is_whole);
+        let (context, rest) =
+            values[first.unwrap_or(0)..].split_at(first.map_or(0, |_| self.order()));
+        let mut filter =
+            Filter { recent: context.iter().copied().map(symbol).collect(), ..self.filter() };
+        for &value in rest {
+            filter.advance(symbol(value))?;
         }
         filter.forecast(steps)
     }
@@ -60,27 +61,31 @@ impl Filter<'_> {
     /// If it is not one of the chain's symbols, or the context is not whole and the chain's
     /// contexts hold more than 2²⁴ symbols between them.
     pub fn update(&mut self, row: &[f64]) -> Result<f64> {
-        let symbols = read_symbols(Rows::from_row(row), self.chain.n_symbols());
-        self.advance(symbols.map_err(|error| error.relocated(|_| self.rows, |column| column))?[0])
+        require_symbol_rows(Rows::from_row(row), self.chain.n_symbols())
+            .map_err(|error| error.relocated(|_| self.rows, |column| column))?;
+        let ln_probability = self.advance(symbol(row[0]))?;
+        self.rows += 1;
+        Ok(ln_probability)
     }
 
     fn advance(&mut self, symbol: u32) -> Result<f64> {
-        if self.has_context() && symbol != MISSING {
+        let table = &self.chain.table;
+        if symbol != MISSING && self.has_context() {
+            let probability = table.probability(table.find(&self.recent), symbol);
             self.recent.push(symbol);
-            let ln_probability = self.chain.table.ln_probability(&self.recent);
             self.recent.remove(0);
-            self.rows += 1;
-            return Ok(ln_probability);
+            return Ok(probability.ln());
         }
-        let automaton = self.chain.automaton()?;
-        let mut belief = self.predict(automaton);
-        if symbol == MISSING {
-            self.recent.clear();
-        } else {
-            automaton.condition(&mut belief, symbol);
-            self.recent.push(symbol);
+        if symbol == MISSING || self.recent.len() + 1 < table.order() {
+            let automaton = self.chain.automaton()?;
+            let belief = self.belief.insert(self.predict(automaton));
+            if symbol == MISSING {
+                self.recent.clear();
+                return Ok(0.0);
+            }
+            automaton.condition(belief, symbol);
         }
-        (self.belief, self.rows) = (Some(belief), self.rows + 1);
+        self.recent.push(symbol);
         Ok(0.0)
     }
 
@@ -96,15 +101,9 @@ impl Filter<'_> {
     /// The distribution over the automaton's nodes after the next row.
     fn predict(&self, automaton: &Automaton) -> Vec<f64> {
         match &self.belief {
-            Some(belief) if !self.has_context() => automaton.step(belief),
-            _ if self.has_context() || self.chain.contexts().len() == 0 => {
-                automaton.step(&automaton.place([(&self.recent[..], 1.0)]))
-            }
-            _ => {
-                let total: f64 = self.chain.contexts().map(|(_, count)| count).sum();
-                let shares = self.chain.contexts().map(|(context, count)| (context, count / total));
-                automaton.step(&automaton.place(shares))
-            }
+            _ if self.has_context() => automaton.step(&automaton.place(&self.recent)),
+            Some(belief) => automaton.step(belief),
+            None => automaton.step(&automaton.spread(&self.chain.table.counts.totals)),
         }
     }
 
@@ -114,7 +113,7 @@ impl Filter<'_> {
     /// As for [`update`](Self::update).
     pub fn next_probabilities(&self) -> Result<Vec<f64>> {
         if self.has_context() {
-            return Ok(self.chain.table.probabilities(&self.recent));
+            return self.chain.probabilities(&self.recent);
         }
         let automaton = self.chain.automaton()?;
         Ok(automaton.last_symbols(&self.predict(automaton)))

@@ -1,13 +1,14 @@
-//! Counting, and the choice of order.
+//! Fitting, and the choice of order.
 
 use std::ops::RangeInclusive;
 
-use bda_core::special::ln_rising;
-
+use super::candidate::{Candidate, n_parameters};
 use super::chain::{MarkovChain, require_sizes};
-use super::counts::Counts;
+use super::counting::{count_rows, shortened};
+use super::packing::Packing;
+use super::runs::{Reader, symbol};
+use super::starts::Starts;
 use super::table::Table;
-use super::windows::{MISSING, Windows, read_symbols};
 use crate::error::ensure;
 use crate::{Criteria, Result, Sequences};
 
@@ -23,21 +24,6 @@ impl Default for Fit {
     fn default() -> Self {
         Self { condition_on: None, prior: vec![1.0] }
     }
-}
-
-/// How well one order fits.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Candidate {
-    /// The order, M.
-    pub order: usize,
-    /// The number of distinct contexts seen.
-    pub n_contexts: usize,
-    /// (K − 1) Kᴹ, for K symbols. That of `criteria` stops at `usize::MAX`.
-    pub n_parameters: f64,
-    /// The maximised likelihood, and the criteria with every parameter counted, seen or not.
-    pub criteria: Criteria,
-    /// The exact log-probability of the rows counted, under the prior. `None` with no prior.
-    pub ln_evidence: Option<f64>,
 }
 
 /// A fitted [`MarkovChain`].
@@ -96,16 +82,10 @@ impl Fit {
             "order {highest} over {n_symbols} symbols has over 1e300 parameters"
         );
         let prior = self.prior_counts(n_symbols)?;
-        let symbols = read_symbols(data.rows(), n_symbols)?;
-        let windows = Windows::new(highest, condition_on);
-        let weighted = data.ranges().enumerate().flat_map(|(sequence, range)| {
-            let weight = data.weight(sequence);
-            windows.of(&symbols, range).map(move |window| (window, weight))
-        });
-        let counts = Counts::of(weighted, windows.length(), n_symbols, data.len())?;
+        let counts = count_rows(Reader { data, n_symbols, order: highest, skipped: condition_on })?;
         ensure!(counts.len() > 0, "no row is observed along with the {highest} rows before it");
         let (table, best, candidates) = choose_order(Table::new(counts, prior)?, lowest)?;
-        let starts = count_starts(data, &symbols, best.order, n_symbols)?;
+        let starts = count_starts(data, table.counts.packing, best.order)?;
         let model = MarkovChain::new(table, starts);
         Ok(Fitted { model, criteria: best.criteria, candidates, chosen: best.order - lowest })
     }
@@ -143,7 +123,7 @@ fn choose_order(mut table: Table, lowest: usize) -> Result<(Table, Candidate, Ve
     // The best table is kept only once the search has moved on from it.
     let (mut best, mut kept) = (candidates[0], None);
     while table.order() > lowest {
-        let shorter = Table::new(table.counts.shortened(table.n_symbols())?, table.prior.clone())?;
+        let shorter = Table::new(shortened(&table.counts)?, table.prior.clone())?;
         let longer = std::mem::replace(&mut table, shorter);
         let candidate = Candidate::of(&table);
         candidates.push(candidate);
@@ -157,45 +137,15 @@ fn choose_order(mut table: Table, lowest: usize) -> Result<(Table, Candidate, Ve
     Ok((kept.unwrap_or(table), best, candidates))
 }
 
-fn count_starts(
-    data: &Sequences,
-    symbols: &[u32],
-    order: usize,
-    n_symbols: usize,
-) -> Result<Counts> {
-    let starts = data.ranges().enumerate().filter_map(|(sequence, range)| {
-        let start = symbols[range].get(..order).filter(|start| !start.contains(&MISSING))?;
-        Some((start, data.weight(sequence)))
-    });
-    Counts::of(starts, order, n_symbols, data.count())
-}
-
-fn n_parameters(n_symbols: usize, order: usize) -> f64 {
-    (n_symbols - 1) as f64 * (n_symbols as f64).powi(order as i32)
-}
-
-impl Candidate {
-    fn of(table: &Table) -> Self {
-        let (mut rows, mut ln_likelihood, mut ln_evidence) = (0.0, 0.0, 0.0);
-        for seen in &table.contexts {
-            rows += seen.total;
-            // The Dirichlet's evidence, in which the symbols that never followed cancel out.
-            ln_evidence -= ln_rising(table.prior_total, seen.total);
-            for (symbol, count) in table.successors(seen) {
-                ln_likelihood += count * (count / seen.total).ln();
-                ln_evidence += ln_rising(table.prior[symbol as usize], count);
-            }
+fn count_starts(data: &Sequences, packing: Packing, order: usize) -> Result<Starts> {
+    let (values, mut symbols, mut weights) = (data.rows().column(0), Vec::new(), Vec::new());
+    for (sequence, range) in data.ranges().enumerate() {
+        if let Some(start) = values[range].get(..order)
+            && start.iter().all(|value| !value.is_nan())
+        {
+            symbols.extend(start.iter().copied().map(symbol));
+            weights.push(data.weight(sequence));
         }
-        let (order, n_symbols) = (table.order(), table.n_symbols());
-        let n_parameters = n_parameters(n_symbols, order);
-        let whole = n_symbols.saturating_pow(order as u32).saturating_mul(n_symbols - 1);
-        let mut criteria = Criteria::new(ln_likelihood, whole, rows.round() as usize);
-        if whole == usize::MAX {
-            // The penalties are all that shows at this size, and they grow in proportion.
-            let excess = n_parameters / whole as f64;
-            (criteria.aic, criteria.bic) = (criteria.aic * excess, criteria.bic * excess);
-        }
-        let ln_evidence = (table.prior_total > 0.0).then_some(ln_evidence);
-        Self { order, n_contexts: table.contexts.len(), n_parameters, criteria, ln_evidence }
     }
+    Starts::of(packing, order, symbols.chunks(order.max(1)).zip(weights).collect())
 }

@@ -17,17 +17,22 @@
 //! ```
 
 mod automaton;
+mod candidate;
 mod chain;
+mod counting;
 mod counts;
 mod file;
 mod filter;
 mod fit;
+mod packing;
+mod runs;
 mod score;
 mod simulate;
+mod starts;
 mod stationary;
 mod table;
-mod windows;
 
+pub use candidate::Candidate;
 pub use chain::{MAX_ORDER, MAX_SYMBOLS, MarkovChain};
 pub use filter::Filter;
-pub use fit::{Candidate, Fit, Fitted};
+pub use fit::{Fit, Fitted};

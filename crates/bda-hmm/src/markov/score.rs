@@ -4,7 +4,8 @@ use nalgebra::DMatrix;
 use rand::Rng;
 
 use super::chain::MarkovChain;
-use super::windows::{MISSING, Packing, Windows, read_symbols};
+use super::counting::MAX_TABLE;
+use super::runs::{BLOCK_ROWS, Reader, Run};
 use crate::residuals::randomised_residual;
 use crate::{Result, Score, Sequences};
 
@@ -23,22 +24,45 @@ impl MarkovChain {
     /// # Errors
     /// Unless the data are one column of the chain's symbols.
     pub fn score(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
-        let symbols = read_symbols(data.rows(), self.n_symbols())?;
-        let windows = Windows::new(self.order(), condition_on);
-        let (packing, length) = (Packing::new(self.n_symbols()), windows.length());
-        let ln_probability = |window: &[u32]| self.table.ln_probability(window);
-        let Some(size) = packing.table_size(length, 4 * data.len()) else {
-            return Ok(sum_over_windows(data, &symbols, windows, ln_probability));
-        };
-        // Each window's log-probability is worked out when it is first met.
-        let mut known = vec![f64::NAN; size];
-        Ok(sum_over_windows(data, &symbols, windows, |window| {
-            let known = &mut known[packing.pack(window) as usize];
-            if known.is_nan() {
-                *known = ln_probability(window);
+        let (reader, table) = (self.reader(data, condition_on), &self.table);
+        let size = table.counts.packing.table_size(reader.length(), MAX_TABLE.min(data.len()));
+        let every = size.map(|size| table.ln_probability_of_every_window(size));
+        let blocks = reader.map_blocks(BLOCK_ROWS, |block| {
+            let mut runs = Vec::new();
+            block.for_each_run(|Run { sequence, symbols, .. }| {
+                let sum = match &every {
+                    Some(every) => (table.counts.packing.windows(symbols, reader.length()))
+                        .map(|number| every[number as usize])
+                        .sum(),
+                    None => self.ln_probability_of_run(symbols),
+                };
+                runs.push((sequence, sum, symbols.len() - self.order()));
+            });
+            runs
+        })?;
+        let mut totals = vec![(0.0, 0.0); data.count()];
+        for (sequence, sum, rows) in blocks.into_iter().flatten() {
+            totals[sequence].0 += sum;
+            totals[sequence].1 += rows as f64;
+        }
+        Ok(Score::of(data, totals.into_iter()))
+    }
+
+    /// Looks up a batch of windows a stage at a time, so that their misses in the cache overlap.
+    fn ln_probability_of_run(&self, symbols: &[u32]) -> f64 {
+        const BATCH: usize = 64;
+        let (table, order) = (&self.table, self.order());
+        let (mut contexts, mut probabilities, mut sum) = ([None; BATCH], [0.0; BATCH], 0.0);
+        for (batch, next) in symbols[order..].chunks(BATCH).enumerate() {
+            let contexts = &mut contexts[..next.len()];
+            table.find_each(&symbols[batch * BATCH..][..order + next.len()], contexts);
+            for ((probability, context), &next) in probabilities.iter_mut().zip(contexts).zip(next)
+            {
+                *probability = table.probability(*context, next);
             }
-            *known
-        }))
+            sum += probabilities[..next.len()].iter().map(|p| p.ln()).sum::<f64>();
+        }
+        sum
     }
 
     /// Randomised quantile residuals, with the symbols in the order of their indices. If the chain
@@ -47,39 +71,28 @@ impl MarkovChain {
     /// # Errors
     /// Unless the data are one column of the chain's symbols.
     pub fn residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
+        self.residuals_with(data, rng)
+    }
+
+    fn residuals_with(&self, data: &Sequences, rng: &mut dyn Rng) -> Result<DMatrix<f64>> {
         let (table, order) = (&self.table, self.order());
-        let symbols = read_symbols(data.rows(), self.n_symbols())?;
-        let base_below: Vec<f64> = (0..self.n_symbols() as u32)
-            .scan(0.0, |sum, symbol| Some(std::mem::replace(sum, *sum + table.base(symbol))))
-            .collect();
         let mut residuals = DMatrix::repeat(data.len(), 1, f64::NAN);
-        for row in data.ranges().flat_map(|range| range.skip(order)) {
-            if symbols[row - order..=row].contains(&MISSING) {
-                continue;
-            }
-            let (seen, symbol) = (table.find(&symbols[row - order..row]), symbols[row]);
-            let below = seen.map_or(base_below[symbol as usize], |seen| {
-                let prior = table.prior_total * base_below[symbol as usize];
-                (table.count_below(seen, symbol) + prior) / (seen.total + table.prior_total)
+        for block in self.reader(data, 0).map_blocks(BLOCK_ROWS, |block| block)? {
+            block.for_each_run(|run| {
+                for (row, window) in (run.first_row..).zip(run.symbols.windows(order + 1)) {
+                    let (context, symbol) = (table.find(&window[..order]), window[order]);
+                    let below = table.probability_below(context, symbol);
+                    let own = table.probability(context, symbol);
+                    let above = (1.0 - below - own).max(0.0);
+                    residuals[row] =
+                        randomised_residual([below, below + own], || [above, above + own], rng);
+                }
             });
-            let own = table.probability(seen, symbol);
-            let above = (1.0 - below - own).max(0.0);
-            residuals[row] =
-                randomised_residual([below, below + own], || [above, above + own], rng);
         }
         Ok(residuals)
     }
-}
 
-fn sum_over_windows(
-    data: &Sequences,
-    symbols: &[u32],
-    windows: Windows,
-    mut ln_probability: impl FnMut(&[u32]) -> f64,
-) -> Score {
-    let mut add = |(sum, rows): (f64, f64), window| (sum + ln_probability(window), rows + 1.0);
-    Score::of(
-        data,
-        data.ranges().map(|range| windows.of(symbols, range).fold((0.0, 0.0), &mut add)),
-    )
+    fn reader<'a>(&self, data: &'a Sequences, skipped: usize) -> Reader<'a> {
+        Reader { data, n_symbols: self.n_symbols(), order: self.order(), skipped }
+    }
 }

@@ -1,32 +1,39 @@
 //! The transition probabilities: the counts of each context, and the prior that they update.
 
-use std::ops::Range;
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::counts::Counts;
-use super::windows::Packing;
 use crate::Result;
 use crate::error::ensure;
 
-/// A context that was seen.
-#[derive(Debug, Clone, PartialEq)]
-pub(super) struct Seen {
-    /// Its windows in the counts.
-    pub(super) windows: Range<usize>,
-    pub(super) total: f64,
-    key: u64,
-}
-
 /// The posterior predictive of the next symbol. It is a blend of the context's own frequencies
 /// with a base distribution, the prior's mean, which is all that an unseen context has.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub(super) struct Table {
     pub(super) counts: Counts,
-    pub(super) contexts: Vec<Seen>,
-    /// Each window's count, plus those of the windows before it with the same context.
-    pub(super) running: Vec<f64>,
     /// The Dirichlet prior's count for each symbol. All 0 for maximum likelihood.
     pub(super) prior: Vec<f64>,
     pub(super) prior_total: f64,
+    /// The first context with each head. Like the sums, it is made when it is first needed.
+    index: OnceLock<HashMap<u64, usize>>,
+    sums: OnceLock<Sums>,
+}
+
+#[derive(Debug, Clone)]
+struct Sums {
+    /// For each window, the count of those before it with the same context.
+    counts: Vec<f64>,
+    /// For each symbol, the base probability of those before it.
+    base: Vec<f64>,
+}
+
+impl PartialEq for Table {
+    fn eq(&self, other: &Self) -> bool {
+        self.counts == other.counts && self.prior == other.prior
+    }
 }
 
 impl Table {
@@ -35,77 +42,83 @@ impl Table {
         let proper = prior.iter().all(|&alpha| alpha > 0.0) && prior_total.is_finite();
         let needed = "must be positive and finite, or all 0 for maximum likelihood";
         ensure!(proper || prior.iter().all(|&alpha| alpha == 0.0), "the prior's counts {needed}");
-        let (mut contexts, mut running) = (Vec::new(), counts.counts().to_vec());
-        for windows in counts.groups() {
-            windows.clone().skip(1).for_each(|window| running[window] += running[window - 1]);
-            let key = key(&counts.window(windows.start)[..counts.length() - 1], prior.len());
-            contexts.push(Seen { key, total: running[windows.end - 1], windows });
-        }
-        ensure!(
-            contexts.iter().fold(prior_total, |sum, seen| sum + seen.total).is_finite(),
-            "the counts must have a finite sum"
-        );
-        Ok(Self { counts, contexts, running, prior, prior_total })
+        let total = prior_total + counts.totals.iter().sum::<f64>();
+        ensure!(total.is_finite(), "the counts must have a finite sum");
+        Ok(Self { counts, prior, prior_total, index: OnceLock::new(), sums: OnceLock::new() })
+    }
+
+    pub(super) fn without_prior(&self) -> Self {
+        let prior = vec![0.0; self.n_symbols()];
+        Self { prior, prior_total: 0.0, sums: OnceLock::new(), ..self.clone() }
     }
 
     pub(super) fn order(&self) -> usize {
-        self.counts.length() - 1
+        self.counts.order
     }
 
     pub(super) fn n_symbols(&self) -> usize {
         self.prior.len()
     }
 
-    pub(super) fn context(&self, seen: &Seen) -> &[u32] {
-        &self.counts.window(seen.windows.start)[..self.order()]
-    }
-
-    pub(super) fn find(&self, context: &[u32]) -> Option<&Seen> {
-        let key = key(context, self.n_symbols());
-        let from = &self.contexts[self.contexts.partition_point(|seen| seen.key < key)..];
-        if self.order() <= Packing::new(self.n_symbols()).capacity() {
-            return from.first().filter(|seen| seen.key == key);
+    /// The place of `context`, if it was seen.
+    #[inline]
+    pub(super) fn find(&self, context: &[u32]) -> Option<usize> {
+        let (counts, (head, tail)) = (&self.counts, self.counts.split(context));
+        let first = self.find_head(head)?;
+        if tail.is_empty() {
+            return Some(first);
         }
-        Some(&from[from.binary_search_by(|seen| self.context(seen).cmp(context)).ok()?])
-    }
-
-    /// The symbols that followed a context, in order, with their counts.
-    pub(super) fn successors(&self, seen: &Seen) -> impl Iterator<Item = (u32, f64)> + use<'_> {
-        seen.windows.clone().map(|index| (self.last_symbol(index), self.counts.counts()[index]))
-    }
-
-    fn last_symbol(&self, window: usize) -> u32 {
-        self.counts.window(window)[self.order()]
-    }
-
-    /// The last window of a context that ends in `symbol` or a lower one, or else its first.
-    fn locate(&self, seen: &Seen, symbol: u32) -> usize {
-        let Range { mut start, mut end } = seen.windows;
-        while end - start > 1 {
-            let middle = start.midpoint(end);
-            if self.last_symbol(middle) <= symbol { start = middle } else { end = middle }
+        let key = |context: usize| (counts.heads[context], counts.tail(context));
+        // Long contexts seldom share a head, so the search widens from the first that has it.
+        let is_before = |context: usize| context < counts.len() && key(context) < (head, tail);
+        let (mut found, mut stride) = (first, 1);
+        while is_before(found + stride - 1) {
+            (found, stride) = (found + stride, 2 * stride);
         }
-        start
+        while stride > 1 {
+            stride /= 2;
+            found += if is_before(found + stride - 1) { stride } else { 0 };
+        }
+        (found < counts.len() && key(found) == (head, tail)).then_some(found)
+    }
+
+    /// The same for the context of each window in `run`.
+    #[inline]
+    pub(super) fn find_each(&self, run: &[u32], found: &mut [Option<usize>]) {
+        let (packing, order) = (self.counts.packing, self.order());
+        if order < packing.capacity() {
+            for (found, number) in found.iter_mut().zip(packing.windows(run, order + 1)) {
+                *found = self.find_head(packing.split_last(number).0);
+            }
+        } else {
+            for (found, context) in found.iter_mut().zip(run.windows(order)) {
+                *found = self.find(context);
+            }
+        }
+    }
+
+    #[inline]
+    fn find_head(&self, head: u64) -> Option<usize> {
+        let index = || self.counts.heads.iter().copied().zip(0..self.counts.len()).rev().collect();
+        self.index.get_or_init(index).get(&head).copied()
+    }
+
+    /// Where the window of a context and `symbol` is or would be, and whether it was seen.
+    #[inline]
+    fn locate(&self, context: usize, symbol: u32) -> (usize, bool) {
+        let windows = self.counts.windows(context);
+        let place = self.counts.symbols[windows.clone()].binary_search(&symbol);
+        (windows.start + place.unwrap_or_else(|place| place), place.is_ok())
     }
 
     /// How often `symbol` followed a context.
-    pub(super) fn count(&self, seen: &Seen, symbol: u32) -> f64 {
-        let window = self.locate(seen, symbol);
-        if self.last_symbol(window) == symbol { self.counts.counts()[window] } else { 0.0 }
+    #[inline]
+    pub(super) fn count(&self, context: usize, symbol: u32) -> f64 {
+        let (window, is_seen) = self.locate(context, symbol);
+        if is_seen { self.counts.counts[window] } else { 0.0 }
     }
 
-    /// How often a lower symbol did.
-    pub(super) fn count_below(&self, seen: &Seen, symbol: u32) -> f64 {
-        let window = self.locate(seen, symbol.saturating_sub(1));
-        if self.last_symbol(window) < symbol { self.running[window] } else { 0.0 }
-    }
-
-    /// The symbol at which a context's running count passes `count`.
-    pub(super) fn symbol_at(&self, seen: &Seen, count: f64) -> u32 {
-        let Range { start, end } = seen.windows;
-        self.last_symbol(start + self.running[start..end - 1].partition_point(|&sum| sum <= count))
-    }
-
+    #[inline]
     pub(super) fn base(&self, symbol: u32) -> f64 {
         if self.prior_total > 0.0 {
             self.prior[symbol as usize] / self.prior_total
@@ -114,25 +127,79 @@ impl Table {
         }
     }
 
+    /// The count of a context with that of its prior.
+    #[inline]
+    pub(super) fn weight(&self, context: usize) -> f64 {
+        self.counts.totals[context] + self.prior_total
+    }
+
     /// The probability of `symbol` after a context, which may not have been seen.
-    pub(super) fn probability(&self, seen: Option<&Seen>, symbol: u32) -> f64 {
-        let Some(seen) = seen else { return self.base(symbol) };
-        (self.count(seen, symbol) + self.prior[symbol as usize]) / (seen.total + self.prior_total)
+    #[inline(always)]
+    pub(super) fn probability(&self, context: Option<usize>, symbol: u32) -> f64 {
+        let Some(context) = context else { return self.base(symbol) };
+        (self.count(context, symbol) + self.prior[symbol as usize]) / self.weight(context)
     }
 
-    pub(super) fn probabilities(&self, context: &[u32]) -> Vec<f64> {
-        let seen = self.find(context);
-        (0..self.n_symbols() as u32).map(|symbol| self.probability(seen, symbol)).collect()
+    pub(super) fn probabilities(&self, context: Option<usize>) -> Vec<f64> {
+        let Some(context) = context else {
+            return (0..self.n_symbols() as u32).map(|symbol| self.base(symbol)).collect();
+        };
+        let (mut counts, weight) = (self.prior.clone(), self.weight(context));
+        self.counts.successors(context).for_each(|(next, count)| counts[next as usize] += count);
+        counts.into_iter().map(|count| count / weight).collect()
     }
 
-    /// The log-probability of a window's last symbol, given the others.
-    pub(super) fn ln_probability(&self, window: &[u32]) -> f64 {
-        self.probability(self.find(&window[..self.order()]), window[self.order()]).ln()
+    /// A table of this `size`, by the windows' numbers.
+    pub(super) fn ln_probability_of_every_window(&self, size: usize) -> Vec<f64> {
+        let (mut every, row) = (vec![0.0; size], self.counts.packing.append(1, 0) as usize);
+        every.par_chunks_mut(row).with_min_len(1 + (1 << 12) / row).enumerate().for_each(
+            |(head, row)| {
+                let probabilities = self.probabilities(self.find_head(head as u64));
+                row.iter_mut()
+                    .zip(probabilities)
+                    .for_each(|(log, probability)| *log = probability.ln());
+            },
+        );
+        every
     }
-}
 
-/// As much of a context as fits in a number, which is quicker to search by than the symbols are.
-fn key(context: &[u32], n_symbols: usize) -> u64 {
-    let packing = Packing::new(n_symbols);
-    packing.pack(&context[..context.len().min(packing.capacity())])
+    /// The probability of a lower symbol than `symbol`.
+    pub(super) fn probability_below(&self, context: Option<usize>, symbol: u32) -> f64 {
+        let (sums, base) = (&self.sums().counts, self.sums().base[symbol as usize]);
+        let Some(context) = context else { return base };
+        let (window, _) = self.locate(context, symbol);
+        let is_past = window == self.counts.windows(context).end;
+        let count = if is_past { self.counts.totals[context] } else { sums[window] };
+        (count + self.prior_total * base) / self.weight(context)
+    }
+
+    /// The symbol that a `uniform` draw from [0, 1) picks after a context.
+    #[inline]
+    pub(super) fn pick(&self, context: Option<usize>, mut uniform: f64) -> u32 {
+        let place = |sums: &[f64], at: f64| sums[1..].partition_point(|&sum| sum <= at);
+        if let Some(context) = context {
+            let (count, total) = (uniform * self.weight(context), self.counts.totals[context]);
+            if count < total || self.prior_total == 0.0 {
+                let windows = self.counts.windows(context);
+                return self.counts.symbols
+                    [windows.start + place(&self.sums().counts[windows], count)];
+            }
+            uniform = (count - total) / self.prior_total;
+        }
+        place(&self.sums().base, uniform) as u32
+    }
+
+    #[inline]
+    fn sums(&self) -> &Sums {
+        let before = |sum: &mut f64, term: f64| Some(std::mem::replace(sum, *sum + term));
+        self.sums.get_or_init(|| {
+            let counts = |context| self.counts.successors(context).map(|(_, count)| count);
+            Sums {
+                counts: (0..self.counts.len())
+                    .flat_map(|at| counts(at).scan(0.0, before))
+                    .collect(),
+                base: self.probabilities(None).into_iter().scan(0.0, before).collect(),
+            }
+        })
+    }
 }

@@ -1,5 +1,7 @@
 //! Markov chains, against counts done by hand and sums over every path.
 
+use std::collections::BTreeMap;
+
 use bda_core::{SeededRng, Univariate};
 use bda_hmm::Sequences;
 use bda_hmm::markov::{Fit, Fitted, MarkovChain};
@@ -53,6 +55,41 @@ fn transitions_are_not_counted_across_gaps_or_sequences() {
     assert_close(&score.sequences, &[(4.0f64 / 27.0).ln(), (2.0f64 / 3.0).ln()], 1e-14);
     let maximised = model.maximum_likelihood().score(&data, 0).unwrap();
     assert_close(&[maximised.ln_likelihood], &[best.criteria.ln_likelihood], 1e-14);
+}
+
+/// Sizes that are counted in a table, as sorted numbers and as sorted windows, over several blocks.
+#[test]
+fn long_data_match_a_map_of_their_windows() {
+    let (lengths, mut values) = ([70_000, 2, 80_000], random_symbols(150_002, 3, 8));
+    // Mostly one symbol, so that long contexts recur and share their beginnings.
+    let kept = random_symbols(values.len(), 20, 9);
+    values.iter_mut().zip(kept).for_each(|(value, kept)| *value *= f64::from(kept == 0.0));
+    [5, 65_530, 65_600, 131_072].into_iter().for_each(|row| values[row] = NA);
+    for (order, weight) in [(2, 0.5), (14, 1.0), (14, 0.5), (30, 1.0), (31, 1.0), (40, 0.5)] {
+        let data = Sequences::new(&values).with_lengths(&lengths).unwrap();
+        let data = data.with_weights(&[1.0, 1.0, weight]).unwrap();
+        let mut expected = BTreeMap::<Vec<u32>, BTreeMap<u32, f64>>::new();
+        for (sequence, rows) in data.ranges().enumerate() {
+            for window in
+                values[rows].windows(order + 1).filter(|all| all.iter().all(|x| !x.is_nan()))
+            {
+                let context = expected.entry(window[..order].iter().map(|&x| x as u32).collect());
+                *context.or_default().entry(window[order] as u32).or_default() +=
+                    data.weight(sequence);
+            }
+        }
+        let Fitted { model, criteria, .. } = fit(&data, 3, order);
+        assert!(model.contexts().map(|(context, _)| context).eq(expected.keys().cloned()));
+        for (context, next) in expected {
+            assert_eq!(model.successors(&context).unwrap(), Vec::from_iter(next));
+        }
+        let maximised = model.maximum_likelihood().ln_likelihood(&data).unwrap();
+        assert_close(&[maximised], &[criteria.ln_likelihood], 1e-6);
+        let data = Sequences::new(&values[70_000..130_000]);
+        let longer = Fit::new().select(3, order..=order + 1, &data).unwrap();
+        let alone = Fit::new().condition_on(order + 1).select(3, order..=order, &data).unwrap();
+        assert_eq!(longer.candidates[0], alone.candidates[0]);
+    }
 }
 
 #[test]
@@ -141,8 +178,8 @@ fn simulations_follow_the_chain_and_leave_normal_residuals() {
     let data = Sequences::new(&drawn).with_lengths(&[25_000; 2]).unwrap();
     let refit = Fit::new().select(3, 0..=4, &data).unwrap().model;
     for (context, _) in refit.contexts() {
-        let expected = truth.probabilities(context).unwrap();
-        assert_close(&refit.probabilities(context).unwrap(), &expected, 0.03);
+        let expected = truth.probabilities(&context).unwrap();
+        assert_close(&refit.probabilities(&context).unwrap(), &expected, 0.03);
     }
     let residuals = truth.residuals(&data, rng).unwrap();
     let moment =

@@ -129,7 +129,7 @@ fn transitions<'a>(
     let mut listed = Vec::new();
     for (context, total) in contexts {
         let (mut counts, probabilities) =
-            (chain.successors(context)?, chain.probabilities(context)?);
+            (chain.successors(&context)?, chain.probabilities(&context)?);
         if lists_all {
             let count = |next| {
                 counts.iter().find(|(seen, _)| *seen == next).map_or(0.0, |(_, count)| *count)
@@ -140,7 +140,7 @@ fn transitions<'a>(
             if listed.len() == most {
                 return Ok(listed);
             }
-            let posterior = chain.transition_posterior(context, next).ok();
+            let posterior = chain.transition_posterior(&context, next).ok();
             listed.push(Transition {
                 context: context.iter().map(|symbol| symbols[*symbol as usize].as_str()).collect(),
                 next: &symbols[next as usize],
