@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.linalg import solve_discrete_lyapunov
-from statsmodels.tsa.statespace import kalman_smoother, structural
+from statsmodels.tsa.statespace import dynamic_factor, kalman_smoother, structural
 
 
 def matrices(model):
@@ -15,13 +15,17 @@ def statsmodels_model(rows, model):
     peer = kalman_smoother.KalmanSmoother(
         k_endog=rows.shape[1],
         k_states=len(transition),
-        initialization=model["start"]["kind"],
         design=observation,
         obs_cov=noise,
         transition=transition,
         selection=np.eye(len(transition)),
         state_cov=state_noise,
     )
+    start = model["start"]
+    if start["kind"] == "normal":
+        peer.initialize_known(np.array(start["mean"]), np.array(start["covariance"]))
+    else:
+        peer.initialize(start["kind"])
     peer.bind(rows)
     return peer
 
@@ -32,22 +36,32 @@ def diffuse_terms(values, states):
     return -0.5 * states * np.log(2 * np.pi) - np.log(np.diff(first)).sum()
 
 
-def statsmodels_score(rows, model):
+def statsmodels_models(rows, model, count):
+    return [statsmodels_model(sequence, model) for sequence in np.split(rows, count)]
+
+
+def statsmodels_score(rows, model, count):
     diffuse = model["start"]["kind"] == "diffuse"
     excess = diffuse_terms(rows, len(model["transition"])) if diffuse else 0
-    return statsmodels_model(rows, model).loglike, lambda total: total - excess
+    peers = statsmodels_models(rows, model, count)
+    return lambda: sum(peer.loglike() for peer in peers), lambda total: total - excess
 
 
 def means_and_sds(means, covariances):
-    return [means.T, np.sqrt(np.diagonal(covariances, axis1=1, axis2=2)).T]
+    """From the means and covariances of each sequence."""
+    variances = np.diagonal(np.concatenate(covariances), axis1=1, axis2=2)
+    return [np.concatenate(means).T, np.sqrt(variances).T]
 
 
-def statsmodels_smooth(rows, model):
-    peer = statsmodels_model(rows, model)
+def statsmodels_smooth(rows, model, count):
+    peers = statsmodels_models(rows, model, count)
     wanted = kalman_smoother.SMOOTHER_STATE | kalman_smoother.SMOOTHER_STATE_COV
     return (
-        lambda: peer.smooth(smoother_output=wanted),
-        lambda result: means_and_sds(result.smoothed_state.T, result.smoothed_state_cov.T),
+        lambda: [peer.smooth(smoother_output=wanted) for peer in peers],
+        lambda results: means_and_sds(
+            [each.smoothed_state.T for each in results],
+            [each.smoothed_state_cov.T for each in results],
+        ),
     )
 
 
@@ -60,29 +74,38 @@ def statsmodels_fit(rows, states):
     )
 
 
-def dynamax_job(function, rows, model):
+def statsmodels_fit_factors(rows, states):
+    """The general model, but that its offset is the mean of the rows."""
+    centred = rows - np.nanmean(rows, axis=0)
+    peer = dynamic_factor.DynamicFactor(centred, states, 1, error_cov_type="unstructured")
+    return lambda: peer.fit(disp=False, maxiter=500, return_params=True), peer.loglike
+
+
+def dynamax_job(function, rows, model, count):
     import jax
     from dynamax.linear_gaussian_ssm import inference
 
     transition, state_noise, observation, noise = matrices(model)
     start = np.zeros(len(transition)), solve_discrete_lyapunov(transition, state_noise)
     parameters = inference.make_lgssm_params(*start, transition, state_noise, observation, noise)
-    arguments = jax.device_put((parameters, rows))
-    compiled = jax.jit(function).lower(*arguments).compile()
+    arguments = jax.device_put((parameters, np.stack(np.split(rows, count))))
+    compiled = jax.jit(jax.vmap(function, (None, 0))).lower(*arguments).compile()
     return lambda: jax.block_until_ready(compiled(*arguments))
 
 
-def dynamax_score(rows, model):
+def dynamax_score(rows, model, count):
     from dynamax.linear_gaussian_ssm import lgssm_filter
 
-    return dynamax_job(lambda *given: lgssm_filter(*given).marginal_loglik, rows, model), float
+    job = dynamax_job(lambda *given: lgssm_filter(*given).marginal_loglik, rows, model, count)
+    return job, lambda each: float(each.sum())
 
 
-def dynamax_smooth(rows, model):
+def dynamax_smooth(rows, model, count):
     from dynamax.linear_gaussian_ssm import lgssm_smoother
 
     def smooth(*given):
         posterior = lgssm_smoother(*given)
         return posterior.smoothed_means, posterior.smoothed_covariances
 
-    return dynamax_job(smooth, rows, model), lambda result: means_and_sds(*map(np.asarray, result))
+    job = dynamax_job(smooth, rows, model, count)
+    return job, lambda result: means_and_sds(*map(np.asarray, result))

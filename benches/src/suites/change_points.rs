@@ -2,18 +2,28 @@
 
 use anyhow::Result;
 use bda_conjugate::prelude::*;
-use bda_core::SeededRng;
-use bda_core::distribution::{Normal, Poisson};
+use bda_core::distribution::{Categorical, MultivariateNormal, Normal, Poisson};
+use bda_core::family::Regression;
+use bda_core::{LogDensity, SeededRng};
 use bda_hmm::Sequences;
 use bda_hmm::changepoint::ChangePoints;
-use rand::SeedableRng;
+use nalgebra::DMatrix;
+use rand::{RngExt, SeedableRng};
 
 use crate::harness::{Bench, Cell};
 
 const ONLINE_ROWS: usize = 20_000;
-const LONG_ROWS: usize = 1_000_000;
 /// The rows in each segment, which is also the expected length.
 const SEGMENT: usize = 250;
+
+/// A job, its rows, and the rows in each of their segments.
+const SERIES: [(&str, usize, usize); 3] =
+    [("filter", 10_000, SEGMENT), ("segment-100", 100, 50), ("segment-10000", 10_000, SEGMENT)];
+const NORMAL_SERIES: [(&str, usize, usize); 3] = [
+    ("segment-100000", 100_000, SEGMENT),
+    ("segment-1000000", 1_000_000, SEGMENT),
+    ("segment-10000-steady", 10_000, usize::MAX),
+];
 
 /// Rows that come from each of `regimes` in turn.
 fn series(rows: usize, regimes: &[impl Univariate]) -> Vec<f64> {
@@ -42,13 +52,37 @@ fn online(cell: &mut Cell, prior: impl Conjugate, values: &[f64]) -> Result<()> 
     cell.rows(values.len()).target(4.0).bda(follow, |lengths| lengths)
 }
 
-fn whole(cell: &mut Cell, prior: impl Conjugate, values: &[f64]) -> Result<()> {
-    let model = ChangePoints::new(prior, SEGMENT as f64)?;
-    cell.rows(values.len()).describe_answers(|found| format!("finds {} changes", found[0]));
-    cell.bda(
-        || Ok(model.segment(&Sequences::new(values))?),
-        |found| vec![found.changes().len() as f64],
-    )
+/// Times a family under its default prior. `value` draws for a column, in regime 0 or 1.
+fn family<P: DefaultPrior>(
+    bench: &mut Bench,
+    name: &str,
+    family: impl Fn() -> Result<P::Family>,
+    value: fn(usize, f64, &mut SeededRng) -> f64,
+) {
+    let more = if name == "normal" { &NORMAL_SERIES[..] } else { &[] };
+    for &(job, rows, segment) in SERIES.iter().chain(more) {
+        bench.cell(&format!("{name}/{job}"), |cell| {
+            let (family, rng) = (family()?, &mut SeededRng::seed_from_u64(1));
+            let draw = |row, column| value(column, (row / segment % 2) as f64, rng);
+            let data = Sequences::from_matrix(DMatrix::from_fn(rows, family.width(), draw));
+            let model = ChangePoints::new(P::for_series(&family, data.rows())?, SEGMENT as f64)?;
+            if job == "filter" {
+                let follow = || {
+                    let mut filter = model.filter();
+                    let update =
+                        |row| Ok(filter.update(&data.rows().row(row).collect::<Vec<_>>())?);
+                    (0..rows).map(update).sum::<Result<f64>>()
+                };
+                return cell.rows(rows).bda(follow, |ln_evidence| vec![ln_evidence]);
+            }
+            cell.rows(rows).describe_answers(|found| format!("finds {} changes", found[0]));
+            cell.bda(|| Ok(model.segment(&data)?), |found| vec![found.changes().len() as f64])
+        });
+    }
+}
+
+fn noise(rng: &mut SeededRng) -> f64 {
+    rng.sample(Normal::default())
 }
 
 pub(super) fn run(bench: &mut Bench) {
@@ -68,12 +102,48 @@ pub(super) fn run(bench: &mut Bench) {
         peers::poisson(cell, &counts)?;
         Ok(())
     });
-    bench.cell("segment-changing", |cell| {
-        whole(cell, normal_prior()?, &series(LONG_ROWS, &normals()?))
-    });
-    bench.cell("segment-steady", |cell| {
-        whole(cell, normal_prior()?, &series(LONG_ROWS, &normals()?[..1]))
-    });
+    family::<NormalPrior>(
+        bench,
+        "normal",
+        || Ok(Normal::default()),
+        |_, regime, rng| 3.0 * regime + noise(rng),
+    );
+    family::<BernoulliPrior>(
+        bench,
+        "bernoulli",
+        || Ok(Default::default()),
+        |_, regime, rng| rng.random_bool(0.1 + 0.7 * regime).into(),
+    );
+    family::<PoissonPrior>(
+        bench,
+        "poisson",
+        || Ok(Poisson::default()),
+        |_, regime, rng| (4.0 + 2.0 * regime + 0.5 * noise(rng)).powi(2).round(),
+    );
+    family::<ExponentialPrior>(
+        bench,
+        "exponential",
+        || Ok(Default::default()),
+        |_, regime, rng| -(1.0 + 4.0 * regime) * rng.random::<f64>().ln(),
+    );
+    family::<CategoricalPrior>(
+        bench,
+        "categorical",
+        || Ok(Categorical::uniform(8)?),
+        |_, regime, rng| (8.0 * rng.random::<f64>().powf(1.0 + 4.0 * regime)).floor(),
+    );
+    family::<RegressionPrior>(
+        bench,
+        "regression",
+        || Ok(Regression::standard(2)),
+        |column, regime, rng| 3.0 * regime * f64::from(column == 0) + noise(rng),
+    );
+    family::<MultivariateNormalPrior>(
+        bench,
+        "multivariate",
+        || Ok(MultivariateNormal::standard(3)?),
+        |_, regime, rng| 2.0 * regime + noise(rng),
+    );
 }
 
 /// The crate's faster detector, which drops improbable long runs, at its default cut-off.

@@ -4,55 +4,164 @@ use anyhow::Result;
 use bda_core::SeededRng;
 use bda_hmm::Sequences;
 use bda_hmm::state_space::{Fit, Start, StateSpace, Structure};
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use rand::{RngExt, SeedableRng};
 
 use crate::harness::{Bench, Cell, Inputs};
 
-struct Workload {
-    name: &'static str,
-    structure: Structure,
-    columns: usize,
-    rows: usize,
-    missing: f64,
-    target: f64,
+#[derive(Clone, Copy)]
+enum Kind {
+    Level,
+    Trend,
+    /// A trend and twelve seasons: 13 states, with a sparse transition and three sources of noise.
+    Seasonal,
+    /// So many states and columns.
+    General(usize, usize),
 }
 
-/// Gaps keep the filter from its steady state, but are held to the same targets.
-#[rustfmt::skip]
-const WORKLOADS: [Workload; 6] = [
-    Workload { name: "level", structure: Structure::Level, columns: 1, rows: 200_000, missing: 0.0, target: 20.0 },
-    Workload { name: "level-gaps", structure: Structure::Level, columns: 1, rows: 200_000, missing: 0.1, target: 20.0 },
-    Workload { name: "trend", structure: Structure::Trend, columns: 1, rows: 100_000, missing: 0.0, target: 4.0 },
-    Workload { name: "3-states", structure: Structure::General(3), columns: 2, rows: 50_000, missing: 0.0, target: 4.0 },
-    Workload { name: "10-states", structure: Structure::General(10), columns: 5, rows: 20_000, missing: 0.0, target: 4.0 },
-    Workload { name: "10-states-gaps", structure: Structure::General(10), columns: 5, rows: 20_000, missing: 0.1, target: 4.0 },
+/// A name, a model, the number of sequences, their length, and the target.
+const MODELS: [(&str, Kind, usize, usize, f64); 12] = [
+    ("level-textbook", Kind::Level, 1, 100, 20.0),
+    ("level", Kind::Level, 1, 50_000, 20.0),
+    ("level-tenfold", Kind::Level, 1, 500_000, 20.0),
+    ("trend", Kind::Trend, 1, 50_000, 4.0),
+    ("seasonal", Kind::Seasonal, 1, 20_000, 1.0),
+    ("2-states", Kind::General(2, 1), 1, 30_000, 4.0),
+    ("3-states", Kind::General(3, 2), 1, 30_000, 4.0),
+    ("3-states-short", Kind::General(3, 2), 400, 50, 1.0),
+    ("10-states", Kind::General(10, 5), 1, 20_000, 4.0),
+    ("13-states", Kind::General(13, 5), 1, 10_000, 4.0),
+    ("40-states", Kind::General(40, 5), 1, 4_000, 1.0),
+    ("30-columns", Kind::General(10, 30), 1, 5_000, 1.0),
 ];
 
+/// A name, a model, its structure and the number of rows.
+const FITS: [(&str, Kind, Structure, usize); 6] = [
+    ("level-textbook", Kind::Level, Structure::Level, 100),
+    ("level", Kind::Level, Structure::Level, 10_000),
+    ("trend-textbook", Kind::Trend, Structure::Trend, 100),
+    ("trend", Kind::Trend, Structure::Trend, 5_000),
+    ("2-states", Kind::General(2, 3), Structure::General(2), 500),
+    ("10-states", Kind::General(10, 5), Structure::General(10), 500),
+];
+
+/// Gaps keep the filter from its steady state, but are held to the same targets.
+const GAPS: [(&str, f64); 2] = [("", 0.0), ("-gaps", 0.1)];
+
 pub(super) fn run(bench: &mut Bench) {
-    for workload in &WORKLOADS {
-        bench.cell(&format!("{}/score", workload.name), |cell| score(cell, workload));
-        bench.cell(&format!("{}/smooth", workload.name), |cell| smooth(cell, workload));
-        bench.cell(&format!("{}/fit", workload.name), |cell| fit(cell, workload));
+    for (gaps, missing) in GAPS {
+        for (name, kind, count, length, target) in MODELS {
+            let draw = || Workload::draw(kind, count, length, missing);
+            bench.cell(&format!("{name}{gaps}/score"), |cell| draw()?.score(cell.target(target)));
+            bench.cell(&format!("{name}{gaps}/smooth"), |cell| draw()?.smooth(cell.target(target)));
+        }
+        for (name, kind, structure, rows) in FITS {
+            let draw = || Workload::draw(kind, 1, rows, missing);
+            bench.cell(&format!("{name}{gaps}/fit"), |cell| draw()?.fit(cell, structure));
+        }
     }
+    for (name, kind) in [("level", Kind::Level), ("10-states", Kind::General(10, 5))] {
+        for (verb, run) in VERBS {
+            bench.cell(&format!("{name}/{verb}"), |cell| {
+                let Workload { model, data } = Workload::draw(kind, 1, 20_000, 0.0)?;
+                cell.rows(data.len()).bda(|| run(&model, &data), |sum| vec![sum])
+            });
+        }
+    }
+}
+
+type Verb = fn(&StateSpace, &Sequences) -> Result<f64>;
+
+/// The operations that have no peer.
+const VERBS: [(&str, Verb); 5] = [
+    ("filter", |model, data| {
+        let mut filter = model.filter();
+        let update = |row| Ok(filter.update(&data.rows().row(row).collect::<Vec<_>>())?);
+        (0..data.len()).map(update).sum()
+    }),
+    ("forecast", |model, data| Ok(model.forecast(data, 100)?[99].mean[0])),
+    ("residuals", |model, data| Ok(model.residuals(data)?[1])),
+    (
+        "sample-path",
+        |model, data| Ok(model.sample_path(data, &mut SeededRng::seed_from_u64(2))?[0]),
+    ),
+    ("simulate", |model, data| {
+        Ok(model.simulate(data.len(), &mut SeededRng::seed_from_u64(2))?.rows[0])
+    }),
+];
+
+struct Workload {
+    model: StateSpace,
+    data: Sequences<'static>,
 }
 
 impl Workload {
-    fn draw(&self, rows: usize) -> Result<(StateSpace, DMatrix<f64>)> {
+    fn draw(kind: Kind, count: usize, length: usize, missing: f64) -> Result<Self> {
         let rng = &mut SeededRng::seed_from_u64(1);
-        let model = match self.structure {
-            Structure::Level => StateSpace::local_level(0.1, 1.0)?,
-            Structure::Trend => StateSpace::local_trend(0.1, 1e-4, 1.0)?,
-            Structure::General(size) => general_model(size, self.columns, rng)?,
+        let model = match kind {
+            Kind::Level => StateSpace::local_level(0.1, 1.0)?,
+            Kind::Trend => StateSpace::local_trend(0.1, 1e-4, 1.0)?,
+            Kind::Seasonal => seasonal_model()?,
+            Kind::General(size, width) => general_model(size, width, rng)?,
         };
-        let rows = model.simulate(rows, rng)?.rows;
-        Ok((model, rows.map(|x| if rng.random_bool(self.missing) { f64::NAN } else { x })))
+        let rows = model.simulate(count * length, rng)?.rows;
+        let rows = rows.map(|x| if rng.random_bool(missing) { f64::NAN } else { x });
+        Ok(Self { model, data: Sequences::from_matrix(rows).with_lengths(&vec![length; count])? })
     }
 
-    /// dynamax has neither a diffuse start nor missing values.
-    fn suits_dynamax(&self) -> bool {
-        matches!(self.structure, Structure::General(_)) && self.missing == 0.0
+    fn score(&self, cell: &mut Cell) -> Result<()> {
+        cell.rows(self.data.len())
+            .bda(|| Ok(self.model.ln_likelihood(&self.data)?), |sum| vec![sum])?;
+        self.peers(cell.tolerance(1e-8), "score")
     }
+
+    fn smooth(&self, cell: &mut Cell) -> Result<()> {
+        cell.rows(self.data.len()).bda(
+            || Ok(self.model.posteriors(&self.data)?),
+            |smoothed| smoothed.means().iter().chain(&smoothed.sds()).copied().collect(),
+        )?;
+        // The peers stop updating their covariances at a looser tolerance, or add jitter to them.
+        self.peers(cell.tolerance(1e-5), "smooth")
+    }
+
+    fn peers(&self, cell: &mut Cell, job: &str) -> Result<()> {
+        let rows = self.data.rows().as_matrix().into_owned();
+        let inputs = Inputs::new().table("rows", &rows).value("model", &self.model);
+        let inputs = inputs.value("count", self.data.count());
+        cell.python("statsmodels", &format!("statsmodels_{job}"), &inputs)?;
+        // dynamax has no missing values, and needs a start and noise of full rank.
+        if *self.model.start() == Start::Stationary && !rows.sum().is_nan() {
+            cell.python("dynamax", &format!("dynamax_{job}"), &inputs)?;
+        }
+        Ok(())
+    }
+
+    fn fit(&self, cell: &mut Cell, structure: Structure) -> Result<()> {
+        cell.rows(self.data.len()).describe_answers(|answer| format!("reaches {:.3}", answer[0]));
+        let fit = || Ok(Fit::new().search(structure, &self.data)?);
+        cell.bda(fit, |fit| vec![fit.criteria.ln_likelihood])?;
+        let peer = match structure {
+            Structure::Level | Structure::Trend => "statsmodels_fit",
+            Structure::General(size) if size < self.model.width() => "statsmodels_fit_factors",
+            // statsmodels needs more columns than states.
+            Structure::General(_) => return Ok(()),
+        };
+        let inputs = Inputs::new().table("rows", &self.data.rows().as_matrix().into_owned());
+        cell.python("statsmodels", peer, &inputs.value("states", self.model.dimensions()))
+    }
+}
+
+fn seasonal_model() -> Result<StateSpace> {
+    let transition = DMatrix::from_fn(13, 13, |to, from| match (to, from) {
+        (0, 0 | 1) | (1, 1) => 1.0,
+        (2, 2..) => -1.0,
+        _ => f64::from(to > 2 && from == to - 1),
+    });
+    let state_noise = DMatrix::from_partial_diagonal(13, 13, &[0.1, 1e-3, 0.05]);
+    let observation = DMatrix::from_fn(1, 13, |_, state| f64::from(state == 0 || state == 2));
+    let start = Start::Normal { mean: DVector::zeros(13), covariance: DMatrix::identity(13, 13) };
+    Ok(StateSpace::new(transition, state_noise, observation, DMatrix::identity(1, 1))?
+        .with_start(start)?)
 }
 
 fn general_model(size: usize, width: usize, rng: &mut SeededRng) -> Result<StateSpace> {
@@ -65,52 +174,4 @@ fn general_model(size: usize, width: usize, rng: &mut SeededRng) -> Result<State
     });
     Ok(StateSpace::new(transition, state_noise, observation, noise)?
         .with_start(Start::Stationary)?)
-}
-
-fn score(cell: &mut Cell, workload: &Workload) -> Result<()> {
-    let (model, rows) = workload.draw(workload.rows)?;
-    let data = Sequences::new(&rows);
-    cell.rows(data.len())
-        .target(workload.target)
-        .bda(|| Ok(model.score(&data, 0)?), |score| vec![score.ln_likelihood])?;
-    peers(cell.tolerance(1e-8), workload, "score", &model, &rows)
-}
-
-fn smooth(cell: &mut Cell, workload: &Workload) -> Result<()> {
-    let (model, rows) = workload.draw(workload.rows)?;
-    let data = Sequences::new(&rows);
-    cell.rows(data.len()).target(workload.target).bda(
-        || Ok(model.posteriors(&data)?),
-        |smoothed| smoothed.means().iter().chain(&smoothed.sds()).copied().collect(),
-    )?;
-    // The peers stop updating their covariances at a looser tolerance, or add jitter to them.
-    peers(cell.tolerance(1e-5), workload, "smooth", &model, &rows)
-}
-
-fn peers(
-    cell: &mut Cell,
-    workload: &Workload,
-    job: &str,
-    model: &StateSpace,
-    rows: &DMatrix<f64>,
-) -> Result<()> {
-    let inputs = Inputs::new().table("rows", rows).value("model", model);
-    cell.python("statsmodels", &format!("statsmodels_{job}"), &inputs)?;
-    if workload.suits_dynamax() {
-        cell.python("dynamax", &format!("dynamax_{job}"), &inputs)?;
-    }
-    Ok(())
-}
-
-fn fit(cell: &mut Cell, workload: &Workload) -> Result<()> {
-    let (truth, rows) = workload.draw(workload.rows / 20)?;
-    let data = Sequences::new(&rows);
-    cell.rows(data.len()).describe_answers(|answer| format!("reaches {:.3}", answer[0]));
-    let fit = || Ok(Fit::new().search(workload.structure, &data)?);
-    cell.bda(fit, |fit| vec![fit.criteria.ln_likelihood])?;
-    if let Structure::General(_) = workload.structure {
-        return Ok(());
-    }
-    let inputs = Inputs::new().table("rows", &rows).value("states", truth.dimensions());
-    cell.python("statsmodels", "statsmodels_fit", &inputs)
 }

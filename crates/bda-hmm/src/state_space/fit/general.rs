@@ -3,8 +3,10 @@
 //! The best linear summary of the past for predicting the future is a state (Larimore's canonical
 //! variate analysis). Regressions on it give a consistent estimate, close to the maximum.
 
+use std::f64::consts::PI;
+
 use bda_core::SeededRng;
-use nalgebra::{DMatrix, DVector};
+use nalgebra::{DMatrix, DVector, Matrix2};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
@@ -19,6 +21,34 @@ const MAX_WINDOWS: usize = 10_000;
 /// Added to variances of standardised columns, so that duplicated columns can be whitened.
 const RIDGE: f64 = 1e-9;
 
+/// A model of the standardised data.
+#[derive(Clone)]
+struct Matrices {
+    transition: DMatrix<f64>,
+    state_noise: DMatrix<f64>,
+    observation: DMatrix<f64>,
+    noise: DMatrix<f64>,
+}
+
+impl Matrices {
+    /// The same, with the states of an independent `other` as well.
+    fn beside(self, other: Self) -> Self {
+        let (first, size) =
+            (self.transition.nrows(), self.transition.nrows() + other.transition.nrows());
+        let joined = |ours: DMatrix<f64>, theirs: DMatrix<f64>, rows: usize| {
+            let mut both = ours.resize(rows, size, 0.0);
+            both.view_mut((rows - theirs.nrows(), first), theirs.shape()).copy_from(&theirs);
+            both
+        };
+        Self {
+            transition: joined(self.transition, other.transition, size),
+            state_noise: joined(self.state_noise, other.state_noise, size),
+            observation: joined(self.observation, other.observation, self.noise.nrows()),
+            noise: self.noise,
+        }
+    }
+}
+
 /// The data with each column standardised, and each gap filled with the value before it.
 pub(super) struct Standardised<'a> {
     likelihood: &'a Likelihood<'a>,
@@ -26,6 +56,7 @@ pub(super) struct Standardised<'a> {
     values: DMatrix<f64>,
     means: DVector<f64>,
     sds: DVector<f64>,
+    correlation: DMatrix<f64>,
 }
 
 impl<'a> Standardised<'a> {
@@ -44,7 +75,7 @@ impl<'a> Standardised<'a> {
                 values[(column, row)] = latest;
             }
         }
-        Self { likelihood, values, means, sds }
+        Self { likelihood, correlation: moments(&values, &values), values, means, sds }
     }
 
     /// Guesses from the data, for pasts and futures of a few lengths.
@@ -53,10 +84,34 @@ impl<'a> Standardised<'a> {
         let horizons = [least, 2 * least + 1, 4 * least + 6].into_iter();
         let affordable =
             horizons.filter(|&rows| rows == least || rows * self.values.nrows() <= 200);
-        affordable.filter_map(|horizon| self.informed_guess(size, horizon)).collect()
+        affordable.filter_map(|horizon| self.guess(self.informed(size, horizon)?)).collect()
     }
 
-    fn informed_guess(&self, size: usize, horizon: usize) -> Option<StateSpace> {
+    /// Guesses of two kinds in turn: random modes alone, and one or two random modes that are
+    /// faint beside a smaller guess from the data. Most local maxima differ in such a mode.
+    pub(super) fn random_guesses(
+        &self,
+        size: usize,
+        count: usize,
+        rng: &mut SeededRng,
+    ) -> Vec<StateSpace> {
+        let smaller = |fewer: usize| {
+            let size = size.checked_sub(fewer).filter(|size| *size > 0)?;
+            self.informed(size, size.div_ceil(self.values.nrows()) + 1)
+        };
+        let cores = [None, smaller(1), None, smaller(2)];
+        let guess = |index: usize| {
+            self.guess(match &cores[index % cores.len()] {
+                Some(core) => {
+                    core.clone().beside(self.random(size - core.transition.nrows(), 0.2, rng))
+                }
+                _ => self.random(size, 1.0, rng),
+            })
+        };
+        (0..count).filter_map(guess).collect()
+    }
+
+    fn informed(&self, size: usize, horizon: usize) -> Option<Matrices> {
         let presents: Vec<usize> = (self.likelihood.sequences())
             .flat_map(|range| range.start + horizon..(range.end + 1).saturating_sub(horizon))
             .collect();
@@ -79,31 +134,35 @@ impl<'a> Standardised<'a> {
         let (transition, state_noise) = regress(&next, &states)?;
         let (observation, noise) = regress(&stacked(horizon, 1), &states)?;
         // The regression's errors hold the state's uncertainty as well as the noise.
-        self.guess(transition, state_noise, observation, noise * 0.5)
+        Some(Matrices { transition, state_noise, observation, noise: noise * 0.5 })
     }
 
-    /// A guess with random dynamics and loadings.
-    pub(super) fn random_guess(&self, size: usize, rng: &mut SeededRng) -> Option<StateSpace> {
-        let width = self.values.nrows();
-        let mut normal = |rows, columns| {
-            DMatrix::from_fn(rows, columns, |_, _| rng.sample::<f64, _>(StandardNormal))
-        };
-        let mix = normal(size, size) + DMatrix::identity(size, size) * normal(1, 1)[0].abs() * 3.0;
-        let transition = &mix * (0.9 / mix.singular_values().max());
+    /// States that decay or turn at random rates, with random loadings of about this `strength`.
+    fn random(&self, size: usize, strength: f64, rng: &mut SeededRng) -> Matrices {
+        let (mut transition, mut first) = (DMatrix::zeros(size, size), 0);
+        while first < size {
+            let modulus = 1.0 - 0.1f64.powf(rng.random_range(0.1..1.5));
+            let (sin, cos) = rng.random_range(0.0..PI).sin_cos();
+            if first + 1 < size && rng.random_bool(0.6) {
+                let turn = Matrix2::new(cos, -sin, sin, cos) * modulus;
+                transition.view_mut((first, first), (2, 2)).copy_from(&turn);
+                first += 2;
+            } else {
+                transition[(first, first)] = modulus.copysign(cos);
+                first += 1;
+            }
+        }
         let state_noise = DMatrix::identity(size, size) - &transition * transition.transpose();
-        let correlation = moments(&self.values, &self.values) * 0.5;
-        let observation = square_root(&correlation) * normal(width, size) / (size as f64).sqrt();
-        self.guess(transition, state_noise, observation, correlation)
+        let noise = &self.correlation * 0.5;
+        let loadings =
+            DMatrix::<f64>::from_fn(noise.nrows(), size, |_, _| rng.sample(StandardNormal));
+        let observation = square_root(&noise) * loadings * (strength / (size as f64).sqrt());
+        Matrices { transition, state_noise, observation, noise }
     }
 
     /// Makes a model of the standardised data stable, and puts it in the data's units.
-    fn guess(
-        &self,
-        transition: DMatrix<f64>,
-        state_noise: DMatrix<f64>,
-        observation: DMatrix<f64>,
-        noise: DMatrix<f64>,
-    ) -> Option<StateSpace> {
+    fn guess(&self, matrices: Matrices) -> Option<StateSpace> {
+        let Matrices { transition, state_noise, observation, noise } = matrices;
         let (state_noise, noise) = (lifted(state_noise, 0.02), lifted(noise, RIDGE));
         let mut shrunk = (0..20).map(|step| &transition * (1.0 - 0.5f64.powi(20 - step)));
         let transition =

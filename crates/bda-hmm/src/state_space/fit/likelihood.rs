@@ -134,7 +134,7 @@ mod tests {
         });
         let likelihood = Likelihood::new((&rows).into(), &[(0..40, 2.5), (40..4300, 1.0)], 3);
         let Guesses { mut models, scales } = structural::guesses(&likelihood, 2).unwrap();
-        let general = Standardised::new(&likelihood).random_guess(2, &mut rng).unwrap();
+        let general = Standardised::new(&likelihood).random_guesses(2, 1, &mut rng).remove(0);
         for chart in [models.pop().unwrap(), general].map(|model| Chart::around(&model, &scales)) {
             let at = chart.origin().map(|x| x + 0.02 * rng.random::<f64>());
             let (_, slopes) = likelihood.value_and_slopes(&chart, &at).unwrap();

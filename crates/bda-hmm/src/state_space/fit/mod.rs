@@ -26,7 +26,10 @@ const SAMPLE_ROWS: usize = 2000;
 
 /// Guesses for the general model compete for this many steps, and only the leaders go on.
 const HEAT_STEPS: usize = 60;
-const LEADERS: usize = 2;
+const LEADERS: usize = 3;
+
+/// The default number of random guesses, times the rows and the squared size of their heat.
+const HEAT_WORK: usize = 1_000_000;
 
 /// The kind of model to fit. Noise may be correlated across columns in each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,14 +73,14 @@ impl Structure {
 #[must_use]
 pub struct Fit {
     condition_on: usize,
-    starts: usize,
+    starts: Option<usize>,
     seed: u64,
     max_steps: usize,
 }
 
 impl Default for Fit {
     fn default() -> Self {
-        Self { condition_on: 0, starts: 5, seed: 0, max_steps: 2000 }
+        Self { condition_on: 0, starts: None, seed: 0, max_steps: 2000 }
     }
 }
 
@@ -109,8 +112,9 @@ impl Fit {
     }
 
     /// Sets the number of random starts for a general model, beside those taken from the data.
+    /// The default is 8 to 32: the cheaper a step, the more.
     pub fn starts(self, starts: usize) -> Self {
-        Self { starts, ..self }
+        Self { starts: Some(starts), ..self }
     }
 
     /// Seeds those starts. The default is 0.
@@ -181,8 +185,12 @@ impl StateSpace {
 fn leading_guesses(likelihood: &Likelihood, size: usize, options: &Fit) -> Result<Guesses> {
     let (data, mut rng) = (Standardised::new(likelihood), SeededRng::seed_from_u64(options.seed));
     let mut models = data.informed_guesses(size);
-    let random = options.starts.max(usize::from(models.is_empty()));
-    models.extend((0..random).filter_map(|_| data.random_guess(size, &mut rng)));
+    let cost = likelihood.rows.len().min(SAMPLE_ROWS) * (size + likelihood.rows.width()).pow(2);
+    let random = options
+        .starts
+        .unwrap_or((HEAT_WORK / cost).clamp(8, 32))
+        .max(usize::from(models.is_empty()));
+    models.extend(data.random_guesses(size, random, &mut rng));
     ensure!(!models.is_empty(), "the data suggest no model to start from");
     let guesses = Guesses { scales: models[0].observation_covariance().diagonal(), models };
     let (sample, steps) = (likelihood.sample(SAMPLE_ROWS), HEAT_STEPS.min(options.max_steps));
