@@ -73,12 +73,13 @@ pub(super) fn run(bench: &mut Bench) {
 type Verb = fn(&StateSpace, &Sequences) -> Result<f64>;
 
 /// The operations that have no peer.
-const VERBS: [(&str, Verb); 5] = [
+const VERBS: [(&str, Verb); 6] = [
     ("filter", |model, data| {
         let mut filter = model.filter();
         let update = |row| Ok(filter.update(&data.rows().row(row).collect::<Vec<_>>())?);
         (0..data.len()).map(update).sum()
     }),
+    ("filtered", |model, data| Ok(model.filtered(data)?.means()[0])),
     ("forecast", |model, data| Ok(model.forecast(data, 100)?[99].mean[0])),
     ("residuals", |model, data| Ok(model.residuals(data)?[1])),
     (
@@ -146,7 +147,8 @@ impl Workload {
             // statsmodels needs more columns than states.
             Structure::General(_) => return Ok(()),
         };
-        let inputs = Inputs::new().table("rows", &self.data.rows().as_matrix().into_owned());
+        let rows = self.data.rows().as_matrix().into_owned();
+        let inputs = Inputs::new().table("rows", &rows);
         cell.python("statsmodels", peer, &inputs.value("states", self.model.dimensions()))
     }
 }

@@ -22,8 +22,12 @@ impl MarkovChain {
     /// `order` if that is more. A row counts if it and its whole context are observed.
     ///
     /// # Errors
-    /// Unless the data are one column of the chain's symbols.
+    /// Unless the data are one column of the chain's symbols, with a sequence longer than
+    /// `condition_on`.
     pub fn score(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
+        if condition_on > 0 {
+            data.require_longer_than(condition_on)?;
+        }
         let (reader, table) = (self.reader(data, condition_on), &self.table);
         let size = table.counts.packing.table_size(reader.length(), MAX_TABLE.min(data.len()));
         let every = size.map(|size| table.ln_probability_of_every_window(size));

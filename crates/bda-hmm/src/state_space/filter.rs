@@ -1,8 +1,9 @@
 //! Filtering a stream, and forecasting from where it stands.
 
-use bda_core::Rows;
-use bda_core::Univariate;
+use std::fmt;
+
 use bda_core::distribution::{Normal, PointMass};
+use bda_core::{Rows, Univariate};
 use nalgebra::{DMatrix, DVector};
 
 use super::kalman::{Recursion, recursion};
@@ -17,6 +18,18 @@ pub struct Filter<'a> {
     recursion: Box<dyn Recursion + 'a>,
     /// The number of rows taken in, over all sequences.
     rows: usize,
+}
+
+impl Clone for Filter<'_> {
+    fn clone(&self) -> Self {
+        Self { recursion: self.recursion.fork(), ..*self }
+    }
+}
+
+impl fmt::Debug for Filter<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Filter").field("state", &self.state()).finish_non_exhaustive()
+    }
 }
 
 /// The joint normal distributions of a future state, and of its row.

@@ -9,7 +9,7 @@ use super::passes;
 use super::require;
 use crate::{Error, Result, Sequences};
 
-/// The distribution of each row's state, given the whole of its sequence.
+/// The distribution of each row's state, given the whole of its sequence or the rows up to it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Posteriors {
     dimensions: usize,
@@ -46,6 +46,23 @@ impl StateSpace {
     #[doc(alias = "smooth")]
     pub fn posteriors(&self, data: &Sequences) -> Result<Posteriors> {
         self.smooth_into(data, None)
+    }
+
+    /// The mean and standard deviation of each state, given its sequence up to its row. For rows
+    /// that arrive one at a time, see [`filter`](Self::filter).
+    ///
+    /// # Errors
+    /// As for [`posteriors`](Self::posteriors).
+    pub fn filtered(&self, data: &Sequences) -> Result<Posteriors> {
+        require::rows(data.rows(), self.width())?;
+        let size = self.dimensions();
+        let (mut means, mut sds) = (vec![0.0; data.len() * size], vec![0.0; data.len() * size]);
+        self.row_by_row(data, &mut |filter, row, ln_density| {
+            filter
+                .write_marginals(&mut means[row * size..][..size], &mut sds[row * size..][..size]);
+            require::possible(ln_density, row)
+        })?;
+        Ok(Posteriors { dimensions: size, means, sds })
     }
 
     /// The whole covariance of each state, given the whole of its sequence.

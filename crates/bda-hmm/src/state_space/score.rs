@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use super::kalman::recursion;
+use super::kalman::{Recursion, recursion};
 use super::model::StateSpace;
 use super::passes::{spans, tallies};
 use super::require;
@@ -21,8 +21,12 @@ impl StateSpace {
     /// wholly missing, or that go to pin down a diffuse start, are not counted.
     ///
     /// # Errors
-    /// If the data have the wrong columns or an infinite value, or the state overflows.
+    /// If the data have the wrong columns or an infinite value, no sequence is longer than
+    /// `condition_on`, or the state overflows.
     pub fn score(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
+        if condition_on > 0 {
+            data.require_longer_than(condition_on)?;
+        }
         require::rows(data.rows(), self.width())?;
         let (rows, spans) = (data.rows(), spans(data));
         let tallies = tallies(self, rows, &spans, condition_on);
@@ -42,38 +46,44 @@ impl StateSpace {
     pub fn residuals(&self, data: &Sequences) -> Result<DMatrix<f64>> {
         let (rows, loadings) = (data.rows(), self.observation().transpose());
         require::rows(rows, self.width())?;
-        let (mut filter, mut residuals) =
-            (recursion(self), DMatrix::zeros(rows.len(), rows.width()));
-        for sequence in data.ranges() {
-            filter.restart();
-            for row in sequence {
-                require::possible(filter.run(rows.slice(row..row + 1)).ln_density(), row)?;
-                for (column, loading) in loadings.as_slice().chunks(self.dimensions()).enumerate() {
-                    let (mean, variance) = filter.prediction(loading);
-                    let variance = variance + self.observation_covariance()[(column, column)];
-                    let error = rows.column(column)[row] - self.observation_offset()[column] - mean;
-                    residuals[(row, column)] =
-                        if variance.is_normal() { error / variance.sqrt() } else { f64::NAN };
-                }
+        let mut residuals = DMatrix::zeros(rows.len(), rows.width());
+        self.row_by_row(data, &mut |filter, row, ln_density| {
+            for (column, loading) in loadings.as_slice().chunks(self.dimensions()).enumerate() {
+                let (mean, variance) = filter.prediction(loading);
+                let variance = variance + self.observation_covariance()[(column, column)];
+                let error = rows.column(column)[row] - self.observation_offset()[column] - mean;
+                residuals[(row, column)] =
+                    if variance.is_normal() { error / variance.sqrt() } else { f64::NAN };
             }
-        }
+            require::possible(ln_density, row)
+        })?;
         Ok(residuals)
     }
 
-    /// The error for the first row whose log-density is a fault, in data known to have one.
-    pub(super) fn first_fault(&self, data: &Sequences, is_fault: fn(f64) -> bool) -> Error {
+    /// Filters checked data, and calls `visit` after each row, with its index and log-density.
+    pub(super) fn row_by_row(
+        &self,
+        data: &Sequences,
+        visit: &mut dyn FnMut(&dyn Recursion, usize, f64) -> Result<()>,
+    ) -> Result<()> {
         let (rows, mut filter) = (data.rows(), recursion(self));
         for sequence in data.ranges() {
             filter.restart();
             for row in sequence {
                 let ln_density = filter.run(rows.slice(row..row + 1)).ln_density();
-                if let (true, Err(error)) =
-                    (is_fault(ln_density), require::possible(ln_density, row))
-                {
-                    return error;
-                }
+                visit(&*filter, row, ln_density)?;
             }
         }
-        Error::Invalid("the state overflows: rescale the data or the model".into())
+        Ok(())
+    }
+
+    /// The error for the first row whose log-density is a fault, in data known to have one.
+    pub(super) fn first_fault(&self, data: &Sequences, is_fault: fn(f64) -> bool) -> Error {
+        let found = self.row_by_row(data, &mut |_, row, ln_density| {
+            if is_fault(ln_density) { require::possible(ln_density, row) } else { Ok(()) }
+        });
+        let overflow =
+            || Error::Invalid("the state overflows: rescale the data or the model".into());
+        found.err().unwrap_or_else(overflow)
     }
 }

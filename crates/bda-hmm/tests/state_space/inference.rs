@@ -96,6 +96,12 @@ fn the_filter_and_its_forecasts_match_the_joint_distribution() {
         assert_close(total, model.score(&past, 0).unwrap().ln_likelihood, 1e-12);
         assert!((filter.state().0 - state_at(seen - 1).0).amax() < 1e-8);
         assert!((filter.state().1 - state_at(seen - 1).1).amax() < 1e-8);
+        let filtered = model.filtered(&Sequences::new(&rows)).unwrap();
+        assert_eq!(filtered.means().row(seen - 1).transpose(), filter.state().0);
+        assert_eq!(
+            filtered.sds().row(seen - 1).transpose(),
+            filter.state().1.map_diagonal(f64::sqrt)
+        );
         for (row, forecast) in (seen..).zip(filter.forecast(rows.nrows() - seen).unwrap()) {
             let ((mean, covariance), reading) = (state_at(row), model.observation());
             let covariance =

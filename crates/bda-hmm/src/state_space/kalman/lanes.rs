@@ -3,6 +3,9 @@
 //! Only AVX2 has a version of its own. Every level of `dispatch!` would be compiled for every size,
 //! and wider vectors would mostly hold padding.
 
+#[cfg(target_arch = "x86_64")]
+use bda_core::simd::fearless_simd::{f64x4, prelude::*, x86::Avx2};
+
 /// A choice of instructions. Whatever takes one must be `#[inline(always)]`.
 pub(super) trait Lanes: Copy {
     #[inline(always)]
@@ -64,30 +67,25 @@ pub(super) fn apart<T>(work: impl FnOnce(Plain) -> T) -> T {
 }
 
 #[cfg(target_arch = "x86_64")]
-mod avx2 {
-    use bda_core::simd::fearless_simd::{f64x4, x86::Avx2};
-    use bda_core::simd::prelude::*;
-
-    impl super::Lanes for Avx2 {
-        #[inline(always)]
-        fn dot<const N: usize>(self, a: &[f64; N], b: &[f64; N]) -> f64 {
-            let (a, b) = (a.as_chunks().0, b.as_chunks().0);
-            let mut sums = f64x4::load_array_ref(self, &a[0]) * f64x4::load_array_ref(self, &b[0]);
-            for index in 1..N / 4 {
-                let factor = f64x4::load_array_ref(self, &b[index]);
-                sums = f64x4::load_array_ref(self, &a[index]).mul_add(factor, sums);
-            }
-            sums.reduce_sum()
+impl Lanes for Avx2 {
+    #[inline(always)]
+    fn dot<const N: usize>(self, a: &[f64; N], b: &[f64; N]) -> f64 {
+        let (a, b) = (a.as_chunks().0, b.as_chunks().0);
+        let mut sums = f64x4::load_array_ref(self, &a[0]) * f64x4::load_array_ref(self, &b[0]);
+        for index in 1..N / 4 {
+            let factor = f64x4::load_array_ref(self, &b[index]);
+            sums = f64x4::load_array_ref(self, &a[index]).mul_add(factor, sums);
         }
+        sums.reduce_sum()
+    }
 
-        #[inline(always)]
-        fn add_scaled<const N: usize>(self, sum: &mut [f64; N], term: &[f64; N], factor: f64) {
-            let (sum, term) = (sum.as_chunks_mut().0, term.as_chunks().0);
-            for index in 0..N / 4 {
-                let before = f64x4::load_array_ref(self, &sum[index]);
-                let after = f64x4::load_array_ref(self, &term[index]).mul_add(factor, before);
-                after.store_array(&mut sum[index]);
-            }
+    #[inline(always)]
+    fn add_scaled<const N: usize>(self, sum: &mut [f64; N], term: &[f64; N], factor: f64) {
+        let (sum, term) = (sum.as_chunks_mut().0, term.as_chunks().0);
+        for index in 0..N / 4 {
+            let before = f64x4::load_array_ref(self, &sum[index]);
+            let after = f64x4::load_array_ref(self, &term[index]).mul_add(factor, before);
+            after.store_array(&mut sum[index]);
         }
     }
 }

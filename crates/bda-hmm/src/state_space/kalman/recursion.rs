@@ -24,14 +24,18 @@ pub(crate) trait Recursion: Send + Sync {
     fn run(&mut self, rows: Rows) -> Tally;
     /// The mean and covariance of the latest state. An unknown coordinate has infinite variance.
     fn state(&self) -> (DVector<f64>, DMatrix<f64>);
-    /// The same, to compare with another filter's.
+    /// Writes the mean and the standard deviation of each of its coordinates.
+    fn write_marginals(&self, means: &mut [f64], sds: &mut [f64]);
+    /// The same state, to compare with another filter's.
     fn seam(&self) -> Seam;
     /// The mean and variance of `loading` · the latest state, before its row was seen.
     fn prediction(&self, loading: &[f64]) -> (f64, f64);
     /// The finite part of the latest state's covariance: directions, and the variance along each.
     fn factors(&self) -> (DMatrix<f64>, &[f64]);
     /// Another filter that stands where this one does.
-    fn fork(&self) -> Box<dyn Recursion + '_>;
+    fn fork<'b>(&self) -> Box<dyn Recursion + 'b>
+    where
+        Self: 'b;
 
     /// Smooths a sequence, and writes its `own` rows to `out`. The seams are the states at the
     /// first of those and after the last, where the sequence goes on.
@@ -54,12 +58,12 @@ fn padding(model: &StateSpace) -> (Constructor, usize) {
     match model.dimensions() {
         1 => of::<1>(),
         2 => of::<2>(),
-        ..=4 => of::<4>(),
-        ..=8 => of::<8>(),
-        ..=12 => of::<12>(),
-        ..=16 => of::<16>(),
-        ..=24 => of::<24>(),
-        ..=40 => of::<40>(),
+        3..=4 => of::<4>(),
+        5..=8 => of::<8>(),
+        9..=12 => of::<12>(),
+        13..=16 => of::<16>(),
+        17..=24 => of::<24>(),
+        25..=40 => of::<40>(),
         _ => of::<MAX_DIMENSIONS>(),
     }
 }
@@ -102,6 +106,12 @@ impl<const N: usize> Recursion for Padded<'_, N> {
         (DVector::from_column_slice(mean), self.filter.step().filtered.unpadded())
     }
 
+    fn write_marginals(&self, means: &mut [f64], sds: &mut [f64]) {
+        means.copy_from_slice(&self.filter.filtered[..means.len()]);
+        let variances = self.filter.step().filtered.diagonal();
+        sds.iter_mut().zip(variances.iter()).for_each(|(sd, variance)| *sd = variance.sqrt());
+    }
+
     fn seam(&self) -> Seam {
         self.filter.step().filtered.seam(self.filter.filtered)
     }
@@ -116,7 +126,10 @@ impl<const N: usize> Recursion for Padded<'_, N> {
         (state.directions.unpadded(), &state.variances[..self.model.dimensions()])
     }
 
-    fn fork(&self) -> Box<dyn Recursion + '_> {
+    fn fork<'b>(&self) -> Box<dyn Recursion + 'b>
+    where
+        Self: 'b,
+    {
         Self::boxed(self.model, self.filter.clone())
     }
 
