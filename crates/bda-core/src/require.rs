@@ -67,8 +67,8 @@ impl Rows<'_> {
     ) -> Result<()> {
         let values = self.column(column);
         let bad = |x: &f64| !(valid(*x) | x.is_nan());
-        // A scan with no early exit vectorises; the search for the place runs only on failure.
-        if dispatch!(_ => values.iter().fold(0, |any, x| any | -i64::from(bad(x)))) == 0 {
+        // A count has no early exit and so vectorises; the search runs only on failure.
+        if dispatch!(_ => values.iter().filter(|x| bad(x)).count()) == 0 {
             return Ok(());
         }
         values

@@ -16,6 +16,9 @@ pub struct MultivariateNormal {
     #[serde(with = "crate::lists::vector")]
     mean: DVector<f64>,
     covariance: PositiveDefinite,
+    /// The rows of the Cholesky factor's inverse, as columns.
+    #[serde(skip)]
+    whitening: DMatrix<f64>,
 }
 
 deserialize_through_new!(MultivariateNormal {
@@ -32,7 +35,9 @@ impl MultivariateNormal {
     /// Unless they are finite and of one size, and `covariance` is symmetric and positive definite.
     pub fn new(mean: DVector<f64>, covariance: DMatrix<f64>) -> Result<Self> {
         let covariance = PositiveDefinite::around(("mean", &mean), "covariance", covariance)?;
-        Ok(Self { mean, covariance })
+        let identity = DMatrix::identity(mean.len(), mean.len());
+        let whitening = covariance.factor.solve_lower_triangular_unchecked(&identity).transpose();
+        Ok(Self { mean, covariance, whitening })
     }
 
     /// The mean, which is also the mode.
@@ -63,6 +68,12 @@ impl MultivariateNormal {
     /// The log-density, or NaN if `x` has the wrong length.
     pub fn ln_pdf(&self, x: &[f64]) -> f64 {
         self.ln_peak() - 0.5 * self.covariance.squared_distance(x, &self.mean)
+    }
+
+    /// A row of W = L⁻¹, which turns x − mean into standard normals. It is 0 past its own place.
+    #[inline]
+    pub(crate) fn whitening(&self, row: usize) -> &[f64] {
+        &self.whitening.as_slice()[row * self.dimension()..][..self.dimension()]
     }
 
     /// The log-density at the mean.

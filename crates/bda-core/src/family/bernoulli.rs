@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::delegate::{
     boxed, densities_of_one_state, draws_from_marginal, exactly, fits_from, require_weight,
 };
+use super::kernels::checks::require_whole;
 use super::kernels::{derived, splat, weighted_sums, with_columns, write_observed};
 use super::statistics::Weighted;
 use super::{Constraints, Domain, Family, LogDensity, Parameter, Statistic, TrialTotals};
@@ -66,7 +67,7 @@ impl LogDensity for Bernoulli {
     densities_of_one_state!();
 
     fn check(&self, rows: Rows) -> Result<()> {
-        rows.require(0, "0 or 1", |x| (x == 0.0) | (x == 1.0))
+        require_whole(rows, 0, 1.0, "0 or 1")
     }
 
     fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {

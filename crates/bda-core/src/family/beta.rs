@@ -2,6 +2,7 @@
 
 use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from, require_weight};
+use super::kernels::checks::{ABOVE_ZERO, require_within};
 use super::kernels::counts::{self, LARGE};
 use super::kernels::{derived, logarithms, or_impossible, splat, with_columns, write_observed};
 use super::shape::{climb, digamma_gap, relative_floor};
@@ -21,7 +22,7 @@ impl LogDensity for Beta {
     densities_of_one_state!();
 
     fn check(&self, rows: Rows) -> Result<()> {
-        rows.require(0, "above 0 and below 1", |x| (x > 0.0) & (x < 1.0))
+        require_within(rows, 0, ABOVE_ZERO..=1f64.next_down(), "above 0 and below 1")
     }
 
     fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::delegate::{boxed, densities_of_one_state, draws_from_marginal, fits_from};
-use super::kernels::counts::{given, require_counts};
+use super::kernels::checks::require_counts;
+use super::kernels::counts::given;
 use super::kernels::split::Split;
 use super::kernels::{derived, weighted_sums, with_columns};
 use super::{Bernoulli, Constraints, Family, LogDensity, Parameter, Statistic, TrialTotals};

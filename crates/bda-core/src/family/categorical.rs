@@ -3,6 +3,7 @@
 use super::delegate::{
     densities_of_one_state, draws_itself, fits_from, require_len, require_weight,
 };
+use super::kernels::checks::require_whole;
 use super::kernels::lookup::{Lines, SIDE_BY_SIDE, tally, write_entries};
 use super::kernels::with_columns;
 use super::statistics::Weighted;
@@ -14,8 +15,7 @@ impl LogDensity for Categorical {
     densities_of_one_state!();
 
     fn check(&self, rows: Rows) -> Result<()> {
-        let symbols = self.probabilities().len() as f64;
-        rows.require(0, "the index of a symbol", |x| (x >= 0.0) & (x < symbols) & (x == x.floor()))
+        require_whole(rows, 0, (self.probabilities().len() - 1) as f64, "the index of a symbol")
     }
 
     fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {

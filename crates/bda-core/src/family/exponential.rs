@@ -2,7 +2,8 @@
 
 use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from, require_weight};
-use super::kernels::{require_non_negative, with_columns, write_observed};
+use super::kernels::checks::require_non_negative;
+use super::kernels::{with_columns, write_observed};
 use super::{Constraints, Family, LogDensity, Moments, Parameter};
 use crate::distribution::Exponential;
 use crate::simd::prelude::*;

@@ -2,6 +2,7 @@
 
 use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
+use super::kernels::checks::{ABOVE_ZERO, require_within};
 use super::kernels::counts::{LARGE, deviance};
 use super::kernels::{logarithms, or_impossible, splat, with_columns, write_observed};
 use super::shape::{climb, digamma_gap, relative_floor};
@@ -16,7 +17,7 @@ impl LogDensity for Gamma {
 
     fn check(&self, rows: Rows) -> Result<()> {
         let expected = "positive and finite, unless the gamma family is given a mass at zero";
-        rows.require(0, expected, |x| (x > 0.0) & (x < f64::INFINITY))
+        require_within(rows, 0, ABOVE_ZERO..=f64::MAX, expected)
     }
 
     fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {

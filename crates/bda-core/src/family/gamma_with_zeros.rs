@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::delegate::{boxed, densities_of_one_state, draws_from_marginal, exactly, fits_from};
-use super::kernels::{derived, require_non_negative, splat};
+use super::kernels::checks::require_non_negative;
+use super::kernels::{derived, splat};
 use super::{
     Bernoulli, Constraints, Domain, Family, LogDensity, LogMoments, Parameter, TrialTotals, gamma,
 };

@@ -2,8 +2,9 @@
 
 use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
+use super::kernels::checks::{ABOVE_ZERO, require_within};
 use super::kernels::parabola::Parabola;
-use super::kernels::{logarithms, require_positive, with_columns, write_observed};
+use super::kernels::{logarithms, with_columns, write_observed};
 use super::normal::{fit_means, pooled_sd};
 use super::shape::relative_floor;
 use super::{Constraints, Family, LogDensity, Moments, Parameter};
@@ -14,7 +15,7 @@ impl LogDensity for LogNormal {
     densities_of_one_state!();
 
     fn check(&self, rows: Rows) -> Result<()> {
-        require_positive(rows, 0)
+        require_within(rows, 0, ABOVE_ZERO..=f64::MAX, "positive and finite")
     }
 
     fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {

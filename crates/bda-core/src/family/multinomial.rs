@@ -5,7 +5,7 @@ use rand_distr::Distribution;
 use serde::Serialize;
 
 use super::delegate::{boxed, densities_of_one_state, fits_from};
-use super::kernels::counts::require_counts;
+use super::kernels::checks::require_counts;
 use super::kernels::split::Split;
 use super::kernels::{add_observed, any_missing, derived, splat, weighted_sums, with_columns};
 use super::statistics::Weighted;

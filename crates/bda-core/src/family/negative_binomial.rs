@@ -1,7 +1,8 @@
 //! The negative binomial family.
 
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
-use super::kernels::counts::{deviance, remainders, require_counts, stirling_remainder};
+use super::kernels::checks::require_counts;
+use super::kernels::counts::{deviance, remainders, stirling_remainder};
 use super::kernels::lookup::write_entries;
 use super::kernels::{add_observed, derived, largest, or_impossible, splat, with_columns};
 use super::shape::{climb, digamma_gap};

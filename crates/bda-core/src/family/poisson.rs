@@ -6,10 +6,10 @@ use super::delegate::{
     boxed, densities_of_one_state, draws_from_marginal, draws_itself, exactly, fits_from,
     require_weight,
 };
-use super::kernels::counts::{LARGE, deviance, given, ln_factorials, remainders, require_counts};
+use super::kernels::checks::{require_counts, require_non_negative};
+use super::kernels::counts::{LARGE, deviance, given, ln_factorials, remainders};
 use super::kernels::{
-    derived, largest, or_impossible, require_non_negative, splat, times, weighted_sums,
-    with_columns, write_observed,
+    derived, largest, or_impossible, splat, times, weighted_sums, with_columns, write_observed,
 };
 use super::{Constraints, Domain, EventTotals, Family, LogDensity, Parameter, Statistic};
 use crate::distribution::Poisson;

@@ -2,6 +2,7 @@
 
 use rand::Rng;
 
+use super::kernels::checks::require_finite;
 use super::{Constraints, Parameter, Statistic};
 use crate::{Error, Result, Rows, Univariate};
 
@@ -29,7 +30,7 @@ pub trait LogDensity {
     /// # Errors
     /// [`Error::Value`] for a value that is not. By default that is an infinite one.
     fn check(&self, rows: Rows) -> Result<()> {
-        (0..rows.width()).try_for_each(|column| rows.require(column, "finite", f64::is_finite))
+        (0..rows.width()).try_for_each(|column| require_finite(rows, column))
     }
 
     /// Writes each row's log-density to `out`, for rows that pass [`check`](Self::check).

@@ -1,9 +1,9 @@
 //! Loops over columns, eight values at a time.
 //!
-//! Each has one call of its kernel, for whole vectors and the remainder alike, which halves the
-//! code to compile.
+//! Each runs over the whole vectors and then over a padded copy of what is left, so that its kernel
+//! is compiled once.
 
-use fearless_simd::{Simd, f64x8, prelude::*};
+use fearless_simd::{Simd, f64x8, i64x8, mask64x8, prelude::*};
 
 /// The number of values in a vector, on every processor.
 pub const LANES: usize = 8;
@@ -11,7 +11,13 @@ pub const LANES: usize = 8;
 /// `value` where `x` is observed, and 0 where it is missing. A product would not do: 0 × NaN is NaN.
 #[inline(always)]
 pub fn observed<S: Simd>(x: f64x8<S>, value: f64x8<S>) -> f64x8<S> {
-    x.simd_eq(x).select(value, f64x8::splat(x.simd, 0.0))
+    zero_unless(x.simd_eq(x), value)
+}
+
+/// `value` in the `kept` lanes, and 0 in the others. It is one step where a select is two.
+#[inline(always)]
+pub fn zero_unless<S: Simd>(kept: mask64x8<S>, value: f64x8<S>) -> f64x8<S> {
+    (kept.to_vector() & value.bitcast::<i64x8<S>>()).bitcast()
 }
 
 /// Dispatches an [`update`]: `pass!(out, [x, y] => |sum, [x, y]| sum + x * y)`.
@@ -36,18 +42,18 @@ pub fn update<S: Simd, const N: usize>(
     inputs: [&[f64]; N],
     mut f: impl FnMut(f64x8<S>, [f64x8<S>; N]) -> f64x8<S>,
 ) {
-    let (columns, vectors) = (Columns::new(inputs, out.len()), out.len().div_ceil(LANES));
+    let (columns, mut last) =
+        (Columns::new(inputs, out.len()), Columns::new([out], out.len()).last);
     let (whole, rest) = out.as_chunks_mut::<LANES>();
-    for index in 0..vectors {
-        let (old, values) = match whole.get(index) {
-            Some(old) => (f64x8::load_array_ref(simd, old), columns.whole(simd, index)),
-            None => (padded(simd, rest), columns.rest(simd)),
-        };
-        let new = f(old, values);
-        match whole.get_mut(index) {
-            Some(out) => new.store_array(out),
-            None => store_leading(new, rest),
+    for part in 0..columns.parts {
+        let out = if part == 0 { &mut *whole } else { &mut last };
+        let inputs = columns.part(part, out.len());
+        for (index, out) in out.iter_mut().enumerate() {
+            f(f64x8::load_array_ref(simd, out), load(simd, inputs, index)).store_array(out);
         }
+    }
+    if !rest.is_empty() {
+        store_leading(&last[0], rest);
     }
 }
 
@@ -80,66 +86,68 @@ pub(crate) fn fold_weighted<S: Simd, const N: usize, T>(
     inputs: [&[f64]; N],
     mut f: impl FnMut(T, f64x8<S>, [f64x8<S>; N]) -> T,
 ) -> T {
-    let columns = Columns::new(inputs, weights.len());
-    let (whole, rest) = weights.as_chunks::<LANES>();
-    for index in 0..weights.len().div_ceil(LANES) {
-        let (weights, values) = match whole.get(index) {
-            Some(weights) => (f64x8::load_array_ref(simd, weights), columns.whole(simd, index)),
-            None => (padded(simd, rest), columns.rest(simd)),
-        };
-        state = f(state, weights, values);
+    let (columns, len) = (Columns::new(inputs, weights.len()), weights.len());
+    let weights = Columns::new([weights], len);
+    for part in 0..columns.parts {
+        let vectors = if part == 0 { len / LANES } else { 1 };
+        let (inputs, [weights]) = (columns.part(part, vectors), weights.part(part, vectors));
+        for (index, weights) in weights.iter().enumerate() {
+            state = f(state, f64x8::load_array_ref(simd, weights), load(simd, inputs, index));
+        }
     }
     state
 }
 
-/// Columns of one length, split into whole vectors and a remainder.
-struct Columns<'a, const N: usize>([(&'a [[f64; LANES]], &'a [f64]); N]);
+type Vector = [f64; LANES];
+
+/// Columns of one length in one or two parts: their whole vectors, and any padded last one.
+struct Columns<'a, const N: usize> {
+    whole: [&'a [Vector]; N],
+    last: [Vector; N],
+    parts: usize,
+}
 
 // Plain loops: `array::map` is not reliably inlined.
 impl<'a, const N: usize> Columns<'a, N> {
     #[inline(always)]
     fn new(inputs: [&'a [f64]; N], len: usize) -> Self {
-        let mut parts = [(&[][..], &[][..]); N];
-        for (part, input) in parts.iter_mut().zip(inputs) {
-            *part = input[..len].as_chunks();
+        let (mut whole, mut last) = ([&[][..]; N], [[0.0; LANES]; N]);
+        for column in 0..N {
+            let rest;
+            (whole[column], rest) = inputs[column][..len].as_chunks();
+            if !rest.is_empty() {
+                last[column] = padded(rest);
+            }
         }
-        Self(parts)
+        Self { whole, last, parts: if len.is_multiple_of(LANES) { 1 } else { 2 } }
     }
 
+    /// Stating the number of `vectors` spares the loop its bounds checks.
     #[inline(always)]
-    fn whole<S: Simd>(&self, simd: S, index: usize) -> [f64x8<S>; N] {
-        let mut vectors = [f64x8::splat(simd, 0.0); N];
-        for (vector, (whole, _)) in vectors.iter_mut().zip(&self.0) {
-            *vector = f64x8::load_array_ref(simd, &whole[index]);
+    fn part(&self, part: usize, vectors: usize) -> [&[Vector]; N] {
+        let mut columns = self.whole;
+        for (column, last) in columns.iter_mut().zip(&self.last) {
+            *column = &(if part == 0 { *column } else { std::slice::from_ref(last) })[..vectors];
         }
-        vectors
-    }
-
-    #[inline(always)]
-    fn rest<S: Simd>(&self, simd: S) -> [f64x8<S>; N] {
-        let mut vectors = [f64x8::splat(simd, 0.0); N];
-        for (vector, (_, rest)) in vectors.iter_mut().zip(&self.0) {
-            *vector = padded(simd, rest);
-        }
-        vectors
+        columns
     }
 }
 
 #[inline(always)]
-fn padded<S: Simd>(simd: S, values: &[f64]) -> f64x8<S> {
-    // Lane by lane: a copy of unknown length is a call, and stalls the load that follows it.
-    f64x8::from_fn(
-        simd,
-        #[inline(always)]
-        |lane| values.get(lane).copied().unwrap_or(f64::NAN),
-    )
+fn load<S: Simd, const N: usize>(simd: S, columns: [&[Vector]; N], index: usize) -> [f64x8<S>; N] {
+    let mut vectors = [f64x8::splat(simd, 0.0); N];
+    for column in 0..N {
+        vectors[column] = f64x8::load_array_ref(simd, &columns[column][index]);
+    }
+    vectors
 }
 
-#[inline(always)]
-fn store_leading<S: Simd>(vector: f64x8<S>, out: &mut [f64]) {
-    for (lane, value) in vector.to_array().into_iter().enumerate() {
-        if let Some(out) = out.get_mut(lane) {
-            *out = value;
-        }
-    }
+#[inline(never)]
+fn padded(values: &[f64]) -> Vector {
+    std::array::from_fn(|lane| values.get(lane).copied().unwrap_or(f64::NAN))
+}
+
+#[inline(never)]
+fn store_leading(vector: &Vector, out: &mut [f64]) {
+    out.iter_mut().zip(vector).for_each(|(out, &value)| *out = value);
 }

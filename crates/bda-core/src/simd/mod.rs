@@ -27,7 +27,7 @@ pub use buffer::Buffer;
 pub use fearless_simd::{self, Simd, f64x8, prelude};
 pub use level::{dispatch, for_each_level, level};
 pub(crate) use loops::fold_weighted;
-pub use loops::{LANES, fold, observed, pass, update};
+pub use loops::{LANES, fold, observed, pass, update, zero_unless};
 pub use math::{exp, exp_nonpositive, ln, ln_1p};
 pub use products::add_cross_products;
 pub(crate) use products::add_lower_squares;

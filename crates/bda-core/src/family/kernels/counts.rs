@@ -9,7 +9,6 @@ use super::lookup::{gather, indices};
 use super::{derived, splat, times};
 use crate::simd::{self, Scratch, Simd, f64x8, prelude::*};
 use crate::special::{LN_SQRT_TAU, ln_factorial, ln_poisson};
-use crate::{Result, Rows};
 
 /// The smallest count that takes the careful form. Below it the plain one keeps 1e-12.
 pub(crate) const LARGE: f64 = TABLE as f64;
@@ -25,11 +24,6 @@ static TABLES: LazyLock<Tables> = LazyLock::new(|| Tables {
     ln_factorial: std::array::from_fn(|x| ln_factorial(x as f64)),
     remainder: std::array::from_fn(|x| -ln_poisson(x as f64, x as f64)),
 });
-
-/// Requires a column of counts.
-pub(crate) fn require_counts(rows: Rows, column: usize) -> Result<()> {
-    rows.require(column, "a whole number, 0 or more", |x| (x >= 0.0) & (x - x.floor() == 0.0))
-}
 
 /// ln x! − (x ln x − x) for any real x above 200, by Stirling's series.
 #[inline(always)]

@@ -50,24 +50,36 @@ pub(crate) fn tally(table: &mut [f64], x: &[f64], weights: &[f64]) {
 /// The tables that [`Lines`] works on at once.
 pub(crate) const SIDE_BY_SIDE: usize = 4;
 
+type Quad<T> = [T; SIDE_BY_SIDE];
+/// A line for any byte, so that there are no bounds to check.
+type Table = [Quad<f64>; 256];
+
 /// A column of indices into several short tables. The tables are laid side by side, so that a row
 /// costs one vector's load or addition for all of them.
 pub(crate) struct Lines {
     /// A missing value has the spare last line.
-    indices: Vec<u32>,
-    lines: Scratch,
+    indices: Vec<u8>,
+    table: Scratch,
+    spare: usize,
 }
 
 impl Lines {
-    /// For tables of `len` entries, unless there are too few rows to repay laying them out.
+    /// For tables of `len` entries, unless they are too long to repay laying them out.
     pub(crate) fn new(x: &[f64], len: usize) -> Option<Self> {
-        (2 * len <= x.len()).then(|| {
+        (len <= u8::MAX.into() && 2 * len <= x.len()).then(|| {
             let (mut indices, spare) = (vec![0; x.len()], len as f64);
             dispatch!(_ => for (out, &x) in indices.iter_mut().zip(x) {
-                *out = index(if x < spare { x } else { spare }) as u32;
+                *out = index(if x < spare { x } else { spare }) as u8;
             });
-            Self { indices, lines: Scratch::new(SIDE_BY_SIDE * (len + 1)) }
+            Self { indices, table: Scratch::new(size_of::<Table>() / size_of::<f64>()), spare: len }
         })
+    }
+
+    /// The cleared table, and the indices in whole quads and a remainder.
+    fn parts(&mut self) -> (&mut Table, (&[Quad<u8>], &[u8])) {
+        let table: &mut Table = self.table.as_chunks_mut().0.try_into().expect("it has that size");
+        table[..=self.spare].fill([0.0; SIDE_BY_SIDE]);
+        (table, self.indices.as_chunks())
     }
 
     /// [`write_entries`] for each of `tables`, to a column of `out` each.
@@ -76,75 +88,64 @@ impl Lines {
         tables: impl Iterator<Item = &'a [f64]>,
         out: &mut [f64],
     ) {
-        self.lines.fill(0.0);
-        let (lines, len) = (self.lines.as_chunks_mut::<SIDE_BY_SIDE>().0, self.indices.len());
+        let (len, (lines, (whole, rest))) = (self.indices.len(), self.parts());
         for (place, table) in tables.enumerate() {
             lines.iter_mut().zip(table).for_each(|(line, &entry)| line[place] = entry);
         }
-        let (lines, (whole, rest)) = (&*lines, self.indices.as_chunks::<SIDE_BY_SIDE>());
-        let mut columns = out.chunks_exact_mut(len).map(|column| column.as_chunks_mut().0);
-        let columns: [_; SIDE_BY_SIDE] =
-            std::array::from_fn(|_| columns.next().unwrap_or_default());
+        let mut unwanted = Scratch::new(SIDE_BY_SIDE * len - out.len());
+        let mut columns = out.chunks_exact_mut(len).chain(unwanted.chunks_exact_mut(len));
+        let columns = std::array::from_fn(|_| columns.next().unwrap_or_default().as_chunks_mut().0);
         dispatch!(s => read_lines(s, lines, whole, columns));
         for (place, column) in out.chunks_exact_mut(len).enumerate() {
             let last_rows = column[len - rest.len()..].iter_mut().zip(rest);
-            last_rows.for_each(|(out, &at)| *out = lines[at as usize][place]);
+            last_rows.for_each(|(out, &at)| *out = lines[usize::from(at)][place]);
         }
     }
 
     /// [`tally`] for each of `tables`, with a column of `weights` each.
     pub(crate) fn tally<'a>(&mut self, tables: impl Iterator<Item = &'a mut [f64]>, weights: Rows) {
-        self.lines.fill(0.0);
-        let lines = self.lines.as_chunks_mut::<SIDE_BY_SIDE>().0;
-        let (whole, rest) = self.indices.as_chunks::<SIDE_BY_SIDE>();
+        let (lines, (whole, rest)) = self.parts();
         let column = |place| weights.column(place % weights.width()).as_chunks().0;
         dispatch!(s => add_to_lines(s, lines, whole, std::array::from_fn(column)));
         for (place, table) in tables.enumerate() {
             let last_rows = weights.column(place)[weights.len() - rest.len()..].iter().zip(rest);
-            last_rows.for_each(|(weight, &at)| lines[at as usize][place] += weight);
+            last_rows.for_each(|(weight, &at)| lines[usize::from(at)][place] += weight);
             table.iter_mut().zip(&*lines).for_each(|(entry, line)| *entry += line[place]);
         }
     }
 }
 
-type Quad<T> = [T; SIDE_BY_SIDE];
-
-/// An empty one of `columns` is left out.
 #[inline(always)]
 fn read_lines<S: Simd>(
     simd: S,
-    lines: &[Quad<f64>],
-    indices: &[Quad<u32>],
-    mut columns: Quad<&mut [Quad<f64>]>,
+    lines: &Table,
+    indices: &[Quad<u8>],
+    [a, b, c, d]: Quad<&mut [Quad<f64>]>,
 ) {
-    for (step, indices) in indices.iter().enumerate() {
+    for ((((indices, a), b), c), d) in indices.iter().zip(a).zip(b).zip(c).zip(d) {
         let mut rows = [f64x4::splat(simd, 0.0); SIDE_BY_SIDE];
         for (row, &at) in rows.iter_mut().zip(indices) {
-            *row = f64x4::load_array_ref(simd, &lines[at as usize]);
+            *row = f64x4::load_array_ref(simd, &lines[usize::from(at)]);
         }
-        for (column, entries) in columns.iter_mut().zip(transposed(rows)) {
-            if let Some(out) = column.get_mut(step) {
-                entries.store_array(out);
-            }
-        }
+        let entries = transposed(rows);
+        [*a, *b, *c, *d] =
+            [entries[0].into(), entries[1].into(), entries[2].into(), entries[3].into()];
     }
 }
 
 #[inline(always)]
 fn add_to_lines<S: Simd>(
     simd: S,
-    lines: &mut [Quad<f64>],
-    indices: &[Quad<u32>],
-    columns: Quad<&[Quad<f64>]>,
+    lines: &mut Table,
+    indices: &[Quad<u8>],
+    [a, b, c, d]: Quad<&[Quad<f64>]>,
 ) {
-    for (step, indices) in indices.iter().enumerate() {
-        let mut weights = [f64x4::splat(simd, 0.0); SIDE_BY_SIDE];
-        for (weights, column) in weights.iter_mut().zip(columns) {
-            *weights = f64x4::load_array_ref(simd, &column[step]);
-        }
-        for (&at, row) in indices.iter().zip(transposed(weights)) {
-            let line = &mut lines[at as usize];
-            (f64x4::load_array_ref(simd, line) + row).store_array(line);
+    for ((((&indices, a), b), c), d) in indices.iter().zip(a).zip(b).zip(c).zip(d) {
+        let load = f64x4::load_array_ref;
+        let rows = transposed([load(simd, a), load(simd, b), load(simd, c), load(simd, d)]);
+        for row in 0..SIDE_BY_SIDE {
+            let line = &mut lines[usize::from(indices[row])];
+            (f64x4::load_array_ref(simd, line) + rows[row]).store_array(line);
         }
     }
 }

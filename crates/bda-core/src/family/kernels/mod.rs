@@ -1,5 +1,6 @@
 //! The vector loops that several families share.
 
+pub(super) mod checks;
 pub(super) mod counts;
 pub(super) mod lookup;
 pub(super) mod parabola;

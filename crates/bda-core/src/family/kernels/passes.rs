@@ -1,7 +1,7 @@
 //! Passes over whole columns, of which the simpler kernels are made.
 
 use crate::simd::{self, Scratch, Simd, f64x8, prelude::*};
-use crate::{Result, Rows, dispatch};
+use crate::{Rows, dispatch};
 
 /// A new column, as a vector expression of others: `derived!([x, y] => |[x, y]| x * y)`.
 macro_rules! derived {
@@ -47,7 +47,7 @@ pub(crate) fn splat<S: Simd>(like: f64x8<S>, value: f64) -> f64x8<S> {
 /// `count` × `value`, where none of anything is 0, even of −∞.
 #[inline(always)]
 pub(crate) fn times<S: Simd>(count: f64x8<S>, value: f64x8<S>) -> f64x8<S> {
-    count.simd_gt(0.0).select(count * value, splat(count, 0.0))
+    simd::zero_unless(count.simd_gt(0.0), count * value)
 }
 
 /// A log-density whose terms may have overflowed into ∞ − ∞, which only a far outlier can cause.
@@ -68,9 +68,9 @@ pub(crate) fn weighted_sums<const N: usize>(
             #[inline(always)] |(weight, mut sums), w, values| {
                 let counted = w.simd_gt(0.0) & values[0].simd_eq(values[0]);
                 for (sum, value) in sums.iter_mut().zip(values) {
-                    *sum += counted.select(w * value, zero);
+                    *sum += simd::zero_unless(counted, w * value);
                 }
-                (weight + counted.select(w, zero), sums)
+                (weight + simd::zero_unless(counted, w), sums)
             });
         let mut totals = [0.0; N];
         for (total, sum) in totals.iter_mut().zip(sums) {
@@ -85,17 +85,9 @@ pub(crate) fn logarithms(values: &[f64]) -> Scratch {
     derived!([values] => |[x]| simd::ln(x))
 }
 
-pub(crate) fn require_non_negative(rows: Rows, column: usize) -> Result<()> {
-    rows.require(column, "finite, and 0 or more", |x| (0.0..f64::INFINITY).contains(&x))
-}
-
-pub(crate) fn require_positive(rows: Rows, column: usize) -> Result<()> {
-    rows.require(column, "positive and finite", |x| (x > 0.0) & (x < f64::INFINITY))
-}
-
 /// Whether any of `values` is missing.
 pub(crate) fn any_missing(values: &[f64]) -> bool {
-    dispatch!(_ => values.iter().fold(0, |any, x| any | -i64::from(x.is_nan()))) != 0
+    dispatch!(_ => values.iter().filter(|x| x.is_nan()).count()) > 0
 }
 
 /// The largest value that is not missing, or −∞.

@@ -8,14 +8,10 @@ use crate::simd::{LANES, Scratch, Simd, f64x8, prelude::*};
 
 /// The vectors in one column of a tile. Two such columns of sums nearly fill the registers.
 pub(crate) const VECTORS: usize = 3;
-pub(crate) const TILE: usize = VECTORS * LANES;
+const TILE: usize = VECTORS * LANES;
 
 /// One column of one tile.
 pub(crate) type Strip = [[f64; LANES]; VECTORS];
-
-pub(crate) fn strips_mut(values: &mut [f64]) -> &mut [Strip] {
-    values.as_chunks_mut().0.as_chunks_mut().0
-}
 
 /// Fills each state's column of `out` with `kernel(state, tile, whether the tile has gaps)`, and
 /// tells whether any tile had.
@@ -27,7 +23,7 @@ pub(crate) fn write_by_tiles<S: Simd>(
     mut kernel: impl FnMut(usize, &[Strip], bool) -> [f64x8<S>; VECTORS],
 ) -> bool {
     let (mut tile, mut any_gaps) = (Scratch::new(rows.width() * TILE), false);
-    let tile = strips_mut(&mut tile);
+    let tile: &mut [Strip] = tile.as_chunks_mut().0.as_chunks_mut().0;
     for start in (0..rows.len()).step_by(TILE) {
         let has_gaps = load(simd, rows.slice(start..rows.len()), tile);
         for (state, out) in out.chunks_exact_mut(rows.len()).enumerate() {

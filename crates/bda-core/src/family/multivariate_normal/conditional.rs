@@ -6,7 +6,6 @@
 //! covariance is factored again, and rows with the same gaps share one QR decomposition.
 
 use super::gaps::Gaps;
-use super::whiten::packed_factor;
 use crate::distribution::MultivariateNormal;
 use crate::simd::{self, LANES, Simd, f64x8, prelude::*};
 use crate::special::LN_SQRT_TAU;
@@ -24,7 +23,7 @@ pub(super) fn equivalent_squares(
 ) -> Vec<Lanes> {
     let mut squares = Vec::with_capacity(gaps.partial().len());
     dispatch!(s => {
-        let mut solver = Solver::new(s, states, gaps);
+        let mut solver = Solver::new(s, states);
         for (missing, alike) in gaps.patterns() {
             solver.decompose(missing);
             let change = solver.ln_peak_change();
@@ -54,7 +53,7 @@ pub(super) fn expectations(
     let width = rows.width();
     let (mut means, mut covariance) = (Vec::new(), vec![[0.0; LANES]; width * width]);
     dispatch!(s => {
-        let mut solver = Solver::new(s, states, gaps);
+        let mut solver = Solver::new(s, states);
         for (missing, alike) in gaps.patterns() {
             solver.decompose(missing);
             let mut weight = [0.0; LANES];
@@ -75,10 +74,8 @@ pub(super) fn expectations(
 struct Solver<S: Simd> {
     zero: f64x8<S>,
     mean: Vec<f64x8<S>>,
-    /// L, as [`packed_factor`] lays it out.
-    factor: Vec<f64x8<S>>,
-    /// W by column. Only the columns with gaps are worked out.
-    inverse: Vec<f64x8<S>>,
+    /// The lower triangle of W, row by row.
+    whitening: Vec<f64x8<S>>,
     /// The columns of Q, end to end. W is triangular and its columns are taken last first, so each
     /// of these is 0 above its own missing column, and that part is left out.
     basis: Vec<f64x8<S>>,
@@ -91,32 +88,31 @@ struct Solver<S: Simd> {
 
 impl<S: Simd> Solver<S> {
     #[inline(always)]
-    fn new(simd: S, states: &[MultivariateNormal], gaps: &Gaps) -> Self {
+    fn new(simd: S, states: &[MultivariateNormal]) -> Self {
         let (width, zero) = (states[0].dimension(), f64x8::splat(simd, 0.0));
-        let (mut mean, mut factor) = (vec![zero; width], vec![zero; width * (width + 1) / 2]);
+        let (mut mean, mut whitening) = (vec![zero; width], vec![zero; width * (width + 1) / 2]);
         // Spare lanes repeat the states, so that they too hold ordinary numbers.
         for (lane, state) in states.iter().cycle().take(LANES).enumerate() {
             mean.iter_mut().zip(state.mean().as_slice()).for_each(|(all, &own)| all[lane] = own);
-            factor.iter_mut().zip(&*packed_factor(state)).for_each(|(all, &own)| all[lane] = own);
-        }
-        let mut inverse = vec![zero; width * width];
-        for &column in gaps.holed() {
-            let unit = &mut inverse[column * width..][..width];
-            unit[column] += 1.0;
-            substitute(&factor, unit, column);
+            for row in 0..width {
+                let entries =
+                    whitening[row * (row + 1) / 2..].iter_mut().zip(&state.whitening(row)[..=row]);
+                entries.for_each(|(all, &own)| all[lane] = own);
+            }
         }
         let (vector, along) = (vec![zero; width], vec![zero; width]);
-        Self { zero, mean, factor, inverse, basis: Vec::new(), triangle: Vec::new(), vector, along }
+        Self { zero, mean, whitening, basis: Vec::new(), triangle: Vec::new(), vector, along }
     }
 
     /// Finds Q and R for the `missing` columns of W, by modified Gram-Schmidt.
     #[inline(always)]
     fn decompose(&mut self, missing: &[usize]) {
-        let width = self.mean.len();
         self.basis.clear();
         self.triangle.clear();
         for (k, &column) in missing.iter().enumerate() {
-            self.vector[column..].copy_from_slice(&self.inverse[column * width..][column..width]);
+            for (row, entry) in self.vector.iter_mut().enumerate().skip(column) {
+                *entry = self.whitening[row * (row + 1) / 2 + column];
+            }
             let reciprocal = self.take_out_basis(&missing[..k], column).sqrt().recip();
             self.triangle.extend_from_slice(&self.along[..k]);
             self.triangle.push(reciprocal);
@@ -134,13 +130,13 @@ impl<S: Simd> Solver<S> {
         for (&column, along) in missing.iter().zip(&mut self.along) {
             let vector = &mut self.vector[column..];
             let (direction, later) = basis.split_at(vector.len());
-            (*along, basis) = (add_dot(self.zero, direction, vector), later);
+            (*along, basis) = (dot(self.zero.simd, direction, vector), later);
             let less = -*along;
             for (entry, step) in vector.iter_mut().zip(direction) {
                 *entry = step.mul_add(less, *entry);
             }
         }
-        add_dot(self.zero, &self.vector[first..], &self.vector[first..])
+        dot(self.zero.simd, &self.vector[first..], &self.vector[first..])
     }
 
     /// What leaving out the missing columns adds to the log of the density's peak.
@@ -161,7 +157,11 @@ impl<S: Simd> Solver<S> {
             let x = f64x8::splat(mean.simd, rows.column(column)[row]);
             *entry = simd::observed(x, x - mean);
         }
-        substitute(&self.factor, &mut self.vector, 0);
+        // Last first, since an entry needs only those up to itself.
+        for i in (0..self.vector.len()).rev() {
+            let row = &self.whitening[i * (i + 1) / 2..][..i + 1];
+            self.vector[i] = dot(self.zero.simd, row, &self.vector[..i + 1]);
+        }
         self.take_out_basis(missing, 0)
     }
 
@@ -199,20 +199,11 @@ impl<S: Simd> Solver<S> {
     }
 }
 
-/// Multiplies `vector`, which is 0 before its entry `first`, by L⁻¹.
+/// a · b, in two chains of dependent steps.
 #[inline(always)]
-fn substitute<S: Simd>(factor: &[f64x8<S>], vector: &mut [f64x8<S>], first: usize) {
-    for i in first..vector.len() {
-        let row = &factor[i * (i + 1) / 2..][..=i];
-        vector[i] = add_dot(vector[i], &row[first..i], &vector[first..i]) * row[i];
-    }
-}
-
-/// `start` + a · b, in two chains of dependent steps.
-#[inline(always)]
-fn add_dot<S: Simd>(start: f64x8<S>, a: &[f64x8<S>], b: &[f64x8<S>]) -> f64x8<S> {
+fn dot<S: Simd>(simd: S, a: &[f64x8<S>], b: &[f64x8<S>]) -> f64x8<S> {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<2>(), b.as_chunks::<2>());
-    let (mut even, mut odd) = (start, f64x8::splat(start.simd, 0.0));
+    let (mut even, mut odd) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
     for (a, b) in a.iter().zip(b) {
         (even, odd) = (a[0].mul_add(b[0], even), a[1].mul_add(b[1], odd));
     }

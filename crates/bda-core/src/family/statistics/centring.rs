@@ -1,6 +1,5 @@
 //! What the statistics that are centred on a mean have in common.
 
-use crate::family::kernels::splat;
 use crate::simd::{self, prelude::*};
 use crate::{Error, Result, require};
 
@@ -23,6 +22,6 @@ pub(super) fn write_scaled(values: &[f64], centre: f64, roots: &[f64], out: &mut
     let (out, padding) = out.split_at_mut(roots.len());
     padding.fill(0.0);
     simd::pass!(out, [values, roots] => |_, [x, root]| {
-        root.simd_gt(0.0).select((x - centre) * root, splat(x, 0.0))
+        simd::zero_unless(root.simd_gt(0.0), (x - centre) * root)
     });
 }

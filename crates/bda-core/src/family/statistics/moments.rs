@@ -133,7 +133,7 @@ fn sums_about(centre: f64, values: &[f64], weights: &[f64]) -> [f64; 3] {
         totals(simd::fold(s, [zero; 3], [values, weights], #[inline(always)] |sums, [x, w]| {
             // Missing values fail this test, and so does a distance that overflows.
             let counted = (x - centre).abs().simd_lt(f64::INFINITY);
-            with_row(sums, counted.select(w, zero), counted.select(x - centre, zero))
+            with_row(sums, simd::zero_unless(counted, w), simd::zero_unless(counted, x - centre))
         }))
     })
 }
