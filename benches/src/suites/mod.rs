@@ -7,8 +7,10 @@ mod commands;
 mod conjugate;
 mod default_fit;
 mod densities;
+mod distributions;
 mod families;
 mod hmm;
+mod inference;
 mod markov;
 mod scaling;
 mod special;
@@ -19,11 +21,13 @@ mod vector_math;
 #[rustfmt::skip]
 pub const ALL: &[Suite] = &[
     ("densities", densities::run),
+    ("distributions", distributions::run),
     ("families", families::run),
     ("default-fit", default_fit::run),
     ("markov", markov::run),
     ("state-space", state_space::run),
     ("conjugate", conjugate::run),
+    ("inference", inference::run),
     ("change-points", change_points::run),
     ("hmm", hmm::run),
     ("scaling", scaling::run),

@@ -3,10 +3,10 @@
 use bda_core::distribution::{Beta, Gamma, Mixture, Normal, Poisson};
 use bda_core::{Summary, Univariate, log_space};
 
+use super::distributions::time_tail;
 use crate::harness::{Bench, Inputs};
 
 const SUMMED: usize = 1_000_000;
-const POINTS: usize = 2000;
 
 pub(super) fn run(bench: &mut Bench) {
     bench.cell("log-sum-exp", |cell| {
@@ -44,16 +44,9 @@ fn tails<D: Univariate>(
     new: fn(f64, f64) -> bda_core::Result<D>,
 ) {
     let [first, second] = parameters;
-    for (function, of) in [("cdf", D::cdf as fn(&D, f64) -> f64), ("quantile", D::quantile)] {
+    for function in ["cdf", "quantile"] {
         bench.cell(&format!("{family}({first},{second})-{function}"), |cell| {
-            let distribution = new(first, second)?;
-            // A stride that is prime to the count shuffles them, so that no branch is predictable.
-            let probabilities =
-                (0..POINTS).map(|index| ((index * 773 % POINTS) as f64 + 0.5) / POINTS as f64);
-            let argument = |p| if function == "cdf" { distribution.quantile(p) } else { p };
-            let x: Vec<f64> = probabilities.map(argument).collect();
-            cell.rows(POINTS).target(1.0).tolerance(1e-11);
-            cell.bda(|| Ok(x.iter().map(|x| of(&distribution, *x)).collect()), |out| out)?;
+            let x = time_tail(cell.target(1.0).tolerance(1e-11), &new(first, second)?, function)?;
             let inputs = Inputs::new().column("parameters", &parameters).column("x", &x);
             cell.python("scipy", &format!("{family}_{function}"), &inputs)
         });

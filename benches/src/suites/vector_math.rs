@@ -1,18 +1,14 @@
 //! The vectorised `exp` and `ln` under every density.
 
-use bda_core::{dispatch, simd};
+use bda_core::simd;
 
 use crate::harness::{Bench, Inputs};
 
 const ROWS: usize = 10_000;
 
 pub(super) fn run(bench: &mut Bench) {
-    let exp: fn(&[f64], &mut [f64]) = |x, out| {
-        dispatch!(s => simd::update(s, out, [x], #[inline(always)] |_, [x]| simd::exp(x)));
-    };
-    let ln: fn(&[f64], &mut [f64]) = |x, out| {
-        dispatch!(s => simd::update(s, out, [x], #[inline(always)] |_, [x]| simd::ln(x)));
-    };
+    let exp: fn(&[f64], &mut [f64]) = |x, out| simd::pass!(out, [x] => |_, [x]| simd::exp(x));
+    let ln: fn(&[f64], &mut [f64]) = |x, out| simd::pass!(out, [x] => |_, [x]| simd::ln(x));
     for (name, function) in [("exp", exp), ("ln", ln)] {
         bench.cell(name, |cell| {
             let x: Vec<f64> = (1..=ROWS).map(|row| row as f64 / 100.0).collect();

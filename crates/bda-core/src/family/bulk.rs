@@ -1,7 +1,6 @@
 //! Log-densities and fits over any number of rows, on every core.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 
@@ -11,14 +10,12 @@ use crate::simd::Scratch;
 use crate::{Error, Result, Rows};
 
 /// A kernel takes this many rows at a time, so that its working columns stay in cache.
-const BLOCK: usize = 512;
-/// A thread takes this many rows at a time. Fewer do not repay waking it.
-const SHARE: usize = 32 * BLOCK;
-/// Rows that are checked and then summed while they are in the first-level cache.
-const SUMMED_BLOCK: usize = 4 * BLOCK;
+const BLOCK: usize = 1024;
+/// A thread scores at least this many rows. Fewer do not repay waking it.
+const SHARE: usize = 16 * BLOCK;
 /// Rows that one thread sums at a time. A sum costs less a row than a density does.
-const TASK: usize = 32 * SUMMED_BLOCK;
-static UNIT_WEIGHTS: [f64; SUMMED_BLOCK] = [1.0; SUMMED_BLOCK];
+const TASK: usize = 64 * BLOCK;
+static UNIT_WEIGHTS: [f64; BLOCK] = [1.0; BLOCK];
 /// A fit ends when no parameter moves by this share of its natural step, or after `MOST_STEPS`.
 const TOLERANCE: f64 = 1e-10;
 const MOST_STEPS: usize = 1000;
@@ -42,35 +39,33 @@ pub fn ln_densities<'a>(
     all_ln_densities(density, rows.into())
 }
 
-#[repr(align(64))]
-struct Aligned([f64; BLOCK]);
-
 fn all_ln_densities(density: &(dyn LogDensity + Sync), rows: Rows) -> Result<Vec<f64>> {
     require_width(density, rows)?;
-    // Each block is checked while it is in cache. The first fault is looked for only if there is one.
-    let faulty = AtomicBool::new(false);
-    let of_block = |out: &mut Aligned, index: usize| {
-        let block = rows.slice(index * BLOCK..rows.len().min((index + 1) * BLOCK));
-        match density.check(block) {
-            Ok(()) => density.write_ln_densities(block, &mut out.0[..block.len()]),
-            Err(_) => faulty.store(true, Ordering::Relaxed),
-        }
-        out.0
-    };
-    // Collecting whole blocks is the safe way to fill memory that nothing has cleared first.
-    let (blocks, spare) = (0..rows.len().div_ceil(BLOCK), || Aligned([0.0; BLOCK]));
-    let blocks: Vec<_> = if rows.len() <= SHARE {
-        let mut out = spare();
-        blocks.map(|index| of_block(&mut out, index)).collect()
-    } else {
-        blocks.into_par_iter().with_min_len(SHARE / BLOCK).map_init(spare, of_block).collect()
-    };
-    if faulty.into_inner() {
-        density.check(rows)?;
+    let write =
+        |(index, out): (usize, &mut [f64])| write_checked(density, rows, index * BLOCK, out);
+    if rows.len() <= SHARE {
+        let mut out = vec![0.0; rows.len()];
+        return out.chunks_mut(BLOCK).enumerate().try_for_each(write).map(|()| out);
     }
-    let mut out = blocks.into_flattened();
+    // Clearing the memory on one thread would take as long as a cheap density does on two.
+    let lines = rayon::iter::repeat_n([0.0; 16], rows.len().div_ceil(16)).with_min_len(SHARE / 16);
+    let mut out = lines.collect::<Vec<_>>().into_flattened();
     out.truncate(rows.len());
-    Ok(out)
+    let blocks = out.par_chunks_mut(BLOCK).enumerate().with_min_len(SHARE / BLOCK);
+    blocks.find_map_first(|block| write(block).err()).map_or(Ok(out), Err)
+}
+
+/// Checks the rows from `first` on that `out` has room for, and scores them while they are in cache.
+fn write_checked(
+    density: &dyn LogDensity,
+    rows: Rows,
+    first: usize,
+    out: &mut [f64],
+) -> Result<()> {
+    let block = rows.slice(first..first + out.len());
+    density.check(block).map_err(|error| error.offset(first, 0))?;
+    density.write_ln_densities(block, out);
+    Ok(())
 }
 
 /// The sum of [`ln_densities`], which takes no memory for them.
@@ -87,12 +82,10 @@ pub fn ln_likelihood<'a>(
 fn sum_of_ln_densities(density: &(dyn LogDensity + Sync), rows: Rows) -> Result<f64> {
     require_width(density, rows)?;
     let of_block = |range: Range<usize>| {
-        let (block, mut terms) = (rows.slice(range.clone()), Scratch::new(range.len()));
-        density.check(block).map_err(|error| error.offset(range.start, 0))?;
-        density.write_ln_densities(block, &mut terms);
-        Ok(sum(&terms))
+        let mut terms = Scratch::new(range.len());
+        write_checked(density, rows, range.start, &mut terms).map(|()| sum(&terms))
     };
-    let task = |task| pieces(task, SUMMED_BLOCK).map(of_block).sum::<Result<f64>>();
+    let task = |task| pieces(task, BLOCK).map(of_block).sum::<Result<f64>>();
     in_tasks(rows.len(), task).into_iter().sum()
 }
 
@@ -152,7 +145,7 @@ pub fn summarize<F: Family>(
     weights.map_or(Ok(()), |weights| require_weights(weights, rows.len()))?;
     let parts = in_tasks(rows.len(), |task| {
         let mut part = member.empty_statistic();
-        for range in pieces(task, SUMMED_BLOCK) {
+        for range in pieces(task, BLOCK) {
             let block = rows.slice(range.clone());
             check(block).map_err(|error| error.offset(range.start, 0))?;
             let weights = weights.map_or(&UNIT_WEIGHTS[..range.len()], |all| &all[range]);

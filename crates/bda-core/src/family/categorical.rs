@@ -19,7 +19,7 @@ impl LogDensity for Categorical {
     }
 
     fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
-        let Some(mut lines) = lines_for(states, rows) else {
+        let Some(mut lines) = (states.len() > 1).then(|| lines_for(states, rows)).flatten() else {
             return with_columns(states, rows, out).for_each(|(state, out)| {
                 write_entries(state.ln_probabilities(), rows.column(0), out)
             });
@@ -50,7 +50,10 @@ impl Family for Categorical {
         };
         for (first, group) in (0..).step_by(SIDE_BY_SIDE).zip(statistics.chunks_mut(SIDE_BY_SIDE)) {
             let weights = weights.columns(first..first + group.len());
-            lines.tally(group.iter_mut().map(|statistic| &mut statistic.counts[..]), weights);
+            match group {
+                [one] => lines.tally_one(&mut one.counts, weights.column(0)),
+                _ => lines.tally(group.iter_mut().map(|each| &mut each.counts[..]), weights),
+            }
         }
     }
 

@@ -102,6 +102,20 @@ impl Lines {
         }
     }
 
+    /// [`tally`] for one table. Rows take its places in turn, so that few wait on the last addition.
+    pub(crate) fn tally_one(&mut self, table: &mut [f64], weights: &[f64]) {
+        let (lines, (whole, rest)) = self.parts();
+        let mut add = |indices: &[u8], weights: &[f64]| {
+            for (place, (&at, weight)) in indices.iter().zip(weights).enumerate() {
+                lines[usize::from(at)][place] += weight;
+            }
+        };
+        let (weights, last_weights) = weights.as_chunks::<SIDE_BY_SIDE>();
+        whole.iter().zip(weights).for_each(|(indices, weights)| add(indices, weights));
+        add(rest, last_weights);
+        table.iter_mut().zip(&*lines).for_each(|(entry, line)| *entry += line.iter().sum::<f64>());
+    }
+
     /// [`tally`] for each of `tables`, with a column of `weights` each.
     pub(crate) fn tally<'a>(&mut self, tables: impl Iterator<Item = &'a mut [f64]>, weights: Rows) {
         let (lines, (whole, rest)) = self.parts();

@@ -1,9 +1,12 @@
 //! The log-densities of normal columns.
 
-use super::tiles::{Strip, VECTORS, write_by_tiles};
+use super::tiles::{Strip, write_by_tiles};
 use crate::simd::{self, Simd, f64x8, prelude::*};
 use crate::special::LN_SQRT_TAU;
 use crate::{Rows, dispatch};
+
+/// The rows of a tile, in vectors: enough sums to hide the latency of adding to them.
+const VECTORS: usize = 4;
 
 /// A normal log-density as `peak − ((x − mean) × slope)²`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -49,7 +52,7 @@ pub(crate) fn write_independent(states: &[&[Parabola]], rows: Rows, out: &mut [f
 fn sum_columns<S: Simd, const GAPS: bool>(
     start: f64x8<S>,
     parabolas: &[Parabola],
-    tile: &[Strip],
+    tile: &[Strip<VECTORS>],
 ) -> [f64x8<S>; VECTORS] {
     let mut sums = [start; VECTORS];
     for (parabola, strip) in parabolas.iter().zip(tile) {

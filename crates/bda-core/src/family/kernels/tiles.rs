@@ -6,25 +6,21 @@
 use crate::Rows;
 use crate::simd::{LANES, Scratch, Simd, f64x8, prelude::*};
 
-/// The vectors in one column of a tile. Two such columns of sums nearly fill the registers.
-pub(crate) const VECTORS: usize = 3;
-const TILE: usize = VECTORS * LANES;
-
-/// One column of one tile.
-pub(crate) type Strip = [[f64; LANES]; VECTORS];
+/// One column of a tile, which has so many `VECTORS` of rows.
+pub(crate) type Strip<const VECTORS: usize> = [[f64; LANES]; VECTORS];
 
 /// Fills each state's column of `out` with `kernel(state, tile, whether the tile has gaps)`, and
 /// tells whether any tile had.
 #[inline(always)]
-pub(crate) fn write_by_tiles<S: Simd>(
+pub(crate) fn write_by_tiles<S: Simd, const VECTORS: usize>(
     simd: S,
     rows: Rows,
     out: &mut [f64],
-    mut kernel: impl FnMut(usize, &[Strip], bool) -> [f64x8<S>; VECTORS],
+    mut kernel: impl FnMut(usize, &[Strip<VECTORS>], bool) -> [f64x8<S>; VECTORS],
 ) -> bool {
-    let (mut tile, mut any_gaps) = (Scratch::new(rows.width() * TILE), false);
-    let tile: &mut [Strip] = tile.as_chunks_mut().0.as_chunks_mut().0;
-    for start in (0..rows.len()).step_by(TILE) {
+    let (mut tile, mut any_gaps) = (Scratch::new(rows.width() * VECTORS * LANES), false);
+    let tile: &mut [Strip<VECTORS>] = tile.as_chunks_mut().0.as_chunks_mut().0;
+    for start in (0..rows.len()).step_by(VECTORS * LANES) {
         let has_gaps = load(simd, rows.slice(start..rows.len()), tile);
         for (state, out) in out.chunks_exact_mut(rows.len()).enumerate() {
             store(kernel(state, tile, has_gaps), &mut out[start..]);
@@ -36,14 +32,14 @@ pub(crate) fn write_by_tiles<S: Simd>(
 
 /// Fills `tile` with the leading `rows` and then zeros, and tells whether it has gaps.
 #[inline(always)]
-fn load<S: Simd>(simd: S, rows: Rows, tile: &mut [Strip]) -> bool {
+fn load<S: Simd, const VECTORS: usize>(simd: S, rows: Rows, tile: &mut [Strip<VECTORS>]) -> bool {
     let mut gaps = f64x8::splat(simd, 0.0).is_nan();
     for (column, strip) in tile.iter_mut().enumerate() {
         let values = rows.column(column);
         match values.as_chunks().0.first_chunk() {
             Some(whole) => *strip = *whole,
             None => {
-                *strip = Strip::default();
+                *strip = [[0.0; LANES]; VECTORS];
                 strip.as_flattened_mut()[..values.len()].copy_from_slice(values);
             }
         }
@@ -56,9 +52,11 @@ fn load<S: Simd>(simd: S, rows: Rows, tile: &mut [Strip]) -> bool {
 
 /// Writes as much of `results` as `out` has room for.
 #[inline(always)]
-fn store<S: Simd>(results: [f64x8<S>; VECTORS], out: &mut [f64]) {
-    let [first, second, third] = results;
-    let strip = [first.to_array(), second.to_array(), third.to_array()];
+fn store<S: Simd, const VECTORS: usize>(results: [f64x8<S>; VECTORS], out: &mut [f64]) {
+    let mut strip = [[0.0; LANES]; VECTORS];
+    for (result, vector) in results.iter().zip(&mut strip) {
+        result.store_array(vector);
+    }
     match out.as_chunks_mut().0.first_chunk_mut() {
         Some(whole) => *whole = strip,
         None => out.copy_from_slice(&strip.as_flattened()[..out.len()]),

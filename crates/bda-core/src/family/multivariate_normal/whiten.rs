@@ -2,9 +2,12 @@
 
 use crate::distribution::MultivariateNormal;
 use crate::family::kernels::or_impossible;
-use crate::family::kernels::tiles::{Strip, VECTORS, write_by_tiles};
+use crate::family::kernels::tiles::{Strip, write_by_tiles};
 use crate::simd::{Simd, f64x8, prelude::*};
 use crate::{Rows, dispatch};
+
+/// The rows of a tile, in vectors. With more, two entries of z would not fit in the registers.
+const VECTORS: usize = 2;
 
 /// Writes each state's log-densities, which are −∞ in rows with gaps, and tells if there are any.
 pub(super) fn write_complete(states: &[MultivariateNormal], rows: Rows, out: &mut [f64]) -> bool {
@@ -30,7 +33,7 @@ pub(super) fn write_complete(states: &[MultivariateNormal], rows: Rows, out: &mu
 fn add_squares<S: Simd, const ENTRIES: usize>(
     simd: S,
     state: &MultivariateNormal,
-    leading: &[Strip],
+    leading: &[Strip<VECTORS>],
     sums: &mut [f64x8<S>; VECTORS],
 ) {
     let mean = &state.mean().as_slice()[..leading.len()];
