@@ -28,6 +28,7 @@ pub enum Error {
 
 impl Error {
     /// Says that the parameter `name` is `value`, but must be `expected`.
+    #[doc(hidden)]
     pub fn parameter(name: &'static str, value: f64, expected: &'static str) -> Self {
         bda_core::Error::Parameter { name, value, expected }.into()
     }

@@ -68,7 +68,13 @@ impl PredictiveCheck {
             }
             Ok(pair)
         };
-        let seeds: Vec<u64> = (0..replicates).map(|_| rng.next_u64()).collect();
+        Self::from_seeds(&compare, (0..replicates).map(|_| rng.next_u64()).collect())
+    }
+
+    fn from_seeds(
+        compare: &(dyn Fn(u64) -> Result<(f64, f64)> + Sync),
+        seeds: Vec<u64>,
+    ) -> Result<Self> {
         Ok(Self { pairs: seeds.into_par_iter().map(compare).collect::<Result<_>>()? })
     }
 

@@ -4,7 +4,9 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 
 use bda_core::distribution::Numerical;
+use bda_core::family::ln_densities;
 use bda_core::{Family, Rows, Univariate};
+use nalgebra::{DMatrix, DVector};
 
 use super::Compound;
 use crate::{Error, Result};
@@ -103,7 +105,7 @@ impl Debug for DensityPrior {
 }
 
 /// The log-likelihood of `rows`, as a function of the one parameter of `family`. It is −∞ outside
-/// that parameter's domain.
+/// that parameter's domain. Each call is a pass over the distinct rows.
 ///
 /// # Errors
 /// If the family has several parameters, or cannot produce the rows.
@@ -117,13 +119,26 @@ pub fn ln_likelihood_function<'a, F: Family, R: Into<Rows<'a>>>(
         return Err(Error::Invalid(format!("the family has {size} parameters, but must have 1")));
     }
     crate::rows::check(&family, rows, false)?;
-    let values: Arc<[f64]> =
-        (0..rows.width()).flat_map(|column| rows.column(column)).copied().collect();
+    let (distinct, copies) = distinct_rows(rows);
     Ok(move |parameter| {
-        let (member, rows) =
-            (family.with_parameters(&[parameter]), Rows::from_columns(&values, family.width()));
-        member
-            .and_then(|member| bda_core::family::ln_likelihood(&member, rows))
-            .unwrap_or(f64::NEG_INFINITY)
+        let member = family.with_parameters(&[parameter]);
+        match member.and_then(|member| ln_densities(&member, &*distinct)) {
+            Ok(terms) => DVector::from_vec(terms).dot(&*copies),
+            Err(_) => f64::NEG_INFINITY,
+        }
     })
+}
+
+/// Each distinct row and its number of copies. Counts have few, however many rows there are.
+fn distinct_rows(rows: Rows) -> (Arc<DMatrix<f64>>, Arc<DVector<f64>>) {
+    let bits = |&row: &usize| rows.row(row).map(f64::to_bits);
+    let mut order = Vec::from_iter(0..rows.len());
+    order.sort_unstable_by(|a, b| bits(a).cmp(bits(b)));
+    let equals = order.chunk_by(|a, b| bits(a).eq(bits(b)));
+    let (firsts, copies): (Vec<_>, Vec<_>) =
+        equals.map(|equal| (equal[0], equal.len() as f64)).unzip();
+    let distinct = DMatrix::from_fn(firsts.len(), rows.width(), |row, column| {
+        rows.column(column)[firsts[row]]
+    });
+    (Arc::new(distinct), Arc::new(copies.into()))
 }

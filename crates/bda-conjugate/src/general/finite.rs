@@ -1,6 +1,6 @@
 //! Any prior over a finite set, where the evidence is a sum.
 
-use bda_core::distribution::{Categorical, Mixture, PointMass};
+use bda_core::distribution::{Categorical, Finite, Mixture};
 use bda_core::log_space::ln_sum_exp;
 use bda_core::require;
 use rand::{Rng, RngExt};
@@ -118,7 +118,9 @@ impl FinitePrior<f64> {
     ///
     /// # Errors
     /// If a value is not finite.
-    pub fn distribution(&self) -> Result<Mixture<PointMass>> {
-        self.predictive(|&value| PointMass::new(value))
+    pub fn distribution(&self) -> Result<Finite> {
+        Ok(Finite::new(Vec::from_iter(
+            self.iter().map(|(&value, probability)| (value, probability)),
+        ))?)
     }
 }

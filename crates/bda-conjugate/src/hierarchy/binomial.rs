@@ -88,6 +88,10 @@ impl Model for Proportions {
         )
     }
 
+    fn third_moment(&self, [mean, variance]: [f64; 2]) -> f64 {
+        2.0 * variance * (1.0 - 2.0 * mean) * (variance / (mean * (1.0 - mean) + variance))
+    }
+
     fn distribution(&self, [a, b]: Member) -> Result<Box<dyn Univariate>> {
         Ok(Box::new(Beta::new(a, b)?))
     }

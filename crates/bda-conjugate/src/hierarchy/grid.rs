@@ -8,6 +8,7 @@ use bda_core::Univariate;
 use bda_core::distribution::Mixture;
 use rayon::prelude::*;
 
+use super::merge::Merged;
 use super::model::{Bounds, Group, Member, Model};
 use super::peak::{DEPTH, Peak, walk};
 use super::tabulated::Tabulated;
@@ -22,7 +23,14 @@ const MOST_BLUR: f64 = 5.0;
 /// This far past `Bounds::pooled`, more pooling changes no likelihood.
 const FULLY_POOLED: f64 = 20.0;
 /// Nodes lighter than this are left out of a group's posterior.
-const LEAST_WEIGHT: f64 = 1e-9;
+const LEAST_WEIGHT: f64 = 1e-8;
+/// The steps between nodes, in sds. The rank's is shorter, as its density may end in a cliff.
+const LOCATION_STEP: f64 = 1.2;
+const RANK_STEP: f64 = 0.7;
+/// The error in a group's cdf that one slice may cause, to save its nodes.
+const SLICE_ERROR: f64 = 2e-6;
+/// Three members in place of a slice's nodes miss a cdf by about this times the location's variance.
+const ERROR_OF_THREE: f64 = 0.04;
 
 #[derive(Debug, Clone)]
 pub(super) struct Grid {
@@ -30,8 +38,6 @@ pub(super) struct Grid {
     slices: Vec<Slice>,
     /// The posterior of the *rank*, which is the pooling with its long upper tail drawn in.
     ranks: Tabulated,
-    /// The error in a group's cdf that one slice may cause, to save its nodes.
-    tolerance: f64,
 }
 
 /// The nodes at one pooling.
@@ -44,6 +50,27 @@ struct Slice {
     ln_density: f64,
     /// About how far off a group's cdf would be, were these nodes merged into one.
     merging_error: f64,
+}
+
+impl Slice {
+    /// A group's posterior at this pooling, which has that `weight`, in as few members as will do.
+    fn posterior(
+        &self,
+        model: &dyn Model,
+        weight: f64,
+        group: Option<Group>,
+    ) -> Vec<(f64, Member)> {
+        let updated =
+            |&member: &Member| group.map_or(member, |group| model.posterior(member, group));
+        let weights = self.locations.nodes().map(|(_, share)| weight * share);
+        let nodes: Vec<_> = weights.zip(self.populations.iter().map(updated)).collect();
+        let merged = Merged::new(model, &nodes);
+        if weight * self.merging_error <= SLICE_ERROR {
+            return vec![merged.as_one()];
+        }
+        let three_will_do = weight * ERROR_OF_THREE * self.peak.sd.powi(2) <= SLICE_ERROR;
+        merged.as_three().filter(|_| three_will_do).map_or(nodes, Vec::from)
+    }
 }
 
 /// The pooling at a rank, and the log of its derivative. The two are nearly equal until the data
@@ -111,8 +138,8 @@ impl Posterior<'_> {
         let blur = peak.sd / self.model.resolution(self.population(peak.at, rank));
         let is_resolved = blur < MOST_BLUR && !self.model.is_normal();
         // A group's posterior at each node must overlap the next, or their mixture would ripple.
-        let step =
-            (peak.sd / if is_resolved { blur.hypot(1.0) } else { 1.0 }).min(self.longest_step());
+        let step = (LOCATION_STEP * peak.sd / if is_resolved { blur.hypot(1.0) } else { 1.0 })
+            .min(self.longest_step());
         let (first, heights) = walk(
             peak.at,
             step,
@@ -159,16 +186,15 @@ impl Grid {
             .map(|seen| seen.0);
         let cover =
             ranks.fold([top.at; 2], |[lower, upper], rank| [lower.min(rank), upper.max(rank)]);
-        let step = (0.9 * top.sd).max((cover[1] - cover[0]) / 1000.0);
+        let step = (RANK_STEP * top.sd).max((cover[1] - cover[0]) / 1000.0);
         let slice = |rank, last: Option<&Slice>| {
             posterior.slice(rank, last.map_or(near, |slice| slice.peak))
         };
         let (first, slices) = walk(top.at, step, cover, slice, |slice| slice.ln_density);
         let ranks =
             Tabulated::new(first, step, slices.iter().map(|slice| slice.ln_density).collect());
-        let tolerance = (1e-8 * groups.len() as f64).clamp(1e-6, 1e-4);
         let is_sound = ranks.ln_mass().is_finite() && slices.len() > 2;
-        is_sound.then_some(Self { bounds, slices, ranks, tolerance }).ok_or_else(out_of_range)
+        is_sound.then_some(Self { bounds, slices, ranks }).ok_or_else(out_of_range)
     }
 
     pub(super) fn ranks(&self) -> &Tabulated {
@@ -195,22 +221,8 @@ impl Grid {
         model: &dyn Model,
         group: Option<Group>,
     ) -> Result<Mixture<Box<dyn Univariate>>> {
-        let mut parts = Vec::new();
-        for (weight, slice) in self.weighted_slices() {
-            let updated = |population: &Member| {
-                group.map_or(*population, |group| model.posterior(*population, group))
-            };
-            let nodes = slice
-                .locations
-                .nodes()
-                .map(|(_, share)| weight * share)
-                .zip(slice.populations.iter().map(updated));
-            if weight * slice.merging_error > self.tolerance {
-                parts.extend(nodes);
-            } else {
-                parts.push((weight, merged(model, weight, nodes)));
-            }
-        }
+        let of_slice = |(weight, slice): (f64, &Slice)| slice.posterior(model, weight, group);
+        let mut parts: Vec<_> = self.weighted_slices().flat_map(of_slice).collect();
         parts.retain(|(weight, _)| *weight > LEAST_WEIGHT);
         let components =
             parts.iter().map(|(_, member)| model.distribution(*member)).collect::<Result<_>>()?;
@@ -219,15 +231,4 @@ impl Grid {
             components,
         )?)
     }
-}
-
-/// The one member with the mean and variance of several, whose weights sum to `total`.
-fn merged(model: &dyn Model, total: f64, members: impl Iterator<Item = (f64, Member)>) -> Member {
-    let parts: Vec<_> =
-        members.map(|(weight, member)| (weight / total, model.moments(member))).collect();
-    let origin = parts[parts.len() / 2].1[0];
-    let mean = origin + parts.iter().map(|(share, [own, _])| share * (own - origin)).sum::<f64>();
-    let variance =
-        parts.iter().map(|(share, [own, within])| share * (within + (own - mean).powi(2))).sum();
-    model.with_moments([mean, variance])
 }

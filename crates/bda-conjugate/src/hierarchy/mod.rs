@@ -17,6 +17,7 @@
 mod binomial;
 mod family;
 mod grid;
+mod merge;
 mod model;
 mod normal;
 mod peak;
@@ -44,8 +45,7 @@ pub const MOST_GROUPS: usize = 1_000_000;
 
 /// The joint posterior of some groups and of the population that they come from.
 ///
-/// A group's tail probabilities are right to about 5e-5. Among many thousands of groups fewer nodes
-/// are kept, to save time, and the error can reach a few times 1e-4.
+/// A group's tail probabilities are right to about 5e-5.
 #[derive(Debug, Clone)]
 pub struct Hierarchy {
     family: GroupFamily,

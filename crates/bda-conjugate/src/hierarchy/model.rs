@@ -33,6 +33,9 @@ pub(super) trait Model: Debug + Display + Send + Sync {
 
     fn with_moments(&self, moments: [f64; 2]) -> Member;
 
+    /// The third central moment of the member with this mean and variance.
+    fn third_moment(&self, moments: [f64; 2]) -> f64;
+
     fn distribution(&self, member: Member) -> Result<Box<dyn Univariate>>;
 
     /// The population's mean, in the data's units.

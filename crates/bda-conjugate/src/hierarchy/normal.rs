@@ -105,6 +105,10 @@ impl Model for Means {
         moments
     }
 
+    fn third_moment(&self, _: [f64; 2]) -> f64 {
+        0.0
+    }
+
     fn distribution(&self, [mean, variance]: Member) -> Result<Box<dyn Univariate>> {
         Ok(Box::new(Normal::new(self.mean(mean), self.unit * variance.sqrt())?))
     }

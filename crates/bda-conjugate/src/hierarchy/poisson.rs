@@ -80,6 +80,10 @@ impl Model for Rates {
         [mean * (mean / variance), mean / variance]
     }
 
+    fn third_moment(&self, [mean, variance]: [f64; 2]) -> f64 {
+        2.0 * variance * (variance / mean)
+    }
+
     fn distribution(&self, [shape, rate]: Member) -> Result<Box<dyn Univariate>> {
         Ok(Box::new(Gamma::new(shape, rate / self.unit)?))
     }

@@ -76,6 +76,30 @@ fn rates_match_a_fine_grid_in_any_unit() {
 }
 
 #[test]
+fn ten_thousand_alike_groups_of_rare_events_match_a_fine_grid() {
+    // The copies of each count, as a Poisson of mean 0.1 would have them.
+    let tallies = [(0.0, 9048), (1.0, 905), (2.0, 45), (3.0, 2)];
+    let counts: Vec<f64> =
+        tallies.iter().flat_map(|&(count, copies)| vec![count; copies]).collect();
+    // Exposures that differ by a hair make every group distinct.
+    let exposures: Vec<f64> = (0..10_000).map(|group| 1.0 + 1e-13 * f64::from(group)).collect();
+    let found = Hierarchy::poisson(&counts, &exposures).unwrap().group(0).unwrap();
+    check_against_grid(&found, [(-2.55, -2.05, 500), (-2.0, 30.0, 160)], |ln_mean, ln_shape| {
+        let shape = ln_shape.exp();
+        let rate = shape / ln_mean.exp();
+        let ln_prior =
+            ln_mean - 2.0 * (ln_mean.exp() + 0.10015).ln() - (0.5 * ln_shape).cosh().ln();
+        let ln_evidence = |&(y, copies): &(f64, usize)| {
+            copies as f64 * (ln_rising(shape, y) - shape * rate.recip().ln_1p() - y * rate.ln_1p())
+        };
+        // A component narrower than the grid is widened to it, which the tolerance allows for.
+        let widen = (4e6 / shape).min(1.0);
+        let posterior = Gamma::new(shape * widen, rate * widen + 1.0).unwrap();
+        (ln_prior + tallies.iter().map(ln_evidence).sum::<f64>(), Box::new(posterior))
+    });
+}
+
+#[test]
 fn means_match_the_closed_form_given_tau() {
     let (estimates, errors) = (
         [28.0, 8.0, -3.0, 7.0, -1.0, 1.0, 18.0, 12.0],

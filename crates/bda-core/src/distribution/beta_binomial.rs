@@ -11,7 +11,7 @@ use crate::special::{beta_cdf, beta_sf, ln_beta_binomial, ln_beta_kernel, ln_rat
 use crate::{Result, require};
 
 /// A tail of more terms than this is integrated, which takes the same time for any number of trials.
-const LONGEST_SUM: f64 = 100_000.0;
+const LONGEST_SUM: f64 = 20_000.0;
 /// The recurrence between terms restarts from an exact one this often, before its errors build up.
 const RUN: usize = 128;
 
@@ -79,7 +79,7 @@ impl BetaBinomial {
             let mut term = self.pdf(top as f64);
             let mut run = term;
             for count in (top.saturating_sub(RUN - 1)..top).rev().map(|count| count as f64) {
-                term *= (count + 1.0) / (n - count) * ((n - count - 1.0 + b) / (count + a));
+                term *= (count + 1.0) * (n - count - 1.0 + b) / ((n - count) * (count + a));
                 // A ratio of extreme shapes can leave the range although the term does not.
                 if !term.is_normal() {
                     term = self.pdf(count);

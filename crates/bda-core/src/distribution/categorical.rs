@@ -65,7 +65,7 @@ impl Categorical {
         ((x.floor() + 1.0) as usize).min(self.probabilities.len())
     }
 
-    fn expectation(&self, f: impl Fn(f64) -> f64) -> f64 {
+    pub(super) fn expectation(&self, f: impl Fn(f64) -> f64) -> f64 {
         let terms = self.probabilities.iter().enumerate().map(|(index, p)| p * f(index as f64));
         terms.sum::<f64>() / self.total()
     }

@@ -5,6 +5,7 @@ use crate::special::Tail;
 
 /// Enough for every third step to halve the number of floats in the bracket, until none is left.
 const MAX_STEPS: usize = 220;
+const MOST_APPROACHES: usize = 12;
 
 /// The search for the point that leaves probability `p` in `tail`.
 pub(super) struct Inversion<'a> {
@@ -16,10 +17,29 @@ pub(super) struct Inversion<'a> {
 }
 
 impl Inversion<'_> {
-    /// Whether the tail steps over `p` at `x`.
-    pub(super) fn jumps_at(&self, x: f64) -> bool {
-        let excess = |x: f64| self.tail.sign() * ((self.mass)(x) - self.p);
-        excess(x) >= 0.0 && excess(x.next_down()) < 0.0
+    /// The one of `atoms`, which are in order, at which the tail steps over `p`.
+    pub(super) fn among_atoms(&self, atoms: &[f64]) -> Option<f64> {
+        let is_short = |x: f64| self.tail.sign() * ((self.mass)(x) - self.p) < 0.0;
+        let first = *atoms.get(atoms.partition_point(|&atom| is_short(atom)))?;
+        is_short(first.next_down()).then_some(first)
+    }
+
+    /// Brings a count near the answer by Newton's method, which spares a wide search most of its steps.
+    pub(super) fn approach(&self, ln_pdf: &dyn Fn(f64) -> f64, mut count: f64) -> f64 {
+        let (lower, upper) = self.support;
+        for _ in 0..MOST_APPROACHES {
+            let mass = (self.mass)(count);
+            let step = self.tail.sign() * (self.p / mass).ln() * (mass.ln() - ln_pdf(count)).exp();
+            let next = (count + step).max(lower.midpoint(count)).min(upper.midpoint(count)).round();
+            if !(step.is_finite() && next.abs() < 1e15) {
+                break;
+            }
+            count = next;
+            if step.abs() < 4.0 {
+                break;
+            }
+        }
+        count
     }
 
     /// Strides away from `guess` until the count is bracketed, and then bisects.

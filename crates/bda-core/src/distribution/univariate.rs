@@ -10,6 +10,9 @@ use super::inversion::Inversion;
 use crate::numeric::maximize;
 use crate::special::{Tail, normal_quantile};
 
+/// With an sd above this, a normal guess at the quantile of a count may be many values off.
+const WIDE_COUNT: f64 = 30.0;
+
 /// A distribution over single numbers. Every method gives NaN for NaN, and a quantile is NaN
 /// outside 0 to 1.
 ///
@@ -80,7 +83,7 @@ pub trait Univariate: Debug + Send + Sync {
         self.mode().into_iter().collect()
     }
 
-    /// The values that have a probability of their own, in a distribution that is not a count.
+    /// The values that have a probability of their own, in order. A count need not list its values.
     fn atoms(&self) -> Vec<f64> {
         Vec::new()
     }
@@ -109,11 +112,17 @@ fn invert(distribution: &dyn Univariate, tail: Tail, p: f64) -> f64 {
     let guess = guess.max(lower.max(f64::MIN)).min(upper.min(f64::MAX));
     let mass = |x| if tail == Tail::Lower { distribution.cdf(x) } else { distribution.sf(x) };
     let inversion = Inversion { tail, p, mass: &mass, support };
+    let ln_pdf = |x| distribution.ln_pdf(x);
     if distribution.is_discrete() {
-        return inversion.among_counts(guess.round());
+        let (guess, is_wide) = (guess.round(), spread > WIDE_COUNT);
+        return inversion.among_counts(if is_wide {
+            inversion.approach(&ln_pdf, guess)
+        } else {
+            guess
+        });
     }
-    let atom = distribution.atoms().into_iter().find(|&atom| inversion.jumps_at(atom));
-    atom.unwrap_or_else(|| inversion.by_newton(&|x| distribution.ln_pdf(x), guess))
+    let atom = inversion.among_atoms(&distribution.atoms());
+    atom.unwrap_or_else(|| inversion.by_newton(&ln_pdf, guess))
 }
 
 /// Implements the trait for pointers to a distribution.

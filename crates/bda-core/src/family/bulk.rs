@@ -1,6 +1,7 @@
 //! Log-densities and fits over any number of rows, on every core.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
@@ -161,11 +162,20 @@ pub fn summarize<F: Family>(
 
 /// Runs `task` in parallel on stretches of `len` rows, which the length alone fixes, and gives the
 /// results in order. One stretch does not wake the pool.
-pub fn in_tasks<T: Send>(len: usize, task: impl Fn(Range<usize>) -> T + Sync + Send) -> Vec<T> {
+pub fn in_tasks<T: Send + Sync>(len: usize, task: impl Fn(Range<usize>) -> T + Sync) -> Vec<T> {
     if len <= TASK {
         return vec![task(0..len)];
     }
-    pieces(0..len, TASK).collect::<Vec<_>>().into_par_iter().map(task).collect()
+    let results: Vec<_> = (0..len.div_ceil(TASK)).map(|_| OnceLock::new()).collect();
+    in_parallel(results.len(), &|index| {
+        results[index].get_or_init(|| task(index * TASK..len.min((index + 1) * TASK)));
+    });
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
+}
+
+/// Not generic, so that rayon's machinery is compiled once and not for every statistic.
+fn in_parallel(count: usize, job: &(dyn Fn(usize) + Sync)) {
+    (0..count).into_par_iter().for_each(job);
 }
 
 fn pieces(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {

@@ -4,7 +4,8 @@ use super::delegate::{
     densities_of_one_state, draws_itself, fits_from, require_len, require_weight,
 };
 use super::kernels::checks::require_whole;
-use super::kernels::lookup::{Lines, SIDE_BY_SIDE, tally, write_entries};
+use super::kernels::lines::{Lines, SIDE_BY_SIDE};
+use super::kernels::lookup::{tally, write_entries};
 use super::kernels::with_columns;
 use super::statistics::Weighted;
 use super::{Constraints, Counts, Domain, Family, LogDensity, Parameter};

@@ -1,7 +1,8 @@
-//! The highest-probability region of a count.
+//! The highest-probability region of a count, or of a finite set.
 
 use super::level_set::{self, NEGLIGIBLE, joined};
 use crate::Univariate;
+use crate::distribution::Categorical;
 
 /// Up to this many candidates, ranking them all is quicker than solving for the edges.
 const MOST_RANKED: f64 = 1024.0;
@@ -24,6 +25,24 @@ pub(super) fn region(count: &dyn Univariate, level: f64) -> Vec<[f64; 2]> {
     };
     let inside = smooth.into_iter().map(whole);
     repaired(count, level, joined(inside.collect(), 1.0))
+}
+
+/// The region of a distribution that has all its probability on `atoms`, if this is one.
+pub(super) fn among_atoms(
+    distribution: &dyn Univariate,
+    atoms: &[f64],
+    level: f64,
+) -> Option<Vec<[f64; 2]>> {
+    let held: f64 =
+        atoms.iter().map(|&atom| distribution.cdf(atom) - distribution.cdf(atom.next_down())).sum();
+    if held < 1.0 - ROUNDING {
+        return None;
+    }
+    let places = Categorical::from_weights(&Vec::from_iter(
+        atoms.iter().map(|&atom| distribution.pdf(atom)),
+    ));
+    let pieces = region(&places.ok()?, level).into_iter();
+    Some(pieces.map(|piece| piece.map(|place| atoms[place as usize])).collect())
 }
 
 fn by_rank(count: &dyn Univariate, level: f64, values: impl Iterator<Item = f64>) -> Vec<[f64; 2]> {

@@ -71,8 +71,8 @@ pub fn central_interval(distribution: &dyn Univariate, level: f64) -> Result<[f6
 
 /// The shortest set that holds a probability of `level`, as closed intervals in order.
 ///
-/// It has several pieces if the density has several peaks. For a count it is the fewest values that
-/// hold at least `level`. Where the density is flat, values nearer the median come first.
+/// It has several pieces if the density has several peaks. For a count or a finite set it is the fewest
+/// values that hold at least `level`, with neighbours joined. Where the density is flat, values nearer the median come first.
 ///
 /// # Errors
 /// Unless `level` is between 0 and 1.
@@ -85,12 +85,16 @@ fn region_near(distribution: &dyn Univariate, level: f64, central: [f64; 2]) -> 
     if lower == upper {
         return vec![[lower, upper]];
     }
+    let atoms = distribution.atoms();
+    if let Some(region) = counts::among_atoms(distribution, &atoms, level) {
+        return region;
+    }
     if distribution.is_discrete() {
         return counts::region(distribution, level);
     }
     let turning_points = distribution.turning_points();
     if let [peak] = turning_points[..]
-        && distribution.atoms().is_empty()
+        && atoms.is_empty()
         && let Some(interval) = single_peak::interval(distribution, level, peak, central)
     {
         return vec![interval];

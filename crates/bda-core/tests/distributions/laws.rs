@@ -44,6 +44,7 @@ pub(crate) fn counts() -> Vec<Box<dyn Univariate>> {
         NegativeBinomial::from_mean(1e15, 3.3),
         BetaBinomial::new(30, 2.0, 7.0),
         BetaBinomial::new(3000, 0.5, 0.7),
+        BetaNegativeBinomial::new(40, 30.0, 12.0),
         Categorical::new([0.2, 0.0, 0.5, 0.3, 0.0]),
         Mixture::new([0.4, 0.6], boxed![PointMass::new(0.0), Poisson::new(6.5)]),
         Mixture::new([0.45, 0.55], boxed![Poisson::new(2000.5), Poisson::new(5000.5)]),

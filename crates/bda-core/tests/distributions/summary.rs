@@ -71,6 +71,24 @@ fn a_spike_belongs_to_the_region_and_holds_quantiles() {
 }
 
 #[test]
+fn a_finite_set_is_summarised_as_the_count_of_its_places() {
+    let count = Binomial::new(50_000, 0.3).unwrap();
+    let value = |place: f64| 0.25 * place - 0.1;
+    let weighted =
+        (0..=50_000).rev().map(f64::from).map(|place| (value(place), 7.0 * count.pdf(place)));
+    let got = Summary::new(&Finite::new(Vec::from_iter(weighted)).unwrap(), 0.9).unwrap();
+    let want = Summary::new(&count, 0.9).unwrap();
+    assert_eq!((got.median, got.central), (value(want.median), want.central.map(value)));
+    assert_eq!(got.hdi, [want.hdi[0].map(value)]);
+    assert_close(got.mean.unwrap(), value(15_000.0), 1e-12);
+    assert_close(got.sd.unwrap(), 0.25 * want.sd.unwrap(), 1e-12);
+
+    let repeats = Finite::new([(2.5, 1.0), (-1.0, 2.0), (2.5, 1.0), (9.0, 0.0)]).unwrap();
+    assert_eq!((repeats.pdf(2.5), repeats.pdf(0.0), repeats.support()), (0.5, 0.0, (-1.0, 2.5)));
+    assert!(Finite::new([]).is_err() && Finite::new([(f64::NAN, 1.0)]).is_err());
+}
+
+#[test]
 fn json_has_nulls_for_missing_moments_and_lists_short_counts() {
     let json = |distribution: &dyn Univariate| {
         serde_json::to_value(Summary::new(distribution, 0.5).unwrap()).unwrap()

@@ -162,6 +162,19 @@ fn long_inputs_are_split_among_threads_and_put_back_in_order() {
     let table = simulate(&[state], 40_001, 6);
     let want = table.map(|x| state.ln_pdf(x));
     assert_close(&family::ln_densities(&state, &table).unwrap(), want.as_slice(), 1e-14);
+    assert_close(&[family::ln_likelihood(&state, &table).unwrap()], &[want.sum()], 1e-13);
+    let mut faulty = table.clone();
+    (faulty[20_000], faulty[39_000]) = (f64::INFINITY, f64::NEG_INFINITY);
+    let faults = [
+        family::ln_densities(&state, &faulty).err(),
+        family::ln_likelihood(&state, &faulty).err(),
+        fit(&state, &faulty).err(),
+    ];
+    assert!(
+        faults
+            .iter()
+            .all(|fault| matches!(fault, Some(bda_core::Error::Value { row: 20_000, .. })))
+    );
     let fitted = fit(&Normal::default(), &table).unwrap();
     assert_close(&values(&fitted), &[table.mean(), table.variance().sqrt()], 1e-12);
 }

@@ -25,6 +25,7 @@ impl<F: Family + Debug + PartialEq + Serialize + DeserializeOwned> Kit<F> {
         self.missing_rows_have_density_one();
         self.outliers_give_no_nan();
         self.merging_is_accumulating();
+        self.states_together_are_states_apart();
         self.weightless_rows_add_nothing();
         self.parameters_are_paths_into_the_serialised_form();
         self.marginals_describe_the_draws();
@@ -36,15 +37,16 @@ impl<F: Family + Debug + PartialEq + Serialize + DeserializeOwned> Kit<F> {
     }
 
     fn densities_match_the_reference(&self) {
-        for len in [1, 7, 83] {
+        for (len, count) in [(1, 2), (7, 1), (83, 2), (83, 5)] {
+            let states: Vec<F> = self.states.iter().cycle().take(count).cloned().collect();
             let table = simulate(&self.states, len, 1);
             let row = |i| Rows::from(&table).row(i).collect::<Vec<_>>();
-            let want = Table::from_fn(len, 2, |i, k| (self.reference)(&self.states[k], &row(i)));
+            let want = Table::from_fn(len, count, |i, k| (self.reference)(&states[k], &row(i)));
             self.placeholder.check((&table).into()).unwrap();
             assert_close(&[self.states[0].ln_density(&row(0))], &[want[0]], 1e-11);
             simd::for_each_level(|_| {
-                let mut out = vec![0.5; 2 * len];
-                F::write_state_ln_densities(&self.states, (&table).into(), &mut out);
+                let mut out = vec![0.5; count * len];
+                F::write_state_ln_densities(&states, (&table).into(), &mut out);
                 assert_close(&out, want.as_slice(), 1e-11);
             });
         }
@@ -107,6 +109,25 @@ impl<F: Family + Debug + PartialEq + Serialize + DeserializeOwned> Kit<F> {
         simd::for_each_level(|_| assert_close(&self.maximized(&parts), &want, 1e-8));
         let faint: Vec<_> = weights.iter().map(|weight| weight * 1e-280).collect();
         assert_close(&self.maximized(&[(rows, &faint)]), &want, 1e-8);
+    }
+
+    fn states_together_are_states_apart(&self) {
+        let (complete, mut rng) = (simulate(&self.states[..1], 203, 10), rng(10));
+        let (weights, states) =
+            (Table::from_fn(203, 7, |_, _| rng.random()), vec![self.states[0].clone(); 7]);
+        for table in [complete.clone(), with_holes(complete)] {
+            for (state, fit) in
+                step(&states, &table, &weights, &Constraints::default()).iter().enumerate()
+            {
+                let one_by_one = (0..203).map(|row| {
+                    (
+                        Rows::from(&table).slice(row..row + 1),
+                        &Rows::from(&weights).column(state)[row..=row],
+                    )
+                });
+                assert_close(&values(fit), &self.maximized(&Vec::from_iter(one_by_one)), 1e-8);
+            }
+        }
     }
 
     fn weightless_rows_add_nothing(&self) {

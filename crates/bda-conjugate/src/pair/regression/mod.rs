@@ -1,7 +1,9 @@
 //! Priors for linear regression.
 
+mod default;
 mod g_prior;
 mod line;
+mod mean_field;
 mod prior;
 mod text;
 

@@ -3,21 +3,19 @@
 use std::f64::consts::TAU;
 
 use bda_core::distribution::{InverseGamma, MultivariateT, SquareRoot, StudentT};
-use bda_core::family::{Moments, Regression, Triangle};
-use bda_core::{Rows, Univariate, require};
+use bda_core::family::{Regression, Triangle};
+use bda_core::{Univariate, require};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
 use crate::pair::checks::{boxed, require_all, require_response};
 use crate::pair::lanes;
-use crate::pair::noise::Noise;
 use crate::pair::pseudo_rows::{PseudoRows, standard_normals};
 use crate::pair::spread::{Spread, add_ln_students};
-use crate::pair::weak::{WEAK_COUNT, require_rows};
-use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result};
+use crate::{Conjugate, Error, Marginals, Result};
 
 /// Residuals below this share of the response are only rounding.
-const EXACT_FIT: f64 = 1e-15;
+pub(super) const EXACT_FIT: f64 = 1e-15;
 
 /// A prior for a regression's `intercept`, `coefficients` and `sd`. A row is the response and then
 /// the predictors.
@@ -131,7 +129,7 @@ impl RegressionPrior {
         Spread { df: self.df, squares: self.rows.residual().powi(2) }
     }
 
-    fn proper_spread(&self) -> Result<Spread> {
+    pub(super) fn proper_spread(&self) -> Result<Spread> {
         self.require_proper().map(|()| self.spread())
     }
 
@@ -144,7 +142,7 @@ impl RegressionPrior {
         Ok(Regression::new(self.rows.height(slopes, &self.origin()) + lift, slopes.as_slice(), sd)?)
     }
 
-    fn central_member(&self, sd: f64) -> Result<Regression> {
+    pub(super) fn central_member(&self, sd: f64) -> Result<Regression> {
         self.member(&self.rows.slopes(), 0.0, sd)
     }
 }
@@ -238,64 +236,5 @@ impl Conjugate for RegressionPrior {
             ]
         };
         lanes::step_and_score(beliefs, ln_predictives, step, add_ln_students);
-    }
-}
-
-/// A hundredth of a row on the pooled line, and one residual of a fifth of the pooled residuals.
-impl DefaultPrior for RegressionPrior {
-    fn weak(_: &Regression, pooled: &Triangle) -> Result<Self> {
-        require_rows(pooled.weight())?;
-        let (mut rows, weight) = (PseudoRows::from(pooled), pooled.weight());
-        rows.require_independent_predictors()?;
-        let last = rows.predictors();
-        let left = if rows.explains(last, 1e3 * EXACT_FIT) {
-            rows.factor.column(last).norm()
-        } else {
-            rows.residual()
-        };
-        let spread = Spread::weak(&Moments { weight, mean: rows.level(), squares: left * left });
-        rows.factor *= (WEAK_COUNT / weight).sqrt();
-        rows.factor[(last, last)] = spread.scale();
-        let prior = Self { rows: PseudoRows { count: WEAK_COUNT, ..rows }, df: spread.df };
-        prior.require_proper().map(|()| prior)
-    }
-
-    fn for_series(family: &Regression, rows: Rows) -> Result<Self> {
-        let mut prior = Self::weak_for(family, rows)?;
-        let (spread, last) = (prior.spread(), prior.rows.predictors());
-        let noise = Noise::of(rows.column(0), spread);
-        prior.rows.factor *= (noise.count() / WEAK_COUNT).sqrt();
-        prior.rows.factor[(last, last)] = spread.scale() * noise.stretch();
-        prior.rows.count = noise.count();
-        prior.df += noise.residuals;
-        prior.require_proper().map(|()| prior)
-    }
-}
-
-impl MeanField for RegressionPrior {
-    fn expected(&self) -> Result<Expected<Regression>> {
-        let (spread, inverse) = (self.proper_spread()?, self.rows.inverse_design());
-        let constant = spread.expected_ln_shortfall() - 0.5 / self.rows.count;
-        let forms =
-            (0..inverse.ncols()).map(|j| inverse.column(j).as_slice()[..=j].to_vec()).collect();
-        let expected = Expected::new(self.central_member(spread.scale())?, constant);
-        Ok(expected.with_squares(self.centre().to_vec(), forms))
-    }
-
-    fn kl_divergence(&self, prior: &Self) -> Result<f64> {
-        if prior.rows.width() != self.rows.width() {
-            return Err(Error::Invalid(
-                "the two regressions differ in their number of predictors".into(),
-            ));
-        }
-        let (spread, own, before) = (self.proper_spread()?, &self.rows, &prior.rows);
-        let of_spread = spread.kl_divergence(prior.proper_spread()?);
-        let trace = before.count * own.leverage(before.centre())
-            + (before.design() * own.inverse_design()).norm_squared();
-        let slopes = own.slopes();
-        let misfit =
-            before.misfit(own.height(&slopes, before.centre()), &slopes) / spread.scale().powi(2);
-        let narrowing = own.ln_root_precision() - before.ln_root_precision();
-        Ok(of_spread + narrowing + 0.5 * (trace - own.width() as f64 + misfit))
     }
 }

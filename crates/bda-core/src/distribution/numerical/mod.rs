@@ -15,12 +15,15 @@ use crate::{Error, Result, require};
 
 /// A part this far below the largest, in the log, is 0 in an `f64`.
 const UNDERFLOW: f64 = 745.0;
+/// One this far below cannot change a sum.
+const NEGLIGIBLE: f64 = 45.0;
 
 /// The distribution with any given log-density on an interval, normalised by quadrature.
 ///
 /// It copes with kinks, cliffs, several peaks, very narrow peaks, integrable singularities at the
 /// ends and power-law tails. A narrow spike on top of a broader part leaves no trace nearby, so it
-/// needs a [hint](Self::new_with_hints). A log-density of NaN counts as a density of 0.
+/// needs a [hint](Self::new_with_hints) unless it is at a round number, such as 0.485 or 37.
+/// A log-density of NaN counts as a density of 0.
 ///
 /// ```
 /// use bda_core::Univariate;
@@ -142,7 +145,17 @@ impl Numerical {
         let tails = ends
             .filter(|(side, _)| self.tail_mass(*side) > 0.0)
             .map(|(side, x)| self.tail_mass(side) * f(x));
-        self.panels().map(|panel| self.over(panel, &f)).chain(tails).sum()
+        // Most panels lie far out in the tails, where a look at their ends is enough.
+        let size = |&(x, height): &Probe| {
+            if height < self.ln_normalizer - UNDERFLOW { 0.0 } else { f(x).abs() }
+        };
+        let sizes: Vec<f64> = probes.iter().map(size).collect();
+        let bound = |(panel, sizes): (_, &[f64])| ln_mass_bound(panel) + (sizes[0] + sizes[1]).ln();
+        let bounds: Vec<f64> = self.panels().zip(sizes.windows(2)).map(bound).collect();
+        let finite = bounds.iter().copied().filter(|bound| bound.is_finite());
+        let least = finite.fold(f64::NEG_INFINITY, f64::max) - NEGLIGIBLE;
+        let part = |(panel, bound)| if bound < least { 0.0 } else { self.over(panel, &f) };
+        self.panels().zip(bounds).map(part).chain(tails).sum()
     }
 
     fn panels(&self) -> impl Iterator<Item = &[Probe]> {

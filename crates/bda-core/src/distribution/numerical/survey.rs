@@ -13,6 +13,8 @@ const RANGE: std::ops::RangeInclusive<f64> = 1e-300..=1e150;
 const ALWAYS: f64 = 1e15;
 /// The fall in log-mass after which a ladder has found all that there is.
 const EXHAUSTED: f64 = 100.0;
+/// Log-densities as close as this are nearly level.
+const LEVEL: f64 = 0.01;
 
 /// A place, and the log-density there.
 pub(super) type Probe = (f64, f64);
@@ -48,6 +50,7 @@ pub(super) fn survey(
     }
     surveyor.find_edges();
     hints.iter().for_each(|hint| surveyor.surround(*hint));
+    surveyor.find_round_spikes();
     surveyor.sort();
     // A second look resolves peaks that are narrower than the first could place.
     for point in scan(ln_density, false, &surveyor.probes) {
@@ -117,6 +120,25 @@ impl Surveyor<'_> {
         }
     }
 
+    /// Probes the round numbers that stand above the probes on both sides. A very narrow spike cannot
+    /// be found by searching, but one that a person put there is likely to be at such a number.
+    fn find_round_spikes(&mut self) {
+        self.sort();
+        let stands_out = |&x: &f64| {
+            let next = self.probes.partition_point(|probe| probe.0 < x);
+            let Some(&[below, above]) = self.probes.get(next.wrapping_sub(1)..next + 1) else {
+                return false;
+            };
+            (self.ln_density)(x) > below.1.max(above.1) + LEVEL
+        };
+        let digits = (100..1000).step_by(5).map(f64::from);
+        let sizes =
+            (0..6).flat_map(|places| digits.clone().map(move |digits| digits / 10f64.powi(places)));
+        for spike in sizes.flat_map(|x| [x, -x]).filter(stands_out).collect::<Vec<_>>() {
+            self.probe(spike);
+        }
+    }
+
     /// Probes ever nearer to `point` from both sides, until the density there is nearly level.
     fn surround(&mut self, point: f64) {
         let Some(height) = self.probe(point) else { return };
@@ -125,7 +147,7 @@ impl Surveyor<'_> {
         for side in [1.0, -1.0] {
             let mut distance = span / 4.0;
             while distance > nearest {
-                let is_level = |seen: f64| seen == height || (seen - height).abs() < 0.01;
+                let is_level = |seen: f64| seen == height || (seen - height).abs() < LEVEL;
                 if self.probe(point + side * distance).is_some_and(is_level) {
                     break;
                 }

@@ -2,6 +2,7 @@
 
 pub(super) mod checks;
 pub(super) mod counts;
+pub(super) mod lines;
 pub(super) mod lookup;
 pub(super) mod parabola;
 mod passes;

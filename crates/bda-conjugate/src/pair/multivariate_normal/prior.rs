@@ -1,36 +1,30 @@
 //! The normal-inverse-Wishart prior, for a multivariate normal.
 
 use std::f64::consts::{LN_2, PI, TAU};
-use std::fmt::{self, Display, Formatter};
 
 use bda_core::distribution::{InverseWishart, MultivariateNormal, MultivariateT};
-use bda_core::family::{Moments, Scatter};
+use bda_core::family::Scatter;
 use bda_core::special::{ln_multivariate_gamma, ln_ratio, ln_rising};
-use bda_core::{Rows, Univariate, lists, require, simd};
+use bda_core::{Univariate, require, simd};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
-use serde::{Deserialize, Serialize};
 
-use super::checks::{boxed, require_all, require_response};
-use super::lanes;
-use super::noise::Noise;
-use super::pseudo_rows::{PseudoRows, semidefinite_factor, standard_normals};
-use super::spread::Spread;
-use super::weak::{WEAK_COUNT, require_rows};
-use crate::display::{List, Short};
-use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result};
+use crate::pair::checks::{boxed, require_all, require_response};
+use crate::pair::lanes;
+use crate::pair::pseudo_rows::{PseudoRows, semidefinite_factor, standard_normals};
+use crate::pair::spread::Spread;
+use crate::{Conjugate, Marginals, Result};
 
 /// normal-inverse-wishart(mean, count, df, scale), for a multivariate normal's `mean` and
 /// `covariance`.
 ///
 /// The covariance is inverse Wishart. Given it, the mean is as uncertain as the average of `count`
 /// rows. A partly missing row has no closed-form posterior, and is refused.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Fields", into = "Fields")]
+#[derive(Debug, Clone, PartialEq)]
 pub struct MultivariateNormalPrior {
     /// Their scatter is the scale.
-    rows: PseudoRows,
-    df: f64,
+    pub(super) rows: PseudoRows,
+    pub(super) df: f64,
 }
 
 impl MultivariateNormalPrior {
@@ -78,7 +72,7 @@ impl MultivariateNormalPrior {
         self.student(1.0 + self.rows.count.recip())
     }
 
-    fn dimension(&self) -> f64 {
+    pub(super) fn dimension(&self) -> f64 {
         self.rows.width() as f64
     }
 
@@ -93,13 +87,13 @@ impl MultivariateNormalPrior {
         Ok(MultivariateT::new(self.column_df(), self.rows.mean.clone(), scale)?)
     }
 
-    fn column_spread(&self, column: usize) -> Spread {
+    pub(super) fn column_spread(&self, column: usize) -> Spread {
         Spread { df: self.column_df(), squares: self.rows.factor.column(column).norm_squared() }
     }
 
     /// The spread of each column given those before it. These are independent, so the evidence, the
     /// draws and the expectations are all sums over them.
-    fn conditional_spreads(&self) -> impl Iterator<Item = Spread> {
+    pub(super) fn conditional_spreads(&self) -> impl Iterator<Item = Spread> {
         let squares =
             (0..self.rows.width()).map(|column| self.rows.factor[(column, column)].powi(2));
         (0..)
@@ -107,7 +101,7 @@ impl MultivariateNormalPrior {
             .map(|(column, squares)| Spread { df: self.column_df() + f64::from(column), squares })
     }
 
-    fn member(&self, divisor: f64) -> Result<MultivariateNormal> {
+    pub(super) fn member(&self, divisor: f64) -> Result<MultivariateNormal> {
         self.require_proper()?;
         robust_member(self.rows.mean.clone(), self.rows.scatter() / divisor)
     }
@@ -235,95 +229,5 @@ impl Conjugate for MultivariateNormalPrior {
                 simd::ln(count / ((count + 1.0) * PI)) * half - after - df * simd::ln(growth)
             });
         });
-    }
-}
-
-/// Each column as under [`NormalPrior`](crate::NormalPrior)'s default, with no correlation.
-impl DefaultPrior for MultivariateNormalPrior {
-    fn weak(_: &MultivariateNormal, pooled: &Scatter) -> Result<Self> {
-        require_rows(pooled.weight())?;
-        let (mean, weight) = (pooled.mean(), pooled.weight());
-        let scale = |mean, squares| Spread::weak(&Moments { weight, mean, squares }).scale();
-        let factor = DMatrix::from_diagonal(&mean.zip_map(&pooled.scatter().diagonal(), scale));
-        let prior =
-            Self { df: mean.len() as f64, rows: PseudoRows { count: WEAK_COUNT, mean, factor } };
-        prior.require_proper().map(|()| prior)
-    }
-
-    fn for_series(family: &MultivariateNormal, rows: Rows) -> Result<Self> {
-        let mut prior = Self::weak_for(family, rows)?;
-        let noise_in = |column| Noise::of(rows.column(column), prior.column_spread(column));
-        let noises: Vec<Noise> = (0..rows.width()).map(noise_in).collect();
-        // The columns share one count and one df, so each is set by the column that needs it most.
-        let residuals = noises.iter().map(|noise| noise.residuals).fold(0.0, f64::max);
-        for (column, noise) in noises.into_iter().enumerate() {
-            prior.rows.factor[(column, column)] *= Noise { residuals, ..noise }.stretch();
-            prior.rows.count = prior.rows.count.min(noise.count());
-        }
-        prior.df += residuals;
-        prior.require_proper().map(|()| prior)
-    }
-}
-
-impl MeanField for MultivariateNormalPrior {
-    fn expected(&self) -> Result<Expected<MultivariateNormal>> {
-        let member = self.member(self.df)?;
-        let shortfall =
-            |each: Spread| each.expected_ln_shortfall() + 0.5 * (each.df / self.df).ln();
-        let shortfalls: f64 = self.conditional_spreads().map(shortfall).sum();
-        Ok(Expected::new(member, shortfalls - 0.5 * self.dimension() / self.rows.count))
-    }
-
-    fn kl_divergence(&self, prior: &Self) -> Result<f64> {
-        self.require_proper().and(prior.require_proper())?;
-        let (own, before, width) = (&self.rows, &prior.rows, self.rows.width());
-        let whitened = |columns: &DMatrix<f64>| {
-            own.factor.tr_solve_upper_triangular_unchecked(columns).norm_squared()
-        };
-        let (share, gap) = (before.count / own.count, &own.mean - &before.mean);
-        let distance = whitened(&DMatrix::from_column_slice(width, 1, gap.as_slice()));
-        let of_mean =
-            self.dimension() * (share - 1.0 - share.ln()) + before.count * self.df * distance;
-        let unit = |each: Spread| Spread { squares: 1.0, ..each };
-        let pairs = self.conditional_spreads().zip(prior.conditional_spreads());
-        let of_df: f64 = pairs.map(|(own, before)| unit(own).kl_divergence(unit(before))).sum();
-        let of_scale = prior.df * (own.ln_determinant(width) - before.ln_determinant(width))
-            + 0.5 * self.df * (whitened(&before.factor.transpose()) - self.dimension());
-        Ok(0.5 * of_mean + of_df + of_scale)
-    }
-}
-
-impl Display for MultivariateNormalPrior {
-    fn fmt(&self, to: &mut Formatter) -> fmt::Result {
-        let (mean, scale) = (List(self.rows.mean.as_slice()), self.rows.scatter());
-        let (count, df, scale) = (Short(self.rows.count), Short(self.df), List(scale.as_slice()));
-        write!(to, "normal-inverse-wishart([{mean}],{count},{df},[{scale}])")
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "family", rename_all = "kebab-case")]
-enum Fields {
-    NormalInverseWishart {
-        #[serde(with = "lists::vector")]
-        mean: DVector<f64>,
-        count: f64,
-        df: f64,
-        #[serde(with = "lists::matrix")]
-        scale: DMatrix<f64>,
-    },
-}
-
-impl From<MultivariateNormalPrior> for Fields {
-    fn from(MultivariateNormalPrior { rows, df }: MultivariateNormalPrior) -> Self {
-        Self::NormalInverseWishart { scale: rows.scatter(), mean: rows.mean, count: rows.count, df }
-    }
-}
-
-impl TryFrom<Fields> for MultivariateNormalPrior {
-    type Error = Error;
-
-    fn try_from(Fields::NormalInverseWishart { mean, count, df, scale }: Fields) -> Result<Self> {
-        Self::new(mean, count, df, &scale)
     }
 }

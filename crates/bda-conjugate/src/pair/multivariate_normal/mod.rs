@@ -1,0 +1,8 @@
+//! The prior for a multivariate normal.
+
+mod default;
+mod mean_field;
+mod prior;
+mod text;
+
+pub use prior::MultivariateNormalPrior;

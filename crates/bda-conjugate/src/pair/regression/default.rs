@@ -1,0 +1,43 @@
+//! The regression prior that is scaled to the data.
+
+use bda_core::Rows;
+use bda_core::family::{Moments, Regression, Triangle};
+
+use super::RegressionPrior;
+use super::prior::EXACT_FIT;
+use crate::pair::noise::Noise;
+use crate::pair::pseudo_rows::PseudoRows;
+use crate::pair::spread::Spread;
+use crate::pair::weak::{WEAK_COUNT, require_rows};
+use crate::{Conjugate, DefaultPrior, Result};
+
+/// A hundredth of a row on the pooled line, and one residual of a fifth of the pooled residuals.
+impl DefaultPrior for RegressionPrior {
+    fn weak(_: &Regression, pooled: &Triangle) -> Result<Self> {
+        require_rows(pooled.weight())?;
+        let (mut rows, weight) = (PseudoRows::from(pooled), pooled.weight());
+        rows.require_independent_predictors()?;
+        let last = rows.predictors();
+        let left = if rows.explains(last, 1e3 * EXACT_FIT) {
+            rows.factor.column(last).norm()
+        } else {
+            rows.residual()
+        };
+        let spread = Spread::weak(&Moments { weight, mean: rows.level(), squares: left * left });
+        rows.factor *= (WEAK_COUNT / weight).sqrt();
+        rows.factor[(last, last)] = spread.scale();
+        let prior = Self { rows: PseudoRows { count: WEAK_COUNT, ..rows }, df: spread.df };
+        prior.require_proper().map(|()| prior)
+    }
+
+    fn for_series(family: &Regression, rows: Rows) -> Result<Self> {
+        let mut prior = Self::weak_for(family, rows)?;
+        let (spread, last) = (prior.spread(), prior.rows.predictors());
+        let noise = Noise::of(rows.column(0), spread);
+        prior.rows.factor *= (noise.count() / WEAK_COUNT).sqrt();
+        prior.rows.factor[(last, last)] = spread.scale() * noise.stretch();
+        prior.rows.count = noise.count();
+        prior.df += noise.residuals;
+        prior.require_proper().map(|()| prior)
+    }
+}
