@@ -23,7 +23,7 @@ TAILS = {
 
 
 def job(function):
-    return lambda size, x: (lambda: function(size[0], x), np.asarray)
+    return lambda size, x: (lambda: function(size, x), np.asarray)
 
 
 for name, (cdf, quantile) in TAILS.items():

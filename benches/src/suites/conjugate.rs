@@ -1,11 +1,14 @@
-//! A conjugate update from ten million rows. bda's time includes checking every row.
+//! A conjugate update from ten million rows, or a million of several columns, for every pair that
+//! rv also has. bda's time includes checking every row.
 
 use anyhow::Result;
 use bda_conjugate::prelude::*;
 use bda_core::SeededRng;
 use bda_core::distribution::{Binomial, Categorical, Normal, Poisson};
+use nalgebra::{DMatrix, DVector};
 use rand::SeedableRng;
 
+use super::families::{correlated, simulate};
 use crate::harness::{Bench, Cell};
 
 const ROWS: usize = 10_000_000;
@@ -26,6 +29,21 @@ pub(super) fn run(bench: &mut Bench) {
         peers::normal(cell, &values)?;
         Ok(())
     });
+    for width in [2, 10] {
+        bench.cell(&format!("multivariate-normal-{width}"), |cell| {
+            let (rows, scale) =
+                (simulate(&correlated(width)?, ROWS / 10, 0.0), DMatrix::identity(width, width));
+            let prior =
+                MultivariateNormalPrior::new(DVector::zeros(width), 1.0, width as f64, &scale)?;
+            let update = || Ok(prior.observe(&rows)?.covariance()?);
+            cell.rows(ROWS / 10)
+                .target(4.0)
+                .bda(update, |after| after.scale().as_slice().to_vec())?;
+            #[cfg(feature = "peers")]
+            peers::multivariate_normal(cell, (&rows).into())?;
+            Ok(())
+        });
+    }
     // rv takes counts only as integers. The cells with a target give bda the same slices, and the
     // others show what it costs to hold them as floats, which can also be missing.
     for (suffix, as_floats) in [("", false), ("-floats", true)] {
@@ -81,9 +99,10 @@ fn categorical(cell: &mut Cell, as_floats: bool) -> Result<()> {
 mod peers {
     use anyhow::Result;
     use rv::dist::{
-        Bernoulli, Beta, Categorical, Gamma, Gaussian, NormalInvChiSquared, Poisson,
-        SymmetricDirichlet,
+        Bernoulli, Beta, Categorical, Gamma, Gaussian, MvGaussian, NormalInvChiSquared,
+        NormalInvWishart, Poisson, SymmetricDirichlet,
     };
+    use rv::nalgebra::{DMatrix, DVector};
     use rv::traits::{ConjugatePrior, DataOrSuffStat, HasDensity, HasSuffStat, Sampleable};
 
     use crate::harness::Cell;
@@ -102,6 +121,23 @@ mod peers {
             vec![after.m(), (after.v() * after.s2() / (after.v() + 3.0)).sqrt()]
         };
         cell.peer("rv", || update::<_, Gaussian, _>(&prior, values), mode)
+    }
+
+    pub(super) fn multivariate_normal(cell: &mut Cell, rows: bda_core::Rows) -> Result<()> {
+        let width = rows.width();
+        let rows =
+            Vec::from_iter((0..rows.len()).map(|row| DVector::from_iterator(width, rows.row(row))));
+        let prior = NormalInvWishart::new(
+            DVector::zeros(width),
+            1.0,
+            width,
+            DMatrix::identity(width, width),
+        )?;
+        cell.peer(
+            "rv",
+            || update::<_, MvGaussian, _>(&prior, &rows),
+            |after| after.scale().as_slice().to_vec(),
+        )
     }
 
     pub(super) fn poisson(cell: &mut Cell, counts: &[u32]) -> Result<()> {

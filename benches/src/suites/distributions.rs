@@ -57,7 +57,7 @@ pub(super) fn run(bench: &mut Bench) {
             for function in ["cdf", "quantile"] {
                 bench.cell(&format!("{name}/{size}/{function}"), |cell| {
                     let x = time_tail(cell, &*new(size)?, function)?;
-                    let inputs = Inputs::new().column("size", &[size]).column("x", &x);
+                    let inputs = Inputs::new().value("size", size).column("x", &x);
                     let peer = format!("{}_{function}", name.replace('-', "_"));
                     if has_peer && size == 300.0 {
                         cell.python("scipy", &peer, &inputs)

@@ -77,6 +77,11 @@ fn integers_give_what_floats_do() {
     let (dirichlet, gamma) =
         (CategoricalPrior::symmetric(7, 0.5).unwrap(), PoissonPrior::new(1.0, 1.0).unwrap());
     assert_eq!(dirichlet.observe_symbols(&symbols), dirichlet.observe(&floats));
+    let many = CategoricalPrior::symmetric(300, 0.5).unwrap();
+    assert_eq!(many.observe_symbols(&symbols), many.observe(&floats));
+    assert!(
+        many.observe_symbols(&[300u16]).is_err() && dirichlet.observe_symbols(&[257u16]).is_err()
+    );
     assert_eq!(gamma.observe_counts(&symbols), gamma.observe(&floats));
     assert_eq!(gamma.observe_counts(&[u64::MAX; 2]).unwrap().shape(), 2f64.powi(65));
     let (outcomes, floats): (Vec<_>, Vec<_>) =
