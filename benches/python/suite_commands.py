@@ -3,16 +3,18 @@
 import numpy as np
 
 
-def read(path, columns):
+def read(path, names):
     import polars
 
-    names = [f"x{column}" for column in range(columns)]
-
-    def standard_normal_score(table):
-        values = table.to_numpy()
+    def score(table):
+        """Under the model that bda is given: fixed shares of the weather, or standard normals."""
+        if names == ["sky"]:
+            shares = {"sun": 0.1, "rain": 0.2, "cloud": 0.3, "fog": 0.4}
+            return [table["sky"].replace_strict(shares).log().sum()]
+        values = table.drop("id", strict=False).to_numpy()
         return [-0.5 * (np.square(values).sum() + values.size * np.log(2 * np.pi))]
 
-    return lambda: polars.read_csv(path, columns=names), standard_normal_score
+    return lambda: polars.read_csv(path, columns=names), score
 
 
 def fit(path, goal):
@@ -21,7 +23,7 @@ def fit(path, goal):
 
     def run():
         """Restarts until one comes within half a nat of bda's likelihood."""
-        rows, best = pandas.read_csv(path)[["x0"]].to_numpy(), -np.inf
+        rows, best = pandas.read_csv(path)[["x"]].to_numpy(), -np.inf
         for seed in range(10):
             model = GaussianHMM(4, n_iter=200, random_state=seed, implementation="scaling")
             best = max(best, model.fit(rows).score(rows))

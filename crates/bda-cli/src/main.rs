@@ -23,5 +23,8 @@ use std::process::ExitCode;
 use clap::Parser;
 
 fn main() -> ExitCode {
-    commands::Cli::parse().run().map_or_else(|error| failure::exit(&error), |()| ExitCode::SUCCESS)
+    let arguments = std::env::args_os().map(exact::shield_inline);
+    commands::Cli::parse_from(arguments)
+        .run()
+        .map_or_else(|error| failure::exit(&error), |()| ExitCode::SUCCESS)
 }

@@ -1,79 +1,130 @@
 //! Work on a stream of pieces, in parallel and in order. Reading and writing CSV both go this way.
 
-use std::sync::Mutex;
-use std::sync::mpsc::{self, Receiver};
-use std::{mem, panic, thread};
+use std::collections::BTreeMap;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, Scope};
 
 use anyhow::Result;
 
+/// The pieces that may wait for each thread, so that a slow piece does not stop the others at once.
+const SLACK: usize = 4;
+
 /// Fills pieces with `take` until it says that no more follow, does `work` on them side by side,
 /// and hands them to `give` in the order taken. If `take` fails, what it had put in the piece is
-/// still given.
-///
-/// Each thread carries one piece through all three stages and then uses it again, so the piece
-/// stays in its cache. A stream of one piece starts no thread.
-pub(crate) fn run<Piece: Default>(
-    take: impl FnMut(&mut Piece) -> Result<bool> + Send,
+/// still given. Pieces are used again, and a stream of one piece starts no thread.
+pub(crate) fn run<Piece: Default + Send>(
+    mut take: impl FnMut(&mut Piece) -> Result<bool> + Send,
     work: impl Fn(&mut Piece) + Sync,
-    give: impl FnMut(&mut Piece) -> Result<()> + Send,
+    mut give: impl FnMut(&mut Piece) -> Result<()> + Send,
 ) -> Result<()> {
-    let (first, turn) = mpsc::sync_channel::<Give<Piece>>(1);
-    first.send(Box::new(give)).expect("the receiver is at hand");
-    let source = Source { take: Box::new(take), has_more: true, turn };
-    Pipeline { source: Mutex::new(source), work: &work }.serve(1)
+    let queue = Queue {
+        give: Some(&mut give),
+        given: 0,
+        threads: 0,
+        waiting: BTreeMap::new(),
+        spare: Vec::new(),
+        outcome: None,
+    };
+    let pipeline = Pipeline {
+        source: Mutex::new(Some((&mut take, 0))),
+        work: &work,
+        queue: Mutex::new(queue),
+        has_room: Condvar::new(),
+    };
+    thread::scope(|scope| pipeline.serve(scope, 1));
+    pipeline.queue().outcome.take().unwrap_or(Ok(()))
 }
 
-type Take<'a, Piece> = Box<dyn FnMut(&mut Piece) -> Result<bool> + Send + 'a>;
-type Give<'a, Piece> = Box<dyn FnMut(&mut Piece) -> Result<()> + Send + 'a>;
-
-struct Source<'a, Piece> {
-    take: Take<'a, Piece>,
-    has_more: bool,
-    /// Where `give` arrives once every piece taken so far has been given. A thread that fails
-    /// drops it instead, which stops those behind it.
-    turn: Receiver<Give<'a, Piece>>,
-}
+type Stage<'a, Piece, T> = &'a mut (dyn FnMut(&mut Piece) -> Result<T> + Send);
 
 struct Pipeline<'a, Piece> {
-    source: Mutex<Source<'a, Piece>>,
+    /// While more may follow: `take`, and the number of pieces taken.
+    source: Mutex<Option<(Stage<'a, Piece, bool>, usize)>>,
     work: &'a (dyn Fn(&mut Piece) + Sync),
+    queue: Mutex<Queue<'a, Piece>>,
+    has_room: Condvar,
 }
 
-impl<Piece: Default> Pipeline<'_, Piece> {
-    /// Carries pieces as thread number `rank`, and starts the next thread if there is work for it.
-    /// These threads wait for one another, which those of rayon's pool must not.
-    fn serve(&self, rank: usize) -> Result<()> {
-        thread::scope(|scope| {
-            let (mut piece, mut helper) = (Piece::default(), None);
-            let mut call_for_help = || {
-                if helper.is_none() && rank < rayon::current_num_threads() {
-                    let serve = move || self.serve(rank + 1);
-                    helper = thread::Builder::new().spawn_scoped(scope, serve).ok();
-                }
-            };
-            while self.carry(&mut piece, &mut call_for_help)? {}
-            let helped = helper.map_or(Ok(Ok(())), |helper| helper.join());
-            helped.unwrap_or_else(|cause| panic::resume_unwind(cause))
-        })
+struct Queue<'a, Piece> {
+    /// `None` while a thread is giving.
+    give: Option<Stage<'a, Piece, ()>>,
+    given: usize,
+    threads: usize,
+    /// Pieces whose work is done, by their numbers, with what `take` said.
+    waiting: BTreeMap<usize, (Piece, Result<bool>)>,
+    spare: Vec<Piece>,
+    /// How the run ended, once it has.
+    outcome: Option<Result<()>>,
+}
+
+impl<'a, Piece: Default + Send> Pipeline<'a, Piece> {
+    /// Serves as thread number `rank`, and starts the next thread if there is work for it. These
+    /// threads wait for input and for one another, which those of rayon's pool must not.
+    fn serve<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>, rank: usize) {
+        let (_alarm, mut has_asked) = (Alarm(self), false);
+        self.queue().threads = rank;
+        while let Some((number, mut piece, taken)) = self.take() {
+            if matches!(taken, Ok(true)) && !has_asked && rank < rayon::current_num_threads() {
+                // If there is no thread to be had, those that there are do all the work.
+                drop(
+                    thread::Builder::new().spawn_scoped(scope, move || self.serve(scope, rank + 1)),
+                );
+                has_asked = true;
+            }
+            (self.work)(&mut piece);
+            self.give(number, piece, taken);
+        }
     }
 
-    /// Carries one piece, if there is one, and says whether to go on.
-    fn carry(&self, piece: &mut Piece, on_more: &mut dyn FnMut()) -> Result<bool> {
-        let Some(mut source) = self.source.lock().ok().filter(|source| source.has_more) else {
-            return Ok(false);
+    fn take(&self) -> Option<(usize, Piece, Result<bool>)> {
+        let is_full = |queue: &mut Queue<_>| {
+            queue.outcome.is_none() && queue.waiting.len() > SLACK * queue.threads
         };
-        let taken = (source.take)(piece);
-        source.has_more = matches!(taken, Ok(true));
-        let (pass_on, next_turn) = mpsc::sync_channel(1);
-        let turn = mem::replace(&mut source.turn, next_turn);
-        drop(source);
-        if matches!(taken, Ok(true)) {
-            on_more();
+        let mut queue = self.has_room.wait_while(self.queue(), is_full).ok()?;
+        let mut piece = queue.outcome.is_none().then(|| queue.spare.pop().unwrap_or_default())?;
+        drop(queue);
+        let mut source = self.source.lock().ok()?;
+        let (take, number) = source.take()?;
+        let taken = take(&mut piece);
+        *source = matches!(taken, Ok(true)).then_some((take, number + 1));
+        Some((number, piece, taken))
+    }
+
+    /// Queues a piece. Unless another thread is doing so, it then gives all whose turn has come.
+    fn give(&self, number: usize, piece: Piece, taken: Result<bool>) {
+        let mut queue = self.queue();
+        queue.waiting.insert(number, (piece, taken));
+        let Some(give) = queue.give.take() else { return };
+        while let (None, next) = (&queue.outcome, queue.given)
+            && let Some((mut piece, taken)) = queue.waiting.remove(&next)
+        {
+            drop(queue);
+            let goes_on = give(&mut piece).and(taken);
+            queue = self.queue();
+            queue.given += 1;
+            queue.spare.push(piece);
+            if !matches!(goes_on, Ok(true)) {
+                queue.outcome = Some(goes_on.map(drop));
+            }
+            self.has_room.notify_all();
         }
-        (self.work)(piece);
-        let Ok(mut give) = turn.recv() else { return Ok(false) };
-        give(piece)?;
-        Ok(taken? && pass_on.send(give).is_ok())
+        queue.give = Some(give);
+    }
+
+    fn queue(&self) -> MutexGuard<'_, Queue<'a, Piece>> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Ends the run if its thread panics, lest the others wait for ever for that thread's piece.
+struct Alarm<'p, 'a, Piece: Default + Send>(&'p Pipeline<'a, Piece>);
+
+impl<Piece: Default + Send> Drop for Alarm<'_, '_, Piece> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.0.queue().outcome = Some(Ok(()));
+            self.0.has_room.notify_all();
+        }
     }
 }
 

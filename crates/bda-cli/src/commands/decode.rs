@@ -8,9 +8,11 @@ use bda_hmm::state_space::StateSpace;
 use clap::Args;
 
 use crate::common::Common;
-use crate::output::numbered;
+use crate::output::{CsvRow, numbered};
 use crate::plot::Figure;
-use crate::series::{ModelArgs, Series, pictures, state_names, write_per_row};
+use crate::series::{
+    ModelArgs, Series, estimate_names, estimates, pictures, state_names, write_per_row,
+};
 
 /// Give each row's hidden state, using the whole sequence, as CSV
 #[derive(Debug, Args)]
@@ -50,17 +52,15 @@ fn decode_states(named: &NamedHmm, series: &Series, common: &Common) -> Result<(
     }
     let names = state_names(named);
     let header = ["state".to_owned()].into_iter().chain(numbered("p", names.len())).collect();
-    write_per_row(common.csv_destination()?, table, &common.read, header, |row, line| match results
-        .get(row)
-        .copied()
-        .unwrap_or(Some(row))
+    let fill = |row: usize, line: &mut CsvRow| match if has_lags { results[row] } else { Some(row) }
     {
         Some(index) => {
             line.text(&names[decoded.states[index] as usize]);
-            line.numbers(decoded.probabilities.matrix().row(index));
+            line.numbers(decoded.probabilities.row(index));
         }
         None => (0..=names.len()).for_each(|_| line.number(f64::NAN)),
-    })
+    };
+    write_per_row(common.csv_destination()?, table, &common.read, header, fill)
 }
 
 fn smooth(model: &StateSpace, series: &Series, common: &Common) -> Result<()> {
@@ -71,13 +71,10 @@ fn smooth(model: &StateSpace, series: &Series, common: &Common) -> Result<()> {
             pictures::smoothed_states(model, table, &smoothed, common.level)?,
         ))
     })?;
-    let header =
-        numbered("mean", model.dimensions()).chain(numbered("sd", model.dimensions())).collect();
-    write_per_row(common.csv_destination()?, table, &common.read, header, |row, line| {
-        let (means, sds) = (smoothed.means(), smoothed.sds());
-        for (mean, sd) in means.row(row).iter().zip(sds.row(row)) {
-            line.number(if sd.is_finite() { *mean } else { f64::NAN });
-        }
-        line.numbers(sds.row(row));
-    })
+    let (means, sds, dimensions) = (smoothed.means(), smoothed.sds(), model.dimensions());
+    let fill = |row: usize, line: &mut CsvRow| {
+        let parts = (0..dimensions).map(|each| (means[(row, each)], sds[(row, each)]));
+        estimates(parts).for_each(|value| line.number(value));
+    };
+    write_per_row(common.csv_destination()?, table, &common.read, estimate_names(dimensions), fill)
 }

@@ -11,6 +11,7 @@ use serde_json::{Map, json};
 use crate::common::Common;
 use crate::describe::{density_panel, sketch_of, summary_table};
 use crate::failure::{quoted, usage};
+use crate::output::ByName;
 use crate::plot::Figure;
 use crate::report::{Report, Table};
 use crate::syntax::{Call, DistributionSpec};
@@ -111,24 +112,22 @@ impl Distribution {
         self.questions().iter().any(|(_, arguments, _)| !arguments.is_empty())
     }
 
-    fn describe_each(&self, marginals: &Marginals, common: &Common) -> Result<()> {
+    fn describe_each<'a>(&self, marginals: &'a Marginals, common: &Common) -> Result<()> {
         if self.has_questions() {
             return Err(usage(
                 "--ln-pdf, --cdf, --sf and --quantile need a distribution of one number",
             ));
         }
-        let summarize = |(name, each): &(String, Box<dyn Univariate>)| {
-            Ok((name.clone(), Summary::new(each, common.level)?))
+        let summarise = |(name, each): &'a (String, Box<dyn Univariate>)| {
+            Ok((name.as_str(), Summary::new(each, common.level)?))
         };
-        let summaries: Vec<_> = marginals.iter().map(summarize).collect::<Result<_>>()?;
+        let summaries: Vec<_> = marginals.iter().map(summarise).collect::<Result<_>>()?;
         let panels = marginals
             .iter()
             .zip(&summaries)
             .map(|((name, each), (_, summary))| density_panel(name, each, summary));
         common.draw(|| Ok(Figure::new(&self.written.0, panels.take(MOST_PANELS))))?;
-        let parameters: Map<_, _> =
-            summaries.iter().map(|(name, summary)| (name.clone(), json!(summary))).collect();
-        common.present(&json!({ "parameters": parameters }), || {
+        common.present(&json!({ "parameters": ByName(summaries.clone()) }), || {
             let mut report = Report::new(&self.written.0);
             report.table(&summary_table(
                 "parameter",

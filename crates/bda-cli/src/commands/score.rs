@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bda_hmm::model::Model;
 use clap::Args;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::common::Common;
 use crate::failure::warn;
+use crate::input::Labels;
 use crate::report::{Table, fixed};
 use crate::series::{ModelArgs, Series};
 
@@ -41,7 +42,19 @@ struct Findings<'a> {
     n_observations: usize,
     n_rows: usize,
     n_missing: usize,
-    sequences: Vec<SequenceScore<'a>>,
+    sequences: SequenceScores<'a>,
+}
+
+/// The name and the score of each sequence, of which there may be millions.
+struct SequenceScores<'a>(Option<&'a Labels>, &'a [f64]);
+
+impl Serialize for SequenceScores<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(self.1.iter().enumerate().map(|(index, &ln_likelihood)| SequenceScore {
+            name: self.0.map(|names| names.get(index)),
+            ln_likelihood,
+        }))
+    }
 }
 
 #[derive(Serialize)]
@@ -60,26 +73,19 @@ impl Score {
         if score.ln_likelihood == f64::NEG_INFINITY {
             warn_of_impossible_row(&applied.model, &series);
         }
-        if common.json {
-            applied.note_start();
-        }
         let (table, names) = (&series.table, series.table.sequence_names());
-        let sequences = score.sequences.iter().enumerate().map(|(index, &ln_likelihood)| {
-            SequenceScore { name: names.map(|names| names.get(index)), ln_likelihood }
-        });
         let findings = Findings {
             ln_likelihood: score.ln_likelihood,
             n_observations: score.n_observations,
             n_rows: table.len(),
             n_missing: table.missing(),
-            sequences: sequences.collect(),
+            sequences: SequenceScores(names, &score.sequences),
         };
-        common.present(&findings, || {
+        applied.present(common, &findings, || {
             let mut rows = Table::new(["", "rows", "log-likelihood"]);
-            for (each, length) in findings.sequences.iter().zip(table.lengths()).take(LISTED) {
-                if let Some(name) = each.name {
-                    rows.row([name, &length.to_string(), &fixed(each.ln_likelihood, 4)]);
-                }
+            let named = names.into_iter().flat_map(Labels::iter).zip(table.lengths());
+            for ((name, length), ln_likelihood) in named.zip(&score.sequences).take(LISTED) {
+                rows.row([name, &length.to_string(), &fixed(*ln_likelihood, 4)]);
             }
             if names.is_some_and(|names| names.len() > LISTED) {
                 rows.row(["…"]);

@@ -1,5 +1,6 @@
 //! Data written on the command line: `437/980`, `1.5,2.5` or `yes=12`.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -7,16 +8,34 @@ use bda_core::distribution::{Exponential, Normal, Poisson};
 use bda_core::family::{BinomialWithTrials, PoissonWithExposure};
 use bda_core::{LogDensity, Rows};
 
+use super::sample::Values;
 use super::{FamilyName, ModelOptions, Sample};
 use crate::failure::{quoted, usage};
 
 /// Whether an argument is data, as opposed to the name of a file.
 pub(crate) fn is_inline(argument: &str) -> bool {
     let numbers = argument.rsplit('=').next().unwrap_or_default();
-    let is_number = |part: &str| part.trim().parse::<f64>().is_ok();
     !Path::new(argument).is_file()
         && (numbers.split([',', '/']).all(is_number)
             || argument.contains('=') && !argument.contains('.'))
+}
+
+/// Puts a space before data such as `-3/2` or `-1.5,2`, which clap would take for options.
+pub(crate) fn shield_inline(argument: OsString) -> OsString {
+    match argument.to_str() {
+        Some(text)
+            if text.starts_with('-')
+                && text.contains([',', '/'])
+                && text.split([',', '/']).all(is_number) =>
+        {
+            format!(" {text}").into()
+        }
+        _ => argument,
+    }
+}
+
+fn is_number(text: &str) -> bool {
+    text.trim().parse::<f64>().is_ok()
 }
 
 impl ModelOptions {
@@ -46,7 +65,7 @@ impl ModelOptions {
             symbols = (1..=self.symbols_in_prior()?).map(|symbol| symbol.to_string()).collect();
         }
         let (values, columns) =
-            (columns.concat().into(), names.iter().map(|&name| name.into()).collect());
+            (Values::Owned(columns.concat()), names.iter().map(|&name| name.into()).collect());
         Ok(Sample { family: self.family, values, columns, symbols })
     }
 

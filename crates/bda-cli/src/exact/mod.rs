@@ -1,4 +1,4 @@
-//! What `posterior`, `compare` and `changepoints` share: the choice of family, the reading of its
+//! What `posterior`, `compare`, `shrink` and `changepoints` share: the choice of family, the reading of its
 //! columns, and the update of its prior.
 
 mod inference;
@@ -7,6 +7,6 @@ mod options;
 mod sample;
 
 pub(crate) use inference::{Belief, Inference};
-pub(crate) use inline::is_inline;
-pub(crate) use options::{FamilyName, ModelOptions};
+pub(crate) use inline::{is_inline, shield_inline};
+pub(crate) use options::{ColumnOptions, FamilyName, ModelOptions};
 pub(crate) use sample::Sample;

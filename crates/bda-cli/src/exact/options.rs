@@ -5,9 +5,8 @@ use std::fmt::{self, Display};
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
-use crate::failure::{quoted, usage};
+use crate::failure::usage;
 use crate::input::{Column, Kind, Reader};
-use crate::limits;
 use crate::syntax::DistributionSpec;
 
 /// A family that has a conjugate prior.
@@ -36,6 +35,48 @@ impl Display for FamilyName {
     }
 }
 
+/// The column of data, and that of its trials or exposures.
+#[derive(Debug, Args)]
+pub(crate) struct ColumnOptions {
+    /// The column of data [default: the only one]
+    #[arg(long, value_name = "COL")]
+    pub(crate) column: Option<String>,
+
+    /// For binomial: the column of trials [default: 1 in each row]
+    #[arg(long, value_name = "COL")]
+    trials: Option<String>,
+
+    /// For poisson: the column of exposures [default: 1 in each row]
+    #[arg(long, value_name = "COL")]
+    exposure: Option<String>,
+}
+
+impl ColumnOptions {
+    /// The column of trials or exposures.
+    pub(crate) fn size(&self) -> Option<&str> {
+        self.trials.as_deref().or(self.exposure.as_deref())
+    }
+
+    /// Refuses an option that belongs to another family. Each of the command's `others` has a name,
+    /// whether it was given, and its family.
+    pub(crate) fn check(
+        &self,
+        family: FamilyName,
+        others: &[(&str, bool, FamilyName)],
+    ) -> Result<()> {
+        let own = [
+            ("--trials", self.trials.is_some(), FamilyName::Binomial),
+            ("--exposure", self.exposure.is_some(), FamilyName::Poisson),
+        ];
+        match own.iter().chain(others).find(|&&(_, given, owner)| given && owner != family) {
+            Some((option, _, owner)) => {
+                Err(usage(format!("{option} is for {owner}, not {family}")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
 /// The options that describe the model of a row.
 #[derive(Debug, Args)]
 pub(crate) struct ModelOptions {
@@ -46,17 +87,8 @@ pub(crate) struct ModelOptions {
     #[arg(long, value_name = "DISTRIBUTION")]
     pub(crate) prior: Option<DistributionSpec>,
 
-    /// The column of data [default: the only one]
-    #[arg(long, value_name = "COL")]
-    column: Option<String>,
-
-    /// For binomial: the column of trials
-    #[arg(long, value_name = "COL")]
-    trials: Option<String>,
-
-    /// For poisson: the column of exposures
-    #[arg(long, value_name = "COL")]
-    exposure: Option<String>,
+    #[command(flatten)]
+    columns: ColumnOptions,
 
     /// For categorical: the column that says how often each row's symbol was seen
     #[arg(long, value_name = "COL")]
@@ -74,30 +106,23 @@ pub(crate) struct ModelOptions {
 impl ModelOptions {
     /// Refuses an option that belongs to another family.
     pub(super) fn check(&self) -> Result<()> {
-        let owned = [
-            ("--trials", self.trials.is_some(), FamilyName::Binomial),
-            ("--exposure", self.exposure.is_some(), FamilyName::Poisson),
+        let others = [
             ("--counts", self.counts.is_some(), FamilyName::Categorical),
             ("--predictors", self.predictors.is_some(), FamilyName::Regression),
             ("--known-sd", self.known_sd.is_some(), FamilyName::Normal),
         ];
-        match owned.into_iter().find(|&(_, given, owner)| given && owner != self.family) {
-            Some((option, _, owner)) => {
-                Err(usage(format!("{option} is for {owner}, not {}", self.family)))
-            }
-            None => Ok(()),
-        }
+        self.columns.check(self.family, &others)
     }
 
     /// The columns that the options name, after the response.
     fn further(&self) -> impl Iterator<Item = &str> {
-        let single = [&self.trials, &self.exposure, &self.counts].into_iter().flatten();
-        single.chain(self.predictors.iter().flatten()).map(String::as_str)
+        let listed = self.counts.iter().chain(self.predictors.iter().flatten());
+        self.columns.size().into_iter().chain(listed.map(String::as_str))
     }
 
     /// The responses that `--column` names.
     fn responses(&self) -> Vec<&str> {
-        match (&self.column, self.family) {
+        match (&self.columns.column, self.family) {
             (Some(names), FamilyName::MultivariateNormal) => {
                 names.split(',').map(str::trim).collect()
             }
@@ -113,7 +138,7 @@ impl ModelOptions {
     /// The columns of a row, responses first. None of them is the `group`.
     pub(super) fn columns(&self, reader: &Reader, group: Option<&str>) -> Result<Vec<Column>> {
         let taken: Vec<&str> = self.further().chain(group).collect();
-        let mut names = match (self.family, &self.column) {
+        let mut names = match (self.family, &self.columns.column) {
             (FamilyName::MultivariateNormal, None) => reader.other_columns(&taken)?,
             (_, None) => vec![reader.column_or_only(None, &taken)?],
             (_, Some(_)) => self.responses().into_iter().map(String::from).collect(),
@@ -123,14 +148,7 @@ impl ModelOptions {
             names.extend(reader.other_columns(&[&taken[..], &[&names[0]]].concat())?);
         }
         names.extend(self.further().map(String::from));
-        let (used, limit) = (names.len(), limits::USED_COLUMNS);
-        ensure!(used <= limit, "{used} columns are more than the limit of {limit}");
-        let spelt = names.iter().map(String::as_str).chain(group).map(|name| reader.resolve(name));
-        let spelt: Vec<&str> = spelt.collect::<Result<_>>()?;
-        if let Some(index) = (0..spelt.len()).find(|&index| spelt[..index].contains(&spelt[index]))
-        {
-            return Err(usage(format!("column {} is used twice", quoted(spelt[index]))));
-        }
+        reader.require_distinct(names.iter().map(String::as_str).chain(group).collect())?;
         let mut columns: Vec<_> = names.into_iter().map(Column::number).collect();
         if self.family == FamilyName::Categorical {
             // A table of counts has its own order, which a prior's shapes follow.

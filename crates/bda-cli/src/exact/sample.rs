@@ -1,6 +1,5 @@
 //! A family's rows, checked, with the names that reports and errors use.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Error, Result, anyhow};
@@ -18,12 +17,18 @@ use crate::input::{Column, Kind, Reader, Table};
 #[derive(Debug)]
 pub(crate) struct Sample<'a> {
     pub(crate) family: FamilyName,
-    /// The columns, end to end.
-    pub(super) values: Cow<'a, [f64]>,
+    pub(super) values: Values<'a>,
     /// One name per column.
     pub(crate) columns: Vec<String>,
     /// The symbols that a categorical column indexes.
     pub(crate) symbols: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(super) enum Values<'a> {
+    Borrowed(Rows<'a>),
+    /// The columns, end to end.
+    Owned(Vec<f64>),
 }
 
 impl ModelOptions {
@@ -50,20 +55,24 @@ impl<'a> Sample<'a> {
         check(family, table, width)?;
         let mut sample = Self {
             family,
-            values: Cow::Borrowed(table.column(0)),
+            values: Values::Borrowed(table.rows().columns(0..width)),
             columns: (0..width).map(|column| table.name(column).to_owned()).collect(),
             symbols: table.symbols(0).unwrap_or_default().to_vec(),
         };
-        (1..width).for_each(|column| sample.values.to_mut().extend(table.column(column)));
         if width == 1 && matches!(family, FamilyName::Binomial | FamilyName::Poisson) {
-            sample.values.to_mut().resize(2 * table.len(), 1.0);
+            let mut values = vec![1.0; 2 * table.len()];
+            values[..table.len()].copy_from_slice(table.column(0));
+            sample.values = Values::Owned(values);
             sample.columns.push(String::new());
         }
         Ok(sample)
     }
 
     pub(crate) fn rows(&self) -> Rows<'_> {
-        Rows::from_columns(&self.values, self.columns.len())
+        match &self.values {
+            Values::Borrowed(rows) => *rows,
+            Values::Owned(values) => Rows::from_columns(values, self.columns.len()),
+        }
     }
 
     /// Just these rows.
@@ -73,7 +82,7 @@ impl<'a> Sample<'a> {
             .flat_map(|column| chosen.iter().map(move |&row| rows.column(column)[row]));
         Sample {
             family: self.family,
-            values: values.collect(),
+            values: Values::Owned(values.collect()),
             columns: self.columns.clone(),
             symbols: self.symbols.clone(),
         }

@@ -44,6 +44,12 @@ impl Column {
     }
 }
 
+pub(super) fn require_few_columns(used: usize) -> Result<()> {
+    let limit = limits::USED_COLUMNS;
+    ensure!(used <= limit, "{used} columns are more than the limit of {limit}");
+    Ok(())
+}
+
 /// How the cells of one column become values.
 #[derive(Debug)]
 pub(super) enum Parser {
@@ -78,12 +84,7 @@ impl Plan {
         columns: &[Column],
         options: &ReadOptions,
     ) -> Result<Self> {
-        let limit = limits::USED_COLUMNS;
-        ensure!(
-            columns.len() <= limit,
-            "{} columns are more than the limit of {limit}",
-            columns.len()
-        );
+        require_few_columns(columns.len())?;
         let position =
             |name: &str| layout.position(name).map_err(|error| anyhow!("{file}: {error}"));
         let plan_column = |column: &Column| {

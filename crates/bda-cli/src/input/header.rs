@@ -100,14 +100,26 @@ pub(super) fn is_header(rows: &[Row]) -> bool {
         return false;
     }
     let recurs = cells.all(|(column, text)| below.iter().any(|row| row.cell(column) == text));
+    let (line, text) = (first.line, quoted(first.cell(0)));
     if recurs {
-        let (line, text) = (first.line, quoted(first.cell(0)));
         warn(format!(
             "line {line} is read as data, since {text} recurs below it; \
              pass --header-line {line} if it is the header, or --header-line 0 if it is not"
         ));
+    } else if (0..first.filled()).all(|column| has_lone_text(below, column)) {
+        warn(format!(
+            "line {line}, {text}, is taken for the header; pass --header-line 0 if it is data, \
+             or --header-line {line} if it is not"
+        ));
     }
     !recurs
+}
+
+/// Whether some text occurs just once in a column, so that the text above it may be another such.
+fn has_lone_text(rows: &[Row], column: usize) -> bool {
+    let mut texts: Vec<_> = sample::values(rows, column).filter(|text| !is_value(text)).collect();
+    texts.sort_unstable();
+    texts.chunk_by(|a, b| a == b).any(|run| run.len() == 1)
 }
 
 /// The names in a comment just above the rows, where NumPy puts them.

@@ -18,6 +18,7 @@ pub(super) struct Layout {
     pub(super) delimiter: u8,
     /// The name of each cell of a row. An index column has an empty one.
     pub(super) names: Vec<String>,
+    pub(super) has_header: bool,
     /// The place in the first block, and the line, at which the rows start.
     pub(super) start: (usize, usize),
 }
@@ -132,7 +133,8 @@ impl Layout {
     fn named(header: &Row, delimiter: u8) -> Result<Self> {
         check_width(header.cells.len())?;
         let name = |text: &String| if text == "Unnamed: 0" { String::new() } else { text.clone() };
-        Ok(Self { delimiter, names: header.cells.iter().map(name).collect(), start: header.next })
+        let names = header.cells.iter().map(name).collect();
+        Ok(Self { delimiter, names, has_header: true, start: header.next })
     }
 
     /// With no header, columns go by number, or take the `wanted` names if those are just enough.
@@ -143,7 +145,7 @@ impl Layout {
             true => wanted.iter().map(|name| (*name).to_owned()).collect(),
             false => (1..=width).map(|number| number.to_string()).collect(),
         };
-        Ok(Self { delimiter, names, start: (first.start, first.line) })
+        Ok(Self { delimiter, names, has_header: false, start: (first.start, first.line) })
     }
 
     /// The names of the columns that have one.

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use foldhash::HashSet;
 
 use super::cell;
-use super::column::{Column, Kind, Plan};
+use super::column::{Column, Kind, Plan, require_few_columns};
 use super::layout::Layout;
 use super::load::Loaded;
 use super::options::{BlankRows, ReadOptions};
@@ -55,13 +56,24 @@ impl Reader {
     }
 
     /// The names of the columns, without an unnamed index.
-    pub(crate) fn names(&self) -> Vec<&str> {
+    fn names(&self) -> Vec<&str> {
         self.layout.columns()
     }
 
     /// The file's own spelling of the column `name`.
-    pub(crate) fn resolve(&self, name: &str) -> Result<&str> {
+    fn resolve(&self, name: &str) -> Result<&str> {
         Ok(&self.layout.names[self.position(name)?])
+    }
+
+    /// Refuses two of `names` that mean one column.
+    pub(crate) fn require_distinct(&self, names: Vec<&str>) -> Result<()> {
+        require_few_columns(names.len())?;
+        let mut seen = HashSet::default();
+        for name in names {
+            let own = self.resolve(name)?;
+            ensure!(seen.insert(own), usage(format!("column {} is used twice", quoted(own))));
+        }
+        Ok(())
     }
 
     /// The columns other than `taken`, `--time` and `--sequence`.

@@ -136,9 +136,9 @@ impl Table {
         let mut words = format!("{} of {}", counted(self.len(), "row"), self.file());
         // Naming a lone column shows which line was taken for its header.
         if let [name] = &self.plan.layout.names[..]
-            && name != "1"
+            && self.plan.layout.has_header
         {
-            words += &format!(" (column {})", quoted(name));
+            words += &format!(" under the header {}", quoted(name));
         }
         if self.plan.sequence.is_some() {
             words += &format!(" in {}", counted(self.lengths().len(), "sequence"));

@@ -194,7 +194,7 @@ fn a_stream_does_not_take_another_column_for_its_own() {
 #[test]
 fn missing_values_keep_their_rows() {
     let table = load("x\n1\nNA\n\"\"\n#N/A\nnan\n.\n2\n", None, &ReadOptions::default()).unwrap();
-    assert_eq!(table.describe(), "7 rows of x.csv (column 'x'), 5 values missing");
+    assert_eq!(table.describe(), "7 rows of x.csv under the header 'x', 5 values missing");
 }
 
 #[test]

@@ -12,7 +12,9 @@ use super::options::ReadOptions;
 use crate::limits;
 
 /// Large enough to be worth a thread's while, and small enough to stay in its cache.
-pub(super) const BLOCK_BYTES: usize = 128 << 10;
+/// It is no multiple of a page: some processors copy five times slower when each read lands a few
+/// bytes further into a page than it starts.
+pub(super) const BLOCK_BYTES: usize = 130_001;
 
 /// The text of a data file.
 pub(super) struct Text {

@@ -17,18 +17,20 @@ impl CsvRow {
     /// Adds a number, with the fewest digits that read back exactly. NaN is written `NA`.
     #[inline]
     pub(crate) fn number(&mut self, value: f64) {
-        if value.is_nan() {
-            self.plain("NA");
-        } else if value.abs() < 1e15 && (value as i64 as f64).to_bits() == value.to_bits() {
-            self.plain(itoa::Buffer::new().format(value as i64));
-        } else {
-            self.plain(zmij::Buffer::new().format(value));
-        }
+        self.plain(Digits::default().of(value));
     }
 
     /// Adds each of `values`.
-    pub(crate) fn numbers<'a>(&mut self, values: impl IntoIterator<Item = &'a f64>) {
-        values.into_iter().for_each(|value| self.number(*value));
+    pub(crate) fn numbers(&mut self, values: &[f64]) {
+        // Copying digits that have only just been written stalls, so several are made first.
+        let mut room: [Digits; 8] = Default::default();
+        for values in values.chunks(room.len()) {
+            let mut cells = [""; 8];
+            for ((cell, digits), value) in cells.iter_mut().zip(&mut room).zip(values) {
+                *cell = digits.of(*value);
+            }
+            cells[..values.len()].iter().for_each(|cell| self.plain(cell));
+        }
     }
 
     /// Adds a whole number.
@@ -65,6 +67,22 @@ impl CsvRow {
     }
 }
 
+/// Room for the text of a number.
+#[derive(Default)]
+struct Digits(itoa::Buffer, zmij::Buffer);
+
+impl Digits {
+    #[inline]
+    fn of(&mut self, value: f64) -> &str {
+        let whole = value as i64;
+        match value {
+            _ if value.is_nan() => "NA",
+            _ if value.abs() < 1e16 && whole as f64 == value => self.0.format(whole),
+            _ => self.1.format(value),
+        }
+    }
+}
+
 /// `name`, with underscores added until it is none of the `taken` names.
 pub(crate) fn distinct_name(name: &str, taken: &[String]) -> String {
     let mut name = name.to_owned();
@@ -94,7 +112,7 @@ pub(crate) fn write_header(out: &mut dyn Write, names: &[impl AsRef<str>]) -> Re
 
 /// Writes pieces of results as they come. `take` makes the next and says whether more may follow,
 /// and `format` makes lines of several at once.
-pub(crate) fn write_pieces<Piece: Default>(
+pub(crate) fn write_pieces<Piece: Default + Send>(
     out: &mut (dyn Write + Send),
     mut take: impl FnMut(&mut Piece) -> Result<bool> + Send,
     format: impl Fn(&Piece, &mut CsvRow) + Sync,

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
 /// Writes `value` as JSON, which has no infinities: they become `null`, as NaN does.
-pub(crate) fn write_json(out: &mut dyn Write, value: &impl Serialize) -> Result<()> {
+pub(crate) fn write_json(out: &mut impl Write, value: &impl Serialize) -> Result<()> {
     value.serialize(&mut Serializer::with_formatter(&mut *out, Layout::default()))?;
     out.write_all(b"\n")
 }

@@ -7,5 +7,5 @@ pub(crate) mod pictures;
 mod saved;
 
 pub(crate) use data::{Future, Series, columns_to_read, explain, open_with};
-pub(crate) use per_row::{RowLabels, write_per_row};
+pub(crate) use per_row::{RowLabels, estimate_names, estimates, write_per_row};
 pub(crate) use saved::{Applied, ModelArgs, read_model, state_names, title};

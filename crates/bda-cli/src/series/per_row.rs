@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::input::{ReadOptions, Table};
-use crate::output::{CsvRow, Destination, distinct_name, write_table};
+use crate::output::{CsvRow, Destination, distinct_name, numbered, write_table};
 
 /// The cells that lead a line, and say which row it is about.
 pub(crate) struct RowLabels<'a> {
@@ -28,6 +28,19 @@ impl RowLabels<'_> {
         line.count(self.row);
         self.sequence.into_iter().chain(self.time).for_each(|label| line.text(label));
     }
+}
+
+/// The names of the results for a continuous state.
+pub(crate) fn estimate_names(dimensions: usize) -> Vec<String> {
+    numbered("mean", dimensions).chain(numbered("sd", dimensions)).collect()
+}
+
+/// Those results, from the mean and sd of each dimension. A mean that nothing pins down is missing.
+pub(crate) fn estimates(
+    parts: impl Iterator<Item = (f64, f64)> + Clone,
+) -> impl Iterator<Item = f64> {
+    let means = parts.clone().map(|(mean, sd)| if sd.is_finite() { mean } else { f64::NAN });
+    means.chain(parts.map(|(_, sd)| sd))
 }
 
 /// Writes a line for each row of `table`, in the file's order. `fill` adds the `results` of a row.

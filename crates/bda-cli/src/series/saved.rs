@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use bda_hmm::model::{Model, NamedHmm};
 use clap::{Args, ValueEnum};
+use serde::Serialize;
 
 use super::data::Series;
 use crate::common::Common;
@@ -78,6 +79,19 @@ impl Applied {
             report.line(format!("Start: {remark}"));
         }
         report
+    }
+
+    /// As [`Common::present`]. JSON has no place for what became of the start, so a note says it.
+    pub(crate) fn present(
+        &self,
+        common: &Common,
+        json: &impl Serialize,
+        report: impl FnOnce() -> Report,
+    ) -> Result<()> {
+        if common.json {
+            self.note_start();
+        }
+        common.present(json, report)
     }
 
     /// Says what became of the start, where there is no report to say it.

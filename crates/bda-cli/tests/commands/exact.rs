@@ -126,3 +126,24 @@ fn a_difference_that_floats_cannot_resolve_is_left_out() {
     assert_near(&json, "/groups/1/probability_best", 1.0, 1e-9);
     assert!(json["difference"].is_null());
 }
+
+#[test]
+fn inline_data_may_start_with_a_minus_sign() {
+    let folder = Folder::new();
+    folder.refuses("posterior poisson -3/2 --prior gamma(1,1)", 1, &["'-3/2'", "count is -3"]);
+    assert_near(
+        &folder.json("posterior normal -1.5,2.5 -4"),
+        "/parameters/mean/median",
+        -1.0,
+        1e-9,
+    );
+    let at = "posterior regression longley.csv --column employed --predictors gnp,year --at -1,2";
+    assert!(folder.json(at)["predictive"]["mean"].is_number());
+}
+
+#[test]
+fn a_header_that_may_be_a_row_is_named() {
+    let folder = Folder::new().with("w.csv", "north\nsouth\nsouth\neast\n");
+    folder.refuses("posterior categorical w.csv", 0, &["line 1, 'north', is taken for the header"]);
+    assert!(folder.run("posterior categorical w.csv").contains("under the header 'north'"));
+}

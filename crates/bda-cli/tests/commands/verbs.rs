@@ -115,3 +115,13 @@ fn a_bad_model_or_symbol_is_named() {
     folder.refuses("score c.csv coin.json", 1, &["c.csv", "not a model"]);
     folder.refuses("score none.json c.csv", 1, &["none.json"]);
 }
+
+#[test]
+fn the_filter_begins_each_of_many_sequences_afresh() {
+    let rows = (0..10_000).map(|id| format!("{id},h\n{id},h\n"));
+    let folder = folder().with("c.csv", format!("id,c\n{}", rows.collect::<String>()));
+    let csv = folder.run("filter coin.json c.csv --sequence id");
+    let scores = numbers(&csv, "ln_predictive");
+    assert_eq!(scores.len(), 20_000);
+    assert!(scores.chunks(2).all(|pair| (pair[0] + pair[1] - TWO_HEADS.ln()).abs() < 1e-12));
+}

@@ -5,11 +5,11 @@ use std::ops::Range;
 use anyhow::Result;
 use bda_hmm::changepoint::Segmentation;
 use serde::Serialize;
-use serde_json::{Map, Value};
 
 use crate::common::Common;
-use crate::exact::{Belief, FamilyName, Sample};
+use crate::exact::{Belief, ModelOptions};
 use crate::input::Table;
+use crate::output::ByName;
 use crate::report::{self, Report, counted, fixed, number, number_within, probability};
 use crate::series::write_per_row;
 
@@ -19,116 +19,104 @@ const MOST_SEGMENTS: usize = 100;
 const MOST_COLUMNS: usize = 6;
 
 #[derive(Serialize)]
-pub(super) struct Findings {
-    pub(super) prior: Belief,
+pub(super) struct Findings<'a> {
+    pub(super) prior: &'a Belief,
     expected_length: f64,
-    changes: Vec<Change>,
-    pub(super) segments: Vec<Segment>,
+    changes: Vec<Change<'a>>,
+    pub(super) segments: Vec<Segment<'a>>,
     expected_changes: f64,
     ln_evidence: f64,
     /// Whether no candidates were merged.
     exact: bool,
     /// Of a change at each row of the table.
     #[serde(skip)]
-    pub(super) probabilities: Vec<f64>,
-    #[serde(skip)]
-    family: FamilyName,
-    #[serde(skip)]
-    names: Vec<String>,
-    #[serde(skip)]
-    is_default_prior: bool,
+    pub(super) probabilities: &'a [f64],
 }
 
 /// A row, as the file numbers and labels it.
-#[derive(Clone, Serialize)]
-struct Place {
+#[derive(Serialize)]
+struct Place<'a> {
     row: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    time: Option<String>,
+    time: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    sequence: Option<String>,
+    sequence: Option<&'a str>,
 }
 
 #[derive(Serialize)]
-struct Change {
+struct Change<'a> {
     #[serde(flatten)]
-    place: Place,
+    place: Place<'a>,
     probability: f64,
 }
 
 #[derive(Serialize)]
-pub(super) struct Segment {
+pub(super) struct Segment<'a> {
     #[serde(flatten)]
-    start: Place,
+    start: Place<'a>,
     length: usize,
     /// Each parameter's posterior mean.
-    parameters: Map<String, Value>,
+    parameters: ByName<'a, f64>,
     /// In the table.
     #[serde(skip)]
     pub(super) rows: Range<usize>,
-    #[serde(skip)]
-    pub(super) means: Vec<f64>,
     /// Whether a change starts it, as opposed to the start of a sequence.
     #[serde(skip)]
     pub(super) follows_change: bool,
 }
 
-impl Findings {
-    pub(super) fn new(
-        sample: &Sample,
-        prior: Belief,
-        is_default_prior: bool,
-        expected_length: f64,
-    ) -> Self {
-        Self {
-            prior,
-            expected_length,
-            changes: Vec::new(),
-            segments: Vec::new(),
-            expected_changes: 0.0,
-            ln_evidence: 0.0,
-            exact: true,
-            probabilities: Vec::new(),
-            family: sample.family,
-            names: sample.parameter_names(),
-            is_default_prior,
-        }
+impl Segment<'_> {
+    pub(super) fn mean(&self, parameter: usize) -> f64 {
+        self.parameters.0[parameter].1
     }
+}
 
-    /// Adds what was `found`, with the parameters' `means` in each segment.
-    pub(super) fn add(&mut self, table: &Table, found: &Segmentation, means: Vec<Vec<f64>>) {
+/// What the search gives under any prior.
+pub(super) struct Found {
+    pub(super) prior: Belief,
+    pub(super) segmentation: Segmentation,
+    /// The names of the parameters, and their means in each segment.
+    pub(super) names: Vec<String>,
+    pub(super) means: Vec<Vec<f64>>,
+}
+
+impl<'a> Findings<'a> {
+    pub(super) fn new(found: &'a Found, table: &'a Table, expected_length: f64) -> Self {
+        let Found { prior, segmentation, names, means } = found;
         let firsts: Vec<_> = table.ranges().map(|rows| rows.start).collect();
         let sequence = |row| firsts.partition_point(|&first| first <= row) - 1;
         let place = |row: usize| Place {
             row: table.file_row(row) + 1,
-            time: table.time(row).map(String::from),
-            sequence: table.sequence_names().map(|names| names.get(sequence(row)).to_owned()),
+            time: table.time(row),
+            sequence: table.sequence_names().map(|names| names.get(sequence(row))),
         };
-        self.changes.extend(
-            found
-                .changes()
-                .iter()
-                .map(|change| Change { place: place(change.row), probability: change.probability }),
-        );
-        self.segments.extend(found.segments().zip(means).map(|(rows, means)| Segment {
+        let changes = segmentation
+            .changes()
+            .iter()
+            .map(|change| Change { place: place(change.row), probability: change.probability });
+        let segments = segmentation.segments().zip(means).map(|(rows, means)| Segment {
             start: place(rows.start),
             length: rows.len(),
-            parameters:
-                self.names.iter().cloned().zip(means.iter().map(|&mean| mean.into())).collect(),
+            parameters: ByName::new(names, means.iter().copied()),
             follows_change: rows.start > firsts[sequence(rows.start)],
             rows,
-            means,
-        }));
-        self.probabilities.extend(found.change_probabilities());
-        self.expected_changes += found.expected_changes();
-        self.ln_evidence += found.ln_evidence();
-        self.exact &= found.is_exact();
+        });
+        Self {
+            prior,
+            expected_length,
+            changes: changes.collect(),
+            segments: segments.collect(),
+            expected_changes: segmentation.expected_changes(),
+            ln_evidence: segmentation.ln_evidence(),
+            exact: segmentation.is_exact(),
+            probabilities: segmentation.change_probabilities(),
+        }
     }
 
-    pub(super) fn report(&self, table: &Table) -> Report {
+    pub(super) fn report(&self, model: &ModelOptions, table: &Table) -> Report {
         let mut report =
-            Report::new(format!("Model: {} segments, on {}", self.family, table.describe()));
-        let origin = if self.is_default_prior { ", scaled to the data" } else { "" };
+            Report::new(format!("Model: {} segments, on {}", model.family, table.describe()));
+        let origin = if model.prior.is_none() { ", scaled to the data" } else { "" };
         report.line(format!(
             "Prior: {}{origin}; a change every {} rows",
             self.prior.text,
@@ -139,7 +127,8 @@ impl Findings {
             counted(self.changes.len(), "change")
         );
         report.captioned(caption, &self.segment_table(table));
-        if self.segments.len() > MOST_SEGMENTS || self.segments[0].means.len() > MOST_COLUMNS {
+        if self.segments.len() > MOST_SEGMENTS || self.segments[0].parameters.0.len() > MOST_COLUMNS
+        {
             report.line("--json has every segment and every parameter.");
         }
         report.line(format!(
@@ -155,23 +144,24 @@ impl Findings {
 
     fn segment_table(&self, table: &Table) -> report::Table {
         let shown = &self.segments[..self.segments.len().min(MOST_SEGMENTS)];
-        let columns = shown[0].means.len().min(MOST_COLUMNS);
+        let columns = shown[0].parameters.0.len().min(MOST_COLUMNS);
         let labels =
             table.sequence_names().map(|_| "sequence").into_iter().chain(table.time_name());
-        let names = self.names[..columns].iter().map(String::as_str);
+        let names = shown[0].parameters.0[..columns].iter().map(|(name, _)| *name);
         let mut lines =
             report::Table::new(labels.chain(["first row", "rows", "P(change there)"]).chain(names));
         // Digits enough to tell the segments apart.
         let range = |column: usize| {
             shown
                 .iter()
-                .map(|each| (each.means[column] - shown[0].means[column]).abs())
+                .map(|each| (each.mean(column) - shown[0].mean(column)).abs())
                 .fold(0.0, f64::max)
         };
-        for Segment { start, length, rows, means, follows_change, .. } in shown {
+        for segment @ Segment { start, length, rows, follows_change, .. } in shown {
             let change = if *follows_change { self.probabilities[rows.start] } else { f64::NAN };
-            let labels = start.sequence.iter().chain(&start.time).cloned();
-            let means = (0..columns).map(|column| number_within(means[column], range(column)));
+            let labels = start.sequence.iter().chain(&start.time).map(|label| label.to_string());
+            let means =
+                (0..columns).map(|column| number_within(segment.mean(column), range(column)));
             lines.row(
                 labels
                     .chain([start.row.to_string(), length.to_string(), probability(change)])

@@ -16,7 +16,7 @@ use bda_hmm::changepoint::ChangePoints;
 use clap::Args;
 use serde::Serialize;
 
-use self::findings::Findings;
+use self::findings::{Findings, Found};
 use crate::common::Common;
 use crate::exact::{Belief, FamilyName, ModelOptions, Sample};
 use crate::failure::usage;
@@ -65,12 +65,13 @@ impl Changepoints {
         );
         let table = self.model.read(&self.data, None, true, common)?;
         let sample = Sample::of(self.model.family, &table, table.rows().width())?;
-        let findings = Search { command: &self, sample: &sample, table: &table }.run()?;
+        let found = Search { command: &self, sample: &sample, table: &table }.run()?;
+        let findings = Findings::new(&found, &table, length);
         common.draw(|| Ok(picture::figure(&findings, &sample, &table)))?;
         if self.each_row {
             return findings.write_rows(&table, common);
         }
-        common.present(&findings, || findings.report(&table))
+        common.present(&findings, || findings.report(&self.model, &table))
     }
 }
 
@@ -81,7 +82,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn run(&self) -> Result<Findings> {
+    fn run(&self) -> Result<Found> {
         let (width, symbols) = (self.sample.columns.len(), self.sample.symbols.len());
         let size = symbols.max(width * width);
         ensure!(
@@ -123,7 +124,7 @@ impl Search<'_> {
         (0..rows.width()).try_for_each(check).map_err(|error| self.table.locate(error))
     }
 
-    fn with<P: Written + DefaultPrior + Serialize>(&self, family: P::Family) -> Result<Findings> {
+    fn with<P: Written + DefaultPrior + Serialize>(&self, family: P::Family) -> Result<Found> {
         match &self.command.model.prior {
             None => self.under(
                 P::for_series(&family, self.sample.rows())
@@ -136,17 +137,11 @@ impl Search<'_> {
         }
     }
 
-    fn under<P: Conjugate + Serialize>(&self, prior: P) -> Result<Findings> {
+    fn under<P: Conjugate + Serialize>(&self, prior: P) -> Result<Found> {
         prior.require_proper().map_err(|_| {
             anyhow!("the prior {prior} is improper, but change points need a proper one")
         })?;
         let (length, rows) = (self.command.expected_length, self.sample.rows());
-        let mut findings = Findings::new(
-            self.sample,
-            Belief::of(&prior)?,
-            self.command.model.prior.is_none(),
-            length,
-        );
         let (model, data) = (
             ChangePoints::new(prior, length)?,
             Sequences::new(rows).with_lengths(self.table.lengths())?,
@@ -159,7 +154,11 @@ impl Search<'_> {
             let member = model.prior().observe(rows.slice(segment))?.mean()?;
             Ok(member.parameters().into_iter().flat_map(|parameter| parameter.values).collect())
         };
-        findings.add(self.table, &found, found.segments().map(means).collect::<Result<_>>()?);
-        Ok(findings)
+        Ok(Found {
+            prior: Belief::of(model.prior())?,
+            names: self.sample.parameter_names(),
+            means: found.segments().map(means).collect::<Result<_>>()?,
+            segmentation: found,
+        })
     }
 }

@@ -17,8 +17,8 @@ pub(super) fn figure(findings: &Findings, sample: &Sample, table: &Table) -> Fig
     };
     let level = |segment: &Segment| match sample.family {
         FamilyName::Categorical | FamilyName::Regression => f64::NAN,
-        FamilyName::Exponential => segment.means[0].recip(),
-        _ => segment.means[0],
+        FamilyName::Exponential => segment.mean(0).recip(),
+        _ => segment.mean(0),
     };
     let edge = |row| place(row) - 0.5;
     let levels = findings

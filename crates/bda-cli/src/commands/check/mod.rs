@@ -86,14 +86,11 @@ impl Check {
         if let Some(path) = &self.save_residuals {
             let out = Destination::open(Some(path))?;
             write_per_row(out, table, &common.read, applied.responses.clone(), |row, line| {
-                line.numbers(residuals.row(row))
+                residuals.row(row).iter().for_each(|value| line.number(*value))
             })?;
         }
-        if common.json {
-            applied.note_start();
-        }
         common.draw(|| picture::figure(&findings, &columns, common.level))?;
-        common.present(&findings, || findings.report(&applied, &series, common.level))
+        applied.present(common, &findings, || findings.report(&applied, &series, common.level))
     }
 }
 

@@ -7,9 +7,10 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use bda_hmm::model::Model;
 use clap::Args;
 
-use self::open::OpenSequences;
+use self::open::{OpenSequences, Slot};
 use self::tracker::Tracker;
 use crate::common::Common;
 use crate::input::{Clock, Labels, Stream, StreamRow};
@@ -42,15 +43,19 @@ impl Filter {
         write_header(&mut out, &RowLabels::header(&common.read, results))?;
         out.flush()?;
 
-        let mut sequences = OpenSequences::new(|| (Tracker::new(&applied.model), Clock::default()));
-        let mut count = 0;
+        let (mut sequences, mut count) = (OpenSequences::default(), 0);
+        let mut slots = vec![(Tracker::new(&applied.model), Clock::default())];
         let answer = |answers: &mut Answers| {
             answers.restart(count + 1);
             for _ in 0..piece_rows(width) {
                 let Some(row) = stream.next_row()? else { return Ok(false) };
                 count += 1;
-                let (tracker, clock) =
-                    sequences.get(row.sequence.unwrap_or_default(), || row.at())?;
+                let slot =
+                    row.sequence.map(|name| sequences.slot(name, &|| row.at())).transpose()?;
+                let (tracker, clock) = match slot.unwrap_or(Slot::Resumed(0)) {
+                    Slot::Resumed(slot) => &mut slots[slot],
+                    Slot::Begun(slot) => begin(&mut slots, slot, &applied.model),
+                };
                 clock.advance(&row)?;
                 let answered = tracker.answer(row.values, &mut answers.results);
                 answered.map_err(|error| locate(error, &row, count))?;
@@ -65,6 +70,22 @@ impl Filter {
         write_pieces(&mut out, answer, |answers, lines| answers.write(width, lines))?;
         out.finish()
     }
+}
+
+/// Readies a slot for a new sequence. Restarting a filter is much quicker than making one.
+fn begin<'s, 'a>(
+    slots: &'s mut Vec<(Tracker<'a>, Clock)>,
+    slot: usize,
+    model: &'a Model,
+) -> &'s mut (Tracker<'a>, Clock) {
+    match slots.get_mut(slot) {
+        Some((tracker, clock)) => {
+            tracker.restart();
+            *clock = Clock::default();
+        }
+        None => slots.push((Tracker::new(model), Clock::default())),
+    }
+    &mut slots[slot]
 }
 
 /// The answers to consecutive rows.

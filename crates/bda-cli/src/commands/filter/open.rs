@@ -15,50 +15,57 @@ const OPEN: usize = 2_000;
 /// fit a table of 9 MiB.
 const REMEMBERED: usize = 900_000;
 
-/// What is known of each sequence that has had a row lately, in constant memory.
-pub(super) struct OpenSequences<T, New> {
-    new: New,
-    /// The name of the last row's sequence, and its place in `recent`.
-    current: (String, usize),
-    recent: Vec<T>,
-    places: HashMap<String, usize>,
-    older: HashMap<String, T>,
+/// Gives each sequence that has had a row lately a slot, in constant memory.
+#[derive(Default)]
+pub(super) struct OpenSequences {
+    /// The name and the slot of the last row's sequence.
+    current: Option<(String, usize)>,
+    recent: HashMap<String, usize>,
+    older: HashMap<String, usize>,
+    free_slots: Vec<usize>,
     closed: Closed,
 }
 
-impl<T, New: Fn() -> T> OpenSequences<T, New> {
-    pub(super) fn new(new: New) -> Self {
-        let (places, older, closed) = Default::default();
-        Self { new, current: Default::default(), recent: Vec::new(), places, older, closed }
-    }
+/// Where the state of a sequence is kept. Slots are first given out in order, from 0.
+#[derive(Debug, PartialEq)]
+pub(super) enum Slot {
+    Resumed(usize),
+    Begun(usize),
+}
 
-    /// The sequence `name`, which begins here if it is new. `at` names the line, for a message.
-    #[inline]
-    pub(super) fn get(&mut self, name: &str, at: impl Fn() -> String) -> Result<&mut T> {
-        if self.recent.is_empty() || !self.current.0.bytes().eq(name.bytes()) {
-            self.current.1 = match self.places.get(name) {
-                Some(place) => *place,
-                None => self.make_recent(name, &at)?,
-            };
-            name.clone_into(&mut self.current.0);
+impl OpenSequences {
+    /// The slot of the sequence `name`. `at` names the line, for a message.
+    pub(super) fn slot(&mut self, name: &str, at: &dyn Fn() -> String) -> Result<Slot> {
+        if let Some((_, slot)) = self.current.as_ref().filter(|(last, _)| last == name) {
+            return Ok(Slot::Resumed(*slot));
         }
-        Ok(&mut self.recent[self.current.1])
-    }
-
-    fn make_recent(&mut self, name: &str, at: &dyn Fn() -> String) -> Result<usize> {
-        let sequence = match self.older.remove(name) {
-            Some(sequence) => sequence,
-            None => self.closed.require_new(name, at).map(|()| (self.new)())?,
+        let found = match self.recent.get(name) {
+            Some(slot) => Slot::Resumed(*slot),
+            None => self.make_recent(name, at)?,
         };
-        if self.recent.len() == OPEN {
-            self.older.drain().for_each(|(name, _)| self.closed.insert(name));
-            let mut names: Vec<_> = self.places.drain().collect();
-            names.sort_unstable_by_key(|(_, place)| *place);
-            self.older.extend(names.into_iter().map(|(name, _)| name).zip(self.recent.drain(..)));
+        let (Slot::Resumed(slot) | Slot::Begun(slot)) = found;
+        let current = self.current.get_or_insert_default();
+        name.clone_into(&mut current.0);
+        current.1 = slot;
+        Ok(found)
+    }
+
+    fn make_recent(&mut self, name: &str, at: &dyn Fn() -> String) -> Result<Slot> {
+        let resumed = self.older.remove(name);
+        if resumed.is_none() {
+            self.closed.require_new(name, at)?;
         }
-        self.places.insert(name.to_owned(), self.recent.len());
-        self.recent.push(sequence);
-        Ok(self.recent.len() - 1)
+        if self.recent.len() == OPEN {
+            for (name, slot) in self.older.drain() {
+                self.closed.insert(name);
+                self.free_slots.push(slot);
+            }
+            mem::swap(&mut self.recent, &mut self.older);
+        }
+        let in_use = self.recent.len() + self.older.len();
+        let slot = resumed.or_else(|| self.free_slots.pop()).unwrap_or(in_use);
+        self.recent.insert(name.to_owned(), slot);
+        Ok(resumed.map_or(Slot::Begun(slot), Slot::Resumed))
     }
 }
 
@@ -119,14 +126,15 @@ mod tests {
 
     #[test]
     fn a_sequence_resumes_or_is_refused() {
-        let mut sequences = OpenSequences::new(|| 0);
-        *sequences.get("idle", String::new).unwrap() += 1;
+        let mut sequences = OpenSequences::default();
+        let mut slot = |name: &str| sequences.slot(name, &String::new).ok();
+        assert_eq!([slot("idle"), slot("busy")], [0, 1].map(|slot| Some(Slot::Begun(slot))));
         for other in 0..3 * OPEN {
-            *sequences.get("busy", String::new).unwrap() += 1;
-            sequences.get(&other.to_string(), String::new).unwrap();
+            let begun = slot(&other.to_string());
+            assert!(matches!(begun, Some(Slot::Begun(slot)) if slot != 1 && slot < 2 * OPEN));
+            assert_eq!(slot("busy"), Some(Slot::Resumed(1)));
         }
-        assert_eq!(*sequences.get("busy", String::new).unwrap(), 3 * OPEN);
-        assert!(sequences.get("idle", String::new).is_err());
+        assert_eq!(slot("idle"), None);
     }
 
     #[test]

@@ -4,6 +4,7 @@ use bda_hmm::model::{Model, NamedFilter};
 use bda_hmm::{markov, state_space};
 
 use crate::output::numbered;
+use crate::series::{estimate_names, estimates};
 
 #[allow(clippy::large_enum_variant, reason = "all the trackers of a run are of one variant")]
 pub(super) enum Tracker<'a> {
@@ -21,6 +22,14 @@ impl<'a> Tracker<'a> {
         }
     }
 
+    pub(super) fn restart(&mut self) {
+        match self {
+            Self::Hmm(filter) => filter.restart(),
+            Self::Markov(filter) => filter.restart(),
+            Self::Kalman(filter) => filter.restart(),
+        }
+    }
+
     /// The names of the results that [`answer`](Self::answer) adds.
     pub(super) fn header(model: &Model) -> Vec<String> {
         let mut names: Vec<_> = match model {
@@ -28,10 +37,7 @@ impl<'a> Tracker<'a> {
             Model::Markov(named) => {
                 named.symbols.iter().map(|symbol| format!("next_{symbol}")).collect()
             }
-            Model::StateSpace(named) => {
-                let dimensions = named.model.dimensions();
-                numbered("mean", dimensions).chain(numbered("sd", dimensions)).collect()
-            }
+            Model::StateSpace(named) => estimate_names(named.model.dimensions()),
         };
         names.push("ln_predictive".to_owned());
         names
@@ -49,11 +55,8 @@ impl<'a> Tracker<'a> {
             Self::Markov(filter) => results.extend(&filter.next_probabilities()?),
             Self::Kalman(filter) => {
                 let (means, covariance) = filter.state();
-                let sds = covariance.map_diagonal(f64::sqrt);
-                results.extend(
-                    &means.zip_map(&sds, |mean, sd| if sd.is_finite() { mean } else { f64::NAN }),
-                );
-                results.extend(&sds);
+                let part = |each: usize| (means[each], covariance[(each, each)].sqrt());
+                results.extend(estimates((0..means.len()).map(part)));
             }
         }
         results.push(ln_predictive);

@@ -75,7 +75,11 @@ pub(super) struct Outcome<'a> {
 
 impl Outcome<'_> {
     /// Saves the model under `-o`, and prints the JSON or the report, which `describe` completes.
-    pub(super) fn deliver(self, common: &Common, describe: impl FnOnce(&mut Report)) -> Result<()> {
+    pub(super) fn deliver(
+        mut self,
+        common: &Common,
+        describe: impl FnOnce(&mut Report),
+    ) -> Result<()> {
         let model = self.model.to_json()?;
         if let Some(path) = &common.output {
             let mut file = common.destination()?;
@@ -89,7 +93,7 @@ impl Outcome<'_> {
         json.extend(self.candidates[self.chosen].to_json(self.size_name));
         json.insert("n_rows".to_owned(), self.data.len().into());
         json.insert("n_missing".to_owned(), self.data.missing().into());
-        json.extend(self.details.as_object().cloned().unwrap_or_default());
+        json.extend(self.details.as_object_mut().map(std::mem::take).unwrap_or_default());
         json.insert(
             "candidates".to_owned(),
             self.candidates.iter().map(|each| each.to_json(self.size_name)).collect(),

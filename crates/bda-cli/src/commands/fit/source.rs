@@ -40,14 +40,7 @@ impl Source {
         let wanted: Vec<_> =
             self.columns.iter().flat_map(|spec| &spec.names).map(String::as_str).collect();
         let reader = Reader::open(&self.data, &common.read, &wanted)?;
-        let mut resolved = Vec::new();
-        for name in wanted {
-            let own = reader.resolve(name)?;
-            if resolved.contains(&own) {
-                return Err(usage(format!("--column names {} twice", quoted(own))));
-            }
-            resolved.push(own);
-        }
+        reader.require_distinct(wanted)?;
         let mut specs = self.columns.clone();
         if specs.is_empty() {
             let taken: Vec<_> = taken.iter().copied().chain(self.weights.as_deref()).collect();

@@ -7,7 +7,6 @@ use bda_hmm::model::Model;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::input::Table;
 use crate::output::ByName;
 use crate::series::{Applied, Future, Series};
 
@@ -88,7 +87,7 @@ impl<'a> Findings<'a> {
                 }
                 (result, _) => result.map(Ok),
             })??;
-        let table: &Table = &series.table;
+        let table = &series.table;
         let summarise = |(index, (states, responses)): (usize, Predictive)| {
             let outlook = |(column, each)| Outlook::new(each, table.symbols(column), level);
             let outlooks: Vec<_> =

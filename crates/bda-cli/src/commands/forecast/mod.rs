@@ -50,11 +50,9 @@ impl Forecast {
             self.steps.or(future.as_ref().map(|future| future.rows.nrows())).unwrap_or(USUAL_STEPS);
         let series = applied.data(&self.data, common)?;
         let findings = Findings::new(&applied, &series, steps, future.as_ref(), common.level)?;
-        if common.json {
-            applied.note_start();
-        }
         common.draw(|| picture::figure(&findings, &series.table, common.level))?;
-        common.present(&findings, || report(&applied, &series, &findings.steps, common.level))
+        applied
+            .present(common, &findings, || report(&applied, &series, &findings.steps, common.level))
     }
 }
 

@@ -3,12 +3,13 @@
 use anyhow::Result;
 use bda_core::Summary;
 use rayon::prelude::*;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::prediction::Prediction;
 use crate::describe::{density_mark, density_panel, sketch_of, span, summary_table};
 use crate::exact::{Belief, Inference};
 use crate::input::Table;
+use crate::output::ByName;
 use crate::plot::{Color, Figure, Mark, Panel};
 use crate::report::{Report, counted, fixed, probability};
 
@@ -21,8 +22,7 @@ const MOST_PANELS: usize = 8;
 pub(super) struct Findings<'a> {
     prior: &'a Belief,
     posterior: &'a Belief,
-    #[serde(serialize_with = "as_map")]
-    parameters: Vec<(&'a str, Summary)>,
+    parameters: ByName<'a, Summary>,
     predictive: Prediction,
     ln_evidence: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -42,10 +42,6 @@ pub(super) struct Findings<'a> {
     above: Option<(usize, f64)>,
 }
 
-fn as_map<S: Serializer>(pairs: &[(&str, Summary)], to: S) -> Result<S::Ok, S::Error> {
-    to.collect_map(pairs.iter().map(|(name, summary)| (name, summary)))
-}
-
 impl<'a> Findings<'a> {
     pub(super) fn new(
         title: String,
@@ -62,7 +58,7 @@ impl<'a> Findings<'a> {
         Ok(Self {
             prior: &inference.prior,
             posterior: &inference.posterior,
-            parameters: parameters.collect::<Result<_>>()?,
+            parameters: ByName(parameters.collect::<Result<_>>()?),
             predictive,
             ln_evidence: inference.ln_evidence,
             probability_above: above
@@ -81,7 +77,7 @@ impl<'a> Findings<'a> {
         report
             .line(format!("Prior: {}", self.prior.text))
             .line(format!("Posterior: {}", self.posterior.text));
-        let parameters = self.parameters.iter().map(|(name, summary)| (*name, summary));
+        let parameters = self.parameters.0.iter().map(|(name, summary)| (*name, summary));
         let predictions =
             self.predictive.parts.iter().map(|part| (part.label.as_str(), &part.summary));
         report.table(&summary_table(
@@ -89,8 +85,9 @@ impl<'a> Findings<'a> {
             self.level,
             parameters.take(MOST_ROWS).chain(predictions.take(MOST_ROWS)),
         ));
-        if self.parameters.len() > MOST_ROWS {
-            report.line(format!("--json has all {}.", counted(self.parameters.len(), "parameter")));
+        if self.parameters.0.len() > MOST_ROWS {
+            report
+                .line(format!("--json has all {}.", counted(self.parameters.0.len(), "parameter")));
         }
         if let [_] | [_, _] = &self.inference.parameters[..] {
             for parameter in &self.inference.parameters {
@@ -100,7 +97,7 @@ impl<'a> Findings<'a> {
         if let Some(((index, threshold), above)) = self.above.zip(self.probability_above) {
             report.line(format!(
                 "P({} > {threshold}): {}",
-                self.parameters[index].0,
+                self.parameters.0[index].0,
                 probability(above)
             ));
         }
@@ -111,7 +108,8 @@ impl<'a> Findings<'a> {
     }
 
     pub(super) fn figure(&self) -> Figure {
-        let parameters = (0..self.parameters.len().min(MOST_PANELS)).map(|index| self.panel(index));
+        let parameters =
+            (0..self.parameters.0.len().min(MOST_PANELS)).map(|index| self.panel(index));
         let parts = self.predictive.parts.iter().take(MOST_PANELS);
         let predictions =
             parts.map(|part| density_panel(&part.label, &part.distribution, &part.summary));
@@ -127,7 +125,7 @@ impl<'a> Findings<'a> {
             parameter.prior.iter().map(|prior| density_mark(prior, span(&parameter.posterior)));
         let threshold =
             self.above.filter(|above| above.0 == index).map(|above| Mark::vertical([above.1]));
-        density_panel(&parameter.name, &parameter.posterior, &self.parameters[index].1)
+        density_panel(&parameter.name, &parameter.posterior, &self.parameters.0[index].1)
             .marks(prior.map(|mark| mark.color(Color::Muted).label("prior")))
             .marks(threshold)
     }

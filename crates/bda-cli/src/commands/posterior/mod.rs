@@ -21,7 +21,6 @@ use crate::input::Table;
     after_help = "Default priors: binomial beta(1,1); poisson gamma(0.5,0); exponential gamma(0,0);
 categorical dirichlet(1); the rest 1/σ². Proper priors for the rest are
 normal-inverse-chi2(mean,count,df,sd) and, for regression, g-prior(g).
-Inline data that start with a minus sign go after `--`.
 
 Examples:
   bda posterior binomial 437/980 --prior 'beta(1,1)' --above 0.485 --predict 100
@@ -60,7 +59,10 @@ impl Posterior {
                 self.show(&sample, Some(&table), table.describe(), common)
             }
             [] => self.show(&self.model.inline(&self.data)?, None, "no data".into(), common),
-            given => self.show(&self.model.inline(given)?, None, given.join(" "), common),
+            given => {
+                let words: Vec<_> = given.iter().map(|each| each.trim()).collect();
+                self.show(&self.model.inline(&words)?, None, words.join(" "), common)
+            }
         }
     }
 

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::exact::{FamilyName, Inference, Sample};
 use crate::failure::{listed, usage};
+use crate::output::ByName;
 use crate::report::number;
 
 /// The most symbols whose counts are predicted. Each one's takes a pass over all of them.
@@ -22,7 +23,7 @@ pub(super) struct Request {
     predict: Option<f64>,
 
     /// For regression: the predictors' values to predict at [default: their means]
-    #[arg(long, value_name = "X,…", value_delimiter = ',', allow_hyphen_values = true)]
+    #[arg(long, value_name = "X,…", value_delimiter = ',', allow_hyphen_values = true, value_parser = |text: &str| text.trim().parse::<f64>())]
     at: Option<Vec<f64>>,
 }
 
@@ -135,12 +136,8 @@ impl Request {
 
 impl Serialize for Prediction {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let by_key = || {
-            self.parts
-                .iter()
-                .map(|part| (part.key.clone(), json!(part.summary)))
-                .collect::<Map<_, _>>()
-        };
+        let by_key =
+            || ByName(self.parts.iter().map(|part| (&part.key[..], &part.summary)).collect());
         match (self.family, &self.parts[..]) {
             (FamilyName::Categorical, []) => {
                 json!({ "probabilities": self.next_symbol }).serialize(to)

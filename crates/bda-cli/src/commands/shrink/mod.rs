@@ -2,15 +2,16 @@
 
 mod findings;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use bda_conjugate::hierarchy::{GroupFamily, Hierarchy};
 use clap::{Args, ValueEnum};
+use foldhash::HashMap;
 
 use self::findings::{Findings, Group};
 use crate::common::Common;
+use crate::exact::{ColumnOptions, FamilyName};
 use crate::failure::{quoted, usage, warn};
 use crate::input::{self, Column, Kind, Reader};
 use crate::report::counted;
@@ -22,22 +23,13 @@ use crate::report::counted;
   bda shrink normal schools.csv --column effect --se error --plot schools.png")]
 pub(crate) struct Shrink {
     /// The family of each group's data
-    family: FamilyName,
+    family: Family,
 
     /// A CSV file with a row for each group, or - for standard input
     data: PathBuf,
 
-    /// The column of successes, counts or estimates [default: the only one]
-    #[arg(long, value_name = "COL")]
-    column: Option<String>,
-
-    /// For binomial: the column of trials [default: 1 in each row, with --group]
-    #[arg(long, value_name = "COL")]
-    trials: Option<String>,
-
-    /// For poisson: the column of exposures [default: 1 in each row]
-    #[arg(long, value_name = "COL")]
-    exposure: Option<String>,
+    #[command(flatten)]
+    columns: ColumnOptions,
 
     /// For normal: the column of standard errors
     #[arg(long, value_name = "COL")]
@@ -50,7 +42,7 @@ pub(crate) struct Shrink {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
-enum FamilyName {
+enum Family {
     /// Proportions, from successes in --trials
     Binomial,
     /// Rates, from counts in an --exposure
@@ -77,21 +69,17 @@ impl Shrink {
 
     /// The column of trials, exposures or standard errors.
     fn size_column(&self) -> Result<Option<&str>> {
-        let options = [
-            ("--trials", &self.trials, FamilyName::Binomial, "binomial"),
-            ("--exposure", &self.exposure, FamilyName::Poisson, "poisson"),
-            ("--se", &self.se, FamilyName::Normal, "normal"),
-        ];
-        if let Some((option, .., owner)) =
-            options.iter().find(|it| it.1.is_some() && it.2 != self.family)
-        {
-            return Err(usage(format!("{option} is only for {owner}")));
-        }
-        match (self.family, options.iter().find_map(|it| it.1.as_deref())) {
-            (FamilyName::Normal, None) => {
+        let family = match self.family {
+            Family::Binomial => FamilyName::Binomial,
+            Family::Poisson => FamilyName::Poisson,
+            Family::Normal => FamilyName::Normal,
+        };
+        self.columns.check(family, &[("--se", self.se.is_some(), FamilyName::Normal)])?;
+        match (self.family, self.columns.size().or(self.se.as_deref())) {
+            (Family::Normal, None) => {
                 Err(usage("normal needs --se, the column of standard errors"))
             }
-            (FamilyName::Binomial, None) if self.group.is_none() => {
+            (Family::Binomial, None) if self.group.is_none() => {
                 Err(usage("binomial needs --trials, or --group to gather rows of 0 and 1"))
             }
             (_, size) => Ok(size),
@@ -101,7 +89,7 @@ impl Shrink {
     /// The outcomes, then any sizes, then any names.
     fn read(&self, size: Option<&str>, common: &Common) -> Result<input::Table> {
         let mut taken: Vec<&str> = size.into_iter().chain(self.group.as_deref()).collect();
-        let wanted = [&taken[..], self.column.as_deref().as_slice()].concat();
+        let wanted = [&taken[..], self.columns.column.as_deref().as_slice()].concat();
         let reader = Reader::open(&self.data, &common.read, &wanted)?;
         let is_text =
             |name: &String| reader.kind_of(name).is_ok_and(|kind| !matches!(kind, Kind::Number));
@@ -111,10 +99,8 @@ impl Shrink {
             .find(is_text)
             .filter(|_| self.group.is_none());
         taken.extend(label.as_deref());
-        let outcome = reader.column_or_only(self.column.as_deref(), &taken)?;
-        if taken.iter().any(|name| reader.resolve(name).ok() == reader.resolve(&outcome).ok()) {
-            return Err(usage(format!("column {} is used twice", quoted(&outcome))));
-        }
+        let outcome = reader.column_or_only(self.columns.column.as_deref(), &taken)?;
+        reader.require_distinct([&taken[..], &[&outcome]].concat())?;
         let mut columns: Vec<_> =
             [outcome.as_str()].into_iter().chain(size).map(Column::number).collect();
         columns.extend(self.group.clone().or(label).map(|name| Column::new(name, Kind::Name)));
@@ -134,7 +120,7 @@ impl Shrink {
                 counted(table.len() - rows.len(), "row")
             ));
         }
-        let (mut names, mut seen) = (Vec::new(), HashMap::new());
+        let (mut names, mut seen) = (Vec::new(), HashMap::default());
         let group_of = |&row: &usize| {
             let key = if self.group.is_some() { table.column(numbers)[row] as usize } else { row };
             *seen.entry(key).or_insert_with(|| {
@@ -148,9 +134,9 @@ impl Shrink {
         let [outcomes, sizes] =
             [0, 1].map(|column| rows.iter().map(|row| value(column, *row)).collect::<Vec<_>>());
         let family = match self.family {
-            FamilyName::Binomial => GroupFamily::Binomial,
-            FamilyName::Poisson => GroupFamily::Poisson,
-            FamilyName::Normal => GroupFamily::Normal,
+            Family::Binomial => GroupFamily::Binomial,
+            Family::Poisson => GroupFamily::Poisson,
+            Family::Normal => GroupFamily::Normal,
         };
         let located = |error| match error {
             bda_conjugate::Error::Core(bda_core::Error::Value {

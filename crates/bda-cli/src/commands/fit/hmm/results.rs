@@ -144,7 +144,7 @@ fn save_draws(named: &NamedHmm, draws: &Draws, path: &Path) -> Result<()> {
     write_table(&mut out, &header, rows, |row, line| {
         line.count(row / length + 1);
         line.count(row % length + 1);
-        line.numbers(draws.values.row(row));
+        draws.values.row(row).iter().for_each(|value| line.number(*value));
     })?;
     out.finish()
 }
