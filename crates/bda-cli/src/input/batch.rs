@@ -3,10 +3,10 @@
 use anyhow::{Error, Result, anyhow};
 
 use super::cell::NOT_UTF8;
-use super::column::Plan;
 use super::convert::{Converter, Fault};
 use super::field::Field;
 use super::index::Index;
+use super::plan::Plan;
 use super::records::{Grid, Record, Records};
 use super::split::Cells;
 use super::symbols::standard_spelling;

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 
 use super::cell::{self, NOT_UTF8};
-use super::column::Parser;
 use super::field::Field;
+use super::plan::Parser;
 use super::records::Grid;
 use super::symbols::{Symbols, standard_spelling};
 use crate::failure::listed;

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 
 use super::batch::Batch;
-use super::column::Plan;
 use super::index::Index;
+use super::plan::Plan;
 use super::store::Store;
 use super::symbols::{Symbols, renumber};
 use super::text::{BLOCK_BYTES, Text};

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 
-use super::column::Plan;
 use super::index::Index;
+use super::plan::Plan;
 use super::time::{FORMATS, TimeFormat};
 use crate::failure::{quoted, warn};
 

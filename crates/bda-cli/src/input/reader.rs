@@ -6,10 +6,11 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 
 use super::cell;
-use super::column::{Column, Kind, Plan, require_few_columns};
+use super::column::{Column, Kind};
 use super::layout::Layout;
 use super::load::Loaded;
 use super::options::{BlankRows, ReadOptions};
+use super::plan::{Plan, require_few_columns};
 use super::sample::{self, Row};
 use super::table::Table;
 use super::text::{BLOCK_BYTES, Text};

@@ -6,7 +6,7 @@
 
 use std::io::{self, Read};
 
-use memchr::{memchr_iter, memchr2, memchr2_iter, memrchr3};
+use memchr::{memchr, memchr_iter, memchr2, memchr2_iter, memrchr3};
 use simd_csv::ZeroCopyReaderBuilder;
 
 /// The cells of a block. Each has a delimiter, a CR or an LF after it.
@@ -26,7 +26,7 @@ impl Cells {
         self.split(block, delimiter, b'\r');
         self.span_lines = false;
         let count = |byte| memchr_iter(byte, block).count();
-        let quotes = count(b'"');
+        let quotes = memchr(b'"', block).map_or(0, |_| count(b'"'));
         if quotes > 0 && quotes != 2 * self.count(block, |cell| matches!(cell, [b'"', .., b'"', _]))
         {
             self.split(&without_literal_quotes(block, delimiter), delimiter, b'"');
@@ -49,7 +49,7 @@ impl Cells {
             let end = offset + text.len() as u32 + 1;
             self.starts.resize(known + cells.len(), end);
             for (index, next) in self.starts[known..][..cells.len() - 1].iter_mut().enumerate() {
-                let cell = cells.get(index).unwrap_or(text);
+                let cell = cells.get(index).expect("the record has so many");
                 *next = offset + (cell.as_ptr_range().end.addr() - text.as_ptr().addr()) as u32 + 1;
             }
             offset = end;

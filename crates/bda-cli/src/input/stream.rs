@@ -4,17 +4,16 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Error, Result, ensure};
 
 use super::batch::Batch;
 use super::cell;
-use super::column::{Column, Kind, Parser, Plan};
+use super::column::{Column, Kind};
 use super::index::Index;
 use super::layout::Layout;
 use super::options::ReadOptions;
+use super::plan::{Parser, Plan};
 use super::text::{BLOCK_BYTES, Text};
-use super::time::{FORMATS, TimeFormat};
-use crate::failure::quoted;
 
 /// A file whose header has arrived. It never waits for one line to make sense of another.
 pub(crate) struct Stream {
@@ -159,6 +158,12 @@ impl StreamRow<'_> {
         self.plan.at_line(self.index.line(self.row))
     }
 
+    /// The same, with the column of any `--time`.
+    pub(super) fn at_time(&self) -> String {
+        let line = self.index.line(self.row);
+        self.plan.time.map_or_else(|| self.at(), |place| self.plan.at_cell(line, place))
+    }
+
     /// An error that names the file, line, column and value, and says what the value must be.
     pub(crate) fn bad_value(&self, column: usize, expected: impl Display) -> Error {
         let (line, value) = (self.index.line(self.row), self.values[column]);
@@ -167,39 +172,5 @@ impl StreamRow<'_> {
             _ => None,
         };
         self.plan.bad_value(line, column, value, symbol, &expected)
-    }
-}
-
-/// The latest time of one sequence in a stream, which cannot be put in order afterwards.
-#[derive(Debug, Default)]
-pub(crate) struct Clock {
-    /// The latest key under each format that has read the times so far as running forwards.
-    readings: Vec<(TimeFormat, f64)>,
-}
-
-impl Clock {
-    /// Moves on to the time of `row`, and refuses one that runs backwards.
-    pub(crate) fn advance(&mut self, row: &StreamRow) -> Result<()> {
-        let (Some(time), Some(place)) = (row.time, row.plan.time) else { return Ok(()) };
-        if self.readings.is_empty() {
-            self.readings
-                .extend(FORMATS.iter().filter_map(|format| Some((*format, format.key(time)?))));
-            return Ok(());
-        }
-        let mut runs_backwards = false;
-        self.readings.retain_mut(|(format, latest)| {
-            let Some(key) = format.key(time) else { return false };
-            runs_backwards |= key < *latest;
-            key >= std::mem::replace(latest, key)
-        });
-        if runs_backwards && self.readings.is_empty() {
-            bail!(
-                "{}: {} is earlier than the row before, and a stream cannot be reordered; \
-                 put the rows oldest first",
-                row.plan.at_cell(row.index.line(row.row), place),
-                quoted(time)
-            );
-        }
-        Ok(())
     }
 }

@@ -105,7 +105,7 @@ impl Symbols {
 }
 
 /// Replaces each symbol's index with its entry in `places`. Numbers have no places.
-pub(super) fn renumber(values: &mut [f64], places: &[usize]) {
+pub(crate) fn renumber(values: &mut [f64], places: &[usize]) {
     if places.iter().enumerate().any(|(index, place)| index != *place) {
         for value in values.iter_mut().filter(|value| !value.is_nan()) {
             *value = f64::from(places[*value as u32 as usize] as u32);

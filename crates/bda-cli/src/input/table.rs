@@ -6,11 +6,11 @@ use std::ops::Range;
 use anyhow::{Error, Result, anyhow, ensure};
 use bda_core::Rows;
 
-use super::column::{Parser, Plan};
 use super::index::Index;
 use super::labels::Labels;
 use super::load::Loaded;
 use super::order::Order;
+use super::plan::{Parser, Plan};
 use super::store::Store;
 use super::symbols::{Symbols, lookalikes, renumber};
 use crate::failure::{quoted, warn};

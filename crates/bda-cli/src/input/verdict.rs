@@ -3,8 +3,8 @@
 use anyhow::{Result, bail, ensure};
 
 use super::cell;
-use super::column::Plan;
 use super::options::BlankRows;
+use super::plan::Plan;
 use super::records::Record;
 use crate::failure::quoted;
 

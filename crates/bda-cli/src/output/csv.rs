@@ -8,9 +8,10 @@ use anyhow::Result;
 use crate::pipeline;
 
 /// Lines of CSV in the making.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct CsvRow {
     bytes: Vec<u8>,
+    room: [Digits; 8],
 }
 
 impl CsvRow {
@@ -23,13 +24,12 @@ impl CsvRow {
     /// Adds each of `values`.
     pub(crate) fn numbers(&mut self, values: &[f64]) {
         // Copying digits that have only just been written stalls, so several are made first.
-        let mut room: [Digits; 8] = Default::default();
-        for values in values.chunks(room.len()) {
+        for values in values.chunks(self.room.len()) {
             let mut cells = [""; 8];
-            for ((cell, digits), value) in cells.iter_mut().zip(&mut room).zip(values) {
+            for ((cell, digits), value) in cells.iter_mut().zip(&mut self.room).zip(values) {
                 *cell = digits.of(*value);
             }
-            cells[..values.len()].iter().for_each(|cell| self.plain(cell));
+            cells[..values.len()].iter().for_each(|cell| push_cell(&mut self.bytes, cell));
         }
     }
 
@@ -56,8 +56,7 @@ impl CsvRow {
 
     #[inline]
     fn plain(&mut self, cell: &str) {
-        self.bytes.extend_from_slice(cell.as_bytes());
-        self.bytes.push(b',');
+        push_cell(&mut self.bytes, cell);
     }
 
     /// Ends the line.
@@ -65,6 +64,12 @@ impl CsvRow {
         self.bytes.pop_if(|last| *last == b',');
         self.bytes.push(b'\n');
     }
+}
+
+#[inline]
+fn push_cell(line: &mut Vec<u8>, cell: &str) {
+    line.extend_from_slice(cell.as_bytes());
+    line.push(b',');
 }
 
 /// Room for the text of a number.

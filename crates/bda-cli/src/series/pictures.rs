@@ -97,15 +97,21 @@ pub(crate) fn of_state(mark: Mark, state: usize, names: &[String]) -> Mark {
 }
 
 /// Areas that stack `shares` at `places`, each in the colour of its index.
-pub(crate) fn stacked<Places: Iterator<Item = f64>>(
+pub(crate) fn stacked<Places: Iterator<Item = f64>, Shares: Iterator<Item = f64>>(
     places: impl Fn() -> Places,
-    shares: impl Iterator<Item = impl Iterator<Item = f64>>,
+    shares: impl Iterator<Item = Shares>,
 ) -> Vec<Mark> {
-    let mut tops = vec![0.0; places().count()];
-    let area = |(index, shares)| {
-        let spans = places().zip(&mut tops).zip(shares).flat_map(|((x, top), share): (_, f64)| {
-            let bottom = std::mem::replace(top, *top + share);
-            [(x - 0.25, bottom, *top), (x + 0.25, bottom, *top)]
+    /// Finer slices than so many could not be seen, so they are averaged.
+    const SLICES: usize = 5_000;
+    let len = places().count();
+    let step = len.div_ceil(SLICES);
+    let (lefts, mut tops): (Vec<_>, Vec<_>) = places().step_by(step).map(|x| (x, 0.0)).unzip();
+    let area = |(index, mut shares): (usize, Shares)| {
+        let slices = lefts.iter().zip(&mut tops).zip((0..len).step_by(step));
+        let spans = slices.flat_map(|((x, top), first)| {
+            let (count, bottom) = (step.min(len - first), *top);
+            *top += shares.by_ref().take(count).sum::<f64>() / count as f64;
+            [(x - 0.25, bottom, *top), (x + count as f64 - 0.75, bottom, *top)]
         });
         Mark::area(spans).color(Color::Series(index))
     };

@@ -11,9 +11,10 @@ use crate::failure::{quoted, warn};
 
 /// A sequence stays open until at least this many others have had a row since its last.
 const OPEN: usize = 2_000;
-/// A closed sequence is remembered until at least this many more have closed. So many hashes just
-/// fit a table of 9 MiB.
-const REMEMBERED: usize = 900_000;
+/// The hashes of closed sequences that just fit a table of 4.5 MiB.
+const GENERATION: usize = 450_000;
+/// A closed sequence is remembered until at least this many more have closed.
+const REMEMBERED: usize = 2 * GENERATION;
 
 /// Gives each sequence that has had a row lately a slot, in constant memory.
 #[derive(Default)]
@@ -72,9 +73,8 @@ impl OpenSequences {
 /// Enough about closed sequences that one which resumes is never silently begun afresh.
 #[derive(Default)]
 struct Closed {
-    /// The hashes of the latest names.
-    newer: HashSet<u64>,
-    older: HashSet<u64>,
+    /// The hashes of the latest names, the newest generation first.
+    generations: [HashSet<u64>; 3],
     /// The last of all the names, when the shorter come first. A name after it must be new.
     last: (usize, String),
     has_forgotten: bool,
@@ -83,13 +83,13 @@ struct Closed {
 
 impl Closed {
     fn insert(&mut self, name: String) {
-        if self.newer.len() == REMEMBERED {
-            self.has_forgotten |= !self.older.is_empty();
-            mem::swap(&mut self.newer, &mut self.older);
-            self.newer.clear();
-            self.newer.reserve(REMEMBERED);
+        if self.generations[0].len() == GENERATION {
+            self.generations.rotate_right(1);
+            self.has_forgotten |= !self.generations[0].is_empty();
+            self.generations[0].clear();
+            self.generations[0].reserve(GENERATION);
         }
-        self.newer.insert(hash(&name));
+        self.generations[0].insert(hash(&name));
         self.last = mem::take(&mut self.last).max((name.len(), name));
     }
 
@@ -98,7 +98,7 @@ impl Closed {
             return Ok(());
         }
         ensure!(
-            !self.newer.contains(&hash(name)) && !self.older.contains(&hash(name)),
+            !self.generations.iter().any(|hashes| hashes.contains(&hash(name))),
             "{}: the sequence {} resumes after more than {OPEN} others, which is the limit in a \
              stream; sort the rows by sequence",
             at(),
@@ -139,12 +139,12 @@ mod tests {
 
     #[test]
     fn forgetting_is_told_only_when_a_name_may_be_an_old_one() {
-        let (mut closed, count) = (Closed::default(), 2 * REMEMBERED + 1);
+        let (mut closed, count) = (Closed::default(), 3 * GENERATION + 1);
         (0..count).for_each(|number| closed.insert(number.to_string()));
         let mut outcome = |number: usize| {
             (closed.require_new(&number.to_string(), &String::new).is_ok(), closed.has_warned)
         };
-        let outcomes = [count, REMEMBERED, 0].map(&mut outcome);
+        let outcomes = [count, count - REMEMBERED, 0].map(&mut outcome);
         assert_eq!(outcomes, [(true, false), (false, false), (true, true)]);
     }
 }

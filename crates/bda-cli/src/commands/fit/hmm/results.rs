@@ -35,34 +35,15 @@ pub(super) fn deliver(
     }
     common.draw(|| picture::figure(named, series, draws))?;
 
-    let priors: Vec<_> =
-        best.priors.iter().map(|(path, prior)| (parameter_name(named, path), prior)).collect();
-    let mut details =
-        json!({"stop": best.stop, "method": options.method.name(), "warnings": warnings});
-    let chain = named.hmm().chain();
-    let optional = [
-        ("starts", best.starts.map(|starts| json!(starts))),
-        (
-            "priors",
-            (!priors.is_empty()).then(|| {
-                priors
-                    .iter()
-                    .map(|(name, prior)| (name.as_str(), prior.as_str()))
-                    .collect::<Value>()
-            }),
-        ),
-        ("max_rhat", draws.map(|draws| json!(draws.max_rhat))),
-        ("min_ess", draws.map(|draws| json!(draws.min_ess))),
-        (
-            "stationary",
-            (!chain.is_independent())
-                .then(|| json!(chain.stationary().ok().as_ref().map(|shares| shares.as_slice()))),
-        ),
-        ("dwell_times", (!chain.is_independent()).then(|| json!(chain.dwell_times().as_slice()))),
-        ("trace", Some(json!(best.trace))),
-    ];
-    let given = optional.into_iter().filter_map(|(key, value)| Some((key, value?)));
-    given.chain(uncertainty.to_json(named)?).for_each(|(key, value)| details[key] = value);
+    let priors: Vec<_> = best
+        .priors
+        .iter()
+        .map(|(path, prior)| (parameter_name(named, path), prior.as_str()))
+        .collect();
+    let mut details = details(named, best, &priors);
+    details["method"] = json!(options.method.name());
+    details["warnings"] = json!(warnings);
+    uncertainty.to_json(named)?.into_iter().for_each(|(key, value)| details[key] = value);
 
     let mut remarks: Vec<_> =
         priors.iter().map(|(name, prior)| format!("Prior on {name}: {prior}")).collect();
@@ -74,13 +55,36 @@ pub(super) fn deliver(
         model,
         data: &series.table,
         method: options.method.name(),
-        size_name: if chain.is_independent() { "components" } else { "states" },
+        size_name: if named.hmm().chain().is_independent() { "components" } else { "states" },
         candidates: fit.fits.candidates.iter().map(candidate).collect(),
         chosen: fit.fits.chosen,
         remarks,
         details,
     };
     outcome.deliver(common, |report| Tables::new(named, &file, &uncertainty).add_to(report))
+}
+
+/// What JSON says of the search, the priors and the chain.
+fn details(named: &NamedHmm, fit: &Fitted, priors: &[(String, &str)]) -> Value {
+    let mut details = json!({"stop": fit.stop});
+    if let Some(starts) = fit.starts {
+        details["starts"] = json!(starts);
+    }
+    if !priors.is_empty() {
+        details["priors"] = priors.iter().cloned().collect();
+    }
+    if let Some(draws) = fit.posterior.as_ref().and_then(Posterior::draws) {
+        details["max_rhat"] = json!(draws.max_rhat);
+        details["min_ess"] = json!(draws.min_ess);
+    }
+    let chain = named.hmm().chain();
+    if !chain.is_independent() {
+        details["stationary"] =
+            json!(chain.stationary().ok().as_ref().map(|shares| shares.as_slice()));
+        details["dwell_times"] = json!(chain.dwell_times().as_slice());
+    }
+    details["trace"] = json!(fit.trace);
+    details
 }
 
 fn candidate(fit: &Fitted) -> Candidate {

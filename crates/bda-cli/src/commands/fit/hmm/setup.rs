@@ -8,7 +8,7 @@ use bda_hmm::Fit;
 use bda_hmm::model::{Model, NamedFit, NamedHmm, Schema};
 
 use super::columns::{emissions, with_options};
-use super::labels::{as_states, by_appearance, label_names};
+use super::labels::Labelled;
 use super::options::Options;
 use crate::commands::fit::source::Source;
 use crate::common::Common;
@@ -51,23 +51,22 @@ impl Setup {
         let mut series =
             Series::load(reader, columns, request.source.weights.as_deref(), request.is_mixture)?;
         let labelled = request.options.labels.as_ref().map(|_| series.table.pop_column());
+        let labelled =
+            labelled.map(|(values, seen)| Labelled { values, seen: seen.unwrap_or_default() });
         let schema =
             if start.is_some() { schema } else { request.with_symbols(&schema, &series.table)? };
 
-        let n_labels = labelled.as_ref().and_then(|(_, labels)| Some(labels.as_ref()?.len()));
-        let is_partial =
-            labelled.as_ref().is_some_and(|(values, _)| values.iter().any(|value| value.is_nan()));
-        let n_labels = n_labels.map(|count| count.max(if is_partial { USUAL_STATES } else { 1 }));
-        let usual =
-            start.as_ref().map(|start| start.hmm().states()).or(n_labels).unwrap_or(USUAL_STATES);
+        let usual = match (&start, &labelled) {
+            (Some(start), _) => start.hmm().states(),
+            (None, Some(labelled)) => labelled.states(USUAL_STATES),
+            (None, None) => USUAL_STATES,
+        };
         let states = request.states.clone().unwrap_or(usual..=usual);
         let mut labels = None;
-        if let Some((values, Some(seen))) = labelled {
+        if let Some(labelled) = labelled {
             let given = start.as_ref().and_then(NamedHmm::state_names);
-            let ordered =
-                if request.is_ordered { by_appearance(&seen, &values) } else { seen.clone() };
-            let names = label_names(&ordered, *states.start(), given)?;
-            series.labels = Some(as_states(values, &seen, &names));
+            let names = labelled.names(*states.start(), given, request.is_ordered)?;
+            series.labels = Some(labelled.into_states(&names));
             labels = Some(names);
         }
         Ok(Self { schema, series, start, states, labels })
