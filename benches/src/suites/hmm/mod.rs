@@ -34,7 +34,7 @@ const TABLE: [(&str, Workload, [f64; 4]); 7] = [
 ];
 
 #[rustfmt::skip]
-const SHAPES: [(&str, Workload, [f64; 4]); 22] = [
+const SHAPES: [(&str, Workload, [f64; 4]); 18] = [
     ("2-states",        Workload::new(2, NORMAL, 1, 300_000),   AWKWARD),
     ("3-states",        Workload::new(3, NORMAL, 1, 300_000),   USUAL),
     ("5-states",        Workload::new(5, NORMAL, 30, 7_000),    USUAL),
@@ -43,10 +43,6 @@ const SHAPES: [(&str, Workload, [f64; 4]); 22] = [
     ("50-states",       Workload::new(50, NORMAL, 20, 1_500),   MANY_STATES),
     ("256-states",      Workload::new(256, Symbols(20), 8, 250), AWKWARD),
     ("200-states",      Workload::new(200, NORMAL, 1, 3_000),   AWKWARD),
-    ("textbook",        Workload::new(3, Poisson, 1, 107),      AWKWARD),
-    ("2000-rows",       Workload::new(4, NORMAL, 1, 2_000),     AWKWARD),
-    ("brief-30-states", Workload::new(30, Symbols(20), 1, 300), AWKWARD),
-    ("brief-128-states", Workload::new(128, Symbols(20), 1, 400), AWKWARD),
     ("ten-million",     Workload::new(2, NORMAL, 10, 1_000_000), AWKWARD),
     ("ragged",          Workload { ragged: true, ..Workload::new(4, NORMAL, 1_000, 200) },      USUAL),
     ("length-3",        Workload::new(3, NORMAL, 1_000_000, 3),                                 AWKWARD),
@@ -57,6 +53,15 @@ const SHAPES: [(&str, Workload, [f64; 4]); 22] = [
     ("missing",         Workload { missing: 0.1, ..Workload::new(4, NORMAL, 100, 3_000) },      AWKWARD),
     ("100-columns",     Workload::new(4, Diagonal(100), 20, 1_000),                             AWKWARD),
     ("10000-symbols",   Workload::new(8, Symbols(10_000), 1, 200_000),                          AWKWARD),
+];
+
+/// Jobs of microseconds, in which setting up is much of the work.
+#[rustfmt::skip]
+const SMALL: [(&str, Workload); 4] = [
+    ("107-rows",   Workload::new(3, Poisson, 1, 107)),
+    ("2000-rows",  Workload::new(4, NORMAL, 1, 2_000)),
+    ("30-states",  Workload::new(30, Symbols(20), 1, 300)),
+    ("128-states", Workload::new(128, Symbols(20), 1, 400)),
 ];
 
 const VARIATIONAL: [(&str, Workload); 2] = [
@@ -70,6 +75,9 @@ pub(super) fn run(bench: &mut Bench) {
     }
     for (name, workload, targets) in SHAPES {
         jobs::declare(bench, &format!("shapes/{name}"), workload, targets);
+    }
+    for (name, workload) in SMALL {
+        jobs::declare(bench, &format!("small/{name}"), workload, AWKWARD);
     }
     operations::declare(bench);
     bench.cell("mixture/em", mixture::em);

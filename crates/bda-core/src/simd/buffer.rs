@@ -15,6 +15,7 @@ impl Buffer {
     const SLACK: usize = Self::LINE / size_of::<f64>();
 
     /// Makes room for `len` values, leaving whatever was there.
+    #[inline]
     pub fn resize(&mut self, len: usize) -> &mut [f64] {
         if self.storage.len() < len + Self::SLACK {
             self.storage = vec![0.0; len + Self::SLACK];

@@ -174,6 +174,17 @@ impl Chain {
         if self.independent { 0 } else { self.states() }
     }
 
+    /// The values of its parameters, end to end.
+    pub(crate) fn values(&self) -> Vec<f64> {
+        let mut values = self.initial.as_slice().to_vec();
+        for matrix in
+            [&self.transitions].into_iter().chain(self.predictors.iter().map(|each| &each.slopes))
+        {
+            matrix.row_iter().take(self.free_rows()).for_each(|row| values.extend(row));
+        }
+        values
+    }
+
     /// The chain with the leading `values`, in the order of its parameters, and the rest of them.
     pub(crate) fn with_values<'a>(&self, values: &'a [f64]) -> (Self, &'a [f64]) {
         let states = self.states();

@@ -88,6 +88,12 @@ pub(super) trait Semiring {
         if Self::IN_LOGS { a + b } else { a * b }
     }
 
+    /// `sum` + `a` × `b`, in an arithmetic that [sums in pairs](Self::SUMS_IN_PAIRS).
+    #[inline(always)]
+    fn plus_product<S: Copy, V: Lanes<S>>(sum: V, a: V, b: V) -> V {
+        if Self::IN_LOGS { sum.larger(a + b) } else { a.times_plus(b, sum) }
+    }
+
     /// In logs the inverse of zero is finite, so that an impossible sequence stays at −∞.
     #[inline(always)]
     fn inverse<S: Copy, V: Lanes<S>>(simd: S, a: V) -> V {

@@ -57,7 +57,7 @@ impl Backward {
         let table = table.as_chunks_mut().0.as_chunks_mut().0.as_chunks_mut().0;
         let mut sound = true;
         let pass = Pass { request, carry: carry.as_chunks_mut().0, table, sound: &mut sound };
-        let moves = recursion.moves(Direction::Backward);
+        let moves = recursion.moves(Direction::Backward, LANES);
         match recursion.arithmetic {
             Arithmetic::Scaled => specialise::<Scaled>(pass, moves, &chunk.varying),
             _ => specialise::<Log>(pass, moves, &chunk.varying),

@@ -6,8 +6,8 @@ use bda_core::simd::{LANES, Simd, f64x8, prelude::*};
 use super::arithmetic::{Arithmetic, Log, Max, Scaled, Semiring};
 use super::chunk::Chunk;
 use super::lane::Lanes;
+use super::pass::Piece;
 use super::recursion::Recursion;
-use super::seams::Piece;
 
 /// A state in each lane. The number of states stands for none: no row follows.
 pub(super) type States = [u32; LANES];

@@ -11,11 +11,15 @@
 
 mod arithmetic;
 mod backward;
+mod batch;
 mod chooser;
 mod chunk;
 mod densities;
+mod entries;
 mod lane;
 mod moves;
+mod one_lane;
+mod pass;
 mod plan;
 mod product;
 mod recursion;

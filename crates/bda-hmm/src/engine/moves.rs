@@ -1,5 +1,6 @@
 //! A transition matrix, laid out for the kernel that will multiply by it.
 
+use bda_core::simd::LANES;
 use nalgebra::DMatrix;
 
 use super::arithmetic::{Arithmetic, LEAK};
@@ -11,6 +12,13 @@ pub(super) enum Direction {
     Backward,
 }
 
+impl Direction {
+    /// The two segments that meet at `seam`: the one that a sweep leaves, and the one it enters.
+    pub(super) fn sides(self, seam: usize) -> (usize, usize) {
+        if self == Self::Forward { (seam - 1, seam) } else { (seam, seam - 1) }
+    }
+}
+
 /// The moves of a chain, as seen in one direction.
 #[derive(Debug, Clone)]
 pub(super) enum Moves {
@@ -18,6 +26,8 @@ pub(super) enum Moves {
     None,
     /// Every weight, in tiles of [`tile_width`] targets, each tile source by source.
     Dense(Vec<f64>),
+    /// Every weight, for a single lane: a row for each source, filled out to whole vectors.
+    Rows(Vec<f64>),
     /// For each target, only the moves that reach it.
     Sparse(Vec<Vec<Edge>>),
 }
@@ -47,12 +57,13 @@ pub(super) fn tile_width(remaining: usize) -> usize {
 }
 
 impl Moves {
-    /// Lays out `matrix`. If `varies`, it only says which moves are possible.
+    /// Lays out `matrix` for so many `lanes`. If `varies`, it only says which moves are possible.
     pub(super) fn new(
         matrix: &DMatrix<f64>,
         varies: bool,
         arithmetic: Arithmetic,
         direction: Direction,
+        lanes: usize,
     ) -> Self {
         let states = matrix.nrows();
         let place = |source, target| match direction {
@@ -74,13 +85,27 @@ impl Moves {
             let into = |target| (0..states).filter_map(|source| edge(source, target)).collect();
             return Self::Sparse((0..states).map(into).collect());
         }
-        let mut packed = Vec::with_capacity(states * states);
+        let weight = |source, target| {
+            arithmetic.encode(if target < states {
+                kept(matrix[place(source, target)])
+            } else {
+                0.0
+            })
+        };
+        let mut packed = Vec::with_capacity(states * (states + LANES));
+        if lanes == 1 {
+            for source in 0..states {
+                packed.extend(
+                    (0..states.next_multiple_of(LANES)).map(|target| weight(source, target)),
+                );
+            }
+            return Self::Rows(packed);
+        }
         let mut first = 0;
         while first < states {
             let tile = first..first + tile_width(states - first);
             for source in 0..states {
-                let weights = tile.clone().map(|target| kept(matrix[place(source, target)]));
-                packed.extend(weights.map(|weight| arithmetic.encode(weight)));
+                packed.extend(tile.clone().map(|target| weight(source, target)));
             }
             first = tile.end;
         }

@@ -18,6 +18,10 @@ const RESULT_BYTES: usize = 12 << 20;
 const WARM_UPS_PER_SEGMENT: usize = 30;
 const SHORTEST_SEGMENT: usize = 512;
 const LONGEST_SEGMENT: usize = 8192;
+/// The length of a segment whose first vector is not guessed.
+const UNGUESSED_SEGMENT: usize = 2048;
+/// With no more states than this, a sweep from each of them costs less than one lane in order.
+pub(super) const FEW_STATES: usize = 6;
 /// Rows × states below which waking other threads costs more than it saves.
 const WORTH_THREADS: usize = 40_000;
 
@@ -60,7 +64,7 @@ pub(super) struct Plan {
     pub(super) batches_per_task: usize,
     pub(super) chunk_steps: usize,
     /// How many steps early a segment starts. `None` if the chain forgets too slowly for that to
-    /// pay, and the seams are to be found in order.
+    /// pay, and the true vectors are to be found first.
     pub(super) warm_up: Option<usize>,
 }
 
@@ -96,13 +100,14 @@ impl Plan {
         }
         memo.passes_left -= 1;
 
-        let wanted = WARM_UPS_PER_SEGMENT * memo.warm_up.unwrap_or(0);
+        let wanted = memo.warm_up.map_or(UNGUESSED_SEGMENT, |steps| WARM_UPS_PER_SEGMENT * steps);
         let mut batches = rows.div_ceil(LANES * wanted.max(SHORTEST_SEGMENT).min(longest));
         if rows * states >= WORTH_THREADS {
             batches = batches.next_multiple_of(2);
         }
-        let segment =
-            rows.div_ceil(LANES * batches.max(1)).max(2).next_multiple_of(whole.unwrap_or(LANES));
+        // One lane's densities are vectorised only if they fill whole vectors.
+        let unit = whole.unwrap_or(if states > FEW_STATES { LANES } else { 1 });
+        let segment = rows.div_ceil(LANES * batches.max(1)).max(2).next_multiple_of(unit);
         let batches = rows.div_ceil(LANES * segment);
         let tasks = (RESULT_BYTES / result_bytes.max(1)).max(4);
         let batches_per_task = batches.div_ceil(tasks).max(1);
@@ -121,14 +126,14 @@ impl Plan {
     }
 }
 
-/// A warm-up of at most `limit` steps, unless going in order would be quicker.
+/// A warm-up of at most `limit` steps, unless finding the true vectors would be quicker.
 fn choose_warm_up(engine: &Engine, recursion: &Recursion, limit: usize) -> Option<usize> {
     let rows = engine.data.len();
     if engine.chain.is_independent() || recursion.states() == 1 {
         return Some(0);
     }
-    // A single lane keeps up with eight better when there are few states.
-    let affordable = limit.min(rows / if recursion.states() <= 8 { 12 } else { 6 });
+    // Measuring and warming up take as long as some 26 rows for each step of the warm-up.
+    let affordable = limit.min(rows / 16);
     // Even a chain that never forgets begins afresh with each sequence.
     measure_forgetting(engine, recursion, affordable)
         .or_else(|| Some(engine.data.longest()).filter(|&steps| steps <= limit.min(rows / 4)))
@@ -138,7 +143,8 @@ fn choose_warm_up(engine: &Engine, recursion: &Recursion, limit: usize) -> Optio
 fn measure_forgetting(engine: &Engine, recursion: &Recursion, limit: usize) -> Option<usize> {
     const STRIDE: usize = 8;
     let (states, arithmetic) = (recursion.states(), recursion.arithmetic);
-    if limit < 2 * STRIDE {
+    // Few filters forget so soon.
+    if limit < 4 * STRIDE {
         return None;
     }
     // An odd spacing, so that the places fall differently in sequences of one length.

@@ -43,12 +43,7 @@ pub(super) fn specialise<A: Semiring>(kernel: impl Kernel, moves: &Moves, varyin
             6 => kernel.run::<A, 6>(Few(packed)),
             _ => kernel.run::<A, 0>(Many(packed)),
         },
-        Moves::Dense(_) => unreachable!("logs are always laid out as sparse"),
-        Moves::Sparse(edges) => {
-            let stride = varying.len() / edges.len().pow(2);
-            kernel.run::<A, 0>(Sparse { edges, varying, stride });
-        }
-        Moves::None => kernel.run::<A, 0>(Sparse { edges: &[], varying, stride: 0 }),
+        _ => kernel.run::<A, 0>(Sparse::new(moves, varying)),
     }
 }
 
@@ -82,7 +77,7 @@ impl Product for Many<'_> {
         _: usize,
         out: &mut [V::Cell],
     ) {
-        if V::COUNT == LANES && vector.len() >= SHARED_FROM {
+        if vector.len() >= SHARED_FROM {
             multiply_shared::<A>(self.0, V::values(vector), V::values_mut(out));
         } else {
             multiply_tiles::<S, V, A>(simd, self.0, vector, out);
@@ -148,12 +143,7 @@ impl<S: Copy, V: Lanes<S>, A: Semiring> Tile<'_, S, V, A> {
         for (cell, weights) in self.vector[1..].iter().zip(&weights[1..]) {
             let value = V::read(simd, cell);
             for (sum, &weight) in sums.iter_mut().zip(weights) {
-                let weight = V::all(simd, weight);
-                *sum = if A::IN_LOGS {
-                    sum.larger(value + weight)
-                } else {
-                    value.times_plus(weight, *sum)
-                };
+                *sum = A::plus_product(*sum, value, V::all(simd, weight));
             }
         }
         for (sum, cell) in sums.into_iter().zip(&mut out[..WIDTH]) {
@@ -164,11 +154,23 @@ impl<S: Copy, V: Lanes<S>, A: Semiring> Tile<'_, S, V, A> {
 
 /// The possible moves alone. A mixture has no list, and leaves `out` as it was.
 #[derive(Clone, Copy)]
-struct Sparse<'a> {
+pub(super) struct Sparse<'a> {
     edges: &'a [Vec<Edge>],
     varying: &'a [f64],
     /// The number of values in each move's column of `varying`.
     stride: usize,
+}
+
+impl<'a> Sparse<'a> {
+    pub(super) fn new(moves: &'a Moves, varying: &'a [f64]) -> Self {
+        match moves {
+            Moves::Sparse(edges) => {
+                Self { edges, varying, stride: varying.len() / edges.len().pow(2) }
+            }
+            Moves::None => Self { edges: &[], varying, stride: 0 },
+            Moves::Dense(_) | Moves::Rows(_) => unreachable!("logs are always laid out as sparse"),
+        }
+    }
 }
 
 impl Product for Sparse<'_> {

@@ -39,8 +39,8 @@ pub(super) struct Recursion<'a> {
     pub(super) ln_initial: Vec<f64>,
     /// [`LEAK`] or 0.
     pub(super) leak: f64,
-    /// By direction, each laid out when first needed.
-    moves: [OnceLock<Moves>; 2],
+    /// For eight lanes and for one, by direction. Each is laid out when first needed.
+    moves: [[OnceLock<Moves>; 2]; 2],
 }
 
 impl<'a> Recursion<'a> {
@@ -60,11 +60,15 @@ impl<'a> Recursion<'a> {
         self.ln_initial.len()
     }
 
-    pub(super) fn moves(&self, direction: Direction) -> &Moves {
+    pub(super) fn moves(&self, direction: Direction, lanes: usize) -> &Moves {
         let Self { chain, arithmetic, .. } = *self;
-        self.moves[direction as usize].get_or_init(|| match chain.is_independent() {
-            true => Moves::None,
-            false => Moves::new(chain.transitions(), chain.varies(), arithmetic, direction),
+        self.moves[usize::from(lanes == 1)][direction as usize].get_or_init(|| {
+            match chain.is_independent() {
+                true => Moves::None,
+                false => {
+                    Moves::new(chain.transitions(), chain.varies(), arithmetic, direction, lanes)
+                }
+            }
         })
     }
 }

@@ -1,10 +1,11 @@
 //! The likelihood alone.
 
 use super::arithmetic::Arithmetic;
+use super::batch::{Batch, OutOfRange, Task};
 use super::moves::Direction;
+use super::pass::Pass;
 use super::plan::{Memo, Plan};
 use super::recursion::{Engine, Recursion};
-use super::seams::{Batch, OutOfRange, Pass, Task};
 use super::tally::Tally;
 
 impl Engine<'_> {

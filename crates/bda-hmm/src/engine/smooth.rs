@@ -5,11 +5,12 @@ use std::ops::Range;
 use bda_core::simd::LANES;
 
 use super::backward::Request;
+use super::batch::{Batch, OutOfRange, Task};
 use super::chunk::Chunk;
 use super::moves::Direction;
+use super::pass::{Pass, Piece};
 use super::plan::{Memo, Plan};
 use super::recursion::{Engine, Recursion};
-use super::seams::{Batch, OutOfRange, Pass, Piece, Task};
 use super::smoothed::Smoothed;
 use super::tally::Tally;
 

@@ -1,6 +1,6 @@
 //! The posterior over one chunk, as a collector sees it.
 
-use bda_core::simd::{self, Simd, f64x8, prelude::*};
+use bda_core::simd::{self, LANES, Simd, f64x8, prelude::*};
 use bda_core::{Rows, dispatch};
 use nalgebra::DMatrix;
 
@@ -64,9 +64,9 @@ impl Smoothed<'_> {
 
     /// Adds the expected number of moves between each pair of states.
     pub(crate) fn add_moves(&self, counts: &mut DMatrix<f64>) {
-        match self.recursion.moves(Direction::Forward) {
+        match self.recursion.moves(Direction::Forward, LANES) {
             Moves::None => {}
-            Moves::Dense(_) => {
+            Moves::Dense(_) | Moves::Rows(_) => {
                 let (before, after) = self.factors();
                 let mut sums = DMatrix::zeros(counts.nrows(), counts.ncols());
                 simd::add_cross_products(before, after, &mut sums);

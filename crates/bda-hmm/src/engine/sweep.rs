@@ -3,13 +3,16 @@
 //! Forward, it gives α or Viterbi's scores. On the transposed matrix it runs backward, which is how
 //! the smoother's first vector is found.
 
+use std::ops::Range;
+
 use bda_core::dispatch;
-use bda_core::simd::{Buffer, LANES, Scratch, f64x8};
+use bda_core::simd::{self, Buffer, LANES, Scratch, Simd, f64x8, prelude::*};
 
 use super::arithmetic::{Arithmetic, Log, Max, Scaled, Semiring};
 use super::chunk::Chunk;
 use super::lane::Lanes;
-use super::moves::Direction;
+use super::moves::{Direction, Moves};
+use super::one_lane::OneLane;
 use super::product::{Kernel, Product, specialise};
 use super::recursion::Recursion;
 
@@ -51,12 +54,36 @@ impl Swept {
             vectors: self.vectors.resize(densities.len()),
             totals: self.totals.resize(chunk.window.len()),
         };
-        let (moves, varying) = (recursion.moves(direction), &chunk.varying);
+        let moves = recursion.moves(direction, chunk.window.lanes);
         match recursion.arithmetic {
-            Arithmetic::Scaled => specialise::<Scaled>(sweep, moves, varying),
-            Arithmetic::Max => specialise::<Max>(sweep, moves, varying),
-            Arithmetic::Log => specialise::<Log>(sweep, moves, varying),
+            Arithmetic::Scaled => sweep.run_on::<Scaled>(moves),
+            Arithmetic::Max => sweep.run_on::<Max>(moves),
+            Arithmetic::Log => sweep.run_on::<Log>(moves),
         }
+    }
+
+    /// For each of eight lanes, the log of all that normalising took out over some `steps`.
+    #[inline(always)]
+    pub(super) fn ln_scale<S: Simd>(
+        &self,
+        simd: S,
+        arithmetic: Arithmetic,
+        steps: Range<usize>,
+    ) -> f64x8<S> {
+        let totals = &self.totals.as_chunks().0[steps];
+        if arithmetic != Arithmetic::Scaled {
+            return Scaled::total::<S, f64x8<S>>(simd, totals);
+        }
+        let (mut sum, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
+        let mut product = one;
+        for total in totals {
+            product *= f64x8::read(simd, total);
+            // A logarithm is taken only when the product could soon underflow.
+            if product.simd_lt(1e-150).any_true() {
+                (sum, product) = (sum + simd::ln(product), one);
+            }
+        }
+        sum + simd::ln(product)
     }
 }
 
@@ -73,17 +100,21 @@ struct Sweep<'a> {
 
 impl Kernel for Sweep<'_> {
     fn run<A: Semiring, const K: usize>(self, product: impl Product) {
-        let spare = &mut if K == 0 { Some(Scratch::new(self.carry.len())) } else { None };
-        let spare = spare.as_deref_mut().unwrap_or_default();
-        if self.chunk.window.lanes == LANES {
-            dispatch!(simd => self.steps::<_, f64x8<_>, A, K>(simd, product, spare));
-        } else {
-            self.steps::<_, f64, A, K>((), product, spare);
-        }
+        let spare = &mut Scratch::new(self.carry.len())[..];
+        dispatch!(simd => self.steps::<_, f64x8<_>, A, K>(simd, product, spare));
     }
 }
 
 impl Sweep<'_> {
+    fn run_on<A: Semiring>(self, moves: &Moves) {
+        let Chunk { window, varying, .. } = self.chunk;
+        if window.lanes == LANES {
+            return specialise::<A>(self, moves, varying);
+        }
+        let spare = &mut Scratch::new(self.carry.len())[..];
+        self.steps::<_, f64, A, 0>((), OneLane { moves, varying }, spare);
+    }
+
     #[inline(always)]
     fn steps<S: Copy, V: Lanes<S>, A: Semiring, const K: usize>(
         self,

@@ -6,10 +6,11 @@ use bda_core::Rows;
 use bda_core::simd::{LANES, Scratch};
 
 use super::arithmetic::Arithmetic;
+use super::batch::{Batch, OutOfRange, Task};
 use super::moves::Direction;
+use super::pass::{Pass, Piece};
 use super::plan::{Memo, Plan};
 use super::recursion::{Engine, Recursion};
-use super::seams::{Batch, OutOfRange, Pass, Piece, Task};
 use super::smooth::Collector;
 use super::smoothed::Smoothed;
 use super::tally::Tally;

@@ -1,10 +1,13 @@
 //! Adding up the log-likelihood from a forward sweep.
 
-use bda_core::dispatch;
-use bda_core::simd::{self, LANES, Simd, f64x8, prelude::*};
+use std::ops::Range;
 
-use super::arithmetic::Arithmetic;
-use super::seams::{OutOfRange, Pass, Piece};
+use bda_core::dispatch;
+use bda_core::simd::{LANES, Simd, f64x8, prelude::*};
+
+use super::arithmetic::{Arithmetic, Scaled, Semiring};
+use super::batch::OutOfRange;
+use super::pass::{Pass, Piece};
 use crate::{Error, Result};
 
 /// The log-likelihood of some rows.
@@ -35,30 +38,29 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn add_steps<S: Simd>(&mut self, simd: S, pass: Pass, Piece { chunk, swept }: &Piece) {
-        let (data, scaled) = (pass.engine.data, pass.recursion.arithmetic == Arithmetic::Scaled);
-        let (totals, shifts) = (swept.totals.as_chunks().0, chunk.shifts.as_chunks().0);
+    fn add_steps<S: Simd>(&mut self, simd: S, pass: Pass, piece: &Piece) {
+        let (data, chunk, steps) = (pass.engine.data, &piece.chunk, piece.chunk.window.steps);
         // Sequences need telling apart only if they are to be listed, weighted or left out.
         if self.pieces.is_none() && !data.is_weighted() && chunk.window.is_within(data.len()) {
-            self.total += ln_likelihoods(simd, scaled, totals, shifts).reduce_sum();
+            self.total += ln_likelihoods(simd, pass, piece, 0..steps).reduce_sum();
             return;
         }
         let (mut open, mut sequences, mut first) = ([0.0; LANES], chunk.sequences, 0);
         for (step, &ends) in chunk.ends.iter().enumerate() {
-            let mut due = if step + 1 == totals.len() { u8::MAX } else { ends };
+            let mut due = if step + 1 == steps { u8::MAX } else { ends };
             if due == 0 {
                 continue;
             }
-            let run = ln_likelihoods(simd, scaled, &totals[first..=step], &shifts[first..=step]);
+            let run = ln_likelihoods(simd, pass, piece, first..step + 1);
             (open, first) = ((run + f64x8::load_array(simd, open)).to_array(), step + 1);
             while due != 0 {
                 let lane = due.trailing_zeros() as usize % LANES;
-                let (sequence, piece) = (sequences[lane], std::mem::take(&mut open[lane]));
+                let (sequence, own) = (sequences[lane], std::mem::take(&mut open[lane]));
                 if sequence < data.count() {
                     let weight = data.weight(sequence);
-                    self.total += if weight > 0.0 { weight * piece } else { 0.0 };
+                    self.total += if weight > 0.0 { weight * own } else { 0.0 };
                     if let Some(pieces) = &mut self.pieces {
-                        pieces.push((sequence, piece));
+                        pieces.push((sequence, own));
                     }
                 }
                 sequences[lane] += 1;
@@ -122,28 +124,10 @@ impl Tally {
     }
 }
 
-/// Each lane's log-likelihood over a run of steps.
+/// Each lane's log-likelihood over some steps.
 #[inline(always)]
-fn ln_likelihoods<S: Simd>(
-    simd: S,
-    scaled: bool,
-    totals: &[[f64; LANES]],
-    shifts: &[[f64; LANES]],
-) -> f64x8<S> {
-    let (mut sum, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
-    let (mut product, shifts) = (one, &shifts[..totals.len()]);
-    for step in 0..totals.len() {
-        let total = f64x8::load_array_ref(simd, &totals[step]);
-        sum += f64x8::load_array_ref(simd, &shifts[step]);
-        if !scaled {
-            sum += total;
-            continue;
-        }
-        product *= total;
-        // A logarithm is taken only when the product could soon underflow.
-        if product.simd_lt(1e-150).any_true() {
-            (sum, product) = (sum + simd::ln(product), one);
-        }
-    }
-    if scaled { sum + simd::ln(product) } else { sum }
+fn ln_likelihoods<S: Simd>(simd: S, pass: Pass, piece: &Piece, steps: Range<usize>) -> f64x8<S> {
+    let shifts =
+        Scaled::total::<S, f64x8<S>>(simd, &piece.chunk.shifts.as_chunks().0[steps.clone()]);
+    shifts + piece.swept.ln_scale(simd, pass.recursion.arithmetic, steps)
 }

@@ -5,10 +5,11 @@ use bda_core::simd::LANES;
 use super::arithmetic::Arithmetic;
 use super::chooser::{Chooser, States};
 
+use super::batch::{Batch, OutOfRange, Task};
 use super::moves::Direction;
+use super::pass::{Pass, Piece};
 use super::plan::{Memo, Plan};
 use super::recursion::{Engine, Recursion};
-use super::seams::{Batch, OutOfRange, Pass, Piece, Task};
 use super::tally::Tally;
 
 /// How far past its end a segment looks, at least and at most, to guess the state that follows it.

@@ -45,14 +45,21 @@ impl Window {
     }
 
     /// The same rows in pieces of at most `steps` steps.
-    pub(super) fn pieces(
+    pub(super) fn pieces(self, steps: usize) -> impl ExactSizeIterator<Item = Self> {
+        self.pieces_toward(Direction::Forward, steps)
+    }
+
+    /// The same, in the order in which a sweep in `direction` meets them.
+    pub(super) fn pieces_toward(
         self,
+        direction: Direction,
         steps: usize,
-    ) -> impl DoubleEndedIterator<Item = Self> + ExactSizeIterator {
-        (0..self.steps).step_by(steps).map(move |done| Self {
-            first: self.first + done as isize,
-            steps: steps.min(self.steps - done),
-            ..self
+    ) -> impl ExactSizeIterator<Item = Self> {
+        (0..self.steps).step_by(steps).map(move |done| {
+            let steps = steps.min(self.steps - done);
+            let before =
+                if direction == Direction::Forward { done } else { self.steps - done - steps };
+            Self { first: self.first + before as isize, steps, ..self }
         })
     }
 

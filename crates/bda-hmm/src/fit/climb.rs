@@ -10,8 +10,11 @@ pub(super) trait Ascent {
     /// The objective at `point`, and a point where it is no lower.
     fn step(&mut self, point: &Self::Point) -> Result<(f64, Self::Point)>;
 
-    /// A guess at where three successive points lead, and how many steps' worth it is.
-    fn leap(&self, _points: [&Self::Point; 3], _longest: f64) -> Option<(Self::Point, f64)> {
+    /// Takes note of a step, for the sake of later leaps.
+    fn remember(&mut self, _from: &Self::Point, _to: &Self::Point) {}
+
+    /// A guess at where some `steps` more would lead, after the last one noted, which gave `next`.
+    fn leap(&self, _next: &Self::Point, _steps: f64) -> Option<Self::Point> {
         None
     }
 }
@@ -31,30 +34,35 @@ pub(super) struct Climb<A: Ascent> {
     pub(super) point: A::Point,
     pub(super) passes: usize,
     trace: Vec<f64>,
-    /// The point of which `point` is the plain successor, if any.
-    previous: Option<A::Point>,
+
     next: A::Point,
-    longest_leap: f64,
+    /// Whether the last move was a plain step, so that a leap is due.
+    has_stepped: bool,
+    /// How many steps the next leap is to be worth.
+    leap_steps: f64,
     /// What the last plain step gained, and what the last two cycles of a step and a leap did.
     step_gain: f64,
     cycle_gains: [f64; 2],
 }
 
 impl<A: Ascent> Climb<A> {
-    const SHORTEST_LIMIT: f64 = 4.0;
+    const SHORTEST_LEAP: f64 = 4.0;
+    const FIRST_LEAP: f64 = 12.0;
+    const LONGEST_LEAP: f64 = 1e7;
 
     pub(super) fn new(mut ascent: A, point: A::Point) -> Result<Self> {
         let (value, next) = ascent.step(&point)?;
+        ascent.remember(&point, &next);
         let (step_gain, cycle_gains) = (f64::INFINITY, [f64::INFINITY; 2]);
-        let longest_leap = Self::SHORTEST_LIMIT;
+
         Ok(Self {
             ascent,
             point,
             passes: 1,
             trace: vec![value],
-            previous: None,
             next,
-            longest_leap,
+            has_stepped: false,
+            leap_steps: Self::FIRST_LEAP,
             step_gain,
             cycle_gains,
         })
@@ -103,48 +111,42 @@ impl<A: Ascent> Climb<A> {
 
     fn advance(&mut self) -> Result<()> {
         let before = self.value();
-        if self.previous.take().is_some_and(|previous| self.try_leap(&previous)) {
+        if std::mem::take(&mut self.has_stepped) && self.try_leap() {
             self.cycle_gains = [self.cycle_gains[1], self.value() - before + self.step_gain];
             return Ok(());
         }
-        self.passes += 1;
-        let (value, after) = self.ascent.step(&self.next)?;
+        let (value, after) = self.step_from(&self.next.clone())?;
         self.step_gain = value - before;
         // The first step may lose: it brings a given model within the fit's constraints.
         if self.passes == 2 && self.step_gain < 0.0 {
             self.step_gain = -self.step_gain;
         }
         if self.step_gain >= 0.0 {
-            let point = std::mem::replace(&mut self.next, after);
-            self.previous = Some(std::mem::replace(&mut self.point, point));
+            (self.point, self.has_stepped) = (std::mem::replace(&mut self.next, after), true);
             self.trace.push(value);
         }
         Ok(())
     }
 
+    fn step_from(&mut self, point: &A::Point) -> Result<(f64, A::Point)> {
+        self.passes += 1;
+        self.ascent.step(point).inspect(|(_, next)| self.ascent.remember(point, next))
+    }
+
     /// Leaps and then steps, which puts right what the leap overshot. Keeps the result if it gains.
-    fn try_leap(&mut self, previous: &A::Point) -> bool {
-        let Some((target, length)) =
-            self.ascent.leap([previous, &self.point, &self.next], self.longest_leap)
-        else {
+    fn try_leap(&mut self) -> bool {
+        let (least, slack) = (self.value(), 1.0 + 10.0 * self.step_gain);
+        let landing = self.ascent.leap(&self.next, self.leap_steps).and_then(|target| {
+            let (_, point) =
+                self.step_from(&target).ok().filter(|(value, _)| *value >= least - slack)?;
+            let (value, next) = self.step_from(&point).ok().filter(|(value, _)| *value >= least)?;
+            Some((point, value, next))
+        });
+        let Some((point, value, next)) = landing else {
+            self.leap_steps = (self.leap_steps / 6.0).max(Self::SHORTEST_LEAP);
             return false;
         };
-        let least = self.value();
-        let mut step = |point: &A::Point, least: f64| {
-            self.passes += 1;
-            self.ascent.step(point).ok().filter(|(value, _)| *value >= least)
-        };
-        let settled =
-            step(&target, least - 1.0 - 10.0 * self.step_gain).map(|(_, settled)| settled);
-        let Some((point, (value, next))) =
-            settled.and_then(|point| step(&point, least).map(|result| (point, result)))
-        else {
-            self.longest_leap = (length / 4.0).max(Self::SHORTEST_LIMIT);
-            return false;
-        };
-        if length == self.longest_leap {
-            self.longest_leap *= 4.0;
-        }
+        self.leap_steps = (self.leap_steps * 3.0).min(Self::LONGEST_LEAP);
         (self.point, self.next) = (point, next);
         self.trace.push(value);
         true

@@ -164,7 +164,9 @@ impl Hmm {
 
     /// The values of the parameters, end to end.
     pub(crate) fn values(&self) -> Vec<f64> {
-        self.parameters(&[]).into_iter().flat_map(|parameter| parameter.values).collect()
+        let mut values = self.chain.values();
+        self.emissions.parameters().for_each(|(_, _, each)| values.extend(each.values));
+        values
     }
 
     /// The model with other [`values`](Self::values). The chain's must be valid if they are finite.

@@ -55,6 +55,18 @@ fn acceleration_never_loses_and_reaches_plain_ems_optimum_sooner() {
 }
 
 #[test]
+fn components_that_overlap_reach_one_optimum_from_anywhere_in_few_steps() {
+    let mixture = |states| Hmm::mixture([0.3, 0.3, 0.4], normals(states)).unwrap();
+    let rows = simulate(&mixture(&[(0.0, 1.0), (2.0, 1.0), (4.0, 1.0)]), 60_000, 3);
+    let starts = [[(0.3, 1.2), (2.0, 1.3), (3.8, 1.1)], [(-0.4, 0.8), (1.7, 0.7), (4.3, 0.8)]];
+    let [one, other] = starts.each_ref().map(|start| {
+        Fit::new().max_steps(150).refine(&mixture(start), &Sequences::new(&rows)).unwrap()
+    });
+    assert_eq!([one.stop, other.stop], [Stop::Converged; 2]);
+    assert_near(one.criteria.ln_likelihood, other.criteria.ln_likelihood, 1e-3);
+}
+
+#[test]
 fn the_reason_for_stopping_is_true() {
     let start = two_states(poissons(&[3.0, 3.5]));
     let rows = simulate(&two_states(poissons(&[2.0, 5.0])), 500, 3);

@@ -2,10 +2,12 @@
 
 mod logit;
 mod stationary;
+mod trail;
 
 use nalgebra::{DMatrix, DVector};
 
 use self::logit::LogitStatistic;
+use self::trail::Trail;
 use super::climb::Ascent;
 use super::rules::Rules;
 use crate::emission::{Pick, Statistics};
@@ -23,6 +25,7 @@ pub(super) struct Em<'a> {
     pub(super) memo: Memo,
     /// The expected number of rows in each state, at the last step.
     pub(super) occupancy: DVector<f64>,
+    trail: Trail,
 }
 
 /// The result of an E-step.
@@ -127,7 +130,13 @@ impl Collector for Expectation<'_> {
 
 impl<'a> Em<'a> {
     pub(super) fn new(data: &'a Sequences, rules: &'a Rules) -> Self {
-        Self { data, rules, memo: Memo::default(), occupancy: DVector::zeros(0) }
+        Self {
+            data,
+            rules,
+            memo: Memo::default(),
+            occupancy: DVector::zeros(0),
+            trail: Trail::default(),
+        }
     }
 
     /// What a step would give as the objective, at less cost.
@@ -147,16 +156,11 @@ impl Ascent for Em<'_> {
         Ok((ln_likelihood + self.rules.ln_prior(model), expectation.maximize()?))
     }
 
-    /// SQUAREM (Varadhan and Roland, 2008), with their third step length.
-    fn leap(&self, points: [&Hmm; 3], longest: f64) -> Option<(Hmm, f64)> {
-        let chart = self.rules.chart(points[2]);
-        let [first, second, third] =
-            points.map(|point| DVector::from_vec(chart.coordinates(&point.values())));
-        let step = &second - &first;
-        let bend = third - second - &step;
-        let length = (step.norm() / bend.norm()).min(longest);
-        let target = first + step * (2.0 * length) + bend * (length * length);
-        let values = (length > 1.0).then(|| chart.values(target.as_slice()))?;
-        Some((self.rules.assemble(points[2], &values).ok()?, length))
+    fn remember(&mut self, from: &Hmm, to: &Hmm) {
+        self.trail.push(self.rules, from, to);
+    }
+
+    fn leap(&self, next: &Hmm, steps: f64) -> Option<Hmm> {
+        self.rules.assemble(next, &self.trail.foresee(steps)?).ok()
     }
 }

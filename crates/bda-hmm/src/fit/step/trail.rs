@@ -1,0 +1,92 @@
+//! Leaping ahead of EM, along the directions in which its last few steps show it to be slow.
+//!
+//! Near a point, EM's step changes linearly with the point. The steps already taken give that
+//! change within the space that they span, which is enough to foresee where many more would lead
+//! (Anderson, 1965). Unlike one step length, that serves several slow directions at once.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use nalgebra::{DMatrix, DVector};
+
+use crate::Hmm;
+use crate::fit::chart::Chart;
+use crate::fit::rules::Rules;
+
+const MOST_STEPS: usize = 12;
+/// A large model remembers fewer steps, so as to hold about this many values.
+const MOST_VALUES: usize = 1 << 17;
+/// Keeps the least squares solvable when steps repeat each other.
+const RIDGE: f64 = 1e-10;
+/// The steps after which the coordinates are drawn anew, around the model as it has become.
+const CHART_LIFETIME: usize = 8;
+
+/// The last few steps, latest first.
+#[derive(Clone, Default)]
+pub(super) struct Trail {
+    steps: VecDeque<Step>,
+    chart: Option<Arc<Chart>>,
+    count: usize,
+}
+
+#[derive(Clone)]
+struct Step {
+    /// The model's values before it and after it.
+    values: [Vec<f64>; 2],
+    /// The same in coordinates: where it set out from, and how far it went.
+    from: DVector<f64>,
+    by: DVector<f64>,
+}
+
+impl Step {
+    fn new(chart: &Chart, values: [Vec<f64>; 2]) -> Self {
+        let [from, to] =
+            values.each_ref().map(|values| DVector::from_vec(chart.coordinates(values)));
+        Self { values, by: to - &from, from }
+    }
+}
+
+impl Trail {
+    pub(super) fn push(&mut self, rules: &Rules, from: &Hmm, to: &Hmm) {
+        self.steps.truncate((MOST_VALUES / (4 * rules.values)).clamp(2, MOST_STEPS));
+        let chart = match self.chart.take().filter(|_| !self.count.is_multiple_of(CHART_LIFETIME)) {
+            Some(chart) => chart,
+            None => {
+                let chart = Arc::new(rules.chart(to));
+                self.steps =
+                    self.steps.drain(..).map(|step| Step::new(&chart, step.values)).collect();
+                chart
+            }
+        };
+        self.steps.push_front(Step::new(&chart, [from.values(), to.values()]));
+        (self.chart, self.count) = (Some(chart), self.count + 1);
+    }
+
+    /// The values that some `steps` more would give, after the one that was pushed last.
+    pub(super) fn foresee(&self, steps: f64) -> Option<Vec<f64>> {
+        let (Step { from: here, by: step, .. }, chart) =
+            (self.steps.front()?, self.chart.as_ref()?);
+        // For each earlier point, the way to it and how its step differs, per unit of distance.
+        let (ways, changes): (Vec<_>, Vec<_>) = (self.steps.iter().skip(1))
+            .map(|earlier| {
+                let way = &earlier.from - here;
+                let distance = way.norm();
+                (way / distance, (&earlier.by - step) / distance)
+            })
+            .filter(|(way, change)| (way.sum() + change.sum()).is_finite())
+            .unzip();
+        let size = here.len();
+        let count = Some(ways.len()).filter(|&count| count > 0 && size > 0)?;
+        let (ways, changes) = (DMatrix::from_columns(&ways), DMatrix::from_columns(&changes));
+
+        // An implicit step of that length: the leap is `steps` times the step where it lands.
+        let mut system = (&ways / steps - &changes).resize_vertically(size + count, 0.0);
+        system.rows_mut(size, count).fill_diagonal(RIDGE);
+        let (factors, mut wanted) =
+            (system.qr(), step.clone().resize_vertically(size + count, 0.0));
+        factors.q_tr_mul(&mut wanted);
+        let weights = factors.r().solve_upper_triangular(&wanted.rows(0, count))?;
+        let target = here + step + (ways * (1.0 - 1.0 / steps) + changes) * weights;
+        Some(chart.values(target.as_slice()))
+    }
+}
