@@ -124,15 +124,26 @@ impl<F: Family> Terms<'_, F> {
         for rows in self.data.ranges() {
             let mut best = over(&|to| self.hmm.initial()[to].ln() + self.emission(rows.start, to));
             let mut filtered = vec![normalised(best.clone())];
+            // A log far below the others would lose digits at every step, so its whole part is kept apart.
+            let (mut wholes, mut rests) = (over(&|_| 0.0), filtered[0].0.clone());
             for row in rows.clone().skip(1) {
                 let (moves, last) = (self.moves(row), &filtered[filtered.len() - 1].0);
-                let entering =
-                    |logs: &[f64], to| over(&|from| logs[from] + moves[(from, to)]).into_iter();
-                let next = over(&|to| ln_sum(entering(last, to)) + self.emission(row, to));
-                best = over(&|to| {
-                    entering(&best, to).fold(f64::NEG_INFINITY, f64::max) + self.emission(row, to)
+                let largest = |logs: &[f64], to| {
+                    states
+                        .clone()
+                        .map(|from| logs[from] + moves[(from, to)])
+                        .fold(f64::NEG_INFINITY, f64::max)
+                };
+                let bases = over(&|to| largest(last, to).round().max(-1e15));
+                let next = over(&|to| {
+                    let term =
+                        |from: usize| (wholes[from] - bases[to]) + rests[from] + moves[(from, to)];
+                    ln_sum(states.clone().map(term)) + self.emission(row, to)
                 });
-                filtered.push(normalised(next));
+                best = over(&|to| largest(&best, to) + self.emission(row, to));
+                let total = ln_sum(states.clone().map(|to| bases[to] + next[to]));
+                (wholes, rests) = (bases, over(&|to| next[to] - total));
+                filtered.push((over(&|to| wholes[to] + rests[to]), total));
             }
             let mut backward = over(&|_| 0.0);
             for (step, row) in rows.clone().enumerate().rev() {
