@@ -41,7 +41,7 @@ const FITS: [(&str, Kind, Structure, usize); 6] = [
     ("level", Kind::Level, Structure::Level, 10_000),
     ("trend-textbook", Kind::Trend, Structure::Trend, 100),
     ("trend", Kind::Trend, Structure::Trend, 5_000),
-    ("2-states", Kind::General(2, 3), Structure::General(2), 500),
+    ("2-states", Kind::General(2, 3), Structure::General(2), 200),
     ("10-states", Kind::General(10, 5), Structure::General(10), 500),
 ];
 

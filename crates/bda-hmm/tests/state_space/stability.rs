@@ -1,7 +1,7 @@
 use bda_core::SeededRng;
 use bda_hmm::Sequences;
 use bda_hmm::state_space::{Start, StateSpace};
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use rand::SeedableRng;
 
 use crate::joint::posterior;
@@ -34,6 +34,20 @@ fn a_long_sequence_smooths_the_same_in_either_direction() {
         assert_close(forward.means()[row], backward.means()[19_999 - row], 1e-12);
         assert_close(forward.sds()[row], backward.sds()[19_999 - row], 1e-13);
     }
+}
+
+#[test]
+fn a_vast_variance_at_the_start_is_as_good_as_a_diffuse_one() {
+    let diffuse = StateSpace::local_trend(0.1, 1e-3, 1.0).unwrap();
+    let rows = diffuse.simulate(40, &mut SeededRng::seed_from_u64(4)).unwrap().rows;
+    let start =
+        Start::Normal { mean: DVector::zeros(2), covariance: DMatrix::identity(2, 2) * 1e20 };
+    let (vast, data) = (diffuse.clone().with_start(start).unwrap(), Sequences::new(&rows));
+    let ln_likelihood = |model: &StateSpace| model.score(&data, 2).unwrap().ln_likelihood;
+    assert_close(ln_likelihood(&vast), ln_likelihood(&diffuse), 1e-13);
+    let (ours, theirs) = (vast.posteriors(&data).unwrap(), diffuse.posteriors(&data).unwrap());
+    assert!((ours.means() - theirs.means()).amax() < 1e-12);
+    assert!((ours.sds() - theirs.sds()).amax() < 1e-12);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use super::diffuse::{CANCELLED, Unknown};
 use super::lanes::{Lanes, widened};
 use super::padded::{Matrix, Vector};
 use super::seam::Seam;
+use super::triangulate::triangulate;
 use crate::state_space::decorrelate::Parts;
 
 /// A relative change, per dimension, that is no more than the rounding error of one step.
@@ -74,47 +75,11 @@ impl<const N: usize> Covariance<N> {
     #[inline]
     pub(super) fn set_mapped(&mut self, from: &Self, map: &Matrix<N>, noise: &Self) {
         let axes = &mut from.directions.transposed_upper().product(map);
-        widened!(N, lanes => self.triangulate(lanes, axes, &from.variances, noise));
+        let (added, out) =
+            ((&noise.directions, &noise.variances), (&mut self.directions, &mut self.variances));
+        widened!(N, lanes => triangulate(lanes, (axes, from.variances), added, out));
         if self.is_diffuse() || from.is_diffuse() || noise.is_diffuse() {
             self.unknown = from.unknown.mapped(map, &noise.unknown);
-        }
-    }
-
-    /// Each of the `axes` is a combination of independent `terms` of these variances, plus `noise`.
-    /// From the last axis to the first, a Householder reflection folds those terms into the axis's
-    /// own term of the noise, which the earlier axes then share in.
-    #[inline(always)]
-    fn triangulate(
-        &mut self,
-        lanes: impl Lanes,
-        axes: &mut Matrix<N>,
-        terms: &Vector<N>,
-        noise: &Self,
-    ) {
-        for axis in (0..axes.len()).rev() {
-            let (own, added) = (axes[axis], noise.variances[axis]);
-            let weighted = own.zip_with(terms, |x, variance| x * variance);
-            let variance = added + lanes.dot(&own, &weighted);
-            let direction = &mut self.directions[axis];
-            // Subnormal variances are dropped: they are slow, and their reciprocals overflow.
-            if variance < f64::MIN_POSITIVE {
-                self.variances[axis] = 0.0;
-                direction[..axis].fill(0.0);
-                continue;
-            }
-            self.variances[axis] = variance;
-            let between = added.sqrt() * variance.sqrt();
-            let (reflection, precision) = (-(variance + between).recip(), variance.recip());
-            for earlier in (0..axis).rev() {
-                let of_noise = noise.directions[axis][earlier];
-                let shared = of_noise * added + lanes.dot(&axes[earlier], &weighted);
-                direction[earlier] = shared * precision;
-                lanes.add_scaled(
-                    &mut axes[earlier],
-                    &own,
-                    (shared + of_noise * between) * reflection,
-                );
-            }
         }
     }
 

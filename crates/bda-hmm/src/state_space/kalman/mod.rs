@@ -19,6 +19,7 @@ mod smoother;
 mod steps;
 mod tally;
 mod tape;
+mod triangulate;
 
 pub(super) use gradient::Gradient;
 pub(super) use recursion::{Recursion, recursion, tape_rows};

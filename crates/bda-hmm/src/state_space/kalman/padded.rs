@@ -133,7 +133,7 @@ impl<const N: usize> Matrix<N> {
     pub(super) fn transposed_upper(&self) -> Self {
         let mut transposed = Self::zeros(self.size);
         for column in 0..if N <= 12 { N } else { self.size() } {
-            for row in 0..=column {
+            for row in 0..column + 1 {
                 transposed.columns[row][column] = self.columns[column][row];
             }
         }

@@ -62,9 +62,11 @@ impl<const N: usize> Steps<N> {
         }
     }
 
-    /// Goes back to the start. From now on, up to `rows` of the opening are worth keeping.
+    /// Goes back to the start. From the second sequence on, up to `rows` of the opening are kept.
     pub(super) fn restart(&mut self, rows: usize) {
-        (self.latest, self.longest_opening) = (START, rows + 1);
+        if std::mem::replace(&mut self.latest, START) != START {
+            self.longest_opening = rows + 1;
+        }
     }
 
     /// Carries on from a `step` of some time ago.

@@ -16,8 +16,8 @@ pub(super) struct Tape<const N: usize> {
 }
 
 impl<const N: usize> Tape<N> {
-    /// The most rows of a chunk. Their covariances take about 8 MB at most.
-    pub(super) const ROWS: usize = if N <= 8 { 4096 } else { (1 << 19) / (N * N) };
+    /// The most rows of a chunk. Their covariances take about 5 MB at most.
+    pub(super) const ROWS: usize = if N <= 8 { 4096 } else { (1 << 18) / (N * N) };
 
     /// Makes ready for so many rows, of `width` columns.
     pub(super) fn rewind(&mut self, rows: usize, width: usize) {
