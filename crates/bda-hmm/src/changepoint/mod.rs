@@ -23,10 +23,9 @@
 //! # Bounded memory
 //! An exact filter keeps a candidate for every row at which the present segment may have begun.
 //! Those from before a clear change can never matter again, and are dropped. That does not bound
-//! their number, since in a long quiet stretch they fade only polynomially.
-//! So a filter has a capacity. When it is full, neighbouring candidates merge,
-//! starting with those that are light and nearly alike, and no probability is lost. Until then
-//! every figure is exact.
+//! their number, since in a long quiet stretch they fade only polynomially. So a filter has a
+//! capacity. When it is full, neighbouring candidates merge, starting with those that are light and
+//! nearly alike, and no probability is lost. Until then every figure is exact.
 
 mod filter;
 mod model;

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::kalman::{Recursion, Seam, recursion, tape_rows};
 use super::model::StateSpace;
 
-/// A piece is at least this many times as long as its overlap with a neighbour.
+/// A piece is about this many times as long as its overlap with a neighbour, or more.
 const LEAST_OVERLAPS: usize = 12;
 
 /// The rows of a sequence, and its weight.
@@ -36,6 +36,10 @@ pub(super) struct Part {
 }
 
 impl Job {
+    fn whole(span: usize) -> Self {
+        Self { spans: span..span + 1, piece: 0..usize::MAX, overlap: 0 }
+    }
+
     pub(super) fn part(&self, sequence: &Range<usize>) -> Part {
         let at = |row: usize| sequence.start + row.min(sequence.len());
         let Range { start, end } = self.piece;
@@ -103,37 +107,32 @@ pub(super) fn side_by_side<J: Send, T: Send>(
 
 fn plan(model: &StateSpace, rows: Rows, spans: &[Span]) -> Vec<Job> {
     let tape = tape_rows(model);
-    let long =
-        spans.iter().map(|(range, _)| rows.slice(range.clone())).filter(|all| all.len() > tape);
-    let long: Vec<_> = long.collect();
-    let mut overlaps =
-        long.par_iter().map(|rows| overlap(model, *rows)).collect::<Vec<_>>().into_iter();
+    let long: Vec<_> = (0..spans.len()).filter(|&span| spans[span].0.len() > tape).collect();
+    let cut = |&span: &usize| pieces(model, span, rows.slice(spans[span].0.clone()));
+    let mut cuts = long.par_iter().map(cut).collect::<Vec<_>>().into_iter();
     let (mut jobs, mut room) = (Vec::<Job>::new(), 0);
-    for (index, length) in spans.iter().map(|(range, _)| range.len()).enumerate() {
-        let whole = Job { spans: index..index + 1, piece: 0..usize::MAX, overlap: 0 };
-        if length <= room
-            && let Some(batch) = jobs.last_mut()
-        {
-            (batch.spans.end, room) = (index + 1, room - length);
-        } else if length > tape
-            && let Some(overlap) = overlaps.next().flatten()
-        {
-            // A piece that fits on the tape is filtered only once.
-            let longest = tape.saturating_sub(2 * overlap).max(LEAST_OVERLAPS * overlap);
-            let count = length.div_ceil(longest).next_multiple_of(2);
-            let piece = |place: usize| place * length / count..(place + 1) * length / count;
-            jobs.extend((0..count).map(|place| Job {
-                piece: piece(place),
-                overlap,
-                ..whole.clone()
-            }));
-            room = 0;
-        } else {
-            jobs.push(whole);
-            room = tape.saturating_sub(length);
+    for (span, length) in spans.iter().map(|(range, _)| range.len()).enumerate() {
+        match jobs.last_mut().filter(|_| length < room) {
+            Some(batch) => (batch.spans.end, room) = (span + 1, room - length),
+            None => {
+                let pieces = if length > tape { cuts.next().flatten() } else { None };
+                jobs.extend(pieces.unwrap_or_else(|| vec![Job::whole(span)]));
+                room = tape.saturating_sub(length);
+            }
         }
     }
     jobs
+}
+
+/// The jobs for a long sequence of these `rows`, if it can be cut.
+fn pieces(model: &StateSpace, span: usize, rows: Rows) -> Option<Vec<Job>> {
+    let (overlap, length) = (overlap(model, rows)?, rows.len());
+    // A piece that fits on the tape is filtered only once. But each has seams to keep.
+    let least = (LEAST_OVERLAPS * overlap).max(model.dimensions().pow(2) / 2);
+    let longest = tape_rows(model).saturating_sub(2 * overlap).max(least);
+    let count = length.div_ceil(longest).next_multiple_of(2);
+    let piece = |place: usize| place * length / count..(place + 1) * length / count;
+    Some((0..count).map(|place| Job { piece: piece(place), overlap, ..Job::whole(span) }).collect())
 }
 
 /// Ample rows for the filter to forget its start, unless that takes too many to be worth it.

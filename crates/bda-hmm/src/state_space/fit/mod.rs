@@ -1,4 +1,4 @@
-//! Maximum likelihood, by quasi-Newton ascent on the exact gradient from a few first guesses.
+//! Maximum likelihood, by quasi-Newton ascent on the exact gradient from many first guesses.
 //!
 //! EM crawls when a variance is small, and never reaches one whose best value is 0.
 

@@ -54,6 +54,7 @@ struct Pass<'a, const N: usize> {
     length: usize,
     own: Range<usize>,
     out: Estimate<'a>,
+    /// Whether the sds are the usual ones, so that only the means are needed.
     has_sds: bool,
     distance: Vector<N>,
     /// Which of the smoother's covariances is the latest.
@@ -97,9 +98,8 @@ impl<const N: usize> Smoother<N> {
         for (slot, rows) in tape.stretches().rev() {
             let link = self.links.at(steps, slot);
             let (size, mut steady, mut sds) = (link.gain.len(), pass.has_sds, Vector::ZERO);
-            for (row, (predicted, shift)) in
-                (first + rows.start..first + rows.end).zip(&tape.means[rows.clone()]).rev()
-            {
+            for index in rows.clone().rev() {
+                let (row, (predicted, shift)) = (first + index, &tape.means[index]);
                 if row < own.start {
                     return;
                 }
@@ -111,7 +111,7 @@ impl<const N: usize> Smoother<N> {
                         covariance.copy_from(&steps.at(slot).filtered);
                     } else {
                         covariance.set_mapped(later, &link.gain, &link.remaining);
-                        steady = row > first + rows.start && covariance.matches(later);
+                        steady = index > rows.start && covariance.matches(later);
                     }
                     sds = covariance.diagonal().zip_with(&sds, |variance, _| variance.sqrt());
                 }
