@@ -102,15 +102,13 @@ fn fits_beat_the_truth_with_gaps_and_many_sequences() {
 
 /// A model with more states than the data need has many local maxima.
 #[test]
-fn the_default_search_does_as_well_as_a_wider_one() {
+fn random_starts_leave_the_local_maximum_that_the_data_suggest() {
     let rng = &mut SeededRng::seed_from_u64(2);
-    for _ in 0..3 {
-        let data =
-            Sequences::from_matrix(random_model(1, 2, 1, rng).simulate(120, rng).unwrap().rows);
-        let found =
-            |fit: Fit| fit.search(Structure::General(2), &data).unwrap().criteria.ln_likelihood;
-        assert!(found(Fit::new()) > found(Fit::new().starts(64).seed(1)) - 0.05);
-    }
+    let data = Sequences::from_matrix(random_model(1, 2, 1, rng).simulate(120, rng).unwrap().rows);
+    let found = |fit: Fit| fit.search(Structure::General(2), &data).unwrap().criteria.ln_likelihood;
+    let usual = found(Fit::new());
+    assert!(usual > found(Fit::new().starts(0)) + 0.3);
+    assert_close(usual, found(Fit::new().starts(64).seed(1)), 1e-5);
 }
 
 #[test]
