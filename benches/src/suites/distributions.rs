@@ -1,4 +1,5 @@
-//! Each distribution's cdf, quantile, draws and summary, at small, usual and large parameters.
+//! Each distribution's cdf, quantile and draws, and its summary, which takes both of the first two,
+//! at small, usual and large parameters.
 
 use anyhow::Result;
 use bda_core::distribution::*;
@@ -9,6 +10,7 @@ use crate::harness::{Bench, Cell, Inputs};
 
 /// Enough that SciPy's cost for a call does not show.
 const POINTS: usize = 2000;
+const USUAL: f64 = 300.0;
 
 /// The distribution of one size.
 type Maker = fn(f64) -> bda_core::Result<Box<dyn Univariate>>;
@@ -53,28 +55,24 @@ fn normals(count: usize) -> bda_core::Result<Mixture<Normal>> {
 
 pub(super) fn run(bench: &mut Bench) {
     for (name, has_peer, new) in DISTRIBUTIONS {
-        for size in [5.0, 300.0, 1e5] {
-            for function in ["cdf", "quantile"] {
-                bench.cell(&format!("{name}/{size}/{function}"), |cell| {
-                    let x = time_tail(cell, &*new(size)?, function)?;
-                    let inputs = Inputs::new().value("size", size).column("x", &x);
-                    let peer = format!("{}_{function}", name.replace('-', "_"));
-                    if has_peer && size == 300.0 {
-                        cell.python("scipy", &peer, &inputs)
-                    } else {
-                        Ok(())
-                    }
-                });
-            }
-            bench.cell(&format!("{name}/{size}/draw"), |cell| {
-                let (distribution, mut rng) = (new(size)?, SeededRng::seed_from_u64(1));
-                let draws = || Ok((0..POINTS).map(|_| distribution.draw(&mut rng)).collect());
-                cell.rows(POINTS).bda(draws, |draws| draws)
-            });
+        for size in [5.0, USUAL, 1e5] {
             bench.cell(&format!("{name}/{size}/summary"), |cell| {
                 cell.bda(|| Ok(Summary::new(&*new(size)?, 0.95)?), |summary| summary.central.into())
             });
         }
+        for function in ["cdf", "quantile"] {
+            bench.cell(&format!("{name}/{USUAL}/{function}"), |cell| {
+                let x = time_tail(cell, &*new(USUAL)?, function)?;
+                let inputs = Inputs::new().value("size", USUAL).column("x", &x);
+                let peer = format!("{}_{function}", name.replace('-', "_"));
+                if has_peer { cell.python("scipy", &peer, &inputs) } else { Ok(()) }
+            });
+        }
+        bench.cell(&format!("{name}/{USUAL}/draw"), |cell| {
+            let (distribution, mut rng) = (new(USUAL)?, SeededRng::seed_from_u64(1));
+            let draws = || Ok((0..POINTS).map(|_| distribution.draw(&mut rng)).collect());
+            cell.rows(POINTS).bda(draws, |draws| draws)
+        });
     }
 }
 

@@ -4,9 +4,9 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 
 use bda_core::distribution::Numerical;
-use bda_core::family::ln_densities;
+use bda_core::family::{ln_densities, ln_likelihood};
 use bda_core::{Family, Rows, Univariate};
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 
 use super::Compound;
 use crate::{Error, Result};
@@ -119,26 +119,40 @@ pub fn ln_likelihood_function<'a, F: Family, R: Into<Rows<'a>>>(
         return Err(Error::Invalid(format!("the family has {size} parameters, but must have 1")));
     }
     crate::rows::check(&family, rows, false)?;
-    let (distinct, copies) = distinct_rows(rows);
+    let tally = Arc::new(Tally::new(rows));
     Ok(move |parameter| {
         let member = family.with_parameters(&[parameter]);
-        match member.and_then(|member| ln_densities(&member, &*distinct)) {
-            Ok(terms) => DVector::from_vec(terms).dot(&*copies),
-            Err(_) => f64::NEG_INFINITY,
-        }
+        member.and_then(|member| tally.ln_likelihood(&member)).unwrap_or(f64::NEG_INFINITY)
     })
 }
 
-/// Each distinct row and its number of copies. Counts have few, however many rows there are.
-fn distinct_rows(rows: Rows) -> (Arc<DMatrix<f64>>, Arc<DVector<f64>>) {
-    let bits = |&row: &usize| rows.row(row).map(f64::to_bits);
-    let mut order = Vec::from_iter(0..rows.len());
-    order.sort_unstable_by(|a, b| bits(a).cmp(bits(b)));
-    let equals = order.chunk_by(|a, b| bits(a).eq(bits(b)));
-    let (firsts, copies): (Vec<_>, Vec<_>) =
-        equals.map(|equal| (equal[0], equal.len() as f64)).unzip();
-    let distinct = DMatrix::from_fn(firsts.len(), rows.width(), |row, column| {
-        rows.column(column)[firsts[row]]
-    });
-    (Arc::new(distinct), Arc::new(copies.into()))
+/// Rows with their repeats counted. Counts have few distinct values, however many there are.
+struct Tally {
+    single: DMatrix<f64>,
+    repeated: DMatrix<f64>,
+    /// One for each repeated row.
+    copies: Vec<f64>,
+}
+
+impl Tally {
+    fn new(rows: Rows) -> Self {
+        let bits = |&row: &usize| rows.row(row).map(f64::to_bits);
+        let mut order = Vec::from_iter(0..rows.len());
+        order.sort_unstable_by(|a, b| bits(a).cmp(bits(b)));
+        let equals = order.chunk_by(|a, b| bits(a).eq(bits(b)));
+        let (single, repeated): (Vec<_>, Vec<_>) = equals.partition(|equal| equal.len() == 1);
+        let firsts = |sets: &[&[usize]]| {
+            DMatrix::from_fn(sets.len(), rows.width(), |set, column| {
+                rows.column(column)[sets[set][0]]
+            })
+        };
+        let copies = repeated.iter().map(|equal| equal.len() as f64).collect();
+        Self { single: firsts(&single), repeated: firsts(&repeated), copies }
+    }
+
+    fn ln_likelihood(&self, member: &impl Family) -> bda_core::Result<f64> {
+        let terms = ln_densities(member, &self.repeated)?.into_iter().zip(&self.copies);
+        Ok(ln_likelihood(member, &self.single)?
+            + terms.map(|(term, copies)| term * copies).sum::<f64>())
+    }
 }

@@ -45,7 +45,8 @@ pub const MOST_GROUPS: usize = 1_000_000;
 
 /// The joint posterior of some groups and of the population that they come from.
 ///
-/// A group's tail probabilities are right to about 5e-5.
+/// A group's tail probabilities are right to about 5e-5. With only a few events in all the groups
+/// together, the error can reach 3e-3.
 #[derive(Debug, Clone)]
 pub struct Hierarchy {
     family: GroupFamily,

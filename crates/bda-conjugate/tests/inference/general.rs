@@ -153,6 +153,15 @@ fn a_beta_density_by_quadrature_is_the_beta_pair() {
 }
 
 #[test]
+fn a_likelihood_counts_every_copy_of_a_row() {
+    let member = Poisson::new(2.5).unwrap();
+    for counts in [&[3.0, 0.0, 3.0, 7.0, 3.0, 0.0][..], &[1.0, 1.0], &[4.0], &[]] {
+        let want = counts.iter().map(|&count| member.ln_pdf(count)).sum();
+        assert_near(ln_likelihood_function(&member, counts).unwrap()(2.5), want, 1e-13);
+    }
+}
+
+#[test]
 fn a_finite_prior_sums_and_recovers_from_far_behind() {
     let prior = FinitePrior::new([(1.0, 3.0), (4.0, 1.0)]).unwrap();
     let data = ln_likelihood_function(&Poisson::default(), &[2.0]).unwrap();

@@ -41,6 +41,16 @@ impl Univariate for Normal {
         -0.5 * z * z - self.sd.ln() - LN_SQRT_TAU
     }
 
+    /// A mixture asks this of every component, most of them far away.
+    fn pdf(&self, x: f64) -> f64 {
+        match self.standardize(x).abs() {
+            z @ ..37.0 => (-0.5 * z * z - LN_SQRT_TAU).exp() / self.sd,
+            // Past this the density underflows, however small the sd is.
+            55.0.. => 0.0,
+            _ => self.ln_pdf(x).exp(),
+        }
+    }
+
     fn cdf(&self, x: f64) -> f64 {
         normal_cdf(self.standardize(x))
     }
