@@ -1,5 +1,7 @@
 //! The highest-density region of a density: where it lies above a cut, for the right cut.
 
+use std::cell::RefCell;
+
 use crate::Univariate;
 use crate::numeric::{find_increasing_root, find_root};
 
@@ -44,6 +46,36 @@ pub(super) fn region(
 struct Slope {
     top: (f64, f64),
     foot: (f64, f64),
+    /// The edges at earlier cuts. They soon bracket the next one closely.
+    edges: RefCell<Vec<(f64, f64)>>,
+}
+
+impl Slope {
+    /// How far down it the log-density stays above `cut`.
+    fn edge(&self, distribution: &dyn Univariate, cut: f64) -> f64 {
+        let (mut top, mut foot) = (self.top, self.foot);
+        if top.1 <= cut {
+            return top.0;
+        }
+        if foot.1 > cut {
+            return foot.0;
+        }
+        let mut edges = self.edges.borrow_mut();
+        for &edge in edges.iter() {
+            if (foot.1..top.1).contains(&edge.1) {
+                *(if edge.1 > cut { &mut top } else { &mut foot }) = edge;
+            }
+        }
+        let height = |x: f64| match [top, foot].into_iter().find(|end| end.0 == x) {
+            Some((_, known)) => known,
+            None => distribution.ln_pdf(x),
+        };
+        // Nearer than this, the rounding of the density would only prolong the search.
+        let above = |x| Some(height(x) - cut).filter(|gap| gap.abs() > 1e-14).unwrap_or(0.0);
+        let edge = find_root(above, top.0, foot.0).unwrap_or(top.0);
+        edges.push((edge, cut));
+        edge
+    }
 }
 
 /// A density, cut into slopes.
@@ -78,29 +110,14 @@ impl<'a> Profile<'a> {
                 (end(pair[0], pair[0].next_up()), end(pair[1], pair[1].next_down()));
             let is_level = (left.1 - right.1).abs() < FLAT;
             let rises = if is_level { right.0 <= median } else { left.1 < right.1 };
-            if rises { Slope { top: right, foot: left } } else { Slope { top: left, foot: right } }
+            let (top, foot) = if rises { (right, left) } else { (left, right) };
+            Slope { top, foot, edges: RefCell::default() }
         };
         Self { distribution, slopes: knots.windows(2).map(slope).collect(), atoms }
     }
 
-    /// How far down each slope the log-density stays above `cut`.
     fn edges(&self, cut: f64) -> Vec<f64> {
-        let edge = |&Slope { top, foot }: &Slope| {
-            if top.1 <= cut {
-                return top.0;
-            }
-            if foot.1 > cut {
-                return foot.0;
-            }
-            let height = |x: f64| match [top, foot].into_iter().find(|end| end.0 == x) {
-                Some((_, known)) => known,
-                None => self.distribution.ln_pdf(x),
-            };
-            // Nearer than this, the rounding of the density would only prolong the search.
-            let above = |x| Some(height(x) - cut).filter(|gap| gap.abs() > 1e-14).unwrap_or(0.0);
-            find_root(above, top.0, foot.0).unwrap_or(top.0)
-        };
-        self.slopes.iter().map(edge).collect()
+        self.slopes.iter().map(|slope| slope.edge(self.distribution, cut)).collect()
     }
 
     /// The atoms, and each slope from its top to its edge, joined where they touch.
