@@ -1,7 +1,10 @@
 //! bda against itself: more threads, more rows, probabilities near zero, and covariates.
 
+use std::hint::black_box;
+
 use anyhow::Result;
-use bda_core::SeededRng;
+use bda_core::simd::{LANES, f64x8, prelude::*};
+use bda_core::{SeededRng, dispatch};
 use bda_hmm::distribution::Normal;
 use bda_hmm::family::Regression;
 use bda_hmm::{Emissions, Fit, Hmm, Method, Predictor, Sequences};
@@ -11,6 +14,7 @@ use rand::SeedableRng;
 use crate::harness::{Bench, Cell};
 
 const STEPS: usize = 5;
+const SUMS: usize = 6;
 
 fn model(distant_move: f64) -> Result<Hmm<Vec<Normal>>> {
     let mut moves =
@@ -35,7 +39,30 @@ fn em(hmm: &Hmm<impl Emissions>, data: &Sequences) -> Result<f64> {
     Ok(Fit::new().em_steps(STEPS).refine(hmm, data)?.criteria.ln_likelihood)
 }
 
+/// Multiplies and adds on every thread, with enough independent sums to keep each one busy.
+fn multiply_add(rounds: usize) -> Vec<f64> {
+    rayon::broadcast(|_| {
+        dispatch!(simd => {
+            let half = f64x8::splat(simd, black_box(0.5));
+            let mut sums = [half; SUMS];
+            sums.iter_mut().for_each(#[inline(always)] |sum| *sum += black_box(1.0));
+            for _ in 0..rounds {
+                for sum in &mut sums {
+                    *sum = sum.mul_add(half, half);
+                }
+            }
+            black_box(sums)[0].reduce_sum()
+        })
+    })
+}
+
 pub(super) fn run(bench: &mut Bench) {
+    // Its rows are thousands of floating-point operations.
+    bench.cell("peak-arithmetic", |cell| {
+        let (rounds, threads) = (2_000_000, rayon::current_num_threads());
+        cell.rows(2 * LANES * SUMS * rounds * threads / 1000)
+            .bda(|| Ok(multiply_add(rounds)), |sums| sums)
+    });
     bench.cell("em-on-all-threads", |cell| {
         let (hmm, one) = (model(0.02)?, rayon::ThreadPoolBuilder::new().num_threads(1).build()?);
         let data = draw(&hmm, 2_000_000)?;

@@ -50,10 +50,12 @@ pub use criteria::Criteria;
 pub use emission::{Emissions, Product};
 pub use error::{Error, Result};
 pub use fit::{
-    ByParameter, Draws, Fit, Fitted, Hold, Method, Posterior, Progress, Selection, Stage,
-    StandardError, Starts, Stop, Topology,
+    Draws, Fit, Fitted, Hold, Method, Posterior, Progress, Selection, Stage, StandardError, Starts,
+    Stop, Topology,
 };
-pub use hmm::{Dwell, ExpectedCounts, Filter, Forecast, Hmm, MAX_FORECAST_STEPS, Path, Simulation};
+pub use hmm::{
+    ByParameter, Dwell, ExpectedCounts, Filter, Forecast, Hmm, MAX_FORECAST_STEPS, Path, Simulation,
+};
 pub use posteriors::Posteriors;
 pub use prior::Prior;
 pub use residuals::ResidualSummary;

@@ -1,18 +1,18 @@
 //! The forward recursion on one row at a time.
 
+use std::cell::Cell;
+use std::sync::Arc;
+
 use super::arithmetic::Arithmetic;
-use super::chunk::Chunk;
 use super::moves::Direction;
+use super::pass::Piece;
 use super::recursion::{Densities, Recursion};
-use super::sweep::Swept;
 use crate::chain::Chain;
 
-/// A filter that keeps nothing but its last vector.
+/// A filter that keeps nothing but its last vector. Its clones share the rest.
 #[derive(Debug, Clone)]
 pub(crate) struct Stream<'a> {
-    recursion: Recursion<'a>,
-    chunk: Chunk,
-    swept: Swept,
+    recursion: Arc<Recursion<'a>>,
     vector: Vec<f64>,
     attempt: Vec<f64>,
 }
@@ -24,45 +24,36 @@ impl<'a> Stream<'a> {
             if Recursion::needs_leak(chain) { Arithmetic::Log } else { Arithmetic::Scaled };
         let vector = vec![arithmetic.encode(1.0); chain.states()];
         Self {
-            recursion: Recursion::new(chain, arithmetic),
-            chunk: Chunk::default(),
-            swept: Swept::default(),
+            recursion: Recursion::new(chain, arithmetic).into(),
             attempt: vector.clone(),
             vector,
         }
     }
 
-    /// Returns the row's log predictive density, and takes the row in if that is finite.
+    /// Returns the row's log predictive density. If that is finite, the row is taken in, and
+    /// `probabilities` become those of its state.
     pub(crate) fn push(
         &mut self,
         densities: &dyn Densities,
         row: &[f64],
         starts_sequence: bool,
+        probabilities: &mut [f64],
     ) -> f64 {
-        let densities = self.chunk.load_row(densities, &self.recursion, row, starts_sequence);
+        thread_local!(static KEPT: Cell<Option<Box<Piece>>> = Cell::default());
+        let mut piece = KEPT.take().unwrap_or_default();
+        let (Piece { chunk, swept }, recursion) = (&mut *piece, &*self.recursion);
+        let densities = chunk.load_row(densities, recursion, row, starts_sequence);
         self.attempt.copy_from_slice(&self.vector);
-        self.swept.sweep(
-            &self.recursion,
-            &self.chunk,
-            &densities,
-            Direction::Forward,
-            &mut self.attempt,
-        );
-        let total = self.swept.totals[0];
-        let ln_predictive =
-            self.chunk.shifts[0] + if self.is_scaled() { total.ln() } else { total };
+        swept.sweep(recursion, chunk, &densities, Direction::Forward, &mut self.attempt);
+        let (total, scaled) = (swept.totals[0], recursion.arithmetic == Arithmetic::Scaled);
+        let ln_predictive = chunk.shifts[0] + if scaled { total.ln() } else { total };
+        KEPT.set(Some(piece));
         if ln_predictive.is_finite() {
             std::mem::swap(&mut self.vector, &mut self.attempt);
+            for (probability, &value) in probabilities.iter_mut().zip(&self.vector) {
+                *probability = if scaled { value } else { value.exp() };
+            }
         }
         ln_predictive
-    }
-
-    /// The probability of each state at the last row taken in.
-    pub(crate) fn probabilities(&self) -> impl Iterator<Item = f64> {
-        self.vector.iter().map(|&value| if self.is_scaled() { value } else { value.exp() })
-    }
-
-    fn is_scaled(&self) -> bool {
-        self.recursion.arithmetic == Arithmetic::Scaled
     }
 }

@@ -142,7 +142,14 @@ impl Sweep<'_> {
             let copies = if A::SMOOTHS { &mut copies[index * states..][..states] } else { &mut [] };
             let resets = resets[step] | every;
             product.multiply::<S, V, A>(simd, before, if forward { step } else { step + 1 }, sums);
-            if resets != 0 {
+            if resets == u8::MAX {
+                // Then no step waits for the last, which is all of a mixture's work.
+                inverse = one;
+                sums.iter_mut().for_each(
+                    #[inline(always)]
+                    |sum| one.write(sum),
+                );
+            } else if resets != 0 {
                 inverse = inverse.replace(resets, one);
                 V::replace_each(simd, sums, resets, one);
             }

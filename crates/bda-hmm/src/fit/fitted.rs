@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::posterior::{ByParameter, Posterior};
+use super::posterior::Posterior;
 use super::progress::Stop;
 use super::rules::Rules;
 use super::search::Starts;
@@ -10,7 +10,7 @@ use super::standard_errors::{StandardError, standard_errors};
 use super::step::Em;
 use crate::emission::{Emissions, Product};
 use crate::error::ensure;
-use crate::{Criteria, Hmm, Result, Sequences};
+use crate::{ByParameter, Criteria, Hmm, Result, Sequences};
 
 /// A fitted model, and how the fit went.
 #[derive(Debug, Clone)]

@@ -7,6 +7,7 @@
 mod blank;
 mod chart;
 mod climb;
+mod conclude;
 mod fitted;
 mod gibbs;
 mod matching;
@@ -25,7 +26,7 @@ pub use fitted::{Fitted, Selection};
 pub use gibbs::Draws;
 pub use options::{Fit, Hold, Method, Topology};
 pub(crate) use posterior::Form;
-pub use posterior::{ByParameter, Posterior};
+pub use posterior::Posterior;
 pub use progress::{Progress, Stage, Stop};
 pub use search::Starts;
 pub use standard_errors::StandardError;

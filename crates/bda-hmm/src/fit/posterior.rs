@@ -4,31 +4,7 @@ use std::fmt;
 
 use super::gibbs::Draws;
 use crate::prior::Belief;
-use crate::{Hmm, Result};
-
-/// Something about each value of a model's parameters. Each parameter comes with its path in the
-/// model file, counted from 0: `initial`, `transitions.1`, `emissions.0.states.1.mean` and so on.
-pub type ByParameter<T> = Vec<(String, Vec<T>)>;
-
-impl Hmm {
-    /// Groups what goes with each of the model's values by parameter.
-    pub(super) fn by_parameter<T>(&self, mut each: impl Iterator<Item = T>) -> ByParameter<T> {
-        let parameters = self.parameter_paths().into_iter().zip(self.parameters(&[]));
-        parameters
-            .map(|(path, parameter)| (path, each.by_ref().take(parameter.values.len()).collect()))
-            .collect()
-    }
-
-    /// The path of each value.
-    pub(super) fn value_paths(&self) -> Vec<String> {
-        let paths = |(path, values): (String, Vec<()>)| {
-            let is_list = values.len() > 1 || !path.starts_with("emissions");
-            (0..values.len())
-                .map(move |index| if is_list { format!("{path}.{index}") } else { path.clone() })
-        };
-        self.by_parameter(std::iter::repeat(())).into_iter().flat_map(paths).collect()
-    }
-}
+use crate::{ByParameter, Hmm, Result};
 
 /// The posterior of a model's parameters, from variational Bayes or Gibbs sampling.
 #[derive(Clone)]
@@ -58,6 +34,7 @@ impl Posterior {
         }
         Ok(Self { mean: self.mean.reordered(order), ..self })
     }
+
     /// The variational lower bound on the log evidence.
     pub fn elbo(&self) -> Option<f64> {
         if let Form::Variational { elbo, .. } = self.form { Some(elbo) } else { None }

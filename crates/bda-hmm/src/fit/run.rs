@@ -1,29 +1,22 @@
-//! A fit from start to end.
+//! The ways to start a fit, and its course up to the optimum.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use super::climb::{Ascent, Climb, Summit, walk};
 use super::fitted::{Fitted, Selection, Setup};
-use super::gibbs::Gibbs;
-use super::matching::order_by_mean;
 use super::options::{Fit, Method};
-use super::posterior::{Form, Posterior};
 use super::progress::{Stop, Watcher};
 use super::rules::Rules;
 use super::search::{Search, Starts};
 use super::step::Em;
 use super::survey;
-use super::variational::Variational;
 use crate::chain::require_states;
-use crate::emission::{Emissions, Pick, Product};
-use crate::engine::Memo;
+use crate::emission::{Emissions, Product};
 use crate::error::ensure;
-use crate::{Criteria, Hmm, Result, Sequences};
+use crate::{Hmm, Result, Sequences};
 
 const MAX_STEPS: usize = 5000;
 const MAX_STARTS: usize = 100_000;
-const DRAWS: usize = 4000;
 
 impl Fit<'_> {
     /// Looks for the best fit with the families and number of states of `emissions`, whose own
@@ -152,7 +145,7 @@ impl Fit<'_> {
         Ok((self.finish(climb, data, watcher)?, Some(starts)))
     }
 
-    fn finish<A: Ascent>(
+    pub(super) fn finish<A: Ascent>(
         &self,
         climb: Climb<A>,
         data: &Sequences,
@@ -161,121 +154,5 @@ impl Fit<'_> {
         // In nats, so it means the same in any units: about a thousandth of a standard error or less.
         let tolerance = (1e-7 + 1e-9 * data.len() as f64) * data.mean_weight();
         climb.finish(self.max_steps.unwrap_or(MAX_STEPS), tolerance, watcher)
-    }
-
-    /// Goes on from the optimum to the posterior if that is wanted, puts the states `in_order` of
-    /// their means, and scores the result.
-    fn conclude(
-        &self,
-        mut summit: Summit<Hmm>,
-        starts: Option<Starts>,
-        in_order: bool,
-        setup: Setup,
-        data: &Sequences,
-        watcher: &Watcher,
-    ) -> Result<Fitted> {
-        let (rules, counted) = (&setup.rules, data.after(self.condition_on));
-        let mut posterior = self.posterior(&mut summit, Em::new(&counted, rules), watcher)?;
-        let mut hmm = summit.point;
-        if self.condition_on > 0 && posterior.is_none() && self.em_steps.is_none() {
-            hmm = self.for_first_rows(hmm, &setup, data, watcher);
-        }
-        if in_order {
-            let order = order_by_mean(&hmm, &counted);
-            hmm = hmm.reordered(&order);
-            posterior = posterior.map(|posterior| posterior.reordered(&order)).transpose()?;
-        }
-        let score = hmm.score_checked(data, self.condition_on)?;
-        if score.ln_likelihood == f64::NEG_INFINITY {
-            hmm.engine(data).score(false, &mut Memo::default()).possible()?;
-        }
-        if summit.stop == Stop::StepsDone && posterior.is_none() {
-            summit.trace.push(score.ln_likelihood + rules.ln_prior(&hmm));
-        }
-        Ok(Fitted {
-            criteria: Criteria::new(
-                score.ln_likelihood,
-                rules.chart(&setup.start).dimension(),
-                score.n_observations,
-            ),
-            collapsed: rules.collapsed(&hmm),
-            priors: rules.prior.as_ref().map_or_else(Vec::new, |prior| prior.describe(&hmm.chain)),
-            stop: summit.stop,
-            trace: summit.trace,
-            setup: Arc::new(setup),
-            model: hmm,
-            starts,
-            posterior,
-        })
-    }
-
-    /// A model that was fitted to the rows counted is scored given the rows before them, where its
-    /// start applies. So the start is fitted again there, and then all else, if that scores better.
-    fn for_first_rows(&self, hmm: Hmm, setup: &Setup, data: &Sequences, watcher: &Watcher) -> Hmm {
-        let mut afresh = hmm.clone();
-        if setup.has_free_start() {
-            afresh.chain = hmm.chain.with_initial(setup.start.initial().clone());
-        }
-        let restarted =
-            afresh.expected_counts(data).ok().filter(|_| setup.has_free_start()).map(|counts| {
-                Hmm {
-                    chain: hmm.chain.with_initial(&counts.starts / counts.starts.sum()),
-                    ..hmm.clone()
-                }
-            });
-        let refitted = Climb::new(Em::new(data, &setup.rules), afresh)
-            .and_then(|climb| self.finish(climb, data, watcher));
-        let refitted = refitted
-            .ok()
-            .map(|summit| summit.point)
-            .filter(|model| setup.rules.collapsed(model).is_empty());
-        let score = |model: &Hmm| {
-            let score = model.score_checked(data, self.condition_on);
-            score.map_or(f64::NEG_INFINITY, |score| {
-                score.ln_likelihood + setup.rules.ln_prior(model)
-            })
-        };
-        restarted
-            .into_iter()
-            .chain(refitted)
-            .fold(hmm, |best, other| if score(&other) > score(&best) { other } else { best })
-    }
-
-    /// Runs variational Bayes or Gibbs sampling from `summit`, and leaves the posterior mean there.
-    fn posterior(
-        &self,
-        summit: &mut Summit<Hmm>,
-        em: Em,
-        watcher: &Watcher,
-    ) -> Result<Option<Posterior>> {
-        let (start, data) = (&summit.point, em.data);
-        let (mean, form) = match (self.method, &em.rules.prior) {
-            (Method::Variational, Some(prior)) => {
-                let mut variational = Variational { em, prior, start };
-                let first = variational.first_belief()?;
-                let Summit { point: belief, trace, stop } = match self.em_steps {
-                    Some(steps) => {
-                        let mut walked =
-                            walk(&mut variational, first, steps.saturating_sub(1), watcher)?;
-                        walked.trace.push(variational.step(&walked.point)?.0);
-                        walked
-                    }
-                    None => self.finish(Climb::new(variational, first)?, data, watcher)?,
-                };
-                let elbo = trace[trace.len() - 1];
-                (summit.trace, summit.stop) = (trace, stop);
-                (belief.pick(start, Pick::Mean)?, Form::Variational { belief, elbo })
-            }
-            (Method::Gibbs, Some(prior)) => {
-                let draws = Gibbs { em, prior, start, watcher }
-                    .run(self.draws.unwrap_or(DRAWS), self.seed)?;
-                let mixed = if draws.max_rhat <= 1.05 { Stop::Converged } else { Stop::NotMixed };
-                summit.stop = if watcher.is_interrupted() { Stop::Interrupted } else { mixed };
-                (start.with_values(draws.means().as_slice())?, Form::Sampled(draws))
-            }
-            _ => return Ok(None),
-        };
-        summit.point = mean.clone();
-        Ok(Some(Posterior { mean, form }))
     }
 }

@@ -5,10 +5,9 @@ use rayon::prelude::*;
 
 use super::chart::Chart;
 
-use super::posterior::ByParameter;
 use super::step::Em;
 use crate::error::ensure;
-use crate::{Hmm, Result};
+use crate::{ByParameter, Hmm, Result};
 
 const MAX_PARAMETERS: usize = 1000;
 /// Differences are taken this many standard errors out: far above rounding, and far below any skew.

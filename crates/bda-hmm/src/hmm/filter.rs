@@ -11,6 +11,7 @@ use crate::error::ensure;
 use crate::{Chain, Error, Result};
 
 /// The state of a sequence given its rows so far, in constant memory. It never looks ahead.
+/// To follow many sequences, clone one: each clone holds only a few numbers per state.
 ///
 /// ```
 /// use bda_hmm::{Hmm, distribution::Categorical, nalgebra::dmatrix};
@@ -27,6 +28,7 @@ pub struct Filter<'a> {
     chain: &'a Chain,
     emissions: Product,
     stream: Stream<'a>,
+    probabilities: DVector<f64>,
     /// The number of rows taken in since the sequence began.
     rows: usize,
 }
@@ -38,6 +40,7 @@ impl<E: Emissions> Hmm<E> {
             chain: &self.chain,
             emissions: self.emissions.to_product(),
             stream: Stream::new(&self.chain),
+            probabilities: self.chain.initial().clone(),
             rows: 0,
         }
     }
@@ -61,7 +64,8 @@ impl Filter<'_> {
             .map_err(|error| error.relocated(|_| index, |column| column))?;
         (emitted..width)
             .try_for_each(|column| require_predictor(row[column], index == 0, index, column))?;
-        match self.stream.push(&self.emissions, row, index == 0) {
+        match self.stream.push(&self.emissions, row, index == 0, self.probabilities.as_mut_slice())
+        {
             f64::NEG_INFINITY => Err(Error::Impossible { row: index }),
             ln_predictive if ln_predictive.is_finite() => {
                 self.rows += 1;
@@ -73,19 +77,17 @@ impl Filter<'_> {
 
     /// Begins a new sequence.
     pub fn restart(&mut self) {
+        self.probabilities.copy_from(self.chain.initial());
         self.rows = 0;
     }
 
     /// The probability of each state at the last row. Before any row, it is that of the first.
-    pub fn probabilities(&self) -> DVector<f64> {
-        match self.rows {
-            0 => self.chain.initial().clone(),
-            _ => DVector::from_iterator(self.chain.states(), self.stream.probabilities()),
-        }
+    pub fn probabilities(&self) -> &DVector<f64> {
+        &self.probabilities
     }
 
     /// The probability of each state at the next row, whose transition `predictors` these are.
     pub fn next_probabilities(&self, predictors: &[f64]) -> DVector<f64> {
-        self.chain.advance((self.rows > 0).then_some(self.probabilities().as_slice()), predictors)
+        self.chain.advance((self.rows > 0).then_some(self.probabilities.as_slice()), predictors)
     }
 }

@@ -6,6 +6,7 @@ mod forecast;
 mod inference;
 mod marginals;
 mod model;
+mod parameters;
 mod simulate;
 
 pub use check::Dwell;
@@ -15,5 +16,6 @@ pub(crate) use forecast::{mixture, require_steps};
 pub use inference::{ExpectedCounts, Path};
 pub(crate) use marginals::{Component, Components, Marginal, plain_marginal};
 pub use model::Hmm;
+pub use parameters::ByParameter;
 pub(crate) use simulate::Sampler;
 pub use simulate::Simulation;

@@ -1,6 +1,5 @@
 //! The model itself: a chain and its emissions.
 
-use bda_core::family::Parameter;
 use nalgebra::{DMatrix, DVector};
 
 use crate::emission::{Emissions, Product};
@@ -141,51 +140,6 @@ impl Hmm {
 
     pub(crate) fn engine<'a>(&'a self, data: &'a Sequences) -> Engine<'a> {
         Engine { chain: &self.chain, densities: &self.emissions, data }
-    }
-
-    /// The model whose state k is this one's state `order[k]`.
-    pub(crate) fn reordered(&self, order: &[usize]) -> Self {
-        Self { chain: self.chain.reordered(order), emissions: self.emissions.select(order) }
-    }
-
-    /// The chain's parameters and then the emissions'. `units` are those of the transitions' slopes.
-    pub(crate) fn parameters(&self, units: &[f64]) -> Vec<Parameter> {
-        let mut parameters = self.chain.parameters(units);
-        parameters.extend(self.emissions.parameters().map(|(_, _, parameter)| parameter));
-        parameters
-    }
-
-    /// The path of each of the parameters in the model file.
-    pub(crate) fn parameter_paths(&self) -> Vec<String> {
-        let emitted = (self.emissions.parameters())
-            .map(|(block, state, each)| format!("emissions.{block}.states.{state}.{}", each.name));
-        self.chain.parameters(&[]).into_iter().map(|each| each.name).chain(emitted).collect()
-    }
-
-    /// The values of the parameters, end to end.
-    pub(crate) fn values(&self) -> Vec<f64> {
-        let mut values = self.chain.values();
-        self.emissions.parameters().for_each(|(_, _, each)| values.extend(each.values));
-        values
-    }
-
-    /// The model with other [`values`](Self::values). The chain's must be valid if they are finite.
-    pub(crate) fn with_values(&self, values: &[f64]) -> Result<Self> {
-        ensure!(values.iter().all(|value| value.is_finite()), "a parameter is not finite");
-        let (chain, rest) = self.chain.with_values(values);
-        Ok(Self { chain, emissions: self.emissions.with_values(rest)? })
-    }
-
-    /// As [`with_values`](Self::with_values), for values from outside.
-    pub(crate) fn with_checked_values(&self, values: &[f64]) -> Result<Self> {
-        let count = self.values().len();
-        ensure!(
-            values.len() == count,
-            "there are {} values, and the model has {count}",
-            values.len()
-        );
-        let model = self.with_values(values)?;
-        Chain::new(model.initial().as_slice(), model.transitions().clone()).map(|_| model)
     }
 
     /// For each sequence, the number of rows after the first `skipped` that add to the likelihood:

@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bda_hmm::model::Model;
+
 use clap::Args;
 
 use self::open::{OpenSequences, Slot};
@@ -54,7 +54,7 @@ impl Filter {
                     row.sequence.map(|name| sequences.slot(name, &|| row.at())).transpose()?;
                 let (tracker, clock) = match slot.unwrap_or(Slot::Resumed(0)) {
                     Slot::Resumed(slot) => &mut slots[slot],
-                    Slot::Begun(slot) => begin(&mut slots, slot, &applied.model),
+                    Slot::Begun(slot) => begin(&mut slots, slot),
                 };
                 clock.advance(&row)?;
                 let answered = tracker.answer(row.values, &mut answers.results);
@@ -72,20 +72,18 @@ impl Filter {
     }
 }
 
-/// Readies a slot for a new sequence. Restarting a filter is much quicker than making one.
+/// Readies a slot for a new sequence. Clones of a filter share all that they can.
 fn begin<'s, 'a>(
     slots: &'s mut Vec<(Tracker<'a>, Clock)>,
     slot: usize,
-    model: &'a Model,
 ) -> &'s mut (Tracker<'a>, Clock) {
-    match slots.get_mut(slot) {
-        Some((tracker, clock)) => {
-            tracker.restart();
-            *clock = Clock::default();
-        }
-        None => slots.push((Tracker::new(model), Clock::default())),
+    if slot == slots.len() {
+        slots.push((slots[0].0.clone(), Clock::default()));
     }
-    &mut slots[slot]
+    let begun = &mut slots[slot];
+    begun.0.restart();
+    begun.1 = Clock::default();
+    begun
 }
 
 /// The answers to consecutive rows.

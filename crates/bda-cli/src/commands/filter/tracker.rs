@@ -6,6 +6,7 @@ use bda_hmm::{markov, state_space};
 use crate::output::numbered;
 use crate::series::{estimate_names, estimates};
 
+#[derive(Clone)]
 #[allow(clippy::large_enum_variant, reason = "all the trackers of a run are of one variant")]
 pub(super) enum Tracker<'a> {
     Hmm(NamedFilter<'a>),
@@ -51,7 +52,7 @@ impl<'a> Tracker<'a> {
             Self::Kalman(filter) => filter.update(row)?,
         };
         match self {
-            Self::Hmm(filter) => results.extend(&filter.probabilities()),
+            Self::Hmm(filter) => results.extend(filter.probabilities()),
             Self::Markov(filter) => results.extend(&filter.next_probabilities()?),
             Self::Kalman(filter) => {
                 let (means, covariance) = filter.state();

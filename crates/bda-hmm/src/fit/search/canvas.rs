@@ -5,6 +5,7 @@ use bda_core::distribution::Categorical;
 use bda_core::family::Regression;
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
+use rand::distr::weighted::WeightedIndex;
 use rand_distr::StandardNormal;
 
 use crate::fit::options::Topology;
@@ -88,7 +89,7 @@ impl<'a> Canvas<'a> {
         };
         let mut nearest = Nearest::new(points.nrows());
         for state in 0..states {
-            let row = draw_row(nearest.distances.as_slice(), rng);
+            let row = draw_index(nearest.distances.as_slice(), rng);
             nearest.offer(state, &distances(points.row(row).transpose()));
         }
         for _ in 0..3 {
@@ -133,7 +134,7 @@ impl<'a> Canvas<'a> {
         let mut parts = vec![DVector::<f64>::repeat(self.data.len(), 1.0)];
         while parts.len() < states {
             let sizes: Vec<_> = parts.iter().map(|part| part.sum().powi(2)).collect();
-            let state = draw_row(&sizes, rng);
+            let state = draw_index(&sizes, rng);
             let halves = self.split(&parts[state], rng);
             parts.splice(state..=state, halves);
         }
@@ -147,7 +148,7 @@ impl<'a> Canvas<'a> {
         } else {
             self.view(weights, rng)
         };
-        let mut drawn = [(); 3].map(|()| view[draw_row(weights.as_slice(), rng)]);
+        let mut drawn = [(); 3].map(|()| view[draw_index(weights.as_slice(), rng)]);
         drawn.sort_by(f64::total_cmp);
         let mean = weighted_mean(&view, weights);
         let threshold = if rng.random_bool(0.4) { mean } else { drawn[rng.random_range(1..3)] };
@@ -270,11 +271,6 @@ fn smoothed(values: &DVector<f64>, memory: f64) -> DVector<f64> {
 }
 
 /// An index drawn in proportion to `weights`, or the last if they are all 0.
-pub(super) fn draw_row(weights: &[f64], rng: &mut SeededRng) -> usize {
-    let mut left = rng.random::<f64>() * weights.iter().sum::<f64>();
-    let passes = |weight: &f64| {
-        left -= weight;
-        left < 0.0
-    };
-    weights.iter().position(passes).unwrap_or(weights.len() - 1)
+pub(super) fn draw_index(weights: &[f64], rng: &mut SeededRng) -> usize {
+    WeightedIndex::new(weights).map_or(weights.len() - 1, |index| rng.sample(index))
 }

@@ -5,7 +5,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::canvas::draw_row;
+use super::canvas::draw_index;
 use super::starts::Starter;
 use crate::fit::options::Topology;
 use crate::{Hmm, Result};
@@ -53,7 +53,7 @@ impl<'a> Moves<'a> {
             return self.starter.softened(self.model, 0.02);
         }
         let (states, rng) = (self.model.states(), &mut self.starter.rng(round + 1, index));
-        let pair = draw_row(self.mergers.as_slice(), rng);
+        let pair = draw_index(self.mergers.as_slice(), rng);
         let (kept, lost) = (pair % states, pair / states);
         let (mut merged, mut counts) = (self.posteriors.clone(), self.counts.clone());
         merged.set_column(kept, &(merged.column(kept) + merged.column(lost)));
@@ -64,7 +64,7 @@ impl<'a> Moves<'a> {
             .column_iter()
             .enumerate()
             .map(|(state, column)| f64::from(state != lost) * column.sum().sqrt());
-        let split = draw_row(&sizes.collect::<Vec<_>>(), rng);
+        let split = draw_index(&sizes.collect::<Vec<_>>(), rng);
         let (mut parents, mut columns) = (Vec::new(), Vec::<DVector<f64>>::new());
         for state in (0..states).filter(|&state| state != lost) {
             let column = merged.column(state).into_owned();

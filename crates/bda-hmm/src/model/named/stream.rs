@@ -49,7 +49,7 @@ impl NamedFilter<'_> {
     }
 
     /// As [`Filter::probabilities`].
-    pub fn probabilities(&self) -> DVector<f64> {
+    pub fn probabilities(&self) -> &DVector<f64> {
         self.filter.probabilities()
     }
 }

@@ -1,0 +1,76 @@
+//! A model as a list of named parameters, which is how fits and files see it.
+
+use bda_core::family::Parameter;
+
+use super::Hmm;
+use crate::error::ensure;
+use crate::{Chain, Result};
+
+/// Something about each value of a model's parameters. Each parameter comes with its path in the
+/// model file, counted from 0: `initial`, `transitions.1`, `emissions.0.states.1.mean` and so on.
+pub type ByParameter<T> = Vec<(String, Vec<T>)>;
+
+impl Hmm {
+    /// The model whose state k is this one's state `order[k]`.
+    pub(crate) fn reordered(&self, order: &[usize]) -> Self {
+        Self { chain: self.chain.reordered(order), emissions: self.emissions.select(order) }
+    }
+
+    /// The chain's parameters and then the emissions'. `units` are those of the transitions' slopes.
+    pub(crate) fn parameters(&self, units: &[f64]) -> Vec<Parameter> {
+        let mut parameters = self.chain.parameters(units);
+        parameters.extend(self.emissions.parameters().map(|(_, _, parameter)| parameter));
+        parameters
+    }
+
+    /// The path of each of the parameters in the model file.
+    fn parameter_paths(&self) -> Vec<String> {
+        let emitted = (self.emissions.parameters())
+            .map(|(block, state, each)| format!("emissions.{block}.states.{state}.{}", each.name));
+        self.chain.parameters(&[]).into_iter().map(|each| each.name).chain(emitted).collect()
+    }
+
+    /// The values of the parameters, end to end.
+    pub(crate) fn values(&self) -> Vec<f64> {
+        let mut values = self.chain.values();
+        self.emissions.parameters().for_each(|(_, _, each)| values.extend(each.values));
+        values
+    }
+
+    /// The model with other [`values`](Self::values). The chain's must be valid if they are finite.
+    pub(crate) fn with_values(&self, values: &[f64]) -> Result<Self> {
+        ensure!(values.iter().all(|value| value.is_finite()), "a parameter is not finite");
+        let (chain, rest) = self.chain.with_values(values);
+        Ok(Self { chain, emissions: self.emissions.with_values(rest)? })
+    }
+
+    /// As [`with_values`](Self::with_values), for values from outside.
+    pub(crate) fn with_checked_values(&self, values: &[f64]) -> Result<Self> {
+        let count = self.values().len();
+        ensure!(
+            values.len() == count,
+            "there are {} values, and the model has {count}",
+            values.len()
+        );
+        let model = self.with_values(values)?;
+        Chain::new(model.initial().as_slice(), model.transitions().clone()).map(|_| model)
+    }
+
+    /// Groups what goes with each of the model's values by parameter.
+    pub(crate) fn by_parameter<T>(&self, mut each: impl Iterator<Item = T>) -> ByParameter<T> {
+        let parameters = self.parameter_paths().into_iter().zip(self.parameters(&[]));
+        parameters
+            .map(|(path, parameter)| (path, each.by_ref().take(parameter.values.len()).collect()))
+            .collect()
+    }
+
+    /// The path of each value.
+    pub(crate) fn value_paths(&self) -> Vec<String> {
+        let paths = |(path, values): (String, Vec<()>)| {
+            let is_list = values.len() > 1 || !path.starts_with("emissions");
+            (0..values.len())
+                .map(move |index| if is_list { format!("{path}.{index}") } else { path.clone() })
+        };
+        self.by_parameter(std::iter::repeat(())).into_iter().flat_map(paths).collect()
+    }
+}
