@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use bda_core::simd::{self, prelude::*};
-use bda_core::{Rows, dispatch, require};
+use bda_core::simd::{self, Scratch, pass, prelude::*};
+use bda_core::{Rows, require};
 use nalgebra::{DMatrix, DVector, DVectorView};
 
 use super::{Chain, Predictor};
@@ -79,64 +79,42 @@ impl Chain {
 
     /// Writes each move's probability, or its log, at each of `rows`: a column per move, by source.
     pub(crate) fn fill_transitions(&self, rows: Rows, in_logs: bool, out: &mut [f64]) {
-        if self.predictors.is_empty() {
-            return;
-        }
-        let (mut largest, mut sum) = (vec![0.0; rows.len()], vec![0.0; rows.len()]);
+        let mut largest = Scratch::new(rows.len());
         for (from, out) in out.chunks_exact_mut(self.states() * rows.len()).enumerate() {
-            dispatch!(s => {
-                largest.fill(f64::MIN);
-                for (to, logits) in out.chunks_exact_mut(rows.len()).enumerate() {
-                    logits.fill(self.transitions[(from, to)].ln());
-                    for (index, predictor) in self.predictors.iter().enumerate() {
-                        let (slope, centre) = (predictor.slopes[(from, to)], predictor.centre);
-                        // The first row of a sequence needs no predictors, and may lack them.
-                        simd::update(s, logits, [rows.column(index)], #[inline(always)] |logit, [x]| {
-                            logit + simd::observed(x, (x - centre) * slope)
-                        });
-                    }
-                    simd::update(s, &mut largest, [logits], #[inline(always)] |top, [logit]| top.max(logit));
+            largest.fill(f64::MIN);
+            for (to, logits) in out.chunks_exact_mut(rows.len()).enumerate() {
+                logits.fill(self.transitions[(from, to)].ln());
+                for (index, predictor) in self.predictors.iter().enumerate() {
+                    let (slope, centre) = (predictor.slopes[(from, to)], predictor.centre);
+                    // The first row of a sequence needs no predictors, and may lack them.
+                    pass!(logits, [rows.column(index)] => |logit, [x]| logit + simd::observed(x, (x - centre) * slope));
                 }
-                normalise(s, out, &largest, &mut sum, in_logs);
-            });
+                pass!(&mut largest, [logits] => |top, [logit]| top.max(logit));
+            }
+            normalise(out, &largest, in_logs);
         }
     }
 }
 
-#[inline(always)]
-fn normalise<S: simd::Simd>(
-    s: S,
-    logits: &mut [f64],
-    largest: &[f64],
-    sum: &mut [f64],
-    in_logs: bool,
-) {
-    sum.fill(0.0);
-    for column in logits.chunks_exact_mut(largest.len()) {
-        simd::update(
-            s,
-            column,
-            [largest],
-            #[inline(always)]
-            |logit, [top]| {
-                if in_logs { logit - top } else { simd::exp_nonpositive(logit - top) }
-            },
-        );
-        simd::update(
-            s,
-            sum,
-            [column],
-            #[inline(always)]
-            |sum, [x]| sum + if in_logs { simd::exp_nonpositive(x) } else { x },
-        );
-    }
-    for column in logits.chunks_exact_mut(largest.len()) {
-        simd::update(
-            s,
-            column,
-            [sum],
-            #[inline(always)]
-            |x, [sum]| if in_logs { x - simd::ln(sum) } else { x / sum },
-        );
+/// Makes columns of `logits` sum to 1 across each row, as probabilities or as their logs.
+fn normalise(logits: &mut [f64], largest: &[f64], in_logs: bool) {
+    let (rows, mut sum) = (largest.len(), Scratch::filled(largest.len(), 0.0));
+    if in_logs {
+        for column in logits.chunks_exact_mut(rows) {
+            pass!(column, [largest] => |logit, [top]| logit - top);
+            pass!(&mut sum, [column] => |sum, [logit]| sum + simd::exp_nonpositive(logit));
+        }
+        pass!(&mut sum, [] => |sum, []| simd::ln(sum));
+        logits
+            .chunks_exact_mut(rows)
+            .for_each(|column| pass!(column, [&sum] => |logit, [sum]| logit - sum));
+    } else {
+        for column in logits.chunks_exact_mut(rows) {
+            pass!(column, [largest] => |logit, [top]| simd::exp_nonpositive(logit - top));
+            pass!(&mut sum, [column] => |sum, [odds]| sum + odds);
+        }
+        logits
+            .chunks_exact_mut(rows)
+            .for_each(|column| pass!(column, [&sum] => |odds, [sum]| odds / sum));
     }
 }

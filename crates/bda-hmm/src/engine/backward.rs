@@ -1,6 +1,6 @@
 //! The backward pass: it finds each step's β, and with it makes the forward vector a posterior.
 
-use bda_core::simd::{Buffer, LANES, Scratch, Simd, f64x8, prelude::*};
+use bda_core::simd::{Buffer, LANES, Scratch, Simd, f64x8, prelude::*, zero_unless};
 use bda_core::{Rows, dispatch};
 
 use super::arithmetic::{Arithmetic, Log, NEGLIGIBLE, Scaled, Semiring, TOLERATED_LEAK};
@@ -147,9 +147,7 @@ impl Pass<'_> {
                     (&mut table[state], f64x8::read(simd, &betas[state]));
                 let before = A::times(f64x8::read(simd, &alphas[state]), scale);
                 let posterior = A::decode(A::times(before, beta));
-                posterior
-                    .simd_gt(least)
-                    .select(posterior.min(weight), zero)
+                zero_unless(posterior.simd_gt(least), posterior.min(weight))
                     .write(&mut posteriors[step]);
                 if moves {
                     before.write(&mut befores[step]);

@@ -1,9 +1,14 @@
 //! A transition matrix, laid out for the kernel that will multiply by it.
 
+use std::ops::Range;
+
 use bda_core::simd::LANES;
-use nalgebra::DMatrix;
 
 use super::arithmetic::{Arithmetic, LEAK};
+use crate::Chain;
+
+/// Six sums fill the registers of AVX2.
+pub(super) const WIDEST_TILE: usize = 6;
 
 /// Which way a sweep runs through time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,14 +27,23 @@ impl Direction {
 /// The moves of a chain, as seen in one direction.
 #[derive(Debug, Clone)]
 pub(super) enum Moves {
-    /// Rows are independent: a mixture.
-    None,
-    /// Every weight, in tiles of [`tile_width`] targets, each tile source by source.
-    Dense(Vec<f64>),
-    /// Every weight, for a single lane: a row for each source, filled out to whole vectors.
+    /// For eight lanes: the targets, a few at a time.
+    Tiles(Vec<Tile>),
+    /// For a single lane: a row for each source, filled out to whole vectors.
     Rows(Vec<f64>),
-    /// For each target, only the moves that reach it.
-    Sparse(Vec<Vec<Edge>>),
+    /// For each target, the moves that reach it. A mixture has no list at all.
+    Edges(Vec<Vec<Edge>>),
+}
+
+/// The moves into some consecutive targets. Sources that reach none of them are left out, so a
+/// sparse chain costs in proportion to its moves.
+#[derive(Debug, Clone)]
+pub(super) struct Tile {
+    pub(super) width: usize,
+    /// Never empty. A chain of one tile lists them all.
+    pub(super) sources: Vec<u32>,
+    /// Source by source, a weight for each target.
+    pub(super) weights: Vec<f64>,
 }
 
 /// One possible move into a state.
@@ -41,74 +55,103 @@ pub(super) struct Edge {
     pub(super) weight: f64,
 }
 
-/// Six sums fill the registers of AVX2.
-pub(super) const WIDEST_TILE: usize = 6;
+/// A chain's matrix, as one arithmetic sees it in one direction.
+#[derive(Clone, Copy)]
+pub(super) struct Matrix<'a> {
+    pub(super) chain: &'a Chain,
+    pub(super) arithmetic: Arithmetic,
+    pub(super) direction: Direction,
+}
 
-/// How many of the `remaining` targets the next tile takes. Fewer than three would leave the
-/// multipliers waiting.
-#[inline(always)]
-pub(super) fn tile_width(remaining: usize) -> usize {
-    match remaining {
-        0..=WIDEST_TILE => remaining,
-        7 | 8 => 4,
-        9 | 10 => 5,
-        _ => WIDEST_TILE,
+impl Matrix<'_> {
+    /// The layout that is quickest for so many `lanes`.
+    pub(super) fn lay_out(self, lanes: usize) -> Moves {
+        let states = self.chain.states();
+        if self.chain.is_independent() {
+            Moves::Edges(Vec::new())
+        } else if self.needs_edges() || lanes == 1 && self.is_sparser_than(12) {
+            Moves::Edges((0..states).map(|target| self.edges(target)).collect())
+        } else if lanes == 1 {
+            let targets = 0..states.next_multiple_of(LANES);
+            let mut weights = Vec::with_capacity(states * targets.len());
+            (0..states).for_each(|source| weights.extend(self.weights(source, targets.clone())));
+            Moves::Rows(weights)
+        } else {
+            Moves::Tiles(tile_targets(states).map(|targets| self.tile(targets)).collect())
+        }
+    }
+
+    /// The possible moves, if they are to be counted one by one and not as a product of matrices.
+    pub(super) fn few_moves(self) -> Option<Vec<(usize, usize)>> {
+        let states = 0..self.chain.states();
+        let all = states.clone().flat_map(|from| states.clone().map(move |to| (from, to)));
+        let possible = all.filter(|&(from, to)| self.probability(from, to) > 0.0);
+        (self.needs_edges() || self.is_sparser_than(5)).then(|| possible.collect())
+    }
+
+    fn needs_edges(self) -> bool {
+        self.chain.varies() || self.arithmetic == Arithmetic::Log
+    }
+
+    /// Whether no more than one move in `ratio` is possible.
+    fn is_sparser_than(self, ratio: usize) -> bool {
+        let (all, least) = (self.chain.transitions().as_slice(), self.least());
+        ratio * all.iter().filter(|&&probability| probability >= least).count() <= all.len()
+    }
+
+    /// The leak stands in for smaller weights, whose products would be slow subnormals.
+    fn least(self) -> f64 {
+        if self.arithmetic == Arithmetic::Scaled && !self.chain.varies() { LEAK } else { 5e-324 }
+    }
+
+    /// The row and column of the chain's own matrix.
+    fn place(self, source: usize, target: usize) -> (usize, usize) {
+        if self.direction == Direction::Forward { (source, target) } else { (target, source) }
+    }
+
+    /// It is 0 past the last state.
+    fn probability(self, source: usize, target: usize) -> f64 {
+        let probability = self.chain.transitions().get(self.place(source, target));
+        probability.copied().filter(|&probability| probability >= self.least()).unwrap_or(0.0)
+    }
+
+    fn weights(self, source: usize, targets: Range<usize>) -> impl Iterator<Item = f64> {
+        targets.map(move |target| self.arithmetic.encode(self.probability(source, target)))
+    }
+
+    fn tile(self, targets: Range<usize>) -> Tile {
+        let states = self.chain.states();
+        let (mut sources, mut weights) = (Vec::new(), Vec::with_capacity(states * targets.len()));
+        for source in 0..states {
+            let is_needed = source == 0
+                || targets.len() == states
+                || targets.clone().any(|target| self.probability(source, target) > 0.0);
+            if is_needed {
+                sources.push(source as u32);
+                weights.extend(self.weights(source, targets.clone()));
+            }
+        }
+        Tile { width: targets.len(), sources, weights }
+    }
+
+    fn edges(self, target: usize) -> Vec<Edge> {
+        let states = self.chain.states();
+        let edge = |source: usize| {
+            let ((from, to), probability) =
+                (self.place(source, target), self.probability(source, target));
+            let (source, entry) = (source as u32, (from * states + to) as u32);
+            (probability > 0.0).then(|| Edge {
+                source,
+                entry,
+                weight: self.arithmetic.encode(probability),
+            })
+        };
+        (0..states).filter_map(edge).collect()
     }
 }
 
-impl Moves {
-    /// Lays out `matrix` for so many `lanes`. If `varies`, it only says which moves are possible.
-    pub(super) fn new(
-        matrix: &DMatrix<f64>,
-        varies: bool,
-        arithmetic: Arithmetic,
-        direction: Direction,
-        lanes: usize,
-    ) -> Self {
-        let states = matrix.nrows();
-        let place = |source, target| match direction {
-            Direction::Forward => (source, target),
-            Direction::Backward => (target, source),
-        };
-        // The leak stands in for smaller weights, whose products would be slow subnormals.
-        let least = if arithmetic == Arithmetic::Scaled && !varies { LEAK } else { 5e-324 };
-        let kept = |weight: f64| if weight >= least { weight } else { 0.0 };
-        let possible = matrix.iter().filter(|&&weight| weight >= least).count();
-
-        if varies || arithmetic == Arithmetic::Log || 4 * possible <= states * states {
-            let edge = |source: usize, target| {
-                let (from, to) = place(source, target);
-                let (source, entry) = (source as u32, (from * states + to) as u32);
-                let weight = matrix[(from, to)];
-                (weight >= least).then(|| Edge { source, entry, weight: arithmetic.encode(weight) })
-            };
-            let into = |target| (0..states).filter_map(|source| edge(source, target)).collect();
-            return Self::Sparse((0..states).map(into).collect());
-        }
-        let weight = |source, target| {
-            arithmetic.encode(if target < states {
-                kept(matrix[place(source, target)])
-            } else {
-                0.0
-            })
-        };
-        let mut packed = Vec::with_capacity(states * (states + LANES));
-        if lanes == 1 {
-            for source in 0..states {
-                packed.extend(
-                    (0..states.next_multiple_of(LANES)).map(|target| weight(source, target)),
-                );
-            }
-            return Self::Rows(packed);
-        }
-        let mut first = 0;
-        while first < states {
-            let tile = first..first + tile_width(states - first);
-            for source in 0..states {
-                packed.extend(tile.clone().map(|target| weight(source, target)));
-            }
-            first = tile.end;
-        }
-        Self::Dense(packed)
-    }
+/// The targets of each tile, as evenly as can be: a thin one would leave the multipliers waiting.
+fn tile_targets(states: usize) -> impl Iterator<Item = Range<usize>> {
+    let tiles = states.div_ceil(WIDEST_TILE);
+    (0..tiles).map(move |tile| tile * states / tiles..(tile + 1) * states / tiles)
 }

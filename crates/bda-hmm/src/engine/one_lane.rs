@@ -6,7 +6,7 @@ use bda_core::simd::{LANES, Simd, f64x8, prelude::*};
 use super::arithmetic::Semiring;
 use super::lane::Lanes;
 use super::moves::Moves;
-use super::product::{Product, Sparse};
+use super::product::{ByEdge, Product};
 
 /// Moves that were laid out for one lane, and their weights if those vary.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ impl Product for OneLane<'_> {
                     (rows.as_chunks().0, V::values(vector), V::values_mut(out));
                 dispatch!(simd => multiply_rows::<_, A>(simd, rows, vector, out));
             }
-            _ => Sparse::new(self.moves, self.varying).multiply::<S, V, A>(simd, vector, step, out),
+            _ => ByEdge::new(self.moves, self.varying).multiply::<S, V, A>(simd, vector, step, out),
         }
     }
 }

@@ -1,13 +1,11 @@
 //! Multiplying a vector by the transition matrix, and giving a kernel the product that suits it.
 
-use std::marker::PhantomData;
-
 use bda_core::dispatch;
 use bda_core::simd::{LANES, f64x8};
 
 use super::arithmetic::Semiring;
 use super::lane::Lanes;
-use super::moves::{Edge, Moves, WIDEST_TILE, tile_width};
+use super::moves::{Edge, Moves, Tile, WIDEST_TILE};
 
 /// From this many states on, one product takes long enough for threads to share it.
 pub(super) const SHARED_FROM: usize = 128;
@@ -35,23 +33,23 @@ pub(super) trait Kernel {
 /// With few states, loops cost more than sums do, so the compiler is told how many there are.
 pub(super) fn specialise<A: Semiring>(kernel: impl Kernel, moves: &Moves, varying: &[f64]) {
     match moves {
-        Moves::Dense(packed) if const { A::SUMS_IN_PAIRS } => match packed.len().isqrt() {
-            2 => kernel.run::<A, 2>(Few(packed)),
-            3 => kernel.run::<A, 3>(Few(packed)),
-            4 => kernel.run::<A, 4>(Few(packed)),
-            5 => kernel.run::<A, 5>(Few(packed)),
-            6 => kernel.run::<A, 6>(Few(packed)),
-            _ => kernel.run::<A, 0>(Many(packed)),
+        Moves::Tiles(tiles) if const { A::SUMS_IN_PAIRS } => match &tiles[..] {
+            [Tile { width: 2, weights, .. }] => kernel.run::<A, 2>(Few::<2>(weights)),
+            [Tile { width: 3, weights, .. }] => kernel.run::<A, 3>(Few::<3>(weights)),
+            [Tile { width: 4, weights, .. }] => kernel.run::<A, 4>(Few::<4>(weights)),
+            [Tile { width: 5, weights, .. }] => kernel.run::<A, 5>(Few::<5>(weights)),
+            [Tile { width: 6, weights, .. }] => kernel.run::<A, 6>(Few::<6>(weights)),
+            _ => kernel.run::<A, 0>(Many(tiles)),
         },
-        _ => kernel.run::<A, 0>(Sparse::new(moves, varying)),
+        _ => kernel.run::<A, 0>(ByEdge::new(moves, varying)),
     }
 }
 
-/// A dense matrix of one tile.
+/// The weights of a matrix of one tile.
 #[derive(Clone, Copy)]
-struct Few<'a>(&'a [f64]);
+struct Few<'a, const K: usize>(&'a [f64]);
 
-impl Product for Few<'_> {
+impl<const K: usize> Product for Few<'_, K> {
     #[inline(always)]
     fn multiply<S: Copy, V: Lanes<S>, A: Semiring>(
         self,
@@ -60,13 +58,19 @@ impl Product for Few<'_> {
         _: usize,
         out: &mut [V::Cell],
     ) {
-        multiply_tiles::<S, V, A>(simd, self.0, vector, out);
+        multiply_tile::<S, V, A, K>(
+            simd,
+            &self.0[..K * K],
+            #[inline(always)]
+            |source| V::read(simd, &vector[source]),
+            out,
+        );
     }
 }
 
-/// A dense matrix of any size.
+/// A matrix of any size.
 #[derive(Clone, Copy)]
-struct Many<'a>(&'a [f64]);
+struct Many<'a>(&'a [Tile]);
 
 impl Product for Many<'_> {
     #[inline(always)]
@@ -86,94 +90,92 @@ impl Product for Many<'_> {
 }
 
 /// Offers half of the targets to any idle thread, as there is when the data fill few batches.
-fn multiply_shared<A: Semiring>(packed: &[f64], vector: &[f64], out: &mut [f64]) {
-    let (states, targets) = (vector.len() / LANES, out.len() / LANES);
-    if targets * states < SHARED_FROM.pow(2) {
+fn multiply_shared<A: Semiring>(tiles: &[Tile], vector: &[f64], out: &mut [f64]) {
+    if tiles.iter().map(|tile| tile.weights.len()).sum::<usize>() < SHARED_FROM.pow(2) {
         let (vector, out) = (vector.as_chunks().0, out.as_chunks_mut().0);
-        return dispatch!(simd => multiply_tiles::<_, f64x8<_>, A>(simd, packed, vector, out));
+        return dispatch!(simd => multiply_tiles::<_, f64x8<_>, A>(simd, tiles, vector, out));
     }
-    let half = (targets / 2).next_multiple_of(WIDEST_TILE);
-    let (packed, out) = (packed.split_at(half * states), out.split_at_mut(half * LANES));
+    let tiles = tiles.split_at(tiles.len() / 2);
+    let out = out.split_at_mut(tiles.0.iter().map(|tile| tile.width * LANES).sum());
     rayon::join(
-        || multiply_shared::<A>(packed.0, vector, out.0),
-        || multiply_shared::<A>(packed.1, vector, out.1),
+        || multiply_shared::<A>(tiles.0, vector, out.0),
+        || multiply_shared::<A>(tiles.1, vector, out.1),
     );
 }
 
 #[inline(always)]
 fn multiply_tiles<S: Copy, V: Lanes<S>, A: Semiring>(
     simd: S,
-    packed: &[f64],
+    tiles: &[Tile],
     vector: &[V::Cell],
-    out: &mut [V::Cell],
+    mut out: &mut [V::Cell],
 ) {
-    let (states, mut first) = (vector.len(), 0);
-    while first < out.len() {
-        let width = tile_width(out.len() - first);
-        let weights = &packed[first * states..][..width * states];
-        let tile = Tile::<S, V, A> { simd, vector, weights, arithmetic: PhantomData };
-        match width {
-            1 => tile.multiply::<1>(&mut out[first..]),
-            2 => tile.multiply::<2>(&mut out[first..]),
-            3 => tile.multiply::<3>(&mut out[first..]),
-            4 => tile.multiply::<4>(&mut out[first..]),
-            5 => tile.multiply::<5>(&mut out[first..]),
-            _ => tile.multiply::<WIDEST_TILE>(&mut out[first..]),
+    for Tile { width, sources, weights } in tiles {
+        let own;
+        (own, out) = out.split_at_mut(*width);
+        macro_rules! of_width {
+            ($width:expr) => {
+                multiply_tile::<S, V, A, $width>(
+                    simd,
+                    &weights[..sources.len() * $width],
+                    #[inline(always)]
+                    |index| V::read(simd, &vector[sources[index] as usize]),
+                    own,
+                )
+            };
         }
-        first += width;
+        // Several tiles are never as thin as 2.
+        match width {
+            1 => of_width!(1),
+            3 => of_width!(3),
+            4 => of_width!(4),
+            5 => of_width!(5),
+            _ => of_width!(WIDEST_TILE),
+        }
     }
 }
 
-/// A few targets, whose sums stay in registers.
-struct Tile<'a, S: Copy, V: Lanes<S>, A> {
+/// A few targets, whose sums stay in registers. `value` gives the vector at each row of `weights`.
+#[inline(always)]
+fn multiply_tile<S: Copy, V: Lanes<S>, A: Semiring, const WIDTH: usize>(
     simd: S,
-    vector: &'a [V::Cell],
-    weights: &'a [f64],
-    arithmetic: PhantomData<A>,
-}
-
-impl<S: Copy, V: Lanes<S>, A: Semiring> Tile<'_, S, V, A> {
-    #[inline(always)]
-    fn multiply<const WIDTH: usize>(self, out: &mut [V::Cell]) {
-        let (simd, weights) = (self.simd, self.weights.as_chunks::<WIDTH>().0);
-        let mut sums = [V::read(simd, &self.vector[0]); WIDTH];
-        for (sum, &weight) in sums.iter_mut().zip(&weights[0]) {
-            *sum = A::times(*sum, V::all(simd, weight));
+    weights: &[f64],
+    value: impl Fn(usize) -> V,
+    out: &mut [V::Cell],
+) {
+    let weights = weights.as_chunks::<WIDTH>().0;
+    let mut sums = [value(0); WIDTH];
+    for (sum, &weight) in sums.iter_mut().zip(&weights[0]) {
+        *sum = A::times(*sum, V::all(simd, weight));
+    }
+    for (index, weights) in weights[1..].iter().enumerate() {
+        let value = value(index + 1);
+        for (sum, &weight) in sums.iter_mut().zip(weights) {
+            *sum = A::plus_product(*sum, value, V::all(simd, weight));
         }
-        for (cell, weights) in self.vector[1..].iter().zip(&weights[1..]) {
-            let value = V::read(simd, cell);
-            for (sum, &weight) in sums.iter_mut().zip(weights) {
-                *sum = A::plus_product(*sum, value, V::all(simd, weight));
-            }
-        }
-        for (sum, cell) in sums.into_iter().zip(&mut out[..WIDTH]) {
-            sum.write(cell);
-        }
+    }
+    for (sum, cell) in sums.into_iter().zip(&mut out[..WIDTH]) {
+        sum.write(cell);
     }
 }
 
 /// The possible moves alone. A mixture has no list, and leaves `out` as it was.
 #[derive(Clone, Copy)]
-pub(super) struct Sparse<'a> {
+pub(super) struct ByEdge<'a> {
     edges: &'a [Vec<Edge>],
     varying: &'a [f64],
     /// The number of values in each move's column of `varying`.
     stride: usize,
 }
 
-impl<'a> Sparse<'a> {
+impl<'a> ByEdge<'a> {
     pub(super) fn new(moves: &'a Moves, varying: &'a [f64]) -> Self {
-        match moves {
-            Moves::Sparse(edges) => {
-                Self { edges, varying, stride: varying.len() / edges.len().pow(2) }
-            }
-            Moves::None => Self { edges: &[], varying, stride: 0 },
-            Moves::Dense(_) | Moves::Rows(_) => unreachable!("logs are always laid out as sparse"),
-        }
+        let Moves::Edges(edges) = moves else { unreachable!("logs are always laid out by edge") };
+        Self { edges, varying, stride: varying.len() / edges.len().pow(2).max(1) }
     }
 }
 
-impl Product for Sparse<'_> {
+impl Product for ByEdge<'_> {
     #[inline(always)]
     fn multiply<S: Copy, V: Lanes<S>, A: Semiring>(
         self,

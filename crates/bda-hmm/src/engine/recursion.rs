@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use bda_core::Rows;
 
 use super::arithmetic::{Arithmetic, LEAK};
-use super::moves::{Direction, Moves};
+use super::moves::{Direction, Matrix, Moves};
 use crate::Sequences;
 use crate::chain::Chain;
 
@@ -41,6 +41,7 @@ pub(super) struct Recursion<'a> {
     pub(super) leak: f64,
     /// For eight lanes and for one, by direction. Each is laid out when first needed.
     moves: [[OnceLock<Moves>; 2]; 2],
+    few_moves: OnceLock<Option<Vec<(usize, usize)>>>,
 }
 
 impl<'a> Recursion<'a> {
@@ -48,7 +49,14 @@ impl<'a> Recursion<'a> {
         let leaks = arithmetic == Arithmetic::Scaled && Self::needs_leak(chain);
         let ln_initial = chain.initial().iter().map(|p| p.ln()).collect();
         let leak = if leaks { LEAK } else { 0.0 };
-        Self { chain, arithmetic, ln_initial, leak, moves: Default::default() }
+        Self {
+            chain,
+            arithmetic,
+            ln_initial,
+            leak,
+            moves: Default::default(),
+            few_moves: OnceLock::new(),
+        }
     }
 
     /// Whether a state could underflow in scaled arithmetic.
@@ -61,14 +69,16 @@ impl<'a> Recursion<'a> {
     }
 
     pub(super) fn moves(&self, direction: Direction, lanes: usize) -> &Moves {
-        let Self { chain, arithmetic, .. } = *self;
-        self.moves[usize::from(lanes == 1)][direction as usize].get_or_init(|| {
-            match chain.is_independent() {
-                true => Moves::None,
-                false => {
-                    Moves::new(chain.transitions(), chain.varies(), arithmetic, direction, lanes)
-                }
-            }
-        })
+        let moves = &self.moves[usize::from(lanes == 1)][direction as usize];
+        moves.get_or_init(|| self.matrix(direction).lay_out(lanes))
+    }
+
+    /// See [`Matrix::few_moves`].
+    pub(super) fn few_moves(&self) -> Option<&[(usize, usize)]> {
+        self.few_moves.get_or_init(|| self.matrix(Direction::Forward).few_moves()).as_deref()
+    }
+
+    fn matrix(&self, direction: Direction) -> Matrix<'_> {
+        Matrix { chain: self.chain, arithmetic: self.arithmetic, direction }
     }
 }

@@ -8,7 +8,7 @@ use super::arithmetic::{Arithmetic, Log, Scaled, Semiring};
 use super::backward::{Backward, Column};
 use super::chunk::Chunk;
 use super::lane::Lanes;
-use super::moves::{Direction, Moves};
+
 use super::recursion::Recursion;
 
 /// Some rows in no useful order, and their posteriors. Rows that only fill it out have weight 0.
@@ -64,23 +64,33 @@ impl Smoothed<'_> {
 
     /// Adds the expected number of moves between each pair of states.
     pub(crate) fn add_moves(&self, counts: &mut DMatrix<f64>) {
-        match self.recursion.moves(Direction::Forward, LANES) {
-            Moves::None => {}
-            Moves::Dense(_) | Moves::Rows(_) => {
-                let (before, after) = self.factors();
-                let mut sums = DMatrix::zeros(counts.nrows(), counts.ncols());
-                simd::add_cross_products(before, after, &mut sums);
-                counts.zip_zip_apply(&sums, self.recursion.chain.transitions(), |count, sum, p| {
-                    *count += sum * p
-                });
-            }
-            Moves::Sparse(edges) => {
-                for (to, edges) in edges.iter().enumerate() {
-                    for from in edges.iter().map(|edge| edge.source as usize) {
-                        counts[(from, to)] += self.visit_move(from, to, &mut []);
-                    }
-                }
-            }
+        let Recursion { chain, .. } = self.recursion;
+        if chain.is_independent() {
+            return;
+        }
+        if let Some(moves) = self.recursion.few_moves() {
+            moves
+                .iter()
+                .for_each(|&(from, to)| counts[(from, to)] += self.visit_move(from, to, &mut []));
+        } else {
+            let ((before, after), mut sums) =
+                (self.factors(), DMatrix::zeros(chain.states(), chain.states()));
+            simd::add_cross_products(before, after, &mut sums);
+            counts.zip_zip_apply(&sums, chain.transitions(), |count, sum, p| *count += sum * p);
+        }
+    }
+
+    /// For a chain with predictors, the probability of the move from `from` to each state, out of
+    /// each row: a column per target.
+    pub(crate) fn fill_probabilities(&self, from: usize, out: &mut [f64]) {
+        let (states, len) = (self.recursion.states(), self.chunk.window.len());
+        let weights =
+            Rows::from_columns(&self.chunk.varying, states * states).slice(LANES..LANES + len);
+        for (to, out) in out.chunks_exact_mut(len).enumerate() {
+            out.copy_from_slice(weights.column(from * states + to));
+        }
+        if self.recursion.arithmetic != Arithmetic::Scaled {
+            simd::pass!(out, [] => |ln_probability, []| simd::exp_nonpositive(ln_probability));
         }
     }
 

@@ -1,7 +1,7 @@
 //! The M-step of transitions that depend on predictors: one safe Newton step per state.
 
 use bda_core::Rows;
-use bda_core::simd::add_cross_products;
+use bda_core::simd::{self, Scratch, add_cross_products};
 use nalgebra::{DMatrix, DVector};
 
 use crate::engine::Smoothed;
@@ -73,34 +73,24 @@ pub(super) fn accumulate(
             |x: &f64| if x.is_nan() { 0.0 } else { (x - predictor.centre) / range.sd };
         design.extend(predictors.column(index).iter().map(standardised));
     }
-    let mut probabilities = vec![0.0; states * states * rows];
-    chain.fill_transitions(predictors, false, &mut probabilities);
-
-    let (mut residuals, mut leaving) = (vec![0.0; states * rows], vec![0.0; rows]);
-    let (mut scaled, mut weighted) = (Vec::new(), Vec::new());
-    for (from, (statistic, probabilities)) in
-        statistics.iter_mut().zip(probabilities.chunks_exact(states * rows)).enumerate()
-    {
+    let (mut probabilities, mut residuals) =
+        (Scratch::new(states * rows), Scratch::new(states * rows));
+    let mut leaving = Scratch::new(rows);
+    let [mut scaled, mut weighted] = [(); 2].map(|()| Scratch::new(states * terms * rows));
+    for (from, statistic) in statistics.iter_mut().enumerate() {
+        chunk.fill_probabilities(from, &mut probabilities);
         leaving.fill(0.0);
         for (to, moved) in residuals.chunks_exact_mut(rows).enumerate() {
             chunk.fill_move(from, to, moved);
-            leaving.iter_mut().zip(moved).for_each(|(sum, moved)| *sum += *moved);
+            simd::pass!(&mut leaving[..], [&*moved] => |sum, [moved]| sum + moved);
         }
-        scaled.clear();
-        weighted.clear();
-        for (residuals, probabilities) in
-            residuals.chunks_exact_mut(rows).zip(probabilities.chunks_exact(rows))
+        let mut products = scaled.chunks_exact_mut(rows).zip(weighted.chunks_exact_mut(rows));
+        for (residuals, p) in residuals.chunks_exact_mut(rows).zip(probabilities.chunks_exact(rows))
         {
-            residuals
-                .iter_mut()
-                .zip(probabilities)
-                .zip(&leaving)
-                .for_each(|((moved, p), left)| *moved -= p * left);
-            for column in design.chunks_exact(rows) {
-                scaled.extend(column.iter().zip(probabilities).map(|(x, p)| x * p));
-                weighted.extend(
-                    scaled[scaled.len() - rows..].iter().zip(&leaving).map(|(x, left)| x * left),
-                );
+            simd::pass!(residuals, [p, &leaving[..]] => |moved, [p, left]| moved - p * left);
+            for (column, (scaled, weighted)) in design.chunks_exact(rows).zip(&mut products) {
+                simd::pass!(&mut *scaled, [column, p] => |_, [x, p]| x * p);
+                simd::pass!(weighted, [&*scaled, &leaving[..]] => |_, [x, left]| x * left);
             }
         }
         let (design, weighted) =
