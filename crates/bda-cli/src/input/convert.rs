@@ -48,7 +48,7 @@ impl Converter {
         for (row, (field, value)) in cells {
             let number = match field.raw() {
                 cell if cell.len() <= SHORT_NUMBER => self.recall(parser, field),
-                [b'"' | b' ', ..] => format.parse(field.trimmed()),
+                [0..=b'"', ..] | [.., 0..=b' '] => format.parse(field.trimmed()),
                 cell => format.parse(cell),
             };
             *value = number.map_err(|cause| (row, cause))?;

@@ -20,8 +20,9 @@ pub(super) struct Loaded {
     pub(super) index: Index,
     /// The line at which the next block, or `unfinished`, starts.
     line: usize,
-    /// A last record whose quotes are still open.
+    /// Text from a record whose quotes were still open, and how much of it has been parsed.
     unfinished: Vec<u8>,
+    tried: usize,
 }
 
 /// What one thread works on.
@@ -50,6 +51,7 @@ impl Loaded {
             index: Index::default(),
             line: plan.layout.start.1,
             unfinished: Vec::new(),
+            tried: 0,
         };
         let mut first = Some(first);
         let read = |piece: &mut Piece| {
@@ -61,6 +63,9 @@ impl Loaded {
         };
         let parse = |piece: &mut Piece| piece.batch.parse(plan, &piece.block, 0);
         pipeline::run(read, parse, |piece| all.add(plan, piece))?;
+        if all.unfinished.len() > all.tried {
+            all.parse_unfinished(plan)?;
+        }
         ensure!(all.unfinished.is_empty(), plan.unclosed_quote(all.line));
 
         all.missing.iter_mut().for_each(|missing| *missing -= all.index.trailing_blanks);
@@ -72,11 +77,21 @@ impl Loaded {
     /// Adds a block that was parsed from line 0, on the guess that no quoted cell runs into it. If
     /// that was wrong, or a fault needs its true line, the block is parsed again.
     fn add(&mut self, plan: &Plan, piece: &mut Piece) -> Result<()> {
-        if piece.batch.fault.is_some() || !self.unfinished.is_empty() {
-            *piece =
-                Piece { block: [&self.unfinished[..], &piece.block].concat(), ..Piece::default() };
-            piece.batch.parse(plan, &piece.block, std::mem::take(&mut self.line));
+        if piece.batch.fault.is_none() && self.unfinished.is_empty() {
+            return self.join(plan, piece);
         }
+        self.unfinished.extend(&std::mem::take(piece).block);
+        // Waiting for the text to double keeps a quote that never closes from costing its square.
+        if self.unfinished.len() < 2 * self.tried { Ok(()) } else { self.parse_unfinished(plan) }
+    }
+
+    fn parse_unfinished(&mut self, plan: &Plan) -> Result<()> {
+        let mut piece = Piece::default();
+        piece.batch.parse(plan, &self.unfinished, std::mem::take(&mut self.line));
+        self.join(plan, &mut piece)
+    }
+
+    fn join(&mut self, plan: &Plan, piece: &mut Piece) -> Result<()> {
         if let Some(fault) = piece.batch.fault.take() {
             return Err(fault);
         }
@@ -84,6 +99,7 @@ impl Loaded {
         self.index.append(&piece.batch.index, self.line);
         self.line += piece.batch.next_line;
         self.unfinished = std::mem::take(&mut piece.batch.unfinished);
+        self.tried = self.unfinished.len();
         let values = self.index.len * plan.columns.len();
         ensure!(values <= limit, "{} has more values than the limit of {limit}", plan.file);
         self.values.resize(self.index.len)?;

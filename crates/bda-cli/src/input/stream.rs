@@ -13,7 +13,9 @@ use super::index::Index;
 use super::layout::Layout;
 use super::options::ReadOptions;
 use super::plan::{Parser, Plan};
+use super::sample::{self, SAMPLE_ROWS};
 use super::text::{BLOCK_BYTES, Text};
+use crate::limits;
 
 /// A file whose header has arrived. It never waits for one line to make sense of another.
 pub(crate) struct Stream {
@@ -78,7 +80,16 @@ impl Stream {
         };
         let layout = layout.with_context(|| text.name.clone())?;
         let (start, line) = layout.start;
-        let plan = Plan::new(&text.name, layout, &[], columns, options)?;
+        let mut plan = Plan::new(&text.name, layout, &[], columns, options)?;
+        // Rows that are already here may raise a doubt, but never decide how others are read.
+        let delimiter = plan.layout.delimiter;
+        let rows = sample::rows(&head[start..], delimiter, SAMPLE_ROWS);
+        for (place, parser) in &mut plan.columns {
+            if let Parser::Number(format) = parser {
+                let judged = sample::number_format(&rows, *place, delimiter, options.decimal);
+                format.doubts_point = judged.doubts_point;
+            }
+        }
         let mut stream = Self {
             text,
             plan,
@@ -130,7 +141,13 @@ impl Stream {
             return Ok(false);
         }
         self.text.read_block(&mut self.block, 1)?;
-        self.block.splice(..0, unfinished.drain(..));
+        if !unfinished.is_empty() {
+            unfinished.extend(&self.block);
+            if !self.block.contains(&b'"') && unfinished.len() <= limits::LINE_BYTES {
+                return Ok(true);
+            }
+            self.block = std::mem::take(unfinished);
+        }
         self.parse(self.batch.next_line);
         Ok(true)
     }

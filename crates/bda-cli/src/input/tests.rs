@@ -186,6 +186,32 @@ fn options_settle_what_is_ambiguous() {
 }
 
 #[test]
+fn a_stream_asks_about_a_point_among_semicolons() {
+    let options = ReadOptions::default();
+    let first = |file: &str| -> Result<f64> {
+        let mut stream = Stream::new(text(file, &options)?, &options, &[Column::number("x")])?;
+        Ok(stream.next_row()?.unwrap().values[0])
+    };
+    assert!(first("t;x\n1;1.120\n2;963\n").unwrap_err().to_string().contains("--decimal"));
+    assert_eq!(first("t;x\n1;1.120\n2;0.963\n").unwrap(), 1.12);
+}
+
+#[test]
+fn padding_does_not_put_a_number_in_doubt() {
+    let file = "x\n1.125 \n 1.125\n\"1.125\"\n\t\"1.125\"\n";
+    let options = ReadOptions { delimiter: Some(b'|'), ..Default::default() };
+    assert_eq!(streamed(file.as_bytes(), &options).unwrap(), [1.125; 4]);
+    assert_eq!(load(file, None, &options).unwrap().column(0), [1.125; 4]);
+}
+
+#[test]
+fn a_quoted_cell_may_span_many_blocks() {
+    let file = format!("x,note\n{}1,\"{}\"\n2,b\n", "0,a\n".repeat(30), "a line\n".repeat(50_000));
+    assert_eq!(values(&file, Some("x"))[29..], [0.0, 1.0, 2.0]);
+    assert!(refusal(file + "3,\"\n", Some("x")).contains("line 50034: a quote is opened"));
+}
+
+#[test]
 fn a_stream_does_not_take_another_column_for_its_own() {
     let message = streamed(b"y\n1\n2\n", &ReadOptions::default()).unwrap_err().to_string();
     assert!(message.contains("no column 'x'"), "{message}");
