@@ -8,6 +8,14 @@
 //! early. Every guess is then checked against its neighbour's last vector, and redone if it was
 //! wrong: no result is an approximation. The cuts depend only on the model and the data, and parts
 //! are merged in order, so the number of threads changes no bit.
+//!
+//! | layer | modules |
+//! |---|---|
+//! | the questions | `score`, `smooth` and `smoothed`, `tables`, `trace`, `stream` |
+//! | a pass over the data | `plan`, `pass`, `batch`, `seams`, `entries`, `tally` |
+//! | a chunk | `window`, `chunk`, `densities` |
+//! | the recursions | `sweep`, `backward`, `chooser` |
+//! | their arithmetic | `recursion`, `moves`, `product`, `one_lane`, `arithmetic`, `lane` |
 
 mod arithmetic;
 mod backward;
