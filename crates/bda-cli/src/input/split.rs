@@ -4,9 +4,10 @@
 //! a line at a lone CR. So it is shown line ends as delimiters, and finds the cells of many lines
 //! at once. The byte after each cell, in the block itself, then says whether its line ends there.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 
-use memchr::{memchr, memchr_iter, memchr2, memchr2_iter, memrchr3};
+use memchr::{memchr, memchr2, memchr2_iter, memrchr3};
 use simd_csv::ZeroCopyReaderBuilder;
 
 /// The cells of a block. Each has a delimiter, a CR or an LF after it.
@@ -21,26 +22,25 @@ pub(super) struct Cells {
 impl Cells {
     /// Finds the cells of `block`, up to any whose quotes are still open at its end.
     pub(super) fn find(&mut self, block: &[u8], delimiter: u8) {
-        // Quotes halve the parser's speed and seldom matter, so at first it is told that the quote
-        // is a byte that it is never shown.
-        self.split(block, delimiter, b'\r');
-        self.span_lines = false;
-        let count = |byte| memchr_iter(byte, block).count();
-        let quotes = memchr(b'"', block).map_or(0, |_| count(b'"'));
-        if quotes > 0 && quotes != 2 * self.count(block, |cell| matches!(cell, [b'"', .., b'"', _]))
-        {
-            self.split(&without_literal_quotes(block, delimiter), delimiter, b'"');
-            let line_ends = self.count(block, |cell| cell.last() != Some(&delimiter));
-            self.span_lines = line_ends < count(b'\n') + count(b'\r');
-        }
+        let has_quotes = memchr(b'"', block).is_some();
+        let shown = if has_quotes {
+            without_literal_quotes(block, delimiter).into()
+        } else {
+            Cow::from(block)
+        };
+        self.split(&shown, delimiter);
+        let ends_line = |next: &&u32| block[**next as usize - 1] != delimiter;
+        self.span_lines = has_quotes
+            && self.starts[1..].iter().filter(ends_line).count()
+                < memchr2_iter(b'\n', b'\r', block).count();
     }
 
-    fn split(&mut self, block: &[u8], delimiter: u8, quote: u8) {
+    fn split(&mut self, block: &[u8], delimiter: u8) {
         // The parser copies its header and strips a byte-order mark from it, so it gets a dummy.
         // So is the last cell a dummy, unless a cell whose quotes are open takes it in.
         let text = b"\xff\n".chain(JoinedLines { rest: block, delimiter }).chain(&b"\xff"[..]);
         let mut builder = ZeroCopyReaderBuilder::with_capacity(16 << 10);
-        let mut parser = builder.delimiter(delimiter).quote(quote).flexible(true).from_reader(text);
+        let mut parser = builder.delimiter(delimiter).flexible(true).from_reader(text);
         self.starts.clear();
         self.starts.push(0);
         let mut offset = 0;
@@ -55,14 +55,6 @@ impl Cells {
             offset = end;
         }
         self.starts.pop();
-    }
-
-    /// The number of cells that pass `test`, each taken with the byte after it.
-    fn count(&self, block: &[u8], test: impl Fn(&[u8]) -> bool) -> usize {
-        self.starts
-            .windows(2)
-            .filter(|cell| test(&block[cell[0] as usize..cell[1] as usize]))
-            .count()
     }
 }
 

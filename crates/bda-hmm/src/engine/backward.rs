@@ -5,9 +5,10 @@ use bda_core::{Rows, dispatch};
 
 use super::arithmetic::{Arithmetic, Log, NEGLIGIBLE, Scaled, Semiring, TOLERATED_LEAK};
 use super::chunk::{Chunk, MOST_STEPS};
+use super::kernel::{Kernel, specialise};
 use super::lane::Lanes;
 use super::moves::Direction;
-use super::product::{Kernel, Product, specialise};
+use super::product::Product;
 use super::recursion::Recursion;
 use super::sweep::Swept;
 

@@ -22,6 +22,7 @@ pub(super) trait Lanes<S: Copy>:
     /// `self × factor + term`.
     fn times_plus(self, factor: Self, term: Self) -> Self;
     fn larger(self, other: Self) -> Self;
+    fn all_above(self, least: f64) -> bool;
     /// `other` in the lanes whose bit is set, and `self` in the rest.
     fn replace(self, lanes: u8, other: Self) -> Self;
     /// NaN where `other` is, and `self` elsewhere.
@@ -78,6 +79,10 @@ impl<S: Simd> Lanes<S> for f64x8<S> {
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
         self.max(other)
+    }
+    #[inline(always)]
+    fn all_above(self, least: f64) -> bool {
+        self.simd_gt(least).all_true()
     }
     #[inline(always)]
     fn replace(self, lanes: u8, other: Self) -> Self {
@@ -137,6 +142,10 @@ impl Lanes<()> for f64 {
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
         if self > other { self } else { other }
+    }
+    #[inline(always)]
+    fn all_above(self, least: f64) -> bool {
+        self > least
     }
     #[inline(always)]
     fn replace(self, lanes: u8, other: Self) -> Self {

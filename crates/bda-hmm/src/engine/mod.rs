@@ -15,7 +15,8 @@
 //! | a pass over the data | `plan`, `pass`, `batch`, `seams`, `entries`, `tally` |
 //! | a chunk | `window`, `chunk`, `densities` |
 //! | the recursions | `sweep`, `backward`, `chooser` |
-//! | their arithmetic | `recursion`, `moves`, `product`, `one_lane`, `arithmetic`, `lane` |
+//! | a step of them | `kernel`, and a `product` by `tiles`, `rows` or `edges` |
+//! | their terms | `recursion`, `moves`, `arithmetic`, `lane` |
 
 mod arithmetic;
 mod backward;
@@ -23,14 +24,16 @@ mod batch;
 mod chooser;
 mod chunk;
 mod densities;
+mod edges;
 mod entries;
+mod kernel;
 mod lane;
 mod moves;
-mod one_lane;
 mod pass;
 mod plan;
 mod product;
 mod recursion;
+mod rows;
 mod score;
 mod seams;
 mod smooth;
@@ -39,6 +42,7 @@ mod stream;
 mod sweep;
 mod tables;
 mod tally;
+mod tiles;
 mod trace;
 mod window;
 

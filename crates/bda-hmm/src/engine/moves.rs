@@ -31,8 +31,16 @@ pub(super) enum Moves {
     Tiles(Vec<Tile>),
     /// For a single lane: a row for each source, filled out to whole vectors.
     Rows(Vec<f64>),
+    Edges(Edges),
+}
+
+/// The possible moves, one by one.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Edges {
     /// For each target, the moves that reach it. A mixture has no list at all.
-    Edges(Vec<Vec<Edge>>),
+    pub(super) into: Vec<Vec<Edge>>,
+    /// For logs with many moves, the same matrix as probabilities.
+    pub(super) scaled: Option<Box<Moves>>,
 }
 
 /// The moves into some consecutive targets. Sources that reach none of them are left out, so a
@@ -68,9 +76,14 @@ impl Matrix<'_> {
     pub(super) fn lay_out(self, lanes: usize) -> Moves {
         let states = self.chain.states();
         if self.chain.is_independent() {
-            Moves::Edges(Vec::new())
+            Moves::Edges(Edges::default())
         } else if self.needs_edges() || lanes == 1 && self.is_sparser_than(12) {
-            Moves::Edges((0..states).map(|target| self.edges(target)).collect())
+            let into: Vec<_> = (0..states).map(|target| self.edges(target)).collect();
+            let is_crowded = into.iter().map(Vec::len).sum::<usize>() > 3 * states;
+            let has_shortcut =
+                is_crowded && self.arithmetic == Arithmetic::Log && !self.chain.varies();
+            let scaled = Self { arithmetic: Arithmetic::Scaled, ..self };
+            Moves::Edges(Edges { into, scaled: has_shortcut.then(|| scaled.lay_out(lanes).into()) })
         } else if lanes == 1 {
             let targets = 0..states.next_multiple_of(LANES);
             let mut weights = Vec::with_capacity(states * targets.len());

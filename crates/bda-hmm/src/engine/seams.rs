@@ -7,7 +7,7 @@ use super::batch::{Ends, OutOfRange, Task};
 use super::moves::Direction;
 use super::pass::Pass;
 use super::plan::Memo;
-use super::product::SHARED_FROM;
+use super::tiles::SHARED_FROM;
 
 /// Wrong guesses are replaced by their neighbours' results this often, before guessing is given up.
 const REPAIRS: usize = 3;

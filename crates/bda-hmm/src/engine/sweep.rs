@@ -10,11 +10,13 @@ use bda_core::simd::{self, Buffer, LANES, Scratch, Simd, f64x8, prelude::*};
 
 use super::arithmetic::{Arithmetic, Log, Max, Scaled, Semiring};
 use super::chunk::Chunk;
+use super::edges::ByEdge;
+use super::kernel::{Kernel, specialise};
 use super::lane::Lanes;
 use super::moves::{Direction, Moves};
-use super::one_lane::OneLane;
-use super::product::{Kernel, Product, specialise};
+use super::product::Product;
 use super::recursion::Recursion;
+use super::rows::ByRow;
 
 /// The results of a sweep, step by step in the order in which it took them.
 #[derive(Debug, Clone, Default)]
@@ -112,7 +114,10 @@ impl Sweep<'_> {
             return specialise::<A>(self, moves, varying);
         }
         let spare = &mut Scratch::new(self.carry.len())[..];
-        self.steps::<_, f64, A, 0>((), OneLane { moves, varying }, spare);
+        match ByRow::new(moves) {
+            Some(rows) if const { A::SUMS_IN_PAIRS } => self.steps::<_, f64, A, 0>((), rows, spare),
+            _ => self.steps::<_, f64, A, 0>((), ByEdge::new(moves, varying, ByRow::new), spare),
+        }
     }
 
     #[inline(always)]

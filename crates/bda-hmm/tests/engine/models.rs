@@ -44,6 +44,10 @@ pub(crate) fn awkward() -> Vec<(&'static str, NormalHmm)> {
         ("periodic", model(4, 0.1, |from, to| f64::from(to == (from + 1) % 4))),
         ("never moving", model(4, 0.01, |from, to| f64::from(from == to))),
         ("banded", model(14, 9.0, |from, to| f64::from(from.abs_diff(to) <= 1))),
+        (
+            "onward by any step",
+            model(9, 6.0, |from, to| f64::from(to == from) + 1e-3 * f64::from(to > from)),
+        ),
         ("tiny moves", model(4, 30.0, |from, to| [1.0, 0.1, 1e-200, 1e-310][from.abs_diff(to)])),
     ]
 }

@@ -170,6 +170,19 @@ impl<F: Family> Terms<'_, F> {
         answer
     }
 
+    /// What the filter gives at each row.
+    fn streamed(&self) -> DMatrix<f64> {
+        let (mut filter, mut table) = (self.hmm.filter(), self.blank().filtered);
+        for rows in self.data.ranges() {
+            filter.restart();
+            for row in rows {
+                filter.update(&self.data.rows().row(row).collect::<Vec<_>>()).unwrap();
+                table.set_row(row, &filter.probabilities().transpose());
+            }
+        }
+        table
+    }
+
     /// Requires the engine to give `answer`.
     pub(crate) fn assert_engine_gives(&self, answer: &Answer, case: &str) {
         let Self { hmm, data } = self;
@@ -199,6 +212,14 @@ impl<F: Family> Terms<'_, F> {
         let table = |table: bda_hmm::Result<Posteriors>| table.unwrap().matrix().into_owned();
         all_near("a posterior", table(hmm.posteriors(data)), &answer.posteriors);
         all_near("a filtered probability", table(hmm.filtered(data)), &answer.filtered);
+        if data.labels().is_none() {
+            // A stream rounds a far-fallen state's log at every row, which shows below 1e-20.
+            let error = (self
+                .streamed()
+                .zip_map(&answer.filtered, |got, want| (got - want).abs() / (want + 1e-20)))
+            .max();
+            assert!(error <= 1e-9, "{case}: a stream's probability is off by {error} of itself");
+        }
         if !hmm.chain().is_independent() {
             all_near("a count", hmm.expected_counts(data).unwrap().moves, &answer.moves);
         }

@@ -6,32 +6,29 @@ use bda_core::simd::{LANES, Simd, f64x8, prelude::*};
 use super::arithmetic::Semiring;
 use super::lane::Lanes;
 use super::moves::Moves;
-use super::product::{ByEdge, Product};
+use super::product::Product;
 
-/// Moves that were laid out for one lane, and their weights if those vary.
+/// A row of weights for each source, filled out to whole vectors.
 #[derive(Clone, Copy)]
-pub(super) struct OneLane<'a> {
-    pub(super) moves: &'a Moves,
-    pub(super) varying: &'a [f64],
+pub(super) struct ByRow<'a>(&'a [[f64; LANES]]);
+
+impl<'a> ByRow<'a> {
+    pub(super) fn new(moves: &'a Moves) -> Option<Self> {
+        if let Moves::Rows(rows) = moves { Some(Self(rows.as_chunks().0)) } else { None }
+    }
 }
 
-impl Product for OneLane<'_> {
+impl Product for ByRow<'_> {
     #[inline(always)]
     fn multiply<S: Copy, V: Lanes<S>, A: Semiring>(
         self,
-        simd: S,
+        _: S,
         vector: &[V::Cell],
-        step: usize,
+        _: usize,
         out: &mut [V::Cell],
     ) {
-        match self.moves {
-            Moves::Rows(rows) if const { A::SUMS_IN_PAIRS } => {
-                let (rows, vector, out) =
-                    (rows.as_chunks().0, V::values(vector), V::values_mut(out));
-                dispatch!(simd => multiply_rows::<_, A>(simd, rows, vector, out));
-            }
-            _ => ByEdge::new(self.moves, self.varying).multiply::<S, V, A>(simd, vector, step, out),
-        }
+        let (vector, out) = (V::values(vector), V::values_mut(out));
+        dispatch!(simd => multiply_rows::<_, A>(simd, self.0, vector, out));
     }
 }
 
