@@ -46,8 +46,9 @@ pub(super) struct Climb<A: Ascent> {
 }
 
 impl<A: Ascent> Climb<A> {
-    const SHORTEST_LEAP: f64 = 4.0;
-    const FIRST_LEAP: f64 = 12.0;
+    const SHORTEST_LEAP: f64 = 2.0;
+    /// Short, since a long leap from a rough start often lands in a poorer basin.
+    const FIRST_LEAP: f64 = 3.0;
     const LONGEST_LEAP: f64 = 1e7;
 
     pub(super) fn new(mut ascent: A, point: A::Point) -> Result<Self> {

@@ -12,7 +12,7 @@ use crate::fit::step::Em;
 use crate::{Hmm, Result, Sequences};
 
 /// The passes that runners have made by the end of each heat, after which the slower half drops out.
-const HEATS: [usize; 3] = [10, 19, 37];
+const HEATS: [usize; 3] = [12, 24, 48];
 /// The passes allowed to those that are left.
 const FINAL: usize = 300;
 
