@@ -84,7 +84,13 @@ impl StateSpace {
         let zeros = || vec![0.0; data.len() * self.dimensions()];
         let (mut means, mut sds) = (zeros(), zeros());
         let out = Estimate { means: &mut means, sds: &mut sds, covariances };
-        if !passes::smooth(self, data, out).ln_density().is_finite() {
+        let tally = passes::smooth(self, data, out);
+        // An overflow on the way back reaches the first row of its sequence.
+        let overflows = data.ranges().filter(|range| !range.is_empty()).any(|range| {
+            let mut first = range.start * self.dimensions()..(range.start + 1) * self.dimensions();
+            first.any(|index| !means[index].is_finite() || sds[index].is_nan())
+        });
+        if overflows || !tally.ln_density().is_finite() {
             return Err(self.first_fault(data, |x| !x.is_finite()));
         }
         Ok(Posteriors { dimensions: self.dimensions(), means, sds })

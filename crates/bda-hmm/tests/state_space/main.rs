@@ -1,5 +1,6 @@
 //! State-space models, against the joint Gaussian written out in full and against statsmodels.
 
+mod diffuse;
 mod fitting;
 mod inference;
 mod joint;

@@ -37,7 +37,7 @@ pub(super) struct Covariance<const N: usize> {
     /// Upper triangular, with a unit diagonal.
     pub(super) directions: Matrix<N>,
     pub(super) variances: Vector<N>,
-    unknown: Unknown<N>,
+    pub(super) unknown: Unknown<N>,
 }
 
 impl<const N: usize> Covariance<N> {

@@ -12,12 +12,15 @@ pub(super) fn unless_cancelled(sum: f64, bound: f64) -> f64 {
 }
 
 /// A diffuse start has one for each dimension, and readings pin them down one by one.
+///
+/// Only the space that they span matters. Steps would turn them all the same way, until rounding
+/// hid some, so they are kept in echelon form: each has an axis on which it is 1 and the rest are 0.
 #[derive(Clone, Default)]
-pub(super) struct Unknown<const N: usize>(Vec<Vector<N>>);
+pub(super) struct Unknown<const N: usize>(Vec<(usize, Vector<N>)>);
 
 impl<const N: usize> Unknown<N> {
     pub(super) fn everything(size: usize) -> Self {
-        Self(Matrix::identity(size).to_vec())
+        Self(Matrix::identity(size).iter().copied().enumerate().collect())
     }
 
     #[inline(always)]
@@ -25,41 +28,82 @@ impl<const N: usize> Unknown<N> {
         self.0.is_empty()
     }
 
+    fn directions(&self) -> impl Iterator<Item = &Vector<N>> {
+        self.0.iter().map(|(_, direction)| direction)
+    }
+
     /// Those of `map`ᵀ × this state + `noise`.
     #[cold]
     pub(super) fn mapped(&self, map: &Matrix<N>, noise: &Self) -> Self {
-        let image = |direction: &Vector<N>| {
-            let reaches: Vec<_> = map.iter().map(|loading| reach(direction, loading)).collect();
-            rescaled(Vector::new(&reaches))
-        };
-        Self(self.0.iter().filter_map(image).chain(noise.0.iter().copied()).collect())
+        let mut mapped = noise.clone();
+        self.directions().for_each(|direction| mapped.include(&reaches(direction, map)));
+        // A space that the map leaves in place is kept as it is, or rounding would make it drift.
+        let stays = mapped.0.len() == self.0.len()
+            && mapped.directions().all(|direction| *self.outside(direction) == [0.0; N]);
+        if stays { self.clone() } else { mapped }
+    }
+
+    /// Those that are left when `transition` × this state is known but for the `later` ones.
+    #[cold]
+    pub(super) fn leading_to(&self, later: &Self, transition: &Matrix<N>) -> Self {
+        let mut left = self.clone();
+        for axis in 0..transition.len() {
+            // Each of the later ones came from one of these.
+            if left.0.len() <= later.0.len() {
+                break;
+            }
+            let mut known = Vector::ZERO;
+            known[axis] = 1.0;
+            later.0.iter().for_each(|(own, direction)| known[*own] -= direction[axis]);
+            left.pin_down(&reaches(&known, transition));
+        }
+        left
+    }
+
+    /// Widens the space to hold `direction`.
+    fn include(&mut self, direction: &Vector<N>) {
+        let new = self.outside(direction);
+        let axis = (1..N).fold(0, |best, i| if new[i].abs() > new[best].abs() { i } else { best });
+        if new[axis] != 0.0 {
+            let new = new.zip_with(&new, |x, _| x / new[axis]);
+            self.0.iter_mut().for_each(|(_, old)| *old = less(old, &new, old[axis]));
+            self.0.push((axis, new));
+        }
+    }
+
+    /// What is left of `direction` when its part in the space is taken away.
+    fn outside(&self, direction: &Vector<N>) -> Vector<N> {
+        let (mut left, mut bound) = (*direction, direction.abs());
+        for (axis, own) in &self.0 {
+            left.add_scaled(own, -direction[*axis]);
+            bound.add_scaled(&own.abs(), direction[*axis].abs());
+        }
+        left.zip_with(&bound, unless_cancelled)
     }
 
     /// Spends a reading of `loading` · state on a direction, if it sees one, and returns its gain.
     #[cold]
     pub(super) fn pin_down(&mut self, loading: &Vector<N>) -> Option<Vector<N>> {
-        let reaches = self.0.iter().map(|direction| reach(direction, loading)).enumerate();
+        let reaches = self.directions().map(|direction| reach(direction, loading)).enumerate();
         let (pivot, largest) = reaches
             .filter(|(_, reach)| *reach != 0.0)
             .max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
-        let gain = self.0.swap_remove(pivot) * largest.recip();
-        let unseen_part = |direction: &Vector<N>| {
-            let seen = gain * reach(direction, loading);
-            rescaled(direction.zip_with(&seen, |a, b| unless_cancelled(a - b, a.abs())))
-        };
-        self.0 = self.0.iter().filter_map(unseen_part).collect();
+        let gain = self.0.swap_remove(pivot).1 * largest.recip();
+        for (_, direction) in &mut self.0 {
+            *direction = less(direction, &gain, reach(direction, loading));
+        }
         Some(gain)
     }
 
     /// Whether `loading` · state is unknown.
     pub(super) fn hides(&self, loading: &Vector<N>) -> bool {
-        self.0.iter().any(|direction| reach(direction, loading) != 0.0)
+        self.directions().any(|direction| reach(direction, loading) != 0.0)
     }
 
     /// Makes the variance of each unknown coordinate infinite.
     #[inline(always)]
     pub(super) fn added_to(&self, variances: Vector<N>) -> Vector<N> {
-        self.0.iter().fold(variances, |variances, direction| {
+        self.directions().fold(variances, |variances, direction| {
             variances.zip_with(direction, |sum, x| if x == 0.0 { sum } else { f64::INFINITY })
         })
     }
@@ -70,8 +114,12 @@ fn reach<const N: usize>(direction: &Vector<N>, loading: &Vector<N>) -> f64 {
     unless_cancelled(direction.dot(loading), direction.dot_bound(loading))
 }
 
-/// The same direction with a largest entry of 1, so that it never overflows. `None` if it is 0.
-fn rescaled<const N: usize>(direction: Vector<N>) -> Option<Vector<N>> {
-    let largest = direction.iter().fold(0.0, |largest, x| x.abs().max(largest));
-    (largest > 0.0).then(|| direction * largest.recip())
+/// `map`ᵀ × `direction`, with exact zeros where it cancels.
+fn reaches<const N: usize>(direction: &Vector<N>, map: &Matrix<N>) -> Vector<N> {
+    Vector::new(&map.iter().map(|loading| reach(direction, loading)).collect::<Vec<_>>())
+}
+
+/// `direction` − `factor` × `other`, likewise.
+fn less<const N: usize>(direction: &Vector<N>, other: &Vector<N>, factor: f64) -> Vector<N> {
+    direction.zip_with(other, |a, b| unless_cancelled(a - factor * b, a.abs()))
 }

@@ -17,7 +17,7 @@ const BLOCK: usize = 1024;
 
 #[derive(Clone)]
 pub(super) struct Filter<const N: usize> {
-    transition: Matrix<N>,
+    pub(super) transition: Matrix<N>,
     offsets: Vec<f64>,
     start: Vector<N>,
     pub(super) steps: Steps<N>,

@@ -93,7 +93,8 @@ impl<const N: usize> Smoother<N> {
     }
 
     /// Goes back over the chunk on the tape, which begins at row `first`.
-    fn play(&mut self, Filter { steps, tape, .. }: &Filter<N>, first: usize, pass: &mut Pass<N>) {
+    fn play(&mut self, filter: &Filter<N>, first: usize, pass: &mut Pass<N>) {
+        let Filter { steps, tape, transition, .. } = filter;
         let Pass { own, out, distance, latest, .. } = pass;
         for (slot, rows) in tape.stretches().rev() {
             let link = self.links.at(steps, slot);
@@ -111,6 +112,11 @@ impl<const N: usize> Smoother<N> {
                         covariance.copy_from(&steps.at(slot).filtered);
                     } else {
                         covariance.set_mapped(later, &link.gain, &link.remaining);
+                        if later.is_diffuse() {
+                            // The gain's rounding would spread them to coordinates that are known.
+                            let unknown = &steps.at(slot).filtered.unknown;
+                            covariance.unknown = unknown.leading_to(&later.unknown, transition);
+                        }
                         steady = index > rows.start && covariance.matches(later);
                     }
                     sds = covariance.diagonal().zip_with(&sds, |variance, _| variance.sqrt());
