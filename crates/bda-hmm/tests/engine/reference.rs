@@ -213,12 +213,12 @@ impl<F: Family> Terms<'_, F> {
         all_near("a posterior", table(hmm.posteriors(data)), &answer.posteriors);
         all_near("a filtered probability", table(hmm.filtered(data)), &answer.filtered);
         if data.labels().is_none() {
-            // A stream rounds a far-fallen state's log at every row, which shows below 1e-20.
+            // A stream rounds a log as low as −1e5 at each of some 1e4 rows, by up to 1e-11 a time.
             let error = (self
                 .streamed()
-                .zip_map(&answer.filtered, |got, want| (got - want).abs() / (want + 1e-20)))
+                .zip_map(&answer.filtered, |got, want| (got - want).abs() / (want + 1e-21)))
             .max();
-            assert!(error <= 1e-9, "{case}: a stream's probability is off by {error} of itself");
+            assert!(error <= 1e-8, "{case}: a stream's probability is off by {error} of itself");
         }
         if !hmm.chain().is_independent() {
             all_near("a count", hmm.expected_counts(data).unwrap().moves, &answer.moves);
