@@ -42,7 +42,7 @@ const SHAPES: [(&str, Workload, [f64; 4]); 18] = [
     ("12-states",       Workload::new(12, NORMAL, 1, 100_000),  USUAL),
     ("50-states",       Workload::new(50, NORMAL, 20, 1_500),   MANY_STATES),
     ("256-states",      Workload::new(256, Symbols(20), 8, 250), AWKWARD),
-    ("200-states",      Workload::new(200, NORMAL, 1, 3_000),   AWKWARD),
+    ("200-states",      Workload::new(200, Symbols(50), 1, 6_000),   AWKWARD),
     ("ten-million",     Workload::new(2, NORMAL, 10, 1_000_000), AWKWARD),
     ("ragged",          Workload { ragged: true, ..Workload::new(4, NORMAL, 1_000, 200) },      USUAL),
     ("length-3",        Workload::new(3, NORMAL, 1_000_000, 3),                                 AWKWARD),

@@ -142,9 +142,15 @@ fn load<S: Simd, const N: usize>(simd: S, columns: [&[Vector]; N], index: usize)
     vectors
 }
 
-#[inline(never)]
+/// Inlined, since a vector that is stored in pieces stalls the load that follows. A stream pays
+/// that at every row.
+#[inline(always)]
 fn padded(values: &[f64]) -> Vector {
-    std::array::from_fn(|lane| values.get(lane).copied().unwrap_or(f64::NAN))
+    let mut vector = [f64::NAN; LANES];
+    for (lane, value) in vector.iter_mut().enumerate() {
+        *value = values.get(lane).copied().unwrap_or(f64::NAN);
+    }
+    vector
 }
 
 #[inline(never)]
