@@ -122,10 +122,16 @@ impl Matrix<'_> {
         if self.direction == Direction::Forward { (source, target) } else { (target, source) }
     }
 
-    /// It is 0 past the last state.
+    /// It is 0 past the last target.
+    #[inline(always)]
     fn probability(self, source: usize, target: usize) -> f64 {
-        let probability = self.chain.transitions().get(self.place(source, target));
-        probability.copied().filter(|&probability| probability >= self.least()).unwrap_or(0.0)
+        let (states, (from, to)) = (self.chain.states(), self.place(source, target));
+        let probability = if target < states {
+            self.chain.transitions().as_slice()[to * states + from]
+        } else {
+            0.0
+        };
+        if probability >= self.least() { probability } else { 0.0 }
     }
 
     fn weights(self, source: usize, targets: Range<usize>) -> impl Iterator<Item = f64> {

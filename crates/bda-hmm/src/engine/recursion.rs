@@ -61,7 +61,8 @@ impl<'a> Recursion<'a> {
 
     /// Whether a state could underflow in scaled arithmetic.
     pub(super) fn needs_leak(chain: &Chain) -> bool {
-        !chain.is_independent() && (chain.varies() || chain.transitions().min() < LEAK)
+        !chain.is_independent()
+            && (chain.varies() || chain.transitions().as_slice().iter().any(|&p| p < LEAK))
     }
 
     pub(super) fn states(&self) -> usize {
