@@ -83,6 +83,15 @@ pub(super) trait Semiring {
         )
     }
 
+    /// Scales a vector over states so that it sums to one.
+    #[inline(always)]
+    fn normalise<S: Copy, V: Lanes<S>>(simd: S, vector: &mut [V::Cell]) {
+        let inverse = Self::inverse(simd, Self::total::<S, V>(simd, vector));
+        for cell in vector {
+            Self::times(V::read(simd, cell), inverse).write(cell);
+        }
+    }
+
     #[inline(always)]
     fn times<S: Copy, V: Lanes<S>>(a: V, b: V) -> V {
         if Self::IN_LOGS { a + b } else { a * b }

@@ -57,11 +57,12 @@ impl Backward {
         let table = self.table.resize(self.states * size_of::<Columns>() / size_of::<f64>());
         let table = table.as_chunks_mut().0.as_chunks_mut().0.as_chunks_mut().0;
         let mut sound = true;
-        let pass = Pass { request, carry: carry.as_chunks_mut().0, table, sound: &mut sound };
+        let smoothing =
+            Smoothing { request, carry: carry.as_chunks_mut().0, table, sound: &mut sound };
         let moves = recursion.moves(Direction::Backward, LANES);
         match recursion.arithmetic {
-            Arithmetic::Scaled => specialise::<Scaled>(pass, moves, &chunk.varying),
-            _ => specialise::<Log>(pass, moves, &chunk.varying),
+            Arithmetic::Scaled => specialise::<Scaled>(smoothing, moves, &chunk.varying),
+            _ => specialise::<Log>(smoothing, moves, &chunk.varying),
         }
         sound
     }
@@ -73,21 +74,21 @@ impl Backward {
     }
 }
 
-struct Pass<'a> {
+struct Smoothing<'a> {
     request: Request<'a>,
     carry: &'a mut [Cell],
     table: &'a mut [Columns],
     sound: &'a mut bool,
 }
 
-impl Kernel for Pass<'_> {
+impl Kernel for Smoothing<'_> {
     fn run<A: Semiring, const K: usize>(self, product: impl Product) {
         let spare = &mut Scratch::new(self.carry.len() * LANES)[..];
         dispatch!(simd => self.steps::<_, A, K>(simd, product, spare.as_chunks_mut().0));
     }
 }
 
-impl Pass<'_> {
+impl Smoothing<'_> {
     #[inline(always)]
     fn steps<S: Simd, A: Semiring, const K: usize>(
         self,
@@ -158,9 +159,6 @@ impl Pass<'_> {
                     .write(&mut onward[state]);
             }
         }
-        let inverse = A::inverse(simd, A::total::<S, f64x8<S>>(simd, onward));
-        for cell in onward {
-            A::times(f64x8::read(simd, cell), inverse).write(cell);
-        }
+        A::normalise::<S, f64x8<S>>(simd, onward);
     }
 }

@@ -144,7 +144,12 @@ impl Chunk {
             self.varying.resize(0);
         }
         let rows = Rows::from_columns(&self.values, self.values.len() / len);
-        let evidence = Evidence { rows, starts: &self.starts, labels: &self.labels };
+        let evidence = Evidence {
+            rows,
+            starts: &self.starts,
+            always_reset: self.always_reset,
+            labels: &self.labels,
+        };
         evidence.weigh(densities, recursion, self.shifts.resize(len))
     }
 

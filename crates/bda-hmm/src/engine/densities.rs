@@ -13,6 +13,8 @@ pub(super) struct Evidence<'a> {
     pub(super) rows: Rows<'a>,
     /// For each step, the lanes whose row starts a sequence.
     pub(super) starts: &'a [u8],
+    /// The lanes in which every row starts afresh.
+    pub(super) always_reset: u8,
     /// Each row's state or NaN. Empty if none is known.
     pub(super) labels: &'a [f64],
 }
@@ -31,13 +33,12 @@ impl Evidence<'_> {
         let mut table = Scratch::new(recursion.states() * shifts.len());
         let logs = &mut table[..];
         densities.write(self.rows, logs);
-        let every = if recursion.chain.is_independent() { u8::MAX } else { 0 };
-        if self.starts.iter().fold(every, |any, lanes| any | lanes) != 0 {
+        if self.starts.iter().fold(self.always_reset, |any, lanes| any | lanes) != 0 {
             let ln_initial = &recursion.ln_initial[..];
             if shifts.len() == LANES * self.starts.len() {
-                dispatch!(simd => self.add_starts::<_, f64x8<_>>(simd, every, ln_initial, logs));
+                dispatch!(simd => self.add_starts::<_, f64x8<_>>(simd, ln_initial, logs));
             } else {
-                self.add_starts::<_, f64>((), every, ln_initial, logs);
+                self.add_starts::<_, f64>((), ln_initial, logs);
             }
         }
         if !self.labels.is_empty() {
@@ -59,22 +60,17 @@ impl Evidence<'_> {
         table
     }
 
-    /// Adds the initial log-probabilities where a sequence starts, and all along the lanes `every`.
+    /// Adds the initial log-probabilities wherever a row starts afresh.
     #[inline(always)]
-    fn add_starts<S: Copy, V: Lanes<S>>(
-        self,
-        simd: S,
-        every: u8,
-        ln_initial: &[f64],
-        logs: &mut [f64],
-    ) {
+    fn add_starts<S: Copy, V: Lanes<S>>(self, simd: S, ln_initial: &[f64], logs: &mut [f64]) {
         let (logs, steps) = (V::cells_mut(logs), self.starts.len());
         for (step, &lanes) in self.starts.iter().enumerate() {
-            if lanes | every != 0 {
+            let lanes = lanes | self.always_reset;
+            if lanes != 0 {
                 for (state, &ln_initial) in ln_initial.iter().enumerate() {
                     let cell = &mut logs[state * steps + step];
                     let value = V::read(simd, cell);
-                    value.replace(lanes | every, value + V::all(simd, ln_initial)).write(cell);
+                    value.replace(lanes, value + V::all(simd, ln_initial)).write(cell);
                 }
             }
         }

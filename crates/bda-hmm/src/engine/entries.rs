@@ -108,7 +108,6 @@ impl Transfer {
             let term = |from: usize| A::times(shares[from], self.exits[from].0[to * LANES + lane]);
             *value = A::sum((), self.exits.len(), term);
         }
-        let inverse = A::inverse((), A::total::<(), f64>((), vector));
-        vector.iter_mut().for_each(|value| *value = A::times(*value, inverse));
+        A::normalise::<(), f64>((), vector);
     }
 }
