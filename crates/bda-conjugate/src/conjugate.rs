@@ -6,6 +6,7 @@ use bda_core::family::{ln_likelihood, summarize};
 use bda_core::{Family, Rows, Univariate};
 use rand::Rng;
 
+use crate::pair::pooled;
 use crate::rows::check;
 use crate::{Error, Expected, Result};
 
@@ -218,6 +219,19 @@ pub trait DefaultPrior: Conjugate {
             family,
             &summarize(family, rows.into(), None, &|block| check(family, block, false))?,
         )
+    }
+
+    /// One default prior for all the states of a mixture or a hidden Markov model, given each state's
+    /// fitted member and the statistic of its rows.
+    ///
+    /// It is worth a row or less to every one of them, whatever their scales: its spread is that of
+    /// the narrowest, and its centre is held too loosely to widen the farthest.
+    ///
+    /// # Errors
+    /// As [`weak`](Self::weak).
+    fn for_states(states: &[(&Self::Family, &StatisticOf<Self>)]) -> Result<Self> {
+        let pooled = pooled(states)?;
+        Self::weak(states[0].0, &pooled)
     }
 
     /// A default prior for the segments of a series, whose `rows` are in order of time.

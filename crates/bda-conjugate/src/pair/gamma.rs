@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::checks::{boxed, require_all, require_response};
 use super::lanes;
 use super::rate_families::{RateFamily, events_in};
-use super::weak::WEAK_SPREAD;
+use super::weak::{WEAK_SPREAD, pooled};
 use crate::conjugate::{ln_evidence_by_bayes_rule, statistic_of};
 use crate::dirichlet::shape_divergence;
 use crate::display::Short;
@@ -215,6 +215,12 @@ impl<F: RateFamily> DefaultPrior for GammaPrior<F> {
             return Self::new(1.0, F::weak_exposure(&pooled));
         }
         Err(Error::Invalid("the observed rows have no exposure to scale a default prior to".into()))
+    }
+
+    fn for_states(states: &[(&F, &F::Statistic)]) -> Result<Self> {
+        let pooled = pooled(states)?;
+        let Self { shape, rate, .. } = Self::weak(states[0].0, &pooled)?;
+        Self::new(shape, states.iter().map(|(own, _)| own.value().recip()).fold(rate, f64::min))
     }
 
     fn for_series(family: &F, rows: Rows) -> Result<Self> {

@@ -26,3 +26,4 @@ pub use normal::NormalPrior;
 pub use normal_mean::NormalMeanPrior;
 pub use normal_variance::NormalVariancePrior;
 pub use regression::{GPrior, RegressionPrior};
+pub(crate) use weak::pooled;

@@ -14,7 +14,7 @@ use super::checks::{boxed, require_all, require_response};
 use super::lanes;
 use super::noise::Noise;
 use super::spread::{Spread, add_ln_students};
-use super::weak::{WEAK_COUNT, require_rows};
+use super::weak::{WEAK_COUNT, count_within, pooled, require_rows};
 use crate::display::{List, REFERENCE};
 use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result};
 
@@ -166,6 +166,12 @@ impl DefaultPrior for NormalPrior {
         require_rows(pooled.weight)?;
         let prior = Self { mean: pooled.mean, count: WEAK_COUNT, spread: Spread::weak(pooled) };
         prior.require_proper().map(|()| prior)
+    }
+
+    fn for_states(states: &[(&Normal, &Moments)]) -> Result<Self> {
+        let (Moments { mean, .. }, members) = (pooled(states)?, || states.iter().map(|of| of.0));
+        let count = count_within(members().map(|own| ((own.mean() - mean) / own.sd()).powi(2)));
+        Self::new(mean, count, 1.0, members().map(Normal::sd).fold(f64::INFINITY, f64::min))
     }
 
     fn for_series(family: &Normal, rows: Rows) -> Result<Self> {

@@ -3,13 +3,13 @@
 use bda_core::Rows;
 use bda_core::distribution::MultivariateNormal;
 use bda_core::family::{Moments, Scatter};
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use super::MultivariateNormalPrior;
 use crate::pair::noise::Noise;
 use crate::pair::pseudo_rows::PseudoRows;
 use crate::pair::spread::Spread;
-use crate::pair::weak::{WEAK_COUNT, require_rows};
+use crate::pair::weak::{WEAK_COUNT, count_within, pooled, require_rows};
 use crate::{Conjugate, DefaultPrior, Result};
 
 /// Each column as under [`NormalPrior`](crate::NormalPrior)'s default, with no correlation.
@@ -21,6 +21,23 @@ impl DefaultPrior for MultivariateNormalPrior {
         let factor = DMatrix::from_diagonal(&mean.zip_map(&pooled.scatter().diagonal(), scale));
         let prior =
             Self { df: mean.len() as f64, rows: PseudoRows { count: WEAK_COUNT, mean, factor } };
+        prior.require_proper().map(|()| prior)
+    }
+
+    fn for_states(states: &[(&MultivariateNormal, &Scatter)]) -> Result<Self> {
+        let mean = pooled(states)?.mean();
+        let identity = DMatrix::identity(mean.len(), mean.len());
+        let (mut sds, mut distances) = (DVector::repeat(mean.len(), f64::INFINITY), Vec::new());
+        for (member, _) in states {
+            let whitening = member.cholesky().solve_lower_triangular_unchecked(&identity);
+            distances.push((&whitening * (member.mean() - &mean)).norm_squared());
+            // Each column's sd given the others, so that a narrow oblique direction stays narrow.
+            for (sd, column) in sds.iter_mut().zip(whitening.column_iter()) {
+                *sd = sd.min(column.norm().recip());
+            }
+        }
+        let (count, factor) = (count_within(distances.into_iter()), DMatrix::from_diagonal(&sds));
+        let prior = Self { df: mean.len() as f64, rows: PseudoRows { count, mean, factor } };
         prior.require_proper().map(|()| prior)
     }
 

@@ -8,7 +8,7 @@ use super::prior::EXACT_FIT;
 use crate::pair::noise::Noise;
 use crate::pair::pseudo_rows::PseudoRows;
 use crate::pair::spread::Spread;
-use crate::pair::weak::{WEAK_COUNT, require_rows};
+use crate::pair::weak::{WEAK_COUNT, count_within, pooled, require_rows};
 use crate::{Conjugate, DefaultPrior, Result};
 
 /// A hundredth of a row on the pooled line, and one residual of a fifth of the pooled residuals.
@@ -27,6 +27,22 @@ impl DefaultPrior for RegressionPrior {
         rows.factor *= (WEAK_COUNT / weight).sqrt();
         rows.factor[(last, last)] = spread.scale();
         let prior = Self { rows: PseudoRows { count: WEAK_COUNT, ..rows }, df: spread.df };
+        prior.require_proper().map(|()| prior)
+    }
+
+    fn for_states(states: &[(&Regression, &Triangle)]) -> Result<Self> {
+        let (mut rows, members) =
+            (PseudoRows::from(&pooled(states)?), states.iter().map(|of| of.0));
+        require_rows(rows.count)?;
+        rows.require_independent_predictors()?;
+        let count = count_within(members.clone().map(|own| {
+            let slopes = own.coefficients().to_vec().into();
+            rows.misfit(own.predict(rows.centre()), &slopes) / rows.count / own.sd().powi(2)
+        }));
+        let last = rows.predictors();
+        rows.factor *= (count / rows.count).sqrt();
+        rows.factor[(last, last)] = members.map(Regression::sd).fold(f64::INFINITY, f64::min);
+        let prior = Self { rows: PseudoRows { count, ..rows }, df: 1.0 };
         prior.require_proper().map(|()| prior)
     }
 
