@@ -35,6 +35,7 @@ mod fit;
 mod hmm;
 pub mod markov;
 pub mod model;
+mod optimise;
 mod posteriors;
 mod prior;
 mod residuals;

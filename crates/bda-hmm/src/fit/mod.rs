@@ -13,7 +13,6 @@ mod gibbs;
 mod matching;
 mod options;
 mod posterior;
-mod progress;
 mod rules;
 mod run;
 mod search;
@@ -21,6 +20,8 @@ mod standard_errors;
 mod step;
 mod survey;
 mod variational;
+
+use crate::optimise::progress;
 
 pub use fitted::{Fitted, Selection};
 pub use gibbs::Draws;

@@ -6,9 +6,10 @@ use bda_core::Rows;
 use nalgebra::DVector;
 use rayon::prelude::*;
 
-use super::ascent::{Summit, ascend};
 use super::chart::{Chart, Guesses};
 use crate::error::ensure;
+use crate::optimise::QuasiNewton;
+use crate::optimise::progress::{Stage, Stop, Watcher};
 use crate::state_space::jobs::Span;
 use crate::state_space::kalman::Tally;
 use crate::state_space::model::StateSpace;
@@ -95,14 +96,26 @@ impl<'a> Likelihood<'a> {
     }
 
     /// Climbs from each guess that has a finite likelihood, and returns the ends from best to worst.
-    pub(super) fn climb(&self, guesses: &Guesses, steps: usize) -> Vec<(StateSpace, Summit)> {
+    pub(super) fn climb(
+        &self,
+        guesses: &Guesses,
+        steps: usize,
+        watcher: &Watcher,
+        stage: Stage,
+    ) -> Vec<(StateSpace, QuasiNewton, Stop)> {
         let climb = |guess| {
             let chart = Chart::around(guess, &guesses.scales);
-            let summit = ascend(&|at| self.value_and_slopes(&chart, at), chart.origin(), steps)?;
-            Some((chart.model(&summit.at)?, summit))
+            let objective = &mut |at: &[f64]| {
+                let (value, slopes) = self.value_and_slopes(&chart, &at.to_vec().into())?;
+                Some((value, slopes.data.into()))
+            };
+            let mut run = QuasiNewton::new(objective, chart.origin().as_slice())?;
+            let stop = run
+                .advance(objective, steps, &mut |step, value| watcher.allows(stage, step, value));
+            Some((chart.model(&run.point().to_vec().into())?, run, stop))
         };
         let mut ends: Vec<_> = guesses.models.par_iter().filter_map(climb).collect();
-        ends.sort_by(|a, b| b.1.value.total_cmp(&a.1.value));
+        ends.sort_by(|a, b| b.1.value().total_cmp(&a.1.value()));
         ends
     }
 

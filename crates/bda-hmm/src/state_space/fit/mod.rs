@@ -2,7 +2,6 @@
 //!
 //! EM crawls when a variance is small, and never reaches one whose best value is 0.
 
-mod ascent;
 mod chart;
 mod general;
 mod likelihood;
@@ -19,6 +18,7 @@ use super::model::{Start, StateSpace};
 use super::passes::spans;
 use super::require;
 use crate::error::ensure;
+use crate::optimise::progress::{Stage, Watcher};
 use crate::{Criteria, Error, Result, Sequences, Stop};
 
 /// On long data, guesses for the general model compete on about this many rows.
@@ -139,12 +139,16 @@ impl Fit {
         let likelihood = Likelihood::new(data.rows(), &spans(data), self.condition_on);
         let n_parameters = structure.n_parameters(width);
         likelihood.require_enough(n_parameters)?;
+        let watcher = Watcher::new(None);
         let guesses = match structure {
             Structure::Level => structural::guesses(&likelihood, 1)?,
             Structure::Trend => structural::guesses(&likelihood, 2)?,
-            Structure::General(size) => leading_guesses(&likelihood, size, self)?,
+            Structure::General(size) => leading_guesses(&likelihood, size, self, &watcher)?,
         };
-        let Some((model, summit)) = likelihood.climb(&guesses, self.max_steps).into_iter().next()
+        let Some((model, run, stop)) = likelihood
+            .climb(&guesses, self.max_steps, &watcher, Stage::Climbing)
+            .into_iter()
+            .next()
         else {
             return Err(Error::Invalid("no model gives the data a finite likelihood".into()));
         };
@@ -153,8 +157,8 @@ impl Fit {
         ensure!(score.n_observations > 0, "no rows are left to count");
         Ok(Fitted {
             criteria: Criteria::new(score.ln_likelihood, n_parameters, score.n_observations),
-            steps: summit.iterations,
-            stop: if summit.converged { Stop::Converged } else { Stop::StepLimit },
+            steps: run.steps(),
+            stop,
             collinear: model.is_collinear(),
             model,
         })
@@ -182,7 +186,12 @@ impl StateSpace {
 }
 
 /// The guesses for the general model that lead after a short climb.
-fn leading_guesses(likelihood: &Likelihood, size: usize, options: &Fit) -> Result<Guesses> {
+fn leading_guesses(
+    likelihood: &Likelihood,
+    size: usize,
+    options: &Fit,
+    watcher: &Watcher,
+) -> Result<Guesses> {
     let (data, mut rng) = (Standardised::new(likelihood), SeededRng::seed_from_u64(options.seed));
     let mut models = data.informed_guesses(size);
     let cost = likelihood.rows.len().min(SAMPLE_ROWS) * (size + likelihood.rows.width()).pow(2);
@@ -194,7 +203,8 @@ fn leading_guesses(likelihood: &Likelihood, size: usize, options: &Fit) -> Resul
     ensure!(!models.is_empty(), "the data suggest no model to start from");
     let guesses = Guesses { scales: models[0].observation_covariance().diagonal(), models };
     let (sample, steps) = (likelihood.sample(SAMPLE_ROWS), HEAT_STEPS.min(options.max_steps));
-    let ends = sample.as_ref().unwrap_or(likelihood).climb(&guesses, steps);
-    let leaders = ends.iter().filter_map(|(model, _)| general::resumed(model)).take(LEADERS);
+    let ends =
+        sample.as_ref().unwrap_or(likelihood).climb(&guesses, steps, watcher, Stage::Searching);
+    let leaders = ends.iter().filter_map(|(model, ..)| general::resumed(model)).take(LEADERS);
     Ok(Guesses { models: leaders.collect(), ..guesses })
 }

@@ -51,7 +51,7 @@ pub enum Stage {
     Sampling,
 }
 
-/// A report to the callback of [`Fit::on_progress`](super::Fit::on_progress).
+/// A report to the callback of [`Fit::on_progress`](crate::Fit::on_progress).
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Progress {
@@ -63,16 +63,16 @@ pub struct Progress {
     pub objective: f64,
 }
 
-pub(super) type Callback<'a> = Mutex<Box<dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a>>;
+pub(crate) type Callback<'a> = Mutex<Box<dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a>>;
 
 /// Passes progress to the user's callback, and remembers if it ever said to stop.
-pub(super) struct Watcher<'a> {
+pub(crate) struct Watcher<'a> {
     report: Box<dyn Fn(&Progress) -> bool + Sync + 'a>,
     interrupted: AtomicBool,
 }
 
 impl<'a> Watcher<'a> {
-    pub(super) fn new(callback: Option<&'a Callback>) -> Self {
+    pub(crate) fn new(callback: Option<&'a Callback>) -> Self {
         let report = move |progress: &Progress| {
             callback.is_some_and(|callback| {
                 callback.lock().unwrap_or_else(PoisonError::into_inner)(progress).is_break()
@@ -82,14 +82,14 @@ impl<'a> Watcher<'a> {
     }
 
     /// Whether to go on.
-    pub(super) fn allows(&self, stage: Stage, step: usize, objective: f64) -> bool {
+    pub(crate) fn allows(&self, stage: Stage, step: usize, objective: f64) -> bool {
         if !self.is_interrupted() && (self.report)(&Progress { stage, step, objective }) {
             self.interrupted.store(true, Ordering::Relaxed);
         }
         !self.is_interrupted()
     }
 
-    pub(super) fn is_interrupted(&self) -> bool {
+    pub(crate) fn is_interrupted(&self) -> bool {
         self.interrupted.load(Ordering::Relaxed)
     }
 }
