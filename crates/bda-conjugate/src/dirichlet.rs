@@ -9,6 +9,7 @@ use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 
 use crate::display::List;
+use crate::stored::stored_as;
 use crate::{Error, Result};
 
 /// How near to 0 a mode takes a probability whose density is unbounded there.
@@ -36,11 +37,9 @@ pub struct DirichletPrior {
     alpha: Vec<f64>,
 }
 
-/// The serialised form of every Dirichlet prior.
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "family", rename_all = "kebab-case")]
-pub(crate) enum Fields {
-    Dirichlet { alpha: Vec<f64> },
+stored_as! {
+    /// The serialised form of every Dirichlet prior.
+    pub(crate) Dirichlet { alpha: Vec<f64> }
 }
 
 impl DirichletPrior {
@@ -208,14 +207,14 @@ impl Display for DirichletPrior {
 
 impl From<DirichletPrior> for Fields {
     fn from(prior: DirichletPrior) -> Self {
-        Self::Dirichlet { alpha: prior.alpha }
+        Self { family: Name::Dirichlet, alpha: prior.alpha }
     }
 }
 
 impl TryFrom<Fields> for DirichletPrior {
     type Error = Error;
 
-    fn try_from(Fields::Dirichlet { alpha }: Fields) -> Result<Self> {
+    fn try_from(Fields { alpha, .. }: Fields) -> Result<Self> {
         Self::new(alpha)
     }
 }

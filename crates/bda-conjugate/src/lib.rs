@@ -48,6 +48,7 @@ mod mixture;
 mod pair;
 mod predictive_check;
 mod rows;
+mod stored;
 
 pub use bayes_factor::BayesFactor;
 pub use conjugate::{Conjugate, DefaultPrior, Marginals, MeanField, StatisticOf};

@@ -204,20 +204,28 @@ impl<P: Conjugate> Display for MixturePrior<P> {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(tag = "family", rename_all = "kebab-case")]
-enum Fields<C> {
-    Mixture { weights: Vec<f64>, components: C },
+#[serde(rename_all = "kebab-case")]
+enum Name {
+    Mixture,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Fields<C> {
+    family: Name,
+    weights: Vec<f64>,
+    components: C,
 }
 
 impl<P: Conjugate + Serialize> Serialize for MixturePrior<P> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        Fields::Mixture { weights: self.weights(), components: &self.components }.serialize(to)
+        Fields { family: Name::Mixture, weights: self.weights(), components: &self.components }
+            .serialize(to)
     }
 }
 
 impl<'de, P: Conjugate + Deserialize<'de>> Deserialize<'de> for MixturePrior<P> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let Fields::<Vec<P>>::Mixture { weights, components } = Fields::deserialize(from)?;
+        let Fields::<Vec<P>> { weights, components, .. } = Fields::deserialize(from)?;
         if weights.len() != components.len() {
             return Err(de::Error::custom("there must be one weight for each component"));
         }

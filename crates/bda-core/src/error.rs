@@ -26,7 +26,27 @@ pub enum Error {
         /// What is allowed, such as "a whole number, 0 or more".
         expected: &'static str,
     },
-    /// Any other cause, such as sizes that disagree, in a sentence that names it.
+    /// Probabilities do not sum to 1.
+    #[error("the {name} sum to {sum}, but must sum to 1")]
+    Sum {
+        /// What they are, in the plural.
+        name: &'static str,
+        /// Their sum.
+        sum: f64,
+    },
+    /// A symmetric matrix is singular, or has a negative eigenvalue.
+    #[error("the {name} is not positive definite")]
+    NotPositiveDefinite {
+        /// The matrix's name.
+        name: &'static str,
+    },
+    /// No row has both a value and a weight.
+    #[error("there are no observations to fit")]
+    NoObservations,
+    /// Sizes disagree, as the sentence says.
+    #[error("{0}")]
+    Shape(String),
+    /// Any other cause, in a sentence that names it.
     #[error("{0}")]
     Invalid(String),
 }

@@ -35,6 +35,7 @@ pub mod summary;
 pub use distribution::Univariate;
 pub use error::{Error, Result};
 pub use family::{Family, LogDensity, Statistic};
+pub use lists::{IntoMatrix, IntoVector};
 pub use rows::Rows;
 #[doc(hidden)]
 pub use simd::dispatch;

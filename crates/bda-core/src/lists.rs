@@ -1,4 +1,79 @@
-//! Serde for nalgebra's types as plain lists, for use as `#[serde(with = "bda_core::lists::matrix")]`.
+//! Vectors and matrices as plain lists: in arguments, and for `#[serde(with = "lists::matrix")]`.
+
+use nalgebra::{DMatrix, DVector};
+
+use crate::{Error, Result};
+
+/// What can be given where a vector is asked for: an array, a slice, a `Vec` or a `DVector`.
+pub trait IntoVector {
+    /// The vector.
+    fn into_vector(self) -> DVector<f64>;
+}
+
+/// What can be given where a matrix is asked for: an array, slice or `Vec` of rows, or a `DMatrix`.
+///
+/// ```
+/// use bda_core::IntoMatrix;
+///
+/// assert_eq!([[1.0, 2.0], [3.0, 4.0]].into_matrix()?[(0, 1)], 2.0);
+/// assert!(vec![vec![1.0, 2.0], vec![3.0]].into_matrix().is_err());
+/// # Ok::<(), bda_core::Error>(())
+/// ```
+pub trait IntoMatrix {
+    /// The matrix.
+    ///
+    /// # Errors
+    /// [`Error::Shape`] if the rows differ in length.
+    fn into_matrix(self) -> Result<DMatrix<f64>>;
+}
+
+macro_rules! from_lists {
+    ($([$($len:ident)?] $values:ty, $rows:ty;)+) => {$(
+        impl<$(const $len: usize)?> IntoVector for $values {
+            fn into_vector(self) -> DVector<f64> {
+                DVector::from_column_slice(&self[..])
+            }
+        }
+
+        impl<R: AsRef<[f64]> $(, const $len: usize)?> IntoMatrix for $rows {
+            fn into_matrix(self) -> Result<DMatrix<f64>> {
+                matrix::from_rows(&self[..])
+            }
+        }
+    )+};
+}
+
+from_lists! {
+    [N] [f64; N], [R; N];
+    [N] &[f64; N], &[R; N];
+    [] &[f64], &[R];
+    [] Vec<f64>, Vec<R>;
+    [] &Vec<f64>, &Vec<R>;
+}
+
+impl IntoVector for DVector<f64> {
+    fn into_vector(self) -> Self {
+        self
+    }
+}
+
+impl IntoVector for &DVector<f64> {
+    fn into_vector(self) -> DVector<f64> {
+        self.clone()
+    }
+}
+
+impl IntoMatrix for DMatrix<f64> {
+    fn into_matrix(self) -> Result<Self> {
+        Ok(self)
+    }
+}
+
+impl IntoMatrix for &DMatrix<f64> {
+    fn into_matrix(self) -> Result<DMatrix<f64>> {
+        Ok(self.clone())
+    }
+}
 
 /// A `DVector<f64>` as a list.
 pub mod vector {
@@ -21,7 +96,7 @@ pub mod matrix {
     use nalgebra::DMatrix;
     use serde::{Deserialize, Deserializer, Serializer, de};
 
-    use crate::Error;
+    use super::Error;
 
     /// The rows of a matrix.
     pub fn to_rows(matrix: &DMatrix<f64>) -> Vec<Vec<f64>> {
@@ -32,13 +107,13 @@ pub mod matrix {
     ///
     /// # Errors
     /// If their lengths differ.
-    pub fn from_rows(rows: &[Vec<f64>]) -> crate::Result<DMatrix<f64>> {
-        let width = rows.first().map_or(0, Vec::len);
-        if let Some(other) = rows.iter().map(Vec::len).find(|len| *len != width) {
+    pub fn from_rows(rows: &[impl AsRef<[f64]>]) -> crate::Result<DMatrix<f64>> {
+        let width = rows.first().map_or(0, |row| row.as_ref().len());
+        if let Some(other) = rows.iter().map(|row| row.as_ref().len()).find(|len| *len != width) {
             let cause = format!("a matrix has rows of different lengths, {width} and {other}");
-            return Err(Error::Invalid(cause));
+            return Err(Error::Shape(cause));
         }
-        Ok(DMatrix::from_fn(rows.len(), width, |row, column| rows[row][column]))
+        Ok(DMatrix::from_fn(rows.len(), width, |row, column| rows[row].as_ref()[column]))
     }
 
     /// Writes the rows.
@@ -48,6 +123,6 @@ pub mod matrix {
 
     /// Reads the rows, and refuses them if their lengths differ.
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<DMatrix<f64>, D::Error> {
-        from_rows(&Vec::deserialize(from)?).map_err(de::Error::custom)
+        from_rows(&Vec::<Vec<f64>>::deserialize(from)?).map_err(de::Error::custom)
     }
 }

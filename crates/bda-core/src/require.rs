@@ -48,7 +48,7 @@ pub fn simplex(name: &'static str, values: &[f64]) -> Result<()> {
     let sum: f64 = values.iter().sum();
     // The slack lets in 0.333333 three times, whose sum rounds to just past the tolerance.
     if (sum - 1.0).abs() > SUM_TOLERANCE * 1.001 {
-        return Err(Error::Invalid(format!("the {name} sum to {}, but must sum to 1", sum.abs())));
+        return Err(Error::Sum { name, sum: sum.abs() });
     }
     Ok(())
 }

@@ -139,7 +139,7 @@ impl Emission {
                 means
                     .iter()
                     .zip(covariances)
-                    .map(|(m, c)| MultivariateNormal::new(m.clone().into(), from_rows(c)?)),
+                    .map(|(m, c)| MultivariateNormal::new(m.clone(), from_rows(c)?)),
             ),
             Self::Poisson { rates } => block(rates.iter().map(|rate| Poisson::new(rate[0]))),
             Self::Symbols { probabilities } => {

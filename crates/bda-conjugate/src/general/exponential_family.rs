@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use bda_core::distribution::{Categorical, Numerical};
 use bda_core::{Statistic, require};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::DensityPrior;
 use crate::{Error, Result};
@@ -210,5 +211,30 @@ impl<F: ExponentialFamily<N, Observation = f64>, const N: usize> NaturalPrior<F,
             Ok(after) => after - before + prior.family.ln_data_factor(y),
             Err(_) => f64::NEG_INFINITY,
         })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Fields<F> {
+    family: F,
+    count: f64,
+    sums: Vec<f64>,
+}
+
+impl<F: Serialize, const N: usize> Serialize for NaturalPrior<F, N> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let NaturalTotals { count, sums } = self.totals;
+        Fields { family: &self.family, count, sums: sums.to_vec() }.serialize(to)
+    }
+}
+
+impl<'de, F, const N: usize> Deserialize<'de> for NaturalPrior<F, N>
+where
+    F: ExponentialFamily<N> + Deserialize<'de>,
+{
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let Fields { family, count, sums } = Fields::deserialize(from)?;
+        let sums = bda_core::family::exactly(&sums).map_err(de::Error::custom)?;
+        Self::new(family, count, sums).map_err(de::Error::custom)
     }
 }

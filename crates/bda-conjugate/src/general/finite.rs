@@ -4,6 +4,7 @@ use bda_core::distribution::{Categorical, Finite, Mixture};
 use bda_core::log_space::ln_sum_exp;
 use bda_core::require;
 use rand::{Rng, RngExt};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{Error, Result};
 
@@ -122,5 +123,18 @@ impl FinitePrior<f64> {
         Ok(Finite::new(Vec::from_iter(
             self.iter().map(|(&value, probability)| (value, probability)),
         ))?)
+    }
+}
+
+/// A list of pairs: each value and its probability.
+impl<T: Clone + Serialize> Serialize for FinitePrior<T> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(self.iter())
+    }
+}
+
+impl<'de, T: Clone + Deserialize<'de>> Deserialize<'de> for FinitePrior<T> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Self::new(Vec::<(T, f64)>::deserialize(from)?).map_err(de::Error::custom)
     }
 }

@@ -5,13 +5,22 @@ use bda_core::family::{Domain, EventTotals, Parameter, TrialTotals, exactly};
 use bda_core::special::ln_rising;
 use bda_core::{Family, LogDensity, Result, Rows, Statistic, Univariate, require};
 use rand::Rng;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The failures before a known number of successes, in trials that succeed with probability `p`.
 /// With one success it is the geometric distribution.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(transparent)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "NegativeBinomial")]
 pub struct KnownSuccesses(NegativeBinomial);
+
+impl TryFrom<NegativeBinomial> for KnownSuccesses {
+    type Error = bda_core::Error;
+
+    fn try_from(any: NegativeBinomial) -> Result<Self> {
+        require::that(any.r().fract() == 0.0, "r", any.r(), "a whole number")?;
+        Self::new(any.r() as u64, any.p())
+    }
+}
 
 impl KnownSuccesses {
     /// The member that waits for so many `successes`.

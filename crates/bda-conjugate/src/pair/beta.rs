@@ -7,7 +7,8 @@ use bda_core::family::{Bernoulli, BinomialWithTrials, TrialTotals};
 use bda_core::special::{digamma, ln_rising, x_ln_1p_y, x_ln_y};
 use bda_core::{Rows, Univariate, require};
 use rand::Rng;
-use serde::{Deserialize, Serialize};
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::checks::{boxed, require_all, require_response};
 use super::lanes;
@@ -16,6 +17,7 @@ use crate::conjugate::{ln_evidence_by_bayes_rule, statistic_of};
 use crate::dirichlet::{EDGE, capped};
 use crate::display::Short;
 use crate::known::KnownSuccesses;
+use crate::stored::stored_as;
 use crate::{
     Conjugate, DefaultPrior, DirichletPrior, Error, Expected, Marginals, MeanField, Result,
 };
@@ -23,8 +25,8 @@ use crate::{
 /// beta(a, b) for the probability of success `p` of the family `F`. A shape of 0 is improper.
 ///
 /// Use it as [`BernoulliPrior`], [`BinomialPrior`] or [`NegativeBinomialPrior`].
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Fields", into = "Fields", bound = "F: TrialFamily")]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(try_from = "Fields", bound = "F: TrialFamily")]
 pub struct BetaPrior<F> {
     a: f64,
     b: f64,
@@ -45,7 +47,7 @@ impl<F: TrialFamily> BetaPrior<F> {
     /// # Errors
     /// Unless both are finite, and 0 or more.
     pub fn new(a: f64, b: f64) -> Result<Self> {
-        Fields::Beta { a, b, successes: None }.try_into()
+        Fields { family: Name::Beta, a, b, successes: None }.try_into()
     }
 
     /// The shape that counts successes.
@@ -229,27 +231,30 @@ impl<F> Display for BetaPrior<F> {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "family", rename_all = "kebab-case")]
-enum Fields {
-    Beta {
-        a: f64,
-        b: f64,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        successes: Option<u64>,
-    },
+stored_as! {
+    Beta { a: f64, b: f64, successes: Option<u64> }
 }
 
-impl<F: TrialFamily> From<BetaPrior<F>> for Fields {
-    fn from(prior: BetaPrior<F>) -> Self {
-        Self::Beta { a: prior.a, b: prior.b, successes: prior.family.awaited() }
+impl<F: TrialFamily> Serialize for BetaPrior<F> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        // Only a format that names its fields can leave one out.
+        let successes = self.family.awaited();
+        let has_successes = successes.is_some() || !to.is_human_readable();
+        let mut fields = to.serialize_struct("Fields", 3 + usize::from(has_successes))?;
+        fields.serialize_field("family", &Name::Beta)?;
+        fields.serialize_field("a", &self.a)?;
+        fields.serialize_field("b", &self.b)?;
+        if has_successes {
+            fields.serialize_field("successes", &successes)?;
+        }
+        fields.end()
     }
 }
 
 impl<F: TrialFamily> TryFrom<Fields> for BetaPrior<F> {
     type Error = Error;
 
-    fn try_from(Fields::Beta { a, b, successes }: Fields) -> Result<Self> {
+    fn try_from(Fields { a, b, successes, .. }: Fields) -> Result<Self> {
         let (a, b) = (require::non_negative("a", a)?, require::non_negative("b", b)?);
         Ok(Self { a, b, family: F::waiting_for(successes)? })
     }

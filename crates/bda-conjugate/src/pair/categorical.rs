@@ -16,7 +16,7 @@ use super::checks::{boxed, require_all, require_response};
 use super::lanes;
 use super::trial_families::whole_trials;
 use crate::conjugate::{ln_evidence_by_bayes_rule, predict_and_update_each};
-use crate::dirichlet::{self, Fields, capped};
+use crate::dirichlet::{self, Fields, Name, capped};
 use crate::{
     Conjugate, DefaultPrior, DirichletPrior, Error, Expected, Marginals, MeanField, Result,
 };
@@ -247,14 +247,14 @@ impl<F> Display for SymbolPrior<F> {
 
 impl<F> From<SymbolPrior<F>> for Fields {
     fn from(prior: SymbolPrior<F>) -> Self {
-        Self::Dirichlet { alpha: prior.alpha }
+        Self { family: Name::Dirichlet, alpha: prior.alpha }
     }
 }
 
 impl<F: SymbolFamily> TryFrom<Fields> for SymbolPrior<F> {
     type Error = Error;
 
-    fn try_from(Fields::Dirichlet { alpha }: Fields) -> Result<Self> {
+    fn try_from(Fields { alpha, .. }: Fields) -> Result<Self> {
         Self::new(alpha)
     }
 }

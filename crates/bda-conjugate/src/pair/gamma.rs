@@ -18,6 +18,7 @@ use super::weak::{WEAK_SPREAD, pooled};
 use crate::conjugate::{ln_evidence_by_bayes_rule, statistic_of};
 use crate::dirichlet::shape_divergence;
 use crate::display::Short;
+use crate::stored::stored_as;
 use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result};
 
 /// The least rate of a mode or a draw. Its reciprocal can still be squared.
@@ -259,22 +260,20 @@ impl<F> Display for GammaPrior<F> {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "family", rename_all = "kebab-case")]
-enum Fields {
-    Gamma { shape: f64, rate: f64 },
+stored_as! {
+    Gamma { shape: f64, rate: f64 }
 }
 
 impl<F> From<GammaPrior<F>> for Fields {
     fn from(prior: GammaPrior<F>) -> Self {
-        Self::Gamma { shape: prior.shape, rate: prior.rate }
+        Self { family: Name::Gamma, shape: prior.shape, rate: prior.rate }
     }
 }
 
 impl<F: RateFamily> TryFrom<Fields> for GammaPrior<F> {
     type Error = Error;
 
-    fn try_from(Fields::Gamma { shape, rate }: Fields) -> Result<Self> {
+    fn try_from(Fields { shape, rate, .. }: Fields) -> Result<Self> {
         Self::new(shape, rate)
     }
 }

@@ -16,6 +16,7 @@ use super::noise::Noise;
 use super::spread::{Spread, add_ln_students};
 use super::weak::{WEAK_COUNT, count_within, pooled, require_rows};
 use crate::display::{List, REFERENCE};
+use crate::stored::stored_as;
 use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result};
 
 /// normal-inverse-chi2(mean, count, df, sd), for a normal's `mean` and `sd`.
@@ -208,22 +209,26 @@ impl Display for NormalPrior {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "family", rename_all = "kebab-case")]
-enum Fields {
-    NormalInverseChi2 { mean: f64, count: f64, df: f64, sd: f64 },
+stored_as! {
+    NormalInverseChi2 { mean: f64, count: f64, df: f64, sd: f64 }
 }
 
 impl From<NormalPrior> for Fields {
     fn from(NormalPrior { mean, count, spread }: NormalPrior) -> Self {
-        Self::NormalInverseChi2 { mean, count, df: spread.df, sd: spread.typed_scale() }
+        Self {
+            family: Name::NormalInverseChi2,
+            mean,
+            count,
+            df: spread.df,
+            sd: spread.typed_scale(),
+        }
     }
 }
 
 impl TryFrom<Fields> for NormalPrior {
     type Error = Error;
 
-    fn try_from(Fields::NormalInverseChi2 { mean, count, df, sd }: Fields) -> Result<Self> {
+    fn try_from(Fields { mean, count, df, sd, .. }: Fields) -> Result<Self> {
         Self::new(mean, count, df, sd)
     }
 }

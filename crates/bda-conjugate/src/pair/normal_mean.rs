@@ -15,6 +15,7 @@ use super::lanes;
 use super::weak::{WEAK_COUNT, require_rows};
 use crate::display::List;
 use crate::known::KnownSd;
+use crate::stored::stored_as;
 use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result};
 
 /// normal(mean, sd), for the `mean` of rows whose sd is known.
@@ -170,24 +171,22 @@ impl Display for NormalMeanPrior {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "family", rename_all = "kebab-case")]
-enum Fields {
+stored_as! {
     /// The flat prior has no `sd`.
-    Normal { mean: f64, sd: Option<f64>, known_sd: f64 },
+    Normal { mean: f64, sd: Option<f64>, known_sd: f64 }
 }
 
 impl From<NormalMeanPrior> for Fields {
     fn from(prior: NormalMeanPrior) -> Self {
         let sd = Some(prior.sd()).filter(|sd| sd.is_finite());
-        Self::Normal { mean: prior.mean, sd, known_sd: prior.known_sd }
+        Self { family: Name::Normal, mean: prior.mean, sd, known_sd: prior.known_sd }
     }
 }
 
 impl TryFrom<Fields> for NormalMeanPrior {
     type Error = Error;
 
-    fn try_from(Fields::Normal { mean, sd, known_sd }: Fields) -> Result<Self> {
+    fn try_from(Fields { mean, sd, known_sd, .. }: Fields) -> Result<Self> {
         Self::new(mean, sd.unwrap_or(f64::INFINITY), known_sd)
     }
 }

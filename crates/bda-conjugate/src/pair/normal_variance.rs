@@ -14,6 +14,7 @@ use super::spread::{Spread, add_ln_students};
 use super::weak::require_rows;
 use crate::display::List;
 use crate::known::KnownMean;
+use crate::stored::stored_as;
 use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Result};
 
 /// inverse-chi2(df, sd), for the `sd` of rows whose mean is known. The variance is `df` × `sd`² over
@@ -144,22 +145,20 @@ impl Display for NormalVariancePrior {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "family", rename_all = "kebab-case")]
-enum Fields {
-    InverseChi2 { df: f64, sd: f64, known_mean: f64 },
+stored_as! {
+    InverseChi2 { df: f64, sd: f64, known_mean: f64 }
 }
 
 impl From<NormalVariancePrior> for Fields {
     fn from(NormalVariancePrior { spread, known_mean }: NormalVariancePrior) -> Self {
-        Self::InverseChi2 { df: spread.df, sd: spread.typed_scale(), known_mean }
+        Self { family: Name::InverseChi2, df: spread.df, sd: spread.typed_scale(), known_mean }
     }
 }
 
 impl TryFrom<Fields> for NormalVariancePrior {
     type Error = Error;
 
-    fn try_from(Fields::InverseChi2 { df, sd, known_mean }: Fields) -> Result<Self> {
+    fn try_from(Fields { df, sd, known_mean, .. }: Fields) -> Result<Self> {
         Self::new(df, sd, known_mean)
     }
 }

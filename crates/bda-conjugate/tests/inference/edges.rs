@@ -138,7 +138,7 @@ fn draws_are_valid_at_tiny_shapes() {
         MultivariateNormalPrior::new(vector(&[0.0, 0.0]), 1e-5, 1.000_01, &scale).unwrap(),
         &[1.0, 1.0],
     );
-    check(RegressionPrior::new(&vector(&[0.0, 0.0]), &scale, 1e-5, 1.0).unwrap(), &[1.0, 1.0]);
+    check(RegressionPrior::new([0.0, 0.0], &scale, 1e-5, 1.0).unwrap(), &[1.0, 1.0]);
 }
 
 #[test]

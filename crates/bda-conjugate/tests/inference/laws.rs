@@ -94,6 +94,8 @@ impl<P: Conjugate + Serialize + DeserializeOwned> Kit<P> {
         for prior in [self.prior.clone(), self.posterior()] {
             let text = serde_json::to_string(&prior).unwrap();
             Self::assert_same(&prior, &serde_json::from_str(&text).unwrap());
+            let bytes = postcard::to_stdvec(&prior).unwrap();
+            Self::assert_same(&prior, &postcard::from_bytes(&bytes).unwrap());
         }
         self
     }

@@ -69,7 +69,7 @@ fn multivariate_normal() {
 #[test]
 fn regression() {
     let precision = matrix(&[[2.0, 0.5, -0.3], [0.5, 1.0, 0.2], [-0.3, 0.2, 3.0]]);
-    let prior = RegressionPrior::new(&vector(&[1.0, -2.0, 0.5]), &precision, 3.0, 2.0).unwrap();
+    let prior = RegressionPrior::new([1.0, -2.0, 0.5], &precision, 3.0, 2.0).unwrap();
     let line = prior.line().unwrap();
     assert!((line.location() - vector(&[1.0, -2.0, 0.5])).amax() < 1e-14);
     assert!((line.scale() * precision / 4.0).is_identity(1e-14));
@@ -77,8 +77,7 @@ fn regression() {
         (row[1], row[2]) = ((index as f64).sin() + 2.0, (index % 3) as f64)
     };
     Kit::new(prior, predictors).all_laws();
-    Kit::new(RegressionPrior::new(&vector(&[1.0]), &matrix(&[[2.0]]), 3.0, 2.0).unwrap(), plain)
-        .all_laws();
+    Kit::new(RegressionPrior::new([1.0], [[2.0]], 3.0, 2.0).unwrap(), plain).all_laws();
 }
 
 #[test]

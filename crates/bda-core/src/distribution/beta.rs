@@ -9,6 +9,14 @@ use crate::special::{IncompleteBeta, Tail, logistic};
 use crate::{Result, require};
 
 /// The beta distribution, with density xᵃ⁻¹ (1 − x)ᵇ⁻¹ / B(a, b) from 0 to 1.
+///
+/// ```
+/// use bda_core::{Univariate, distribution::Beta};
+///
+/// let share = Beta::new(2.0, 1.0)?;
+/// assert!((share.cdf(0.5) - 0.25).abs() < 1e-15);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Beta {
     a: f64,

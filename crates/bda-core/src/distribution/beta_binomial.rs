@@ -16,6 +16,16 @@ const LONGEST_SUM: f64 = 20_000.0;
 const RUN: usize = 128;
 
 /// The number of successes in trials that share one beta(a, b) probability of success.
+///
+/// P(k) = C(n, k) B(a + k, b + n − k) / B(a, b), for n trials.
+///
+/// ```
+/// use bda_core::{Univariate, distribution::BetaBinomial};
+///
+/// let successes = BetaBinomial::new(9, 1.0, 1.0)?;
+/// assert!((successes.pdf(4.0) - 0.1).abs() < 1e-14);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct BetaBinomial {
     trials: u64,

@@ -12,6 +12,16 @@ use crate::{Result, require};
 const MOST_TRIALS: u64 = 1 << 53;
 
 /// The failures before so many successes, in trials that share one beta(a, b) probability.
+///
+/// P(k) = C(k + r − 1, k) B(a + r, b + k) / B(a, b), for r successes. Its tail is a power law.
+///
+/// ```
+/// use bda_core::{Univariate, distribution::BetaNegativeBinomial};
+///
+/// let failures = BetaNegativeBinomial::new(1, 3.0, 1.0)?;
+/// assert!((failures.pdf(0.0) - 0.75).abs() < 1e-14);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct BetaNegativeBinomial {
     successes: u64,

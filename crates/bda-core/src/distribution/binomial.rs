@@ -9,6 +9,16 @@ use crate::special::{beta_cdf, beta_sf, ln_binomial};
 use crate::{Result, require};
 
 /// The number of successes in independent trials that each succeed with probability p.
+///
+/// P(k) = C(n, k) pᵏ (1 − p)ⁿ⁻ᵏ, for n trials.
+///
+/// ```
+/// use bda_core::{Univariate, distribution::Binomial};
+///
+/// let heads = Binomial::new(4, 0.5)?;
+/// assert!((heads.pdf(2.0) - 0.375).abs() < 1e-14);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Binomial {
     trials: u64,

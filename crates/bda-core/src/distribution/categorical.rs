@@ -9,6 +9,16 @@ use super::{Univariate, turning_points};
 use crate::{Result, require};
 
 /// A choice of one symbol, which is its index from 0.
+///
+/// P(k) = probabilities\[k\].
+///
+/// ```
+/// use bda_core::{Univariate, distribution::Categorical};
+///
+/// let symbol = Categorical::from_weights(&[1.0, 3.0])?;
+/// assert_eq!(symbol.cdf(0.0), 0.25);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Categorical {
     probabilities: Vec<f64>,

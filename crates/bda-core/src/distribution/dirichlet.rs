@@ -11,6 +11,14 @@ use crate::special::{ln_gamma, ln_gamma_kernel, x_ln_y};
 use crate::{Error, Result, require};
 
 /// A distribution of probabilities that sum to 1, with density ∝ Π xᵢ^(alphaᵢ − 1).
+///
+/// ```
+/// use bda_core::distribution::Dirichlet;
+///
+/// let shares = Dirichlet::new([2.0, 1.0, 1.0])?;
+/// assert_eq!(shares.mean(), [0.5, 0.25, 0.25]);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Dirichlet {
     alpha: Vec<f64>,
@@ -26,7 +34,7 @@ impl Dirichlet {
     pub fn new(alpha: impl Into<Vec<f64>>) -> Result<Self> {
         let alpha = alpha.into();
         if alpha.is_empty() {
-            return Err(Error::Invalid("alpha is empty, but needs a value for each symbol".into()));
+            return Err(Error::Shape("alpha is empty, but needs a value for each symbol".into()));
         }
         alpha.iter().try_for_each(|shape| require::positive("alpha", *shape).map(drop))?;
         require::finite("the sum of alpha", alpha.iter().sum())?;

@@ -11,11 +11,25 @@ use crate::special::ln_beta_binomial;
 use crate::{Result, require};
 
 /// The count of each symbol in trials that share one Dirichlet draw of the probabilities.
+///
+/// P(k) = n! Γ(A) / Γ(n + A) · Π Γ(kᵢ + alphaᵢ) / (kᵢ! Γ(alphaᵢ)), for n trials and A = Σ alphaᵢ.
+///
+/// ```
+/// use bda_core::distribution::DirichletMultinomial;
+///
+/// let counts = DirichletMultinomial::new(2, [1.0, 1.0, 1.0])?;
+/// assert!((counts.ln_pdf(&[1.0, 0.0, 1.0]) + 6f64.ln()).abs() < 1e-14);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct DirichletMultinomial {
     trials: u64,
-    #[serde(flatten)]
+    #[serde(rename = "alpha", serialize_with = "serialize_alpha")]
     probabilities: Dirichlet,
+}
+
+fn serialize_alpha<S: serde::Serializer>(of: &Dirichlet, to: S) -> Result<S::Ok, S::Error> {
+    of.alpha().serialize(to)
 }
 
 deserialize_through_new!(DirichletMultinomial { trials: u64, alpha: Vec<f64> });

@@ -8,6 +8,14 @@ use super::{Univariate, draw};
 use crate::{Result, require};
 
 /// The exponential distribution, with P(X > x) = e^(−rate x).
+///
+/// ```
+/// use bda_core::{Univariate, distribution::Exponential};
+///
+/// let wait = Exponential::new(0.5)?;
+/// assert!((wait.median() - 4f64.ln()).abs() < 1e-14);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Exponential {
     rate: f64,

@@ -2,10 +2,11 @@
 
 use rand::Rng;
 use rand_distr::Distribution;
+use serde::{Deserialize, Serialize};
 
 use super::domain::impossible;
 use super::{Categorical, Univariate};
-use crate::{Result, require};
+use crate::{Error, Result, require};
 
 /// A choice among some numbers, such as a grid of parameters or a weighted sample.
 ///
@@ -16,7 +17,8 @@ use crate::{Result, require};
 /// assert_eq!((price.cdf(5.0), price.median()), (0.25, 9.99));
 /// # Ok::<(), bda_core::Error>(())
 /// ```
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Fields", into = "Fields")]
 pub struct Finite {
     /// In order, distinct, and each with a probability above 0.
     values: Vec<f64>,
@@ -103,3 +105,27 @@ impl Univariate for Finite {
 }
 
 sample_through_draw!(Finite);
+
+#[derive(Serialize, Deserialize)]
+struct Fields {
+    values: Vec<f64>,
+    probabilities: Vec<f64>,
+}
+
+impl From<Finite> for Fields {
+    fn from(Finite { values, choice }: Finite) -> Self {
+        Self { values, probabilities: choice.probabilities().to_vec() }
+    }
+}
+
+impl TryFrom<Fields> for Finite {
+    type Error = Error;
+
+    fn try_from(Fields { values, probabilities }: Fields) -> Result<Self> {
+        if values.len() != probabilities.len() || !values.is_sorted_by(|a, b| a < b) {
+            return Err(Error::Shape("the values must rise, and have a probability each".into()));
+        }
+        Self::new(Vec::from_iter(values.iter().copied().zip(probabilities.iter().copied())))?;
+        Ok(Self { values, choice: Categorical::new(probabilities)? })
+    }
+}

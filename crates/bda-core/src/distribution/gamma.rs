@@ -9,6 +9,14 @@ use crate::special::{IncompleteGamma, Tail, x_ln_y};
 use crate::{Result, require};
 
 /// The gamma distribution, with density ∝ x^(shape − 1) e^(−rate x).
+///
+/// ```
+/// use bda_core::{Univariate, distribution::Gamma};
+///
+/// let rate = Gamma::new(6.0, 7.0)?;
+/// assert!((rate.sf(1.0) - 0.3007).abs() < 1e-4);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Gamma {
     shape: f64,

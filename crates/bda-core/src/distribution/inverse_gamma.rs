@@ -11,6 +11,14 @@ use crate::{Result, require};
 /// The distribution of 1 / X for a gamma variable X, with density ∝ x^(−shape − 1) e^(−scale / x).
 ///
 /// The scaled inverse χ² with ν degrees of freedom and scale s² has shape ν/2 and scale νs²/2.
+///
+/// ```
+/// use bda_core::{Univariate, distribution::InverseGamma};
+///
+/// let variance = InverseGamma::new(3.0, 8.0)?;
+/// assert_eq!(variance.mean(), Some(4.0));
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct InverseGamma {
     shape: f64,

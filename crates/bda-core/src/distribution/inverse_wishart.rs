@@ -11,9 +11,17 @@ use serde::Serialize;
 use super::positive_definite::PositiveDefinite;
 use super::{InverseGamma, draw};
 use crate::special::ln_multivariate_gamma;
-use crate::{Result, require};
+use crate::{IntoMatrix, Result, require};
 
 /// A distribution of d × d covariance matrices, with density ∝ |X|^(−(df + d + 1)/2) exp(−tr(scale X⁻¹)/2).
+///
+/// ```
+/// use bda_core::distribution::InverseWishart;
+///
+/// let covariance = InverseWishart::new(5.0, [[4.0, 1.0], [1.0, 2.0]])?;
+/// assert_eq!(covariance.mean().unwrap()[(0, 1)], 0.5);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct InverseWishart {
     df: f64,
@@ -31,8 +39,8 @@ impl InverseWishart {
     ///
     /// # Errors
     /// Unless both are finite, df > d − 1, and `scale` is symmetric and positive definite.
-    pub fn new(df: f64, scale: DMatrix<f64>) -> Result<Self> {
-        let scale = PositiveDefinite::new("scale", scale)?;
+    pub fn new(df: f64, scale: impl IntoMatrix) -> Result<Self> {
+        let scale = PositiveDefinite::new("scale", scale.into_matrix()?)?;
         let is_proper = df.is_finite() && df > (scale.matrix.nrows() - 1) as f64;
         require::that(is_proper, "df", df, "finite, and above the dimension less 1")?;
         Ok(Self { df, scale })
@@ -65,11 +73,12 @@ impl InverseWishart {
     }
 
     /// The log-density: −∞ unless `x` is positive definite, and NaN if it has the wrong size.
-    pub fn ln_pdf(&self, x: &DMatrix<f64>) -> f64 {
+    pub fn ln_pdf(&self, x: impl IntoMatrix) -> f64 {
+        let Ok(x) = x.into_matrix() else { return f64::NAN };
         if x.shape() != self.scale().shape() || x.iter().any(|entry| entry.is_nan()) {
             return f64::NAN;
         }
-        let Ok(x) = PositiveDefinite::new("matrix", x.clone()) else { return f64::NEG_INFINITY };
+        let Ok(x) = PositiveDefinite::new("matrix", x) else { return f64::NEG_INFINITY };
         let dimension = self.dimension() as f64;
         let trace = x.factor.solve_lower_triangular_unchecked(&self.scale.factor).norm_squared();
         let powers = self.df * (self.scale.ln_determinant - dimension * LN_2)

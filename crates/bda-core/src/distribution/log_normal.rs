@@ -9,6 +9,16 @@ use crate::special::{LN_SQRT_TAU, normal_cdf, normal_quantile};
 use crate::{Result, require};
 
 /// The distribution of a positive number whose log is normal.
+///
+/// The density is exp(−z²/2) / (x ln_sd √(2π)) at z = (ln x − ln_mean) / ln_sd.
+///
+/// ```
+/// use bda_core::{Univariate, distribution::LogNormal};
+///
+/// let income = LogNormal::new(0.0, 2.0)?;
+/// assert!(income.median() == 1.0 && income.mean() > Some(7.0));
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct LogNormal {
     ln_mean: f64,

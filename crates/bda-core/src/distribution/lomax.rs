@@ -11,6 +11,14 @@ use crate::{Result, require};
 /// The Lomax distribution, with P(X > x) = (1 + x / scale)^(−shape).
 ///
 /// It predicts an exponential waiting time whose rate is gamma(shape, rate = scale).
+///
+/// ```
+/// use bda_core::{Univariate, distribution::Lomax};
+///
+/// let wait = Lomax::new(2.0, 10.0)?;
+/// assert!((wait.sf(10.0) - 0.25).abs() < 1e-14);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Lomax {
     shape: f64,

@@ -41,7 +41,7 @@ impl<D> Mixture<D> {
         let weights = weights.into();
         if weights.len() != components.len() {
             let (weights, components) = (weights.len(), components.len());
-            return Err(Error::Invalid(format!(
+            return Err(Error::Shape(format!(
                 "there are {weights} weights for {components} components"
             )));
         }

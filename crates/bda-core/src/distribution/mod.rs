@@ -1,7 +1,7 @@
 //! Probability distributions.
 //!
-//! Each has a `new` that refuses bad parameters, and can be passed to `rng.sample`. Serde reads the
-//! parametric ones back through that same check. Those over single numbers implement [`Univariate`].
+//! Each has a `new` that refuses bad parameters, and can be passed to `rng.sample`. Serde, in any
+//! format, reads them back through that same check. Those over single numbers implement [`Univariate`].
 //!
 //! ```
 //! use bda_core::distribution::Beta;

@@ -12,6 +12,16 @@ use crate::special::ln_poisson;
 use crate::{Result, require};
 
 /// The count of each symbol in independent categorical trials.
+///
+/// P(k) = n! Π pᵢ^kᵢ / kᵢ!, for n trials.
+///
+/// ```
+/// use bda_core::distribution::Multinomial;
+///
+/// let counts = Multinomial::new(2, [0.5, 0.25, 0.25])?;
+/// assert!((counts.ln_pdf(&[1.0, 1.0, 0.0]).exp() - 0.25).abs() < 1e-14);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Multinomial {
     trials: u64,

@@ -7,10 +7,18 @@ use serde::Serialize;
 
 use super::positive_definite::PositiveDefinite;
 use super::{Normal, draw};
-use crate::Result;
 use crate::special::LN_SQRT_TAU;
+use crate::{IntoMatrix, IntoVector, Result};
 
 /// The normal distribution of a vector, with density ∝ exp(−(x − mean)ᵀ covariance⁻¹ (x − mean) / 2).
+///
+/// ```
+/// use bda_core::distribution::MultivariateNormal;
+///
+/// let pair = MultivariateNormal::new([0.0, 5.0], [[1.0, 0.8], [0.8, 1.0]])?;
+/// assert!(pair.ln_pdf(&[1.0, 6.0]) > pair.ln_pdf(&[1.0, 4.0]));
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct MultivariateNormal {
     #[serde(with = "crate::lists::vector")]
@@ -33,7 +41,11 @@ impl MultivariateNormal {
     ///
     /// # Errors
     /// Unless they are finite and of one size, and `covariance` is symmetric and positive definite.
-    pub fn new(mean: DVector<f64>, covariance: DMatrix<f64>) -> Result<Self> {
+    pub fn new(mean: impl IntoVector, covariance: impl IntoMatrix) -> Result<Self> {
+        Self::from_matrix(mean.into_vector(), covariance.into_matrix()?)
+    }
+
+    fn from_matrix(mean: DVector<f64>, covariance: DMatrix<f64>) -> Result<Self> {
         let covariance = PositiveDefinite::around(("mean", &mean), "covariance", covariance)?;
         let identity = DMatrix::identity(mean.len(), mean.len());
         let whitening = covariance.factor.solve_lower_triangular_unchecked(&identity).transpose();

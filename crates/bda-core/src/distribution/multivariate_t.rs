@@ -8,9 +8,19 @@ use serde::Serialize;
 use super::positive_definite::PositiveDefinite;
 use super::{StudentT, draw};
 use crate::special::ln_rising;
-use crate::{Result, require};
+use crate::{IntoMatrix, IntoVector, Result, require};
 
 /// A multivariate normal whose covariance is `scale` times df / χ², for one shared χ² draw.
+///
+/// In d dimensions its density is ∝ (1 + (x − location)ᵀ scale⁻¹ (x − location) / df)^(−(df + d)/2).
+///
+/// ```
+/// use bda_core::distribution::MultivariateT;
+///
+/// let pair = MultivariateT::new(4.0, [0.0, 5.0], [[1.0, 0.5], [0.5, 1.0]])?;
+/// assert_eq!(pair.covariance().unwrap()[(0, 1)], 1.0);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct MultivariateT {
     df: f64,
@@ -33,7 +43,8 @@ impl MultivariateT {
     /// # Errors
     /// Unless all are finite, `df` is positive, and `scale` is symmetric, positive definite and of
     /// the size of `location`.
-    pub fn new(df: f64, location: DVector<f64>, scale: DMatrix<f64>) -> Result<Self> {
+    pub fn new(df: f64, location: impl IntoVector, scale: impl IntoMatrix) -> Result<Self> {
+        let (location, scale) = (location.into_vector(), scale.into_matrix()?);
         let scale = PositiveDefinite::around(("location", &location), "scale", scale)?;
         Ok(Self { df: require::positive("df", df)?, location, scale })
     }

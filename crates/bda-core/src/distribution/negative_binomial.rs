@@ -12,13 +12,30 @@ use crate::{Result, require};
 /// The number of failures before the r-th success, in trials that succeed with probability p.
 ///
 /// r may be any positive number: this is also a Poisson count whose rate is gamma distributed.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+///
+/// P(k) = Γ(k + r) / (k! Γ(r)) · pʳ (1 − p)ᵏ.
+///
+/// ```
+/// use bda_core::{Univariate, distribution::NegativeBinomial};
+///
+/// let visits = NegativeBinomial::from_mean(1.0, 6.0)?;
+/// assert!((visits.variance().unwrap() - 42.0).abs() < 1e-12);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, Serialize)]
 pub struct NegativeBinomial {
     r: f64,
     p: f64,
     /// 1 − p. Whichever of the two is smaller is the one to compute with.
     #[serde(skip)]
     q: f64,
+}
+
+/// `q` only adds digits, and is not stored.
+impl PartialEq for NegativeBinomial {
+    fn eq(&self, other: &Self) -> bool {
+        (self.r, self.p) == (other.r, other.p)
+    }
 }
 
 parameters!(NegativeBinomial {

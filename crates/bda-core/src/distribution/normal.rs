@@ -8,6 +8,14 @@ use crate::special::{LN_SQRT_TAU, normal_cdf, normal_quantile};
 use crate::{Result, require};
 
 /// The normal distribution, with density exp(−z²/2) / (sd √(2π)) at z = (x − mean) / sd.
+///
+/// ```
+/// use bda_core::{Univariate, distribution::Normal};
+///
+/// let height = Normal::new(170.0, 10.0)?;
+/// assert!((height.quantile(0.975) - 189.6).abs() < 0.01);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Normal {
     mean: f64,

@@ -8,6 +8,14 @@ use super::domain::impossible;
 use crate::{Result, require};
 
 /// All the probability on one value. In a [`Mixture`](super::Mixture) it makes a spike, such as excess zeros.
+///
+/// ```
+/// use bda_core::{Univariate, distribution::PointMass};
+///
+/// let zero = PointMass::new(0.0)?;
+/// assert!(zero.cdf(-0.1) == 0.0 && zero.cdf(0.0) == 1.0);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct PointMass {
     value: f64,

@@ -9,6 +9,14 @@ use crate::special::{gamma_cdf, gamma_sf, ln_poisson};
 use crate::{Result, require};
 
 /// The Poisson distribution, with P(k) = rateᵏ e^(−rate) / k!.
+///
+/// ```
+/// use bda_core::{Univariate, distribution::Poisson};
+///
+/// let calls = Poisson::new(2.0)?;
+/// assert!((calls.pdf(0.0) - (-2f64).exp()).abs() < 1e-15);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Poisson {
     rate: f64,

@@ -19,11 +19,10 @@ pub(super) struct PositiveDefinite {
 
 impl PositiveDefinite {
     pub(super) fn new(name: &'static str, matrix: DMatrix<f64>) -> Result<Self> {
-        let invalid = |fault: String| Error::Invalid(format!("the {name} {fault}"));
         let (rows, columns) = matrix.shape();
         if rows != columns || rows == 0 {
-            return Err(invalid(format!(
-                "is {rows} × {columns}, but must be square and not empty"
+            return Err(Error::Shape(format!(
+                "the {name} is {rows} × {columns}, but must be square and not empty"
             )));
         }
         matrix.iter().try_for_each(|entry| require::finite(name, *entry).map(drop))?;
@@ -31,11 +30,13 @@ impl PositiveDefinite {
             let (below, above) = (matrix[(row, column)], matrix[(column, row)]);
             let scale = matrix[(row, row)].sqrt() * matrix[(column, column)].sqrt();
             if (below - above).abs() > SYMMETRY_TOLERANCE * scale {
-                return Err(invalid(format!("is not symmetric: {above} faces {below}")));
+                return Err(Error::Invalid(format!(
+                    "the {name} is not symmetric: {above} faces {below}"
+                )));
             }
         }
         let factor = Cholesky::<f64, Dyn>::new(matrix.clone()).map(Cholesky::unpack);
-        let factor = factor.ok_or_else(|| invalid("is not positive definite".into()))?;
+        let factor = factor.ok_or(Error::NotPositiveDefinite { name })?;
         let ln_determinant = 2.0 * factor.diagonal().iter().map(|root| root.ln()).sum::<f64>();
         Ok(Self { matrix, factor, ln_determinant })
     }
@@ -52,7 +53,7 @@ impl PositiveDefinite {
             let (len, rows) = (centre.len(), matrix.nrows());
             let cause =
                 format!("the {centre_name} has {len} values, but the {name} has {rows} rows");
-            return Err(Error::Invalid(cause));
+            return Err(Error::Shape(cause));
         }
         Self::new(name, matrix)
     }

@@ -1,6 +1,7 @@
 //! The square root of a random variable.
 
 use rand::Rng;
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::domain::impossible;
 use super::{Univariate, turning_points};
@@ -9,7 +10,17 @@ use crate::special::normal_cdf;
 use crate::{Result, require};
 
 /// The distribution of √X: that of a standard deviation, given that of the variance X.
-#[derive(Debug, Clone, PartialEq)]
+///
+/// Its density at x is 2x times that of X at x².
+///
+/// ```
+/// use bda_core::{Univariate, distribution::{InverseGamma, SquareRoot}};
+///
+/// let sd = SquareRoot::new(InverseGamma::new(3.0, 8.0)?)?;
+/// assert_eq!(sd.cdf(2.0), sd.square().cdf(4.0));
+/// # Ok::<(), bda_core::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct SquareRoot<D> {
     square: D,
 }
@@ -128,3 +139,13 @@ impl<D: Univariate> Univariate for SquareRoot<D> {
 }
 
 sample_through_draw!(SquareRoot<D>);
+
+impl<'de, D: Univariate + Deserialize<'de>> Deserialize<'de> for SquareRoot<D> {
+    fn deserialize<F: Deserializer<'de>>(from: F) -> Result<Self, F::Error> {
+        #[derive(Deserialize)]
+        struct Fields<D> {
+            square: D,
+        }
+        Self::new(Fields::deserialize(from)?.square).map_err(de::Error::custom)
+    }
+}

@@ -8,6 +8,14 @@ use crate::special::{ln_beta, student_t_cdf, student_t_quantile};
 use crate::{Result, require};
 
 /// The Student-t distribution, with density ∝ (1 + z²/df)^(−(df + 1)/2) at z = (x − location) / scale.
+///
+/// ```
+/// use bda_core::{Univariate, distribution::StudentT};
+///
+/// let error = StudentT::new(10.0, 0.0, 1.0)?;
+/// assert!((error.quantile(0.975) - 2.228).abs() < 1e-3);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct StudentT {
     df: f64,

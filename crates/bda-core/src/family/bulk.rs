@@ -185,7 +185,7 @@ fn pieces(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>>
 
 fn require_weights(weights: &[f64], rows: usize) -> Result<()> {
     if weights.len() != rows {
-        return Err(Error::Invalid(format!("there are {} weights for {rows} rows", weights.len())));
+        return Err(Error::Shape(format!("there are {} weights for {rows} rows", weights.len())));
     }
     let Some(row) = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight)) else {
         return Ok(());
@@ -214,5 +214,5 @@ pub fn require_width(density: &dyn LogDensity, rows: Rows) -> Result<()> {
     if given == taken {
         return Ok(());
     }
-    Err(Error::Invalid(format!("the rows have {given} columns, but the family takes {taken}")))
+    Err(Error::Shape(format!("the rows have {given} columns, but the family takes {taken}")))
 }

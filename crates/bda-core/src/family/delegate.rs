@@ -76,11 +76,7 @@ pub(super) fn boxed(marginal: Result<impl Univariate + 'static>) -> Option<Box<d
 }
 
 pub(super) fn require_weight(weight: f64) -> Result<()> {
-    if weight > 0.0 {
-        Ok(())
-    } else {
-        Err(Error::Invalid("there are no observations to fit".into()))
-    }
+    if weight > 0.0 { Ok(()) } else { Err(Error::NoObservations) }
 }
 
 /// The argument of `with_parameters`, for a family that has `N` numbers.
@@ -93,5 +89,5 @@ pub(super) fn require_len(values: &[f64], len: usize) -> Result<()> {
     if values.len() == len {
         return Ok(());
     }
-    Err(Error::Invalid(format!("{} values were given for {len} parameters", values.len())))
+    Err(Error::Shape(format!("{} values were given for {len} parameters", values.len())))
 }

@@ -1,6 +1,6 @@
 //! The gamma family with a mass at zero.
 
-use serde::Serialize;
+use serde::ser::{Serialize, SerializeStruct};
 
 use super::delegate::{boxed, densities_of_one_state, draws_from_marginal, exactly, fits_from};
 use super::kernels::checks::require_non_negative;
@@ -16,16 +16,20 @@ const ZERO_PROBABILITY: &str = "zero_probability";
 
 /// Values that are exactly 0 with some probability and otherwise gamma, such as rainfall or the
 /// length of an animal's step.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct GammaWithZeros {
-    #[serde(flatten)]
     positive: Gamma,
-    #[serde(rename = "zero_probability", serialize_with = "serialize_p")]
     zero: Bernoulli,
 }
 
-fn serialize_p<S: serde::Serializer>(zero: &Bernoulli, to: S) -> Result<S::Ok, S::Error> {
-    to.serialize_f64(zero.p())
+impl Serialize for GammaWithZeros {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut fields = to.serialize_struct("GammaWithZeros", 3)?;
+        fields.serialize_field("shape", &self.positive.shape())?;
+        fields.serialize_field("rate", &self.positive.rate())?;
+        fields.serialize_field(ZERO_PROBABILITY, &self.zero.p())?;
+        fields.end()
+    }
 }
 
 deserialize_through_new!(GammaWithZeros { shape: f64, rate: f64, zero_probability: f64 });

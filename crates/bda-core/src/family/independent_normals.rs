@@ -65,7 +65,7 @@ impl<const SPHERICAL: bool> IndependentNormals<SPHERICAL> {
         let (mean, variances) = (mean.into(), variances.into());
         if mean.is_empty() || mean.len() != variances.len() {
             let (means, variances) = (mean.len(), variances.len());
-            return Err(Error::Invalid(format!(
+            return Err(Error::Shape(format!(
                 "{means} means and {variances} variances make no columns"
             )));
         }

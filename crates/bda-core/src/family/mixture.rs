@@ -113,7 +113,7 @@ impl<F: LogDensity> LogDensity for Mixture<F> {
     fn check(&self, rows: Rows) -> Result<()> {
         let (first, others) = (&self.components()[0], &self.components()[1..]);
         if others.iter().any(|other| other.width() != first.width()) {
-            return Err(crate::Error::Invalid(
+            return Err(crate::Error::Shape(
                 "the components have different numbers of columns".into(),
             ));
         }

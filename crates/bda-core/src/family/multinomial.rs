@@ -21,9 +21,16 @@ use crate::{Result, Rows, Univariate, require};
 /// gaps or is 0 they use `trials`, which a fit sets to the mean total.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct MultinomialCounts {
-    #[serde(flatten)]
-    outcomes: Categorical,
     trials: u64,
+    #[serde(rename = "probabilities", serialize_with = "serialize_probabilities")]
+    outcomes: Categorical,
+}
+
+fn serialize_probabilities<S: serde::Serializer>(
+    of: &Categorical,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    of.probabilities().serialize(to)
 }
 
 fn one() -> u64 {

@@ -7,6 +7,7 @@ mod multivariate;
 mod numeric;
 mod numerical;
 mod reference;
+mod stored;
 mod summary;
 
 /// Requires agreement to a relative `tolerance`.

@@ -42,11 +42,7 @@ fn a_density_is_a_marginal_times_a_conditional() {
     let rest = InverseGamma::new(3.5, 0.32).unwrap().ln_pdf(0.5)
         + Normal::new(0.3, 0.125_f64.sqrt()).unwrap().ln_pdf(0.5);
     let expected = wishart.diagonal_element(0).unwrap().ln_pdf(2.0) + rest - 2f64.ln();
-    assert_close(
-        wishart.ln_pdf(&DMatrix::from_row_slice(2, 2, &[2.0, 1.0, 1.0, 1.0])),
-        expected,
-        1e-13,
-    );
+    assert_close(wishart.ln_pdf([[2.0, 1.0], [1.0, 1.0]]), expected, 1e-13);
 }
 
 #[test]

@@ -122,7 +122,7 @@ fn a_partly_missing_row_has_the_density_of_its_observed_columns() {
 #[test]
 fn em_with_gaps_reaches_the_factored_maximum() {
     let truth = MultivariateNormal::new(
-        vec![1.0, 2.0].into(),
+        vec![1.0, 2.0],
         DMatrix::from_row_slice(2, 2, &[1.0, 0.8, 0.8, 2.0]),
     );
     let mut table = simulate(&[truth.unwrap()], 100, 5);

@@ -25,7 +25,7 @@ fn binomial_of(trials: f64, p: f64, successes: f64) -> f64 {
 }
 
 fn joint<const SPHERICAL: bool>(state: &IndependentNormals<SPHERICAL>, row: &[f64]) -> f64 {
-    MultivariateNormal::new(state.mean().to_vec().into(), state.covariance()).unwrap().ln_pdf(row)
+    MultivariateNormal::new(state.mean().to_vec(), state.covariance()).unwrap().ln_pdf(row)
 }
 
 fn vector(first: f64) -> DVector<f64> {

@@ -159,6 +159,10 @@ impl<F: Family + Debug + PartialEq + Serialize + DeserializeOwned> Kit<F> {
             assert_eq!(numbers(json.pointer(&path).unwrap()), parameter.values);
         }
         assert_eq!(&serde_json::from_value::<F>(json).unwrap(), state);
+        assert_eq!(
+            &postcard::from_bytes::<F>(&postcard::to_stdvec(state).unwrap()).unwrap(),
+            state
+        );
         assert_eq!(&self.states[0].with_parameters(&values(state)).unwrap(), state);
         assert!(state.with_parameters(&values(state)[1..]).is_err());
         assert!(state.with_parameters(&vec![f64::NAN; values(state).len()]).is_err());

@@ -181,7 +181,7 @@ fn gibbs_keeps_the_joint_distribution() {
 #[test]
 fn gibbs_draws_the_missing_part_of_a_row() {
     let prior =
-        MultivariateNormalPrior::new(dvector![0.0, 0.0], 1.0, 8.0, &dmatrix![5.0, 4.0; 4.0, 5.0])
+        MultivariateNormalPrior::new(dvector![0.0, 0.0], 1.0, 8.0, dmatrix![5.0, 4.0; 4.0, 5.0])
             .unwrap();
     let start = Hmm::mixture([1.0], vec![MultivariateNormal::standard(2).unwrap()]).unwrap();
     let rows = DMatrix::from_fn(

@@ -5,7 +5,7 @@ use std::f64::consts::{LN_2, PI, TAU};
 use bda_core::distribution::{InverseWishart, MultivariateNormal, MultivariateT};
 use bda_core::family::Scatter;
 use bda_core::special::{ln_multivariate_gamma, ln_ratio, ln_rising};
-use bda_core::{Univariate, require, simd};
+use bda_core::{IntoMatrix, IntoVector, Univariate, require, simd};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
@@ -34,7 +34,8 @@ impl MultivariateNormalPrior {
     /// # Errors
     /// Unless all are finite, `count` is 0 or more, `df` is −1 or more, and `scale` is d × d,
     /// symmetric and positive semidefinite.
-    pub fn new(mean: DVector<f64>, count: f64, df: f64, scale: &DMatrix<f64>) -> Result<Self> {
+    pub fn new(mean: impl IntoVector, count: f64, df: f64, scale: impl IntoMatrix) -> Result<Self> {
+        let (mean, scale) = (mean.into_vector(), &scale.into_matrix()?);
         require::that(df >= -1.0 && df.is_finite(), "df", df, "finite, and −1 or more")?;
         Ok(Self { rows: PseudoRows::from_scatter(count, mean, scale, "scale")?, df })
     }
@@ -44,7 +45,7 @@ impl MultivariateNormalPrior {
     /// # Errors
     /// If `dimension` is 0.
     pub fn reference(dimension: usize) -> Result<Self> {
-        Self::new(DVector::zeros(dimension), 0.0, -1.0, &DMatrix::zeros(dimension, dimension))
+        Self::new(DVector::zeros(dimension), 0.0, -1.0, DMatrix::zeros(dimension, dimension))
     }
 
     /// The distribution of the mean.

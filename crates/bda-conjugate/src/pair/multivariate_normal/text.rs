@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::MultivariateNormalPrior;
 use crate::display::{List, Short};
+use crate::stored::stored_as;
 
 impl Display for MultivariateNormalPrior {
     fn fmt(&self, to: &mut Formatter) -> fmt::Result {
@@ -17,9 +18,7 @@ impl Display for MultivariateNormalPrior {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "family", rename_all = "kebab-case")]
-enum Fields {
+stored_as! {
     NormalInverseWishart {
         #[serde(with = "lists::vector")]
         mean: DVector<f64>,
@@ -27,19 +26,19 @@ enum Fields {
         df: f64,
         #[serde(with = "lists::matrix")]
         scale: DMatrix<f64>,
-    },
+    }
 }
 
 impl Serialize for MultivariateNormalPrior {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let (mean, count, scale) = (self.rows.mean.clone(), self.rows.count, self.rows.scatter());
-        Fields::NormalInverseWishart { mean, count, df: self.df, scale }.serialize(to)
+        Fields { family: Name::NormalInverseWishart, mean, count, df: self.df, scale }.serialize(to)
     }
 }
 
 impl<'de> Deserialize<'de> for MultivariateNormalPrior {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let Fields::NormalInverseWishart { mean, count, df, scale } = Fields::deserialize(from)?;
+        let Fields { mean, count, df, scale, .. } = Fields::deserialize(from)?;
         Self::new(mean, count, df, &scale).map_err(de::Error::custom)
     }
 }

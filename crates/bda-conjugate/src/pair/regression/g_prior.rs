@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::RegressionPrior;
 use crate::display::Short;
 use crate::pair::pseudo_rows::PseudoRows;
+use crate::stored::stored_as;
 use crate::{Conjugate, Error, Result};
 
 /// g-prior(g): slopes that are centred on 0, with `g` times the covariance of least squares.
@@ -66,22 +67,20 @@ impl Display for GPrior {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "family", rename_all = "kebab-case")]
-enum Fields {
-    GPrior { g: f64 },
+stored_as! {
+    GPrior { g: f64 }
 }
 
 impl From<GPrior> for Fields {
     fn from(GPrior { g }: GPrior) -> Self {
-        Self::GPrior { g }
+        Self { family: Name::GPrior, g }
     }
 }
 
 impl TryFrom<Fields> for GPrior {
     type Error = Error;
 
-    fn try_from(Fields::GPrior { g }: Fields) -> Result<Self> {
+    fn try_from(Fields { g, .. }: Fields) -> Result<Self> {
         Self::new(g)
     }
 }

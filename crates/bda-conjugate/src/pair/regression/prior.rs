@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use bda_core::distribution::{InverseGamma, MultivariateT, SquareRoot, StudentT};
 use bda_core::family::{Regression, Triangle};
-use bda_core::{Univariate, require};
+use bda_core::{IntoMatrix, IntoVector, Univariate, require};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
@@ -46,7 +46,21 @@ impl RegressionPrior {
     /// # Errors
     /// Unless all are finite, `precision` is positive semidefinite and matches `mean`, `sd` is 0 or
     /// more, and `df` is no less than minus the length of `mean`.
-    pub fn new(mean: &DVector<f64>, precision: &DMatrix<f64>, df: f64, sd: f64) -> Result<Self> {
+    pub fn new(
+        mean: impl IntoVector,
+        precision: impl IntoMatrix,
+        df: f64,
+        sd: f64,
+    ) -> Result<Self> {
+        Self::from_precision(&mean.into_vector(), &precision.into_matrix()?, df, sd)
+    }
+
+    fn from_precision(
+        mean: &DVector<f64>,
+        precision: &DMatrix<f64>,
+        df: f64,
+        sd: f64,
+    ) -> Result<Self> {
         let root = PseudoRows::from_scatter(0.0, mean.clone(), precision, "precision")?.factor;
         let (spread, last) = (Spread::new(df, sd, mean.len())?, mean.len() - 1);
         // The first row of the precision's factor is √count × (1, centre), and the rest is the design.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::RegressionPrior;
 use crate::display::{List, REFERENCE, Short};
 use crate::pair::pseudo_rows::PseudoRows;
+use crate::stored::stored_as;
 
 impl Display for RegressionPrior {
     fn fmt(&self, to: &mut Formatter) -> fmt::Result {
@@ -26,12 +27,9 @@ impl Display for RegressionPrior {
     }
 }
 
-/// The rows that the prior is worth: the `means` of their predictors and response, and the upper
-/// triangular `factor` of their scatter. A precision matrix would lose half the digits.
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "family")]
-enum Fields {
-    #[serde(rename = "regression")]
+stored_as! {
+    /// The rows that the prior is worth: the `means` of their predictors and response, and the upper
+    /// triangular `factor` of their scatter. A precision matrix would lose half the digits.
     Regression {
         count: f64,
         df: f64,
@@ -39,19 +37,19 @@ enum Fields {
         means: DVector<f64>,
         #[serde(with = "lists::matrix")]
         factor: DMatrix<f64>,
-    },
+    }
 }
 
 impl Serialize for RegressionPrior {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let PseudoRows { count, mean: means, factor } = self.rows.clone();
-        Fields::Regression { count, df: self.df, means, factor }.serialize(to)
+        Fields { family: Name::Regression, count, df: self.df, means, factor }.serialize(to)
     }
 }
 
 impl<'de> Deserialize<'de> for RegressionPrior {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let Fields::Regression { count, df, means, factor } = Fields::deserialize(from)?;
+        let Fields { count, df, means, factor, .. } = Fields::deserialize(from)?;
         let (width, rows) = (means.len(), PseudoRows { count, mean: means, factor });
         let is_square = width > 0 && rows.factor.shape() == (width, width);
         if !(is_square

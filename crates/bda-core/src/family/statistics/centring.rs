@@ -13,7 +13,7 @@ pub(super) const MOST_PASSES: usize = 3;
 /// The check on a statistic that is read from outside.
 pub(super) fn require_sizes(weight: f64, agree: bool) -> Result<()> {
     require::non_negative("weight", weight)?;
-    if agree { Ok(()) } else { Err(Error::Invalid("the statistic's sizes disagree".into())) }
+    if agree { Ok(()) } else { Err(Error::Shape("the statistic's sizes disagree".into())) }
 }
 
 /// Writes each value's distance from `centre` times the root of its weight, and then zeros. A value
