@@ -60,7 +60,7 @@ fn decode_states(named: &NamedHmm, series: &Series, common: &Common) -> Result<(
         }
         None => (0..=names.len()).for_each(|_| line.number(f64::NAN)),
     };
-    write_per_row(common.csv_destination()?, table, &common.read, header, fill)
+    write_per_row(common.csv_destination()?, table, header, fill)
 }
 
 fn smooth(model: &StateSpace, series: &Series, common: &Common) -> Result<()> {
@@ -76,5 +76,5 @@ fn smooth(model: &StateSpace, series: &Series, common: &Common) -> Result<()> {
         let parts = (0..dimensions).map(|each| (means[(row, each)], sds[(row, each)]));
         estimates(parts).for_each(|value| line.number(value));
     };
-    write_per_row(common.csv_destination()?, table, &common.read, estimate_names(dimensions), fill)
+    write_per_row(common.csv_destination()?, table, estimate_names(dimensions), fill)
 }

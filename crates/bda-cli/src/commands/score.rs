@@ -68,7 +68,7 @@ impl Score {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         common.refuse_plot("score")?;
         let applied = self.model.read()?;
-        let series = Series::of_model(&applied.model, &self.data, common, self.weights.as_deref())?;
+        let series = applied.weighted_data(&self.data, common, self.weights.as_deref())?;
         let score = series.run(|data| applied.model.score(data, self.condition_on))?;
         if score.ln_likelihood == f64::NEG_INFINITY {
             warn_of_impossible_row(&applied.model, &series);

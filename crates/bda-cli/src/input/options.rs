@@ -1,5 +1,6 @@
 //! The options that say how to read a file.
 
+use bda_hmm::model::IndexColumns;
 use clap::{Args, ValueEnum};
 use encoding_rs::Encoding;
 
@@ -7,13 +8,13 @@ use encoding_rs::Encoding;
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Reading data")]
 pub(crate) struct ReadOptions {
-    /// The column that labels the rows, and puts them in order
+    /// The column that labels the rows, and puts them in order [default: the model's]
     #[arg(long, global = true, value_name = "COL")]
-    pub(crate) time: Option<String>,
+    pub(super) time: Option<String>,
 
-    /// The column whose rows of one value form one sequence
+    /// The column whose rows of one value form one sequence [default: the model's]
     #[arg(long, global = true, value_name = "COL")]
-    pub(crate) sequence: Option<String>,
+    pub(super) sequence: Option<String>,
 
     /// What a blank row inside a series is
     #[arg(long, global = true, value_name = "MEANING")]
@@ -34,6 +35,30 @@ pub(crate) struct ReadOptions {
     /// The encoding of a file with no byte-order mark, such as windows-1252 [default: utf-8]
     #[arg(long, global = true, value_name = "NAME", value_parser = encoding)]
     pub(super) encoding: Option<&'static Encoding>,
+
+    /// A model's columns, which stand in for `--sequence` and `--time` where the data have them.
+    #[arg(skip)]
+    pub(super) remembered: IndexColumns,
+}
+
+impl ReadOptions {
+    /// These options, for the data of a model that remembers `index`.
+    pub(crate) fn remembering(&self, index: &IndexColumns) -> Self {
+        Self { remembered: index.clone(), ..self.clone() }
+    }
+
+    /// These options, for a file that `has` some columns. An empty name asks for no column.
+    pub(super) fn resolved(&self, has: impl Fn(&str) -> bool) -> Self {
+        let choose = |given: &Option<String>, remembered: &Option<String>| {
+            let remembered = remembered.clone().filter(|name| has(name));
+            given.clone().or(remembered).filter(|name| !name.is_empty())
+        };
+        Self {
+            sequence: choose(&self.sequence, &self.remembered.sequence),
+            time: choose(&self.time, &self.remembered.time),
+            ..self.clone()
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]

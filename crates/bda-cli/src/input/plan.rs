@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use anyhow::{Result, anyhow, ensure};
+use bda_hmm::model::IndexColumns;
 
 use super::cell::{self, NumberFormat};
 use super::column::{Column, Kind};
@@ -101,6 +102,11 @@ impl Plan {
             skips_hashed: !has_hashed_names,
             layout,
         })
+    }
+
+    pub(super) fn index_columns(&self) -> IndexColumns {
+        let name = |place: usize| self.layout.names[place].clone();
+        IndexColumns { sequence: self.sequence.map(name), time: self.time.map(name) }
     }
 
     /// The words that lead a message about a line.

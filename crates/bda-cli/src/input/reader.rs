@@ -45,7 +45,8 @@ impl Reader {
         }
         let (layout, first_rows) =
             Layout::detect(&first_block, options, wanted).with_context(|| text.name.clone())?;
-        Ok(Self { text, options: options.clone(), layout, first_block, first_rows })
+        let options = options.resolved(|name| layout.position(name).is_ok());
+        Ok(Self { text, options, layout, first_block, first_rows })
     }
 
     /// Reads the file as one sequence, by `--time` only if it has that column. It is for a second

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Error, Result, ensure};
+use bda_hmm::model::IndexColumns;
 
 use super::batch::Batch;
 use super::cell;
@@ -79,6 +80,7 @@ impl Stream {
             }
         };
         let layout = layout.with_context(|| text.name.clone())?;
+        let options = &options.resolved(|name| layout.position(name).is_ok());
         let (start, line) = layout.start;
         let mut plan = Plan::new(&text.name, layout, &[], columns, options)?;
         // Rows that are already here may raise a doubt, but never decide how others are read.
@@ -102,6 +104,11 @@ impl Stream {
         };
         stream.parse(line);
         Ok(stream)
+    }
+
+    /// The columns of `--sequence` and `--time`.
+    pub(crate) fn index_columns(&self) -> IndexColumns {
+        self.plan.index_columns()
     }
 
     /// The next row, as soon as its line is whole.

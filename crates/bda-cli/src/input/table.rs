@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Error, Result, anyhow, ensure};
 use bda_core::Rows;
+use bda_hmm::model::IndexColumns;
 
 use super::index::Index;
 use super::labels::Labels;
@@ -94,6 +95,11 @@ impl Table {
     /// The name of each sequence, under `--sequence`.
     pub(crate) fn sequence_names(&self) -> Option<&Labels> {
         self.plan.sequence.map(|_| self.index.sequences.names())
+    }
+
+    /// The columns of `--sequence` and `--time`.
+    pub(crate) fn index_columns(&self) -> IndexColumns {
+        self.plan.index_columns()
     }
 
     /// The name of the `--time` column.

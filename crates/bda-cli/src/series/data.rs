@@ -4,11 +4,10 @@ use std::path::Path;
 
 use anyhow::{Error, Result, anyhow};
 use bda_hmm::Sequences;
-use bda_hmm::model::{self, Model};
+use bda_hmm::model;
 
-use crate::common::Common;
 use crate::failure::quoted;
-use crate::input::{Column, Kind, Reader, Table};
+use crate::input::{Column, Kind, ReadOptions, Reader, Table};
 
 /// A model's columns, as the reader should read them.
 pub(crate) fn columns_to_read(columns: Vec<model::Column>) -> Vec<Column> {
@@ -17,9 +16,9 @@ pub(crate) fn columns_to_read(columns: Vec<model::Column>) -> Vec<Column> {
 }
 
 /// Opens a file that should have `columns`.
-pub(crate) fn open_with(path: &Path, common: &Common, columns: &[Column]) -> Result<Reader> {
+pub(crate) fn open_with(path: &Path, options: &ReadOptions, columns: &[Column]) -> Result<Reader> {
     let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-    Reader::open(path, &common.read, &names)
+    Reader::open(path, options, &names)
 }
 
 /// Sequences of rows, with any weights and known states.
@@ -35,17 +34,6 @@ pub(crate) struct Series {
 }
 
 impl Series {
-    /// Reads the columns of `model`, and any column of `weights`.
-    pub(crate) fn of_model(
-        model: &Model,
-        path: &Path,
-        common: &Common,
-        weights: Option<&str>,
-    ) -> Result<Self> {
-        let columns = columns_to_read(model.columns());
-        Self::load(open_with(path, common, &columns)?, columns, weights, model.kind() == "mixture")
-    }
-
     /// Reads `columns` and any column of `weights`. If the rows are `independent` and not divided
     /// into sequences, each may have a weight of its own.
     pub(crate) fn load(

@@ -38,7 +38,7 @@ impl Future {
             Some(_) if given.is_empty() => return Err(usage("the model takes no --future values")),
             Some(path) => path,
         };
-        let table = open_with(path, common, &given)?.beside_data().load_series(&given)?;
+        let table = open_with(path, &common.read, &given)?.beside_data().load_series(&given)?;
         let rows =
             table.rows().as_matrix().into_owned().insert_columns(0, responses.len(), f64::NAN);
         Ok(Some(Self { table, rows }))

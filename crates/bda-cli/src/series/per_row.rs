@@ -1,8 +1,9 @@
 //! CSV with a line for each row of the data.
 
 use anyhow::Result;
+use bda_hmm::model::IndexColumns;
 
-use crate::input::{ReadOptions, Table};
+use crate::input::Table;
 use crate::output::{CsvRow, Destination, distinct_name, numbered, write_table};
 
 /// The cells that lead a line, and say which row it is about.
@@ -15,9 +16,9 @@ pub(crate) struct RowLabels<'a> {
 
 impl RowLabels<'_> {
     /// The names of these cells, and then those of the `results`.
-    pub(crate) fn header(options: &ReadOptions, results: Vec<String>) -> Vec<String> {
+    pub(crate) fn header(index: &IndexColumns, results: Vec<String>) -> Vec<String> {
         let mut names = results;
-        let labels = [options.sequence.as_deref(), options.time.as_deref()];
+        let labels = [index.sequence.as_deref(), index.time.as_deref()];
         for (place, name) in ["row"].into_iter().chain(labels.into_iter().flatten()).enumerate() {
             names.insert(place, distinct_name(name, &names));
         }
@@ -47,14 +48,14 @@ pub(crate) fn estimates(
 pub(crate) fn write_per_row(
     mut out: Destination,
     table: &Table,
-    options: &ReadOptions,
     results: Vec<String>,
     fill: impl Fn(usize, &mut CsvRow) + Sync,
 ) -> Result<()> {
-    let header = RowLabels::header(options, results);
+    let header = RowLabels::header(&table.index_columns(), results);
     let rows = table.rows_in_file_order();
     let mut sequences = Vec::new();
-    for (sequence, rows) in table.ranges().enumerate().filter(|_| options.sequence.is_some()) {
+    for (sequence, rows) in table.ranges().enumerate().filter(|_| table.sequence_names().is_some())
+    {
         sequences.resize(rows.end, sequence as u32);
     }
     write_table(&mut out, &header, table.len(), |file_row, line| {

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use bda_hmm::model::{Model, NamedHmm};
+use bda_hmm::model::{IndexColumns, Model, ModelFile, NamedHmm};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::data::Series;
+use super::data::{Series, columns_to_read, open_with};
 use crate::common::Common;
 use crate::failure::note;
 use crate::input::read_whole;
@@ -15,7 +15,7 @@ use crate::limits;
 use crate::report::{Report, counted};
 
 /// Reads a model file.
-pub(crate) fn read_model(path: &Path) -> Result<Model> {
+pub(crate) fn read_model(path: &Path) -> Result<ModelFile> {
     let text = read_whole(path, limits::MODEL_BYTES)?;
     if !text.trim_start().starts_with(['{', '[']) {
         bail!("{} is not a model file, which is JSON that `bda fit -o` writes", path.display());
@@ -45,6 +45,7 @@ enum Start {
 /// A model that is ready for new data.
 pub(crate) struct Applied {
     pub(crate) model: Model,
+    pub(crate) index: IndexColumns,
     /// The names of the columns that it describes, which come first in its data.
     pub(crate) responses: Vec<String>,
     /// The number of sequences that its start was fitted to, if the start has been hedged.
@@ -53,7 +54,8 @@ pub(crate) struct Applied {
 
 impl ModelArgs {
     pub(crate) fn read(&self) -> Result<Applied> {
-        let (model, hedged_from) = match read_model(&self.model)? {
+        let ModelFile { model, index } = read_model(&self.model)?;
+        let (model, hedged_from) = match model {
             Model::Hmm(named) if self.initial == Start::Hedged => {
                 let sequences = named.fitted_sequences().filter(|_| named.hmm().states() > 1);
                 (Model::Hmm(named.for_new_data()), sequences)
@@ -61,14 +63,31 @@ impl ModelArgs {
             model => (model, None),
         };
         let responses = model.columns().into_iter().filter(|column| column.is_response);
-        Ok(Applied { responses: responses.map(|column| column.name).collect(), model, hedged_from })
+        Ok(Applied {
+            responses: responses.map(|column| column.name).collect(),
+            model,
+            index,
+            hedged_from,
+        })
     }
 }
 
 impl Applied {
     /// Reads the model's columns from `path`.
     pub(crate) fn data(&self, path: &Path, common: &Common) -> Result<Series> {
-        Series::of_model(&self.model, path, common, None)
+        self.weighted_data(path, common, None)
+    }
+
+    /// Reads the model's columns from `path`, and any column of `weights`.
+    pub(crate) fn weighted_data(
+        &self,
+        path: &Path,
+        common: &Common,
+        weights: Option<&str>,
+    ) -> Result<Series> {
+        let columns = columns_to_read(self.model.columns());
+        let reader = open_with(path, &common.read.remembering(&self.index), &columns)?;
+        Series::load(reader, columns, weights, self.model.kind() == "mixture")
     }
 
     /// A report that opens by naming the `task`, the model and the data.

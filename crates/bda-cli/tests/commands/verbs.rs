@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::Value;
 
-use crate::harness::assert_near;
+use crate::harness::{Folder, assert_near};
 use crate::models::{cells, folder, numbers};
 
 /// Two sequences, interleaved: `a` is h, h and `b` is t.
@@ -124,4 +124,23 @@ fn the_filter_begins_each_of_many_sequences_afresh() {
     let scores = numbers(&csv, "ln_predictive");
     assert_eq!(scores.len(), 20_000);
     assert!(scores.chunks(2).all(|pair| (pair[0] + pair[1] - TWO_HEADS.ln()).abs() < 1e-12));
+}
+
+#[test]
+fn a_model_remembers_its_sequences_and_times() {
+    let folder = Folder::new()
+        .with("x.csv", "id,t,x\na,1,1\na,2,2\nb,1,4\nb,2,3\n")
+        .with("bare.csv", "x\n1\n2\n");
+    folder.run("fit hmm x.csv --sequence id --time t --states 1 -o m.json");
+    assert_eq!(folder.json("score m.json x.csv")["sequences"][1]["name"], "b");
+    for (arguments, header) in [
+        ("decode m.json x.csv", "row,id,t,state"),
+        ("filter m.json x.csv", "row,id,t,p_1"),
+        ("decode m.json bare.csv", "row,state"),
+        ("decode m.json x.csv --sequence= --time=", "row,state"),
+    ] {
+        assert!(folder.run(arguments).starts_with(header), "{arguments}");
+    }
+    let refit = folder.json("fit hmm x.csv --init m.json");
+    assert_eq!(refit["model"]["sequence_column"], "id");
 }

@@ -5,31 +5,50 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::reading::{read, require_distinct};
+use super::reading::{DistinctKeys, read, require_distinct};
 use super::{Model, NamedHmm, NamedMarkov, NamedStateSpace};
 use crate::error::ensure;
 use crate::{Error, Result};
 
-/// The version of the model file that is written. Every earlier one can still be read.
-pub const FORMAT: u64 = 1;
+/// The latest version of the model file. Every earlier one can still be read.
+pub const FORMAT: u64 = 2;
 
-impl Model {
-    /// The contents of its model file.
+/// The columns that arranged the rows of a model's data.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct IndexColumns {
+    /// The column whose rows of one value formed one sequence.
+    pub sequence: Option<String>,
+    /// The column that put the rows in order.
+    pub time: Option<String>,
+}
+
+/// All that a model file holds. A program that arranges its own rows can read just the [`Model`].
+///
+/// ```
+/// use bda_hmm::model::ModelFile;
+///
+/// let file: ModelFile = r#"{"format": 2, "model": "mixture", "sequence_column": "patient",
+///     "weights": [1], "emissions": [{"family": "poisson", "columns": ["n"], "states": [{"rate": 2}]}]
+/// }"#.parse()?;
+/// assert_eq!(file.index.sequence.as_deref(), Some("patient"));
+/// assert_eq!(file.model.kind(), "mixture");
+/// # Ok::<(), bda_hmm::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct ModelFile {
+    /// The model.
+    pub model: Model,
+    /// How its data were arranged, so that other data can be arranged alike.
+    pub index: IndexColumns,
+}
+
+impl ModelFile {
+    /// Its contents, in the earliest format that can hold them.
     ///
     /// # Errors
-    /// If its parts cannot be serialised.
+    /// If the model's parts cannot be serialised.
     pub fn to_json(&self) -> Result<Value> {
-        let mut file = Map::from_iter([
-            ("format".into(), FORMAT.into()),
-            ("model".into(), self.kind().into()),
-        ]);
-        let fields = match self {
-            Self::Hmm(named) => named.to_fields()?,
-            Self::Markov(named) => serde_json::to_value(named)?,
-            Self::StateSpace(named) => serde_json::to_value(named)?,
-        };
-        file.extend(serde_json::from_value::<Map<_, _>>(fields)?);
-        Ok(file.into())
+        self.model.to_file(&self.index)
     }
 
     /// Reads the contents of a model file.
@@ -40,6 +59,75 @@ impl Model {
         let Value::Object(mut file) = file else {
             return Err(Error::Invalid("a model file is a JSON object, in braces".into()));
         };
+        let mut column = |name| read(file.shift_remove(name).unwrap_or_default(), name);
+        let index =
+            IndexColumns { sequence: column("sequence_column")?, time: column("time_column")? };
+        Ok(Self { model: Model::from_file(file)?, index })
+    }
+}
+
+/// The earliest format that has all the fields, families and options of `file`.
+fn format_of(file: &Map<String, Value>) -> u64 {
+    const FIELDS: &str = "format model initial transitions weights emissions state_names \
+        transition_predictors fitted_sequences may_start draws column symbols order prior counts \
+        starts columns transition transition_covariance observation observation_covariance \
+        observation_offset start";
+    let is_in = |names: &str, name: &str| names.split(' ').any(|each| each == name);
+    let is_old_block = |block: &Value| {
+        let options = match block["family"].as_str().unwrap_or_default() {
+            "normal" => "lags predictors shared",
+            "multivariate-normal" => "covariance shared",
+            "gamma" => "zeros",
+            "poisson" => "exposure",
+            "bernoulli" | "binomial" => "trials",
+            "categorical" => "symbols",
+            "student-t" | "log-normal" | "exponential" | "beta" | "von-mises"
+            | "negative-binomial" | "multinomial" => "",
+            _ => return false,
+        };
+        let mut keys = block.as_object().into_iter().flat_map(Map::keys);
+        keys.all(|key| {
+            is_in("family columns components states posterior", key) || is_in(options, key)
+        }) && block["shared"].as_str().is_none_or(|name| is_in("sd covariance", name))
+    };
+    let mut blocks = file.get("emissions").and_then(Value::as_array).into_iter().flatten();
+    if file.keys().all(|key| is_in(FIELDS, key)) && blocks.all(is_old_block) { 1 } else { 2 }
+}
+
+impl Model {
+    /// The contents of its model file, in the earliest format that can hold them.
+    ///
+    /// # Errors
+    /// If its parts cannot be serialised.
+    pub fn to_json(&self) -> Result<Value> {
+        self.to_file(&IndexColumns::default())
+    }
+
+    /// Reads the model from the contents of a [`ModelFile`].
+    ///
+    /// # Errors
+    /// If anything is missing, unknown or invalid. The message names it.
+    pub fn from_json(file: Value) -> Result<Self> {
+        Ok(ModelFile::from_json(file)?.model)
+    }
+
+    fn to_file(&self, index: &IndexColumns) -> Result<Value> {
+        let mut file =
+            Map::from_iter([("format".into(), Value::Null), ("model".into(), self.kind().into())]);
+        for (key, name) in [("sequence_column", &index.sequence), ("time_column", &index.time)] {
+            file.extend(name.as_deref().map(|name| (key.into(), name.into())));
+        }
+        let fields = match self {
+            Self::Hmm(named) => named.to_fields()?,
+            Self::Markov(named) => serde_json::to_value(named)?,
+            Self::StateSpace(named) => serde_json::to_value(named)?,
+        };
+        file.extend(serde_json::from_value::<Map<_, _>>(fields)?);
+        file["format"] = format_of(&file).into();
+        Ok(file.into())
+    }
+
+    fn from_file(mut file: Map<String, Value>) -> Result<Self> {
         let mut take = |name| {
             file.shift_remove(name)
                 .ok_or_else(|| Error::Invalid(format!("the field `{name}` is missing")))
@@ -83,7 +171,15 @@ impl FromStr for Model {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::from_json(serde_json::from_str(text)?)
+        Ok(text.parse::<ModelFile>()?.model)
+    }
+}
+
+impl FromStr for ModelFile {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::from_json(serde_json::from_str::<DistinctKeys>(text)?.0)
     }
 }
 
@@ -95,6 +191,7 @@ impl Serialize for Model {
 
 impl<'de> Deserialize<'de> for Model {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_json(Value::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+        Self::from_json(DistinctKeys::deserialize(deserializer)?.0)
+            .map_err(serde::de::Error::custom)
     }
 }

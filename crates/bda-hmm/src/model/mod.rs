@@ -26,6 +26,6 @@ mod schema;
 
 pub use any::{Model, NamedMarkov, NamedStateSpace};
 pub use emission::{Covariance, Emission, Trials};
-pub use file::FORMAT;
+pub use file::{FORMAT, IndexColumns, ModelFile};
 pub use named::{Decoded, NamedFilter, NamedFit, NamedHmm, Simulator};
 pub use schema::{Column, Schema};

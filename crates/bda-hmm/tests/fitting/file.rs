@@ -1,6 +1,6 @@
 //! The model file.
 
-use bda_hmm::model::{Covariance, Emission, Model, NamedHmm, Schema, Trials};
+use bda_hmm::model::{Covariance, Emission, Model, ModelFile, NamedHmm, Schema, Trials};
 use bda_hmm::nalgebra::DMatrix;
 use bda_hmm::rand::RngExt;
 use bda_hmm::{Error, Fit, Method, Sequences, Topology, Univariate};
@@ -127,6 +127,52 @@ fn files_of_format_1_open_whole_and_score_as_they_did() {
     }
 }
 
+#[test]
+fn files_of_format_2_open_whole() {
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-2"));
+    for path in folder.unwrap().map(|entry| entry.unwrap().path()) {
+        let text = std::fs::read_to_string(&path).unwrap();
+        let saved = text.parse::<ModelFile>().unwrap().to_json().unwrap();
+        assert_eq!(saved, text.parse::<Value>().unwrap(), "{path:?}");
+        assert_eq!(saved["format"], 2, "{path:?}");
+    }
+}
+
+/// `value` as another program might write it: with its keys turned round by `turn`, `space` between
+/// its parts, and perhaps with exponents.
+fn respelt(value: &Value, turn: usize, space: &str, exponents: bool) -> String {
+    let part = |value| respelt(value, turn, space, exponents);
+    let join = |parts: Vec<String>| format!("{space}{}{space}", parts.join(&format!(",{space}")));
+    match value {
+        Value::Array(items) => format!("[{}]", join(items.iter().map(part).collect())),
+        Value::Object(fields) => {
+            let entries =
+                fields.iter().map(|(key, value)| format!("{key:?}{space}:{}", part(value)));
+            let mut entries: Vec<_> = entries.collect();
+            entries.rotate_left(turn % fields.len());
+            format!("{{{}}}", join(entries))
+        }
+        Value::Number(x) if exponents && x.is_f64() => format!("{:E}", x.as_f64().unwrap()),
+        other => other.to_string(),
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_file_in_any_spelling_is_the_same_model(
+        saved in 0..SAVED.len(),
+        turn in 0..12usize,
+        space in prop::sample::select(vec!["", " ", "\t", "\r\n"]),
+        exponents: bool,
+    ) {
+        let file: Value = SAVED[saved].0.parse().unwrap();
+        let model: Model = respelt(&file, turn, space, exponents).parse().unwrap();
+        prop_assert!(model.to_json().unwrap() == file);
+    }
+}
+
 /// Walks down `file` by `turns`, and there puts `damage`, or takes an entry away.
 fn damage(file: &mut Value, turns: &[usize], with: Option<Value>) {
     let child = match (&mut *file, turns, &with) {
@@ -210,7 +256,8 @@ fn errors_point_into_the_named_columns() {
 #[test]
 fn a_faulty_file_is_refused_by_name() {
     for (from, to, named) in [
-        ("\"format\": 1", "\"format\": 2", "format is 2"),
+        ("\"format\": 1", "\"format\": 3", "format is 3"),
+        ("\"rate\": 9", "\"rate\": 9, \"rate\": 5", "`rate` is given twice at line 4"),
         ("[0.2, 0.8]]", "[0.2, 0.9]]", "transitions"),
         ("\"rate\": 9", "\"rate\": -9", "-9"),
         ("\"exposure\"", "\"exposur\"", "exposur"),

@@ -174,7 +174,7 @@ impl<'a> Findings<'a> {
     /// Writes each row's segment, counted from 1, and the probability of a change there.
     pub(super) fn write_rows(&self, table: &Table, common: &Common) -> Result<()> {
         let header = ["segment", "probability"].map(String::from).to_vec();
-        write_per_row(common.destination()?, table, &common.read, header, |row, line| {
+        write_per_row(common.destination()?, table, header, |row, line| {
             line.count(self.segments.partition_point(|segment| segment.rows.start <= row));
             line.number(self.probabilities[row]);
         })

@@ -85,7 +85,7 @@ impl Check {
         };
         if let Some(path) = &self.save_residuals {
             let out = Destination::open(Some(path))?;
-            write_per_row(out, table, &common.read, applied.responses.clone(), |row, line| {
+            write_per_row(out, table, applied.responses.clone(), |row, line| {
                 residuals.row(row).iter().for_each(|value| line.number(*value))
             })?;
         }

@@ -34,13 +34,14 @@ impl Filter {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         common.refuse_plot("filter")?;
         let applied = self.model.read()?;
+        let options = common.read.remembering(&applied.index);
         let mut stream =
-            Stream::open(&self.data, &common.read, &columns_to_read(applied.model.columns()))?;
+            Stream::open(&self.data, &options, &columns_to_read(applied.model.columns()))?;
         applied.note_start();
         let mut out = common.csv_destination()?;
         let results = Tracker::header(&applied.model);
         let width = results.len();
-        write_header(&mut out, &RowLabels::header(&common.read, results))?;
+        write_header(&mut out, &RowLabels::header(&stream.index_columns(), results))?;
         out.flush()?;
 
         let (mut sequences, mut count) = (OpenSequences::default(), 0);

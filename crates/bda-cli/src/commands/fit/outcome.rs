@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use bda_hmm::Criteria;
-use bda_hmm::model::Model;
+use bda_hmm::model::{Model, ModelFile};
 use serde_json::{Map, Value, json};
 
 use crate::common::Common;
@@ -80,7 +80,8 @@ impl Outcome<'_> {
         common: &Common,
         describe: impl FnOnce(&mut Report),
     ) -> Result<()> {
-        let model = self.model.to_json()?;
+        let model =
+            ModelFile { model: self.model.clone(), index: self.data.index_columns() }.to_json()?;
         if let Some(path) = &common.output {
             let mut file = common.destination()?;
             write_json(&mut file, &model)?;

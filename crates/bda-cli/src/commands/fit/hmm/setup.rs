@@ -1,11 +1,10 @@
 //! The data, and the model to fit to them.
 
 use std::ops::RangeInclusive;
-use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use bda_hmm::Fit;
-use bda_hmm::model::{Model, NamedFit, NamedHmm, Schema};
+use bda_hmm::model::{IndexColumns, Model, ModelFile, NamedFit, NamedHmm, Schema};
 
 use super::columns::{emissions, with_options};
 use super::labels::Labelled;
@@ -42,9 +41,13 @@ pub(super) struct Setup {
 
 impl Setup {
     pub(super) fn new(request: &Request, common: &Common) -> Result<Self> {
-        let start = request.options.init.as_deref().map(|path| request.start(path)).transpose()?;
+        let saved = request.options.init.as_deref().map(read_model).transpose()?;
+        let (start, index) = match saved {
+            Some(ModelFile { model, index }) => (Some(request.start(model)?), index),
+            None => Default::default(),
+        };
         let (reader, schema, mut columns) = match &start {
-            Some(start) => request.open_for(start, common)?,
+            Some(start) => request.open_for(start, &index, common)?,
             None => request.open(common)?,
         };
         columns.extend(request.options.labels.iter().map(|name| Column::new(name, Kind::Symbol)));
@@ -105,9 +108,18 @@ impl Request<'_> {
     }
 
     /// Opens the data for the emissions of `--init`.
-    fn open_for(&self, start: &NamedHmm, common: &Common) -> Result<(Reader, Schema, Vec<Column>)> {
+    fn open_for(
+        &self,
+        start: &NamedHmm,
+        index: &IndexColumns,
+        common: &Common,
+    ) -> Result<(Reader, Schema, Vec<Column>)> {
         let columns = columns_to_read(start.schema().columns());
-        Ok((open_with(&self.source.data, common, &columns)?, start.schema().clone(), columns))
+        Ok((
+            open_with(&self.source.data, &common.read.remembering(index), &columns)?,
+            start.schema().clone(),
+            columns,
+        ))
     }
 
     /// `schema`, with the symbols that the data turned out to have.
@@ -142,14 +154,10 @@ impl Request<'_> {
     }
 
     /// The model of `--init`, which the other arguments may repeat but not contradict.
-    fn start(&self, path: &Path) -> Result<NamedHmm> {
-        let start = match read_model(path)? {
+    fn start(&self, model: Model) -> Result<NamedHmm> {
+        let start = match model {
             Model::Hmm(start) if start.hmm().chain().is_independent() == self.is_mixture => start,
-            other => bail!(
-                "{} holds a {}, which this fit cannot start from",
-                path.display(),
-                title(&other)
-            ),
+            other => bail!("--init holds a {}, which this fit cannot start from", title(&other)),
         };
         let (schema, states) = (start.schema(), start.hmm().states());
         if self.states.as_ref().is_some_and(|asked| *asked != (states..=states)) {
