@@ -99,6 +99,33 @@ impl<E: Emissions> Hmm<E> {
         Ok(parts.iter().fold(none, ExpectedCounts::merged))
     }
 
+    /// The chain with its predictors averaged over `data`: each row's transitions count as much as
+    /// its state is likely to have been the one that they leave. Its long-run shares and mean stays
+    /// describe the data, which those at the predictors' centres need not. A chain with no
+    /// predictors is returned as it is.
+    ///
+    /// # Errors
+    /// As [`posteriors`](Self::posteriors).
+    pub fn average_chain(&self, data: &Sequences) -> Result<Chain> {
+        if !self.chain.varies() {
+            return Ok(self.chain.clone());
+        }
+        let (posteriors, states) = (self.posteriors(data)?, self.states());
+        let columns = data.rows().width() - self.chain.predictors().len()..data.rows().width();
+        let mut moves = self.transitions() * 1e-30;
+        for (sequence, rows) in data.ranges().enumerate() {
+            for row in rows.skip(1) {
+                let values: Vec<_> = data.rows().columns(columns.clone()).row(row).collect();
+                let matrix = self.chain.transitions_at(&values);
+                moves += DMatrix::from_fn(states, states, |from, to| {
+                    data.weight(sequence) * posteriors[(row - 1, from)] * matrix[(from, to)]
+                });
+            }
+        }
+        moves.row_iter_mut().for_each(|mut row| row /= row.sum());
+        Chain::new(self.initial().as_slice(), moves)
+    }
+
     /// EM's Q function: the expectation of `other`'s ln p(x, z), over this model's p(z | x).
     ///
     /// # Errors

@@ -125,3 +125,19 @@ fn checks_pass_the_true_model_and_fail_a_wrong_one() {
     };
     assert!(misfit(&truth) < 3.5 && misfit(&forgetful) > 8.0);
 }
+
+#[test]
+fn the_average_chain_describes_the_data_and_not_the_centre() {
+    // The predictor is always far from its centre, on one side or the other.
+    let plain = two_states(poissons(&[1.0, 30.0]));
+    let predictor = bda_hmm::Predictor { centre: 0.0, slopes: dmatrix![0.0, 3.0; 0.0, 0.0] };
+    let chain = plain.chain().clone().with_predictors(vec![predictor]).unwrap();
+    let hmm = Hmm::from_chain(chain, plain.emissions().clone()).unwrap();
+    let given = DMatrix::from_fn(20_000, 2, |row, _| if row / 500 % 2 == 0 { -1.0 } else { 1.0 });
+    let drawn = hmm.simulate_given(&given, &mut rng(5)).unwrap();
+    let average = hmm.average_chain(&Sequences::new(&drawn.rows)).unwrap();
+    let rows = drawn.states.iter().filter(|&&state| state == 0).count() as f64;
+    let stays = drawn.states.windows(2).filter(|pair| *pair == [0, 1]).count() as f64;
+    assert_near(average.stationary().unwrap()[0], rows / 20_000.0, 0.01);
+    assert_near(average.dwell_times()[0], rows / stays, 0.2);
+}

@@ -12,7 +12,7 @@ use crate::error::ensure;
 use crate::model::design::Design;
 use crate::model::reading::require_distinct;
 use crate::model::schema::Schema;
-use crate::{Dwell, Hmm, Posteriors, Result, Score, Sequences};
+use crate::{Chain, Dwell, Hmm, Posteriors, Result, Score, Sequences};
 
 /// A hidden Markov model or a mixture that takes the [`columns`](Schema::columns) of its schema.
 ///
@@ -193,6 +193,14 @@ impl NamedHmm {
             .zip(described.row_iter())
             .for_each(|(row, values)| residuals.set_row(row, &values));
         Ok(residuals)
+    }
+
+    /// As [`Hmm::average_chain`].
+    ///
+    /// # Errors
+    /// As [`Hmm::average_chain`].
+    pub fn average_chain(&self, data: &Sequences) -> Result<Chain> {
+        self.design.run(data, |design| self.hmm.average_chain(design))
     }
 
     /// As [`Hmm::dwells`].

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use bda_hmm::model::{Model, NamedFit, NamedHmm};
-use bda_hmm::{Draws, Fitted, Posterior, Stop};
+use bda_hmm::{Chain, Draws, Fitted, Posterior, Stop};
 use serde_json::{Value, json};
 
 use super::names::parameter_name;
@@ -40,7 +40,8 @@ pub(super) fn deliver(
         .iter()
         .map(|(path, prior)| (parameter_name(named, path), prior.as_str()))
         .collect();
-    let mut details = details(named, best, &priors);
+    let average = series.run(|data| named.average_chain(data))?;
+    let mut details = details(&average, best, &priors);
     details["method"] = json!(options.method.name());
     details["warnings"] = json!(warnings);
     uncertainty.to_json(named)?.into_iter().for_each(|(key, value)| details[key] = value);
@@ -61,11 +62,12 @@ pub(super) fn deliver(
         remarks,
         details,
     };
-    outcome.deliver(common, |report| Tables::new(named, &file, &uncertainty).add_to(report))
+    outcome
+        .deliver(common, |report| Tables::new(named, &file, &uncertainty).add_to(report, &average))
 }
 
 /// What JSON says of the search, the priors and the chain.
-fn details(named: &NamedHmm, fit: &Fitted, priors: &[(String, &str)]) -> Value {
+fn details(chain: &Chain, fit: &Fitted, priors: &[(String, &str)]) -> Value {
     let mut details = json!({"stop": fit.stop});
     if let Some(starts) = fit.starts {
         details["starts"] = json!(starts);
@@ -77,7 +79,6 @@ fn details(named: &NamedHmm, fit: &Fitted, priors: &[(String, &str)]) -> Value {
         details["max_rhat"] = json!(draws.max_rhat);
         details["min_ess"] = json!(draws.min_ess);
     }
-    let chain = named.hmm().chain();
     if !chain.is_independent() {
         details["stationary"] =
             json!(chain.stationary().ok().as_ref().map(|shares| shares.as_slice()));

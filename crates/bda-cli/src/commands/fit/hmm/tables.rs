@@ -1,6 +1,7 @@
 //! The parameters of a hidden Markov model or a mixture, as the tables of a report.
 
 use bda_core::Univariate;
+use bda_hmm::Chain;
 use bda_hmm::model::{Emission, NamedHmm};
 use serde_json::Value;
 
@@ -33,7 +34,8 @@ impl<'a> Tables<'a> {
         Self { named, file, uncertainty, states, noun }
     }
 
-    pub(super) fn add_to(&self, report: &mut Report) {
+    /// `average` is the chain with any predictors averaged over the data.
+    pub(super) fn add_to(&self, report: &mut Report, average: &Chain) {
         let chain = self.named.hmm().chain();
         for (block, emission) in self.named.schema().emissions().iter().enumerate() {
             report.captioned(emission_title(emission), &self.emission(block, emission));
@@ -41,7 +43,7 @@ impl<'a> Tables<'a> {
         if chain.is_independent() {
             report.table(&self.weights());
         } else if chain.states() > 1 {
-            self.add_chain(report);
+            self.add_chain(report, average);
         }
         if chain.states() > SHOWN_STATES {
             report.line(format!(
@@ -131,7 +133,7 @@ impl<'a> Tables<'a> {
         table
     }
 
-    fn add_chain(&self, report: &mut Report) {
+    fn add_chain(&self, report: &mut Report, average: &Chain) {
         let chain = self.named.hmm().chain();
         let predictors = self.named.schema().transition_predictors().iter().zip(chain.predictors());
         let centres: Vec<_> = predictors
@@ -164,7 +166,7 @@ impl<'a> Tables<'a> {
         // EM only ever nears a probability of 0, so what is left of one is not shown.
         const RAREST: f64 = 1e9;
         let rounded = |p: f64| probability((p * RAREST).round() / RAREST);
-        let (stationary, stays) = (chain.stationary().ok(), chain.dwell_times());
+        let (stationary, stays) = (average.stationary().ok(), average.dwell_times());
         let mut table = Table::new(["state", "start", "long-run share", "mean stay"]);
         for (state, name) in self.states.iter().enumerate() {
             let start = rounded(chain.initial()[state]);
