@@ -16,6 +16,12 @@ pub enum Error {
         /// The first row that cannot follow those before it.
         row: usize,
     },
+    /// The data leave a state that was declared absorbing.
+    #[error("row {row} leaves a state that was declared absorbing")]
+    LeavesAbsorbing {
+        /// The first row in another state.
+        row: usize,
+    },
     /// A family gave a log-density of NaN or +∞.
     #[error("the model's density at row {row} is infinite or not a number")]
     UndefinedDensity {
@@ -48,8 +54,20 @@ impl From<bda_conjugate::Error> for Error {
 }
 
 impl Error {
+    /// The row of the data that is at fault, if one is.
+    pub fn row(&self) -> Option<usize> {
+        match self {
+            Self::Domain(bda_core::Error::Value { row, .. })
+            | Self::Impossible { row }
+            | Self::LeavesAbsorbing { row }
+            | Self::UndefinedDensity { row } => Some(*row),
+            _ => None,
+        }
+    }
+
     /// Restates the place at fault, for an error that was found in data derived from the caller's.
-    pub(crate) fn relocated(
+    #[must_use]
+    pub fn relocated(
         mut self,
         to_row: impl Fn(usize) -> usize,
         to_column: impl Fn(usize) -> usize,
@@ -58,7 +76,9 @@ impl Error {
             Self::Domain(bda_core::Error::Value { row, column, .. }) => {
                 (*row, *column) = (to_row(*row), to_column(*column))
             }
-            Self::Impossible { row } | Self::UndefinedDensity { row } => *row = to_row(*row),
+            Self::Impossible { row }
+            | Self::LeavesAbsorbing { row }
+            | Self::UndefinedDensity { row } => *row = to_row(*row),
             Self::Column { column, .. } => *column = to_column(*column),
             _ => {}
         }

@@ -25,6 +25,7 @@
 //! States, rows and columns count from 0. Work is spread over rayon's current pool, and its size
 //! changes no bit of any result.
 
+mod absorption;
 mod chain;
 pub mod changepoint;
 mod criteria;
@@ -43,6 +44,7 @@ mod score;
 mod sequences;
 pub mod state_space;
 
+pub use absorption::{Absorption, absorbing_states, absorption};
 pub use bda_conjugate;
 pub use bda_core;
 pub use bda_core::{Rows, SeededRng, Univariate, distribution, family, nalgebra, rand};

@@ -93,25 +93,20 @@ fn check_weights(table: &Table, column: usize, lone_rows: bool) -> Result<()> {
 }
 
 fn locate(table: &Table, error: bda_hmm::Error) -> Error {
-    use bda_hmm::Error::{Column, Domain, Impossible, UndefinedDensity};
+    use bda_hmm::Error::{Column, Domain};
     match error {
         Domain(error) => table.locate(error),
         Column { column, cause } if column < table.rows().width() => {
             anyhow!("{}: column {} {cause}", table.file(), quoted(table.name(column)))
         }
-        Impossible { row } | UndefinedDensity { row } if row < table.len() => {
-            explain(error, table.at_row(row), table.file_row(row) + 1)
-        }
-        other => other.into(),
+        other => match other.row().filter(|row| *row < table.len()) {
+            Some(row) => explain(other, table.at_row(row), table.file_row(row) + 1),
+            None => other.into(),
+        },
     }
 }
 
 /// Restates an error about the `row`, counted from 1, that is `at` a line of a file.
 pub(crate) fn explain(error: bda_hmm::Error, at: String, row: usize) -> Error {
-    match error {
-        bda_hmm::Error::Impossible { .. } => Error::from(bda_hmm::Error::Impossible { row }),
-        bda_hmm::Error::UndefinedDensity { .. } => bda_hmm::Error::UndefinedDensity { row }.into(),
-        other => other.into(),
-    }
-    .context(at)
+    Error::from(error.relocated(|_| row, |column| column)).context(at)
 }

@@ -5,7 +5,7 @@ use rand_distr::Distribution;
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Categorical, Univariate, turning_points};
+use super::{Categorical, Circle, Univariate, turning_points};
 use crate::log_space::{LnSum, softmax};
 use crate::special::normal_cdf;
 use crate::{Error, Result, require};
@@ -182,6 +182,15 @@ impl<D: Univariate> Univariate for Mixture<D> {
 
     fn largest_count(&self) -> f64 {
         self.active().map(|(_, each)| each.largest_count()).fold(f64::NEG_INFINITY, f64::max)
+    }
+
+    fn circle(&self) -> Option<Circle> {
+        let mut sum = Circle { moment: [0.0; 2], ..self.components[0].circle()? };
+        for (weight, each) in self.active() {
+            let own = each.circle().filter(|own| own.turn == sum.turn)?;
+            sum.moment = [0, 1].map(|part| sum.moment[part] + weight * own.moment[part]);
+        }
+        Some(sum)
     }
 
     fn is_discrete(&self) -> bool {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rand::{Rng, RngExt};
 use rand_distr::Open01;
 
+use super::Circle;
 use super::inversion::Inversion;
 use crate::numeric::maximize;
 use crate::special::{Tail, normal_quantile};
@@ -93,6 +94,12 @@ pub trait Univariate: Debug + Send + Sync {
         self.support().1
     }
 
+    /// The circle, if it is a distribution of angles. Its density is then periodic, and its support
+    /// and tails are on the line: see [`Circular`](super::Circular).
+    fn circle(&self) -> Option<Circle> {
+        None
+    }
+
     /// A random value. This is `rng.sample`, for use behind `dyn`.
     fn draw(&self, rng: &mut dyn Rng) -> f64 {
         self.quantile(rng.sample(Open01))
@@ -146,6 +153,7 @@ macro_rules! forward {
                 turning_points() -> Vec<f64>;
                 atoms() -> Vec<f64>;
                 largest_count() -> f64;
+                circle() -> Option<Circle>;
                 draw(rng: &mut dyn Rng) -> f64;
             }
         }

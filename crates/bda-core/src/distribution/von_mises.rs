@@ -8,15 +8,16 @@ use std::f64::consts::{PI, TAU};
 use rand::RngExt;
 
 use super::domain::impossible;
-use super::{Univariate, draw};
+use super::{Circle, Univariate, draw};
 use crate::numeric::integrate;
-use crate::special::ln_scaled_bessel_i0;
+use crate::special::{bessel_ratio, ln_scaled_bessel_i0};
 use crate::{Result, require};
 
 /// The von Mises distribution of an angle in radians, with density ∝ exp(concentration × cos(x − mean)).
 ///
 /// The density is periodic, so it takes any angle. Tails, quantiles, moments and draws treat the
-/// angle as a number from mean − π to mean + π, where [`wrap`](Self::wrap) puts it.
+/// angle as a number from mean − π to mean + π, where [`wrap`](Self::wrap) puts it. As a family
+/// it takes and draws angles on one circle; [`Degrees`](crate::family::Degrees) has it in degrees.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct VonMises {
     mean: f64,
@@ -110,6 +111,11 @@ impl Univariate for VonMises {
 
     fn support(&self) -> (f64, f64) {
         (self.mean - PI, self.mean + PI)
+    }
+
+    fn circle(&self) -> Option<Circle> {
+        let (length, (sine, cosine)) = (bessel_ratio(self.concentration), self.mean.sin_cos());
+        Some(Circle { turn: TAU, moment: [length * cosine, length * sine] })
     }
 
     fn draw(&self, rng: &mut dyn Rng) -> f64 {

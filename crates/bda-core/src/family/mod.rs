@@ -21,7 +21,7 @@
 //! | [`GammaWithZeros`] | a number from 0 up | [`TrialTotals`], [`LogMoments`] | `shape`, `zero_probability` |
 //! | [`Exponential`] | a number from 0 up | [`Moments`] | `rate` |
 //! | [`Beta`] | a number between 0 and 1 | two [`LogMoments`] | |
-//! | [`VonMises`] | an angle in radians | two [`Moments`] | `concentration` |
+//! | [`VonMises`] | an angle in radians, or in [`Degrees`] | two [`Moments`] | `concentration` |
 //! | [`Poisson`] | a count | [`EventTotals`] | `rate` |
 //! | [`PoissonWithExposure`] | a count, its exposure | [`EventTotals`] | `rate` |
 //! | [`NegativeBinomial`] | a count | [`Histogram`] | `r` |
@@ -51,6 +51,7 @@
 //! [`StudentT`]: crate::distribution::StudentT
 //! [`VonMises`]: crate::distribution::VonMises
 
+mod angles;
 mod bernoulli;
 mod beta;
 mod binomial;
@@ -80,6 +81,7 @@ mod student_t;
 mod traits;
 mod von_mises;
 
+pub use angles::Degrees;
 pub use bernoulli::Bernoulli;
 pub use binomial::BinomialWithTrials;
 pub use bulk::{fit, fit_weighted, ln_densities, ln_likelihood};

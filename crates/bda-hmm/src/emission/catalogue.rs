@@ -12,7 +12,7 @@ use bda_core::distribution::{
     NegativeBinomial, Normal, Poisson, StudentT, VonMises,
 };
 use bda_core::family::{
-    Bernoulli, BinomialWithTrials, DiagonalNormal, GammaWithZeros, MultinomialCounts,
+    Bernoulli, BinomialWithTrials, Degrees, DiagonalNormal, GammaWithZeros, MultinomialCounts,
     PoissonWithExposure, Regression, SphericalNormal,
 };
 use bda_core::{Family, Rows};
@@ -43,6 +43,7 @@ pub(crate) static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::new("gamma", "zeros", plain::<GammaWithZeros>),
         Entry::mixable("beta", "", plain::<Beta>),
         Entry::mixable("von-mises", "", plain::<VonMises>),
+        Entry::mixable("von-mises", "degrees", plain::<Degrees<VonMises>>),
         Entry::mixable("poisson", "", plain::<Poisson>).prior::<PoissonPrior>(),
         Entry::new("poisson", "exposure", plain::<PoissonWithExposure>).prior::<ExposurePrior>(),
         Entry::new("negative-binomial", "", plain::<NegativeBinomial>),

@@ -40,9 +40,7 @@ impl Fit<'_> {
                 slopes: DMatrix::zeros(states, states),
             })
         };
-        Hmm::from_chain(
-            chain.with_predictors((first..width).map(predictor).collect::<Result<_>>()?)?,
-            emissions,
-        )
+        let chain = chain.with_predictors((first..width).map(predictor).collect::<Result<_>>()?)?;
+        self.with_absorbing(Hmm::from_chain(chain, emissions)?, data)
     }
 }

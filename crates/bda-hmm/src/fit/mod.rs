@@ -4,9 +4,11 @@
 //! [`climb`] repeats it, with acceleration. [`search`] races many climbs to find the best optimum.
 //! The Bayesian methods set out from that optimum.
 
+mod absorbing;
 mod blank;
 mod chart;
 mod climb;
+mod collinear;
 mod conclude;
 mod fitted;
 mod gibbs;

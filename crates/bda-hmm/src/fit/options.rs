@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use super::progress::{Callback, Progress};
 use crate::Prior;
+use crate::absorption::AbsorbingStates;
 
 /// What a fit maximises or samples.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -67,6 +68,7 @@ pub struct Fit<'a> {
     pub(super) method: Method,
     pub(super) prior: Prior,
     pub(super) topology: Topology,
+    pub(super) absorbing: AbsorbingStates,
     pub(super) stationary: bool,
     pub(super) predictors: usize,
     pub(super) holds: Vec<Hold>,
@@ -100,6 +102,19 @@ impl<'a> Fit<'a> {
     /// [`refine`](Self::refine) has its own: its zeros stay zero.
     pub fn topology(self, topology: Topology) -> Self {
         Self { topology, ..self }
+    }
+
+    /// Declares that `state` is never left.
+    pub fn absorbing(mut self, state: usize) -> Self {
+        self.absorbing.declared.push(state);
+        self
+    }
+
+    /// Takes no state for absorbing unless it is declared. By default a labelled state is absorbing
+    /// if it is never left, and ends more sequences than chance can explain.
+    pub fn only_declared_absorbing(mut self) -> Self {
+        self.absorbing.only_declared = true;
+        self
     }
 
     /// Ties the first state's distribution to the transitions, as their stationary distribution.

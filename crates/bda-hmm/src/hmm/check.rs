@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use bda_core::SeededRng;
+use bda_core::{SeededRng, Univariate};
 use nalgebra::DMatrix;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::Hmm;
 use super::marginals::{Component, Components, plain_marginal};
+use super::{Hmm, mixture};
 use crate::emission::Emissions;
 use crate::residuals::{quantile_residual, randomised_residual};
 use crate::{Posteriors, Result, Sequences};
@@ -132,6 +132,12 @@ impl Hmm {
 }
 
 fn residual(weights: &[f64], components: &[Component], x: f64, rng: &mut dyn Rng) -> f64 {
+    if let Some(circle) = components[0].circle()
+        && let Ok(angles) = mixture(weights, components.to_vec())
+    {
+        let x = circle.wrap(x, angles.mean().unwrap_or(0.0));
+        return quantile_residual(angles.cdf(x), || angles.sf(x));
+    }
     let is_discrete = components[0].is_discrete();
     let has_mass = is_discrete || components.iter().any(|component| component.atoms().contains(&x));
     let mixed = |tail: fn(&Component, f64) -> f64, x: f64| -> f64 {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bda_core::distribution::Mixture;
+use bda_core::distribution::{Circular, Mixture};
 use bda_core::{Rows, Univariate};
 use nalgebra::{DMatrix, DVector};
 
@@ -107,11 +107,16 @@ pub(crate) fn require_steps(steps: usize) -> Result<()> {
     Ok(())
 }
 
-/// The mixture of those `components` that have any weight.
+/// The mixture of those `components` that have any weight. Angles are put on one turn of the
+/// circle, about their mean direction.
 pub(crate) fn mixture(weights: &[f64], components: Vec<Component>) -> Result<Mixture<Component>> {
     let total: f64 = weights.iter().sum();
     let kept = weights.iter().zip(components).filter(|(weight, _)| **weight > 0.0);
     let (weights, components): (Vec<_>, _) =
         kept.map(|(weight, component)| (weight / total, component)).unzip();
-    Ok(Mixture::new(weights, components)?)
+    let mixture = Mixture::new(weights, components)?;
+    match mixture.circle() {
+        Some(_) => Ok(Mixture::new([1.0], vec![Arc::new(Circular::new(mixture)?) as Component])?),
+        None => Ok(mixture),
+    }
 }

@@ -7,8 +7,9 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
+use nalgebra::DMatrix;
 
-use super::table::Table;
+use super::table::{Row, Table};
 use crate::Result;
 use crate::error::ensure;
 
@@ -33,7 +34,7 @@ pub(super) struct Automaton {
     /// Shortest first. After the root comes a node for each symbol.
     nodes: Vec<Node>,
     children: HashMap<(u32, u32), u32>,
-    /// The node of each context that was seen, and which of the moves leave it.
+    /// The node of each context that was seen and then each absorbed node, with the moves from it.
     contexts: Vec<(u32, Range<usize>)>,
     /// The moves that were seen: where to, and the chance that their counts give them.
     moves: Vec<(u32, f64)>,
@@ -53,7 +54,7 @@ impl Automaton {
             children: HashMap::default(),
             contexts: Vec::new(),
             moves: Vec::new(),
-            base: table.probabilities(None),
+            base: table.probabilities(Row::Unseen),
         };
         let mut ends = vec![ROOT; counts.len()];
         for depth in 0..table.order() {
@@ -67,16 +68,26 @@ impl Automaton {
         }
         if table.order() == 0 {
             // The one context is empty, so its frequencies can stand as the base distribution.
-            automaton.base = table.probabilities(table.find(&[]));
+            automaton.base = table.probabilities(table.row(&[]));
             return Ok(automaton);
         }
         for (context, &end) in ends.iter().enumerate() {
             let (weight, first) = (table.weight(context), automaton.moves.len());
             automaton.nodes[end as usize].to_base = table.prior_total / weight;
-            for (symbol, count) in counts.successors(context) {
+            for (symbol, count) in
+                counts.successors(context).filter(|_| table.row_at(context) == Row::Seen(context))
+            {
                 automaton.moves.push((automaton.follow(end, symbol), count / weight));
             }
             automaton.contexts.push((end, first..automaton.moves.len()));
+        }
+        for node in 1..automaton.len() as u32 {
+            let Node { symbol, ref mut to_base, .. } = automaton.nodes[node as usize];
+            if table.absorbing.binary_search(&symbol).is_ok() {
+                *to_base = 0.0;
+                automaton.contexts.push((node, automaton.moves.len()..automaton.moves.len() + 1));
+                automaton.moves.push((automaton.follow(node, symbol), 1.0));
+            }
         }
         Ok(automaton)
     }
@@ -115,8 +126,24 @@ impl Automaton {
     /// The distribution over nodes that is sure of this `past`.
     pub(super) fn place(&self, past: &[u32]) -> Vec<f64> {
         let mut masses = vec![0.0; self.len()];
-        masses[past.iter().fold(ROOT, |node, &symbol| self.follow(node, symbol)) as usize] = 1.0;
+        masses[self.node_of(past)] = 1.0;
         masses
+    }
+
+    pub(super) fn node_of(&self, past: &[u32]) -> usize {
+        past.iter().fold(ROOT, |node, &symbol| self.follow(node, symbol)) as usize
+    }
+
+    /// The last symbol of each node but the root, after that node.
+    pub(super) fn symbols(&self) -> impl Iterator<Item = (usize, u32)> {
+        self.nodes.iter().map(|node| node.symbol).enumerate().skip(1)
+    }
+
+    /// The transition matrix over the nodes.
+    pub(super) fn matrix(&self) -> DMatrix<f64> {
+        let size = self.len();
+        let from = |node| self.step(&Vec::from_iter((0..size).map(|at| f64::from(at == node))));
+        DMatrix::from_row_iterator(size, size, (0..size).flat_map(from))
     }
 
     /// The distribution over nodes that makes each context as likely as its count in `totals`.

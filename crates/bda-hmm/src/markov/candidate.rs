@@ -5,7 +5,7 @@ use std::ops::Range;
 use bda_core::special::ln_rising;
 use rayon::prelude::*;
 
-use super::table::Table;
+use super::table::{Row, Table};
 use crate::Criteria;
 
 /// Contexts that make a job for a thread.
@@ -18,7 +18,7 @@ pub struct Candidate {
     pub order: usize,
     /// The number of distinct contexts seen.
     pub n_contexts: usize,
-    /// (K − 1) Kᴹ, for K symbols. That of `criteria` stops at `usize::MAX`.
+    /// (K − 1) Kᴹ for K symbols, less those of absorbed contexts. That of `criteria` stops at `usize::MAX`.
     pub n_parameters: f64,
     /// The maximised likelihood, and the criteria with every parameter counted, seen or not.
     pub criteria: Criteria,
@@ -39,8 +39,13 @@ impl Candidate {
         let ln_evidence = sums.iter().map(|sum| sum.evidence).sum();
         let rows: f64 = counts.totals.iter().sum();
         let (order, n_symbols) = (table.order(), table.n_symbols());
-        let n_parameters = n_parameters(n_symbols, order);
-        let whole = n_symbols.saturating_pow(order as u32).saturating_mul(n_symbols - 1);
+        let open = n_symbols - table.absorbing.len();
+        let n_parameters = n_parameters(n_symbols, order) / n_symbols as f64 * open as f64;
+        let whole = if n_parameters < usize::MAX as f64 {
+            n_parameters.round() as usize
+        } else {
+            usize::MAX
+        };
         let mut criteria = Criteria::new(ln_likelihood, whole, rows.round() as usize);
         if whole == usize::MAX {
             // The penalties are all that shows at this size, and they grow in proportion.
@@ -49,6 +54,13 @@ impl Candidate {
         }
         let ln_evidence = (table.prior_total > 0.0).then_some(ln_evidence);
         Self { order, n_contexts: counts.len(), n_parameters, criteria, ln_evidence }
+    }
+
+    /// The log of its posterior probability, but for a constant, when each further order is half as
+    /// likely beforehand. With no prior there is no evidence, and BIC stands in for it.
+    pub(super) fn ln_posterior(&self) -> f64 {
+        self.ln_evidence.unwrap_or(-0.5 * self.criteria.bic)
+            - self.order as f64 * std::f64::consts::LN_2
     }
 }
 
@@ -64,7 +76,7 @@ impl Term {
     fn sum(table: &Table, contexts: Range<usize>) -> Self {
         let (mut of_window, mut of_context) = (Recent([None; 64]), Recent([None; 64]));
         let mut sum = Self::default();
-        for context in contexts {
+        for context in contexts.filter(|&context| table.row_at(context) == Row::Seen(context)) {
             let mut own = Self::default();
             for (symbol, count) in table.counts.successors(context) {
                 let term = of_window.term(table.prior[symbol as usize], count);

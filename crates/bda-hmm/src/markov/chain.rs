@@ -21,7 +21,8 @@ pub const MAX_SYMBOLS: usize = 1 << 24;
 /// A chain in which each symbol depends on the `order` before it, its *context*.
 ///
 /// It holds the counts of the transitions seen, and a Dirichlet prior. Its probabilities are the
-/// posterior predictive, so that no new data are impossible. A context lists its oldest symbol first.
+/// posterior predictive, so no new data are impossible unless they leave an [absorbing](Self::absorbing)
+/// symbol. A context lists its oldest symbol first.
 #[derive(Debug, Clone)]
 pub struct MarkovChain {
     pub(super) table: Table,
@@ -73,6 +74,11 @@ impl MarkovChain {
         &self.table.prior
     }
 
+    /// The symbols that only ever follow themselves, whatever the prior, in order.
+    pub fn absorbing(&self) -> &[u32] {
+        &self.table.absorbing
+    }
+
     /// The contexts that were seen, in sorted order, and how often each was.
     pub fn contexts(&self) -> impl ExactSizeIterator<Item = (Vec<u32>, f64)> {
         let counts = &self.table.counts;
@@ -96,14 +102,16 @@ impl MarkovChain {
     /// # Errors
     /// As for [`successors`](Self::successors).
     pub fn probabilities(&self, context: &[u32]) -> Result<Vec<f64>> {
-        Ok(self.table.probabilities(self.find(context)?))
+        require_symbols(context, self.order(), self.n_symbols())?;
+        Ok(self.table.probabilities(self.table.row(context)))
     }
 
     /// The posterior of the probabilities after `context`.
     ///
     /// # Errors
-    /// As for [`successors`](Self::successors), and if the chain has no prior.
+    /// As for [`successors`](Self::successors), and if the chain has no prior or the context is absorbed.
     pub fn posterior(&self, context: &[u32]) -> Result<DirichletPrior> {
+        self.require_uncertain(context)?;
         let mut counts = vec![0.0; self.n_symbols()];
         for (symbol, count) in self.successors(context)? {
             counts[symbol as usize] = count;
@@ -118,12 +126,19 @@ impl MarkovChain {
     pub fn transition_posterior(&self, context: &[u32], next: u32) -> Result<Beta> {
         require_symbols(&[next], 1, self.n_symbols())?;
         ensure!(self.n_symbols() > 1, "with one symbol, its probability is exactly 1");
+        self.require_uncertain(context)?;
         let seen = self.find(context)?;
         let (count, total) = seen.map_or((0.0, 0.0), |seen| {
             (self.table.count(seen, next), self.table.counts.totals[seen])
         });
         let prior = self.prior()[next as usize];
         Ok(Beta::new(count + prior, (total - count) + (self.table.prior_total - prior))?)
+    }
+
+    fn require_uncertain(&self, context: &[u32]) -> Result<()> {
+        let is_absorbed = context.last().is_some_and(|last| self.absorbing().contains(last));
+        ensure!(!is_absorbed, "after an absorbing symbol, the next is certain");
+        Ok(())
     }
 
     fn find(&self, context: &[u32]) -> Result<Option<usize>> {

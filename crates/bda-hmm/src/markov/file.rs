@@ -1,5 +1,6 @@
-//! The serialised form: `order`, `prior`, `counts` and `starts`, with symbols as their indices.
+//! The serialised form: `order`, `prior`, `counts`, `starts` and `absorbing`, with symbols as their indices.
 
+use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::chain::{MarkovChain, require_sizes, require_symbols};
@@ -10,7 +11,7 @@ use super::table::Table;
 use crate::Result;
 use crate::error::ensure;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct File {
     order: usize,
     /// A count for each symbol, so it also gives their number.
@@ -18,6 +19,8 @@ struct File {
     counts: Vec<Transitions>,
     #[serde(default)]
     starts: Vec<Start>,
+    #[serde(default)]
+    absorbing: Vec<u32>,
 }
 
 /// The symbols that came next after a context, and how often each did.
@@ -44,8 +47,17 @@ impl Serialize for MarkovChain {
         });
         let starts = self.starts.counted.iter().cloned();
         let starts = starts.map(|(context, count)| Start { context, count });
-        let (counts, starts) = (counts.collect(), starts.collect());
-        File { order: self.order(), prior: table.prior.clone(), counts, starts }.serialize(to)
+        // A binary format needs every field.
+        let has_absorbing = !(table.absorbing.is_empty() && to.is_human_readable());
+        let mut file = to.serialize_struct("File", 4 + usize::from(has_absorbing))?;
+        file.serialize_field("order", &self.order())?;
+        file.serialize_field("prior", &table.prior)?;
+        file.serialize_field("counts", &counts.collect::<Vec<_>>())?;
+        file.serialize_field("starts", &starts.collect::<Vec<_>>())?;
+        if has_absorbing {
+            file.serialize_field("absorbing", &table.absorbing)?;
+        }
+        file.end()
     }
 }
 
@@ -56,7 +68,7 @@ impl<'de> Deserialize<'de> for MarkovChain {
 }
 
 impl File {
-    fn into_chain(self) -> Result<MarkovChain> {
+    fn into_chain(mut self) -> Result<MarkovChain> {
         let (order, n_symbols) = (self.order, self.prior.len());
         require_sizes(order, n_symbols)?;
         let (mut symbols, mut counts, packing) = (Vec::new(), Vec::new(), Packing::new(n_symbols));
@@ -71,8 +83,16 @@ impl File {
         for Start { context, count } in &self.starts {
             require_window(context, *count, order, n_symbols)?;
         }
+        require_symbols(&self.absorbing, self.absorbing.len(), n_symbols)?;
+        ensure!(
+            order > 0 || self.absorbing.is_empty(),
+            "a chain of order 0 has no absorbing symbol"
+        );
+        self.absorbing.sort_unstable();
+        self.absorbing.dedup();
         let windows = symbols.chunks(order + 1).zip(counts).collect();
-        let table = Table::new(count_windows(packing, order + 1, windows)?, self.prior)?;
+        let table =
+            Table::new(count_windows(packing, order + 1, windows)?, self.prior, &self.absorbing)?;
         let starts = self.starts.iter().map(|start| (&start.context[..], start.count)).collect();
         Ok(MarkovChain::new(table, Starts::of(packing, order, starts)?))
     }

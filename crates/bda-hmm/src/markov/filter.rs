@@ -71,7 +71,7 @@ impl Filter<'_> {
     fn advance(&mut self, symbol: u32) -> Result<f64> {
         let table = &self.chain.table;
         if symbol != MISSING && self.has_context() {
-            let probability = table.probability(table.find(&self.recent), symbol);
+            let probability = table.probability(table.row(&self.recent), symbol);
             self.recent.push(symbol);
             self.recent.remove(0);
             return Ok(probability.ln());

@@ -9,6 +9,7 @@ use super::packing::Packing;
 use super::runs::{Reader, symbol};
 use super::starts::Starts;
 use super::table::Table;
+use crate::absorption::AbsorbingStates;
 use crate::error::ensure;
 use crate::{Criteria, Result, Sequences};
 
@@ -18,18 +19,19 @@ use crate::{Criteria, Result, Sequences};
 pub struct Fit {
     condition_on: Option<usize>,
     prior: Vec<f64>,
+    absorbing: AbsorbingStates,
 }
 
 impl Default for Fit {
     fn default() -> Self {
-        Self { condition_on: None, prior: vec![1.0] }
+        Self { condition_on: None, prior: vec![1.0], absorbing: AbsorbingStates::default() }
     }
 }
 
 /// A fitted [`MarkovChain`].
 #[derive(Debug, Clone, PartialEq)]
 pub struct Fitted {
-    /// The chain of the order with the lowest BIC.
+    /// The chain of the most probable order.
     pub model: MarkovChain,
     /// Its maximised likelihood, its number of parameters, AIC and BIC.
     pub criteria: Criteria,
@@ -40,7 +42,7 @@ pub struct Fitted {
 }
 
 impl Fit {
-    /// The default self.
+    /// The default options.
     pub fn new() -> Self {
         Self::default()
     }
@@ -57,8 +59,21 @@ impl Fit {
         Self { condition_on: Some(rows), ..self }
     }
 
+    /// Declares that `symbol` is never left, which rules out order 0.
+    pub fn absorbing(mut self, symbol: u32) -> Self {
+        self.absorbing.declared.push(symbol as usize);
+        self
+    }
+
+    /// Takes no symbol for absorbing unless it is declared. By default a symbol is absorbing if it
+    /// is never left, and ends more sequences than chance can explain.
+    pub fn only_declared_absorbing(mut self) -> Self {
+        self.absorbing.only_declared = true;
+        self
+    }
+
     /// Counts the transitions in one column of symbols from 0 to `n_symbols` − 1, and picks one of
-    /// the `orders` by BIC.
+    /// the `orders` by its evidence, with each further order half as likely beforehand.
     ///
     /// Every order is fitted to the same rows: those that are observed, with a context of the
     /// highest order that is observed too.
@@ -74,6 +89,11 @@ impl Fit {
     ) -> Result<Fitted> {
         let (lowest, highest) = (*orders.start(), *orders.end());
         ensure!(lowest <= highest, "there are no orders from {lowest} to {highest}");
+        let lowest = lowest.max(usize::from(!self.absorbing.declared.is_empty()));
+        ensure!(
+            lowest <= highest,
+            "a chain of order 0 has no memory, so no symbol can be absorbing"
+        );
         let condition_on = self.condition_on.unwrap_or(highest);
         require_room(data, highest, condition_on)?;
         require_sizes(highest, n_symbols)?;
@@ -84,7 +104,10 @@ impl Fit {
         let prior = self.prior_counts(n_symbols)?;
         let counts = count_rows(Reader { data, n_symbols, order: highest, skipped: condition_on })?;
         ensure!(counts.len() > 0, "no row is observed along with the {highest} rows before it");
-        let (table, best, candidates) = choose_order(Table::new(counts, prior)?, lowest)?;
+        let absorbing = self.absorbing.resolve(data, Some(data.rows().column(0)), n_symbols)?;
+        let absorbing: Vec<_> = absorbing.into_iter().map(|symbol| symbol as u32).collect();
+        let (table, best, candidates) =
+            choose_order(Table::new(counts, prior, &absorbing)?, lowest)?;
         let starts = count_starts(data, table.counts.packing, best.order)?;
         let model = MarkovChain::new(table, starts);
         Ok(Fitted { model, criteria: best.criteria, candidates, chosen: best.order - lowest })
@@ -123,11 +146,11 @@ fn choose_order(mut table: Table, lowest: usize) -> Result<(Table, Candidate, Ve
     // The best table is kept only once the search has moved on from it.
     let (mut best, mut kept) = (candidates[0], None);
     while table.order() > lowest {
-        let shorter = Table::new(shortened(&table.counts)?, table.prior.clone())?;
+        let shorter = Table::new(shortened(&table.counts)?, table.prior.clone(), &table.absorbing)?;
         let longer = std::mem::replace(&mut table, shorter);
         let candidate = Candidate::of(&table);
         candidates.push(candidate);
-        if candidate.criteria.bic <= best.criteria.bic {
+        if candidate.ln_posterior() >= best.ln_posterior() {
             (best, kept) = (candidate, None);
         } else {
             kept.get_or_insert(longer);

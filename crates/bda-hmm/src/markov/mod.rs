@@ -24,12 +24,12 @@ mod counts;
 mod file;
 mod filter;
 mod fit;
+mod long_run;
 mod packing;
 mod runs;
 mod score;
 mod simulate;
 mod starts;
-mod stationary;
 mod table;
 
 pub use candidate::Candidate;

@@ -6,6 +6,7 @@ use rand::Rng;
 use super::chain::MarkovChain;
 use super::counting::MAX_TABLE;
 use super::runs::{BLOCK_ROWS, Reader, Run};
+use super::table::Row;
 use crate::residuals::randomised_residual;
 use crate::{Result, Score, Sequences};
 
@@ -56,10 +57,10 @@ impl MarkovChain {
     fn ln_probability_of_run(&self, symbols: &[u32]) -> f64 {
         const BATCH: usize = 64;
         let (table, order) = (&self.table, self.order());
-        let (mut contexts, mut probabilities, mut sum) = ([None; BATCH], [0.0; BATCH], 0.0);
+        let (mut contexts, mut probabilities, mut sum) = ([Row::Unseen; BATCH], [0.0; BATCH], 0.0);
         for (batch, next) in symbols[order..].chunks(BATCH).enumerate() {
             let contexts = &mut contexts[..next.len()];
-            table.find_each(&symbols[batch * BATCH..][..order + next.len()], contexts);
+            table.find_rows(&symbols[batch * BATCH..][..order + next.len()], contexts);
             for ((probability, context), &next) in probabilities.iter_mut().zip(contexts).zip(next)
             {
                 *probability = table.probability(*context, next);
@@ -84,7 +85,7 @@ impl MarkovChain {
         for block in self.reader(data, 0).map_blocks(BLOCK_ROWS, |block| block)? {
             block.for_each_run(|run| {
                 for (row, window) in (run.first_row..).zip(run.symbols.windows(order + 1)) {
-                    let (context, symbol) = (table.find(&window[..order]), window[order]);
+                    let (context, symbol) = (table.row(&window[..order]), window[order]);
                     let below = table.probability_below(context, symbol);
                     let own = table.probability(context, symbol);
                     let above = (1.0 - below - own).max(0.0);

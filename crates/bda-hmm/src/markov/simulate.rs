@@ -4,6 +4,7 @@ use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
 
 use super::chain::MarkovChain;
+use super::table::Row;
 use crate::error::ensure;
 use crate::{Result, Simulation};
 
@@ -25,7 +26,7 @@ impl MarkovChain {
         states.extend(self.draw_start(rng)?.iter().take(length));
         while states.len() < length {
             let first = states.len().checked_sub(self.order());
-            let context = first.and_then(|first| self.table.find(&states[first..]));
+            let context = first.map_or(Row::Unseen, |first| self.table.row(&states[first..]));
             states.push(self.table.pick(context, rng.random()));
         }
         let rows = DMatrix::from_vec(length, 1, states.iter().copied().map(f64::from).collect());

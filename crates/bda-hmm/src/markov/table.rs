@@ -17,9 +17,22 @@ pub(super) struct Table {
     /// The Dirichlet prior's count for each symbol. All 0 for maximum likelihood.
     pub(super) prior: Vec<f64>,
     pub(super) prior_total: f64,
+    /// The symbols that only ever follow themselves, in order. A chain of order 0 has none.
+    pub(super) absorbing: Vec<u32>,
     /// The first context with each head. Like the sums, it is made when it is first needed.
     index: OnceLock<HashMap<u64, usize>>,
     sums: OnceLock<Sums>,
+}
+
+/// What decides the next symbol after a context.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Row {
+    /// The counts of the context with this place, and the prior.
+    Seen(usize),
+    /// The prior alone.
+    Unseen,
+    /// The context ends in this absorbing symbol.
+    Absorbed(u32),
 }
 
 #[derive(Debug, Clone)]
@@ -32,19 +45,23 @@ struct Sums {
 
 impl PartialEq for Table {
     fn eq(&self, other: &Self) -> bool {
-        self.counts == other.counts && self.prior == other.prior
+        self.counts == other.counts
+            && self.prior == other.prior
+            && self.absorbing == other.absorbing
     }
 }
 
 impl Table {
-    pub(super) fn new(counts: Counts, prior: Vec<f64>) -> Result<Self> {
+    pub(super) fn new(counts: Counts, prior: Vec<f64>, absorbing: &[u32]) -> Result<Self> {
         let prior_total: f64 = prior.iter().sum();
         let proper = prior.iter().all(|&alpha| alpha > 0.0) && prior_total.is_finite();
         let needed = "must be positive and finite, or all 0 for maximum likelihood";
         ensure!(proper || prior.iter().all(|&alpha| alpha == 0.0), "the prior's counts {needed}");
         let total = prior_total + counts.totals.iter().sum::<f64>();
         ensure!(total.is_finite(), "the counts must have a finite sum");
-        Ok(Self { counts, prior, prior_total, index: OnceLock::new(), sums: OnceLock::new() })
+        let absorbing = if counts.order > 0 { absorbing.to_vec() } else { Vec::new() };
+        let (index, sums) = Default::default();
+        Ok(Self { counts, prior, prior_total, absorbing, index, sums })
     }
 
     pub(super) fn without_prior(&self) -> Self {
@@ -58,6 +75,33 @@ impl Table {
 
     pub(super) fn n_symbols(&self) -> usize {
         self.prior.len()
+    }
+
+    /// The row of `context`.
+    #[inline]
+    pub(super) fn row(&self, context: &[u32]) -> Row {
+        self.row_ending(context.last().copied().unwrap_or(0), self.find(context))
+    }
+
+    /// The row of the context that was seen with this place.
+    pub(super) fn row_at(&self, place: usize) -> Row {
+        match self.absorbing.is_empty() {
+            true => Row::Seen(place),
+            false => self.row_ending(self.counts.symbol(place, self.order() - 1), Some(place)),
+        }
+    }
+
+    #[inline]
+    fn row_ending(&self, last: u32, place: Option<usize>) -> Row {
+        match self.absorbing.binary_search(&last) {
+            Ok(_) => Row::Absorbed(last),
+            Err(_) => place.map_or(Row::Unseen, Row::Seen),
+        }
+    }
+
+    #[inline]
+    fn row_of_head(&self, head: u64) -> Row {
+        self.row_ending(self.counts.packing.split_last(head).1, self.find_head(head))
     }
 
     /// The place of `context`, if it was seen.
@@ -82,17 +126,17 @@ impl Table {
         (found < counts.len() && key(found) == (head, tail)).then_some(found)
     }
 
-    /// The same for the context of each window in `run`.
+    /// The row of the context of each window in `run`.
     #[inline]
-    pub(super) fn find_each(&self, run: &[u32], found: &mut [Option<usize>]) {
+    pub(super) fn find_rows(&self, run: &[u32], found: &mut [Row]) {
         let (packing, order) = (self.counts.packing, self.order());
         if order < packing.capacity() {
             for (found, number) in found.iter_mut().zip(packing.windows(run, order + 1)) {
-                *found = self.find_head(packing.split_last(number).0);
+                *found = self.row_of_head(packing.split_last(number).0);
             }
         } else {
             for (found, context) in found.iter_mut().zip(run.windows(order)) {
-                *found = self.find(context);
+                *found = self.row(context);
             }
         }
     }
@@ -133,16 +177,22 @@ impl Table {
         self.counts.totals[context] + self.prior_total
     }
 
-    /// The probability of `symbol` after a context, which may not have been seen.
     #[inline(always)]
-    pub(super) fn probability(&self, context: Option<usize>, symbol: u32) -> f64 {
-        let Some(context) = context else { return self.base(symbol) };
-        (self.count(context, symbol) + self.prior[symbol as usize]) / self.weight(context)
+    pub(super) fn probability(&self, row: Row, symbol: u32) -> f64 {
+        match row {
+            Row::Seen(context) => {
+                (self.count(context, symbol) + self.prior[symbol as usize]) / self.weight(context)
+            }
+            Row::Unseen => self.base(symbol),
+            Row::Absorbed(last) => f64::from(symbol == last),
+        }
     }
 
-    pub(super) fn probabilities(&self, context: Option<usize>) -> Vec<f64> {
-        let Some(context) = context else {
-            return (0..self.n_symbols() as u32).map(|symbol| self.base(symbol)).collect();
+    pub(super) fn probabilities(&self, row: Row) -> Vec<f64> {
+        let Row::Seen(context) = row else {
+            return (0..self.n_symbols() as u32)
+                .map(|symbol| self.probability(row, symbol))
+                .collect();
         };
         let (mut counts, weight) = (self.prior.clone(), self.weight(context));
         self.counts.successors(context).for_each(|(next, count)| counts[next as usize] += count);
@@ -154,7 +204,7 @@ impl Table {
         let (mut every, row) = (vec![0.0; size], self.counts.packing.append(1, 0) as usize);
         every.par_chunks_mut(row).with_min_len(1 + (1 << 12) / row).enumerate().for_each(
             |(head, row)| {
-                let probabilities = self.probabilities(self.find_head(head as u64));
+                let probabilities = self.probabilities(self.row_of_head(head as u64));
                 row.iter_mut()
                     .zip(probabilities)
                     .for_each(|(log, probability)| *log = probability.ln());
@@ -164,9 +214,13 @@ impl Table {
     }
 
     /// The probability of a lower symbol than `symbol`.
-    pub(super) fn probability_below(&self, context: Option<usize>, symbol: u32) -> f64 {
+    pub(super) fn probability_below(&self, row: Row, symbol: u32) -> f64 {
         let (sums, base) = (&self.sums().counts, self.sums().base[symbol as usize]);
-        let Some(context) = context else { return base };
+        let context = match row {
+            Row::Seen(context) => context,
+            Row::Unseen => return base,
+            Row::Absorbed(last) => return f64::from(last < symbol),
+        };
         let (window, _) = self.locate(context, symbol);
         let is_past = window == self.counts.windows(context).end;
         let count = if is_past { self.counts.totals[context] } else { sums[window] };
@@ -175,9 +229,12 @@ impl Table {
 
     /// The symbol that a `uniform` draw from [0, 1) picks after a context.
     #[inline]
-    pub(super) fn pick(&self, context: Option<usize>, mut uniform: f64) -> u32 {
+    pub(super) fn pick(&self, row: Row, mut uniform: f64) -> u32 {
         let place = |sums: &[f64], at: f64| sums[1..].partition_point(|&sum| sum <= at);
-        if let Some(context) = context {
+        if let Row::Absorbed(last) = row {
+            return last;
+        }
+        if let Row::Seen(context) = row {
             let (count, total) = (uniform * self.weight(context), self.counts.totals[context]);
             if count < total || self.prior_total == 0.0 {
                 let windows = self.counts.windows(context);
@@ -198,7 +255,7 @@ impl Table {
                 counts: (0..self.counts.len())
                     .flat_map(|at| counts(at).scan(0.0, before))
                     .collect(),
-                base: self.probabilities(None).into_iter().scan(0.0, before).collect(),
+                base: self.probabilities(Row::Unseen).into_iter().scan(0.0, before).collect(),
             }
         })
     }

@@ -43,6 +43,9 @@ pub struct Emission {
     /// `multivariate-normal`: the form of the covariance.
     #[serde(skip_serializing_if = "is_default")]
     pub covariance: Covariance,
+    /// A family of angles: their unit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unit: Unit,
     /// The size of a mixture within each state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub components: Option<usize>,
@@ -72,6 +75,17 @@ pub enum Covariance {
     Diagonal,
     /// No correlations, and one variance.
     Spherical,
+}
+
+/// The unit of angles, in the data, the model and all results.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unit {
+    /// A full turn is 2π.
+    #[default]
+    Radians,
+    /// A full turn is 360.
+    Degrees,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -122,6 +136,7 @@ impl Emission {
             (self.exposure.is_some(), "exposure"),
             (self.lags > 0 || !self.predictors.is_empty(), "predictors"),
             (self.zeros, "zeros"),
+            (self.unit == Unit::Degrees, "degrees"),
             (self.covariance == Covariance::Diagonal, "diagonal"),
             (self.covariance == Covariance::Spherical, "spherical"),
         ];

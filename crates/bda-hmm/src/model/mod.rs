@@ -25,7 +25,7 @@ mod reading;
 mod schema;
 
 pub use any::{Model, NamedMarkov, NamedStateSpace};
-pub use emission::{Covariance, Emission, Trials};
+pub use emission::{Covariance, Emission, Trials, Unit};
 pub use file::{FORMAT, IndexColumns, ModelFile};
 pub use named::{Decoded, NamedFilter, NamedFit, NamedHmm, Simulator};
 pub use schema::{Column, Schema};

@@ -1,6 +1,6 @@
 //! The model file.
 
-use bda_hmm::model::{Covariance, Emission, Model, ModelFile, NamedHmm, Schema, Trials};
+use bda_hmm::model::{Covariance, Emission, Model, ModelFile, NamedHmm, Schema, Trials, Unit};
 use bda_hmm::nalgebra::DMatrix;
 use bda_hmm::rand::RngExt;
 use bda_hmm::{Error, Fit, Method, Sequences, Topology, Univariate};
@@ -37,6 +37,7 @@ fn every_kind() -> Vec<Emission> {
             ..one("normal")
         },
         Emission { components: Some(2), ..one("normal") },
+        Emission { unit: Unit::Degrees, ..one("von-mises") },
         Emission { zeros: true, ..one("gamma") },
         Emission { exposure: Some("y".into()), ..one("poisson") },
         Emission { trials: Some(Trials::Fixed(20)), ..one("binomial") },

@@ -1,6 +1,8 @@
 //! Fitting, and what comes after a fit.
 
+mod absorbing;
 mod after;
+mod angles;
 mod bayes;
 mod em;
 mod file;

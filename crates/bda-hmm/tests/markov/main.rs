@@ -225,3 +225,72 @@ fn sizes_and_values_that_cannot_work_are_refused() {
         assert!(error.to_string().contains(cause), "{error}");
     }
 }
+
+/// Sequences of letters from `a`, with `?` for a gap, apart by spaces.
+fn journeys(text: &str) -> Sequences<'static> {
+    let symbol = |letter: u8| if letter == b'?' { NA } else { f64::from(letter - b'a') };
+    let values: Vec<_> = text.split(' ').flat_map(str::bytes).map(symbol).collect();
+    let lengths: Vec<_> = text.split(' ').map(str::len).collect();
+    let column = nalgebra::DMatrix::from_vec(values.len(), 1, values);
+    Sequences::from_matrix(column).with_lengths(&lengths).unwrap()
+}
+
+#[test]
+fn a_symbol_is_absorbing_only_if_chance_cannot_explain_it() {
+    let cases: [(&str, &[u32]); 6] = [
+        ("abaac abbc aabc babc", &[2]),
+        ("abacc abbccc aabc babcc abc bac", &[2]),
+        ("abaac? abbc aa?bc babc abab", &[2]),
+        ("abababababababababababababababababababc", &[]),
+        ("ab ac ba bc ab", &[]),
+        ("abaac abbc aabc babc abc?a", &[]),
+    ];
+    for (text, absorbing) in cases {
+        assert_eq!(fit(&journeys(text), 3, 1).model.absorbing(), absorbing, "{text}");
+    }
+    let declared = |text| Fit::new().absorbing(2).select(3, 0..=1, &journeys(text));
+    assert_eq!(declared("abc").unwrap().model.probabilities(&[2]).unwrap(), [0.0, 0.0, 1.0]);
+    assert_eq!(declared("ab acca").unwrap_err(), bda_hmm::Error::LeavesAbsorbing { row: 5 });
+}
+
+#[test]
+fn an_absorbed_chain_stays_so_in_every_verb() {
+    let data = journeys("abaacc abbd aabc babd abbac baabd abc bbad");
+    // The highest order has too many contexts to be solved as a matrix.
+    let long =
+        random_symbols(900, 2, 3).iter().map(|&x| ['a', 'b'][x as usize]).collect::<String>();
+    for (order, data) in [(1, &data), (2, &data), (9, &journeys(&format!("{long}c {long}d")))] {
+        let options = Fit::new().absorbing(2).absorbing(3);
+        let Fitted { model, criteria, .. } = options.select(4, order..=order, data).unwrap();
+        assert_eq!(criteria.n_parameters, 3 * 2 * 4usize.pow(order as u32 - 1));
+        let context = model.contexts().next().unwrap().0;
+        let past: Vec<_> = context.iter().copied().map(f64::from).collect();
+        let forecasts = model.forecast(&Sequences::new(&past), 300).unwrap();
+        let remaining = |step: &bda_core::distribution::Categorical| step.cdf(1.0);
+        let found = model.absorption(&[context]).unwrap().remove(0);
+        assert_close(&found.probabilities, &forecasts[299].probabilities()[2..], 1e-9);
+        assert_close(
+            &[found.mean_steps],
+            &[1.0 + forecasts.iter().map(remaining).sum::<f64>()],
+            1e-9,
+        );
+
+        let drawn = model.simulate(200, &mut SeededRng::seed_from_u64(1)).unwrap().states;
+        assert!(drawn[199] > 1 && drawn.windows(2).all(|pair| pair[0] < 2 || pair[0] == pair[1]));
+        let ending = |last| [&past[..], &[3.0, last]].concat();
+        let score = |values: &[f64]| model.ln_likelihood(&Sequences::new(values)).unwrap();
+        assert_eq!(score(&ending(3.0)), score(&ending(NA)));
+        assert_eq!(score(&ending(0.0)), f64::NEG_INFINITY);
+        let text = serde_json::to_string(&model).unwrap();
+        assert_eq!(serde_json::from_str::<MarkovChain>(&text).unwrap(), model);
+    }
+}
+
+#[test]
+fn contexts_that_never_occur_do_not_count_against_an_order() {
+    // Twenty symbols in a fixed round that passes through symbol 0 twice.
+    let round: Vec<_> = (0..10).chain([0]).chain(10..20).map(f64::from).collect();
+    let fitted = Fit::new().select(20, 0..=4, &Sequences::new(&round.repeat(100))).unwrap();
+    assert_eq!(fitted.model.order(), 2);
+    assert!(fitted.candidates[1].criteria.bic < fitted.candidates[2].criteria.bic);
+}

@@ -36,7 +36,7 @@ pub(super) struct FitMarkov {
     #[command(flatten)]
     source: Source,
 
-    /// How many symbols before it each depends on, or a range to choose from by BIC
+    /// How many symbols before it each depends on, or a range to choose from by the evidence
     #[arg(long, value_name = "M", default_value = "1", value_parser = sizes(0, MAX_ORDER))]
     order: RangeInclusive<usize>,
 

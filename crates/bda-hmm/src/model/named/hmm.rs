@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use bda_core::Univariate;
+use bda_core::distribution::Circular;
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
@@ -221,8 +222,13 @@ impl NamedHmm {
         let row = &row[self.hmm.emissions.layout().nth(index)?.1];
         let response = emission.columns.iter().position(|own| own == column)?;
         let is_known = row[block.responses()..].iter().all(|given| !given.is_nan());
-        (0..block.states())
-            .map(|state| block.marginal(state, response, row).filter(|_| is_known))
-            .collect()
+        let of_state = |state| -> Option<Box<dyn Univariate>> {
+            let own = block.marginal(state, response, row).filter(|_| is_known)?;
+            if own.circle().is_none() {
+                return Some(own);
+            }
+            Some(Box::new(Circular::new(own).ok()?.about_zero()))
+        };
+        (0..block.states()).map(of_state).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! From `--column` to the blocks of the emissions.
 
 use anyhow::{Result, anyhow, bail};
-use bda_hmm::model::{Covariance, Emission, Trials};
+use bda_hmm::model::{Covariance, Emission, Trials, Unit};
 
 use crate::failure::{quoted, usage};
 use crate::input::{Kind, Reader};
@@ -55,8 +55,11 @@ fn set(emission: &mut Emission, key: &str, value: &str) -> Result<()> {
         ("covariance", "diagonal") => emission.covariance = Covariance::Diagonal,
         ("covariance", "spherical") => emission.covariance = Covariance::Spherical,
         ("covariance", _) => bail!("it must be full, diagonal or spherical"),
+        ("unit", "degrees") => emission.unit = Unit::Degrees,
+        ("unit", "radians") => emission.unit = Unit::Radians,
+        ("unit", _) => bail!("it must be radians or degrees"),
         _ => bail!(
-            "the options are trials, exposure, predictors, lags, components, shared, zeros and covariance"
+            "the options are trials, exposure, predictors, lags, components, shared, zeros, unit and covariance"
         ),
     }
     Ok(())

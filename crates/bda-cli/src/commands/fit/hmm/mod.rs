@@ -33,7 +33,7 @@ exponential, gamma, beta, von-mises, poisson, negative-binomial, bernoulli, bino
 several columns, multivariate-normal and multinomial.
 
 Their options: binomial(trials=COL), poisson(exposure=COL), gamma(zeros=true), normal(shared=sd),
-normal(lags=2), normal(predictors=COL+COL), normal(components=3),
+normal(lags=2), normal(predictors=COL+COL), normal(components=3), von-mises(unit=degrees),
 multivariate-normal(shared=covariance), multivariate-normal(covariance=diagonal|spherical).";
 
 /// Fit a hidden Markov model

@@ -1,0 +1,47 @@
+//! The absorbing states of a hidden Markov model: those declared, and those that its labels show.
+
+use super::options::{Fit, Hold};
+use crate::error::ensure;
+use crate::{Hmm, Result, Sequences};
+
+/// A state's moves have no support if it is expected to have made fewer, per unit of mean weight.
+const FEWEST_MOVES: f64 = 0.5;
+
+impl Fit<'_> {
+    /// `model`, with no way out of its absorbing states. Every method keeps those zeros.
+    pub(super) fn with_absorbing(&self, mut model: Hmm, data: &Sequences) -> Result<Hmm> {
+        let declared = &self.absorbing.declared;
+        if model.chain.is_independent() || self.stationary {
+            ensure!(
+                declared.is_empty(),
+                "a mixture, or a chain with a stationary start, can have no absorbing state"
+            );
+            return Ok(model);
+        }
+        let mut transitions = model.transitions().clone();
+        for state in self.absorbing.resolve(data, data.labels(), model.states())? {
+            let holds = [Hold::Transitions(None), Hold::Transitions(Some(state))];
+            if declared.contains(&state) || !holds.iter().any(|hold| self.holds.contains(hold)) {
+                transitions.row_mut(state).fill(0.0);
+                transitions[(state, state)] = 1.0;
+            }
+        }
+        model.chain = model.chain.with_probabilities(model.initial().clone(), transitions);
+        Ok(model)
+    }
+}
+
+impl Hmm {
+    /// The states from which `data` show no move at all, not even a stay. A fit's row of the
+    /// transitions for such a state comes from the prior or from the start, unless it is absorbing.
+    ///
+    /// # Errors
+    /// As [`posteriors`](Self::posteriors).
+    pub fn unsupported_states(&self, data: &Sequences) -> Result<Vec<usize>> {
+        if self.chain.is_independent() {
+            return Ok(Vec::new());
+        }
+        let moves = self.expected_counts(data)?.moves.column_sum() / data.mean_weight().min(1.0);
+        Ok((0..self.states()).filter(|&state| moves[state] < FEWEST_MOVES).collect())
+    }
+}

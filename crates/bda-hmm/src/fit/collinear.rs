@@ -1,0 +1,60 @@
+//! The coefficients of collinear predictors, which are not free parameters.
+
+use bda_core::family::Regression;
+use bda_core::{Family, Rows};
+
+use super::options::{Fit, Hold};
+use crate::{Hmm, Sequences};
+
+/// A column is a combination of earlier ones if they leave less than this share of its spread.
+const DEPENDENT: f64 = 1e-9;
+
+impl Fit<'_> {
+    /// How many of the fitted coefficients of `model` add nothing to the others on `data`.
+    #[expect(dead_code)]
+    pub(super) fn redundant_parameters(&self, model: &Hmm, data: &Sequences) -> usize {
+        let (rows, mut redundant) = (data.rows(), 0);
+        for (index, (block, columns)) in model.emissions.layout().enumerate() {
+            let slopes = block.parameters(0).into_iter().find(|each| each.name == "coefficients");
+            let Some(count) = slopes.map(|slopes| slopes.values.len()) else { continue };
+            let is_free = |&state: &usize| {
+                let held =
+                    |state| Hold::Emission { block: index, name: "coefficients".into(), state };
+                !self.holds.contains(&held(None)) && !self.holds.contains(&held(Some(state)))
+            };
+            let design = rows.columns(columns.start..columns.end.min(columns.start + 1 + count));
+            redundant +=
+                dependent_columns(design, count) * (0..block.states()).filter(is_free).count();
+        }
+        let predictors = rows.columns(model.emissions.width()..rows.width());
+        if predictors.width() > 1 {
+            let is_free = |&from: &usize| {
+                ![None, Some(from)].iter().any(|&of| self.holds.contains(&Hold::Transitions(of)))
+            };
+            let moves =
+                |from| model.transitions().row(from).iter().filter(|&&p| p > 0.0).count() - 1;
+            let slopes: usize = (0..model.states()).filter(is_free).map(moves).sum();
+            redundant += dependent_columns(predictors, predictors.width()) * slopes;
+        }
+        redundant
+    }
+}
+
+/// How many of `count` columns are a constant plus a combination of the others, over the complete
+/// rows. They are taken from the second on, and then the first.
+fn dependent_columns(rows: Rows, count: usize) -> usize {
+    const BLOCK: usize = 4096;
+    let (line, weights) = (Regression::standard(rows.width() - 1), [1.0; BLOCK]);
+    let mut triangle = line.empty_statistic();
+    for first in (0..rows.len()).step_by(BLOCK) {
+        let block = rows.slice(first..rows.len().min(first + BLOCK));
+        line.accumulate(&mut triangle, block, &weights[..block.len()]);
+    }
+    let (factor, rounding) = (triangle.factor(), triangle.mean() * triangle.weight().sqrt());
+    let is_dependent = |&column: &usize| {
+        let noise =
+            DEPENDENT * factor.column(column).norm() + f64::EPSILON * rounding[column].abs();
+        factor[(column, column)] <= noise
+    };
+    (0..count.min(rows.width())).filter(is_dependent).count()
+}
