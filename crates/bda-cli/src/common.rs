@@ -1,7 +1,6 @@
 //! The options that every command takes.
 
 use std::io::Write;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use bda_core::SeededRng;
@@ -13,7 +12,7 @@ use serde::Serialize;
 use crate::failure::{usage, warn};
 use crate::input::ReadOptions;
 use crate::limits;
-use crate::output::{Destination, write_json};
+use crate::output::{Destination, OutputPath, write_json, write_main_table};
 use crate::plot::{Figure, PlotFile};
 use crate::report::Report;
 
@@ -25,9 +24,9 @@ pub(crate) struct Common {
     #[arg(long, global = true)]
     pub(crate) json: bool,
 
-    /// Write the result (for `fit`, the model) to FILE, whole or not at all
+    /// Write the result (for `fit`, the model) to FILE, or its main table to FILE.csv
     #[arg(short, long, global = true, value_name = "FILE")]
-    pub(crate) output: Option<PathBuf>,
+    pub(crate) output: Option<OutputPath>,
 
     /// Draw the result to FILE.svg or FILE.png
     #[arg(long, global = true, value_name = "FILE")]
@@ -55,13 +54,18 @@ impl Common {
         Destination::open(self.output.as_deref())
     }
 
-    /// Writes the result: `json` under `--json`, and otherwise the report.
+    /// Writes the result: `json` under `--json`, its main table to a CSV file, or the report.
     pub(crate) fn present(
         &self,
         json: &impl Serialize,
         report: impl FnOnce() -> Report,
     ) -> Result<()> {
-        self.present_to(self.destination()?, json, report)
+        let mut destination = self.destination()?;
+        if !self.json && self.output.as_ref().is_some_and(OutputPath::is_csv) {
+            write_main_table(&mut destination, serde_json::to_value(json)?)?;
+            return destination.finish();
+        }
+        self.present_to(destination, json, report)
     }
 
     /// [`present`](Self::present), for a command whose `-o` takes something else.

@@ -62,6 +62,11 @@ pub(crate) fn printable(text: &str) -> String {
     safe
 }
 
+/// `text`, [`printable`] but for its line ends.
+pub(crate) fn printable_lines(text: &str) -> String {
+    text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
+}
+
 /// A user's text in quotes, cut short if it would swamp a message.
 pub(crate) fn quoted(text: impl AsRef<[u8]>) -> String {
     const SHOWN: usize = 60;

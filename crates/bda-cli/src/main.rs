@@ -20,11 +20,7 @@ mod syntax;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    let arguments = std::env::args_os().map(exact::shield_inline);
-    commands::Cli::parse_from(arguments)
-        .run()
-        .map_or_else(|error| failure::exit(&error), |()| ExitCode::SUCCESS)
+    let arguments = std::env::args_os().map(exact::shield_inline).collect();
+    commands::run(arguments).map_or_else(|error| failure::exit(&error), |()| ExitCode::SUCCESS)
 }

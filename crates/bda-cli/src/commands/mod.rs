@@ -15,12 +15,18 @@ mod score;
 mod shrink;
 mod simulate;
 
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::common::Common;
+use crate::failure::usage;
+use crate::output::{OutputPath, check_paths};
+use crate::plot::PlotFile;
 
-/// Bayesian data analysis and models of sequences, on CSV files
+/// Bayesian data analysis and models of sequences, on tables of data
 #[derive(Debug, Parser)]
 #[command(name = "bda", version, max_term_width = 100)]
 #[command(after_help = "Examples:
@@ -29,7 +35,7 @@ use crate::common::Common;
   bda decode model.json returns.csv --plot regimes.png
 
 Exit status: 0, 1 for bad data or a bad model, 2 for bad usage.")]
-pub(crate) struct Cli {
+struct Cli {
     #[command(subcommand)]
     command: Command,
 
@@ -56,9 +62,46 @@ enum Command {
     Man(manual::Man),
 }
 
+/// Runs the command that the `arguments` ask for.
+pub(crate) fn run(arguments: Vec<OsString>) -> Result<()> {
+    let has_controls =
+        arguments.iter().any(|each| each.to_string_lossy().contains(char::is_control));
+    let matches = match Cli::command().try_get_matches_from(arguments) {
+        // The parser's own message would send them to a terminal, and its plain text has none.
+        Err(fault) if has_controls && fault.use_stderr() => {
+            let message = fault.to_string().replace("\n  ", " ");
+            return Err(usage(
+                message.trim_start_matches("error: ").lines().next().unwrap_or_default(),
+            ));
+        }
+        parsed => parsed.unwrap_or_else(|fault| fault.exit()),
+    };
+    check_files(&matches)?;
+    Cli::from_arg_matches(&matches)?.run()
+}
+
+/// Checks the files that any command writes against those that it reads. The types of the
+/// arguments tell them apart, so that no command can forget.
+fn check_files(mut matches: &ArgMatches) -> Result<()> {
+    while let Some((_, inner)) = matches.subcommand() {
+        matches = inner;
+    }
+    let (mut outputs, mut inputs) = (Vec::new(), Vec::new());
+    for id in matches.ids().map(clap::Id::as_str) {
+        let paths = matches.try_get_raw(id).ok().flatten().into_iter().flatten().map(Path::new);
+        if matches.try_get_many::<OutputPath>(id).is_ok()
+            || matches.try_get_many::<PlotFile>(id).is_ok()
+        {
+            outputs.extend(paths);
+        } else if id == "data" || matches.try_get_many::<PathBuf>(id).is_ok() {
+            inputs.extend(paths);
+        }
+    }
+    check_paths(&outputs, &inputs)
+}
+
 impl Cli {
-    /// Runs the command.
-    pub(crate) fn run(self) -> Result<()> {
+    fn run(self) -> Result<()> {
         let common = &self.common;
         if let Some(threads) = common.threads {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;

@@ -1,11 +1,9 @@
-//! Reading data. One path leads from bytes to numbers, and two readers stand at its end.
+//! Reading data, in three jobs.
 //!
-//! 1. `text` cuts the decoded bytes into blocks of whole lines.
-//! 2. From the first, `layout` finds the delimiter and the header, and `plan` how to read each column.
-//! 3. `batch` parses a block: `split` finds its cells, `records` its lines, `verdict` which of those
-//!    are rows, and `convert` their values.
-//! 4. A [`Stream`] hands on each row as it arrives. A [`Reader`] has `load` parse blocks in parallel
-//!    for a [`Table`]; it alone looks ahead, and lets `order` move rows.
+//! 1. A `source` gives cells, block by block: CSV, Parquet, a workbook or FASTA.
+//! 2. A `layout` says where the table is among them, and what its cells mean.
+//! 3. A `table` holds the values, with the rows of each sequence in order. A [`Reader`] fills it from
+//!    blocks in parallel, and a [`Stream`] hands on the rows of each block as it arrives.
 //!
 //! ```text
 //! let reader = Reader::open(path, &common.read, &["count"])?;
@@ -13,41 +11,14 @@
 //! let result = library_call(table.rows()).map_err(|error| table.locate(error))?;
 //! ```
 
-mod batch;
-mod cell;
-mod clock;
-mod column;
-mod convert;
-mod delimiter;
-mod field;
-mod header;
-mod index;
-mod labels;
 mod layout;
-mod load;
 mod options;
-mod order;
-mod plan;
-mod reader;
-mod records;
-mod sample;
-mod split;
-mod store;
-mod stream;
-mod symbols;
+mod source;
 mod table;
 #[cfg(test)]
 mod tests;
-mod text;
-mod time;
-mod verdict;
 
-pub(crate) use clock::Clock;
-pub(crate) use column::{Column, Kind};
-pub(crate) use labels::Labels;
+pub(crate) use layout::{Column, Kind, Labels, renumber};
 pub(crate) use options::ReadOptions;
-pub(crate) use reader::Reader;
-pub(crate) use stream::{Stream, StreamRow};
-pub(crate) use symbols::renumber;
-pub(crate) use table::Table;
-pub(crate) use text::read_whole;
+pub(crate) use source::read_whole;
+pub(crate) use table::{Clock, Reader, Stream, StreamRow, Table};

@@ -16,6 +16,18 @@ pub(crate) struct ReadOptions {
     #[arg(long, global = true, value_name = "COL")]
     pub(super) sequence: Option<String>,
 
+    /// One more spelling of a missing value, such as -9999; may repeat
+    #[arg(long, global = true, value_name = "CODE", allow_hyphen_values = true)]
+    pub(super) missing: Vec<String>,
+
+    /// The sheet of a workbook, by name or number [default: the first]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(super) sheet: Option<String>,
+
+    /// The order of day, month and year in --time [default: detected]
+    #[arg(long, global = true, value_name = "ORDER")]
+    pub(super) date_order: Option<DateOrder>,
+
     /// What a blank row inside a series is
     #[arg(long, global = true, value_name = "MEANING")]
     pub(super) blank_rows: Option<BlankRows>,
@@ -47,30 +59,42 @@ impl ReadOptions {
         Self { remembered: index.clone(), ..self.clone() }
     }
 
-    /// These options, for a file that `has` some columns. An empty name asks for no column.
-    pub(super) fn resolved(&self, has: impl Fn(&str) -> bool) -> Self {
+    /// These options, for a second file beside the data: one sequence, which need have no `--time`.
+    pub(crate) fn beside_data(&self) -> Self {
+        let remembered = IndexColumns { sequence: None, time: self.time.clone() };
+        Self { remembered, sequence: None, time: None, sheet: None, ..self.clone() }
+    }
+
+    /// The columns that arrange a file that `has` some columns. An empty name asks for none.
+    pub(super) fn index_columns(&self, has: impl Fn(&str) -> bool) -> IndexColumns {
         let choose = |given: &Option<String>, remembered: &Option<String>| {
             let remembered = remembered.clone().filter(|name| has(name));
             given.clone().or(remembered).filter(|name| !name.is_empty())
         };
-        Self {
+        IndexColumns {
             sequence: choose(&self.sequence, &self.remembered.sequence),
             time: choose(&self.time, &self.remembered.time),
-            ..self.clone()
         }
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(super) enum BlankRows {
+pub(crate) enum BlankRows {
     Missing,
     Skip,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(super) enum Decimal {
+pub(crate) enum Decimal {
     Point,
     Comma,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum DateOrder {
+    Ymd,
+    Mdy,
+    Dmy,
 }
 
 fn delimiter(text: &str) -> Result<u8, &'static str> {

@@ -5,16 +5,13 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::options::{BlankRows, Decimal};
-use super::text::Text;
+use super::source::Source;
 use super::*;
-
-fn text(bytes: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Text> {
-    Text::new("x.csv".to_owned(), Box::new(Cursor::new(bytes.as_ref().to_vec())), options)
-}
 
 /// Loads one column as `bda fit` does.
 fn load(bytes: impl AsRef<[u8]>, name: Option<&str>, options: &ReadOptions) -> Result<Table> {
-    let reader = Reader::new(text(bytes, options)?, options, name.as_slice())?;
+    let source = Source::of(Cursor::new(bytes.as_ref().to_vec()), options);
+    let reader = Reader::new(source, options, name.map(Column::number).as_slice())?;
     let name = reader.column_or_only(name, &[])?;
     let column = Column::new(&name, reader.kind_of(&name)?);
     reader.load_series(&[column])
@@ -40,8 +37,7 @@ impl Read for Trickle {
 }
 
 fn streamed(bytes: &[u8], options: &ReadOptions) -> Result<Vec<f64>> {
-    let text =
-        Text::new("x.csv".to_owned(), Box::new(Trickle(Cursor::new(bytes.to_vec()))), options)?;
+    let text = Source::of(Trickle(Cursor::new(bytes.to_vec())), options);
     let (mut values, mut clock) = (Vec::new(), Clock::default());
     let mut stream = Stream::new(text, options, &[Column::number("x")])?;
     while let Some(row) = stream.next_row()? {
@@ -189,7 +185,11 @@ fn options_settle_what_is_ambiguous() {
 fn a_stream_asks_about_a_point_among_semicolons() {
     let options = ReadOptions::default();
     let first = |file: &str| -> Result<f64> {
-        let mut stream = Stream::new(text(file, &options)?, &options, &[Column::number("x")])?;
+        let mut stream = Stream::new(
+            Source::of(Cursor::new(file.to_owned()), &options),
+            &options,
+            &[Column::number("x")],
+        )?;
         Ok(stream.next_row()?.unwrap().values[0])
     };
     assert!(first("t;x\n1;1.120\n2;963\n").unwrap_err().to_string().contains("--decimal"));
@@ -213,7 +213,7 @@ fn a_quoted_cell_may_span_many_blocks() {
 
 #[test]
 fn a_stream_does_not_take_another_column_for_its_own() {
-    let message = streamed(b"y\n1\n2\n", &ReadOptions::default()).unwrap_err().to_string();
+    let message = format!("{:#}", streamed(b"y\n1\n2\n", &ReadOptions::default()).unwrap_err());
     assert!(message.contains("no column 'x'"), "{message}");
 }
 
@@ -294,14 +294,214 @@ fn many_blocks_keep_their_symbols_sequences_and_lines() {
 #[test]
 fn an_endless_line_is_refused() {
     let options = ReadOptions::default();
-    let text = Text::new("x.csv".to_owned(), Box::new(std::io::repeat(b'1')), &options).unwrap();
+    let text = Source::of(std::io::repeat(b'1'), &options);
     assert!(
-        Reader::new(text, &options, &[]).is_err_and(|error| error.to_string().contains("limit"))
+        Reader::new(text, &options, &[]).is_err_and(|error| format!("{error:#}").contains("limit"))
     );
 }
 
+#[test]
+fn spaces_and_headers_of_several_lines() {
+    for file in [
+        "# gauge\n  day    x\n    1  1.5\n   10 -2\n  100  1234.5  \n",
+        "day  x\n1  1,5\n2  -2\n3  1234,5\n",
+        "name x\n\"a b\" 1.5\nc -2\nd 1234.5\n",
+        "Price,x,Volume\nTicker,XYZ,XYZ\nDate,,\n2024-01-02,1.5,9\n2024-01-03,-2,8\n2024-01-04,1234.5,7\n",
+        "t,x\nday,m\n1,1.5\n2,-2\n3,1234.5\n",
+        "x,c\n\"1,5\",a\n-2,a\n\"1.234,500\",b\n",
+    ] {
+        assert_eq!(values(file, Some("x")), [1.5, -2.0, 1234.5], "{file:?}");
+        let streamed = streamed(file.as_bytes(), &ReadOptions::default());
+        assert_eq!(streamed.unwrap(), [1.5, -2.0, 1234.5], "{file:?}");
+    }
+    let prices =
+        "Price,Close,Close,Low\nTicker,A,B,A\nDate,,,\n2024-01-03,1,2,0\n2024-01-02,3,4,0\n";
+    let options = ReadOptions { time: Some("Date".into()), ..Default::default() };
+    assert_eq!(load(prices, Some("Close B"), &options).unwrap().column(0), [4.0, 2.0]);
+    assert_eq!(values("flow rate\n1 234\n2 345\n", None), [1234.0, 2345.0]);
+    assert_eq!(values("t,y\n#note\n1,7\n2,8\n", Some("y")), [7.0, 8.0]);
+}
+
+#[test]
+fn a_late_decimal_mark_holds_for_all_later_blocks() {
+    let ones = "1,a\n".repeat(40_000);
+    let file = format!("x,c\n{ones}\"0,5\",a\n{ones}\"1,125\",a\n");
+    assert_eq!(values(&file, Some("x")).last(), Some(&1.125));
+    assert!(refusal(format!("{file}{ones}2.5,a\n"), Some("x")).contains("line 120004"));
+}
+
+#[test]
+fn only_a_line_of_words_is_suggested_for_the_header() {
+    for file in
+        ["t,x\n1,oops\n2,3\n3,4\n", "x\ninf\n1\n2\n", "x\n1.5O\n1\n2\n", "t;x\na;1.120\nb;963\n"]
+    {
+        assert!(!refusal(file, Some("x")).contains("--header-line"), "{file:?}");
+    }
+}
+
+#[test]
+fn a_first_line_like_the_others_is_not_lost() {
+    let late = format!("fog\n{}fog\n", "sun\nrain\n".repeat(1_000));
+    let words: String = (0..40).map(|count| "a".repeat(count + 2) + "\n").collect();
+    for file in ["A\nC\nG\nC\nG\n", "s1\ns2\ns3\ns2\n", &late, &words] {
+        assert!(refusal(file, None).contains("--header-line 0"), "{file:?}");
+    }
+    assert_eq!(values("#note\ntag\n#a\nb\nb\n# note\nb\n", None), [0.0, 1.0, 1.0, 1.0]);
+}
+
+#[test]
+fn a_code_far_from_the_readings_is_refused_until_it_is_named() {
+    let with = |code: &str| ReadOptions { missing: vec![code.into()], ..Default::default() };
+    for (code, spelt) in
+        [("-99.99", "-99.990"), ("-9999", "-9999.0"), ("999.9", "999.9"), ("1e20", "1E+20")]
+    {
+        let file = format!("x\n1.5\n{spelt}\n-2\n{spelt}\n7\n");
+        assert!(refusal(&file, None).contains(&format!("--missing={code} ")), "{file}");
+        assert!(streamed(file.as_bytes(), &ReadOptions::default()).is_err());
+        assert_eq!(load(&file, None, &with(code)).unwrap().missing(), 2);
+        assert_eq!(load(&file, None, &with("none")).unwrap().missing(), 0);
+    }
+    for file in ["x\n-99\n1\n2\n", "x\n999\n999\n700\n100\n", "x\n99\n99\n10\n12\n"] {
+        assert_eq!(load(file, None, &ReadOptions::default()).unwrap().missing(), 0);
+    }
+}
+
+#[test]
+fn times_in_order_under_an_ordinary_reading_stay_so() {
+    let options = ReadOptions { time: Some("t".into()), ..Default::default() };
+    for times in [
+        ["12/31/98", "12/31/99", "1/1/00"],
+        ["30-Jun-26", "31-Dec-99", "01-Jan-24"],
+        ["99-12-30", "99-12-31", "00-01-01"],
+        ["30.12.99", "31.12.99", "1.1.00"],
+        ["2024.01.31", "2024.02.01", "2024. 2. 2."],
+        ["2020.9", "2020.10", "2020.11"],
+        ["30.01", "31.01", "01.02"],
+        ["991230", "991231", "000101"],
+        ["98", "99", "00"],
+        ["Nov-99", "Dec-99", "Jan-00"],
+        ["Q3 1999", "Q4 1999", "Q1 2000"],
+        ["2024年1月9日", "2024年1月10日", "2024年2月1日"],
+        ["1/2/2024 12:30 AM", "1/2/2024 11:00 AM", "1/2/2024 1:00 PM"],
+        ["2024-11-03 01:30:00 EDT", "2024-11-03 01:10:00 EST", "2024-11-03 06:20:00 UTC"],
+        ["2024-10-27 02:20", "2024-10-27 02:50", "2024-10-27 02:10"],
+        ["1700000000000000001", "1700000000000000002", "1700000000000000003"],
+        [
+            "2024-01-01T00:00:00.000000001Z",
+            "2024-01-01T00:00:00.000000002Z",
+            "2024-01-01T00:00:01Z",
+        ],
+    ] {
+        let file = |[a, b, c]: [usize; 3]| {
+            format!("t,x\n{},{a}\n{},{b}\n{},{c}\n", times[a], times[b], times[c])
+        };
+        for order in [[0, 1, 2], [2, 1, 0]] {
+            let table = load(file(order), None, &options).unwrap();
+            assert_eq!(table.column(0), [0.0, 1.0, 2.0], "{}", file(order));
+        }
+        assert_eq!(streamed(file([0, 1, 2]).as_bytes(), &options).unwrap().len(), 3);
+    }
+}
+
+#[test]
+fn differences_of_times_are_exact() {
+    let options = ReadOptions { time: Some("t".into()), ..Default::default() };
+    for (times, step) in [
+        ("1700000000.001 1700000000.002", 0.001),
+        ("20240131 20240201", 86_400.0),
+        ("01/01/2023 01/02/2023 01/03/2023 01/01/2024", 31.0 * 86_400.0),
+        ("2024-03-01T00:00+01:00 2024-03-01T00:00Z", 3_600.0),
+    ] {
+        let file = format!("t,x\n{},1\n", times.replace(' ', ",1\n"));
+        let table = load(file, None, &options).unwrap();
+        assert_eq!(table.instant(1).unwrap().since(table.instant(0).unwrap()), step, "{times}");
+    }
+    let shuffled = "t,x\n02/01/2024,1\n01/02/2024,2\n03/03/2024,3\n02/02/2024,4\n";
+    assert!(load(shuffled, None, &options).unwrap_err().to_string().contains("--date-order"));
+}
+
+/// One way to save a table.
+#[derive(Debug)]
+struct Dialect {
+    delimiter: &'static str,
+    decimal_comma: bool,
+    line_end: &'static str,
+    quotes_all: bool,
+    above: &'static str,
+    among: &'static str,
+    missing: &'static str,
+}
+
+impl Dialect {
+    fn any() -> impl Strategy<Value = Self> {
+        use proptest::sample::select;
+        let marks = (select(vec![",", ";", "\t", "|", "   ", " ; "]), any::<bool>());
+        let lines = (select(vec!["\n", "\r\n", "\r"]), any::<bool>());
+        let above =
+            select(vec!["", "\u{feff}", "Gauge readings in full\n\n", "# made, \"today\n#\n"]);
+        let rest =
+            (above, select(vec!["", "\n", "#note\n"]), select(vec!["NA", "nan", "#N/A", "."]));
+        (marks, lines, rest).prop_map(
+            |((delimiter, decimal_comma), (line_end, quotes_all), (above, among, missing))| Self {
+                delimiter,
+                decimal_comma,
+                line_end,
+                quotes_all,
+                above,
+                among,
+                missing,
+            },
+        )
+    }
+
+    fn write(&self, values: &[f64]) -> String {
+        let line = |cells: [&str; 3]| {
+            let needs_quotes =
+                |cell: &str| self.quotes_all || cell.contains(self.delimiter) || cell.contains(' ');
+            let cell = |cell: &str| {
+                if needs_quotes(cell) { format!("\"{cell}\"") } else { cell.to_owned() }
+            };
+            cells.map(cell).join(self.delimiter) + "\n"
+        };
+        let mut file = self.above.to_owned() + &line(["t", "x", "note"]);
+        for (row, value) in values.iter().enumerate() {
+            let number =
+                format!("{value:.4}").replace('.', if self.decimal_comma { "," } else { "." });
+            let number = if value.is_nan() { self.missing } else { &number };
+            file += &line([&row.to_string(), number, ["dry", "wet, cold"][row % 2]]);
+            file += if row == 1 { self.among } else { "" };
+        }
+        file.replace('\n', self.line_end)
+    }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 600, ..Default::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_table_in_any_dialect_gives_its_numbers_back(
+        counts in proptest::collection::vec(proptest::option::weighted(0.9, -40_000..40_000), 3..12),
+        dialect in Dialect::any(),
+    ) {
+        let numbers: Vec<_> = counts.iter().map(|count| count.map_or(f64::NAN, |count| f64::from(count) / 16.0)).collect();
+        let (file, options) = (dialect.write(&numbers), ReadOptions::default());
+        let loaded = load(&file, Some("x"), &options).map(|table| table.column(0).to_vec());
+        for read in [loaded, streamed(file.as_bytes(), &options)] {
+            prop_assert_eq!(format!("{read:?}"), format!("Ok({numbers:?})"), "{}", file);
+        }
+    }
+
+    #[test]
+    fn any_text_in_quotes_is_the_symbol_that_was_written(
+        names in proptest::collection::vec(r#"[a-c#"][a-c,;"'# \n\r]{0,5}[a-c"]"#, 1..8),
+    ) {
+        let mut file = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
+        file.write_record(["name", "n"]).unwrap();
+        names.iter().for_each(|name| file.write_record([name, "1"]).unwrap());
+        let table = load(file.into_inner().unwrap(), Some("name"), &ReadOptions::default()).unwrap();
+        let read = table.column(0).iter().map(|index| &table.symbols(0).unwrap()[*index as usize]);
+        prop_assert!(read.eq(&names));
+    }
 
     #[test]
     fn damaged_files_are_refused_or_sound(

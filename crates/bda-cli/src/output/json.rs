@@ -67,6 +67,16 @@ impl Layout {
 }
 
 impl Formatter for Layout {
+    /// JSON need not escape the control characters above ASCII, but a terminal may obey them.
+    fn write_string_fragment<W: Write + ?Sized>(&mut self, out: &mut W, text: &str) -> Result<()> {
+        let mut written = 0;
+        for (place, control) in text.char_indices().filter(|(_, each)| each.is_control()) {
+            write!(out, "{}\\u{:04x}", &text[written..place], u32::from(control))?;
+            written = place + control.len_utf8();
+        }
+        out.write_all(&text.as_bytes()[written..])
+    }
+
     fn begin_array<W: Write + ?Sized>(&mut self, out: &mut W) -> Result<()> {
         self.begin(out, b'[')
     }

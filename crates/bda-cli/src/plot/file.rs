@@ -1,14 +1,17 @@
 //! Saving a figure.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use resvg::{tiny_skia, usvg};
 
 use super::draw::{self, OVERSAMPLING};
 use super::figure::Figure;
+use crate::failure::{quoted, warn};
 use crate::output::Destination;
 
 /// The argument of `--plot`: a path whose ending names the format.
@@ -44,31 +47,59 @@ impl PlotFile {
     }
 }
 
-/// The one font, built in so that a picture is the same on a machine that has none.
-struct EmbeddedFont;
+/// The built-in font, so that a picture is the same on any machine, and behind it the system's.
+struct Fonts {
+    /// The built-in font is its first. It is loaded only for a character that that one lacks.
+    system: usvg::FontdbResolver,
+    /// The characters that no font has.
+    lacking: Mutex<BTreeSet<char>>,
+}
 
-impl usvg::FontResolver for EmbeddedFont {
+const BUILT_IN: usvg::FontKey = usvg::FontKey(0);
+
+impl usvg::FontResolver for Fonts {
     fn select_font(&self, _: &usvg::Font) -> Option<usvg::FontKey> {
-        Some(usvg::FontKey(0))
+        Some(BUILT_IN)
     }
 
     fn select_fallback(
         &self,
-        _: char,
-        _: &usvg::Font,
-        _: &[usvg::FontKey],
+        wanted: char,
+        font: &usvg::Font,
+        used: &[usvg::FontKey],
     ) -> Option<usvg::FontKey> {
-        None
+        let found = self.system.select_fallback(wanted, font, used);
+        self.lacking.lock().ok()?.extend(found.is_none().then_some(wanted));
+        found
     }
 
-    fn load(&self, _: usvg::FontKey) -> Option<usvg::FontData> {
-        Some(usvg::FontData::new(dejavu::sans::regular(), 0))
+    fn load(&self, key: usvg::FontKey) -> Option<usvg::FontData> {
+        match key {
+            BUILT_IN => Some(usvg::FontData::new(dejavu::sans::regular(), 0)),
+            _ => self.system.load(key),
+        }
     }
 }
 
 fn parse(svg: &str) -> Result<usvg::Tree> {
-    let resolvers = usvg::Resolvers { font: &EmbeddedFont, ..usvg::Resolvers::default() };
-    Ok(usvg::Tree::from_str(svg, &usvg::Options::default(), &resolvers)?)
+    let system = usvg::FontdbResolver::new(|| {
+        let mut fonts = usvg::fontdb::Database::new();
+        fonts.load_font_data(dejavu::sans::regular().to_vec());
+        fonts.load_system_fonts();
+        fonts
+    });
+    let fonts = Fonts { system, lacking: Mutex::default() };
+    let resolvers = usvg::Resolvers { font: &fonts, ..usvg::Resolvers::default() };
+    let tree = usvg::Tree::from_str(svg, &usvg::Options::default(), &resolvers)?;
+    let lacking: String = fonts.lacking.lock().iter().flat_map(|set| set.iter()).collect();
+    if !lacking.is_empty() {
+        warn(format!(
+            "no font on this system has {}, so the picture shows empty boxes; install one, such as \
+             Noto Sans CJK, or draw to an .svg",
+            quoted(lacking)
+        ));
+    }
+    Ok(tree)
 }
 
 fn png(svg: &str) -> Result<Vec<u8>> {

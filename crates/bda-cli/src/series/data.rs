@@ -1,24 +1,16 @@
 //! Data in the columns that a model takes.
 
-use std::path::Path;
-
 use anyhow::{Error, Result, anyhow};
 use bda_hmm::Sequences;
 use bda_hmm::model;
 
 use crate::failure::quoted;
-use crate::input::{Column, Kind, ReadOptions, Reader, Table};
+use crate::input::{Column, Kind, Reader, Table};
 
 /// A model's columns, as the reader should read them.
 pub(crate) fn columns_to_read(columns: Vec<model::Column>) -> Vec<Column> {
     let kind = |symbols: Option<_>| symbols.map_or(Kind::Number, Kind::Known);
     columns.into_iter().map(|column| Column::new(column.name, kind(column.symbols))).collect()
-}
-
-/// Opens a file that should have `columns`.
-pub(crate) fn open_with(path: &Path, options: &ReadOptions, columns: &[Column]) -> Result<Reader> {
-    let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-    Reader::open(path, options, &names)
 }
 
 /// Sequences of rows, with any weights and known states.

@@ -6,10 +6,10 @@ use anyhow::{Error, Result, bail};
 use bda_core::nalgebra::DMatrix;
 use bda_hmm::model::Model;
 
-use super::data::{columns_to_read, open_with};
+use super::data::columns_to_read;
 use crate::common::Common;
 use crate::failure::{listed, usage};
-use crate::input::Table;
+use crate::input::{Reader, Table};
 
 /// The future values of the columns that a model is conditional on.
 pub(crate) struct Future {
@@ -38,7 +38,8 @@ impl Future {
             Some(_) if given.is_empty() => return Err(usage("the model takes no --future values")),
             Some(path) => path,
         };
-        let table = open_with(path, &common.read, &given)?.beside_data().load_series(&given)?;
+        let table =
+            Reader::open_for(path, &common.read.beside_data(), &given)?.load_series(&given)?;
         let rows =
             table.rows().as_matrix().into_owned().insert_columns(0, responses.len(), f64::NAN);
         Ok(Some(Self { table, rows }))

@@ -7,7 +7,7 @@ mod per_row;
 pub(crate) mod pictures;
 mod saved;
 
-pub(crate) use data::{Series, columns_to_read, explain, open_with};
+pub(crate) use data::{Series, columns_to_read, explain};
 pub(crate) use future::Future;
 pub(crate) use per_row::{RowLabels, estimate_names, estimates, write_per_row};
 pub(crate) use saved::{Applied, ModelArgs, read_model, state_names, title};

@@ -7,10 +7,10 @@ use bda_hmm::model::{IndexColumns, Model, ModelFile, NamedHmm};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::data::{Series, columns_to_read, open_with};
+use super::data::{Series, columns_to_read};
 use crate::common::Common;
 use crate::failure::note;
-use crate::input::read_whole;
+use crate::input::{Reader, read_whole};
 use crate::limits;
 use crate::report::{Report, counted};
 
@@ -86,7 +86,7 @@ impl Applied {
         weights: Option<&str>,
     ) -> Result<Series> {
         let columns = columns_to_read(self.model.columns());
-        let reader = open_with(path, &common.read.remembering(&self.index), &columns)?;
+        let reader = Reader::open_for(path, &common.read.remembering(&self.index), &columns)?;
         Series::load(reader, columns, weights, self.model.kind() == "mixture")
     }
 

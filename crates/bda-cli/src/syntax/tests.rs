@@ -51,6 +51,26 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2_000, ..Default::default() })]
 
     #[test]
+    fn any_spelling_gives_the_same_arguments(
+        values in [1e-9..1e9_f64, -9.0..9.0],
+        space in " {0,2}",
+        form in 0..3_usize,
+        exponents: bool,
+    ) {
+        let [shape, rate] = values.map(|x| if exponents { format!("{x:e}") } else { x.to_string() });
+        let forms = [format!("gamma({shape},{rate})"), format!("Gamma({shape},rate={rate})"), format!("1*gamma(RATE={rate},shape={shape})")];
+        let spaced = |text: String, mark| text.replace(mark, &format!("{space}{mark}{space}"));
+        let text = "(,=*)".chars().fold(forms[form].clone(), spaced);
+        prop_assert_eq!(arguments(&text).unwrap(), values);
+    }
+
+    #[test]
+    fn any_name_in_quotes_is_a_column(names in proptest::collection::vec("[a-c,:()=+ é]{1,6}", 1..4)) {
+        let spec: ColumnSpec = format!("\"{}\":normal", names.join("\",\"")).parse().unwrap();
+        prop_assert_eq!(spec.names, names);
+    }
+
+    #[test]
     fn damaged_text_is_refused_or_sound(text in r#"(beta|a|é|1|0\.5|e|[-+*/(),:=" ]){0,14}"#) {
         if let Ok(spec) = text.parse::<DistributionSpec>() {
             let total: f64 = spec.components.iter().map(|(weight, _)| weight).sum();

@@ -5,7 +5,9 @@ use crate::harness::Folder;
 /// The commands that `help` lists.
 fn commands(help: &str) -> Vec<&str> {
     let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let names = lines.map_while(|line| line.split_whitespace().next());
+    let names = lines
+        .filter(|line| !line.starts_with("   "))
+        .map_while(|line| line.split_whitespace().next());
     names.filter(|name| *name != "help").collect()
 }
 

@@ -60,6 +60,11 @@ impl Folder {
         serde_json::from_str(&self.run(&format!("{arguments} --json"))).unwrap()
     }
 
+    /// What a run that must succeed says on standard error.
+    pub(crate) fn warnings(&self, arguments: &str) -> String {
+        String::from_utf8(self.output(arguments, 0).stderr).unwrap()
+    }
+
     /// Requires a run to end with `status` and an error that holds each of `words`.
     pub(crate) fn refuses(&self, arguments: &str, status: i32, words: &[&str]) {
         let errors = String::from_utf8(self.output(arguments, status).stderr).unwrap();

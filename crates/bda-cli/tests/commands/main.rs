@@ -5,6 +5,7 @@ mod distribution;
 mod elicit;
 mod everywhere;
 mod exact;
+mod files;
 mod fit;
 mod harness;
 mod models;

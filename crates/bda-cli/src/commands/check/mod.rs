@@ -11,7 +11,7 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::common::{Common, count};
-use crate::output::{ByName, Destination};
+use crate::output::{ByName, Destination, OutputPath};
 use crate::report::{Report, Table, fixed, probability};
 use crate::series::{Applied, ModelArgs, Series, state_names, write_per_row};
 
@@ -35,7 +35,7 @@ pub(crate) struct Check {
 
     /// Also write each row's pseudo-residuals to a CSV file
     #[arg(long, value_name = "FILE")]
-    save_residuals: Option<PathBuf>,
+    save_residuals: Option<OutputPath>,
 }
 
 #[derive(Serialize)]

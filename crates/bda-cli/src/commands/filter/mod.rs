@@ -43,6 +43,7 @@ impl Filter {
         let width = results.len();
         write_header(&mut out, &RowLabels::header(&stream.index_columns(), results))?;
         out.flush()?;
+        out.survive_interrupt();
 
         let (mut sequences, mut count) = (OpenSequences::default(), 0);
         let mut slots = vec![(Tracker::new(&applied.model), Clock::default())];
@@ -68,8 +69,12 @@ impl Filter {
             }
             Ok(true)
         };
-        write_pieces(&mut out, answer, |answers, lines| answers.write(width, lines))?;
-        out.finish()
+        let outcome = write_pieces(&mut out, answer, |answers, lines| answers.write(width, lines));
+        // A pipe cannot be read again, so its answers are kept up to a fault.
+        if outcome.is_ok() || count > 1 && !self.data.is_file() {
+            out.finish()?;
+        }
+        outcome
     }
 }
 

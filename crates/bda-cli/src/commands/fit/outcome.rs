@@ -6,8 +6,9 @@ use bda_hmm::model::{Model, ModelFile};
 use serde_json::{Map, Value, json};
 
 use crate::common::Common;
+use crate::failure::note;
 use crate::input;
-use crate::output::{Destination, write_json};
+use crate::output::{Destination, parameter_table, write_json, write_main_table};
 use crate::report::{Report, Table, fixed, number};
 use crate::series::title;
 
@@ -84,9 +85,16 @@ impl Outcome<'_> {
             ModelFile { model: self.model.clone(), index: self.data.index_columns() }.to_json()?;
         if let Some(path) = &common.output {
             let mut file = common.destination()?;
-            write_json(&mut file, &model)?;
+            if path.is_csv() {
+                write_main_table(&mut file, parameter_table(&model))?;
+                note(
+                    "the parameters are saved as a table; -o FILE.json saves a model to use again",
+                );
+            } else {
+                write_json(&mut file, &model)?;
+            }
             file.finish()?;
-            if path.as_os_str() == "-" {
+            if path.is_standard() {
                 return Ok(());
             }
         }

@@ -10,6 +10,7 @@ use clap::{Args, ValueEnum};
 use super::prior::{self, PriorSpec};
 use crate::common::count;
 use crate::failure::usage;
+use crate::output::OutputPath;
 
 #[derive(Debug, Args)]
 pub(super) struct Options {
@@ -51,7 +52,7 @@ pub(super) struct Options {
 
     /// Write the Gibbs draws to a CSV file
     #[arg(long, value_name = "FILE")]
-    pub(super) save_draws: Option<PathBuf>,
+    pub(super) save_draws: Option<OutputPath>,
 
     /// Give standard errors even where they are slow to find
     #[arg(long)]

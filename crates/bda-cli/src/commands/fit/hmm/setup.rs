@@ -14,7 +14,7 @@ use crate::common::Common;
 use crate::failure::{quoted, usage};
 use crate::input::{Column, Kind, Reader, Table};
 use crate::output::distinct_name;
-use crate::series::{Series, columns_to_read, open_with, read_model, title};
+use crate::series::{Series, columns_to_read, read_model, title};
 use crate::syntax::ColumnSpec;
 
 const USUAL_STATES: usize = 2;
@@ -116,7 +116,7 @@ impl Request<'_> {
     ) -> Result<(Reader, Schema, Vec<Column>)> {
         let columns = columns_to_read(start.schema().columns());
         Ok((
-            open_with(&self.source.data, &common.read.remembering(index), &columns)?,
+            Reader::open_for(&self.source.data, &common.read.remembering(index), &columns)?,
             start.schema().clone(),
             columns,
         ))

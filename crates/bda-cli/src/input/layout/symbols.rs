@@ -1,4 +1,4 @@
-//! Symbols, and the indices that stand for them.
+//! Symbols and labels, and the indices that stand for them.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -9,13 +9,63 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use super::cell;
-use super::labels::Labels;
+use super::value::{self, Among};
 use crate::syntax::is_formula;
+
+/// A list of strings, such as the time of each row or the name of each sequence.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Labels {
+    text: String,
+    ends: Vec<usize>,
+}
+
+impl Labels {
+    /// The number of labels.
+    pub(crate) fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// One label. Panics if there is no such label.
+    #[inline]
+    pub(crate) fn get(&self, index: usize) -> &str {
+        &self.text[self.start(index)..self.ends[index]]
+    }
+
+    /// The labels in order.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    #[inline]
+    fn last(&self) -> Option<&str> {
+        self.len().checked_sub(1).map(|last| self.get(last))
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, label: &str) {
+        self.text.push_str(label);
+        self.ends.push(self.text.len());
+    }
+
+    pub(crate) fn append(&mut self, other: &Self) {
+        self.ends.extend(other.ends.iter().map(|end| self.text.len() + end));
+        self.text.push_str(&other.text);
+    }
+
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.text.truncate(self.start(len));
+        self.ends.truncate(len);
+    }
+
+    #[inline]
+    fn start(&self, index: usize) -> usize {
+        index.checked_sub(1).map_or(0, |before| self.ends[before])
+    }
+}
 
 /// Distinct names with their indices: the symbols of a column, or the names of sequences.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Symbols {
+pub(crate) struct Symbols {
     names: Labels,
     /// It stays empty while each name comes after the one before, since those cannot repeat. That
     /// spares hashing a million numbered sequences.
@@ -25,19 +75,19 @@ pub(super) struct Symbols {
 
 impl Symbols {
     /// The symbols of a model, in its order.
-    pub(super) fn known(names: &[String]) -> Self {
+    pub(crate) fn known(names: &[String]) -> Self {
         let mut symbols = Self::default();
         names.iter().for_each(|name| symbols.names.push(name));
         symbols.hash_new_names();
         symbols
     }
 
-    pub(super) fn names(&self) -> &Labels {
+    pub(crate) fn names(&self) -> &Labels {
         &self.names
     }
 
     /// The index of `name`, which is added if it is new.
-    pub(super) fn intern(&mut self, name: &str) -> usize {
+    pub(crate) fn intern(&mut self, name: &str) -> usize {
         if self.indices.is_empty() {
             match self.names.last().map(|last| (last.len(), last).cmp(&(name.len(), name))) {
                 None | Some(Ordering::Less) => return self.add(name),
@@ -67,10 +117,10 @@ impl Symbols {
     }
 
     /// The index of the known symbol that `text` spells, perhaps in another way than the model.
-    pub(super) fn find(&self, text: &str) -> Option<usize> {
+    pub(crate) fn find(&self, text: &str) -> Option<usize> {
         let standard = standard_spelling(text);
         let exact = self.index_of(text).or_else(|| self.index_of(&standard));
-        if exact.is_some() || cell::is_missing_symbol(text) {
+        if exact.is_some() || value::is_missing(text, Among::Symbols) {
             return exact;
         }
         let truth = self.are_truths().then(|| outcome(text)).flatten();
@@ -88,7 +138,7 @@ impl Symbols {
     }
 
     /// The symbols in natural order, with spellings of one truth merged, and the new index of each.
-    pub(super) fn sorted(&self) -> (Vec<String>, Vec<usize>) {
+    pub(crate) fn sorted(&self) -> (Vec<String>, Vec<usize>) {
         let mut order: Vec<_> = self.names.iter().enumerate().collect();
         order.sort_by(|a, b| natural_order(a.1, b.1));
         let merges = self.are_truths();
@@ -116,13 +166,13 @@ pub(crate) fn renumber(values: &mut [f64], places: &[usize]) {
 fn outcome(text: &str) -> Option<bool> {
     match text {
         "0" | "1" => Some(text == "1"),
-        _ => cell::truth(text).filter(|_| text.len() > 1),
+        _ => value::truth(text).filter(|_| text.len() > 1),
     }
 }
 
 /// One spelling for text that reads the same: `2.0` is `2`, accents are composed, and the
 /// apostrophe that guards a formula is dropped.
-pub(super) fn standard_spelling(text: &str) -> Cow<'_, str> {
+pub(crate) fn standard_spelling(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         return text.into();
     }
@@ -135,7 +185,7 @@ pub(super) fn standard_spelling(text: &str) -> Cow<'_, str> {
 }
 
 /// Two of `names` that differ only in case or in a full stop, and so may be one symbol mistyped.
-pub(super) fn lookalikes(names: &[String]) -> Option<(&str, &str)> {
+pub(crate) fn lookalikes(names: &[String]) -> Option<(&str, &str)> {
     let mut seen = HashMap::default();
     names.iter().filter(|name| name.chars().nth(1).is_some()).find_map(|name| {
         let plain = name.trim_end_matches('.').nfkc().flat_map(char::to_lowercase);
@@ -149,6 +199,6 @@ fn natural_order(a: &str, b: &str) -> Ordering {
         let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
         runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run))
     }
-    let value = |name: &str| cell::plain_number(name.as_bytes()).unwrap_or(f64::INFINITY);
-    value(a).total_cmp(&value(b)).then_with(|| runs(a).cmp(runs(b)))
+    let size = |name: &str| value::plain_number(name.as_bytes()).unwrap_or(f64::INFINITY);
+    size(a).total_cmp(&size(b)).then_with(|| runs(a).cmp(runs(b)))
 }

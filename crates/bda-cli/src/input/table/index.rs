@@ -1,7 +1,6 @@
 //! What is known of rows besides their values: their lines, times and sequences.
 
-use super::labels::Labels;
-use super::symbols::Symbols;
+use crate::input::layout::{Labels, Symbols};
 
 /// Consecutive rows of one sequence. The limit on values keeps both numbers small.
 #[derive(Debug, Clone, Copy)]
@@ -20,11 +19,8 @@ pub(super) struct Index {
     pub(super) runs: Vec<Run>,
     /// The row and its line, wherever the line is not one more than that of the row before.
     jumps: Vec<(usize, usize)>,
-    /// The first row that came from a blank line, and how many such rows are at the end.
-    pub(super) first_blank: Option<usize>,
+    /// How many rows at the end came from blank lines.
     pub(super) trailing_blanks: usize,
-    /// The first line of each kind that was left out although it looks like a row, and that kind.
-    pub(super) left_out: Vec<(usize, &'static str)>,
 }
 
 impl Index {
@@ -37,7 +33,8 @@ impl Index {
     }
 
     /// Counts in `rows` that are on consecutive lines.
-    pub(super) fn add_lines(&mut self, first_line: usize, rows: usize) {
+    #[inline]
+    pub(super) fn add_rows(&mut self, first_line: usize, rows: usize) {
         self.note_line(self.len, first_line);
         self.len += rows;
     }
@@ -48,6 +45,7 @@ impl Index {
         first_line + row - first_row
     }
 
+    #[inline]
     fn note_line(&mut self, row: usize, line: usize) {
         let jumps = |(first_row, first_line): &(usize, usize)| line + first_row != row + first_line;
         if self.jumps.last().is_none_or(jumps) {
@@ -63,14 +61,8 @@ impl Index {
         }
     }
 
-    pub(super) fn leave_out(&mut self, line: usize, what: &'static str) {
-        if self.left_out.iter().all(|(_, known)| *known != what) {
-            self.left_out.push((line, what));
-        }
-    }
-
-    /// Adds the rows of `other`, whose line numbers are short by `line_offset`.
-    pub(super) fn append(&mut self, other: &Self, line_offset: usize) {
+    /// Adds the rows of `other`.
+    pub(super) fn append(&mut self, other: &Self) {
         self.times.append(&other.times);
         let names = other.sequences.names().iter();
         let sequences: Vec<_> = names.map(|name| self.sequences.intern(name)).collect();
@@ -78,13 +70,11 @@ impl Index {
             self.note_run(self.len + run.start as usize, sequences[run.sequence as usize]);
         }
         for (row, line) in &other.jumps {
-            self.note_line(self.len + row, line + line_offset);
+            self.note_line(self.len + row, *line);
         }
-        self.first_blank = self.first_blank.or(other.first_blank.map(|row| self.len + row));
         let all_blank = other.trailing_blanks == other.len;
         self.trailing_blanks =
             other.trailing_blanks + if all_blank { self.trailing_blanks } else { 0 };
-        other.left_out.iter().for_each(|(line, what)| self.leave_out(line + line_offset, what));
         self.len += other.len;
     }
 
@@ -92,6 +82,5 @@ impl Index {
     pub(super) fn trim(&mut self) {
         self.len -= std::mem::take(&mut self.trailing_blanks);
         self.times.truncate(self.times.len().min(self.len));
-        self.first_blank = self.first_blank.filter(|row| *row < self.len);
     }
 }

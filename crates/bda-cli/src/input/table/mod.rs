@@ -1,4 +1,12 @@
-//! The data in memory.
+//! The data in memory, and the two ways to read them: all at once, or as they arrive.
+
+mod batch;
+mod index;
+mod order;
+mod reader;
+mod sentinels;
+mod store;
+mod stream;
 
 use std::fmt::Display;
 use std::ops::Range;
@@ -7,13 +15,12 @@ use anyhow::{Error, Result, anyhow, ensure};
 use bda_core::Rows;
 use bda_hmm::model::IndexColumns;
 
-use super::index::Index;
-use super::labels::Labels;
-use super::load::Loaded;
-use super::order::Order;
-use super::plan::{Parser, Plan};
-use super::store::Store;
-use super::symbols::{Symbols, lookalikes, renumber};
+use self::index::Index;
+use self::order::Order;
+pub(crate) use self::reader::Reader;
+use self::store::Store;
+pub(crate) use self::stream::{Clock, Stream, StreamRow};
+use super::layout::{Among, Labels, Parser, Plan, Symbols, Time, is_missing, lookalikes, renumber};
 use crate::failure::{quoted, warn};
 use crate::report::counted;
 
@@ -24,29 +31,26 @@ pub(crate) struct Table {
     plan: Plan,
     values: Store,
     symbols: Vec<Option<Vec<String>>>,
-    /// The number of missing values in each column.
-    missing: Vec<usize>,
     order: Order,
     /// In the file's order.
     index: Index,
 }
 
 impl Table {
-    pub(super) fn new(plan: Plan, mut loaded: Loaded) -> Result<Self> {
-        let index = &loaded.index;
+    /// Arranges `values`, which are in the file's order and index the `seen` symbols.
+    fn new(plan: Plan, mut values: Store, seen: &[Symbols], index: Index) -> Result<Self> {
         ensure!(index.len > 0, "{} has a header but no rows", plan.file);
-        if let (None, Some(row)) = (plan.blank_rows, index.first_blank) {
-            return Err(plan.ambiguous_blank(index.line(row)));
+        let order = Order::of(&plan, &index)?;
+        let settle =
+            |column| settle_symbols(&plan, column, &seen[column], values.column_mut(column));
+        let symbols = (0..plan.columns.len()).map(settle).collect::<Result<_>>()?;
+        if let Some(place) = plan.sequence {
+            warn_of_missing_name(&plan, place, index.sequences.names());
         }
-        plan.warn_of(&index.left_out);
-        let order = Order::of(&plan, index)?;
-        let settle = |column| settle_symbols(&plan, &mut loaded, column);
-        let symbols = (0..plan.columns.len()).map(settle).collect();
-        let Loaded { mut values, missing, index, .. } = loaded;
         if let Some(rows) = &order.rows {
             values = values.gather(rows)?;
         }
-        Ok(Self { plan, values, symbols, missing, order, index })
+        Ok(Self { plan, values, symbols, order, index })
     }
 
     /// What messages call the file.
@@ -112,6 +116,12 @@ impl Table {
         self.plan.time.map(|_| self.index.times.get(self.file_row(row)))
     }
 
+    /// The exact time of a row, if `--time` holds numbers or dates and the row has one.
+    #[allow(dead_code)]
+    pub(crate) fn instant(&self, row: usize) -> Option<Time> {
+        self.order.format?.read(self.time(row)?)
+    }
+
     /// Where a row stands among the file's rows, counted from 0.
     pub(crate) fn file_row(&self, row: usize) -> usize {
         self.order.rows.as_ref().map_or(row, |rows| rows[row] as usize)
@@ -128,13 +138,13 @@ impl Table {
     /// Takes the last column out of the table, with its symbols if it has any.
     pub(crate) fn pop_column(&mut self) -> (Vec<f64>, Option<Vec<String>>) {
         self.plan.columns.pop();
-        self.missing.pop();
         (self.values.pop_column(), self.symbols.pop().flatten())
     }
 
     /// The number of missing values.
     pub(crate) fn missing(&self) -> usize {
-        self.missing.iter().sum()
+        let columns = (0..self.symbols.len()).map(|column| self.column(column));
+        columns.map(|values| values.iter().filter(|value| value.is_nan()).count()).sum()
     }
 
     /// What was read, for a report: `100 rows of nile.csv, no values missing`.
@@ -184,25 +194,51 @@ impl Table {
     }
 }
 
-/// Gives a column's symbols their final order.
-fn settle_symbols(plan: &Plan, loaded: &mut Loaded, column: usize) -> Option<Vec<String>> {
+/// Gives the symbols `seen` in a column, and its `values`, their final order.
+fn settle_symbols(
+    plan: &Plan,
+    column: usize,
+    seen: &Symbols,
+    values: &mut [f64],
+) -> Result<Option<Vec<String>>> {
     let (place, parser) = &plan.columns[column];
+    let (own, layout) = (&plan.layout.names[*place], &plan.layout);
     let owned = |symbols: &Symbols| symbols.names().iter().map(String::from).collect();
-    let names = match parser {
-        Parser::Number(_) => return None,
-        Parser::Known(symbols) => return Some(owned(symbols)),
-        Parser::Open { sorted: false } => owned(&loaded.symbols[column]),
-        Parser::Open { sorted: true } => {
-            let (names, places) = loaded.symbols[column].sorted();
-            renumber(loaded.values.column_mut(column), &places);
+    let names: Vec<_> = match parser {
+        Parser::Number(_) => return Ok(None),
+        Parser::Known(symbols) => return Ok(Some(owned(symbols))),
+        Parser::Name => {
+            warn_of_missing_name(plan, *place, seen.names());
+            owned(seen)
+        }
+        Parser::Symbol => {
+            let (names, places) = seen.sorted();
+            renumber(values, &places);
             names
         }
     };
+    ensure!(
+        !layout.is_guessed || !names.contains(own),
+        "{}: {} is both the first line and a later value; pass --header-line 0 if there is no \
+         header, or else name the column with --column",
+        plan.file,
+        quoted(own)
+    );
     if let Some((first, second)) = lookalikes(&names) {
-        let [name, first, second] = [&plan.layout.names[*place], first, second].map(quoted);
+        let [name, first, second] = [own, first, second].map(quoted);
         warn(format!(
             "column {name} has both {first} and {second}, which count as different symbols"
         ));
     }
-    Some(names)
+    Ok(Some(names))
+}
+
+/// `NA` may be North America, or what R writes for no name.
+fn warn_of_missing_name(plan: &Plan, place: usize, names: &Labels) {
+    if let Some(name) = names.iter().find(|name| is_missing(name, Among::Symbols)) {
+        let [column, name] = [&plan.layout.names[place], name].map(quoted);
+        warn(format!(
+            "{name} is taken for a name in column {column}; pass --missing {name} if it is none"
+        ));
+    }
 }

@@ -1,0 +1,89 @@
+//! A command's main table as CSV. It is taken from the command's JSON, and so has all its digits.
+
+use std::io::Write;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use serde_json::{Map, Value, json};
+
+use super::csv::write_table;
+
+/// The main table is the first of these that a result has. A result with none is one row.
+const TABLES: [&str; 6] = ["groups", "steps", "segments", "sequences", "residuals", "parameters"];
+
+/// Writes the main table of `result`, with a column for each path to a number or a text.
+pub(crate) fn write_main_table(out: &mut (dyn Write + Send), mut result: Value) -> Result<()> {
+    let rows = match TABLES.iter().find_map(|key| result.get_mut(key).map(Value::take)) {
+        Some(Value::Array(rows)) => rows,
+        Some(Value::Object(named)) => {
+            named.into_iter().map(|(name, row)| json!({"name": name, "": row})).collect()
+        }
+        _ => vec![result],
+    };
+    let (mut header, mut places) = (Vec::new(), HashMap::default());
+    let mut cells = vec![Vec::new(); rows.len()];
+    for (row, cells) in rows.iter().zip(&mut cells) {
+        flatten(row, "", &mut |name, value| {
+            let place = *places.entry(name.to_owned()).or_insert_with(|| {
+                header.push(name.to_owned());
+                header.len() - 1
+            });
+            cells.resize(cells.len().max(place + 1), &Value::Null);
+            cells[place] = value;
+        });
+    }
+    write_table(out, &header, rows.len(), |row, line| {
+        for place in 0..header.len() {
+            match cells[row].get(place).unwrap_or(&&Value::Null) {
+                Value::String(text) => line.text(text),
+                Value::Bool(truth) => line.text(&truth.to_string()),
+                number => line.number(number.as_f64().unwrap_or(f64::NAN)),
+            }
+        }
+    })
+}
+
+/// The contents of a model file as a table of `parameters`: a row for each hidden state if it has
+/// such, and otherwise for each number.
+pub(crate) fn parameter_table(model: &Value) -> Value {
+    let mut rows = Vec::new();
+    let blocks = model["emissions"].as_array().map_or(&[][..], Vec::as_slice);
+    for state in 0..model["emissions"][0]["states"].as_array().map_or(0, Vec::len) {
+        let name = model["state_names"].get(state).cloned().unwrap_or((state + 1).into());
+        let mut row = Map::from_iter([("state".to_owned(), name)]);
+        for key in ["weights", "initial", "transitions", "rates", "ends"] {
+            row.extend(model[key].get(state).map(|value| (key.to_owned(), value.clone())));
+        }
+        for block in blocks {
+            let column = block["columns"][0].as_str().unwrap_or_default();
+            row.insert(column.to_owned(), block["states"][state].clone());
+        }
+        rows.push(row.into());
+    }
+    if rows.is_empty() {
+        flatten(model, "", &mut |name, value| rows.push(json!({"name": name, "value": value})));
+    }
+    json!({ "parameters": rows })
+}
+
+/// Visits each number and text within `value`, with its path from `path`. Lists count from 1.
+fn flatten<'a>(value: &'a Value, path: &str, visit: &mut dyn FnMut(&str, &'a Value)) {
+    let within = |key: &str| format!("{path}.{key}").trim_matches('.').to_owned();
+    match value {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, part)| flatten(part, &within(key), visit))
+        }
+        Value::Array(ends) if ends.len() == 2 && path.ends_with("central") => {
+            ["low", "high"]
+                .iter()
+                .zip(ends)
+                .for_each(|(key, end)| flatten(end, &within(key), visit));
+        }
+        Value::Array(items) => {
+            (1_usize..)
+                .zip(items)
+                .for_each(|(key, item)| flatten(item, &within(&key.to_string()), visit));
+        }
+        _ => visit(path, value),
+    }
+}
