@@ -1,58 +1,12 @@
-//! Distributions in reports and pictures.
+//! Distributions in pictures.
 
-use std::fmt::Display;
-
+pub(crate) use bda_core::report::{sketch_of, span, summary_table};
 use bda_core::{Summary, Univariate};
 
 use crate::plot::{Mark, Panel};
-use crate::report::{Table, interval, number, number_within, percent, sketch_density};
 
 /// Points along a drawn density, and the most bars for a count.
 const POINTS: u32 = 400;
-/// The probability that a picture leaves out on each side.
-const TAIL: f64 = 1e-3;
-
-/// A table with a row for each named summary, under the `heading` of the names.
-pub(crate) fn summary_table<'a>(
-    heading: &str,
-    level: f64,
-    rows: impl IntoIterator<Item = (impl Display, &'a Summary)>,
-) -> Table {
-    let [central, hdi] =
-        ["central", "highest density"].map(|kind| format!("{} {kind}", percent(level)));
-    let mut table = Table::new([heading, "mean", "sd", "median", &central, &hdi]);
-    for (name, summary) in rows {
-        let [low, high] = summary.central;
-        let centre = |value: f64| number_within(value, high - low);
-        let pieces: Vec<_> = summary.hdi.iter().map(|&[low, high]| interval(low, high)).collect();
-        table.row([
-            name.to_string(),
-            centre(summary.mean.unwrap_or(f64::NAN)),
-            number(summary.sd.unwrap_or(f64::NAN)),
-            centre(summary.median),
-            interval(low, high),
-            pieces.join(" "),
-        ]);
-    }
-    table
-}
-
-/// The range that shows a distribution: nearly all of it, but not the far end of a heavy tail.
-pub(crate) fn span(distribution: &dyn Univariate) -> (f64, f64) {
-    let (first, third) = (distribution.quantile(0.25), distribution.upper_quantile(0.25));
-    let reach = 8.0 * (third - first) + if distribution.is_discrete() { 8.0 } else { 0.0 };
-    (
-        distribution.quantile(TAIL).max(first - reach),
-        distribution.upper_quantile(TAIL).min(third + reach),
-    )
-}
-
-/// The density in one line of text.
-pub(crate) fn sketch_of(distribution: &dyn Univariate) -> String {
-    let (low, high) = span(distribution);
-    let snap = |x: f64| if distribution.is_discrete() { x.round() } else { x };
-    sketch_density(low, high, |x| distribution.pdf(snap(x)))
-}
 
 fn curve(
     distribution: &dyn Univariate,

@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+pub(crate) use bda_core::report::{listed, printable, quoted};
+
 /// A fault in the command line, as opposed to one in the data or the model.
 #[derive(Debug)]
 struct Usage(String);
@@ -28,7 +30,13 @@ pub(crate) fn exit(error: &anyhow::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     tell("error", format_args!("{error:#}"));
-    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    ExitCode::from(if error.is::<Usage>() || error.chain().any(is_usage) { 2 } else { 1 })
+}
+
+/// Whether a library found the fault in the options, and not in the data.
+fn is_usage(cause: &(dyn std::error::Error + 'static)) -> bool {
+    matches!(cause.downcast_ref(), Some(bda_hmm::Error::Specification(_)))
+        || matches!(cause.downcast_ref(), Some(bda_conjugate::Error::Specification(_)))
 }
 
 /// Tells the user, on standard error, of something that may change how they read the result.
@@ -49,40 +57,7 @@ fn tell(kind: &str, message: impl Display) {
     let _ = writeln!(io::stderr(), "{kind}: {}", printable(&message.to_string()));
 }
 
-/// `text` with its control characters spelt out, so that a file cannot drive the terminal.
-pub(crate) fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{fffe}' | '\u{ffff}') {
-            safe.extend(character.escape_default());
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
-}
-
 /// `text`, [`printable`] but for its line ends.
 pub(crate) fn printable_lines(text: &str) -> String {
     text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
-}
-
-/// A user's text in quotes, cut short if it would swamp a message.
-pub(crate) fn quoted(text: impl AsRef<[u8]>) -> String {
-    const SHOWN: usize = 60;
-    let text = String::from_utf8_lossy(text.as_ref());
-    match text.char_indices().nth(SHOWN) {
-        Some((end, _)) => format!("'{}…'", &text[..end]),
-        None => format!("'{text}'"),
-    }
-}
-
-/// The first few of `names`, for a message.
-pub(crate) fn listed(names: &[impl AsRef<str>]) -> String {
-    const SHOWN: usize = 30;
-    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| quoted(name.as_ref())).collect();
-    match names.len().saturating_sub(SHOWN) {
-        0 => shown.join(", "),
-        rest => format!("{} and {rest} more", shown.join(", ")),
-    }
 }

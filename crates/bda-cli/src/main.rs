@@ -13,12 +13,13 @@ mod limits;
 mod output;
 mod pipeline;
 mod plot;
-mod priors;
 mod report;
 mod series;
 mod syntax;
 
 use std::process::ExitCode;
+
+use bda_conjugate::syntax as priors;
 
 fn main() -> ExitCode {
     let arguments = std::env::args_os().map(exact::shield_inline).collect();

@@ -21,6 +21,9 @@ pub enum Error {
         /// The predictor, counted from 0.
         predictor: usize,
     },
+    /// A written prior or an option is wrong, whatever the data.
+    #[error("{0}")]
+    Specification(String),
     /// Any other cause, such as sizes that disagree, in a sentence that names it.
     #[error("{0}")]
     Invalid(String),

@@ -49,6 +49,7 @@ mod pair;
 mod predictive_check;
 mod rows;
 mod stored;
+pub mod syntax;
 
 pub use bayes_factor::BayesFactor;
 pub use conjugate::{Conjugate, DefaultPrior, Marginals, MeanField, StatisticOf};

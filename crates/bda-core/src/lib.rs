@@ -25,6 +25,8 @@ pub mod family;
 pub mod lists;
 pub mod log_space;
 pub mod numeric;
+#[doc(hidden)]
+pub mod report;
 pub mod require;
 mod rows;
 #[doc(hidden)]

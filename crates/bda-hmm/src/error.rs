@@ -39,6 +39,9 @@ pub enum Error {
     /// A fault in the future values that a forecast is conditional on. Its place is among those.
     #[error("in the future values, {0}")]
     Future(Box<Error>),
+    /// The options of a fit clash, or name something that there is not, whatever the data.
+    #[error("{0}")]
+    Specification(String),
     /// Any other cause, in a sentence that names it.
     #[error("{0}")]
     Invalid(String),
@@ -48,12 +51,28 @@ impl From<bda_conjugate::Error> for Error {
     fn from(error: bda_conjugate::Error) -> Self {
         match error {
             bda_conjugate::Error::Core(error) => Self::Domain(error),
+            bda_conjugate::Error::Specification(cause) => Self::Specification(cause),
             other => Self::Prior(other),
         }
     }
 }
 
 impl Error {
+    /// The same message, as a fault in the options.
+    pub(crate) fn in_specification(self) -> Self {
+        Self::Specification(self.to_string())
+    }
+
+    /// The same message, after the `place` where it arose.
+    pub(crate) fn within(self, place: &str) -> Self {
+        let message = format!("{place}: {self}");
+        if let Self::Specification(_) = self {
+            Self::Specification(message)
+        } else {
+            Self::Invalid(message)
+        }
+    }
+
     /// The row of the data that is at fault, if one is.
     pub fn row(&self) -> Option<usize> {
         match self {
@@ -98,4 +117,14 @@ macro_rules! ensure {
         }
     };
 }
-pub(crate) use ensure;
+
+/// Returns [`Error::Specification`] with a formatted message unless the condition holds.
+macro_rules! usage {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Specification(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use {ensure, usage};

@@ -165,6 +165,34 @@ impl<'a> Sequences<'a> {
         }
     }
 
+    /// The same sequences, with only the first `width` columns.
+    pub(crate) fn leading_columns(&self, width: usize) -> Sequences<'_> {
+        Sequences { values: Values::Borrowed(self.rows().columns(0..width)), ..self.borrowed() }
+    }
+
+    /// The other columns, with each sequence's weight from the last. If the rows are `independent`
+    /// and in one sequence, each becomes a sequence with a weight of its own.
+    pub(crate) fn weighted_by_last_column(&self, independent: bool) -> Result<Sequences<'_>> {
+        ensure!(self.rows().width() > 0, "the data have no column of weights");
+        let column = self.rows().width() - 1;
+        let (values, mut data) = (self.rows().column(column), self.leading_columns(column));
+        if independent && self.count() == 1 {
+            data = data.with_lengths(&vec![1; self.len()])?;
+        }
+        for (first, row) in
+            data.ranges().flat_map(|rows| rows.clone().map(move |row| (rows.start, row)))
+        {
+            let expected = match values[row] {
+                0.0.. if values[row] == values[first] => continue,
+                0.0.. => "the same as in the rest of its --sequence",
+                _ => "a weight of 0 or more",
+            };
+            return Err(bda_core::Error::Value { row, column, value: values[row], expected }.into());
+        }
+        let weights: Vec<_> = data.ranges().map(|rows| values[rows.start]).collect();
+        data.with_weights(&weights)
+    }
+
     /// The same sequences, with no labels and no weights.
     pub(crate) fn bare(&self) -> Sequences<'_> {
         Sequences { labels: None, weights: None, ..self.borrowed() }

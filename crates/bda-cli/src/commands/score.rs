@@ -68,10 +68,14 @@ impl Score {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         common.refuse_plot("score")?;
         let applied = self.model.read()?;
-        let series = applied.weighted_data(&self.data, common, self.weights.as_deref())?;
-        let score = series.run(|data| applied.model.score(data, self.condition_on))?;
+        let mut series = applied.weighted_data(&self.data, common, self.weights.as_deref())?;
+        let score = series.run(|data| match self.weights {
+            Some(_) => applied.model.score(&applied.model.weighted(data)?, self.condition_on),
+            None => applied.model.score(data, self.condition_on),
+        })?;
+        self.weights.iter().for_each(|_| drop(series.table.pop_column()));
         if score.ln_likelihood == f64::NEG_INFINITY {
-            warn_of_impossible_row(&applied.model, &series);
+            warn_of_impossible_row(&applied.model, &series)?;
         }
         let (table, names) = (&series.table, series.table.sequence_names());
         let findings = Findings {
@@ -102,14 +106,11 @@ impl Score {
     }
 }
 
-/// Decoding impossible data fails at the first row that cannot be, and so finds it.
-fn warn_of_impossible_row(model: &Model, series: &Series) {
-    let cause = match model {
-        Model::Hmm(named) => series.run(|data| named.decode(data)).err(),
-        Model::StateSpace(named) => series.run(|data| named.model.posteriors(data)).err(),
-        Model::Markov(_) => None,
-    };
+fn warn_of_impossible_row(model: &Model, series: &Series) -> Result<()> {
+    let row = series.run(|data| Ok(model.first_impossible_row(data)))?;
+    let cause = row.map(|row| series.locate(bda_hmm::Error::Impossible { row }));
     let cause =
         cause.map_or_else(|| "the data are impossible".to_owned(), |cause| format!("{cause:#}"));
     warn(format!("the log-likelihood is -inf (null in JSON): {cause}"));
+    Ok(())
 }

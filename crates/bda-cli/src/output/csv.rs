@@ -88,20 +88,6 @@ impl Digits {
     }
 }
 
-/// `name`, with underscores added until it is none of the `taken` names.
-pub(crate) fn distinct_name(name: &str, taken: &[String]) -> String {
-    let mut name = name.to_owned();
-    while taken.contains(&name) {
-        name.push('_');
-    }
-    name
-}
-
-/// The column names `stem_1` to `stem_count`.
-pub(crate) fn numbered(stem: &str, count: usize) -> impl Iterator<Item = String> {
-    (1..=count).map(move |number| format!("{stem}_{number}"))
-}
-
 /// The rows of `width` cells that make a piece worth a thread's while.
 pub(crate) fn piece_rows(width: usize) -> usize {
     (16_384 / width).max(1)

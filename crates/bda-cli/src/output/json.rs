@@ -11,23 +11,6 @@ pub(crate) fn write_json(out: &mut impl Write, value: &impl Serialize) -> Result
     out.write_all(b"\n")
 }
 
-/// Values with names, which are written as an object in this order.
-#[derive(Debug, Clone)]
-pub(crate) struct ByName<'a, T>(pub(crate) Vec<(&'a str, T)>);
-
-impl<'a, T> ByName<'a, T> {
-    /// Pairs each of `names` with its value.
-    pub(crate) fn new(names: &'a [String], values: impl IntoIterator<Item = T>) -> Self {
-        Self(names.iter().map(String::as_str).zip(values).collect())
-    }
-}
-
-impl<T: Serialize> Serialize for ByName<'_, T> {
-    fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
-        to.collect_map(self.0.iter().map(|(name, value)| (name, value)))
-    }
-}
-
 /// Starts a line at each key, and at each list or object inside a list.
 #[derive(Default)]
 struct Layout {

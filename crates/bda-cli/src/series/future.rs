@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Error, Result, bail};
+use bda_core::Rows;
 use bda_core::nalgebra::DMatrix;
 use bda_hmm::model::Model;
 
@@ -15,7 +16,7 @@ use crate::input::{Reader, Table};
 pub(crate) struct Future {
     table: Table,
     /// The model's columns, with its responses missing.
-    pub(crate) rows: DMatrix<f64>,
+    rows: DMatrix<f64>,
 }
 
 impl Future {
@@ -45,8 +46,24 @@ impl Future {
         Ok(Some(Self { table, rows }))
     }
 
-    /// Restates an error about [`rows`](Self::rows) in the file's terms.
-    pub(crate) fn locate(&self, error: bda_hmm::Error) -> Error {
+    pub(crate) fn rows(&self) -> Rows<'_> {
+        (&self.rows).into()
+    }
+
+    /// Restates an error in the terms of the file of `future` values if it is about those, and
+    /// otherwise by `other`.
+    pub(crate) fn explain(
+        future: Option<&Self>,
+        error: bda_hmm::Error,
+        other: impl FnOnce(bda_hmm::Error) -> Error,
+    ) -> Error {
+        match (error, future) {
+            (bda_hmm::Error::Future(error), Some(future)) => future.locate(*error),
+            (error, _) => other(error),
+        }
+    }
+
+    fn locate(&self, error: bda_hmm::Error) -> Error {
         let responses = self.rows.ncols() - self.table.rows().width();
         match error {
             bda_hmm::Error::Domain(bda_core::Error::Value { row, column, expected, .. })

@@ -9,5 +9,5 @@ mod saved;
 
 pub(crate) use data::{Series, columns_to_read, explain};
 pub(crate) use future::Future;
-pub(crate) use per_row::{RowLabels, estimate_names, estimates, write_per_row};
-pub(crate) use saved::{Applied, ModelArgs, read_model, state_names, title};
+pub(crate) use per_row::{RowLabels, write_per_row, write_value};
+pub(crate) use saved::{ModelArgs, read_model};

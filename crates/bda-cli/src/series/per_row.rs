@@ -1,10 +1,10 @@
 //! CSV with a line for each row of the data.
 
 use anyhow::Result;
-use bda_hmm::model::IndexColumns;
+use bda_hmm::model::{Column, IndexColumns};
 
 use crate::input::Table;
-use crate::output::{CsvRow, Destination, distinct_name, numbered, write_table};
+use crate::output::{CsvRow, Destination, distinct_name, write_table};
 
 /// The cells that lead a line, and say which row it is about.
 pub(crate) struct RowLabels<'a> {
@@ -31,17 +31,13 @@ impl RowLabels<'_> {
     }
 }
 
-/// The names of the results for a continuous state.
-pub(crate) fn estimate_names(dimensions: usize) -> Vec<String> {
-    numbered("mean", dimensions).chain(numbered("sd", dimensions)).collect()
-}
-
-/// Those results, from the mean and sd of each dimension. A mean that nothing pins down is missing.
-pub(crate) fn estimates(
-    parts: impl Iterator<Item = (f64, f64)> + Clone,
-) -> impl Iterator<Item = f64> {
-    let means = parts.clone().map(|(mean, sd)| if sd.is_finite() { mean } else { f64::NAN });
-    means.chain(parts.map(|(_, sd)| sd))
+/// Writes a value of `column`, by its name if it is a symbol.
+#[inline]
+pub(crate) fn write_value(line: &mut CsvRow, column: &Column, value: f64) {
+    match &column.symbols {
+        Some(symbols) if !value.is_nan() => line.text(&symbols[value as usize]),
+        _ => line.number(value),
+    }
 }
 
 /// Writes a line for each row of `table`, in the file's order. `fill` adds the `results` of a row.

@@ -5,12 +5,11 @@ use std::ops::Range;
 use anyhow::Result;
 use bda_core::distribution::Normal;
 use bda_core::summary::central_interval;
-use bda_hmm::model::{Decoded, NamedHmm};
+use bda_hmm::model::{Decoded, DecodedStates, Hidden, Model, NamedHmm};
 use bda_hmm::state_space::{Posteriors, StateSpace};
 
-use super::saved::state_names;
 use crate::input::Table;
-use crate::plot::{Color, Mark, Panel};
+use crate::plot::{Color, Figure, Mark, Panel};
 use crate::report::percent;
 
 /// The most columns, or dimensions of a state, that get a panel each.
@@ -56,10 +55,28 @@ pub(crate) fn values(
     rows.map(move |row| (place(row), values[row]))
 }
 
+/// The hidden states of any model that has them.
+pub(crate) fn decoded(
+    model: &Model,
+    table: &Table,
+    decoded: &Decoded,
+    level: f64,
+) -> Result<Figure> {
+    Ok(match (model, &decoded.hidden) {
+        (Model::Hmm(named), Hidden::States(states)) => {
+            Figure::new("Decoded states", regimes(named, table, states))
+        }
+        (Model::StateSpace(named), Hidden::Smoothed(smoothed)) => {
+            Figure::new("Smoothed state", smoothed_states(&named.model, table, smoothed, level)?)
+        }
+        _ => unreachable!("the model decoded them"),
+    })
+}
+
 /// Each response, coloured by its most probable state, above the states' probabilities.
-pub(crate) fn regimes(named: &NamedHmm, table: &Table, decoded: &Decoded) -> Vec<Panel> {
+pub(crate) fn regimes(named: &NamedHmm, table: &Table, decoded: &DecodedStates) -> Vec<Panel> {
     const LONGEST_LINE: usize = 2_000;
-    let (names, all) = (state_names(named), 0..table.len());
+    let (names, all) = (named.state_labels(), 0..table.len());
     let rows = || decoded.rows.iter().cloned().flatten();
     let series = |column: usize| {
         let mut points = vec![Vec::new(); names.len()];
@@ -119,7 +136,7 @@ pub(crate) fn stacked<Places: Iterator<Item = f64>, Shares: Iterator<Item = f64>
 }
 
 /// Each dimension of the smoothed state in its interval, over any column that reads it directly.
-pub(crate) fn smoothed_states(
+fn smoothed_states(
     model: &StateSpace,
     table: &Table,
     smoothed: &Posteriors,

@@ -137,3 +137,55 @@ fn every_kind_of_model_is_reported_applied_and_drawn() {
         assert_eq!(folder.run("filter m.json us_economy.csv").lines().count(), 203);
     }
 }
+
+#[test]
+fn absorbing_states_are_found_or_declared_and_unsupported_rows_marked() {
+    let ends = (0..8).map(|id| format!("{id},a,0\n{id},a,1\n{id},dead,{}\n", 8 + id % 2));
+    let folder = folder()
+        .with("many.csv", format!("id,s,x\n{}", ends.collect::<String>()))
+        .with("one.csv", "s,x\na,0\na,1\na,0\ndead,1\n");
+    // The chain adds its prior's count of 1 to the 8 stays and the 8 deaths.
+    for fit in ["markov --column s", "hmm --column x:poisson --labels s"] {
+        let found = folder.json(&format!("fit {fit} many.csv --sequence id"));
+        assert_eq!((&found["absorbing"], &found["unsupported"]), (&json!(["dead"]), &json!([])));
+        assert_near(&found, "/absorption/0/mean_steps", 2.0, 1e-9);
+        assert_near(&found, "/absorption/0/probabilities/dead", 1.0, 1e-12);
+        for doubtful in ["one.csv", "many.csv --sequence id --only-declared-absorbing"] {
+            assert_eq!(
+                folder.json(&format!("fit {fit} {doubtful}"))["unsupported"],
+                json!(["dead"])
+            );
+            assert!(folder.run(&format!("fit {fit} {doubtful}")).contains("no data"));
+        }
+        assert!(
+            folder.run(&format!("fit {fit} one.csv --absorbing dead")).contains("ends in dead")
+        );
+        folder.refuses(&format!("fit {fit} one.csv --absorbing a"), 1, &["line 5", "absorbing"]);
+        folder.refuses(&format!("fit {fit} one.csv --absorbing gone"), 2, &["'gone'", "'dead'"]);
+    }
+}
+
+#[test]
+fn every_name_of_a_draw_can_be_held() {
+    let folder = folder();
+    let fit = "fit hmm us_economy.csv --column growth,inflation:multivariate-normal --starts 1";
+    folder.run(&format!("{fit} --method gibbs --draws 16 --save-draws d.csv -o m.json"));
+    let draws = folder.read("d.csv");
+    let names = csv::Reader::from_reader(draws.as_bytes()).headers().unwrap().clone();
+    let holds: Vec<_> = names.iter().skip(2).map(|name| format!("--fix {name}")).collect();
+    let held = folder.json(&format!("fit hmm us_economy.csv --init m.json {}", holds.join(" ")));
+    assert_eq!(held["n_parameters"], 0);
+    let part = "fit hmm us_economy.csv --init m.json --fix";
+    assert_eq!(folder.json(&format!("{part} initial,inflation.mean"))["n_parameters"], 8);
+    folder.refuses(&format!("{part} growth.mean.1.2"), 2, &["growth,inflation.mean.1", "together"]);
+    folder.refuses(&format!("{part} growth.mean.3"), 2, &["'growth.mean.3'", "transitions.1"]);
+}
+
+#[test]
+fn names_and_options_may_hold_punctuation() {
+    let rows = (0..9).map(|row| format!("{},{},{}\n", row * row % 7, row % 4, row % 3));
+    let folder = folder().with("p.csv", format!("x:y,7,v+w\n{}", rows.collect::<String>()));
+    let fit = folder.json(r#"fit hmm p.csv --states 1 --column "x:y":normal(predictors=7+"v+w")"#);
+    assert_eq!(fit["model"]["emissions"][0]["predictors"], json!(["7", "v+w"]));
+    folder.refuses("fit hmm p.csv --column 7:normal(lag=1)", 2, &["lag=1", "lags"]);
+}

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use bda_conjugate::syntax::{self, DistributionSpec, Written};
 use bda_conjugate::{
     BernoulliPrior, BinomialPrior, CategoricalPrior, DefaultPrior, ExponentialPrior, ExposurePrior,
     MeanField, MultinomialPrior, MultivariateNormalPrior, NormalPrior, PoissonPrior,
@@ -84,6 +85,8 @@ pub(crate) struct PriorForm {
     pub(crate) weak: Weak,
     pub(crate) read: fn(Value) -> serde_json::Result<Arc<dyn BlockBelief>>,
     pub(crate) write: fn(&dyn BlockBelief) -> serde_json::Result<Value>,
+    /// Reads a prior as people write it, for one state of a block.
+    pub(crate) parse: fn(&DistributionSpec, &dyn Block) -> Result<Arc<dyn BlockBelief>>,
 }
 
 impl Form {
@@ -123,7 +126,7 @@ impl Entry {
         Self { mixed: Some(mixed), ..Self::new(name, variant, blank) }
     }
 
-    fn prior<P: DefaultPrior + MeanField + Serialize + DeserializeOwned>(self) -> Self {
+    fn prior<P: DefaultPrior + MeanField + Written + Serialize + DeserializeOwned>(self) -> Self {
         let prior = PriorForm {
             weak: |block, rows| {
                 let family =
@@ -132,6 +135,10 @@ impl Entry {
             },
             read: |states| Ok(Arc::new(serde_json::from_value::<Vec<P>>(states)?)),
             write: |belief| serde_json::to_value(belief.members::<P>()),
+            parse: |written, block| {
+                let family = &block.members().expect("the entry made this block")[0];
+                Ok(Arc::new(vec![syntax::single::<P>(written, family)?]))
+            },
         };
         Self { prior: Some(prior), ..self }
     }

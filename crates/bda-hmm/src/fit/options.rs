@@ -3,26 +3,32 @@
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
+use serde::Deserialize;
+
 use super::progress::{Callback, Progress};
 use crate::Prior;
 use crate::absorption::AbsorbingStates;
 
 /// What a fit maximises or samples.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Method {
     /// Maximum likelihood.
     #[default]
+    #[serde(rename = "ml")]
     MaximumLikelihood,
     /// The posterior mode. Whatever has no conjugate prior gets a flat one.
     Map,
     /// Variational Bayes, with the states independent of the parameters.
+    #[serde(rename = "vb")]
     Variational,
     /// Blocked Gibbs sampling: forward filtering and backward sampling.
     Gibbs,
 }
 
 /// Which moves the chain of a new model may make.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Topology {
     /// Any state may start a sequence, and follow any other.
     #[default]

@@ -1,5 +1,6 @@
 //! The model, and what it says of each context.
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use bda_conjugate::DirichletPrior;
@@ -7,10 +8,11 @@ use bda_core::distribution::Beta;
 use rand::Rng;
 
 use super::automaton::Automaton;
+use super::runs::symbol;
 use super::starts::Starts;
 use super::table::Table;
-use crate::Result;
 use crate::error::ensure;
+use crate::{Result, Sequences};
 
 /// The highest order that a chain may have.
 pub const MAX_ORDER: usize = 1000;
@@ -135,9 +137,26 @@ impl MarkovChain {
         Ok(Beta::new(count + prior, (total - count) + (self.table.prior_total - prior))?)
     }
 
+    /// Whether `context` ends in an absorbing symbol.
+    pub fn is_absorbed(&self, context: &[u32]) -> bool {
+        context.last().is_some_and(|last| self.absorbing().contains(last))
+    }
+
+    /// The contexts that end a sequence of `data` and are not absorbed, but were never seen to be
+    /// followed, in order. Their probabilities are the prior's alone.
+    pub fn unsupported_contexts(&self, data: &Sequences) -> Vec<Vec<u32>> {
+        let last = |rows: std::ops::Range<usize>| {
+            let values = &data.rows().column(0)[rows];
+            let end = values.iter().rposition(|value| !value.is_nan())? + 1;
+            let context: Vec<_> =
+                values[end.checked_sub(self.order())?..end].iter().copied().map(symbol).collect();
+            (self.find(&context) == Ok(None) && !self.is_absorbed(&context)).then_some(context)
+        };
+        data.ranges().filter_map(last).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
     fn require_uncertain(&self, context: &[u32]) -> Result<()> {
-        let is_absorbed = context.last().is_some_and(|last| self.absorbing().contains(last));
-        ensure!(!is_absorbed, "after an absorbing symbol, the next is certain");
+        ensure!(!self.is_absorbed(context), "after an absorbing symbol, the next is certain");
         Ok(())
     }
 

@@ -1,10 +1,9 @@
 //! Any kind of model, with named columns.
 
-use nalgebra::DMatrix;
-use rand::Rng;
+use bda_core::report::counted;
 use serde::Serialize;
 
-use super::{Column, NamedHmm};
+use super::{Column, NamedHmm, Warning};
 use crate::markov::MarkovChain;
 use crate::state_space::StateSpace;
 use crate::{Result, Score, Sequences};
@@ -54,15 +53,55 @@ impl Model {
         }
     }
 
+    /// Its kind and size, such as `hidden Markov model with 2 states`.
+    pub fn title(&self) -> String {
+        match self {
+            Self::Hmm(named) if named.hmm().chain().is_independent() => {
+                format!("mixture of {}", counted(named.hmm().states(), "component"))
+            }
+            Self::Hmm(named) => {
+                format!("hidden Markov model with {}", counted(named.hmm().states(), "state"))
+            }
+            Self::Markov(named) => {
+                let symbols = counted(named.symbols.len(), "symbol");
+                format!("Markov chain of order {} on {symbols}", named.chain.order())
+            }
+            Self::StateSpace(named) => {
+                format!("state-space model with {}", counted(named.model.dimensions(), "dimension"))
+            }
+        }
+    }
+
+    /// What to call each hidden state, if it has discrete ones.
+    pub fn state_names(&self) -> Option<Vec<String>> {
+        if let Self::Hmm(named) = self { Some(named.state_labels()) } else { None }
+    }
+
+    /// The model to apply to other data than its own, as for [`NamedHmm::for_new_data`], and a
+    /// warning if that is not the same.
+    pub fn for_new_data(self) -> (Self, Option<Warning>) {
+        let Self::Hmm(named) = self else { return (self, None) };
+        let sequences = named.fitted_sequences().filter(|_| named.hmm().states() > 1);
+        (
+            Self::Hmm(named.for_new_data()),
+            sequences.map(|sequences| Warning::StartHedged { sequences }),
+        )
+    }
+
+    /// The columns that it describes, which come first in its data.
+    pub fn responses(&self) -> Vec<Column> {
+        self.columns().into_iter().filter(|column| column.is_response).collect()
+    }
+
     /// The columns that its data must have, in order.
     pub fn columns(&self) -> Vec<Column> {
-        let response =
-            |name: &String, symbols| Column { name: name.clone(), symbols, is_response: true };
         match self {
             Self::Hmm(named) => named.schema().columns(),
-            Self::Markov(named) => vec![response(&named.column, Some(named.symbols.clone()))],
+            Self::Markov(named) => {
+                vec![Column::response(&named.column, Some(named.symbols.clone()))]
+            }
             Self::StateSpace(named) => {
-                named.columns.iter().map(|name| response(name, None)).collect()
+                named.columns.iter().map(|name| Column::response(name, None)).collect()
             }
         }
     }
@@ -79,16 +118,12 @@ impl Model {
         }
     }
 
-    /// The one-step pseudo-residual of each row and response, or NaN where there is none. Summarise
-    /// them with [`ResidualSummary`](crate::ResidualSummary).
+    /// `data`, whose last column is not the model's but gives each sequence's weight. The rows of a
+    /// mixture that are not divided into sequences may each have their own.
     ///
     /// # Errors
-    /// If the data do not suit the model, or are impossible under it.
-    pub fn residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
-        match self {
-            Self::Hmm(named) => named.residuals(data, rng),
-            Self::Markov(named) => named.chain.residuals(data, rng),
-            Self::StateSpace(named) => named.model.residuals(data),
-        }
+    /// Unless each weight is 0 or more, and the same throughout its sequence.
+    pub fn weighted<'a>(&self, data: &'a Sequences) -> Result<Sequences<'a>> {
+        data.weighted_by_last_column(self.kind() == "mixture")
     }
 }

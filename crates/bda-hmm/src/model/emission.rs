@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use bda_conjugate::syntax::{Call, split_outside};
+use bda_core::report::quoted;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::reading::require_distinct;
 use crate::emission::Block;
 use crate::emission::catalogue::{CATALOGUE, Entry, Form};
-use crate::error::ensure;
+use crate::error::{ensure, usage};
 use crate::{Error, Result};
 
 const MAX_LAGS: usize = 100;
@@ -15,6 +18,16 @@ const MAX_COMPONENTS: usize = 100;
 const MAX_JOINT_COLUMNS: usize = 1000;
 
 /// A built-in family on named columns. Each option belongs to some families only.
+///
+/// Each field is an option of that name in [`parse`](Self::parse) and in the model file.
+///
+/// ```
+/// use bda_hmm::model::Emission;
+///
+/// let growth = Emission { lags: 2, ..Emission::new("normal", ["growth"]) };
+/// assert_eq!(Emission::parse("growth:normal(lags=2)")?, [growth]);
+/// # Ok::<(), bda_hmm::Error>(())
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Emission {
@@ -92,6 +105,19 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// The fields of an [`Emission`] that are not options of its family.
+const NOT_OPTIONS: [&str; 3] = ["family", "columns", "symbols"];
+
+/// The names between each `separator`, without their quotes.
+fn names(text: &str, separator: char) -> Result<Vec<String>> {
+    let name = |part: &str| {
+        let name = part.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(part);
+        usage!(!name.is_empty(), "{} lacks a column's name", quoted(text));
+        Ok(name.to_owned())
+    };
+    split_outside(text, separator)?.into_iter().map(name).collect()
+}
+
 /// Where one of a block's columns comes from.
 pub(super) enum Input<'a> {
     Column(&'a str),
@@ -121,7 +147,86 @@ impl Emission {
 
     /// Whether `family` describes several columns together.
     pub fn is_joint(family: &str) -> bool {
-        ["multivariate-normal", "multinomial"].contains(&family)
+        let entry = CATALOGUE.iter().find(|entry| entry.name == family);
+        entry
+            .is_some_and(|entry| (entry.plain.blank)(2, 1).is_ok_and(|block| block.responses() > 1))
+    }
+
+    /// The blocks that `NAME[,NAME…][:FAMILY[(OPTIONS)]]` describes: one for each column, unless the
+    /// family is joint. A name that holds a comma or a colon goes in double quotes.
+    ///
+    /// # Errors
+    /// If the text has another form, or an option that no family has.
+    pub fn parse(text: &str) -> Result<Vec<Self>> {
+        let parts = split_outside(text, ':')?;
+        usage!(
+            parts.len() <= 2,
+            "put a name that holds a colon in double quotes, as in '\"a:b\":normal'"
+        );
+        let (columns, mut emission) = (names(parts[0], ',')?, Self::default());
+        if let Some(family) = parts.get(1) {
+            let Call { name, positional, named } = family.parse()?;
+            usage!(
+                positional.is_empty(),
+                "the option {} needs a name, as in normal(lags=2)",
+                quoted(&positional[0])
+            );
+            for (key, value) in named {
+                let place = format!("in {name}({key}={value})");
+                emission = emission
+                    .with_option(key, &value)
+                    .map_err(|error| error.in_specification().within(&place))?;
+            }
+            emission.family = name;
+        }
+        let blocks =
+            columns.chunks(if Self::is_joint(&emission.family) { columns.len() } else { 1 });
+        Ok(blocks.map(|columns| Self { columns: columns.to_vec(), ..emission.clone() }).collect())
+    }
+
+    /// With one more option, whose `text` is a number, a truth, a name or names joined by `+`.
+    fn with_option(&self, key: String, text: &str) -> Result<Self> {
+        usage!(!NOT_OPTIONS.contains(&key.as_str()), "it is not an option");
+        let with = |value: Value| self.with_options(Map::from_iter([(key.clone(), value)]));
+        let list = || with(names(text, '+')?.into());
+        let name = || with(text.trim_matches('"').into()).or_else(|error| list().or(Err(error)));
+        match text.parse::<Value>() {
+            Ok(scalar) if scalar.is_number() || scalar.is_boolean() => {
+                with(scalar).or_else(|error| name().or(Err(error)))
+            }
+            _ => name(),
+        }
+    }
+
+    fn fields(&self) -> Map<String, Value> {
+        serde_json::to_value(self).and_then(serde_json::from_value).unwrap_or_default()
+    }
+
+    /// The options that it has been given.
+    pub(super) fn options(&self) -> Map<String, Value> {
+        self.fields().into_iter().filter(|(key, _)| !NOT_OPTIONS.contains(&key.as_str())).collect()
+    }
+
+    pub(super) fn with_options(&self, options: Map<String, Value>) -> Result<Self> {
+        Ok(serde_json::from_value(self.fields().into_iter().chain(options).collect())?)
+    }
+
+    /// Its family and options, such as `normal(lags=1)`.
+    pub fn written_family(&self) -> String {
+        fn written(value: &Value) -> String {
+            match value {
+                Value::String(name) => name.clone(),
+                Value::Array(items) => items.iter().map(written).collect::<Vec<_>>().join("+"),
+                other => other.to_string(),
+            }
+        }
+        let options: Vec<_> =
+            self.options().iter().map(|(key, value)| format!("{key}={}", written(value))).collect();
+        if options.is_empty() {
+            self.family.clone()
+        } else {
+            format!("{}({})", self.family, options.join(", "))
+        }
     }
 
     pub(super) fn entry(&self) -> Result<&'static Entry> {

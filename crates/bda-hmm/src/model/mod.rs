@@ -1,8 +1,12 @@
-//! Models with named columns, and the model file.
+//! Models with named columns: every verb for every kind of model, and the model file.
 //!
 //! A [`Model`] is any kind of fitted model together with the names of its columns and symbols. It
 //! takes data with exactly the [`columns`](Model::columns) that it lists, and its errors point into
 //! those. It is saved as JSON that a person can write, and reads back bit for bit.
+//!
+//! [`Model::fit`] makes one from a [`Specification`]. It then answers [`score`](Model::score),
+//! [`decode`](Model::decode), [`filter`](Model::filter), [`forecast`](Model::forecast),
+//! [`simulator`](Model::simulator) and [`check`](Model::check), as the commands of those names do.
 //!
 //! ```
 //! use bda_hmm::{Sequences, model::Model};
@@ -17,15 +21,38 @@
 //! ```
 
 mod any;
+mod check;
+mod decode;
 mod design;
 mod emission;
 mod file;
+mod filter;
+mod fit;
+mod forecast;
 mod named;
+mod parameter;
 mod reading;
 mod schema;
+mod simulate;
+mod specification;
+mod warning;
 
 pub use any::{Model, NamedMarkov, NamedStateSpace};
+pub use check::{Check, Stays};
+pub use decode::{Decoded, Hidden};
 pub use emission::{Covariance, Emission, Trials, Unit};
 pub use file::{FORMAT, IndexColumns, ModelFile};
-pub use named::{Decoded, NamedFilter, NamedFit, NamedHmm, Simulator};
+pub use filter::Filter;
+pub use fit::{
+    Candidate, Details, Ends, FittedModel, HmmDetails, MarkovDetails, StateSpaceDetails,
+    Transition, Uncertainty,
+};
+pub use forecast::{Forecast, Outlook, Step};
+pub use named::{DecodedStates, NamedFilter, NamedFit, NamedHmm, NamedSimulator};
+pub use parameter::ParameterId;
 pub use schema::{Column, Schema};
+pub use simulate::Simulator;
+pub use specification::{
+    Dataset, HmmOptions, Initial, Kind, MarkovOptions, Specification, StateSpaceOptions,
+};
+pub use warning::Warning;

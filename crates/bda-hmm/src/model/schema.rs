@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use bda_conjugate::syntax::DistributionSpec;
 
 use super::emission::{Emission, Input};
 use super::reading::require_distinct;
 use crate::emission::Product;
 use crate::error::ensure;
-use crate::{Error, Hold, Prior, Result};
+use crate::{Error, Prior, Result};
 
 /// A column that a model needs.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,6 +19,18 @@ pub struct Column {
     pub symbols: Option<Vec<String>>,
     /// Whether the model describes it, as against being conditional on it.
     pub is_response: bool,
+}
+
+impl Column {
+    /// A column that a model describes.
+    pub fn response(name: &str, symbols: Option<Vec<String>>) -> Self {
+        Self { name: name.into(), symbols, is_response: true }
+    }
+
+    /// Any other column.
+    pub fn given(name: &str, symbols: Option<Vec<String>>) -> Self {
+        Self { name: name.into(), symbols, is_response: false }
+    }
 }
 
 /// The emissions of a hidden Markov model or a mixture, and the predictors of its transitions.
@@ -75,18 +87,14 @@ impl Schema {
     pub fn columns(&self) -> Vec<Column> {
         let mut columns = Vec::new();
         for Emission { columns: names, symbols, .. } in &self.emissions {
-            columns.extend(names.iter().map(|name| Column {
-                name: name.clone(),
-                symbols: symbols.clone(),
-                is_response: true,
-            }));
+            columns.extend(names.iter().map(|name| Column::response(name, symbols.clone())));
         }
         let mut seen: HashSet<_> = columns.iter().map(|column| column.name.clone()).collect();
         for input in self.inputs() {
             if let Input::Column(name) = input
                 && seen.insert(name.into())
             {
-                columns.push(Column { name: name.into(), symbols: None, is_response: false });
+                columns.push(Column::given(name, None));
             }
         }
         columns
@@ -127,56 +135,26 @@ impl Schema {
         })
     }
 
-    /// Reads `initial`, `weights`, `transitions`, `transitions.STATE`, `COLUMN.PARAMETER` or
-    /// `COLUMN.PARAMETER.STATE`. Here, as for people, states count from 1.
-    ///
-    /// # Errors
-    /// If it is none of those.
-    pub fn hold(&self, what: &str) -> Result<Hold> {
-        let numbered = what
-            .rsplit_once('.')
-            .and_then(|(rest, state)| Some((rest, state.parse::<usize>().ok()?)));
-        ensure!(numbered.is_none_or(|(_, state)| state > 0), "in `{what}`, states count from 1");
-        let (path, state) = numbered.map_or((what, None), |(rest, state)| (rest, Some(state - 1)));
-        match (path, state) {
-            ("initial" | "weights", None) => return Ok(Hold::Initial),
-            ("transitions", _) => return Ok(Hold::Transitions(state)),
-            _ => {}
-        }
-        // Both a column's name and a parameter's may have dots in them.
-        let held = path.rmatch_indices('.').find_map(|(dot, _)| {
-            Some(Hold::Emission {
-                block: self.block_of(&path[..dot]).ok()?,
-                name: path[dot + 1..].into(),
-                state,
-            })
-        });
-        held.ok_or_else(|| {
-            Error::Invalid(format!(
-                "`{what}` is not initial, transitions, or a parameter of one of the model's columns"
-            ))
-        })
-    }
-
-    /// `prior`, with the prior of a block set from its serialised form, such as
-    /// `{"family": "gamma", "shape": 1, "rate": 0.05}`.
+    /// `prior`, with that of a block set to a `written` one, such as `gamma(1,0.05)`.
     ///
     /// # Errors
     /// Unless that is the conjugate prior of the block's family.
-    pub fn with_prior(&self, mut prior: Prior, block: usize, written: Value) -> Result<Prior> {
+    pub fn with_prior(
+        &self,
+        mut prior: Prior,
+        block: usize,
+        written: &DistributionSpec,
+    ) -> Result<Prior> {
         ensure!(block < self.emissions.len(), "the emissions have no block {block}");
         let emission = &self.emissions[block];
-        let (family, column) = (&emission.family, &emission.columns[0]);
         let form = emission.entry()?.prior.as_ref().filter(|_| emission.components.is_none());
         let form = form.ok_or_else(|| {
-            Error::Invalid(format!("the family {family} of `{column}` has no conjugate prior"))
-        })?;
-        let belief = (form.read)(Value::Array(vec![written])).map_err(|cause| {
             Error::Invalid(format!(
-                "that is not a prior for the family {family} of `{column}`: {cause}"
+                "the family {} has no conjugate prior; --method ml and map work without one",
+                emission.written_family()
             ))
         })?;
-        prior.emissions.push((block, belief));
+        prior.emissions.push((block, (form.parse)(written, &*emission.blank()?)?));
         Ok(prior)
     }
 }

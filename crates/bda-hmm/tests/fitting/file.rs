@@ -162,6 +162,12 @@ proptest! {
     #![proptest_config(Config { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
+    fn any_name_in_quotes_is_a_column(names in prop::collection::vec("[a-c,:()=+ é]{1,6}", 1..4)) {
+        let blocks = Emission::parse(&format!("\"{}\":normal", names.join("\",\""))).unwrap();
+        prop_assert!(blocks.iter().flat_map(|block| &block.columns).eq(&names));
+    }
+
+    #[test]
     fn a_file_in_any_spelling_is_the_same_model(
         saved in 0..SAVED.len(),
         turn in 0..12usize,

@@ -5,28 +5,31 @@ use bda_core::Univariate;
 use bda_core::distribution::Normal;
 use bda_core::summary::central_interval;
 use bda_hmm::ResidualSummary;
+use bda_hmm::model::{Check, Stays};
 use rayon::slice::ParallelSliceMut;
 
-use super::{Findings, Stays, length_name};
 use crate::plot::{Color, Figure, Mark, Panel};
 use crate::report::percent;
 use crate::series::pictures::place;
 
 const MOST_COLUMNS: usize = 3;
 
-pub(super) fn figure(findings: &Findings, residuals: &[&[f64]], level: f64) -> Result<Figure> {
+pub(super) fn figure(check: &Check, level: f64) -> Result<Figure> {
     let standard = Normal::new(0.0, 1.0)?;
     let [_, reach] = central_interval(&standard, level)?;
     let mut panels = Vec::new();
-    for ((name, summary), residuals) in
-        findings.residuals.0.iter().zip(residuals).take(MOST_COLUMNS)
+    for ((name, summary), residuals) in check
+        .residuals
+        .iter()
+        .zip(check.values.as_slice().chunks(check.values.nrows()))
+        .take(MOST_COLUMNS)
     {
         panels.extend([
             quantiles(name, residuals, &standard),
             autocorrelations(summary, reach, level),
         ]);
     }
-    panels.extend((!findings.dwell_times.is_empty()).then(|| stays(&findings.dwell_times)));
+    panels.extend((!check.dwell_times.is_empty()).then(|| stays(&check.dwell_times)));
     Ok(Figure::new("Model check", panels))
 }
 
@@ -71,7 +74,7 @@ fn stays(states: &[Stays]) -> Panel {
         .unwrap_or_default()
         .iter()
         .enumerate()
-        .map(|(range, each)| (range as f64, length_name(each)));
+        .map(|(range, each)| (range as f64, each.lengths()));
     Panel::new("length of stay", "stays")
         .x_ticks(names)
         .marks(observed)

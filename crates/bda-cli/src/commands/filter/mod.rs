@@ -1,17 +1,15 @@
 //! `bda filter`: the hidden state given only the past, a line out for each line in.
 
 mod open;
-mod tracker;
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-
+use bda_hmm::model;
 use clap::Args;
 
 use self::open::{OpenSequences, Slot};
-use self::tracker::Tracker;
 use crate::common::Common;
 use crate::input::{Clock, Labels, Stream, StreamRow};
 use crate::output::{CsvRow, piece_rows, write_header, write_pieces};
@@ -39,14 +37,14 @@ impl Filter {
             Stream::open(&self.data, &options, &columns_to_read(applied.model.columns()))?;
         applied.note_start();
         let mut out = common.csv_destination()?;
-        let results = Tracker::header(&applied.model);
+        let results = applied.model.filter_columns();
         let width = results.len();
         write_header(&mut out, &RowLabels::header(&stream.index_columns(), results))?;
         out.flush()?;
         out.survive_interrupt();
 
         let (mut sequences, mut count) = (OpenSequences::default(), 0);
-        let mut slots = vec![(Tracker::new(&applied.model), Clock::default())];
+        let mut slots = vec![(applied.model.filter(), Clock::default())];
         let answer = |answers: &mut Answers| {
             answers.restart(count + 1);
             for _ in 0..piece_rows(width) {
@@ -54,12 +52,12 @@ impl Filter {
                 count += 1;
                 let slot =
                     row.sequence.map(|name| sequences.slot(name, &|| row.at())).transpose()?;
-                let (tracker, clock) = match slot.unwrap_or(Slot::Resumed(0)) {
+                let (filter, clock) = match slot.unwrap_or(Slot::Resumed(0)) {
                     Slot::Resumed(slot) => &mut slots[slot],
                     Slot::Begun(slot) => begin(&mut slots, slot),
                 };
                 clock.advance(&row)?;
-                let answered = tracker.answer(row.values, &mut answers.results);
+                let answered = filter.answer(row.values, &mut answers.results);
                 answered.map_err(|error| locate(error, &row, count))?;
                 row.sequence.into_iter().for_each(|name| answers.sequences.push(name));
                 row.time.into_iter().for_each(|time| answers.times.push(time));
@@ -80,9 +78,9 @@ impl Filter {
 
 /// Readies a slot for a new sequence. Clones of a filter share all that they can.
 fn begin<'s, 'a>(
-    slots: &'s mut Vec<(Tracker<'a>, Clock)>,
+    slots: &'s mut Vec<(model::Filter<'a>, Clock)>,
     slot: usize,
-) -> &'s mut (Tracker<'a>, Clock) {
+) -> &'s mut (model::Filter<'a>, Clock) {
     if slot == slots.len() {
         slots.push((slots[0].0.clone(), Clock::default()));
     }

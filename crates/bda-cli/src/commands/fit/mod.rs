@@ -1,15 +1,27 @@
-//! `bda fit`: a model of sequences from data. Each kind of model has a module.
+//! `bda fit`: a model of sequences from data.
 
-mod hmm;
-mod markov;
-mod outcome;
-mod source;
-mod state_space;
+mod options;
+mod picture;
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
 
 use anyhow::Result;
+use bda_hmm::Stage;
+use bda_hmm::model::{
+    Dataset, Details, Emission, FittedModel, IndexColumns, Kind, Model, ModelFile, Specification,
+};
 use clap::{Args, Subcommand};
 
+use self::options::{FitHmm, FitMarkov, FitMixture, FitStateSpace, Options};
 use crate::common::Common;
+use crate::failure::{note, warn};
+use crate::input::{self, Reader};
+use crate::output::{
+    Destination, OutputPath, parameter_table, write_json, write_main_table, write_table,
+};
+use crate::report::{Progress, fixed};
+use crate::series::{Series, columns_to_read, read_model};
 
 /// Fit a model of sequences
 #[derive(Debug, Args)]
@@ -17,24 +29,165 @@ use crate::common::Common;
   bda fit hmm returns.csv --column change --states 1..4 -o model.json")]
 pub(crate) struct Fit {
     #[command(subcommand)]
-    kind: Kind,
+    kind: Command,
 }
 
 #[derive(Debug, Subcommand)]
-enum Kind {
-    Hmm(hmm::FitHmm),
-    Mixture(hmm::FitMixture),
-    Markov(markov::FitMarkov),
-    StateSpace(state_space::FitStateSpace),
+enum Command {
+    Hmm(FitHmm),
+    Mixture(FitMixture),
+    Markov(FitMarkov),
+    StateSpace(FitStateSpace),
 }
+
+/// The arguments that say what to fit a model to.
+#[derive(Debug, Args)]
+struct Source {
+    /// The CSV file, or - for standard input
+    data: PathBuf,
+
+    /// A column to model, as NAME[,NAME…][:FAMILY[(OPTIONS)]]; may repeat [default: the only one]
+    #[arg(long = "column", value_name = "SPEC", value_parser = |text: &str| Emission::parse(text).map(Blocks))]
+    columns: Vec<Blocks>,
+
+    /// Count only the rows after the first N of each sequence, so that models compare
+    #[arg(long, value_name = "N")]
+    condition_on: Option<usize>,
+
+    /// The column that gives each sequence's weight
+    #[arg(long, value_name = "COL")]
+    weights: Option<String>,
+}
+
+/// One use of `--column`.
+#[derive(Debug, Clone)]
+struct Blocks(Vec<Emission>);
 
 impl Fit {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
-        match self.kind {
-            Kind::Hmm(command) => command.run(common),
-            Kind::Mixture(command) => command.run(common),
-            Kind::Markov(command) => command.run(common),
-            Kind::StateSpace(command) => command.run(common),
+        let options = match &self.kind {
+            Command::Hmm(FitHmm { options, .. }) | Command::Mixture(FitMixture { options, .. }) => {
+                Some(options)
+            }
+            Command::Markov(_) | Command::StateSpace(_) => None,
+        };
+        let (init, index) = match options
+            .and_then(|options| options.init.as_deref())
+            .map(read_model)
+            .transpose()?
+        {
+            Some(ModelFile { model, index }) => (Some(model), Some(index)),
+            None => (None, None),
+        };
+        let (source, kind) = match &self.kind {
+            Command::Hmm(command) => (&command.source, command.kind(init)?),
+            Command::Mixture(command) => (&command.source, command.kind(init)?),
+            Command::Markov(command) => (&command.source, command.kind()),
+            Command::StateSpace(command) => (&command.source, command.kind()),
+        };
+        let (fitted, series) = source.fit(kind, index.as_ref(), common)?;
+        deliver(&fitted, &series, options, common)
+    }
+}
+
+impl Source {
+    /// Reads the data and fits them. `init` has the index columns of any model to start from.
+    fn fit(
+        &self,
+        kind: Kind,
+        init: Option<&IndexColumns>,
+        common: &Common,
+    ) -> Result<(FittedModel, Series)> {
+        let mut specification = Specification {
+            kind,
+            emissions: self.columns.iter().flat_map(|blocks| blocks.0.clone()).collect(),
+            weights: self.weights.clone(),
+            condition_on: self.condition_on,
+            seed: common.seed,
+            level: common.level,
+        };
+        let needs_column = self.columns.is_empty() && init.is_none();
+        let named = if needs_column { Vec::new() } else { specification.columns(&|_| false)? };
+        let responses = named.iter().filter(|column| column.is_response);
+        let wanted: Vec<_> = responses.map(|column| column.name.as_str()).collect();
+        let options = common.read.remembering(init.unwrap_or(&IndexColumns::default()));
+        let reader = Reader::open(&self.data, &options, &wanted)?;
+        reader.require_distinct(wanted)?;
+        if needs_column {
+            let only = reader.column_or_only(None, &specification.other_columns())?;
+            specification.emissions.push(Emission::new("", [only]));
+        }
+        let is_text =
+            |name: &str| reader.kind_of(name).is_ok_and(|kind| kind != input::Kind::Number);
+        let mut columns = specification.columns(&is_text)?;
+        let mut series = Series { table: reader.load_series(&columns_to_read(columns.clone()))? };
+        for (index, column) in columns.iter_mut().enumerate() {
+            column.symbols = series.table.symbols(index).map(<[_]>::to_vec);
+        }
+
+        let progress = Progress::new("fitting", None);
+        let mut show = |now: &bda_hmm::Progress| {
+            let stage = match now.stage {
+                Stage::Searching => "trying starts",
+                Stage::Sampling => "sampling",
+                _ => "converging",
+            };
+            progress.update(now.step as u64, || format!("{stage}, at {}", fixed(now.objective, 2)));
+            ControlFlow::Continue(())
+        };
+        let (read, index) = (columns.len(), series.table.index_columns());
+        let fitted = series.run(|sequences| {
+            Model::fit_watched(
+                &specification,
+                &Dataset { columns, sequences: sequences.clone(), index },
+                &mut show,
+            )
+        })?;
+        (fitted.model.columns().len()..read).for_each(|_| drop(series.table.pop_column()));
+        Ok((fitted, series))
+    }
+}
+
+/// Saves the model under `-o`, and prints the JSON or the report.
+fn deliver(
+    fitted: &FittedModel,
+    series: &Series,
+    options: Option<&Options>,
+    common: &Common,
+) -> Result<()> {
+    fitted.warnings.iter().for_each(warn);
+    if let Some(path) = options.and_then(|options| options.save_draws.as_ref()) {
+        save_draws(fitted, path)?;
+    }
+    common.draw(|| picture::figure(fitted, series, common.level))?;
+    if let Some(path) = &common.output {
+        let mut file = common.destination()?;
+        let model = fitted.file().to_json()?;
+        if path.is_csv() {
+            write_main_table(&mut file, parameter_table(&model))?;
+            note("the parameters are saved as a table; -o FILE.json saves a model to use again");
+        } else {
+            write_json(&mut file, &model)?;
+        }
+        file.finish()?;
+        if path.is_standard() {
+            return Ok(());
         }
     }
+    common.present_to(Destination::open(None)?, fitted, || fitted.report(&series.table.describe()))
+}
+
+fn save_draws(fitted: &FittedModel, path: &OutputPath) -> Result<()> {
+    let Details::Hmm(details) = &fitted.details else { return Ok(()) };
+    let Some(draws) = details.draws() else { return Ok(()) };
+    let (mut out, rows) = (Destination::open(Some(path))?, draws.values.nrows());
+    let names = details.draw_names();
+    let header: Vec<_> = ["chain", "draw"].map(String::from).into_iter().chain(names).collect();
+    let length = rows / draws.chains;
+    write_table(&mut out, &header, rows, |row, line| {
+        line.count(row / length + 1);
+        line.count(row % length + 1);
+        draws.values.row(row).iter().for_each(|value| line.number(*value));
+    })?;
+    out.finish()
 }

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use bda_core::summary::central_interval;
+use bda_hmm::model::{Forecast, Outlook};
 
-use super::findings::{Findings, Outlook};
 use crate::input::Table;
 use crate::plot::{Color, Figure, Mark, Panel};
 use crate::report::percent;
@@ -12,16 +12,15 @@ use crate::series::pictures::{MOST_PANELS, along_time, place, stacked, values};
 /// The probability of the fan's inner band.
 const INNER: f64 = 0.5;
 
-pub(super) fn figure(findings: &Findings, table: &Table, level: f64) -> Result<Figure> {
+pub(super) fn figure(forecast: &Forecast, table: &Table) -> Result<Figure> {
     let panel = |column: usize| {
-        let outlooks: Vec<_> =
-            findings.steps.iter().map(|step| &step.columns.0[column].1).collect();
+        let outlooks: Vec<_> = forecast.steps.iter().map(|step| &step.columns[column]).collect();
         match table.symbols(column) {
             Some(symbols) => Ok(shares(table.name(column), symbols, &outlooks)),
-            None => fan(table, column, &outlooks, level),
+            None => fan(table, column, &outlooks, forecast.level),
         }
     };
-    let columns = findings.steps[0].columns.0.len().min(MOST_PANELS);
+    let columns = forecast.columns.len().min(MOST_PANELS);
     Ok(Figure::new("Forecast", (0..columns).map(panel).collect::<Result<Vec<_>>>()?))
 }
 
@@ -30,7 +29,7 @@ fn fan(table: &Table, column: usize, outlooks: &[&Outlook], level: f64) -> Resul
     let past = end - sequence.min((4 * outlooks.len()).max(50))..end;
     let (mut outer, mut inner, mut medians) = (Vec::new(), Vec::new(), Vec::new());
     for (step, outlook) in outlooks.iter().enumerate() {
-        let Outlook::Number { summary, distribution } = outlook else { continue };
+        let Outlook::Number(distribution, summary) = outlook else { continue };
         let [low, high] = central_interval(distribution, INNER)?;
         // A lone step is widened, since a band through one point has no area.
         let sides: &[f64] = if outlooks.len() == 1 { &[-0.4, 0.4] } else { &[0.0] };

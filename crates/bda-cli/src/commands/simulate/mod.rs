@@ -1,20 +1,18 @@
 //! `bda simulate`: draws from a saved model.
 
 mod picture;
-mod source;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use bda_hmm::model::Column;
 use clap::Args;
 
-use self::source::Source;
 use crate::common::{Common, count};
 use crate::failure::usage;
 use crate::limits::SIMULATED_ROWS;
 use crate::output::{CsvRow, Destination, distinct_name, piece_rows, write_pieces};
-use crate::series::{Future, ModelArgs};
+use crate::series::{Future, ModelArgs, write_value};
 
 const USUAL_LENGTH: usize = 100;
 
@@ -43,11 +41,8 @@ impl Simulate {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         let applied = self.model.read()?;
         let future = Future::read(&applied.model, self.future.as_deref(), common)?;
-        let given = future.as_ref().map(|future| future.rows.nrows());
-        let length = self.length.or(given).unwrap_or(USUAL_LENGTH);
-        if let Some(given) = given {
-            ensure!(given >= length, "--length is {length}, but --future has only {given} rows");
-        }
+        let given = future.as_ref().map(Future::rows);
+        let length = self.length.or(given.map(|rows| rows.len())).unwrap_or(USUAL_LENGTH);
         if length.saturating_mul(self.sequences) > SIMULATED_ROWS {
             return Err(usage(format!(
                 "--length times --sequences is above the limit of {SIMULATED_ROWS} rows"
@@ -55,11 +50,18 @@ impl Simulate {
         }
         applied.note_start();
 
-        let columns = source::columns(&applied.model);
-        let source = || Source::new(&applied.model, future.as_ref(), length, common.rng());
+        let (columns, future) = (applied.model.simulated_columns(), future.as_ref());
+        let source = || -> Result<_> {
+            let (mut simulator, mut rng) = (applied.model.simulator(length, given)?, common.rng());
+            Ok(move |rows, values: &mut Vec<f64>| {
+                simulator
+                    .draw(rows, &mut rng, values)
+                    .map_err(|error| Future::explain(future, error, Into::into))
+            })
+        };
         common.draw(|| {
             let mut values = Vec::new();
-            source()?.draw(0..length.min(picture::ROWS), &mut values)?;
+            source()?(length.min(picture::ROWS), &mut values)?;
             Ok(picture::figure(&columns, &values))
         })?;
         write(source()?, &columns, length, self.sequences, common.csv_destination()?)
@@ -74,7 +76,7 @@ struct Piece {
 }
 
 fn write(
-    mut source: Source,
+    mut source: impl FnMut(usize, &mut Vec<f64>) -> Result<()> + Send,
     columns: &[Column],
     length: usize,
     sequences: usize,
@@ -86,9 +88,7 @@ fn write(
     let draw = |piece: &mut Piece| {
         (piece.first_row, end) = (end, rows.min(end + piece_rows(header.len())));
         piece.values.clear();
-        source
-            .draw(piece.first_row..end, &mut piece.values)
-            .inspect_err(|_| piece.values.clear())?;
+        source(end - piece.first_row, &mut piece.values).inspect_err(|_| piece.values.clear())?;
         Ok(end < rows)
     };
     let format = |piece: &Piece, line: &mut CsvRow| {
@@ -99,12 +99,10 @@ fn write(
                 line.end();
             }
             line.count(row / length + 1);
-            for (column, value) in columns.iter().zip(values) {
-                match &column.symbols {
-                    Some(symbols) => line.text(&symbols[*value as usize]),
-                    None => line.number(*value),
-                }
-            }
+            columns
+                .iter()
+                .zip(values)
+                .for_each(|(column, value)| write_value(line, column, *value));
             line.end();
         }
     };

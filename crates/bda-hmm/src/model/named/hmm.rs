@@ -59,13 +59,27 @@ impl fmt::Debug for Uncertainty {
 /// The states of the rows that a model describes: all but the first [`lags`](Schema::lags) of each
 /// sequence.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Decoded {
+pub struct DecodedStates {
     /// The rows, a range for each sequence. The other fields have them end to end.
     pub rows: Vec<std::ops::Range<usize>>,
     /// The most probable path.
     pub states: Vec<u32>,
     /// The probability of each state, given the whole sequence.
     pub probabilities: Posteriors,
+    /// The place among those of each range's first row, unless no row is left out.
+    places: Vec<usize>,
+}
+
+impl DecodedStates {
+    /// The place in the other fields of a `row` of the data, unless it serves only as a lag.
+    #[inline]
+    pub fn place_of(&self, row: usize) -> Option<usize> {
+        if self.places.is_empty() {
+            return Some(row);
+        }
+        let sequence = self.rows.partition_point(|rows| rows.end <= row);
+        Some(self.places[sequence] + row.checked_sub(self.rows[sequence].start)?)
+    }
 }
 
 impl NamedHmm {
@@ -128,6 +142,12 @@ impl NamedHmm {
         self.state_names.as_deref()
     }
 
+    /// What to call each state: its name, or else its number from 1.
+    pub fn state_labels(&self) -> Vec<String> {
+        let numbers = || (1..=self.hmm.states()).map(|number| number.to_string()).collect();
+        self.state_names.clone().unwrap_or_else(numbers)
+    }
+
     /// The number of sequences that the start was fitted to, if it was fitted freely.
     pub fn fitted_sequences(&self) -> Option<usize> {
         self.fitted_start.as_ref().map(|start| start.sequences)
@@ -171,10 +191,13 @@ impl NamedHmm {
     ///
     /// # Errors
     /// As [`Hmm::posteriors`].
-    pub fn decode(&self, data: &Sequences) -> Result<Decoded> {
+    pub fn decode(&self, data: &Sequences) -> Result<DecodedStates> {
         self.design.run(data, |design| {
-            let rows = data.ranges_after(self.design.lags).collect();
-            Ok(Decoded {
+            let rows: Vec<_> = data.ranges_after(self.design.lags).collect();
+            let lengths = rows.iter().filter(|_| self.design.lags > 0).map(|rows| rows.len());
+            let places = lengths.scan(0, |end, length| Some(std::mem::replace(end, *end + length)));
+            Ok(DecodedStates {
+                places: places.collect(),
                 rows,
                 states: self.hmm.viterbi(design)?.states,
                 probabilities: self.hmm.posteriors(design)?,
@@ -202,6 +225,11 @@ impl NamedHmm {
     /// As [`Hmm::average_chain`].
     pub fn average_chain(&self, data: &Sequences) -> Result<Chain> {
         self.design.run(data, |design| self.hmm.average_chain(design))
+    }
+
+    /// As [`Hmm::unsupported_states`].
+    pub(in crate::model) fn unsupported_states(&self, data: &Sequences) -> Result<Vec<usize>> {
+        self.design.run(data, |design| self.hmm.unsupported_states(design))
     }
 
     /// As [`Hmm::dwells`].

@@ -8,5 +8,5 @@ mod hmm;
 mod stream;
 
 pub use fit::NamedFit;
-pub use hmm::{Decoded, NamedHmm};
-pub use stream::{NamedFilter, Simulator};
+pub use hmm::{DecodedStates, NamedHmm};
+pub use stream::{NamedFilter, NamedSimulator};

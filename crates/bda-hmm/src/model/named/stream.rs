@@ -57,7 +57,7 @@ impl NamedFilter<'_> {
 /// Draws the rows of a [`NamedHmm`] one after another, in constant memory.
 ///
 /// A column with lags starts as if it had long been at its mean in the first state.
-pub struct Simulator<'a> {
+pub struct NamedSimulator<'a> {
     model: &'a NamedHmm,
     sampler: Sampler<'a>,
     /// For each of the named columns that is a response, the model's own column.
@@ -67,7 +67,7 @@ pub struct Simulator<'a> {
     rows: usize,
 }
 
-impl Simulator<'_> {
+impl NamedSimulator<'_> {
     /// Fills in the responses of `named`, given its other columns, and returns their state.
     ///
     /// # Errors
@@ -141,11 +141,11 @@ impl NamedHmm {
     ///
     /// # Errors
     /// If one response is a predictor of another.
-    pub fn simulator(&self) -> Result<Simulator<'_>> {
+    pub fn simulator(&self) -> Result<NamedSimulator<'_>> {
         self.require_outside_predictors()?;
         let (sampler, responses) =
             (Sampler::new(&self.hmm)?, self.hmm.emissions.response_columns());
-        Ok(Simulator {
+        Ok(NamedSimulator {
             model: self,
             sampler,
             responses,

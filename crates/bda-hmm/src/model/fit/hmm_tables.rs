@@ -1,15 +1,15 @@
 //! The parameters of a hidden Markov model or a mixture, as the tables of a report.
 
 use bda_core::Univariate;
-use bda_hmm::Chain;
-use bda_hmm::model::{Emission, NamedHmm};
-use serde_json::Value;
+use bda_core::family::Domain;
+use bda_core::report::{
+    Report, Table, fixed, interval, number, number_within, percent, probability, sketch, span,
+    with_error,
+};
 
-use super::names::{emission_title, entry_name};
-use super::uncertainty::Uncertainty;
-use crate::describe::span;
-use crate::report::{Report, Table, number, number_within, probability, sketch};
-use crate::series::state_names;
+use super::{HmmDetails, RAREST, Uncertainty, duration};
+use crate::model::{Emission, NamedHmm};
+use crate::{ByParameter, StandardError};
 
 /// The most states, and the most parameters of one, that a table shows.
 const SHOWN_STATES: usize = 12;
@@ -18,32 +18,34 @@ const SHOWN_PARAMETERS: usize = 30;
 const ACROSS: usize = 3;
 const SKETCH_WIDTH: u32 = 24;
 
-pub(super) struct Tables<'a> {
+struct Tables<'a> {
+    details: &'a HmmDetails,
     named: &'a NamedHmm,
-    /// The model file, in which every family's parameters have one form.
-    file: &'a Value,
     uncertainty: &'a Uncertainty,
     states: Vec<String>,
     noun: &'static str,
 }
 
-impl<'a> Tables<'a> {
-    pub(super) fn new(named: &'a NamedHmm, file: &'a Value, uncertainty: &'a Uncertainty) -> Self {
-        let states = state_names(named).into_iter().take(SHOWN_STATES).collect();
-        let noun = if named.hmm().chain().is_independent() { "component" } else { "state" };
-        Self { named, file, uncertainty, states, noun }
-    }
+pub(super) fn add(details: &HmmDetails, report: &mut Report) {
+    let (named, uncertainty) = (&details.fit.model, &details.uncertainty);
+    let states = named.state_labels().into_iter().take(SHOWN_STATES).collect();
+    let noun = if named.hmm().chain().is_independent() { "component" } else { "state" };
+    Tables { details, named, uncertainty, states, noun }.add_to(report);
+}
 
-    /// `average` is the chain with any predictors averaged over the data.
-    pub(super) fn add_to(&self, report: &mut Report, average: &Chain) {
+impl Tables<'_> {
+    fn add_to(&self, report: &mut Report) {
         let chain = self.named.hmm().chain();
         for (block, emission) in self.named.schema().emissions().iter().enumerate() {
-            report.captioned(emission_title(emission), &self.emission(block, emission));
+            report.captioned(
+                format!("{}: {}", emission.columns.join(", "), emission.written_family()),
+                &self.emission(block, emission),
+            );
         }
         if chain.is_independent() {
             report.table(&self.weights());
         } else if chain.states() > 1 {
-            self.add_chain(report, average);
+            self.add_chain(report);
         }
         if chain.states() > SHOWN_STATES {
             report.line(format!(
@@ -60,10 +62,10 @@ impl<'a> Tables<'a> {
     /// The name and the text of each estimate of one state.
     fn estimates(&self, block: usize, emission: &Emission, state: usize) -> Vec<(String, String)> {
         let mut estimates = Vec::new();
-        for (parameter, values) in parameters(&self.file["emissions"][block]["states"][state], "") {
+        for each in self.named.hmm().emissions.blocks[block].parameters(state) {
+            let (parameter, values) = (each.name, each.values);
             let path = format!("emissions.{block}.states.{state}.{parameter}");
-            let is_probability =
-                ["probabilities", "weights", "p", "zero_probability"].contains(&parameter.as_str());
+            let is_probability = matches!(each.domain, Domain::Probability | Domain::Simplex);
             let named = values.iter().enumerate().filter_map(|(index, value)| {
                 let name = entry_name(emission, &parameter, index, values.len())?;
                 Some((name, self.uncertainty.show(&path, index, *value, is_probability)))
@@ -133,8 +135,8 @@ impl<'a> Tables<'a> {
         table
     }
 
-    fn add_chain(&self, report: &mut Report, average: &Chain) {
-        let chain = self.named.hmm().chain();
+    fn add_chain(&self, report: &mut Report) {
+        let (chain, average) = (self.named.hmm().chain(), &self.details.average);
         let predictors = self.named.schema().transition_predictors().iter().zip(chain.predictors());
         let centres: Vec<_> = predictors
             .clone()
@@ -163,8 +165,6 @@ impl<'a> Tables<'a> {
             );
         }
 
-        // EM only ever nears a probability of 0, so what is left of one is not shown.
-        const RAREST: f64 = 1e9;
         let rounded = |p: f64| probability((p * RAREST).round() / RAREST);
         let (stationary, stays) = (average.stationary().ok(), average.dwell_times());
         let mut table = Table::new(["state", "start", "long-run share", "mean stay"]);
@@ -173,19 +173,17 @@ impl<'a> Tables<'a> {
             let share = stationary
                 .as_ref()
                 .map_or_else(|| "not unique".to_owned(), |shares| rounded(shares[state]));
-            let stay =
-                if stays[state] < RAREST { number(stays[state]) } else { "for ever".to_owned() };
-            table.row([name, &start, &share, &stay]);
+            table.row([name, &start, &share, &duration(stays[state])]);
         }
-        report.table(&table);
+        self.details.ends.add_to(report.table(&table));
     }
 
     fn matrix(&self, cell: impl Fn(usize, usize) -> String) -> Table {
         let mut table = self.table_across("from", "to");
         for (from, name) in self.states.iter().enumerate() {
-            table.row(
-                [name.clone()].into_iter().chain((0..self.states.len()).map(|to| cell(from, to))),
-            );
+            let mark = self.details.ends.unsupported.contains(name).then(|| "(no data)".to_owned());
+            let cells = (0..self.states.len()).map(|to| cell(from, to));
+            table.row([name.clone()].into_iter().chain(cells).chain(mark));
         }
         table
     }
@@ -200,23 +198,83 @@ impl<'a> Tables<'a> {
     }
 }
 
-/// Each number, list or matrix within `value`, after its path.
-fn parameters(value: &Value, path: &str) -> Vec<(String, Vec<f64>)> {
-    fn numbers(value: &Value) -> Vec<f64> {
-        value.as_array().map_or_else(
-            || Vec::from_iter(value.as_f64()),
-            |list| list.iter().flat_map(numbers).collect(),
-        )
+/// The name of entry `index` of a state's list or matrix `parameter`, which has `len` entries.
+/// `None` is for an entry that another repeats.
+fn entry_name(emission: &Emission, parameter: &str, index: usize, len: usize) -> Option<String> {
+    let (columns, width) = (&emission.columns, emission.columns.len());
+    let (owner, name) = parameter.rsplit_once('.').unwrap_or(("", parameter));
+    let component = owner.strip_prefix("components.").and_then(|index| index.parse::<usize>().ok());
+    let entry = match name {
+        "probabilities" => {
+            format!("P({})", emission.symbols.as_ref().unwrap_or(columns).get(index)?)
+        }
+        "coefficients" if index < emission.lags => format!("lag {}", index + 1),
+        "coefficients" => emission.predictors.get(index - emission.lags)?.clone(),
+        "covariance" if index / width == index % width => {
+            format!("variance {}", columns[index % width])
+        }
+        "covariance"
+            if index / width > index % width || emission.covariance != Default::default() =>
+        {
+            return None;
+        }
+        "covariance" => {
+            format!("covariance {}, {}", columns[index / width], columns[index % width])
+        }
+        "weights" => format!("weight {}", index + 1),
+        _ if len > 1 => format!("{name} {}", columns.get(index)?),
+        _ => name.replace('_', " "),
+    };
+    Some(
+        component.map_or_else(
+            || entry.clone(),
+            |component| format!("{entry} of part {}", component + 1),
+        ),
+    )
+}
+
+impl Uncertainty {
+    /// What the report shows beside each estimate.
+    fn legend(&self) -> String {
+        match self {
+            Self::Unknown => String::new(),
+            Self::Errors(_) => "Estimates are ± one standard error.".to_owned(),
+            Self::Intervals(_, level) => {
+                format!("Estimates are posterior means, with {} intervals.", percent(*level))
+            }
+        }
     }
-    let below =
-        |key: &str, value| parameters(value, format!("{path}.{key}").trim_start_matches('.'));
-    match value {
-        Value::Object(fields) => fields.iter().flat_map(|(key, value)| below(key, value)).collect(),
-        Value::Array(list) if list.iter().any(Value::is_object) => list
-            .iter()
-            .enumerate()
-            .flat_map(|(index, value)| below(&index.to_string(), value))
-            .collect(),
-        _ => vec![(path.to_owned(), numbers(value))],
+
+    /// `value`, which is entry `index` of the parameter at `path`, with what is known of its error.
+    fn show(&self, path: &str, index: usize, value: f64, is_probability: bool) -> String {
+        fn find<T: Copy>(entries: &ByParameter<T>, path: &str, index: usize) -> Option<T> {
+            entries.iter().find(|(own, _)| own == path)?.1.get(index).copied()
+        }
+        let within =
+            |spread| if is_probability { probability(value) } else { number_within(value, spread) };
+        match self {
+            Self::Errors(errors) => match find(errors, path, index) {
+                Some(StandardError::Value(error)) if is_probability => {
+                    format!("{} ± {}", within(error), probability(error))
+                }
+                Some(StandardError::Value(error)) => with_error(value, error),
+                Some(StandardError::OnBoundary) if is_probability => {
+                    format!("{} (boundary)", probability((value * 1e4).round() / 1e4))
+                }
+                Some(StandardError::OnBoundary) => format!("{} (boundary)", within(0.0)),
+                Some(StandardError::Undetermined) => format!("{} (undetermined)", within(0.0)),
+                Some(StandardError::Fixed) | None => within(0.0),
+            },
+            Self::Intervals(intervals, _) => match find(intervals, path, index).flatten() {
+                Some([low, high]) if low < high && is_probability => {
+                    format!("{} [{}, {}]", fixed(value, 3), fixed(low, 3), fixed(high, 3))
+                }
+                Some([low, high]) if low < high => {
+                    format!("{} {}", within(high - low), interval(low, high))
+                }
+                _ => within(0.0),
+            },
+            Self::Unknown => within(0.0),
+        }
     }
 }

@@ -1,19 +1,18 @@
-//! From the `--prior` that a user wrote to the library's priors.
+//! From a written distribution to the prior that it names.
 
-use anyhow::{Context, Result, ensure};
-use bda_conjugate::GPrior;
-use bda_conjugate::prelude::*;
 use bda_core::LogDensity;
-use bda_core::nalgebra::{DMatrix, DVector};
+use bda_core::report::quoted;
+use nalgebra::{DMatrix, DVector};
 
-use crate::failure::{quoted, usage};
-use crate::syntax::{Call, DistributionSpec};
+use super::{Call, DistributionSpec, usage};
+use crate::prelude::*;
+use crate::{Error, Result};
 
 /// The arguments of every normal prior that has an unknown spread.
 const NORMAL: [&str; 4] = ["mean", "count", "df", "sd"];
 
-/// A prior that the command line can name.
-pub(crate) trait Written: Conjugate {
+/// A prior that can be written as text.
+pub trait Written: Conjugate {
     /// How it may be written, for a message.
     const FORMS: &str;
 
@@ -22,28 +21,25 @@ pub(crate) trait Written: Conjugate {
 }
 
 /// The prior that `spec` names, which must not be a mixture.
-pub(crate) fn single<P: Written>(spec: &DistributionSpec, family: &P::Family) -> Result<P> {
+pub fn single<P: Written>(spec: &DistributionSpec, family: &P::Family) -> Result<P> {
     component(spec.single()?, family)
 }
 
 /// The mixture that `spec` names.
-pub(crate) fn mixture<P: Written>(
-    spec: &DistributionSpec,
-    family: &P::Family,
-) -> Result<MixturePrior<P>> {
+pub fn mixture<P: Written>(spec: &DistributionSpec, family: &P::Family) -> Result<MixturePrior<P>> {
     let parts =
         spec.components.iter().map(|(weight, call)| Ok((*weight, component(call, family)?)));
-    MixturePrior::new(parts.collect::<Result<Vec<_>>>()?).context("in the mixture prior")
+    MixturePrior::new(parts.collect::<Result<Vec<_>>>()?).map_err(within("mixture"))
 }
 
 /// The g-prior that `spec` names, if it names one.
-pub(crate) fn g_prior(spec: &DistributionSpec) -> Result<Option<GPrior>> {
+pub fn g_prior(spec: &DistributionSpec) -> Result<Option<GPrior>> {
     let [(_, call)] = &spec.components[..] else { return Ok(None) };
     named(call, "g-prior", ["g"], |[g]| GPrior::new(g))
 }
 
 /// The shapes of the Dirichlet prior that `spec` names, for a library that knows the outcomes.
-pub(crate) fn dirichlet_shapes(spec: &DistributionSpec) -> Result<Vec<f64>> {
+pub fn dirichlet_shapes(spec: &DistributionSpec) -> Result<Vec<f64>> {
     match spec.single()? {
         call if call.name == "dirichlet" => call.list(),
         call => Err(wrong_kind(call, CategoricalPrior::FORMS)),
@@ -54,7 +50,7 @@ fn component<P: Written>(call: &Call, family: &P::Family) -> Result<P> {
     P::from_call(call, family)?.ok_or_else(|| wrong_kind(call, P::FORMS))
 }
 
-fn wrong_kind(call: &Call, forms: &str) -> anyhow::Error {
+fn wrong_kind(call: &Call, forms: &str) -> Error {
     usage(format!("{} is not a prior for this family, which takes {forms}", quoted(&call.name)))
 }
 
@@ -63,12 +59,16 @@ fn named<const N: usize, P>(
     call: &Call,
     name: &str,
     arguments: [&str; N],
-    make: impl FnOnce([f64; N]) -> bda_conjugate::Result<P>,
+    make: impl FnOnce([f64; N]) -> Result<P>,
 ) -> Result<Option<P>> {
     if call.name != name {
         return Ok(None);
     }
-    make(call.numbers(arguments)?).map(Some).with_context(|| format!("in the {name} prior"))
+    make(call.numbers(arguments)?).map(Some).map_err(within(name))
+}
+
+fn within(name: &str) -> impl Fn(Error) -> Error {
+    move |cause| Error::Invalid(format!("in the {name} prior: {cause}"))
 }
 
 /// A Dirichlet's shapes, where a single one stands for all.
@@ -78,10 +78,10 @@ fn shapes(call: &Call, outcomes: usize) -> Result<Option<Vec<f64>>> {
     }
     let alpha = call.list()?;
     let given = alpha.len();
-    ensure!(
-        given == 1 || given == outcomes,
-        "the dirichlet prior has {given} values, but needs 1 or {outcomes}"
-    );
+    if given != 1 && given != outcomes {
+        let cause = format!("the dirichlet prior has {given} values, but needs 1 or {outcomes}");
+        return Err(Error::Invalid(cause));
+    }
     Ok(Some(alpha.into_iter().cycle().take(outcomes).collect()))
 }
 
@@ -105,7 +105,7 @@ written_as! {
     NormalMeanPrior => "normal(mean,sd), as its sd is known",
         |call, known| named(call, "normal", ["mean", "sd"], |[mean, sd]| Self::new(mean, sd, known.normal().sd()));
     CategoricalPrior, MultinomialPrior => "dirichlet(alpha…)",
-        |call, family| shapes(call, family.probabilities().len())?.map(Self::new).transpose().context("in the dirichlet prior");
+        |call, family| shapes(call, family.probabilities().len())?.map(Self::new).transpose().map_err(within("dirichlet"));
 }
 
 impl Written for NormalPrior {

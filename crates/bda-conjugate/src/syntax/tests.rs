@@ -3,7 +3,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-fn arguments(text: &str) -> anyhow::Result<[f64; 2]> {
+fn arguments(text: &str) -> crate::Result<[f64; 2]> {
     text.parse::<DistributionSpec>()?.single()?.numbers(["shape", "rate"])
 }
 
@@ -39,14 +39,6 @@ fn a_mixture_keeps_its_weights() {
     assert_eq!(parts, [(0.75, vec![20.0, 20.0]), (0.25, vec![1.0, 1.0])]);
 }
 
-#[test]
-fn column_names_may_hold_punctuation() {
-    let spec: ColumnSpec = r#"cost (a, b),"x:y":normal(predictors=u+"v+w")"#.parse().unwrap();
-    assert_eq!(spec.names, ["cost (a, b)", "x:y"]);
-    let predictors = ColumnSpec::names_in(spec.family.unwrap().get("predictors").unwrap());
-    assert_eq!(predictors.unwrap(), ["u", "v+w"]);
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2_000, ..Default::default() })]
 
@@ -65,21 +57,12 @@ proptest! {
     }
 
     #[test]
-    fn any_name_in_quotes_is_a_column(names in proptest::collection::vec("[a-c,:()=+ é]{1,6}", 1..4)) {
-        let spec: ColumnSpec = format!("\"{}\":normal", names.join("\",\"")).parse().unwrap();
-        prop_assert_eq!(spec.names, names);
-    }
-
-    #[test]
     fn damaged_text_is_refused_or_sound(text in r#"(beta|a|é|1|0\.5|e|[-+*/(),:=" ]){0,14}"#) {
         if let Ok(spec) = text.parse::<DistributionSpec>() {
             let total: f64 = spec.components.iter().map(|(weight, _)| weight).sum();
             prop_assert!((total - 1.0).abs() < 1e-12);
             let values = spec.components[0].1.numbers(["a", "b"]).unwrap_or_default();
             prop_assert!(values.iter().all(|value| value.is_finite()));
-        }
-        if let Ok(spec) = text.parse::<ColumnSpec>() {
-            prop_assert!(!spec.names.is_empty() && spec.names.iter().all(|name| !name.is_empty()));
         }
     }
 }

@@ -1,20 +1,34 @@
-//! Each state's density over the data, the decoded series, and the traces of a sampler.
+//! The picture of a fit: the states' densities and the decoded series, a sampler's traces, or a
+//! Markov chain's transitions.
 
 use anyhow::Result;
 use bda_core::Univariate;
 use bda_hmm::Draws;
-use bda_hmm::model::NamedHmm;
+use bda_hmm::model::{Details, FittedModel, HmmDetails, Transition};
 
-use super::names::parameter_name;
 use crate::plot::{Color, Figure, Mark, Panel};
-use crate::series::pictures::{MOST_PANELS, of_state, place, regimes, ticks};
-use crate::series::{Series, state_names};
+use crate::report::percent;
+use crate::series::Series;
+use crate::series::pictures::{self, MOST_PANELS, of_state, place, regimes, ticks};
 
 const CURVE_POINTS: u32 = 300;
 const MOST_BINS: f64 = 60.0;
+const MOST_TRANSITIONS: usize = 36;
 
-pub(super) fn figure(named: &NamedHmm, series: &Series, draws: Option<&Draws>) -> Result<Figure> {
-    let (table, names) = (&series.table, state_names(named));
+pub(super) fn figure(fitted: &FittedModel, series: &Series, level: f64) -> Result<Figure> {
+    match &fitted.details {
+        Details::Hmm(details) => states(details, series),
+        Details::Markov(details) => Ok(transitions(&details.transitions(MOST_TRANSITIONS), level)),
+        Details::StateSpace(_) => {
+            let decoded = series.run(|data| fitted.model.decode(data))?;
+            pictures::decoded(&fitted.model, &series.table, &decoded, level)
+        }
+    }
+}
+
+fn states(details: &HmmDetails, series: &Series) -> Result<Figure> {
+    let named = &details.fit.model;
+    let (table, names) = (&series.table, named.state_labels());
     let decoded = series.run(|data| named.decode(data))?;
     let shares = decoded.probabilities.matrix().row_mean();
     let mut panels = Vec::new();
@@ -27,8 +41,8 @@ pub(super) fn figure(named: &NamedHmm, series: &Series, draws: Option<&Draws>) -
             }
         });
     }
-    if let Some(draws) = draws {
-        panels.extend(traces(named, draws));
+    if let Some(draws) = details.draws() {
+        panels.extend(traces(draws, &details.draw_names()));
     } else if panels.is_empty() || !named.hmm().chain().is_independent() {
         panels.extend(regimes(named, table, &decoded));
     }
@@ -104,19 +118,39 @@ fn symbol_bars(
 }
 
 /// Each chain's draws of the first few parameters that vary, those of the emissions first.
-fn traces(named: &NamedHmm, draws: &Draws) -> Vec<Panel> {
+fn traces(draws: &Draws, names: &[String]) -> Vec<Panel> {
     let length = draws.values.nrows() / draws.chains;
-    let mut columns: Vec<_> =
-        draws.names.iter().zip(draws.values.as_slice().chunks(draws.values.nrows())).collect();
+    let mut columns: Vec<_> = draws
+        .names
+        .iter()
+        .zip(names)
+        .zip(draws.values.as_slice().chunks(draws.values.nrows()))
+        .collect();
     columns.retain(|(_, values)| values.iter().any(|value| *value != values[0]));
-    columns.sort_by_key(|(path, _)| (!path.starts_with("emissions"), path.starts_with("initial")));
-    let panel = |(path, values): (&String, &[f64])| {
+    columns.sort_by_key(|((path, _), _)| {
+        (!path.starts_with("emissions"), path.starts_with("initial"))
+    });
+    let panel = |((_, name), values): ((_, &String), &[f64])| {
         let chains = values.chunks(length).enumerate().map(|(chain, values)| {
             let line =
                 Mark::line(values.iter().enumerate().map(|(draw, value)| (place(draw), *value)));
             line.color(Color::Series(chain)).label(format!("chain {}", chain + 1))
         });
-        Panel::new("draw", parameter_name(named, path)).marks(chains).height(0.6)
+        Panel::new("draw", name).marks(chains).height(0.6)
     };
     columns.into_iter().take(MOST_PANELS).map(panel).collect()
+}
+
+fn transitions(transitions: &[Transition], level: f64) -> Figure {
+    let shown = || transitions.iter().rev().enumerate().map(|(place, each)| (place as f64, each));
+    let names: Vec<_> = shown().map(|(_, each)| each.name()).collect();
+    let intervals = shown().filter_map(|(y, each)| each.central.map(|[low, high]| (y, low, high)));
+    let panel = Panel::new("probability", "transition")
+        .x_range(0.0, 1.0)
+        .y_range(-0.5, names.len() as f64 - 0.5)
+        .y_ticks(ticks(&names))
+        .height((names.len() as f64 / 20.0).max(0.5))
+        .mark(Mark::intervals(intervals).label(format!("{} interval", percent(level))))
+        .mark(Mark::points(shown().map(|(y, each)| (each.probability, y))).label("posterior mean"));
+    Figure::new("Transition probabilities", [panel])
 }

@@ -2,24 +2,26 @@
 
 use std::str::FromStr;
 
-use anyhow::{Error, Result, anyhow, bail, ensure};
+use bda_core::report::quoted;
+use serde::{Deserialize, Deserializer};
 
-use crate::failure::{quoted, usage};
+use super::usage;
+use crate::{Error, Result};
 
 /// A name with any arguments, such as `gamma(3, rate=5)`.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Call {
+pub struct Call {
     /// The name in lower case, with hyphens for underscores.
-    pub(crate) name: String,
+    pub name: String,
     /// The arguments without a name, which come first.
-    pub(crate) positional: Vec<String>,
+    pub positional: Vec<String>,
     /// The named arguments, with keys in lower case. No key repeats.
-    pub(crate) named: Vec<(String, String)>,
+    pub named: Vec<(String, String)>,
 }
 
 impl Call {
     /// The value of each of `names`, given by position or by name.
-    pub(crate) fn numbers<const N: usize>(&self, names: [&str; N]) -> Result<[f64; N]> {
+    pub fn numbers<const N: usize>(&self, names: [&str; N]) -> Result<[f64; N]> {
         let fault = |fault: String| usage(format!("{}({}) {fault}", self.name, names.join(",")));
         if self.positional.len() > N {
             return Err(fault(format!("cannot take {} arguments", self.positional.len())));
@@ -32,25 +34,25 @@ impl Call {
             values[index] = match (self.positional.get(index), self.get(name)) {
                 (Some(_), Some(_)) => return Err(fault(format!("has {name} twice"))),
                 (None, None) => return Err(fault(format!("needs a value for {name}"))),
-                (Some(text), None) => number(text).map_err(usage)?,
-                (None, Some(text)) => number(text).map_err(usage)?,
+                (Some(text), None) => number(text)?,
+                (None, Some(text)) => number(text)?,
             };
         }
         Ok(values)
     }
 
     /// The arguments of a family that takes any number of them, such as `dirichlet(1,2,3)`.
-    pub(crate) fn list(&self) -> Result<Vec<f64>> {
+    pub fn list(&self) -> Result<Vec<f64>> {
         let texts: Vec<_> = match (&self.positional[..], &self.named[..]) {
             ([_, ..], []) => self.positional.iter().collect(),
             ([], [(key, text)]) if key == "alpha" => vec![text],
             _ => return Err(usage(format!("{0} takes a list, as in {0}(1,1,1)", self.name))),
         };
-        texts.into_iter().map(|text| number(text).map_err(usage)).collect()
+        texts.into_iter().map(|text| number(text)).collect()
     }
 
     /// The argument named `key`.
-    pub(crate) fn get(&self, key: &str) -> Option<&str> {
+    pub fn get(&self, key: &str) -> Option<&str> {
         self.named.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
     }
 
@@ -66,7 +68,7 @@ impl Call {
                 ensure!(self.get(&key).is_none(), "{} has {key} twice", self.name);
                 self.named.push((key, value.to_owned()));
             }
-            _ => bail!("{} must be a value, or NAME=VALUE", quoted(argument)),
+            _ => return Err(usage(format!("{} must be a value, or NAME=VALUE", quoted(argument)))),
         }
         Ok(())
     }
@@ -78,7 +80,8 @@ impl FromStr for Call {
     fn from_str(text: &str) -> Result<Self> {
         let (name, arguments) = match text.trim().split_once('(') {
             Some((name, rest)) => {
-                let unclosed = || anyhow!("{} must end with a closing bracket", quoted(text));
+                let unclosed =
+                    || usage(format!("{} must end with a closing bracket", quoted(text)));
                 (name.trim(), rest.strip_suffix(')').ok_or_else(unclosed)?.trim())
             }
             None => (text.trim(), ""),
@@ -96,7 +99,7 @@ impl FromStr for Call {
 }
 
 /// A finite number, or a fraction such as `1/3`.
-pub(super) fn number(text: &str) -> Result<f64> {
+fn number(text: &str) -> Result<f64> {
     let parse = |part: &str| part.trim().parse::<f64>().ok();
     let value = match text.split_once('/') {
         Some((top, bottom)) => parse(top).zip(parse(bottom)).map(|(top, bottom)| top / bottom),
@@ -104,11 +107,11 @@ pub(super) fn number(text: &str) -> Result<f64> {
     };
     value
         .filter(|x| x.is_finite())
-        .ok_or_else(|| anyhow!("{} is not a finite number", quoted(text)))
+        .ok_or_else(|| usage(format!("{} is not a finite number", quoted(text))))
 }
 
 /// The trimmed parts of `text` between each `separator` that is outside brackets and quotes.
-pub(super) fn split_outside(text: &str, separator: char) -> Result<Vec<&str>> {
+pub fn split_outside(text: &str, separator: char) -> Result<Vec<&str>> {
     let (mut parts, mut start, mut depth, mut in_quotes) = (Vec::new(), 0, 0_isize, false);
     for (place, character) in text.char_indices() {
         match character {
@@ -129,4 +132,60 @@ pub(super) fn split_outside(text: &str, separator: char) -> Result<Vec<&str>> {
     ensure!(depth == 0 && !in_quotes, "the brackets or quotes of {} do not pair up", quoted(text));
     parts.push(text[start..].trim());
     Ok(parts)
+}
+
+/// A distribution as it was written, or a mixture of several: `0.8*beta(20,20)+0.2*beta(1,1)`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct DistributionSpec {
+    /// Each component after its weight. There is at least one, and the weights sum to 1.
+    pub components: Vec<(f64, Call)>,
+}
+
+impl DistributionSpec {
+    /// The one component, where a mixture will not do.
+    pub fn single(&self) -> Result<&Call> {
+        match &self.components[..] {
+            [(_, call)] => Ok(call),
+            _ => Err(usage("a mixture cannot be used here: give one distribution")),
+        }
+    }
+}
+
+impl FromStr for DistributionSpec {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        // Arguments are numbers, so a closing bracket ends a component, and `1e+3` is left whole.
+        let mut terms = text.trim().split_inclusive(')');
+        let mut components = vec![component(terms.next().unwrap_or_default())?];
+        for term in terms {
+            let Some(term) = term.trim_start().strip_prefix('+') else {
+                return Err(usage(format!(
+                    "expected + and another component, but found {}",
+                    quoted(term)
+                )));
+            };
+            components.push(component(term)?);
+        }
+        let total: f64 = components.iter().map(|(weight, _)| weight).sum();
+        ensure!(
+            (total - 1.0).abs() < 1e-6,
+            "the weights sum to {total}, but must sum to 1, as in 0.8*beta(20,20)+0.2*beta(1,1)"
+        );
+        components.iter_mut().for_each(|(weight, _)| *weight /= total);
+        Ok(Self { components })
+    }
+}
+
+fn component(term: &str) -> Result<(f64, Call)> {
+    let Some((weight, call)) = term.split_once('*') else { return Ok((1.0, term.parse()?)) };
+    let weight = number(weight)?;
+    ensure!(weight > 0.0, "a weight is {weight}, but must be positive");
+    Ok((weight, call.parse()?))
+}
+
+impl<'de> Deserialize<'de> for DistributionSpec {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+    }
 }

@@ -5,7 +5,7 @@ const SIGNIFICANT: i32 = 4;
 const MOST: i32 = 15;
 
 /// Four significant digits. NaN, which stands for what does not exist, is a dash.
-pub(crate) fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     if value.fract() == 0.0 && value.abs() < 1e9 {
         return fixed(value, 0);
     }
@@ -13,7 +13,7 @@ pub(crate) fn number(value: f64) -> String {
 }
 
 /// As [`number`], with more digits where they are needed to show a difference of `spread`.
-pub(crate) fn number_within(value: f64, spread: f64) -> String {
+pub fn number_within(value: f64, spread: f64) -> String {
     if !(spread.is_normal() && value.is_normal()) || value.fract() == 0.0 && value.abs() < 1e9 {
         return number(value);
     }
@@ -21,12 +21,12 @@ pub(crate) fn number_within(value: f64, spread: f64) -> String {
 }
 
 /// `[low, high]`, with digits enough to tell the ends apart.
-pub(crate) fn interval(low: f64, high: f64) -> String {
+pub fn interval(low: f64, high: f64) -> String {
     format!("[{}, {}]", number_within(low, high - low), number_within(high, high - low))
 }
 
 /// `value ± error`, both to the place of the error's second digit.
-pub(crate) fn with_error(value: f64, error: f64) -> String {
+pub fn with_error(value: f64, error: f64) -> String {
     match 1 - magnitude(error).max(-MOST) {
         decimals @ -6..=8 => {
             let [value, error] = [value, error].map(|each| fixed(each, decimals.max(0) as usize));
@@ -37,7 +37,7 @@ pub(crate) fn with_error(value: f64, error: f64) -> String {
 }
 
 /// A probability, which is shown as 0 or 1 only if it is exactly that.
-pub(crate) fn probability(value: f64) -> String {
+pub fn probability(value: f64) -> String {
     match value {
         _ if value > 0.0 && value < 1e-4 => format!("{value:.1e}"),
         _ if value > 0.9999 && value < 1.0 => ">0.9999".to_owned(),
@@ -47,12 +47,12 @@ pub(crate) fn probability(value: f64) -> String {
 }
 
 /// A level such as 0.95, as `95%`.
-pub(crate) fn percent(level: f64) -> String {
+pub fn percent(level: f64) -> String {
     format!("{}%", (level * 1e12).round() / 1e10)
 }
 
 /// `decimals` places, for figures such as log-likelihoods whose differences matter.
-pub(crate) fn fixed(value: f64, decimals: usize) -> String {
+pub fn fixed(value: f64, decimals: usize) -> String {
     match value {
         _ if value.is_nan() => "-".to_owned(),
         _ if value.is_finite() && value.abs() >= 1e15 => format!("{value:.6e}"),
@@ -62,7 +62,7 @@ pub(crate) fn fixed(value: f64, decimals: usize) -> String {
 }
 
 /// A count with its noun, such as `1 row` or `1,200 rows`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     let mut digits = count.to_string();
     for place in (1..digits.len().saturating_sub(2)).rev().step_by(3) {
         digits.insert(place, ',');

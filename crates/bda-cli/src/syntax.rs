@@ -1,6 +1,8 @@
-//! A size, or a range of sizes to choose among: `3` or `1..5`.
+//! The small languages of the command line. Clap reports a fault in one as bad usage.
 
 use std::ops::RangeInclusive;
+
+pub(crate) use bda_conjugate::syntax::{Call, DistributionSpec};
 
 /// A parser of `N` and of `LOW..HIGH`, which includes both ends, from `least` to `most`.
 pub(crate) fn sizes(
@@ -18,4 +20,13 @@ pub(crate) fn sizes(
             )),
         }
     }
+}
+
+/// Whether a spreadsheet would take `text` for a formula.
+pub(crate) fn is_formula(text: &str) -> bool {
+    text.len() > 1 && text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number(text)
+}
+
+fn is_number(text: &str) -> bool {
+    text.parse().is_ok_and(f64::is_finite)
 }

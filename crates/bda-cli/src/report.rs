@@ -1,7 +1,8 @@
-//! A sign of life during long work.
+//! What a person at a terminal sees: the libraries' reports, and a sign of life during long work.
 
 use std::time::Duration;
 
+pub(crate) use bda_core::report::*;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 /// Work that ends sooner than this shows nothing.

@@ -1,0 +1,323 @@
+//! The arguments of each kind of fit, as the library's options.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use bda_hmm::markov::MAX_ORDER;
+use bda_hmm::model::{self, Emission, HmmOptions, Kind, MarkovOptions, Model, StateSpaceOptions};
+use bda_hmm::state_space::MAX_DIMENSIONS;
+use bda_hmm::{MAX_STATES, Topology};
+use clap::{Args, ValueEnum};
+
+use super::Source;
+use crate::common::count;
+use crate::failure::usage;
+use crate::output::OutputPath;
+use crate::syntax::{DistributionSpec, sizes};
+
+fn families() -> String {
+    format!(
+        "Families: {}. The default is normal for numbers, and categorical for text.
+
+Their options: binomial(trials=COL), poisson(exposure=COL), gamma(zeros=true), normal(shared=sd),
+normal(lags=2), normal(predictors=COL+COL), normal(components=3), von-mises(unit=degrees),
+multivariate-normal(shared=covariance), multivariate-normal(covariance=diagonal|spherical).",
+        Emission::families().join(", ")
+    )
+}
+
+/// Fit a hidden Markov model
+#[derive(Debug, Args)]
+#[command(after_help = format!("{}
+
+Examples:
+  bda fit hmm quakes.csv --column count:poisson --states 1..4 -o model.json
+  bda fit hmm elk.csv --column 'step:gamma(zeros=true)' --column turn:von-mises --sequence id", families()))]
+pub(super) struct FitHmm {
+    #[command(flatten)]
+    pub(super) source: Source,
+
+    /// The number of states, or a range to choose from by BIC [default: 2]
+    #[arg(long, value_name = "K", value_parser = sizes(1, MAX_STATES))]
+    states: Option<RangeInclusive<usize>>,
+
+    /// The distribution of the first state
+    #[arg(long, value_name = "START", default_value = "free")]
+    initial: Initial,
+
+    /// The moves that the chain may make
+    #[arg(long, default_value = "full", conflicts_with = "init")]
+    topology: Moves,
+
+    /// Columns whose values govern the move into their row, by a multinomial logit
+    #[arg(long, value_name = "COL,…", value_delimiter = ',')]
+    transition_predictors: Vec<String>,
+
+    /// Add N imagined stays in each state to the prior on the transitions
+    #[arg(long, value_name = "N")]
+    sticky: Option<f64>,
+
+    #[command(flatten)]
+    absorbing: Absorbing,
+
+    #[command(flatten)]
+    pub(super) options: Options,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
+enum Initial {
+    /// Fitted
+    Free,
+    /// Tied to the transitions
+    Stationary,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum Moves {
+    /// From any state to any
+    Full,
+    /// Start in state 1; stay or move on by one
+    LeftRight,
+}
+
+impl FitHmm {
+    pub(super) fn kind(&self, init: Option<Model>) -> Result<Kind> {
+        Ok(Kind::Hmm(HmmOptions {
+            states: self.states.clone(),
+            initial: match self.initial {
+                Initial::Free => model::Initial::Free,
+                Initial::Stationary => model::Initial::Stationary,
+            },
+            topology: match self.topology {
+                Moves::Full => Topology::Full,
+                Moves::LeftRight => Topology::LeftRight,
+            },
+            transition_predictors: self.transition_predictors.clone(),
+            sticky: self.sticky,
+            absorbing: self.absorbing.absorbing.clone(),
+            only_declared_absorbing: self.absorbing.only_declared_absorbing,
+            ..self.options.shared(init)?
+        }))
+    }
+}
+
+/// Fit a mixture, in which each row's component is drawn afresh
+#[derive(Debug, Args)]
+#[command(after_help = format!("{}
+
+Example:
+  bda fit mixture geyser.csv --column waiting,duration:multivariate-normal --components 1..4", families()))]
+pub(super) struct FitMixture {
+    #[command(flatten)]
+    pub(super) source: Source,
+
+    /// The number of components, or a range to choose from by BIC [default: 2]
+    #[arg(long, value_name = "K", value_parser = sizes(1, MAX_STATES))]
+    components: Option<RangeInclusive<usize>>,
+
+    #[command(flatten)]
+    pub(super) options: Options,
+}
+
+impl FitMixture {
+    pub(super) fn kind(&self, init: Option<Model>) -> Result<Kind> {
+        let (states, topology) = (self.components.clone(), Topology::Independent);
+        Ok(Kind::Hmm(HmmOptions { states, topology, ..self.options.shared(init)? }))
+    }
+}
+
+/// The options that hidden Markov models and mixtures share.
+#[derive(Debug, Args)]
+pub(super) struct Options {
+    /// Start from this model, once. It gives the columns and states, and its zeros stay zero
+    #[arg(long, value_name = "MODEL")]
+    pub(super) init: Option<PathBuf>,
+
+    /// Hold initial, transitions, transitions.2, x.mean or x.mean.2 at its --init value; may repeat
+    #[arg(long, value_name = "WHAT", requires = "init")]
+    fix: Vec<String>,
+
+    /// The column of known states, in some rows or all. The labels name the states
+    #[arg(long, value_name = "COL")]
+    labels: Option<String>,
+
+    /// What is maximised or sampled
+    #[arg(long, default_value = "ml")]
+    method: Method,
+
+    /// A prior, as 'COLUMN=gamma(1,0.05)', 'transitions=dirichlet(1)' or 'initial=dirichlet(1)'
+    #[arg(long = "prior", value_name = "WHAT=DISTRIBUTION", value_parser = prior_on)]
+    priors: Vec<(String, DistributionSpec)>,
+
+    /// Random starts to try [default: 8 to 96, the more the smaller the data]
+    #[arg(long, value_name = "N", conflicts_with = "init", value_parser = count(1, 100_000))]
+    starts: Option<usize>,
+
+    /// Make exactly N plain EM steps, with no acceleration or stopping test
+    #[arg(long, value_name = "N")]
+    em_steps: Option<usize>,
+
+    /// The most passes over the data in the final climb [default: 5000]
+    #[arg(long, value_name = "N", conflicts_with = "em_steps")]
+    max_steps: Option<usize>,
+
+    /// Gibbs draws to keep, over all chains [default: 4000]
+    #[arg(long, value_name = "N")]
+    draws: Option<usize>,
+
+    /// Write the Gibbs draws to a CSV file
+    #[arg(long, value_name = "FILE")]
+    pub(super) save_draws: Option<OutputPath>,
+
+    /// Give standard errors even where they are slow to find
+    #[arg(long)]
+    standard_errors: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
+enum Method {
+    /// Maximum likelihood
+    Ml,
+    /// The posterior mode
+    Map,
+    /// Variational Bayes
+    Vb,
+    /// Gibbs sampling
+    Gibbs,
+}
+
+impl Options {
+    fn shared(&self, init: Option<Model>) -> Result<HmmOptions> {
+        if self.save_draws.is_some() && self.method != Method::Gibbs {
+            return Err(usage("draws need --method gibbs"));
+        }
+        Ok(HmmOptions {
+            init,
+            fix: self.fix.iter().flat_map(|names| split_names(names)).collect(),
+            labels: self.labels.clone(),
+            method: match self.method {
+                Method::Ml => bda_hmm::Method::MaximumLikelihood,
+                Method::Map => bda_hmm::Method::Map,
+                Method::Vb => bda_hmm::Method::Variational,
+                Method::Gibbs => bda_hmm::Method::Gibbs,
+            },
+            prior: self.priors.clone(),
+            starts: self.starts,
+            em_steps: self.em_steps,
+            max_steps: self.max_steps,
+            draws: self.draws,
+            standard_errors: self.standard_errors,
+            ..HmmOptions::default()
+        })
+    }
+}
+
+/// The names in a list. A comma also joins the columns of a block, as in `x,y.mean`, and any one
+/// of those stands for the block.
+fn split_names(names: &str) -> Vec<String> {
+    let is_whole = |name: &&str| {
+        name.contains('.')
+            || ["initial", "weights", "transitions"].contains(name)
+            || names.ends_with(name)
+    };
+    names.split(',').filter(is_whole).map(String::from).collect()
+}
+
+fn prior_on(text: &str) -> Result<(String, DistributionSpec)> {
+    // Both the column's name and the distribution may hold an equals sign.
+    let split = |(place, _)| Some((place, text[place + 1..].parse::<DistributionSpec>().ok()?));
+    match (text.match_indices('=').find_map(split), text.split_once('=')) {
+        (Some((place, distribution)), _) => Ok((text[..place].trim().to_owned(), distribution)),
+        (None, Some((target, rest))) if text.parse::<DistributionSpec>().is_err() => {
+            Ok((target.to_owned(), rest.parse()?))
+        }
+        _ => bail!("say what the prior is on, as in 'count=gamma(1,0.05)'"),
+    }
+}
+
+/// The options on states that are never left.
+#[derive(Debug, Args)]
+struct Absorbing {
+    /// A state or symbol that is never left; may repeat
+    #[arg(long, value_name = "STATE", allow_negative_numbers = true)]
+    absorbing: Vec<String>,
+
+    /// Take no other for absorbing, however many sequences it ends
+    #[arg(long)]
+    only_declared_absorbing: bool,
+}
+
+/// Fit a Markov chain of any order to a column of symbols
+#[derive(Debug, Args)]
+#[command(after_help = "Example:
+  bda fit markov weather.csv --column wind --order 0..3")]
+pub(super) struct FitMarkov {
+    #[command(flatten)]
+    pub(super) source: Source,
+
+    /// How many symbols before it each depends on, or a range to choose from by the evidence
+    #[arg(long, value_name = "M", default_value = "1", value_parser = sizes(0, MAX_ORDER))]
+    order: RangeInclusive<usize>,
+
+    /// The prior in every context, such as 'dirichlet(0.5)'
+    #[arg(long, value_name = "DISTRIBUTION", value_parser = prior)]
+    prior: Option<DistributionSpec>,
+
+    #[command(flatten)]
+    absorbing: Absorbing,
+}
+
+/// Takes the prior as `bda fit hmm` does, too.
+fn prior(text: &str) -> Result<DistributionSpec> {
+    Ok(text.strip_prefix("transitions=").unwrap_or(text).parse()?)
+}
+
+impl FitMarkov {
+    pub(super) fn kind(&self) -> Kind {
+        Kind::Markov(MarkovOptions {
+            order: Some(self.order.clone()),
+            prior: self.prior.clone(),
+            absorbing: self.absorbing.absorbing.clone(),
+            only_declared_absorbing: self.absorbing.only_declared_absorbing,
+        })
+    }
+}
+
+/// Fit a linear-Gaussian state-space model
+#[derive(Debug, Args)]
+#[command(after_help = "Example:
+  bda fit state-space nile.csv --column volume --structure level --plot level.png")]
+pub(super) struct FitStateSpace {
+    #[command(flatten)]
+    pub(super) source: Source,
+
+    /// What each column's state is: a `level` that takes a random walk, or a `trend` whose level and
+    /// slope both do [default: level]
+    #[arg(long)]
+    structure: Option<String>,
+
+    /// Fit every matrix, for a state of N dimensions
+    #[arg(long, value_name = "N", conflicts_with = "structure", value_parser = count(1, MAX_DIMENSIONS))]
+    dimensions: Option<usize>,
+
+    /// Random starts for --dimensions, beside those taken from the data
+    #[arg(long, value_name = "N", value_parser = count(0, 10_000))]
+    starts: Option<usize>,
+
+    /// The most steps of one run
+    #[arg(long, value_name = "N")]
+    max_steps: Option<usize>,
+}
+
+impl FitStateSpace {
+    pub(super) fn kind(&self) -> Kind {
+        let Self { dimensions, starts, max_steps, .. } = *self;
+        Kind::StateSpace(StateSpaceOptions {
+            structure: self.structure.clone(),
+            dimensions,
+            starts,
+            max_steps,
+        })
+    }
+}

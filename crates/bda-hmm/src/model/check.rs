@@ -1,0 +1,158 @@
+//! Whether the data look like draws from the model.
+
+use bda_core::report::{ByName, Report, Table, fixed, probability};
+use nalgebra::DMatrix;
+use rand::Rng;
+use serde::{Serialize, Serializer};
+
+use super::Model;
+use crate::{Dwell, ResidualSummary, Result, Sequences};
+
+/// The most states whose stays the report shows.
+const SHOWN_STATES: usize = 12;
+
+/// A model's pseudo-residuals on some data, and the lengths of its stays.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Check {
+    /// The residual of each row and response, or NaN where there is none.
+    #[serde(skip)]
+    pub values: DMatrix<f64>,
+    /// The summary of each response's residuals, after its name.
+    #[serde(serialize_with = "by_name")]
+    pub residuals: Vec<(String, ResidualSummary)>,
+    /// The stays in each state, if the model has a chain of several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dwell_times: Vec<Stays>,
+}
+
+/// The stays in one state.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Stays {
+    /// Its name.
+    pub state: String,
+    /// The stays observed and expected, by length.
+    pub lengths: Vec<Dwell>,
+}
+
+fn by_name<S: Serializer>(pairs: &[(String, ResidualSummary)], to: S) -> Result<S::Ok, S::Error> {
+    ByName(pairs.iter().map(|(name, summary)| (name.as_str(), summary)).collect()).serialize(to)
+}
+
+impl Model {
+    /// Checks the model against `data`, with autocorrelations up to lag `lags`.
+    ///
+    /// # Errors
+    /// If the data do not suit the model, or are impossible under it.
+    pub fn check(&self, data: &Sequences, lags: usize, rng: &mut impl Rng) -> Result<Check> {
+        let values = self.residuals(data, rng)?;
+        let summarise = |column: &[f64]| {
+            ResidualSummary::new(&data.ranges().map(|rows| &column[rows]).collect::<Vec<_>>(), lags)
+        };
+        let names = self.responses().into_iter().map(|column| column.name);
+        let residuals =
+            names.zip(values.as_slice().chunks(data.len().max(1)).map(summarise)).collect();
+        let dwell_times = match self {
+            Self::Hmm(named)
+                if !named.hmm().chain().is_independent() && named.hmm().states() > 1 =>
+            {
+                let stays = named.state_labels().into_iter().zip(named.dwells(data, rng)?);
+                stays.map(|(state, lengths)| Stays { state, lengths }).collect()
+            }
+            _ => Vec::new(),
+        };
+        Ok(Check { values, residuals, dwell_times })
+    }
+
+    /// The one-step pseudo-residual of each row and response, or NaN where there is none. Summarise
+    /// them with [`ResidualSummary`](crate::ResidualSummary).
+    ///
+    /// # Errors
+    /// If the data do not suit the model, or are impossible under it.
+    pub fn residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
+        match self {
+            Self::Hmm(named) => named.residuals(data, rng),
+            Self::Markov(named) => named.chain.residuals(data, rng),
+            Self::StateSpace(named) => named.model.residuals(data),
+        }
+    }
+}
+
+impl Check {
+    /// Adds its tables, and what its tests say at the significance level 1 − `level`.
+    pub fn add_tables(&self, report: &mut Report, level: f64) {
+        let mut table = Table::new([
+            "",
+            "mean",
+            "sd",
+            "skewness",
+            "excess kurtosis",
+            "lag 1",
+            "normal p",
+            "independent p",
+        ]);
+        for (name, summary) in &self.residuals {
+            let first_lag = summary.autocorrelation.first().copied().unwrap_or(f64::NAN);
+            let figures =
+                [summary.mean, summary.sd, summary.skewness, summary.excess_kurtosis, first_lag];
+            let tests = [summary.normality_p, summary.independence_p].map(probability);
+            table.row(
+                [name.clone()]
+                    .into_iter()
+                    .chain(figures.map(|figure| fixed(figure, 3)))
+                    .chain(tests),
+            );
+        }
+        report.captioned(
+            "Pseudo-residuals, which are independent standard normal if the model is right",
+            &table,
+        );
+        for (name, summary) in &self.residuals {
+            report.line(format!("{name}: {}", verdict(summary, 1.0 - level)));
+        }
+        if !self.dwell_times.is_empty() {
+            report.captioned("Stays by length: observed (expected)", &self.stays());
+        }
+    }
+
+    fn stays(&self) -> Table {
+        let states = &self.dwell_times[..self.dwell_times.len().min(SHOWN_STATES)];
+        let mut table = Table::new(
+            ["length".to_owned()]
+                .into_iter()
+                .chain(states.iter().map(|each| format!("state {}", each.state))),
+        );
+        let longest =
+            states.iter().map(|each| &each.lengths[..]).max_by_key(|lengths| lengths.len());
+        for (index, range) in longest.unwrap_or_default().iter().enumerate() {
+            let cell = |stays: &Stays| match stays.lengths.get(index) {
+                Some(dwell) => format!("{} ({})", dwell.observed, fixed(dwell.expected, 1)),
+                None => String::new(),
+            };
+            table.row([range.lengths()].into_iter().chain(states.iter().map(cell)));
+        }
+        table
+    }
+}
+
+impl Dwell {
+    /// Its range of lengths, such as `4-7`.
+    pub fn lengths(&self) -> String {
+        match self.longest - self.shortest {
+            0 => self.shortest.to_string(),
+            _ => format!("{}-{}", self.shortest, self.longest),
+        }
+    }
+}
+
+/// What the tests say at the significance level `size`.
+fn verdict(summary: &ResidualSummary, size: f64) -> &'static str {
+    match (summary.normality_p < size, summary.independence_p < size) {
+        _ if summary.normality_p.is_nan() => "too few residuals to judge",
+        (true, true) => "neither normal nor independent; try another family, more states or lags",
+        (true, false) => "not normal; try another family or more states",
+        (false, true) => {
+            "not independent; the model misses some memory, so try more states or lags"
+        }
+        (false, false) => "no sign of misfit in shape or memory",
+    }
+}

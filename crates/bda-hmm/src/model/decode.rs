@@ -1,0 +1,88 @@
+//! The hidden states, given the whole of each sequence.
+
+use bda_core::report::numbered;
+
+use super::{Column, DecodedStates, Model};
+use crate::{Error, Result, Sequences, state_space};
+
+/// What a model makes of each row's hidden state: a table, with a row for each row of the data.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Decoded {
+    /// The columns of the table.
+    pub columns: Vec<Column>,
+    /// The same results, in the form that this kind of model gives them.
+    pub hidden: Hidden,
+}
+
+/// The hidden states of one kind of model.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Hidden {
+    /// The most probable path, and each state's probability.
+    States(DecodedStates),
+    /// The mean and sd of a continuous state.
+    Smoothed(state_space::Posteriors),
+}
+
+impl Model {
+    /// The hidden state of each row, given the whole of its sequence.
+    ///
+    /// # Errors
+    /// If the data do not suit the model or are impossible under it, or it has no hidden state.
+    pub fn decode(&self, data: &Sequences) -> Result<Decoded> {
+        match self {
+            Self::Hmm(named) => {
+                let mut columns = vec![Column::given("state", Some(named.state_labels()))];
+                columns.extend(
+                    numbered("p", named.hmm().states()).map(|name| Column::given(&name, None)),
+                );
+                Ok(Decoded { columns, hidden: Hidden::States(named.decode(data)?) })
+            }
+            Self::StateSpace(named) => Ok(Decoded {
+                columns: estimate_names(named.model.dimensions())
+                    .map(|name| Column::given(&name, None))
+                    .collect(),
+                hidden: Hidden::Smoothed(named.model.posteriors(data)?),
+            }),
+            Self::Markov(_) => Err(Error::Invalid(
+                "a Markov chain has no hidden state to decode; try `filter`".into(),
+            )),
+        }
+    }
+}
+
+impl Decoded {
+    /// Passes each value of a `row` to `visit`, with its column. A symbol is its index, and a row
+    /// that serves only as a lag has NaN throughout. Panics if there is no such row.
+    #[inline]
+    pub fn visit_row(&self, row: usize, mut visit: impl FnMut(&Column, f64)) {
+        let mut columns = self.columns.iter();
+        let mut give = |value| columns.next().into_iter().for_each(|column| visit(column, value));
+        match &self.hidden {
+            Hidden::States(decoded) => match decoded.place_of(row) {
+                Some(place) => {
+                    give(decoded.states[place].into());
+                    decoded.probabilities.row(place).iter().copied().for_each(give);
+                }
+                None => self.columns.iter().for_each(|_| give(f64::NAN)),
+            },
+            Hidden::Smoothed(smoothed) => {
+                let (means, sds) = (smoothed.means(), smoothed.sds());
+                estimates((0..means.ncols()).map(|each| (means[(row, each)], sds[(row, each)])))
+                    .for_each(give);
+            }
+        }
+    }
+}
+
+/// The names of the results for a continuous state.
+pub(super) fn estimate_names(dimensions: usize) -> impl Iterator<Item = String> {
+    numbered("mean", dimensions).chain(numbered("sd", dimensions))
+}
+
+/// Those results, from the mean and sd of each dimension. A mean that nothing pins down is missing.
+pub(super) fn estimates(
+    parts: impl Iterator<Item = (f64, f64)> + Clone,
+) -> impl Iterator<Item = f64> {
+    let means = parts.clone().map(|(mean, sd)| if sd.is_finite() { mean } else { f64::NAN });
+    means.chain(parts.map(|(_, sd)| sd))
+}

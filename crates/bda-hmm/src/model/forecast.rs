@@ -1,0 +1,210 @@
+//! The distribution of the rows that follow the data.
+
+use std::sync::Arc;
+
+use bda_core::report::{ByName, Report, Table, probability, summary_table};
+use bda_core::{Rows, Summary, Univariate};
+use rayon::prelude::*;
+use serde::{Serialize, Serializer};
+
+use super::{Column, Model};
+use crate::{Result, Sequences};
+
+/// The most steps, and the most states or symbols, that the report shows.
+const SHOWN_STEPS: usize = 24;
+const SHOWN_OUTCOMES: usize = 12;
+
+/// The forecast of any kind of model. It serialises as a list of its steps.
+#[derive(Debug, Clone)]
+pub struct Forecast {
+    /// The columns that are forecast.
+    pub columns: Vec<Column>,
+    /// The names of the states, if the model has discrete ones.
+    pub states: Option<Vec<String>>,
+    /// The probability that the intervals hold.
+    pub level: f64,
+    /// Each step in turn.
+    pub steps: Vec<Step>,
+}
+
+/// What is expected of one future row.
+#[derive(Debug, Clone)]
+pub struct Step {
+    /// The probability of each state, if the model has discrete ones.
+    pub states: Option<Vec<f64>>,
+    /// What is expected of each column.
+    pub columns: Vec<Outlook>,
+}
+
+/// What is expected of one column at one step.
+#[derive(Debug, Clone)]
+pub enum Outlook {
+    /// A number's distribution, and the summary of it.
+    Number(Arc<dyn Univariate>, Summary),
+    /// The probability of each symbol.
+    Symbol(Vec<f64>),
+}
+
+impl Outlook {
+    fn new(distribution: Arc<dyn Univariate>, column: &Column, level: f64) -> Result<Self> {
+        Ok(match &column.symbols {
+            Some(symbols) => Self::Symbol(
+                (0..symbols.len()).map(|index| distribution.pdf(index as f64)).collect(),
+            ),
+            None => Self::Number(Arc::clone(&distribution), Summary::new(&distribution, level)?),
+        })
+    }
+
+    /// The probability of each symbol; none for a number.
+    pub fn probabilities(&self) -> &[f64] {
+        if let Self::Symbol(probabilities) = self { probabilities } else { &[] }
+    }
+
+    /// The summary of a number.
+    pub fn summary(&self) -> Option<&Summary> {
+        if let Self::Number(_, summary) = self { Some(summary) } else { None }
+    }
+}
+
+/// The probabilities of any states, and the distribution of each response.
+type Predictive = (Option<Vec<f64>>, Vec<Arc<dyn Univariate>>);
+
+impl Model {
+    /// The next `steps` rows after the last sequence of `data`, with intervals that hold `level`.
+    ///
+    /// `future` has the model's columns, of which only those that are not responses are read. It is
+    /// needed if there are any.
+    ///
+    /// # Errors
+    /// If the data do not suit the model or are impossible under it, or a needed value is missing.
+    /// [`Error::Future`](crate::Error::Future) points into `future`.
+    pub fn forecast(
+        &self,
+        data: &Sequences,
+        steps: usize,
+        future: Option<Rows>,
+        level: f64,
+    ) -> Result<Forecast> {
+        let columns = self.responses();
+        let summarise = |(states, responses): Predictive| {
+            let outlooks = responses.into_iter().zip(&columns);
+            let outlooks = outlooks.map(|(each, column)| Outlook::new(each, column, level));
+            Ok(Step { states, columns: outlooks.collect::<Result<_>>()? })
+        };
+        let predicted = self.predict(data, steps, future)?.into_par_iter().with_min_len(16);
+        let steps = predicted.map(summarise).collect::<Result<_>>()?;
+        Ok(Forecast { columns, states: self.state_names(), level, steps })
+    }
+
+    fn predict(
+        &self,
+        data: &Sequences,
+        steps: usize,
+        future: Option<Rows>,
+    ) -> Result<Vec<Predictive>> {
+        fn shared(each: impl Univariate + 'static) -> Arc<dyn Univariate> {
+            Arc::new(each)
+        }
+        match self {
+            Self::Hmm(named) => {
+                let step = |each: crate::Forecast| {
+                    (
+                        Some(each.states.as_slice().to_vec()),
+                        each.responses.into_iter().map(shared).collect(),
+                    )
+                };
+                Ok(named.forecast(data, steps, future)?.into_iter().map(step).collect())
+            }
+            Self::Markov(named) => {
+                let forecasts = named.chain.forecast(data, steps)?;
+                Ok(forecasts.into_iter().map(|each| (None, vec![shared(each)])).collect())
+            }
+            Self::StateSpace(named) => {
+                let step = |each: &crate::state_space::Forecast| {
+                    let columns =
+                        (0..named.model.width()).map(|column| each.column(column).map(Arc::from));
+                    Ok((None, columns.collect::<Result<_>>()?))
+                };
+                named.model.forecast(data, steps)?.iter().map(step).collect()
+            }
+        }
+    }
+}
+
+impl Forecast {
+    /// Adds a table for each column, and one for the states, with a row for some of the steps.
+    pub fn add_tables(&self, report: &mut Report) {
+        let (count, stride) = (self.steps.len(), self.steps.len().div_ceil(SHOWN_STEPS));
+        let is_shown = |(ahead, _): &(usize, _)| {
+            *ahead == 1 || ahead.is_multiple_of(stride) || *ahead == count
+        };
+        let shown = || (1..).zip(&self.steps).filter(is_shown);
+        for (index, column) in self.columns.iter().enumerate() {
+            let outlooks = shown().map(|(ahead, step)| (ahead, &step.columns[index]));
+            let table = match &column.symbols {
+                Some(symbols) => probability_table(
+                    symbols,
+                    outlooks.map(|(ahead, each)| (ahead, each.probabilities())),
+                ),
+                None => summary_table(
+                    "step",
+                    self.level,
+                    outlooks.filter_map(|(ahead, each)| Some((ahead, each.summary()?))),
+                ),
+            };
+            report.captioned(&column.name, &table);
+        }
+        if let Some(names) = &self.states {
+            let rows =
+                shown().map(|(ahead, step)| (ahead, step.states.as_deref().unwrap_or_default()));
+            report.captioned("Probability of each state", &probability_table(names, rows));
+        }
+    }
+}
+
+fn probability_table<'a>(
+    names: &[String],
+    steps: impl Iterator<Item = (usize, &'a [f64])>,
+) -> Table {
+    let shown = names.iter().take(SHOWN_OUTCOMES).map(String::as_str);
+    let mut table = Table::new(
+        ["step"].into_iter().chain(shown).chain((names.len() > SHOWN_OUTCOMES).then_some("…")),
+    );
+    for (step, probabilities) in steps {
+        let shown = probabilities.iter().copied().take(SHOWN_OUTCOMES).map(probability);
+        table.row([step.to_string()].into_iter().chain(shown));
+    }
+    table
+}
+
+#[derive(Serialize)]
+struct StepFields<'a> {
+    step: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    states: Option<&'a [f64]>,
+    columns: ByName<'a, OutlookFields<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum OutlookFields<'a> {
+    Number(&'a Summary),
+    Symbol { probabilities: ByName<'a, &'a f64> },
+}
+
+impl Serialize for Forecast {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        fn named<'a>((column, outlook): (&'a Column, &'a Outlook)) -> (&'a str, OutlookFields<'a>) {
+            let symbols = column.symbols.as_deref().unwrap_or_default();
+            let by_symbol = || OutlookFields::Symbol {
+                probabilities: ByName::new(symbols, outlook.probabilities()),
+            };
+            (&column.name, outlook.summary().map_or_else(by_symbol, OutlookFields::Number))
+        }
+        to.collect_seq(self.steps.iter().zip(1..).map(|(each, step)| StepFields {
+            step,
+            states: each.states.as_deref(),
+            columns: ByName(self.columns.iter().zip(&each.columns).map(named).collect()),
+        }))
+    }
+}

@@ -1,0 +1,92 @@
+//! What may change how a result is read.
+
+use std::fmt;
+
+use bda_core::report::{counted, listed};
+use serde::Serialize;
+
+use crate::Stop;
+
+/// Something that may change how a result is read. It displays as a sentence.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Warning {
+    /// The fit ended before it converged.
+    Unfinished {
+        /// Why.
+        stop: Stop,
+    },
+    /// A state has shrunk onto a few equal values.
+    Collapsed {
+        /// Its name.
+        state: String,
+    },
+    /// Most starts collapsed, though the fit did not.
+    StartsCollapsed {
+        /// How many did.
+        collapsed: usize,
+        /// How many there were.
+        tried: usize,
+    },
+    /// The data show no move from some states.
+    Unsupported {
+        /// Their names.
+        states: Vec<String>,
+    },
+    /// The standard errors could not be found.
+    NoStandardErrors {
+        /// Why.
+        cause: String,
+    },
+    /// A column is a linear function of the others.
+    Collinear,
+    /// A start that was fitted to few sequences was hedged, as [`Model::for_new_data`](super::Model::for_new_data) does.
+    StartHedged {
+        /// How many it was fitted to.
+        sequences: usize,
+    },
+}
+
+impl Warning {
+    pub(super) fn of_stop(stop: Stop) -> Option<Self> {
+        (!matches!(stop, Stop::Converged | Stop::StepsDone)).then_some(Self::Unfinished { stop })
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Unfinished { stop: stop @ Stop::StepLimit } => {
+                write!(to, "the fit {stop}; raise --max-steps")
+            }
+            Self::Unfinished { stop: stop @ Stop::NotMixed } => {
+                write!(to, "the fit {stop}; raise --draws, or try fewer states")
+            }
+            Self::Unfinished { stop } => write!(to, "the fit {stop}"),
+            Self::Collapsed { state } => write!(
+                to,
+                "state {state} has collapsed onto a few equal values or collinear columns, so the likelihood means little"
+            ),
+            Self::StartsCollapsed { collapsed, tried } => write!(
+                to,
+                "{collapsed} of {tried} starts collapsed onto a few equal values or an outlier; this is the best fit that did not, and fewer states or another family may suit the data better"
+            ),
+            Self::Unsupported { states } => write!(
+                to,
+                "no data support the moves from {}; a state that is never left can be declared --absorbing",
+                listed(states)
+            ),
+            Self::NoStandardErrors { cause } => write!(to, "no standard errors: {cause}"),
+            Self::Collinear => write!(
+                to,
+                "a column is a linear function of the others, so the likelihood means little"
+            ),
+            Self::StartHedged { sequences } => write!(
+                to,
+                "fitted to {}, so hedged toward even; --initial fitted keeps it",
+                counted(*sequences, "sequence")
+            ),
+        }
+    }
+}
