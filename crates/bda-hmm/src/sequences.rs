@@ -139,6 +139,19 @@ impl<'a> Sequences<'a> {
         self.weights.as_ref().map_or(1.0, |weights| weights[sequence])
     }
 
+    /// The weight of the sequence that holds `row`.
+    pub(crate) fn row_weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[self.sequence_of(row)])
+    }
+
+    /// The sequences whose weight is above 0.
+    pub(crate) fn without_weightless(self) -> Self {
+        if !self.weights.as_ref().is_some_and(|weights| weights.contains(&0.0)) {
+            return self;
+        }
+        self.excerpt(self.ranges().filter(|rows| self.row_weight(rows.start) > 0.0))
+    }
+
     pub(crate) fn is_weighted(&self) -> bool {
         self.weights.is_some()
     }

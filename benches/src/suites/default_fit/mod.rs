@@ -1,12 +1,12 @@
 //! How often the default fit finds the best optimum, and how long it takes, beside hmmlearn's.
 
+mod awkward;
 mod problems;
 
 use anyhow::Result;
-use bda_hmm::Fit;
 
-use self::problems::{FAMILIES, Problem, ROWS};
-use crate::harness::{Bench, Inputs};
+use self::problems::{FAMILIES, Problem};
+use crate::harness::{Bench, Cell, Inputs};
 
 const PROBLEMS: usize = 32;
 
@@ -16,12 +16,7 @@ pub(super) fn run(bench: &mut Bench) {
             let problems = (0..PROBLEMS)
                 .map(|index| Problem::new(family, index))
                 .collect::<Result<Vec<_>, _>>()?;
-            let shortfall = |problem: &Problem| {
-                let fitted = Fit::new().search(problem.truth.emissions().clone(), &problem.data)?;
-                Ok(problem.goal - fitted.criteria.ln_likelihood)
-            };
-            cell.rows(PROBLEMS * ROWS).describe_answers(successes);
-            cell.bda(|| problems.iter().map(shortfall).collect(), |shortfalls| shortfalls)?;
+            time(cell, &problems)?;
 
             let tables = problems.iter().map(|problem| {
                 bda_core::lists::matrix::to_rows(&problem.data.rows().as_matrix().into_owned())
@@ -37,6 +32,20 @@ pub(super) fn run(bench: &mut Bench) {
             cell.python("hmmlearn", "fit_each", &inputs)
         });
     }
+    for kind in awkward::KINDS {
+        bench.cell(kind, |cell| {
+            let problems = (0..PROBLEMS).map(|index| awkward::problem(kind, index));
+            time(cell, &problems.collect::<Result<Vec<_>, _>>()?)
+        });
+    }
+}
+
+fn time(cell: &mut Cell, problems: &[Problem]) -> Result<()> {
+    cell.rows(problems.iter().map(|problem| problem.data.len()).sum()).describe_answers(successes);
+    cell.bda(
+        || problems.iter().map(|problem| Ok(problem.shortfall()?)).collect(),
+        |shortfalls| shortfalls,
+    )
 }
 
 fn successes(shortfalls: &[f64]) -> String {

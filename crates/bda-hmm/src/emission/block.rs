@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use bda_core::family::{Constraints, Parameter};
+use bda_core::family::{Constraints, Domain, Parameter};
 use bda_core::{Family, LogDensity, Rows, Statistic, Univariate};
 use rand::Rng;
 
@@ -50,6 +50,16 @@ impl dyn Block {
     /// Whether its likelihood grows without limit as a state narrows onto equal values.
     pub(crate) fn can_collapse(&self) -> bool {
         self.spread(0, &Constraints::default()).is_some()
+    }
+
+    /// The number of symbols, if a row is one symbol: its only parameter is then their probabilities.
+    pub(crate) fn symbols(&self) -> Option<usize> {
+        match &self.parameters(0)[..] {
+            [only] if only.domain == Domain::Simplex && self.width() == 1 => {
+                Some(only.values.len())
+            }
+            _ => None,
+        }
     }
 
     /// The states, if they are of the family `F`.

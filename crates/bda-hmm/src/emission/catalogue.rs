@@ -8,6 +8,7 @@ use bda_conjugate::{
     MeanField, MultinomialPrior, MultivariateNormalPrior, NormalPrior, PoissonPrior,
     RegressionPrior,
 };
+use bda_core::Family;
 use bda_core::distribution::{
     Beta, Categorical, Exponential, Gamma, LogNormal, Mixture, MultivariateNormal,
     NegativeBinomial, Normal, Poisson, StudentT, VonMises,
@@ -16,12 +17,11 @@ use bda_core::family::{
     Bernoulli, BinomialWithTrials, Degrees, DiagonalNormal, GammaWithZeros, MultinomialCounts,
     PoissonWithExposure, Regression, SphericalNormal,
 };
-use bda_core::{Family, Rows};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Block, BlockBelief};
+use super::{Block, BlockBelief, Statistics};
 use crate::Result;
 
 /// Every family that a model file can hold. A variant is named for the option that selects it.
@@ -77,12 +77,12 @@ pub(crate) struct Form {
     pub(crate) write: fn(&dyn Block) -> serde_json::Result<Value>,
 }
 
-/// Makes the default prior of one state of a block, from that block's columns.
-type Weak = fn(&dyn Block, Rows) -> Result<Arc<dyn BlockBelief>>;
+/// Makes a block's default prior from some of its states, and their statistics.
+type ForStates = fn(&dyn Block, &dyn Statistics, &[usize]) -> Result<Arc<dyn BlockBelief>>;
 
 /// How the beliefs of one Rust type are made and saved.
 pub(crate) struct PriorForm {
-    pub(crate) weak: Weak,
+    pub(crate) for_states: ForStates,
     pub(crate) read: fn(Value) -> serde_json::Result<Arc<dyn BlockBelief>>,
     pub(crate) write: fn(&dyn BlockBelief) -> serde_json::Result<Value>,
     /// Reads a prior as people write it, for one state of a block.
@@ -128,10 +128,11 @@ impl Entry {
 
     fn prior<P: DefaultPrior + MeanField + Written + Serialize + DeserializeOwned>(self) -> Self {
         let prior = PriorForm {
-            weak: |block, rows| {
-                let family =
-                    &block.members().expect("the entry was found by this block's family")[0];
-                Ok(Arc::new(vec![P::weak_for(family, rows)?]))
+            for_states: |block, statistics, states| {
+                let members = block.members().expect("the entry was found by this block's family");
+                let seen: Vec<_> =
+                    states.iter().map(|&k| (&members[k], &statistics.of()[k])).collect();
+                Ok(Arc::new(vec![P::for_states(&seen)?]))
             },
             read: |states| Ok(Arc::new(serde_json::from_value::<Vec<P>>(states)?)),
             write: |belief| serde_json::to_value(belief.members::<P>()),

@@ -11,7 +11,6 @@ const DEPENDENT: f64 = 1e-9;
 
 impl Fit<'_> {
     /// How many of the fitted coefficients of `model` add nothing to the others on `data`.
-    #[expect(dead_code)]
     pub(super) fn redundant_parameters(&self, model: &Hmm, data: &Sequences) -> usize {
         let (rows, mut redundant) = (data.rows(), 0);
         for (index, (block, columns)) in model.emissions.layout().enumerate() {

@@ -9,12 +9,11 @@ use super::matching::order_by_mean;
 use super::options::{Fit, Method};
 use super::posterior::{Form, Posterior};
 use super::progress::{Stop, Watcher};
-use super::search::Starts;
 use super::step::Em;
 use super::variational::Variational;
 use crate::emission::Pick;
 use crate::engine::Memo;
-use crate::{Criteria, Hmm, Result, Sequences};
+use crate::{Criteria, Hmm, Result, Sequences, Starts};
 
 const DRAWS: usize = 4000;
 
@@ -51,7 +50,8 @@ impl Fit<'_> {
         Ok(Fitted {
             criteria: Criteria::new(
                 score.ln_likelihood,
-                rules.chart(&setup.start).dimension(),
+                rules.chart(&setup.start).dimension()
+                    - self.redundant_parameters(&setup.start, &counted),
                 score.n_observations,
             ),
             collapsed: rules.collapsed(&hmm),
@@ -62,6 +62,7 @@ impl Fit<'_> {
             model: hmm,
             starts,
             posterior,
+            penalty: 0.0,
         })
     }
 
@@ -125,7 +126,7 @@ impl Fit<'_> {
             (Method::Gibbs, Some(prior)) => {
                 let draws = Gibbs { em, prior, start, watcher }
                     .run(self.draws.unwrap_or(DRAWS), self.seed)?;
-                let mixed = if draws.max_rhat <= 1.05 { Stop::Converged } else { Stop::NotMixed };
+                let mixed = if draws.have_mixed() { Stop::Converged } else { Stop::NotMixed };
                 summit.stop = if watcher.is_interrupted() { Stop::Interrupted } else { mixed };
                 (start.with_values(draws.means().as_slice())?, Form::Sampled(draws))
             }

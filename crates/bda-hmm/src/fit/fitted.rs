@@ -5,12 +5,11 @@ use std::sync::Arc;
 use super::posterior::Posterior;
 use super::progress::Stop;
 use super::rules::Rules;
-use super::search::Starts;
 use super::standard_errors::{StandardError, standard_errors};
 use super::step::Em;
 use crate::emission::{Emissions, Product};
 use crate::error::ensure;
-use crate::{ByParameter, Criteria, Hmm, Result, Sequences};
+use crate::{ByParameter, Criteria, Hmm, Result, Sequences, Starts};
 
 /// A fitted model, and how the fit went.
 #[derive(Debug, Clone)]
@@ -26,9 +25,12 @@ pub struct Fitted<E = Product> {
     pub trace: Vec<f64>,
     /// How the search went, if there was one.
     pub starts: Option<Starts>,
-    /// The states that have shrunk onto a few equal values, or onto collinear columns. A search
-    /// returns such a fit only if it found no other, and its likelihood then means little.
+    /// The states that are as narrow as the resolution of the data allows. Each holds a single value,
+    /// or rows that lie on one line or plane.
     pub collapsed: Vec<usize>,
+    /// Among the candidates of a [`Selection`], the part of the log-likelihood that was earned by
+    /// states narrower than their rows can show. It does not count in the choice, and is usually 0.
+    pub penalty: f64,
     /// Each prior of a Bayesian method: the model file's path of what it is on, and the prior.
     pub priors: Vec<(String, String)>,
     /// The posterior, from variational Bayes and Gibbs sampling.
@@ -88,8 +90,18 @@ impl<E: Emissions> Fitted<E> {
 
 impl Fitted {
     pub(super) fn typed<E: Emissions>(self, like: &E) -> Fitted<E> {
-        let Self { model, criteria, stop, trace, starts, collapsed, priors, posterior, setup } =
-            self;
+        let Self {
+            model,
+            criteria,
+            stop,
+            trace,
+            starts,
+            collapsed,
+            penalty,
+            priors,
+            posterior,
+            setup,
+        } = self;
         Fitted {
             model: model.typed(like),
             criteria,
@@ -97,6 +109,7 @@ impl Fitted {
             trace,
             starts,
             collapsed,
+            penalty,
             priors,
             posterior,
             setup,
@@ -109,22 +122,19 @@ impl Fitted {
 pub struct Selection<E = Product> {
     /// The fits, from the fewest states to the most.
     pub candidates: Vec<Fitted<E>>,
-    /// The index of the best: by BIC, or by the bound under variational Bayes. A fit with a
-    /// collapsed state is chosen only if all have one.
+    /// The index of the best: by BIC, or by the bound under variational Bayes, once each fit's
+    /// [`penalty`](Fitted::penalty) is taken off its likelihood.
     pub chosen: usize,
 }
 
 impl<E> Selection<E> {
     pub(crate) fn of(candidates: Vec<Fitted<E>>) -> Self {
-        let cost = |fit: &Fitted<E>| {
-            fit.posterior.as_ref().and_then(Posterior::elbo).map_or(fit.criteria.bic, |elbo| -elbo)
+        let cost = |index: &usize| {
+            let fit = &candidates[*index];
+            let elbo = fit.posterior.as_ref().and_then(Posterior::elbo);
+            fit.penalty + elbo.map_or(0.5 * fit.criteria.bic, |elbo| -elbo)
         };
-        let order = |a: &Fitted<E>, b: &Fitted<E>| {
-            b.collapsed.is_empty().cmp(&a.collapsed.is_empty()).then(cost(a).total_cmp(&cost(b)))
-        };
-        let chosen = (0..candidates.len())
-            .min_by(|&a, &b| order(&candidates[a], &candidates[b]))
-            .unwrap_or(0);
+        let chosen = (0..candidates.len()).min_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or(0);
         Self { candidates, chosen }
     }
 

@@ -1,9 +1,8 @@
 //! Numbering the states: by their means, or to match another numbering.
 
-use bda_core::distribution::Categorical;
 use nalgebra::DMatrix;
 
-use super::survey;
+use super::support::typical_row;
 use crate::{Hmm, Sequences};
 
 /// The states in order of the mean of the first column of numbers, or else of the first column.
@@ -11,10 +10,9 @@ pub(super) fn order_by_mean(model: &Hmm, data: &Sequences) -> Vec<usize> {
     let mut order: Vec<_> = (0..model.states()).collect();
     let layout = || model.emissions.layout();
     if let Some((block, columns)) =
-        layout().find(|(block, _)| block.members::<Categorical>().is_none()).or(layout().next())
+        layout().find(|(block, _)| block.symbols().is_none()).or(layout().next())
     {
-        let row: Vec<_> =
-            columns.map(|column| survey::typical_value(data.rows().column(column))).collect();
+        let row = typical_row(data.rows().columns(columns));
         let mean = |state| {
             block.marginal(state, 0, &row).map(|own| own.mean().unwrap_or_else(|| own.median()))
         };
@@ -53,6 +51,28 @@ pub(super) fn best_order(agreement: &DMatrix<f64>) -> Vec<usize> {
         pairs().find(|&(a, b)| swapped(&order, a, b) > sum(&order, a, b) + 1e-9)
     {
         order.swap(a, b);
+    }
+    order
+}
+
+/// A numbering of the states under which few of their `moves` are between states that `allowed`
+/// joins with a 0. It swaps pairs while that helps.
+pub(super) fn order_within(moves: &DMatrix<f64>, allowed: &DMatrix<f64>) -> Vec<usize> {
+    let states = moves.nrows();
+    let mut order: Vec<_> = (0..states).collect();
+    let ruled_out = |order: &[usize], pair: [usize; 2]| -> f64 {
+        let among = (0..states).flat_map(|k| pair.map(|own| [(own, k), (k, own)])).flatten();
+        among
+            .filter(|&at| allowed[at] == 0.0)
+            .map(|(from, to)| moves[(order[from], order[to])])
+            .sum()
+    };
+    for pair in (0..3).flat_map(|_| 0..states).flat_map(|a| (0..a).map(move |b| [a, b])) {
+        let before = ruled_out(&order, pair);
+        order.swap(pair[0], pair[1]);
+        if ruled_out(&order, pair) >= before {
+            order.swap(pair[0], pair[1]);
+        }
     }
     order
 }

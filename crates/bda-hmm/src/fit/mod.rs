@@ -14,22 +14,24 @@ mod fitted;
 mod gibbs;
 mod matching;
 mod options;
+mod penalty;
 mod posterior;
+mod resolution;
 mod rules;
 mod run;
 mod search;
 mod standard_errors;
 mod step;
-mod survey;
+mod support;
 mod variational;
 
 use crate::optimise::progress;
 
+pub use crate::optimise::Starts;
 pub use fitted::{Fitted, Selection};
 pub use gibbs::Draws;
 pub use options::{Fit, Hold, Method, Topology};
 pub(crate) use posterior::Form;
 pub use posterior::Posterior;
 pub use progress::{Progress, Stage, Stop};
-pub use search::Starts;
 pub use standard_errors::StandardError;

@@ -6,8 +6,10 @@ use bda_core::{Family, Rows};
 
 use super::chart::{Chart, Role};
 use super::options::{Fit, Hold, Method};
-use super::survey::Spacing;
-use crate::emission::catalogue;
+use super::resolution::Resolution;
+use super::step::Expectation;
+use crate::emission::catalogue::{self, PriorForm};
+use crate::engine::Memo;
 use crate::error::ensure;
 use crate::prior::Belief;
 use crate::{Error, Hmm, Result, Sequences};
@@ -28,8 +30,8 @@ pub(super) struct Rules {
     pub(super) exchangeable: bool,
     /// The number of values in the model's parameters, free or not.
     pub(super) values: usize,
-    /// For each block, those of the columns in which a state can sit on a single value.
-    resolutions: Vec<Vec<f64>>,
+    /// For each block whose likelihood is unbounded, the resolution of each response.
+    pub(super) resolutions: Vec<Vec<Resolution>>,
     roles: Vec<Role>,
 }
 
@@ -68,23 +70,12 @@ impl Rules {
         );
         let (mut constraints, mut resolutions) = (Vec::new(), Vec::new());
         for (block, columns) in model.emissions.layout() {
-            let spacings = columns
-                .take(block.responses())
-                .filter(|_| block.can_collapse())
-                .map(|column| Spacing::of(rows, column));
-            let spacings = spacings.collect::<Result<Vec<_>>>()?;
-            constraints.push(Constraints {
-                floors: spacings.iter().map(|each| each.floor).collect(),
-                ..Constraints::default()
-            });
-            // A regression can rightly be far narrower than the gaps between its responses.
-            resolutions.push(
-                spacings
-                    .iter()
-                    .filter(|_| block.width() == block.responses())
-                    .map(|each| each.resolution)
-                    .collect(),
-            );
+            let responses = columns.take(block.responses()).filter(|_| block.can_collapse());
+            let own = responses.map(|column| Resolution::of(rows, column));
+            let own = own.collect::<Result<Vec<_>>>()?;
+            let floors = own.iter().map(Resolution::floor).collect();
+            constraints.push(Constraints { floors, ..Constraints::default() });
+            resolutions.push(own);
         }
         let ranges =
             (model.emissions.width()..rows.width()).map(|column| PredictorRange::of(rows, column));
@@ -109,7 +100,7 @@ impl Rules {
         ensure!(!(stationary && rules.held[0]), "the start cannot be both held and stationary");
         rules.roles = rules.assign_roles(model);
         if options.method != Method::MaximumLikelihood {
-            rules.prior = Some(rules.resolve_prior(options, model, data)?);
+            rules.prior = Some(rules.resolve_prior(options, model)?);
         }
         Ok(rules)
     }
@@ -171,7 +162,7 @@ impl Rules {
         roles
     }
 
-    fn resolve_prior(&self, options: &Fit, model: &Hmm, data: &Sequences) -> Result<Belief> {
+    fn resolve_prior(&self, options: &Fit, model: &Hmm) -> Result<Belief> {
         const ADVICE: &str = "has no conjugate prior: fit it by maximum likelihood (ml) or by its posterior mode (map)";
         let exact = options.method != Method::Map;
         ensure!(!(exact && self.stationary), "a stationary start {ADVICE}");
@@ -179,22 +170,56 @@ impl Rules {
         let mut fitted: Vec<_> =
             self.held.iter().map(|held| !held && !model.chain.varies()).collect();
         fitted[0] = !self.held[0] && !self.stationary;
-        let mut prior = options.prior.resolve(model, &fitted, data)?;
-        for (index, (belief, constraints)) in
-            prior.emissions.iter_mut().zip(&self.constraints).enumerate()
-        {
-            let family = catalogue::family_name(&*model.emissions.blocks[index]);
-            ensure!(!exact || belief.is_some(), "the family {family} {ADVICE}");
-            if constraints.shared.is_some() || !constraints.held.is_empty() {
-                let given = options.prior.describes_block(index);
-                ensure!(
-                    !exact && !given,
-                    "the family {family} with a shared or held parameter {ADVICE}, with no prior on it"
-                );
-                *belief = None;
+        for (index, block) in model.emissions.blocks.iter().enumerate() {
+            let (family, given) =
+                (catalogue::family_name(&**block), options.prior.describes_block(index));
+            let is_conjugate = given || catalogue::prior_of(&**block).is_some();
+            ensure!(!exact || is_conjugate, "the family {family} {ADVICE}");
+            ensure!(
+                self.is_free(index) || !exact && !given,
+                "the family {family} with a shared or held parameter {ADVICE}, with no prior on it"
+            );
+        }
+        options.prior.resolve(model, &fitted)
+    }
+
+    /// Whether each state of a block has parameters of its own, and all are fitted.
+    fn is_free(&self, block: usize) -> bool {
+        self.constraints[block].shared.is_none() && self.constraints[block].held.is_empty()
+    }
+
+    /// The blocks that are to have a default prior, and have none yet.
+    fn lacking_priors(&self, model: &Hmm) -> Vec<(usize, &'static PriorForm)> {
+        let given = self.prior.iter().flat_map(|prior| prior.emissions.iter().enumerate());
+        let lacking = given.filter(|(index, prior)| prior.is_none() && self.is_free(*index));
+        let form =
+            |index: usize| Some((index, catalogue::prior_of(&*model.emissions.blocks[index])?));
+        lacking.filter_map(|(index, _)| form(index)).collect()
+    }
+
+    pub(super) fn lacks_priors(&self, model: &Hmm) -> bool {
+        !self.lacking_priors(model).is_empty()
+    }
+
+    /// These rules with their default priors, which take their scale from within the states of
+    /// `model`. A state with too few rows to show a spread, such as a wild value's, has no say.
+    pub(super) fn with_default_priors(&self, model: &Hmm, data: &Sequences) -> Result<Self> {
+        let (_, seen) = Expectation::of(model.engine(data), model, self, &mut Memo::default())?;
+        let (fitted, rows) = (
+            model.emissions.maximize(&seen.emissions, &self.constraints)?,
+            seen.counts.occupancy(),
+        );
+        let mut rules = self.clone();
+        for (index, form) in self.lacking_priors(model) {
+            let block = &*fitted.blocks[index];
+            let enough = rows.max().min(2.0 * (block.width() + 1) as f64);
+            let states: Vec<_> = (0..rows.len()).filter(|&state| rows[state] >= enough).collect();
+            let belief = (form.for_states)(block, &*seen.emissions[index], &states)?;
+            if let Some(prior) = &mut rules.prior {
+                prior.emissions[index] = Some(belief.select(&vec![0; rows.len()]));
             }
         }
-        Ok(prior)
+        Ok(rules)
     }
 
     pub(super) fn ln_prior(&self, model: &Hmm) -> f64 {
@@ -218,38 +243,13 @@ impl Rules {
         Ok(model)
     }
 
-    /// For each state, how wide it is at its narrowest, in floors. ∞ where nothing can collapse.
-    pub(super) fn spreads(&self, model: &Hmm) -> Vec<f64> {
-        let spread = |state| {
-            let blocks = model.emissions.blocks.iter().zip(&self.constraints);
-            blocks
-                .filter_map(|(block, limits)| block.spread(state, limits))
-                .fold(f64::INFINITY, f64::min)
-        };
-        (0..model.states()).map(spread).collect()
-    }
-
-    /// The states that have shrunk onto their floors, or nearly onto a single value of a column.
+    /// The states that are as narrow as the resolution of the data allows.
     pub(super) fn collapsed(&self, model: &Hmm) -> Vec<usize> {
-        // With this share of the gap for its sd, a state has some 95% of its rows on one value.
-        const ONE_VALUE: f64 = 0.22;
-        let blocks = || model.emissions.blocks.iter().zip(&self.constraints).zip(&self.resolutions);
-        let has_collapsed = |&state: &usize| {
-            blocks().any(|((block, limits), resolutions)| {
-                let Some(spread) = block.spread(state, limits) else { return false };
-                let sd = |column| match block.width() {
-                    1 => Some(spread * limits.floor(0)),
-                    width => block.marginal(state, column, &vec![f64::NAN; width])?.sd(),
-                };
-                let is_narrow = |(column, gap): (usize, &f64)| {
-                    sd(column).is_some_and(|sd| sd < ONE_VALUE * gap)
-                };
-                // A spread that is held or shared is not this state's doing.
-                let is_own = limits.shared.is_none() && limits.held.is_empty();
-                spread <= 1.0 || is_own && resolutions.iter().enumerate().any(is_narrow)
-            })
+        let is_on_floor = |&state: &usize| {
+            let mut blocks = model.emissions.blocks.iter().zip(&self.constraints);
+            blocks.any(|(block, limits)| block.spread(state, limits).is_some_and(|own| own <= 1.0))
         };
-        (0..model.states()).filter(has_collapsed).collect()
+        (0..model.states()).filter(is_on_floor).collect()
     }
 }
 

@@ -5,15 +5,16 @@ use std::ops::RangeInclusive;
 use super::climb::{Ascent, Climb, Summit, walk};
 use super::fitted::{Fitted, Selection, Setup};
 use super::options::{Fit, Method};
+use super::penalty::Penalty;
 use super::progress::{Stop, Watcher};
 use super::rules::Rules;
-use super::search::{Search, Starts};
+use super::search::Search;
 use super::step::Em;
-use super::survey;
+use super::support;
 use crate::chain::require_states;
 use crate::emission::{Emissions, Product};
 use crate::error::ensure;
-use crate::{Hmm, Result, Sequences};
+use crate::{Error, Hmm, Result, Sequences};
 
 const MAX_STEPS: usize = 5000;
 const MAX_STARTS: usize = 100_000;
@@ -26,7 +27,7 @@ impl Fit<'_> {
     /// # Errors
     /// If the data do not suit the families or cannot support so many states, or the options clash.
     pub fn search<E: Emissions>(&self, emissions: E, data: &Sequences) -> Result<Fitted<E>> {
-        Ok(self.search_product(emissions.to_product(), data)?.typed(&emissions))
+        Ok(self.search_product(emissions.to_product(), data, false)?.typed(&emissions))
     }
 
     /// [`search`](Self::search) with each number of `states`, for the families of `emissions`.
@@ -48,9 +49,12 @@ impl Fit<'_> {
             states.end()
         );
         require_states(*states.start()).and(require_states(*states.end()))?;
+        let is_compared = states.start() < states.end();
         // The largest goes first, since it is the one that the data may refuse.
         let fits = states.rev().map(|count| {
-            Ok(self.search_product(product.select(&vec![0; count]), data)?.typed(&emissions))
+            Ok(self
+                .search_product(product.select(&vec![0; count]), data, is_compared)?
+                .typed(&emissions))
         });
         let mut candidates = fits.collect::<Result<Vec<_>>>()?;
         candidates.reverse();
@@ -69,19 +73,23 @@ impl Fit<'_> {
         data.require_longer_than(self.condition_on)?;
         let (counted, watcher) =
             (data.after(self.condition_on), Watcher::new(self.callback.as_ref()));
-        let rules = Rules::new(self, &start, &counted)?;
-        let (mut em, start) = (Em::new(&counted, &rules), rules.tied(start)?);
-        let summit = match (self.method, self.em_steps) {
-            (Method::Variational | Method::Gibbs, _) => {
-                Ok(Summit { point: start.clone(), trace: Vec::new(), stop: Stop::Converged })
-            }
-            (_, Some(steps)) => walk(&mut em, start.clone(), steps, &watcher),
-            _ => Climb::new(em, start.clone())
-                .and_then(|climb| self.finish(climb, &counted, &watcher)),
-        };
-        let summit = summit.map_err(|error| {
+        let relocated = |error: Error| {
             error.relocated(|row| data.row_after(self.condition_on, row), |column| column)
-        })?;
+        };
+        let start = self.with_absorbing(start, data)?;
+        let mut rules = Rules::new(self, &start, &counted)?;
+        let start = rules.tied(start)?;
+        if rules.lacks_priors(&start) {
+            let fitted =
+                self.maximise(start.clone(), &rules, &counted, &watcher).map_err(relocated)?;
+            rules = rules.with_default_priors(&fitted.point, &counted)?;
+        }
+        let summit = match self.method {
+            Method::Variational | Method::Gibbs => {
+                Summit { point: start.clone(), trace: Vec::new(), stop: Stop::Converged }
+            }
+            _ => self.maximise(start.clone(), &rules, &counted, &watcher).map_err(relocated)?,
+        };
         self.conclude(
             summit,
             None,
@@ -92,7 +100,13 @@ impl Fit<'_> {
         )
     }
 
-    fn search_product(&self, emissions: Product, data: &Sequences) -> Result<Fitted> {
+    /// `is_compared` says whether the fit will be compared with others, and so needs its penalty.
+    fn search_product(
+        &self,
+        emissions: Product,
+        data: &Sequences,
+        is_compared: bool,
+    ) -> Result<Fitted> {
         ensure!(
             self.holds.is_empty(),
             "holding a parameter needs a model to start from, which gives its value"
@@ -104,45 +118,63 @@ impl Fit<'_> {
         data.require_longer_than(self.condition_on)?;
         let blank = self.blank(emissions, data)?;
         blank.check(data)?;
-        let (counted, watcher) =
-            (data.after(self.condition_on), Watcher::new(self.callback.as_ref()));
-        survey::require_support(&blank, &counted)?;
+        let counted = data.after(self.condition_on).without_weightless();
+        let watcher = Watcher::new(self.callback.as_ref());
+        support::require_support(&blank, &counted)?;
         let rules = Rules::new(self, &blank, &counted)?;
-        let (summit, starts) = self.optimum(&blank, &rules, &counted, &watcher)?;
-        self.conclude(
-            summit,
+        let penalty = Penalty::new(&blank, &rules, &counted)?;
+        let Self { topology, starts, seed, .. } = *self;
+        let search = Search {
+            data: &counted,
+            rules: &rules,
+            blank: &blank,
+            penalty: &penalty,
+            topology,
             starts,
-            rules.exchangeable,
-            Setup { rules, start: blank, condition_on: self.condition_on },
-            data,
-            &watcher,
-        )
+            seed,
+            watcher: &watcher,
+        };
+        let has_fixed_steps = self.em_steps.is_some()
+            && matches!(self.method, Method::MaximumLikelihood | Method::Map);
+        let (mut summit, starts) = if has_fixed_steps {
+            (self.maximise(search.single_start()?, &rules, &counted, &watcher)?, None)
+        } else {
+            let (climb, starts) = search.run()?;
+            (self.finish(climb, &counted, &watcher)?, Some(starts))
+        };
+
+        // Default priors are known only now that the states are.
+        let mut setup =
+            Setup { rules: rules.clone(), start: blank.clone(), condition_on: self.condition_on };
+        if rules.lacks_priors(&blank) {
+            setup.rules = rules.with_default_priors(&summit.point, &counted)?;
+            if self.method == Method::Map {
+                let start = if has_fixed_steps { search.single_start()? } else { summit.point };
+                summit = self.maximise(start, &setup.rules, &counted, &watcher)?;
+            }
+        }
+        let mut fitted =
+            self.conclude(summit, starts, rules.exchangeable, setup, data, &watcher)?;
+        if is_compared {
+            let rows = fitted.model.expected_counts(&counted)?.occupancy();
+            fitted.penalty = penalty.of(&fitted.model, rows.as_slice());
+        }
+        Ok(fitted)
     }
 
-    fn optimum(
+    /// EM from `start`: to convergence, or for the number of steps that was asked for.
+    fn maximise(
         &self,
-        blank: &Hmm,
+        start: Hmm,
         rules: &Rules,
         data: &Sequences,
         watcher: &Watcher,
-    ) -> Result<(Summit<Hmm>, Option<Starts>)> {
-        let smaller = || {
-            let emissions = blank.emissions.select(&vec![0; blank.states() - 1]);
-            let blank = self.blank(emissions, data)?;
-            Ok(self.optimum(&blank, &Rules::new(self, &blank, data)?, data, watcher)?.0.point)
-        };
-        let Self { topology, starts, seed, .. } = *self;
-        let search =
-            Search { data, rules, blank, topology, starts, seed, watcher, smaller: &smaller };
-        if let (Some(steps), Method::MaximumLikelihood | Method::Map) = (self.em_steps, self.method)
-        {
-            return Ok((
-                walk(&mut Em::new(data, rules), search.single_start()?, steps, watcher)?,
-                None,
-            ));
+    ) -> Result<Summit<Hmm>> {
+        let mut em = Em::new(data, rules);
+        match self.em_steps {
+            Some(steps) => walk(&mut em, start, steps, watcher),
+            None => self.finish(Climb::new(em, start)?, data, watcher),
         }
-        let (climb, starts) = search.run()?;
-        Ok((self.finish(climb, data, watcher)?, Some(starts)))
     }
 
     pub(super) fn finish<A: Ascent>(
@@ -154,5 +186,12 @@ impl Fit<'_> {
         // In nats, so it means the same in any units: about a thousandth of a standard error or less.
         let tolerance = (1e-7 + 1e-9 * data.len() as f64) * data.mean_weight();
         climb.finish(self.max_steps.unwrap_or(MAX_STEPS), tolerance, watcher)
+    }
+}
+
+impl crate::ExpectedCounts {
+    /// The expected number of rows in each state.
+    pub(super) fn occupancy(&self) -> nalgebra::DVector<f64> {
+        &self.starts + self.moves.row_sum_tr()
     }
 }

@@ -17,17 +17,10 @@ pub enum Warning {
         /// Why.
         stop: Stop,
     },
-    /// A state has shrunk onto a few equal values.
+    /// A state is as narrow as the resolution of the data allows.
     Collapsed {
         /// Its name.
         state: String,
-    },
-    /// Most starts collapsed, though the fit did not.
-    StartsCollapsed {
-        /// How many did.
-        collapsed: usize,
-        /// How many there were.
-        tried: usize,
     },
     /// The data show no move from some states.
     Unsupported {
@@ -66,11 +59,7 @@ impl fmt::Display for Warning {
             Self::Unfinished { stop } => write!(to, "the fit {stop}"),
             Self::Collapsed { state } => write!(
                 to,
-                "state {state} has collapsed onto a few equal values or collinear columns, so the likelihood means little"
-            ),
-            Self::StartsCollapsed { collapsed, tried } => write!(
-                to,
-                "{collapsed} of {tried} starts collapsed onto a few equal values or an outlier; this is the best fit that did not, and fewer states or another family may suit the data better"
+                "state {state} has collapsed onto a single value or collinear columns, so its spread is only the resolution of the data"
             ),
             Self::Unsupported { states } => write!(
                 to,

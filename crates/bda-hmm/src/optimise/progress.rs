@@ -22,7 +22,7 @@ pub enum Stop {
     Interrupted,
     /// A step lowered the objective, which a family with a faulty M-step can do.
     Decreased,
-    /// The chains of a sampler disagree: R-hat is above 1.05.
+    /// A sampler gave up before R-hat was under 1.01 and the effective size over 400.
     NotMixed,
 }
 
@@ -34,7 +34,7 @@ impl fmt::Display for Stop {
             Self::StepLimit => "reached the limit on steps before converging",
             Self::Interrupted => "was interrupted",
             Self::Decreased => "stopped because a step lowered the likelihood",
-            Self::NotMixed => "has chains that disagree",
+            Self::NotMixed => "could not bring R-hat under 1.01 and the effective size over 400",
         })
     }
 }

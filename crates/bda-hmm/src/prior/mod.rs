@@ -11,11 +11,11 @@ pub(crate) use belief::Belief;
 
 use crate::emission::{BlockBelief, catalogue};
 use crate::error::ensure;
-use crate::{Hmm, Result, Sequences};
+use crate::{Hmm, Result};
 
 /// The priors of the Bayesian methods. What is not set has a weak default: Dirichlet(1) on the
 /// start and on each row of the transitions, and a conjugate prior on the emissions that is worth a
-/// row or less and follows the scale of the data.
+/// row or less to every state. That takes its scale from the states of the maximum-likelihood fit.
 ///
 /// ```
 /// use bda_hmm::{Prior, bda_conjugate::PoissonPrior};
@@ -73,13 +73,8 @@ impl Prior {
     }
 
     /// The prior over `model`. `covered` says whether the start has one, and then each row of the
-    /// transitions. The model's zeros stay impossible.
-    pub(crate) fn resolve(
-        &self,
-        model: &Hmm,
-        covered: &[bool],
-        data: &Sequences,
-    ) -> Result<Belief> {
+    /// transitions. The model's zeros stay impossible. Emissions that were given no prior have none.
+    pub(crate) fn resolve(&self, model: &Hmm, covered: &[bool]) -> Result<Belief> {
         let states = model.states();
         require::non_negative("the stickiness", self.stickiness)?;
         ensure!(
@@ -122,12 +117,10 @@ impl Prior {
             self.emissions.iter().all(|(block, _)| *block < blocks),
             "a prior is for a block that the emissions lack"
         );
-        let emissions = model.emissions.layout().enumerate().map(|(index, (block, columns))| {
-            let given = self.emissions.iter().rfind(|(given, _)| *given == index);
-            let belief = match (given, catalogue::prior_of(block)) {
-                (Some((_, given)), _) => Arc::clone(given),
-                (None, Some(form)) => (form.weak)(block, data.rows().columns(columns))?,
-                (None, None) => return Ok(None),
+        let emissions = model.emissions.layout().enumerate().map(|(index, (block, _))| {
+            let Some((_, belief)) = self.emissions.iter().rfind(|(given, _)| *given == index)
+            else {
+                return Ok(None);
             };
             let (name, family) = (belief.describe(), catalogue::family_name(block));
             ensure!(

@@ -213,3 +213,82 @@ fn a_family_with_no_conjugate_prior_is_named_with_the_methods_that_work() {
             .contains("not a prior for")
     );
 }
+
+/// Under each Bayesian method's default prior, the parameters that `of` reads are within `share` of
+/// their maximum-likelihood values.
+#[track_caller]
+fn assert_agrees<E: Emissions>(
+    emissions: E,
+    data: &Sequences,
+    share: f64,
+    of: impl Fn(&E) -> Vec<f64>,
+) {
+    let fit = |method| {
+        Fit::new().method(method).starts(8).draws(200).search(emissions.clone(), data).unwrap()
+    };
+    let best = of(fit(Method::MaximumLikelihood).model.emissions());
+    for method in [Method::Map, Method::Variational, Method::Gibbs] {
+        for (got, want) in of(fit(method).model.emissions()).into_iter().zip(&best) {
+            assert!((got / want - 1.0).abs() < share, "{method:?} gives {got} for {want}");
+        }
+    }
+}
+
+#[test]
+fn the_default_prior_yields_to_a_hundred_rows_whatever_the_other_states() {
+    let truth = three_states(normals(&[(2.0, 0.2), (4.0, 0.2), (1500.0, 30.0)]));
+    let mut x = simulate(&truth, 600, 6);
+    let both = |states: &[Normal]| states.iter().flat_map(|own| [own.mean(), own.sd()]).collect();
+    assert_agrees(vec![Normal::default(); 3], &Sequences::new(&x), 0.04, |own| both(own));
+
+    let noise = simulate(&two_states(normals(&[(0.0, 1e-3); 2])), 600, 7);
+    let pairs = DMatrix::from_fn(600, 2, |row, column| x[row] + column as f64 * noise[row]);
+    let joint = vec![MultivariateNormal::standard(2).unwrap(); 3];
+    assert_agrees(joint, &Sequences::new(&pairs), 0.08, |states| {
+        states.iter().flat_map(|own| [own.cholesky()[(0, 0)], own.cholesky()[(1, 1)]]).collect()
+    });
+    let sloped =
+        DMatrix::from_fn(600, 2, |row, column| [x[row] + 100.0 * noise[row], noise[row]][column]);
+    let lines = vec![bda_hmm::family::Regression::standard(1); 3];
+    assert_agrees(lines, &Sequences::new(&sloped), 0.04, |states| {
+        states.iter().map(|own| own.sd()).collect()
+    });
+
+    x[300] = -1e7;
+    assert_agrees(vec![Normal::default(); 4], &Sequences::new(&x), 0.04, |own| both(&own[1..]));
+
+    let rates = [100.0, 0.01].map(|rate| bda_hmm::distribution::Exponential::new(rate).unwrap());
+    let waits = simulate(&two_states(rates.to_vec()), 400, 8);
+    assert_agrees(rates.to_vec(), &Sequences::new(&waits), 0.04, |states| {
+        states.iter().map(|own| own.rate()).collect()
+    });
+}
+
+#[test]
+fn a_frequency_table_and_its_expansion_have_one_posterior() {
+    let values = [1.0, 2.0, 3.0, 4.0, 20.0, 23.0, 26.0, 1e6];
+    let counts = [10.0, 30.0, 25.0, 5.0, 1.0, 3.0, 2.0, 0.0];
+    let expanded: Vec<_> =
+        values.iter().zip(counts).flat_map(|(&x, n)| vec![x; n as usize]).collect();
+    let table =
+        Sequences::new(&values).with_lengths(&[1; 8]).unwrap().with_weights(&counts).unwrap();
+    let bound = |data: &Sequences| {
+        let options =
+            Fit::new().method(Method::Variational).topology(bda_hmm::Topology::Independent);
+        options.search(vec![Normal::default(); 2], data).unwrap().posterior.unwrap().elbo().unwrap()
+    };
+    assert_near(bound(&table), bound(&Sequences::new(&expanded)), 1e-6);
+}
+
+#[test]
+fn gibbs_goes_on_until_it_has_mixed_or_says_that_it_has_not() {
+    let x = simulate(&Hmm::mixture([0.5, 0.5], poissons(&[4.0, 7.0])).unwrap(), 300, 9);
+    let fit = |draws| {
+        let options = with(Method::Gibbs).topology(bda_hmm::Topology::Independent).starts(4);
+        options.draws(draws).search(vec![Poisson::default(); 2], &Sequences::new(&x)).unwrap()
+    };
+    let fitted = fit(1000);
+    let draws = fitted.posterior.as_ref().unwrap().draws().unwrap();
+    assert!(draws.max_rhat < 1.01 && draws.min_ess > 400.0 && draws.values.nrows() == 1000);
+    assert_eq!((fitted.stop, fit(100).stop), (bda_hmm::Stop::Converged, bda_hmm::Stop::NotMixed));
+}

@@ -90,9 +90,9 @@ fn units_and_threads_change_nothing_else() {
 }
 
 #[test]
-fn a_collapsed_fit_loses_to_a_sound_one_and_is_reported_if_alone() {
+fn scattered_ties_make_no_state_and_a_collapse_is_reported() {
     let mut x = simulate(&two_states(normals(&[(0.0, 1.0), (4.0, 1.0)])), 200, 7);
-    x.rows_mut(50, 6).fill(1.25);
+    x.iter_mut().step_by(30).for_each(|x| *x = 0.25);
     let fitted = Fit::new().search(vec![Normal::default(); 3], &Sequences::new(&x)).unwrap();
     assert!(
         fitted.collapsed.is_empty()
@@ -127,6 +127,81 @@ fn heavy_ties_give_no_spike_and_more_states_never_fit_worse() {
     assert!(sound().flat_map(|fit| fit.model.emissions()).all(|state| state.sd() > 0.2 / 60.0));
 }
 
+/// The means of the states that are chosen from one to four.
+fn chosen_means(x: &[f64]) -> Vec<f64> {
+    let selection = Fit::new().select(vec![Normal::default()], 1..=4, &Sequences::new(x)).unwrap();
+    selection.best().model.emissions().iter().map(Normal::mean).collect()
+}
+
+#[test]
+fn a_state_of_one_value_is_kept_if_it_persists_or_stands_apart() {
+    let check = |truth: Hmm<Vec<Normal>>, rows| {
+        let x = simulate(&truth, rows, 14).map(|x| (x * 100.0).round() / 100.0);
+        let means = chosen_means(x.as_slice());
+        assert_eq!(means.len(), truth.states(), "{means:?}");
+        means
+            .iter()
+            .zip(truth.emissions())
+            .for_each(|(got, own)| assert_near(*got, own.mean(), 0.5 * own.sd() + 1e-3));
+    };
+    let off = (0.0, 1e-9);
+    check(two_states(normals(&[off, (50.0, 5.0)])), 300);
+    check(two_states(normals(&[off, (0.5, 1.0)])), 300);
+    check(three_states(normals(&[off, (5.0, 1e-9), (900.0, 300.0)])), 300);
+    check(Hmm::mixture([0.97, 0.03], normals(&[off, (50.0, 5.0)])).unwrap(), 600);
+}
+
+#[test]
+fn rounding_makes_no_state() {
+    let noise = simulate(&two_states(normals(&[(0.0, 1.0); 2])), 2000, 15);
+    let noise = noise.as_slice();
+    let walk = |scale: f64, rows: usize| {
+        let levels = noise[..rows].iter().scan(250.0, |level, step| {
+            *level += scale * step;
+            Some(f64::round(*level) / 100.0)
+        });
+        levels.collect::<Vec<_>>()
+    };
+    let each = |x: &[f64], change: fn(&[f64]) -> f64| x.windows(2).map(change).collect::<Vec<_>>();
+    let changes = each(&walk(3.0, 120), |pair| pair[1] - pair[0]);
+    let single_precision = each(&walk(3.0, 300), |pair| f64::from(pair[1] as f32 - pair[0] as f32));
+    let coarse: Vec<_> = noise.iter().map(|x| (0.8 * x).round()).collect();
+    let logs: Vec<_> = noise[..600].iter().map(|x| (12.0 * (0.2 * x).exp()).round().ln()).collect();
+    for (case, x) in [changes, single_precision, coarse, logs].iter().enumerate() {
+        assert_eq!(chosen_means(x).len(), 1, "case {case}");
+    }
+}
+
+#[test]
+fn a_line_through_a_handful_of_rows_makes_no_regime() {
+    for seed in 0..6 {
+        let x = simulate(&two_states(normals(&[(1.2, 0.8), (-0.4, 0.8)])), 135, 20 + seed);
+        let lagged = DMatrix::from_fn(131, 5, |row, lag| x[row + 4 - lag]);
+        let lines = vec![bda_hmm::family::Regression::standard(4); 2];
+        let fitted = Fit::new().search(lines, &Sequences::new(&lagged)).unwrap();
+        assert!(fitted.model.emissions().iter().all(|line| line.sd() > 0.1), "{:?}", fitted.model);
+    }
+}
+
+#[test]
+fn a_few_labels_name_the_states_of_large_data() {
+    let means = [10.0, 0.0, 5.0];
+    let truth = three_states(normals(&means.map(|mean| (mean, 1.0))));
+    let drawn = truth.simulate(40_000, &mut rng(16)).unwrap();
+    let mut labels = vec![f64::NAN; 40_000];
+    for row in (3_333..40_000).step_by(2_777) {
+        labels[row] = drawn.states[row] as f64;
+    }
+    let data = Sequences::new(&drawn.rows).with_labels(labels).unwrap();
+    let fitted = Fit::new().starts(4).search(vec![Normal::default(); 3], &data).unwrap();
+    fitted
+        .model
+        .emissions()
+        .iter()
+        .zip(means)
+        .for_each(|(own, mean)| assert_near(own.mean(), mean, 0.1));
+}
+
 #[test]
 fn an_outlier_gets_a_state_of_its_own_and_that_is_reported() {
     let mut x = simulate(&two_states(normals(&[(0.0, 1.0), (6.0, 1.0)])), 150, 12);
@@ -140,6 +215,7 @@ fn an_outlier_gets_a_state_of_its_own_and_that_is_reported() {
         .zip([0.0, 6.0, 1e6])
         .for_each(|(state, mean)| assert_near(state.mean(), mean, 0.4));
     assert_eq!(fitted.collapsed, [2]);
+    assert_eq!(chosen_means(x.as_slice()).len(), 3);
 }
 
 #[test]

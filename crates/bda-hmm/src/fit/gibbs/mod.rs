@@ -14,6 +14,7 @@ use super::matching::best_order;
 use super::progress::{Stage, Watcher};
 use super::step::Em;
 use crate::emission::Pick;
+use crate::engine::Memo;
 use crate::error::ensure;
 use crate::prior::Belief;
 use crate::{Hmm, Result};
@@ -21,8 +22,14 @@ use crate::{Hmm, Result};
 /// Fixed, so that the draws do not depend on the number of threads.
 const CHAINS: usize = 4;
 /// On so few rows, where paths are least certain and sweeps cost next to nothing, every other
-/// draw is kept.
+/// draw is kept from the first.
 const FEW_ROWS: usize = 1000;
+/// Sampling goes on until the largest R-hat is under this, and the least effective size over that.
+const MOST_RHAT: f64 = 1.01;
+const LEAST_ESS: f64 = 400.0;
+/// It gives up at this many sweeps per draw kept, or this many rows × states × sweeps.
+const MOST_THINNING: usize = 64;
+const MOST_WORK: f64 = 2e10;
 const MAX_VALUES: usize = 1 << 27;
 /// The most rows on which a path is compared with the reference, to undo label switching.
 const COMPARED_ROWS: usize = 2000;
@@ -43,6 +50,11 @@ pub struct Draws {
 }
 
 impl Draws {
+    /// Whether the largest R-hat is under 1.01, and the smallest effective size over 400.
+    pub fn have_mixed(&self) -> bool {
+        self.max_rhat < MOST_RHAT && self.min_ess > LEAST_ESS
+    }
+
     /// The mean of each column, which is exact for one that never varies.
     pub fn means(&self) -> Vec<f64> {
         let means = self.values.column_iter().map(|column| {
@@ -59,8 +71,19 @@ pub(super) struct Gibbs<'a> {
     pub(super) watcher: &'a Watcher<'a>,
 }
 
+/// One Markov chain of the sampler.
+struct Sampler {
+    model: Hmm,
+    memo: Memo,
+    rng: SeededRng,
+    sweeps: usize,
+    /// The values of each draw that is kept.
+    draws: Vec<Vec<f64>>,
+}
+
 impl Gibbs<'_> {
-    /// At least `count` draws, or as many as there are when the watcher says to stop.
+    /// At least `count` draws, or as many as there are when the watcher says to stop. While the
+    /// chains have not mixed they are made twice as long, and thinned twice as much.
     pub(super) fn run(&self, count: usize, seed: u64) -> Result<Draws> {
         let (data, width) = (self.em.data, self.start.values().len());
         let most = MAX_VALUES / width;
@@ -81,65 +104,80 @@ impl Gibbs<'_> {
             .transpose()?
             .map(|path| path.states);
         let mut seeds = SeededRng::seed_from_u64(seed);
-        let generators: Vec<_> = (0..CHAINS).map(|_| SeededRng::from_rng(&mut seeds)).collect();
-        let chain = |mut rng| self.chain(count.div_ceil(CHAINS), reference.as_deref(), &mut rng);
-        let mut chains =
-            generators.into_par_iter().with_max_len(1).map(chain).collect::<Result<Vec<_>>>()?;
-
-        let length = chains.iter().map(|chain| chain.len() / width).min().unwrap_or(0);
-        chains.iter_mut().for_each(|chain| chain.truncate(length * width));
-        let values =
-            DMatrix::from_row_iterator(CHAINS * length, width, chains.into_iter().flatten());
-        let mixing = values
-            .as_slice()
-            .par_chunks(CHAINS * length)
-            .filter_map(|column| Mixing::of(column, CHAINS));
-        let best = Mixing { rhat: 1.0, ess: (CHAINS * length) as f64 };
-        let worst = mixing
-            .reduce(|| best, |a, b| Mixing { rhat: a.rhat.max(b.rhat), ess: a.ess.min(b.ess) });
-        Ok(Draws {
-            names: self.start.value_paths(),
-            values,
-            chains: CHAINS,
-            max_rhat: worst.rhat,
-            min_ess: worst.ess,
-        })
+        let sampler = |_| Sampler {
+            model: self.start.clone(),
+            memo: self.em.memo.clone(),
+            rng: SeededRng::from_rng(&mut seeds),
+            sweeps: 0,
+            draws: Vec::new(),
+        };
+        let mut samplers: Vec<_> = (0..CHAINS).map(sampler).collect();
+        let work = (count * (data.len() + 300) * self.start.states()) as f64;
+        let mut thinning = if data.len() <= FEW_ROWS { 2 } else { 1 };
+        loop {
+            samplers.par_iter_mut().with_max_len(1).try_for_each(|sampler| {
+                self.extend(sampler, count.div_ceil(CHAINS), thinning, reference.as_deref())
+            })?;
+            let draws = self.gathered(&samplers);
+            thinning *= 2;
+            let may_go_on = thinning <= MOST_THINNING
+                && work * thinning as f64 <= MOST_WORK
+                && count as f64 >= 2.0 * LEAST_ESS;
+            if draws.have_mixed() || !may_go_on || self.watcher.is_interrupted() {
+                return Ok(draws);
+            }
+            for Sampler { draws, .. } in &mut samplers {
+                *draws = draws.drain(..).skip(1).step_by(2).collect();
+            }
+        }
     }
 
-    /// The values of `length` draws, one after another.
-    fn chain(
+    /// Sweeps until `sampler` holds `length` draws, keeping one in every `thinning`.
+    fn extend(
         &self,
+        sampler: &mut Sampler,
         length: usize,
+        thinning: usize,
         reference: Option<&[u32]>,
-        rng: &mut SeededRng,
-    ) -> Result<Vec<f64>> {
-        let warm_up = (length / 4).clamp(100, 1000);
-        let (mut model, mut memo, mut values, mut kept) =
-            (self.start.clone(), self.em.memo.clone(), Vec::new(), 0);
-        let thinning = if self.em.data.len() <= FEW_ROWS { 2 } else { 1 };
-        for sweep in 0..warm_up + thinning * length {
-            let (tally, path) = model.engine(self.em.data).random_path(rng.next_u64(), &mut memo);
+    ) -> Result<()> {
+        let (Sampler { model, memo, rng, sweeps, draws }, warm_up) =
+            (sampler, (length / 4).clamp(100, 1000));
+        while draws.len() < length {
+            let (tally, path) = model.engine(self.em.data).random_path(rng.next_u64(), memo);
             let ln_likelihood = tally.possible()?;
-            let seen = sweep::summarise(&model, &self.em, &path, rng.next_u64());
-            model = self
-                .prior
-                .posterior(&seen.counts, &seen.emissions)
-                .pick(&model, Pick::Draw(rng))?;
-            let stopping = sweep % 16 == 0
-                && !self.watcher.allows(Stage::Sampling, sweep, ln_likelihood)
+            let seen = sweep::summarise(model, &self.em, &path, rng.next_u64());
+            *model =
+                self.prior.posterior(&seen.counts, &seen.emissions).pick(model, Pick::Draw(rng))?;
+            let stopping = *sweeps % 16 == 0
+                && !self.watcher.allows(Stage::Sampling, *sweeps, ln_likelihood)
                 || self.watcher.is_interrupted();
-            if sweep >= warm_up && sweep % thinning == 0 || stopping {
+            if *sweeps >= warm_up && *sweeps % thinning == 0 || stopping {
                 let relabelled = reference.map(|reference| {
                     model.reordered(&matching_order(reference, &path, model.states()))
                 });
-                values.extend(relabelled.as_ref().unwrap_or(&model).values());
-                kept += 1;
+                draws.push(relabelled.as_ref().unwrap_or(model).values());
             }
-            if stopping && kept >= 4 {
+            *sweeps += 1;
+            if stopping && draws.len() >= 4 {
                 break;
             }
         }
-        Ok(values)
+        Ok(())
+    }
+
+    /// The samplers' draws, cut to one length, with their diagnostics.
+    fn gathered(&self, samplers: &[Sampler]) -> Draws {
+        let names = self.start.value_paths();
+        let length = samplers.iter().map(|sampler| sampler.draws.len()).min().unwrap_or(0);
+        let rows = samplers.iter().flat_map(|sampler| &sampler.draws[..length]);
+        let values =
+            DMatrix::from_row_iterator(CHAINS * length, names.len(), rows.flatten().copied());
+        let columns = values.as_slice().par_chunks(CHAINS * length);
+        let best = Mixing { rhat: 1.0, ess: (CHAINS * length) as f64 };
+        let worst = columns
+            .filter_map(|column| Mixing::of(column, CHAINS))
+            .reduce(|| best, |a, b| Mixing { rhat: a.rhat.max(b.rhat), ess: a.ess.min(b.ess) });
+        Draws { names, values, chains: CHAINS, max_rhat: worst.rhat, min_ess: worst.ess }
     }
 }
 

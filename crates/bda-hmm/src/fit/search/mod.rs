@@ -1,17 +1,194 @@
-//! The search for the best optimum.
+//! The search for the best optimum: EM from many starts, and then split-and-merge moves.
 //!
-//! No one kind of start suits all data, so many kinds race, and the slower half drops out at each
-//! round. The winner is then rearranged, by merging two states and splitting a third, for as long as
-//! that finds something better. Large data are searched on a sample.
+//! No one kind of start suits all data, so several kinds compete by successive halving. Optima are
+//! ranked by their penalised likelihood. Large data are searched on a sample.
 
-mod canvas;
-mod moves;
-mod problem;
-mod race;
+mod responsibilities;
 mod sample;
-mod stages;
-mod standing;
+mod split_merge;
 mod starts;
 
-pub(super) use problem::Search;
-pub use race::Starts;
+use std::ops::RangeInclusive;
+
+use self::split_merge::SplitMerge;
+use self::starts::Starter;
+use super::climb::Climb;
+use super::options::Topology;
+use super::penalty::Penalty;
+use super::progress::Watcher;
+use super::rules::Rules;
+use super::step::Em;
+use crate::optimise::{MultiStart, Run, Starts};
+use crate::{Hmm, Result, Sequences};
+
+/// The passes over the data after which a run that has not converged is ranked as it stands.
+const MOST_PASSES: usize = 300;
+
+/// A search on all the data.
+pub(super) struct Search<'a> {
+    pub(super) data: &'a Sequences<'a>,
+    pub(super) rules: &'a Rules,
+    /// The families, and a chain that is uniform over the moves that are allowed.
+    pub(super) blank: &'a Hmm,
+    pub(super) penalty: &'a Penalty<'a>,
+    pub(super) topology: Topology,
+    pub(super) starts: Option<usize>,
+    pub(super) seed: u64,
+    pub(super) watcher: &'a Watcher<'a>,
+}
+
+/// One run of EM among many.
+#[derive(Clone)]
+struct Candidate<'a> {
+    climb: Climb<Em<'a>>,
+    penalty: &'a Penalty<'a>,
+    objective: f64,
+}
+
+impl Candidate<'_> {
+    fn tolerance(&self) -> f64 {
+        let data = self.climb.ascent.data;
+        (1e-3 + 1e-7 * data.len() as f64) * data.mean_weight()
+    }
+}
+
+impl Run for Candidate<'_> {
+    fn advance_to(&mut self, passes: usize) -> Result<()> {
+        self.climb.advance_to(passes, self.tolerance())?;
+        let rows = self.climb.ascent.occupancy.as_slice();
+        self.objective = self.climb.value() - self.penalty.of(&self.climb.point, rows);
+        Ok(())
+    }
+
+    fn has_converged(&self) -> bool {
+        self.climb.has_converged(self.tolerance())
+    }
+
+    fn objective(&self) -> f64 {
+        self.objective
+    }
+
+    fn has_collapsed(&self) -> bool {
+        !self.climb.ascent.rules.collapsed(&self.climb.point).is_empty()
+    }
+}
+
+/// The runs on one set of data: all of it, or a sample.
+struct Runs<'a> {
+    search: &'a Search<'a>,
+    data: &'a Sequences<'a>,
+    all: MultiStart<'a, Candidate<'a>>,
+}
+
+impl<'a> Runs<'a> {
+    fn new(search: &'a Search<'a>, data: &'a Sequences<'a>) -> Self {
+        let first = search.effort(data, 6, 6..=12);
+        let rounds = vec![first, 2 * first, 4 * first, MOST_PASSES];
+        Self { search, data, all: MultiStart::new(rounds, search.watcher) }
+    }
+
+    /// Runs `count` more starts, and says whether one is the new best.
+    fn add(&mut self, count: usize, start: impl Fn(usize) -> Result<Hmm> + Sync) -> Result<bool> {
+        let (&Search { rules, penalty, .. }, data) = (self.search, self.data);
+        self.all.run(count, |index| {
+            let climb = Climb::new(Em::new(data, rules), start(index)?)?;
+            Ok(Candidate { climb, penalty, objective: f64::NEG_INFINITY })
+        })
+    }
+
+    /// Runs on from `models` that were fitted to less data. What those never showed may happen here.
+    fn resume(&mut self, models: &[Hmm]) -> Result<bool> {
+        let search = self.search;
+        self.add(models.len(), |index| search.softened(&models[index], 1e-4))
+    }
+
+    fn best(&self) -> impl Iterator<Item = Hmm> {
+        self.all.best().iter().map(|candidate| candidate.climb.point.clone())
+    }
+
+    fn explore(&mut self, starts: usize, patience: usize) -> Result<()> {
+        let (search, starter) = (self.search, Starter::new(self.search, self.data));
+        let is_known = |labels: &[f64]| !labels.iter().any(|label| label.is_nan());
+        let is_easy = search.blank.states() == 1 || self.data.labels().is_some_and(is_known);
+        let count = if is_easy { 1 } else { search.effort(self.data, starts, 8..=96) };
+        self.add(search.starts.unwrap_or(count), |index| starter.random(index))?;
+        self.split_and_merge(&starter, if is_easy { 0 } else { patience }).map(drop)
+    }
+
+    /// Tries moves from the best model until `patience` rounds in a row fail. Says if any helped.
+    fn split_and_merge(&mut self, starter: &Starter, patience: usize) -> Result<bool> {
+        let (states, mut failures, mut helped) = (self.search.blank.states(), 0, false);
+        let count = self.search.effort(self.data, 4 * states, 6..=32);
+        for round in 0..4 + states.min(12) {
+            if failures == patience || states == 1 || self.search.watcher.is_interrupted() {
+                break;
+            }
+            let moves = SplitMerge::new(starter, self.all.best()[0].climb.point.clone())?;
+            let better = self.add(count, |index| moves.propose(round, index))?;
+            (failures, helped) = (if better { 0 } else { failures + 1 }, helped || better);
+        }
+        Ok(helped)
+    }
+}
+
+impl<'a> Search<'a> {
+    /// One good start, for a fit that makes a fixed number of steps.
+    pub(super) fn single_start(&self) -> Result<Hmm> {
+        let sample = sample::draw(self, self.sample_size(), None)?;
+        Starter::new(self, sample.as_ref().unwrap_or(self.data)).random(0)
+    }
+
+    /// The best run, nearly at its optimum on all the data.
+    pub(super) fn run(&'a self) -> Result<(Climb<Em<'a>>, Starts)> {
+        let mut runs = Runs::new(self, self.data);
+        let starts = match sample::draw(self, self.sample_size(), None)? {
+            Some(sample) => self.by_way_of(&sample, &mut runs)?,
+            None => runs.explore(40, 2).map(|()| runs.all.starts())?,
+        };
+        Ok((runs.all.best()[0].climb.clone(), starts))
+    }
+
+    /// Searches a `sample`, and then a larger one that includes the rows that fit worst, so that a
+    /// rare state is not missed. The finalists are added to the `runs` on all the data.
+    fn by_way_of(&self, sample: &Sequences, runs: &mut Runs) -> Result<Starts> {
+        let mut first = Runs::new(self, sample);
+        first.explore(32, 1)?;
+        let mut finalists: Vec<_> = first.best().collect();
+        let size = (4 * self.sample_size()).min(self.largest_sample());
+        if let Some(larger) = sample::draw(self, size, finalists.first())? {
+            let mut second = Runs::new(self, &larger);
+            second.resume(&finalists)?;
+            finalists = second.best().take(1).collect();
+            // This sample has more than its share of odd rows, so all the data judge what it suggests.
+            if second.split_and_merge(&Starter::new(self, &larger), 1)? {
+                finalists.extend(second.best().take(1));
+            }
+            runs.resume(&finalists)?;
+        } else {
+            runs.resume(&finalists)?;
+            runs.split_and_merge(&Starter::new(self, self.data), 1)?;
+        }
+        Ok(first.all.starts())
+    }
+
+    /// `usual` on 3,000 rows with four simple states, and more or fewer as a step costs less or more.
+    fn effort(&self, data: &Sequences, usual: usize, limits: RangeInclusive<usize>) -> usize {
+        let cost = |rows: usize, states: usize, values: usize| {
+            ((rows + 300) * (12 * states + values)) as f64
+        };
+        let (states, width) = (self.blank.states(), self.blank.width());
+        // A categorical row costs the same however many symbols there are.
+        let values = self.rules.values.min(states * (states + width.pow(2) + 2));
+        let ratio = cost(3000, 4, 28) / cost(data.len(), states, values);
+        ((usual as f64 * ratio.sqrt()) as usize).clamp(*limits.start(), *limits.end())
+    }
+
+    fn sample_size(&self) -> usize {
+        (20 * self.rules.values).min(self.largest_sample() / 2).max(5000)
+    }
+
+    /// Starts are made from a table of rows by states, which this keeps to 8 MB.
+    fn largest_sample(&self) -> usize {
+        ((1 << 20) / self.blank.states()).max(10_000)
+    }
+}

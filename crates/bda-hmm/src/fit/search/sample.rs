@@ -12,7 +12,8 @@ const STRETCH: usize = 125;
 
 /// About `rows` rows in stretches from all over the data, or `None` if there are not many more.
 ///
-/// Given a `model`, it includes the stretches that suit it least, where any rare state will be.
+/// It includes some labelled rows of each state that has any. Given a `model`, it also includes
+/// the stretches that suit it least, where any rare state will be.
 pub(super) fn draw(
     search: &Search,
     rows: usize,
@@ -48,11 +49,18 @@ pub(super) fn draw(
         order.select_nth_unstable_by(count / 16, |a, b| per_row(a).total_cmp(&per_row(b)));
         chosen.extend(&order[..=count / 16]);
     }
+    if let Some(labels) = data.labels() {
+        let mut wanted = vec![count.div_ceil(search.blank.states()); search.blank.states()];
+        for (row, &label) in labels.iter().enumerate().filter(|(_, label)| !label.is_nan()) {
+            let stretch = stretches.partition_point(|rows| rows.end <= row);
+            if wanted[label as usize] > 0 {
+                wanted[label as usize] -= 1;
+                chosen.push(stretch);
+            }
+        }
+    }
     chosen.sort_unstable();
     chosen.dedup();
-    let weighted = chosen
-        .iter()
-        .map(|&index| stretches[index].clone())
-        .filter(|rows| data.weight(data.sequence_of(rows.start)) > 0.0);
-    Ok(Some(data.excerpt(weighted)).filter(|sample| sample.len() >= search.blank.states()))
+    let sample = data.excerpt(chosen.iter().map(|&index| stretches[index].clone()));
+    Ok(Some(sample).filter(|sample| sample.len() >= search.blank.states()))
 }

@@ -1,57 +1,38 @@
-//! Turning a division of the rows into a model to start from.
+//! Turning responsibilities into a model to start from.
+
+use std::borrow::Cow;
 
 use bda_core::family::Domain;
 use bda_core::simd::add_cross_products;
 use bda_core::{Rows, SeededRng};
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use rand::{RngExt, SeedableRng};
 use rand_distr::Exp1;
 
 use super::Search;
-use super::canvas::Canvas;
+use super::responsibilities::Features;
 use crate::emission::Product;
-use crate::fit::matching::best_order;
+use crate::fit::matching::{best_order, order_within};
 use crate::fit::options::Topology;
-use crate::fit::rules::Rules;
 use crate::{Hmm, Result, Sequences};
 
 /// A family with no closed form needs more than one M-step to get near its fit.
 const FITTING_ROUNDS: usize = 2;
 
-/// The blank model with every state fitted to all the rows.
-pub(super) fn pooled(blank: &Hmm, rules: &Rules, data: &Sequences) -> Result<Hmm> {
-    let (one, ones) = (blank.emissions.select(&[0]), [1.0; 1024]);
-    let mut statistics = one.empty_statistics();
-    for first in (0..data.len()).step_by(ones.len()) {
-        let rows = data.rows().slice(first..data.len().min(first + ones.len()));
-        one.accumulate(&mut statistics, rows, ones[..rows.len()].into());
-    }
-    let emissions = one.maximize(&statistics, &rules.constraints)?.select(&vec![0; blank.states()]);
-    Ok(Hmm { chain: blank.chain.clone(), emissions })
-}
-
-/// The same model with one more state: its first, twice over.
-pub(super) fn doubled(model: &Hmm) -> Hmm {
-    let mut doubled =
-        model.reordered(&[0].into_iter().chain(0..model.states()).collect::<Vec<_>>());
-    let (mut initial, mut transitions) = (doubled.initial().clone(), doubled.transitions().clone());
-    initial.rows_mut(0, 2).scale_mut(0.5);
-    transitions.columns_mut(0, 2).scale_mut(0.5);
-    doubled.chain = doubled.chain.with_probabilities(initial, transitions);
-    doubled
-}
-
 /// Makes starts on one set of data.
 pub(super) struct Starter<'a> {
     pub(super) search: &'a Search<'a>,
     pub(super) data: &'a Sequences<'a>,
-    pub(super) canvas: Canvas<'a>,
-    pooled: &'a Hmm,
+    pub(super) features: Features<'a>,
 }
 
 impl<'a> Starter<'a> {
-    pub(super) fn new(search: &'a Search, pooled: &'a Hmm, data: &'a Sequences) -> Self {
-        Self { search, data, canvas: Canvas::new(search.blank, data, search.topology), pooled }
+    pub(super) fn new(search: &'a Search, data: &'a Sequences) -> Self {
+        Self {
+            search,
+            data,
+            features: Features::new(&search.penalty.pooled, data, search.topology),
+        }
     }
 
     /// A generator that belongs to one start, so that the order in which starts run is of no account.
@@ -62,17 +43,16 @@ impl<'a> Starter<'a> {
 
     /// Start number `index`. The kinds take turns.
     pub(super) fn random(&self, index: usize) -> Result<Hmm> {
-        let (blank, canvas, rng) = (self.search.blank, &self.canvas, &mut self.rng(0, index));
+        let (blank, features, rng) = (self.search.blank, &self.features, &mut self.rng(0, index));
         let states = blank.states();
         let weights = match (index % 4, self.search.topology) {
-            _ if states == 1 => canvas.branches(states, rng),
-            (_, Topology::LeftRight) => self.in_order(index, rng),
-            (0, _) if !canvas.has_symbols_only() => canvas.clusters(states, rng),
-            (1, Topology::Full) => canvas.stretches(states, rng),
-            (0 | 3, _) if canvas.has_symbols_only() || index % 8 == 3 => {
-                canvas.leanings(states, rng)
+            _ if states == 1 => features.bisected(states, rng),
+            (_, Topology::LeftRight) if index == 0 => self.equal_parts(),
+            (0, Topology::Full | Topology::Independent) if !features.has_symbols_only() => {
+                features.clusters(states, rng)
             }
-            _ => canvas.branches(states, rng),
+            (1, Topology::Full) => features.stretches(states, rng),
+            _ => features.bisected(states, rng),
         };
         let weights = self.with_labels(weights, index == 0);
         let moves = match rng.random_range(0..4) {
@@ -90,12 +70,9 @@ impl<'a> Starter<'a> {
         self.model(&blank.emissions, &weights, &moves)
     }
 
-    /// Each sequence in consecutive parts: equal ones for the first start.
-    fn in_order(&self, index: usize, rng: &mut SeededRng) -> DMatrix<f64> {
+    /// Each sequence in equal consecutive parts.
+    fn equal_parts(&self) -> DMatrix<f64> {
         let states = self.search.blank.states();
-        if index > 0 {
-            return self.canvas.branches(states, rng);
-        }
         let mut weights = DMatrix::zeros(self.data.len(), states);
         for rows in self.data.ranges() {
             rows.clone().enumerate().for_each(|(step, row)| {
@@ -149,10 +126,28 @@ impl<'a> Starter<'a> {
         moves: &DMatrix<f64>,
     ) -> Result<Hmm> {
         let (mut emissions, blank) = (like.clone(), &self.search.blank.chain);
+        let mut weights = Cow::Borrowed(weights);
+        if self.data.is_weighted() {
+            let by_row = DVector::from_fn(weights.nrows(), |row, _| self.data.row_weight(row));
+            weights
+                .to_mut()
+                .column_iter_mut()
+                .for_each(|mut own| own.component_mul_assign(&by_row));
+        }
         for _ in 0..FITTING_ROUNDS {
             let mut statistics = emissions.empty_statistics();
-            emissions.accumulate(&mut statistics, self.data.rows(), weights.into());
+            emissions.accumulate(&mut statistics, self.data.rows(), (&*weights).into());
             emissions = emissions.maximize(&statistics, &self.search.rules.constraints)?;
+        }
+        // Where some moves are ruled out and nothing else numbers the states, those moves do.
+        let mut moves = moves.clone();
+        if self.search.topology == Topology::Full
+            && !self.search.rules.exchangeable
+            && self.data.labels().is_none()
+        {
+            let order = order_within(&self.successions(&weights), blank.transitions());
+            (emissions, moves) =
+                (emissions.select(&order), moves.select_rows(&order).select_columns(&order));
         }
         let mut transitions = moves.zip_map(blank.transitions(), |count, allowed| {
             (count + 1e-9) * f64::from(allowed > 0.0)
@@ -161,23 +156,18 @@ impl<'a> Starter<'a> {
         let shares = weights.row_sum_tr().add_scalar(1e-9);
         let initial =
             if blank.is_independent() { &shares / shares.sum() } else { blank.initial().clone() };
-        self.softened(
-            &Hmm { chain: blank.with_probabilities(initial, transitions), emissions },
-            0.05,
-        )
+        let chain = blank.with_probabilities(initial, transitions);
+        self.search.softened(&Hmm { chain, emissions }, 0.05)
     }
+}
 
-    /// A model from other data, as a start on more of them.
-    pub(super) fn carried_over(&self, model: &Hmm) -> Result<Hmm> {
-        self.softened(model, 1e-4)
-    }
-
+impl Search<'_> {
     /// Moves every probability and rate `share` of the way to the pooled model's, since EM never
     /// leaves a 0 and is slow to leave its neighbourhood. A free start begins afresh.
     pub(super) fn softened(&self, model: &Hmm, share: f64) -> Result<Hmm> {
         let mut values = Vec::new();
         for (index, (own, pooled)) in
-            model.parameters(&[]).into_iter().zip(self.pooled.parameters(&[])).enumerate()
+            model.parameters(&[]).into_iter().zip(self.penalty.pooled.parameters(&[])).enumerate()
         {
             let share = match own.domain {
                 _ if index == 0 && !model.chain.is_independent() => 1.0,
@@ -191,6 +181,6 @@ impl<'a> Starter<'a> {
                     .map(|(own, pooled)| own + share * (pooled - own)),
             );
         }
-        self.search.rules.assemble(model, &values)
+        self.rules.assemble(model, &values)
     }
 }

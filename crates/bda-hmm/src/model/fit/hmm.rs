@@ -290,13 +290,6 @@ impl HmmOptions {
         warnings.extend(
             best.collapsed.iter().map(|&state| Warning::Collapsed { state: names[state].clone() }),
         );
-        let crowded = best
-            .starts
-            .filter(|starts| best.collapsed.is_empty() && 2 * starts.collapsed > starts.tried);
-        warnings.extend(crowded.map(|starts| Warning::StartsCollapsed {
-            collapsed: starts.collapsed,
-            tried: starts.tried,
-        }));
 
         let (average, mut ends) = (named.average_chain(rows)?, Ends::default());
         if !average.is_independent() && average.states() > 1 {
@@ -321,7 +314,8 @@ impl HmmOptions {
         warnings.extend(ends.warning());
 
         let (model, stop, chosen) = (Model::Hmm(named.clone()), best.stop, fit.fits.chosen);
-        let candidates = fit.fits.candidates.iter().map(candidate).collect();
+        let candidates =
+            fit.fits.candidates.iter().map(|each| candidate(each, fit.fits.best())).collect();
         let details =
             Details::Hmm(HmmDetails { fit, method: self.method, uncertainty, average, ends });
         let mut fitted = FittedModel {
@@ -423,11 +417,15 @@ impl Labels<'_> {
     }
 }
 
-fn candidate(fit: &Fitted) -> Candidate {
-    let unfinished = Warning::of_stop(fit.stop).map(|_| "not converged");
+fn candidate(fit: &Fitted, best: &Fitted) -> Candidate {
+    let flaws = [
+        (!fit.collapsed.is_empty(), "collapsed"),
+        (fit.penalty > best.penalty && fit.criteria.bic < best.criteria.bic, "narrow by chance"),
+        (Warning::of_stop(fit.stop).is_some(), "not converged"),
+    ];
     Candidate {
         elbo: fit.posterior.as_ref().and_then(|posterior| posterior.elbo()),
-        flaw: if fit.collapsed.is_empty() { unfinished } else { Some("collapsed") },
+        flaw: flaws.into_iter().find_map(|(has, flaw)| has.then_some(flaw)),
         ..Candidate::new(fit.model.states(), fit.criteria)
     }
 }

@@ -232,7 +232,7 @@ impl FittedModel {
             let figures =
                 [ln_likelihood, aic, bic].into_iter().chain(each.ln_evidence.or(each.elbo));
             let is_choice = index == self.chosen && self.candidates.len() > 1;
-            let remark = each.flaw.or(is_choice.then_some("chosen")).map(String::from);
+            let remark = is_choice.then_some("chosen").or(each.flaw).map(String::from);
             table
                 .row(sizes.into_iter().chain(figures.map(|figure| fixed(figure, 2))).chain(remark));
         }

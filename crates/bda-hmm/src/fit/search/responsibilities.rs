@@ -1,27 +1,28 @@
-//! Random ways of sharing rows out among states, whatever their families.
+//! Initialisation: random responsibilities, which share the rows out among states of any family.
 
 use bda_core::SeededRng;
-use bda_core::distribution::Categorical;
-use bda_core::family::Regression;
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 use rand_distr::StandardNormal;
 
+use crate::emission::Block;
 use crate::fit::options::Topology;
+use crate::fit::support::sorted_sample;
 use crate::{Hmm, Sequences};
 
 /// Standardised values are cut off here, so that an outlier cannot decide a whole start.
 const REACH: f64 = 6.0;
 
-/// The data in a form that has no units. A division of the rows is a column of weights per state.
-pub(super) struct Canvas<'a> {
+/// The data in a form that has no units. Responsibilities are a column of weights per state.
+pub(super) struct Features<'a> {
     data: &'a Sequences<'a>,
     topology: Topology,
     /// The responses: standardised numbers or symbols, with 0 or NaN where they are missing.
     columns: Vec<Column>,
-    /// Whether some family is a regression, whose states differ in how values change.
-    has_regression: bool,
+    /// Where a family has predictors: its residuals, and their product with each predictor. States
+    /// that differ in their intercepts or slopes differ in these.
+    residuals: Vec<DVector<f64>>,
 }
 
 enum Column {
@@ -29,25 +30,25 @@ enum Column {
     Symbols { index: usize, count: usize },
 }
 
-impl<'a> Canvas<'a> {
-    pub(super) fn new(model: &Hmm, data: &'a Sequences, topology: Topology) -> Self {
-        let mut columns = Vec::new();
-        for (block, range) in model.emissions.layout() {
-            match block.members::<Categorical>() {
-                Some(states) => columns.push(Column::Symbols {
-                    index: range.start,
-                    count: states[0].probabilities().len(),
-                }),
-                None => columns.extend(
-                    range
-                        .take(block.responses())
-                        .map(|index| standardised(data.rows().column(index))),
-                ),
+impl<'a> Features<'a> {
+    /// Every state of `pooled` is fitted to all the rows.
+    pub(super) fn new(pooled: &Hmm, data: &'a Sequences, topology: Topology) -> Self {
+        let (mut columns, mut residuals) = (Vec::new(), Vec::new());
+        let numbers = |index| standardised(data.rows().column(index));
+        for (block, range) in pooled.emissions.layout() {
+            let predictors = range.start + block.responses()..range.end;
+            match block.symbols() {
+                Some(count) => columns.push(Column::Symbols { index: range.start, count }),
+                None => columns
+                    .extend((range.start..predictors.start).map(numbers).map(Column::Numbers)),
+            }
+            if !predictors.is_empty() {
+                let own = standardised(&residuals_of(block, data.rows().columns(range)));
+                residuals.extend(predictors.map(|index| own.component_mul(&numbers(index))));
+                residuals.push(own);
             }
         }
-        let has_regression =
-            model.emissions.blocks.iter().any(|block| block.members::<Regression>().is_some());
-        Self { data, topology, columns, has_regression }
+        Self { data, topology, columns, residuals }
     }
 
     pub(super) fn has_symbols_only(&self) -> bool {
@@ -116,21 +117,8 @@ impl<'a> Canvas<'a> {
         weights
     }
 
-    /// Each state leans softly toward some values, at random.
-    pub(super) fn leanings(&self, states: usize, rng: &mut SeededRng) -> DMatrix<f64> {
-        let mut weights = DMatrix::zeros(self.data.len(), states);
-        for mut column in weights.column_iter_mut() {
-            let chosen = &self.columns[rng.random_range(0..self.columns.len())];
-            let strength: f64 = rng.random_range(0.5..2.0) * if rng.random() { 1.0 } else { -1.0 };
-            column.copy_from(&self.embed(chosen, rng).map(|x| (strength * x).exp()));
-        }
-        let totals = weights.column_sum();
-        weights.column_iter_mut().for_each(|mut column| column.component_div_assign(&totals));
-        weights
-    }
-
     /// Starts with all rows in one state, and splits states until there are enough.
-    pub(super) fn branches(&self, states: usize, rng: &mut SeededRng) -> DMatrix<f64> {
+    pub(super) fn bisected(&self, states: usize, rng: &mut SeededRng) -> DMatrix<f64> {
         let mut parts = vec![DVector::<f64>::repeat(self.data.len(), 1.0)];
         while parts.len() < states {
             let sizes: Vec<_> = parts.iter().map(|part| part.sum().powi(2)).collect();
@@ -181,8 +169,11 @@ impl<'a> Canvas<'a> {
             }
             _ => self.direction(weights, rng),
         };
-        if self.has_regression && rng.random_bool(0.6) {
-            view = DVector::from_fn(view.len(), |row, _| view[row] - view[row.saturating_sub(1)]);
+        if !self.residuals.is_empty() && rng.random_bool(0.7) {
+            // The residuals themselves are last, and are taken more than half of the time.
+            let (count, index) =
+                (self.residuals.len(), rng.random_range(0..2 * self.residuals.len()));
+            view.copy_from(&self.residuals[index.min(count - 1)]);
         }
         view.add_scalar_mut(-weighted_mean(&view, weights));
         if rng.random_bool(0.3) {
@@ -240,8 +231,8 @@ impl Nearest {
 }
 
 /// Centred on the median, in units of the middle 80%, which outliers do not move.
-fn standardised(column: &[f64]) -> Column {
-    let sample = crate::fit::survey::sorted_sample(column, 512);
+fn standardised(column: &[f64]) -> DVector<f64> {
+    let sample = sorted_sample(column, 512);
     let at = |share: f64| {
         sample.get((share * (sample.len() as f64 - 1.0)) as usize).copied().unwrap_or(0.0)
     };
@@ -252,7 +243,16 @@ fn standardised(column: &[f64]) -> Column {
     let median = at(0.5);
     let standardise =
         |x: &f64| if x.is_nan() { 0.0 } else { ((x - median) / unit).clamp(-REACH, REACH) };
-    Column::Numbers(DVector::from_iterator(column.len(), column.iter().map(standardise)))
+    DVector::from_iterator(column.len(), column.iter().map(standardise))
+}
+
+/// The first response less its mean under the first state of `block`, or NaN where there is none.
+fn residuals_of(block: &dyn Block, rows: bda_core::Rows) -> Vec<f64> {
+    let residual = |index| {
+        let row: Vec<_> = rows.row(index).collect();
+        Some(row[0] - block.marginal(0, 0, &row)?.mean()?)
+    };
+    (0..rows.len()).map(|index| residual(index).unwrap_or(f64::NAN)).collect()
 }
 
 fn weighted_mean(values: &DVector<f64>, weights: &DVector<f64>) -> f64 {

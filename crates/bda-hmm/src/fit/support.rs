@@ -1,4 +1,4 @@
-//! What a fit needs to know of the data before it starts.
+//! Whether the data can support a fit, and samples of their columns.
 
 use std::collections::HashSet;
 
@@ -16,54 +16,13 @@ pub(super) fn sorted_sample(column: &[f64], count: usize) -> Vec<f64> {
     sample
 }
 
-/// A value that the column really holds, from the middle of its range. NaN if it holds none.
-pub(super) fn typical_value(column: &[f64]) -> f64 {
-    let sample = sorted_sample(column, 256);
-    sample.get(sample.len() / 2).copied().unwrap_or(f64::NAN)
-}
-
-/// How finely a column's values are spaced.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Spacing {
-    /// The smallest spread that a state may have: a thousandth of the gap between close neighbours.
-    /// Unlike a share of the variance, that is unmoved by outliers and by distant states.
-    pub(super) floor: f64,
-    /// The gap between the closest different values.
-    pub(super) resolution: f64,
-}
-
-impl Spacing {
-    pub(super) fn of(rows: Rows, column: usize) -> Result<Self> {
-        // Beyond these, variances overflow or underflow.
-        const LARGEST: f64 = 1e140;
-        const FINEST: f64 = 1e-140;
-        rows.require(
-            column,
-            "within ±1e140 for a spread to be fitted: rescale it, or leave it out",
-            |x| x.abs() <= LARGEST,
-        )?;
-        let (values, sample) = (rows.column(column), sorted_sample(rows.column(column), 1024));
-        let typical = sample.get(sample.len() / 2).copied().unwrap_or(0.0);
-        let mut gaps: Vec<_> =
-            sample.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0).collect();
-        if gaps.is_empty() {
-            gaps.extend(values.iter().map(|x| (x - typical).abs()).find(|&gap| gap > 0.0));
-        }
-        gaps.sort_by(f64::total_cmp);
-        if gaps.last().is_some_and(|&widest| widest < FINEST) {
-            return Err(Error::Column {
-                column,
-                cause: "varies by less than 1e-140: rescale it".into(),
-            });
-        }
-        let gap = gaps.get(gaps.len() / 8).copied().unwrap_or(if typical == 0.0 {
-            1e-3
-        } else {
-            1e-3 * typical.abs()
-        });
-        let floor = (1e-3 * gap).max(4.0 * f64::EPSILON * typical.abs()).max(1e-10 * FINEST);
-        Ok(Self { floor, resolution: gaps.first().copied().unwrap_or(0.0) })
-    }
+/// For each column, a value that it really holds, from the middle of its range. NaN if it holds none.
+pub(super) fn typical_row(rows: Rows) -> Vec<f64> {
+    let typical = |column| {
+        let sample = sorted_sample(rows.column(column), 256);
+        sample.get(sample.len() / 2).copied().unwrap_or(f64::NAN)
+    };
+    (0..rows.width()).map(typical).collect()
 }
 
 /// The number of different rows that are not wholly missing, counted up to `enough`.
