@@ -6,7 +6,7 @@ use bda_core::family::{ln_likelihood, summarize};
 use bda_core::{Family, Rows, Univariate};
 use rand::Rng;
 
-use crate::pair::pooled;
+use crate::pair::{ordinary_rows, pooled};
 use crate::rows::check;
 use crate::{Error, Expected, Result};
 
@@ -234,16 +234,21 @@ pub trait DefaultPrior: Conjugate {
         Self::weak(states[0].0, &pooled)
     }
 
+    /// The rows of a series, in order, that stand so far from their neighbours that they would pass
+    /// for a change of spread. By default there are none. The rows pass [`Conjugate::check`].
+    fn outliers(_rows: Rows) -> Vec<usize> {
+        Vec::new()
+    }
+
     /// A default prior for the segments of a series, whose `rows` are in order of time.
     ///
-    /// It is [`weak_for`](Self::weak_for), except that an unknown normal spread is scaled to the
-    /// steps between neighbouring rows, and is held more firmly where rounding makes many of them tie.
-    /// Waiting times are scaled to their briskest stretch.
+    /// It is [`weak_for`](Self::weak_for) the rows that are not outliers. An unknown spread is scaled
+    /// to the steps between neighbouring rows, and waiting times to their briskest stretch.
     ///
     /// # Errors
     /// As [`weak_for`](Self::weak_for).
     fn for_series(family: &Self::Family, rows: Rows) -> Result<Self> {
-        Self::weak_for(family, rows)
+        Self::weak_for(family, &ordinary_rows::<Self>(family, rows)?)
     }
 }
 

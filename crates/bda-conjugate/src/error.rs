@@ -24,6 +24,14 @@ pub enum Error {
     /// A written prior or an option is wrong, whatever the data.
     #[error("{0}")]
     Specification(String),
+    /// Counts vary far more than a Poisson's do, so its intervals would be too narrow.
+    #[error(
+        "the counts vary {variance_ratio:.1} times as much as a Poisson's would, so its results would be overconfident: use negative-binomial"
+    )]
+    Overdispersed {
+        /// Their variance over their mean.
+        variance_ratio: f64,
+    },
     /// Any other cause, such as sizes that disagree, in a sentence that names it.
     #[error("{0}")]
     Invalid(String),

@@ -44,12 +44,15 @@ mod expected;
 mod general;
 pub mod hierarchy;
 pub mod known;
+mod log_normal;
 mod mixture;
+mod overdispersion;
 mod pair;
 mod predictive_check;
 mod rows;
 mod stored;
 pub mod syntax;
+mod tabulated;
 
 pub use bayes_factor::BayesFactor;
 pub use conjugate::{Conjugate, DefaultPrior, Marginals, MeanField, StatisticOf};
@@ -60,7 +63,9 @@ pub use general::{
     Compound, DensityPrior, ExponentialFamily, FinitePrior, NaturalPrior, NaturalTotals,
     ln_likelihood_function,
 };
+pub use log_normal::LogNormalPosterior;
 pub use mixture::MixturePrior;
+pub use overdispersion::Overdispersion;
 pub use pair::*;
 pub use predictive_check::PredictiveCheck;
 

@@ -2,16 +2,18 @@
 
 use std::fmt::Display;
 
-use anyhow::{Error, Result, anyhow, ensure};
-use bda_conjugate::Marginals;
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use bda_conjugate::hierarchy::NegativeBinomialPosterior;
 use bda_conjugate::prelude::*;
+use bda_conjugate::{LogNormalPosterior, Marginals};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{FamilyName, ModelOptions, Sample};
-use crate::failure::{listed, quoted, usage};
+use crate::failure::{listed, quoted, usage, warn};
 use crate::input::Table;
 use crate::priors::{self, Written};
+use crate::report::number;
 
 /// A prior or a posterior, as a report and as JSON name it.
 #[derive(Debug, Clone, Serialize)]
@@ -25,6 +27,12 @@ pub(crate) struct Belief {
 impl Belief {
     pub(crate) fn of(belief: &(impl Display + Serialize)) -> Result<Self> {
         Ok(Self { text: belief.to_string(), json: serde_json::to_value(belief)? })
+    }
+
+    /// One that has no closed form.
+    fn in_words(text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self { json: text.clone().into(), text }
     }
 }
 
@@ -62,6 +70,8 @@ impl Inference {
         match sample.family {
             FamilyName::Binomial => update.or_default(BinomialPrior::new(1.0, 1.0)?, rows),
             FamilyName::Poisson => update.or_default(ExposurePrior::new(0.5, 0.0)?, rows),
+            FamilyName::NegativeBinomial => update.negative_binomial(),
+            FamilyName::LogNormal => update.log_normal(),
             FamilyName::Exponential => update.or_default(ExponentialPrior::new(0.0, 0.0)?, rows),
             FamilyName::Normal => match options.known_sd {
                 Some(sd) => update.or_default(NormalMeanPrior::new(0.0, f64::INFINITY, sd)?, rows),
@@ -140,17 +150,84 @@ impl Update<'_> {
         ln_evidence: Option<f64>,
     ) -> Result<Inference> {
         let after = posterior.marginals().map_err(|error| self.explain(error))?;
-        let before = before.into_iter().chain(std::iter::repeat_with(|| None));
-        let named = self.sample.parameter_names().into_iter().zip(before).zip(after);
-        let parameters = named.filter_map(|((name, prior), after)| {
-            Some(Parameter { name, prior, posterior: after? })
-        });
         Ok(Inference {
             prior,
             posterior: Belief::of(&posterior)?,
-            parameters: parameters.collect(),
+            parameters: self.parameters(before, after),
             ln_evidence,
             predictive: Box::new(move |response, row| posterior.predictive_of(response, row)),
+        })
+    }
+
+    fn parameters(&self, before: Marginals, after: Marginals) -> Vec<Parameter> {
+        let before = before.into_iter().chain(std::iter::repeat_with(|| None));
+        let named = self.sample.parameter_names().into_iter().zip(before).zip(after);
+        named
+            .filter_map(|((name, prior), after)| Some(Parameter { name, prior, posterior: after? }))
+            .collect()
+    }
+
+    /// The one prior that `--prior` names, if it is given.
+    fn given<P: Written<Family: Default>>(&self) -> Result<Option<P>> {
+        let read = |spec| priors::single(spec, &Default::default());
+        Ok(self.options.prior.as_ref().map(read).transpose()?)
+    }
+
+    fn negative_binomial(&self) -> Result<Inference> {
+        let (rows, prior) = (self.sample.rows(), self.given::<ExposurePrior>()?);
+        let prior =
+            prior.map(|prior| prior.rate()).transpose().context("in the prior of the mean")?;
+        ensure!(
+            prior.is_some() || rows.column(0).iter().any(|count| !count.is_nan()),
+            "there are no counts to scale the default prior to: give data, or a proper --prior"
+        );
+        let posterior =
+            NegativeBinomialPosterior::new(rows, prior).map_err(|error| self.explain(error))?;
+        let after: Marginals =
+            vec![Some(Box::new(posterior.mean())), Some(Box::new(posterior.dispersion()))];
+        Ok(Inference {
+            prior: Belief::in_words(posterior.prior()),
+            posterior: Belief::in_words("by quadrature"),
+            parameters: self.parameters(vec![prior.map(|prior| Box::new(prior) as _)], after),
+            ln_evidence: posterior.ln_evidence(),
+            predictive: Box::new(move |_, row| Ok(Box::new(posterior.predictive(row[1])?))),
+        })
+    }
+
+    fn log_normal(&self) -> Result<Inference> {
+        let (values, explain) = (self.sample.rows().column(0), |error| self.explain(error));
+        let logs = self.given()?.unwrap_or_else(NormalPrior::reference);
+        let zeros = self.options.zeros.then_some(BernoulliPrior::new(1.0, 1.0)?);
+        ensure!(
+            zeros.is_some() || !values.contains(&0.0),
+            "a value is 0, which log-normal takes only with --zeros"
+        );
+        let posterior = LogNormalPosterior::new(&logs, zeros.as_ref(), values).map_err(explain)?;
+        let mean = posterior.mean().map_err(explain)?;
+        let observed = || values.iter().filter(|value| !value.is_nan());
+        let average = observed().sum::<f64>() / observed().count() as f64;
+        if self.options.prior.is_none() && mean.cdf(average).min(mean.sf(average)) < 1e-3 {
+            let [average, fitted] = [average, mean.median()].map(number);
+            warn(format!(
+                "the values average {average}, but a log-normal puts their mean at {fitted}, so it does not suit them: use normal, which suits the mean of many rows of any shape"
+            ));
+        }
+        let mut after: Marginals = vec![Some(Box::new(mean))];
+        after.extend(posterior.logs.marginals()?);
+        after.extend(
+            posterior.zeros.map(|zeros| zeros.marginals()).transpose()?.into_iter().flatten(),
+        );
+        let both = |logs: NormalPrior, zeros: Option<BernoulliPrior>| {
+            let zeros = zeros
+                .map_or_else(String::new, |zeros| format!(", and {zeros} for the share of zeros"));
+            Belief::in_words(format!("{logs} for the logs{zeros}"))
+        };
+        Ok(Inference {
+            prior: both(logs, zeros),
+            posterior: both(posterior.logs, posterior.zeros),
+            parameters: self.parameters(Marginals::new(), after),
+            ln_evidence: posterior.ln_evidence,
+            predictive: Box::new(move |_, _| posterior.predictive()),
         })
     }
 

@@ -47,9 +47,9 @@ impl ModelOptions {
         }
         let names: &[&str] = match self.family {
             FamilyName::Binomial => &["successes", "trials"],
-            FamilyName::Poisson => &["count", "exposure"],
+            FamilyName::Poisson | FamilyName::NegativeBinomial => &["count", "exposure"],
             FamilyName::Categorical => &["symbol", "count"],
-            FamilyName::Exponential | FamilyName::Normal => &["value"],
+            FamilyName::Exponential | FamilyName::Normal | FamilyName::LogNormal => &["value"],
             family => return Err(usage(format!("{family} needs a file of data"))),
         };
         if self.family != FamilyName::Categorical {
@@ -115,12 +115,15 @@ fn row(family: FamilyName, item: &str, symbols: &mut Vec<String>) -> Result<Vec<
         ),
         (FamilyName::Binomial, &[outcome @ (0.0 | 1.0)]) => Ok(vec![outcome, 1.0]),
         (FamilyName::Binomial, _) => bail!("binomial data are written SUCCESSES/TRIALS"),
-        (FamilyName::Poisson, &[count] | &[count, _]) => {
+        (FamilyName::Poisson | FamilyName::NegativeBinomial, &[count] | &[count, _]) => {
             let exposure = values.get(1).copied().unwrap_or(1.0);
             checked(&PoissonWithExposure::default(), &[count, exposure], &["count", "exposure"])
         }
-        (FamilyName::Poisson, _) => bail!("poisson data are written COUNT/EXPOSURE"),
+        (FamilyName::Poisson | FamilyName::NegativeBinomial, _) => {
+            bail!("{family} data are written COUNT/EXPOSURE")
+        }
         (FamilyName::Exponential, [_]) => checked(&Exponential::default(), &values, &["wait"]),
+        (FamilyName::LogNormal, [_]) => checked(&Exponential::default(), &values, &["amount"]),
         (_, [_]) => checked(&Normal::default(), &values, &["value"]),
         _ => bail!("{family} data are written as numbers, between commas or spaces"),
     }

@@ -17,16 +17,27 @@ pub(crate) enum FamilyName {
     Binomial,
     /// Counts of events, in an --exposure or in one unit each
     Poisson,
+    /// Counts that may vary more than a Poisson's, such as visits per person
+    NegativeBinomial,
     /// Waiting times
     Exponential,
     /// Measurements
     Normal,
+    /// Amounts above 0, or with --zeros from 0 up, such as revenue per visitor
+    LogNormal,
     /// Symbols, one to a row or with their --counts
     Categorical,
     /// A normal response whose mean is linear in --predictors
     Regression,
     /// Several correlated measurements, as --column A,B
     MultivariateNormal,
+}
+
+impl FamilyName {
+    /// Whether a row is a count and then its trials or exposure.
+    pub(crate) fn has_sizes(self) -> bool {
+        matches!(self, Self::Binomial | Self::Poisson | Self::NegativeBinomial)
+    }
 }
 
 impl Display for FamilyName {
@@ -46,7 +57,7 @@ pub(crate) struct ColumnOptions {
     #[arg(long, value_name = "COL")]
     trials: Option<String>,
 
-    /// For poisson: the column of exposures [default: 1 in each row]
+    /// For poisson and negative-binomial: the column of exposures [default: 1 in each row]
     #[arg(long, value_name = "COL")]
     exposure: Option<String>,
 }
@@ -64,9 +75,11 @@ impl ColumnOptions {
         family: FamilyName,
         others: &[(&str, bool, FamilyName)],
     ) -> Result<()> {
+        let exposed =
+            if family == FamilyName::NegativeBinomial { family } else { FamilyName::Poisson };
         let own = [
             ("--trials", self.trials.is_some(), FamilyName::Binomial),
-            ("--exposure", self.exposure.is_some(), FamilyName::Poisson),
+            ("--exposure", self.exposure.is_some(), exposed),
         ];
         match own.iter().chain(others).find(|&&(_, given, owner)| given && owner != family) {
             Some((option, _, owner)) => {
@@ -101,6 +114,10 @@ pub(crate) struct ModelOptions {
     /// For normal: the rows' sd, if it is known; the prior is then normal(mean,sd)
     #[arg(long, value_name = "SD", allow_negative_numbers = true)]
     pub(crate) known_sd: Option<f64>,
+
+    /// For log-normal: values may be exactly 0, and the mean counts those too
+    #[arg(long)]
+    pub(crate) zeros: bool,
 }
 
 impl ModelOptions {
@@ -110,6 +127,7 @@ impl ModelOptions {
             ("--counts", self.counts.is_some(), FamilyName::Categorical),
             ("--predictors", self.predictors.is_some(), FamilyName::Regression),
             ("--known-sd", self.known_sd.is_some(), FamilyName::Normal),
+            ("--zeros", self.zeros, FamilyName::LogNormal),
         ];
         self.columns.check(self.family, &others)
     }

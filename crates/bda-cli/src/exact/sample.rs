@@ -59,7 +59,7 @@ impl<'a> Sample<'a> {
             columns: (0..width).map(|column| table.name(column).to_owned()).collect(),
             symbols: table.symbols(0).unwrap_or_default().to_vec(),
         };
-        if width == 1 && matches!(family, FamilyName::Binomial | FamilyName::Poisson) {
+        if width == 1 && family.has_sizes() {
             let mut values = vec![1.0; 2 * table.len()];
             values[..table.len()].copy_from_slice(table.column(0));
             sample.values = Values::Owned(values);
@@ -94,6 +94,10 @@ impl<'a> Sample<'a> {
         match self.family {
             FamilyName::Binomial => vec!["p".into()],
             FamilyName::Poisson | FamilyName::Exponential => vec!["rate".into()],
+            FamilyName::NegativeBinomial => vec!["mean".into(), "dispersion".into()],
+            FamilyName::LogNormal => {
+                ["mean", "ln_mean", "ln_sd", "zero_probability"].map(String::from).into()
+            }
             FamilyName::Normal => vec!["mean".into(), "sd".into()],
             FamilyName::Categorical => self.symbols.clone(),
             FamilyName::Regression => {
@@ -141,9 +145,11 @@ fn check(family: FamilyName, table: &Table, width: usize) -> Result<()> {
             return Bernoulli::default().check(rows).map_err(hint);
         }
         (FamilyName::Binomial, _) => return check_pairs(&BinomialWithTrials::default(), table),
-        (FamilyName::Poisson, 1) => Poisson::default().check(rows),
-        (FamilyName::Poisson, _) => return check_pairs(&PoissonWithExposure::default(), table),
-        (FamilyName::Exponential, _) => Exponential::default().check(rows),
+        (FamilyName::Poisson | FamilyName::NegativeBinomial, 1) => Poisson::default().check(rows),
+        (FamilyName::Poisson | FamilyName::NegativeBinomial, _) => {
+            return check_pairs(&PoissonWithExposure::default(), table);
+        }
+        (FamilyName::Exponential | FamilyName::LogNormal, _) => Exponential::default().check(rows),
         (FamilyName::Categorical, 1) => Ok(()),
         (FamilyName::Categorical, _) => {
             require_beside(table)?;

@@ -20,6 +20,7 @@ fn the_nile_drops_in_1899() {
         folder.json("changepoints normal nile.csv --column volume --time year --plot nile.svg");
     assert_eq!(changes(&found), [29]);
     assert_eq!(found["changes"][0]["time"], "1899");
+    assert_eq!(found["changes"][0]["central_time"][0], "1897");
     assert_near(&found, "/segments/1/parameters/mean", 849.98, 0.01);
     assert!(folder.read("nile.svg").contains("1911"));
     let rows = folder.run("changepoints normal nile.csv --column volume --each-row");
@@ -41,6 +42,7 @@ fn every_family_finds_a_plain_change() {
         "binomial --column y --trials n",
         "poisson --column y --exposure n",
         "poisson --column y --prior 0.5*gamma(2,1)+0.5*gamma(30,1)",
+        "negative-binomial --column y --exposure n",
         "exponential --column y",
         "normal --column y --known-sd 1",
         "categorical --column s",
@@ -72,4 +74,26 @@ fn bad_input_is_refused() {
         2,
         &["--expected-length"],
     );
+}
+
+#[test]
+fn a_wild_value_is_listed_and_a_least_length_is_kept() {
+    let value = |row: usize| {
+        format!(
+            "{}\n",
+            row * row % 7
+                + 40 * usize::from((60..65).contains(&row))
+                + 900 * usize::from(row == 20)
+        )
+    };
+    let folder =
+        Folder::new().with("d.csv", "y\n".to_owned() + &(0..100).map(value).collect::<String>());
+    let found = folder.json("changepoints normal d.csv --plot d.svg");
+    assert_eq!(
+        (changes(&found), &found["outliers"]),
+        (vec![61, 66], &serde_json::json!([{"row": 21}]))
+    );
+    assert_near(&found, "/segments/0/parameters/mean", 2.0, 0.1);
+    let found = folder.json("changepoints normal d.csv --min-length 12");
+    assert!(matches!(changes(&found)[..], [start, end] if end - start == 12));
 }

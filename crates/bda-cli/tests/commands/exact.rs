@@ -147,3 +147,44 @@ fn a_header_that_may_be_a_row_is_named() {
     folder.refuses("posterior categorical w.csv", 0, &["line 1, 'north', is taken for the header"]);
     assert!(folder.run("posterior categorical w.csv").contains("under the header 'north'"));
 }
+
+#[test]
+fn effects_are_measured_against_the_control() {
+    let found = Folder::new().json("compare binomial new=340/10000 old=300/10000 --control old");
+    assert_near(&found, "/groups/0/difference/mean", 40.0 / 10_002.0, 1e-9);
+    assert_near(&found, "/difference/mean", 40.0 / 10_002.0, 1e-9);
+    assert_near(&found, "/groups/0/lift/mean", 341.0 / 10_002.0 * 10_001.0 / 300.0 - 1.0, 1e-7);
+    assert!(found["groups"][1].get("lift").is_none());
+    Folder::new().refuses("compare binomial a=1/2 b=1/3 --control c", 2, &["'c'", "'a'"]);
+}
+
+#[test]
+fn overdispersed_counts_are_compared_as_such() {
+    let groups = "a=0,31,2,0,12,1,5,0 b=0,1,55,3,0,19,2,9";
+    Folder::new().refuses(&format!("compare poisson {groups}"), 1, &["negative-binomial"]);
+    assert_near(
+        &Folder::new().json(&format!("compare negative-binomial {groups}")),
+        "/groups/1/probability_best",
+        0.75,
+        0.1,
+    );
+}
+
+#[test]
+fn revenue_is_compared_by_its_mean() {
+    let line = |row: usize| {
+        format!(
+            "{},{}\n",
+            ["a", "b"][row % 2],
+            if row % 20 < 2 { (30 + row % 17) * (1 + row % 2) } else { 0 }
+        )
+    };
+    let folder = Folder::new()
+        .with("d.csv", "page,spent\n".to_owned() + &(0..4000).map(line).collect::<String>());
+    for family in ["log-normal --zeros", "normal"] {
+        let found = folder.json(&format!("compare {family} d.csv --group page --control a"));
+        assert_near(&found, "/groups/0/median", 3.8, 0.05);
+        assert_near(&found, "/groups/1/lift/median", 1.0, 0.03);
+    }
+    folder.refuses("compare log-normal d.csv --group page", 1, &["--zeros"]);
+}

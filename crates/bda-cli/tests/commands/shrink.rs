@@ -33,7 +33,20 @@ fn faults_are_named() {
         .with("none.csv", "y,n\n0,5\n0,9\n");
     folder.refuses("shrink binomial bad.csv --trials n", 1, &["line 3", "11", "10"]);
     folder.refuses("shrink poisson bad.csv --exposure n", 1, &["line 4", "'n'"]);
-    folder.refuses("shrink binomial none.csv --trials n", 1, &["improper"]);
+    folder.refuses("shrink binomial none.csv --trials n", 1, &["improper", "--prior"]);
+    assert!(
+        folder.run("shrink binomial none.csv --trials n --prior beta(1,9)").contains("beta(1,9)")
+    );
     folder.refuses("shrink normal none.csv --column y", 2, &["--se"]);
     folder.refuses("shrink poisson none.csv --trials n", 2, &["--trials"]);
+}
+
+#[test]
+fn measurements_shrink_by_group_and_a_repeating_column_names_nothing() {
+    let folder =
+        Folder::new().with("d.csv", "team,player,y\na,p,1\na,q,3\nb,r,8\nb,s,9\nc,t,4\nc,u,6\n");
+    let teams = folder.json("shrink normal d.csv --column y --group team");
+    assert_near(&teams, "/groups/0/unpooled", 2.0, 1e-12);
+    assert_near(&teams, "/population/within_sd/median", 1.5, 0.3);
+    assert_eq!(folder.json("shrink poisson d.csv")["groups"][1]["name"], "q");
 }

@@ -1,7 +1,7 @@
 //! The difference or the ratio of two independent quantities.
 
 use bda_core::Univariate;
-use bda_core::distribution::find_turning_points;
+use bda_core::distribution::{find_turning_points, highest_point};
 use bda_core::rand::Rng;
 use bda_core::special::normal_cdf;
 
@@ -217,10 +217,7 @@ impl Univariate for Contrast<'_> {
     }
 
     fn mode(&self) -> Option<f64> {
-        let (lower, upper) = self.support();
-        let points =
-            self.turning_points().into_iter().chain([lower, upper]).filter(|x| x.is_finite());
-        points.map(|x| (x, self.ln_pdf(x))).max_by(|a, b| a.1.total_cmp(&b.1)).map(|top| top.0)
+        highest_point(self)
     }
 
     fn turning_points(&self) -> Vec<f64> {

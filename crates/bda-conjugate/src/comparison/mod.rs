@@ -12,10 +12,12 @@
 //! ```
 
 mod contrast;
+mod effect;
 mod mesh;
 mod standing;
 #[cfg(test)]
 mod tests;
 
 pub use contrast::Contrast;
+pub use effect::Effect;
 pub use standing::{MOST_GROUPS, Standing, standings};

@@ -42,13 +42,13 @@ fn rank(groups: &[&dyn Univariate]) -> Result<Vec<Standing>> {
         )));
     }
     let mesh = Mesh::new(groups)?;
-    let field =
-        Field { groups, breaks: mesh.breaks(std::iter::empty()), mesh, seen: RwLock::default() };
+    let all =
+        Groups { groups, breaks: mesh.breaks(std::iter::empty()), mesh, seen: RwLock::default() };
     let has_means = groups.iter().all(|group| group.mean().is_some());
-    let in_jumps = field.wins_in_jumps();
+    let in_jumps = all.wins_in_jumps();
     let standing = |group: usize| Standing {
-        probability_best: (in_jumps[group] + field.wins(group)).min(1.0),
-        expected_loss: has_means.then(|| field.loss(group)),
+        probability_best: (in_jumps[group] + all.wins(group)).min(1.0),
+        expected_loss: has_means.then(|| all.loss(group)),
     };
     if groups.len() < THREADED_FROM {
         return Ok((0..groups.len()).map(standing).collect());
@@ -57,20 +57,20 @@ fn rank(groups: &[&dyn Univariate]) -> Result<Vec<Standing>> {
 }
 
 /// All the groups. Their integrals use the same nodes, so each product of cdfs is taken once.
-struct Field<'a> {
+struct Groups<'a> {
     groups: &'a [&'a dyn Univariate],
     mesh: Mesh,
     breaks: Vec<f64>,
-    seen: RwLock<HashMap<u64, Product>>,
+    seen: RwLock<HashMap<u64, LnProduct>>,
 }
 
-impl Field<'_> {
+impl Groups<'_> {
     /// ln P(every group but this one is at most x).
     fn ln_others_below(&self, group: usize, x: f64) -> f64 {
         let known =
             self.seen.read().unwrap_or_else(PoisonError::into_inner).get(&x.to_bits()).copied();
         let product = known.unwrap_or_else(|| {
-            let product = Product::of(self.groups.iter().map(|each| ln_cdf(*each, x)));
+            let product = LnProduct::of(self.groups.iter().map(|each| ln_cdf(*each, x)));
             self.seen.write().unwrap_or_else(PoisonError::into_inner).insert(x.to_bits(), product);
             product
         });
@@ -106,7 +106,7 @@ impl Field<'_> {
                 self.groups.iter().map(|each| (each.cdf(jump.0), mass(*each, jump))).collect();
             for &(share, weight) in &rule {
                 let ln_cdf = |&(start, rise): &(f64, f64)| (start + share * rise).ln();
-                let product = Product::of(rises.iter().map(ln_cdf));
+                let product = LnProduct::of(rises.iter().map(ln_cdf));
                 for (group, rise) in rises.iter().enumerate() {
                     wins[group] += weight * rise.1 * product.without(group, || ln_cdf(rise)).exp();
                 }
@@ -124,12 +124,12 @@ fn ln_cdf(distribution: &dyn Univariate, x: f64) -> f64 {
 /// The log of a product of probabilities, with the smallest kept apart so that any one can be
 /// taken out again without cancellation.
 #[derive(Clone, Copy)]
-struct Product {
+struct LnProduct {
     smallest: (usize, f64),
     rest: f64,
 }
 
-impl Product {
+impl LnProduct {
     fn of(ln_factors: impl Iterator<Item = f64>) -> Self {
         let mut product = Self { smallest: (usize::MAX, 0.0), rest: 0.0 };
         for factor in ln_factors.enumerate() {

@@ -4,7 +4,7 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 
 use bda_core::Univariate;
-use bda_core::distribution::Numerical;
+use bda_core::distribution::{Numerical, find_turning_points, highest_point};
 use rand::Rng;
 
 use crate::Result;
@@ -12,8 +12,6 @@ use crate::Result;
 type Conditional = dyn Fn(f64) -> Option<Box<dyn Univariate>> + Send + Sync;
 
 /// The distribution of a value whose own distribution depends on one uncertain parameter.
-///
-/// Its mode and highest-density region take it to have one peak.
 #[derive(Clone)]
 pub struct Compound {
     parameter: Numerical,
@@ -70,6 +68,24 @@ impl Univariate for Compound {
             |given: &dyn Univariate| Some(given.variance()? + (given.mean()? - mean).powi(2));
         Some(self.average(|given| about_mean(given).unwrap_or(f64::NAN)))
             .filter(|sum| sum.is_finite())
+    }
+
+    /// They are looked for around where the value lies at each peak and quantile of the parameter.
+    fn turning_points(&self) -> Vec<f64> {
+        let shares = [0.001, 0.05, 0.25, 0.5, 0.75, 0.95, 0.999];
+        let parameters = shares
+            .map(|p| self.parameter.quantile(p))
+            .into_iter()
+            .chain(self.parameter.turning_points());
+        let givens = parameters.filter_map(|at| (self.given)(at));
+        find_turning_points(
+            self,
+            givens.flat_map(|given| [0.02, 0.5, 0.98].map(|p| given.quantile(p))).collect(),
+        )
+    }
+
+    fn mode(&self) -> Option<f64> {
+        highest_point(self)
     }
 
     fn support(&self) -> (f64, f64) {

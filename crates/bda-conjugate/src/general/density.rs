@@ -60,6 +60,12 @@ impl DensityPrior {
     #[must_use]
     pub fn update(&self, ln_likelihood: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Self {
         let mut posterior = self.clone();
+        // A steep likelihood would hide a peak of the prior, so those are found first.
+        if let Some(prior) =
+            (self.ln_factors.len() == 1).then(|| self.distribution().ok()).flatten()
+        {
+            posterior.hints.extend(prior.turning_points());
+        }
         posterior.ln_factors.push(Arc::new(ln_likelihood));
         posterior
     }

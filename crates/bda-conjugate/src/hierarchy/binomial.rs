@@ -4,17 +4,21 @@ use std::fmt;
 
 use bda_core::Univariate;
 use bda_core::distribution::Beta;
+use bda_core::log_space::ln_1p_exp;
 use bda_core::special::{ln_beta_binomial, logistic};
 
 use super::model::{
     Bounds, Group, Member, Model, ln_logistic_density, require_counts, require_each, totals,
 };
+use crate::display::List;
 use crate::{Error, Result};
 
 #[derive(Debug)]
 pub(super) struct Proportions {
     successes: f64,
     failures: f64,
+    /// That of the population's mean.
+    prior: Option<Beta>,
 }
 
 pub(super) fn check(groups: &[Group]) -> Result<()> {
@@ -26,16 +30,19 @@ pub(super) fn check(groups: &[Group]) -> Result<()> {
 }
 
 impl Proportions {
-    pub(super) fn new(groups: &[Group]) -> Result<Self> {
+    pub(super) fn new(groups: &[Group], prior: Option<Beta>) -> Result<Self> {
         // Otherwise nothing holds a + b away from 0, where the hyperprior has infinite mass.
-        if !groups.iter().any(|&[successes, trials]| 0.0 < successes && successes < trials) {
+        if prior.is_none()
+            && !groups.iter().any(|&[successes, trials]| 0.0 < successes && successes < trials)
+        {
             return Err(Error::improper(
                 &"the posterior under (a+b)^(−5/2)",
-                "it needs a group with both a success and a failure",
+                "it needs a group with both a success and a failure, or a proper prior",
             ));
         }
-        let failures = groups.iter().map(|[successes, trials]| trials - successes).sum();
-        Ok(Self { successes: totals(groups)[0], failures })
+        let failures: f64 = groups.iter().map(|[successes, trials]| trials - successes).sum();
+        let (a, b) = prior.map_or((0.0, 0.0), |prior| (prior.a(), prior.b()));
+        Ok(Self { successes: totals(groups)[0] + a, failures: failures + b, prior })
     }
 
     /// Moments are those of the rarer outcome's probability, since floats are coarse near 1.
@@ -46,22 +53,31 @@ impl Proportions {
 
 impl fmt::Display for Proportions {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("p ~ beta(a,b), with hyperprior (a+b)^(−5/2)")
+        match self.prior {
+            None => f.write_str("p ~ beta(a,b), with hyperprior (a+b)^(−5/2)"),
+            Some(mean) => write!(
+                f,
+                "p ~ beta(a,b), with a/(a+b) ~ beta({}) and a+b ~ lomax(0.5,1)",
+                List(&[mean.a(), mean.b()])
+            ),
+        }
     }
 }
 
 impl Model for Proportions {
     fn bounds(&self) -> Bounds {
-        let Self { successes, failures } = self;
+        let Self { successes, failures, .. } = self;
         Bounds {
             location: (successes / failures).ln(),
             loosest: -6.0,
-            pooled: (successes + failures).ln(),
+            pooled: (successes + failures).max(1.0).ln(),
         }
     }
 
     fn ln_hyperprior(&self, location: f64, pooling: f64) -> f64 {
-        ln_logistic_density(location) - 0.5 * pooling
+        let Some(mean) = self.prior else { return ln_logistic_density(location) - 0.5 * pooling };
+        let of_mean = mean.a() * ln_1p_exp(-location) + mean.b() * ln_1p_exp(location);
+        pooling - 1.5 * ln_1p_exp(pooling) - of_mean
     }
 
     fn population(&self, location: f64, pooling: f64) -> Member {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use bda_core::distribution::{Beta, Gamma, Normal};
+
 use super::model::{Group, Model};
 use super::{binomial, normal, poisson};
 use crate::{Error, Result};
@@ -15,6 +17,27 @@ pub enum GroupFamily {
     Poisson,
     /// An estimate, and its standard error.
     Normal,
+}
+
+/// A proper prior for the mean of a population. With one, the prior of its spread is proper too.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum MeanPrior {
+    /// For proportions. Their concentration a + b then has the density ½ (1 + a + b)^(−3/2).
+    Binomial(Beta),
+    /// For rates. Their coefficient of variation is half-Cauchy, as it is by default.
+    Poisson(Gamma),
+    /// For means. Their sd τ is then half-Cauchy, with this sd as its scale.
+    Normal(Normal),
+}
+
+impl MeanPrior {
+    pub(super) fn family(self) -> GroupFamily {
+        match self {
+            Self::Binomial(_) => GroupFamily::Binomial,
+            Self::Poisson(_) => GroupFamily::Poisson,
+            Self::Normal(_) => GroupFamily::Normal,
+        }
+    }
 }
 
 impl GroupFamily {
@@ -51,11 +74,22 @@ impl GroupFamily {
         combined.into_iter().enumerate().map(present).collect()
     }
 
-    pub(super) fn model(self, groups: &[Group]) -> Result<Arc<dyn Model>> {
-        Ok(match self {
-            Self::Binomial => Arc::new(binomial::Proportions::new(groups)?),
-            Self::Poisson => Arc::new(poisson::Rates::new(groups)?),
-            Self::Normal => Arc::new(normal::Means::new(groups)?),
+    /// The model of `groups`, under a `prior` that is for this family.
+    pub(super) fn model(
+        self,
+        groups: &[Group],
+        prior: Option<MeanPrior>,
+    ) -> Result<Arc<dyn Model>> {
+        use {binomial::Proportions, normal::Means, poisson::Rates};
+        Ok(match (prior, self) {
+            (Some(MeanPrior::Binomial(prior)), _) => {
+                Arc::new(Proportions::new(groups, Some(prior))?)
+            }
+            (Some(MeanPrior::Poisson(prior)), _) => Arc::new(Rates::new(groups, Some(prior))?),
+            (Some(MeanPrior::Normal(prior)), _) => Arc::new(Means::new(groups, Some(prior))?),
+            (None, Self::Binomial) => Arc::new(Proportions::new(groups, None)?),
+            (None, Self::Poisson) => Arc::new(Rates::new(groups, None)?),
+            (None, Self::Normal) => Arc::new(Means::new(groups, None)?),
         })
     }
 

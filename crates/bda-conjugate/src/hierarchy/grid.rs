@@ -5,25 +5,28 @@
 //! with the pooling by orders of magnitude.
 
 use bda_core::Univariate;
-use bda_core::distribution::Mixture;
+use bda_core::numeric::find_increasing_root;
 use rayon::prelude::*;
 
-use super::merge::Merged;
+use super::merge::{Merged, overlapping};
 use super::model::{Bounds, Group, Member, Model};
-use super::peak::{DEPTH, Peak, walk};
-use super::tabulated::Tabulated;
+use crate::tabulated::{DEPTH, Peak, Tabulated, walk};
 use crate::{Error, Result};
 
 /// One thread's share of the groups. It is fixed, so that the thread count cannot change a sum.
 const GROUPS_PER_TASK: usize = 256;
 /// The longest step in a logit or a log, on which scale the densities bend.
 const LONGEST_STEP: f64 = 0.6;
-/// When the location's spread is this many times the population's, nodes could not resolve it.
-const MOST_BLUR: f64 = 5.0;
+/// When the location's spread is over this many times the population's, nodes do not resolve the population.
+const MOST_BLUR: f64 = 6.0;
+/// A location with a smaller sd is so nearly normal that such a slice needs only its two moments.
+const NEARLY_NORMAL: f64 = 0.08;
+/// The error in a group's cdf at which all its members are merged.
+const MERGING_ERROR: f64 = 1e-5;
 /// This far past `Bounds::pooled`, more pooling changes no likelihood.
 const FULLY_POOLED: f64 = 20.0;
 /// Nodes lighter than this are left out of a group's posterior.
-const LEAST_WEIGHT: f64 = 1e-8;
+pub(super) const LEAST_WEIGHT: f64 = 1e-8;
 /// The steps between nodes, in sds. The rank's is shorter, as its density may end in a cliff.
 const LOCATION_STEP: f64 = 1.2;
 const RANK_STEP: f64 = 0.7;
@@ -53,23 +56,38 @@ struct Slice {
 }
 
 impl Slice {
-    /// A group's posterior at this pooling, which has that `weight`, in as few members as will do.
+    /// A group's posterior at each node of this slice, which has that `weight`.
+    fn nodes(
+        &self,
+        model: &dyn Model,
+        weight: f64,
+        group: Option<Group>,
+    ) -> impl Iterator<Item = (f64, Member)> {
+        let updated =
+            move |&member: &Member| group.map_or(member, |group| model.posterior(member, group));
+        self.locations
+            .nodes()
+            .map(move |(_, share)| weight * share)
+            .zip(self.populations.iter().map(updated))
+    }
+
+    /// That posterior, in as few members as will do.
     fn posterior(
         &self,
         model: &dyn Model,
         weight: f64,
         group: Option<Group>,
     ) -> Vec<(f64, Member)> {
-        let updated =
-            |&member: &Member| group.map_or(member, |group| model.posterior(member, group));
-        let weights = self.locations.nodes().map(|(_, share)| weight * share);
-        let nodes: Vec<_> = weights.zip(self.populations.iter().map(updated)).collect();
+        let nodes: Vec<_> = self.nodes(model, weight, group).collect();
         let merged = Merged::new(model, &nodes);
         if weight * self.merging_error <= SLICE_ERROR {
             return vec![merged.as_one()];
         }
         let three_will_do = weight * ERROR_OF_THREE * self.peak.sd.powi(2) <= SLICE_ERROR;
-        merged.as_three().filter(|_| three_will_do).map_or(nodes, Vec::from)
+        merged
+            .as_three()
+            .filter(|_| three_will_do)
+            .map_or_else(|| overlapping(model, &nodes), Vec::from)
     }
 }
 
@@ -122,7 +140,7 @@ impl Posterior<'_> {
     /// The location's peak at each of a coarse series of ranks, since the rank may have several.
     fn survey(&self) -> Vec<(f64, Peak)> {
         let Bounds { location, loosest, pooled } = self.bounds;
-        let mut peak = Peak { at: location, sd: 0.1, height: 0.0 };
+        let mut peak = Peak::near(location, 0.1);
         let ranks = (0..)
             .map(|step| pooled + 2.0 - 2.0 * f64::from(step))
             .take_while(|rank| *rank >= loosest);
@@ -136,18 +154,12 @@ impl Posterior<'_> {
     fn slice(&self, rank: f64, near: Peak) -> Slice {
         let peak = self.peak(rank, near);
         let blur = peak.sd / self.model.resolution(self.population(peak.at, rank));
-        let is_resolved = blur < MOST_BLUR && !self.model.is_normal();
+        let needs_nodes = !self.model.is_normal() && (blur < MOST_BLUR || peak.sd > NEARLY_NORMAL);
         // A group's posterior at each node must overlap the next, or their mixture would ripple.
-        let step = (LOCATION_STEP * peak.sd / if is_resolved { blur.hypot(1.0) } else { 1.0 })
-            .min(self.longest_step());
-        let (first, heights) = walk(
-            peak.at,
-            step,
-            [peak.at; 2],
-            |location, _| self.ln_density(location, rank),
-            |height| *height,
-        );
-        let locations = Tabulated::new(first, step, heights);
+        let finer = if needs_nodes { blur.min(MOST_BLUR).hypot(1.0) } else { 1.0 };
+        let step = (LOCATION_STEP * peak.sd / finer).min(self.longest_step());
+        let locations =
+            Tabulated::covering([peak.at; 2], step, &|location| self.ln_density(location, rank));
         Slice {
             peak,
             populations: locations
@@ -156,12 +168,11 @@ impl Posterior<'_> {
                 .collect(),
             ln_density: locations.ln_mass(),
             locations,
-            // Merging keeps two moments. It misses about sd × blur / (1 + blur²)^1.5 of skewness.
-            merging_error: if is_resolved {
-                0.1 * peak.sd * blur.max(peak.sd) / blur.hypot(1.0).powi(3)
-            } else {
-                0.0
-            },
+            // Merging keeps two moments. It misses about sd × blur / (1 + blur²)^1.5 of skewness, and
+            // the location's own shape.
+            merging_error: f64::from(needs_nodes)
+                * (0.1 * peak.sd * blur.max(peak.sd) / blur.hypot(1.0).powi(3)
+                    + 0.03 * peak.sd.powi(3)),
         }
     }
 }
@@ -179,7 +190,7 @@ impl Grid {
             near = posterior.peak(rank, near);
             near.ln_mass()
         };
-        let top = Peak { at: rank, sd: 0.5, height: 0.0 }.refit(&mut ln_marginal, LONGEST_STEP);
+        let top = Peak::near(rank, 0.5).refit(&mut ln_marginal, LONGEST_STEP);
         let ranks = survey
             .iter()
             .filter(|(_, peak)| peak.ln_mass() > top.height - DEPTH)
@@ -209,26 +220,37 @@ impl Grid {
         self.ranks.nodes().map(|(_, weight)| weight).zip(&self.slices)
     }
 
-    pub(super) fn locations(&self) -> Result<Mixture<&Tabulated>> {
-        let (weights, tables): (Vec<_>, _) =
-            self.weighted_slices().map(|(weight, slice)| (weight, &slice.locations)).unzip();
-        Ok(Mixture::new(weights, tables)?)
+    /// The log-density of the pooling itself.
+    pub(super) fn ln_pooling_density(&self, pooling: f64) -> f64 {
+        let rank = find_increasing_root(
+            |rank| self.pooling(rank) - pooling,
+            pooling.min(self.bounds.pooled),
+            1.0,
+        );
+        rank.map_or(f64::NEG_INFINITY, |rank| {
+            self.ranks.ln_pdf(rank) - stretch(self.bounds, rank).1
+        })
     }
 
-    /// The posterior of a group with these data, or with none.
-    pub(super) fn posterior(
-        &self,
-        model: &dyn Model,
-        group: Option<Group>,
-    ) -> Result<Mixture<Box<dyn Univariate>>> {
+    /// The location's posterior at each pooling, after its weight.
+    pub(super) fn locations(&self) -> impl Iterator<Item = (f64, &Tabulated)> {
+        self.weighted_slices().map(|(weight, slice)| (weight, &slice.locations))
+    }
+
+    /// The posterior of a group with these data, or with none, as members after their weights.
+    pub(super) fn posterior(&self, model: &dyn Model, group: Option<Group>) -> Vec<(f64, Member)> {
+        // Among thousands of groups the population is all but known, and a few members stand for all.
+        if self.ranks.sd().is_some_and(|sd| sd < 0.1) {
+            let all = self
+                .weighted_slices()
+                .flat_map(|(weight, slice)| slice.nodes(model, weight, group));
+            if let Some(few) = Merged::new(model, &Vec::from_iter(all)).within(MERGING_ERROR) {
+                return few;
+            }
+        }
         let of_slice = |(weight, slice): (f64, &Slice)| slice.posterior(model, weight, group);
         let mut parts: Vec<_> = self.weighted_slices().flat_map(of_slice).collect();
         parts.retain(|(weight, _)| *weight > LEAST_WEIGHT);
-        let components =
-            parts.iter().map(|(_, member)| model.distribution(*member)).collect::<Result<_>>()?;
-        Ok(Mixture::from_ln_weights(
-            parts.iter().map(|(weight, _)| weight.ln()).collect::<Vec<_>>(),
-            components,
-        )?)
+        parts
     }
 }

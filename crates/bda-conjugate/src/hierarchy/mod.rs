@@ -19,42 +19,55 @@ mod family;
 mod grid;
 mod merge;
 mod model;
+mod negative_binomial;
 mod normal;
-mod peak;
 mod poisson;
-mod tabulated;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use bda_core::distribution::Mixture;
+use bda_core::distribution::{Mixture, Normal};
+use bda_core::log_space::softmax;
 use bda_core::summary::central_interval;
 use bda_core::{Summary, Univariate};
 use rayon::prelude::*;
 use serde::Serialize;
 
-pub use self::family::GroupFamily;
+pub use self::family::{GroupFamily, MeanPrior};
 use self::grid::Grid;
 use self::model::{Group, Model};
+pub use self::negative_binomial::NegativeBinomialPosterior;
+use self::normal::Means;
+use crate::tabulated::{LogTabulated, Tabulated, walk};
 use crate::{Error, Result};
 
 /// The most groups that a [`Hierarchy`] takes.
 pub const MOST_GROUPS: usize = 1_000_000;
+/// With more degrees of freedom, taking the sd within groups as known moves no probability by 2e-5.
+const ALL_BUT_KNOWN: f64 = 10_000.0;
 
 /// The joint posterior of some groups and of the population that they come from.
 ///
-/// A group's tail probabilities are right to about 5e-5. With only a few events in all the groups
-/// together, the error can reach 3e-3.
+/// A group's tail probabilities are right to about 5e-5.
 #[derive(Debug, Clone)]
 pub struct Hierarchy {
     family: GroupFamily,
-    model: Arc<dyn Model>,
     /// The groups with distinct data, each with the number that have those data.
     distinct: Vec<(Group, f64)>,
     /// Where each group is among those.
     places: Vec<usize>,
+    /// There is one, unless the sd within groups is unknown.
+    layers: Vec<Layer>,
+    within_sd: Option<LogTabulated>,
+}
+
+/// The posterior of the population at one value of the sd within groups.
+#[derive(Debug, Clone)]
+struct Layer {
+    weight: f64,
+    model: Arc<dyn Model>,
     grid: Grid,
 }
 
@@ -78,6 +91,9 @@ pub struct Population {
     /// Their standard deviation τ, for the normal model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sd: Option<Quantiles>,
+    /// The standard deviation within a group, for raw measurements.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub within_sd: Option<Quantiles>,
     /// The parameter of a further group, not yet seen.
     pub new_group: Quantiles,
 }
@@ -89,7 +105,7 @@ impl Hierarchy {
     /// For a value that is not a count, more successes than trials, or an improper posterior: some
     /// group needs both a success and a failure.
     pub fn binomial(successes: &[f64], trials: &[f64]) -> Result<Self> {
-        Self::fit(GroupFamily::Binomial, GroupFamily::Binomial.rows(successes, trials)?)
+        Self::fit(GroupFamily::Binomial, GroupFamily::Binomial.rows(successes, trials)?, None)
     }
 
     /// Rates drawn from a gamma distribution, under a proper hyperprior that has no unit of exposure.
@@ -100,7 +116,7 @@ impl Hierarchy {
     /// # Errors
     /// For a value that is not a count, a count with no exposure, or no exposure at all.
     pub fn poisson(counts: &[f64], exposures: &[f64]) -> Result<Self> {
-        Self::fit(GroupFamily::Poisson, GroupFamily::Poisson.rows(counts, exposures)?)
+        Self::fit(GroupFamily::Poisson, GroupFamily::Poisson.rows(counts, exposures)?, None)
     }
 
     /// Means drawn from normal(μ, τ), under a hyperprior that is flat on (μ, τ).
@@ -109,7 +125,7 @@ impl Hierarchy {
     /// For a value that is not finite, a standard error that is not positive, or an improper
     /// posterior: there must be three groups or more.
     pub fn normal(estimates: &[f64], standard_errors: &[f64]) -> Result<Self> {
-        Self::fit(GroupFamily::Normal, GroupFamily::Normal.rows(estimates, standard_errors)?)
+        Self::fit(GroupFamily::Normal, GroupFamily::Normal.rows(estimates, standard_errors)?, None)
     }
 
     /// Any of the three models, from rows that each name their group: `groups` counts from 0. The
@@ -118,34 +134,105 @@ impl Hierarchy {
     /// # Errors
     /// As for that constructor, or if a group has no row although a later one has.
     pub fn from_rows(family: GroupFamily, columns: [&[f64]; 2], groups: &[usize]) -> Result<Self> {
-        Self::fit(family, family.combined(&family.rows(columns[0], columns[1])?, groups)?)
+        Self::fit(family, family.combined(&family.rows(columns[0], columns[1])?, groups)?, None)
     }
 
-    fn fit(family: GroupFamily, groups: Vec<Group>) -> Result<Self> {
-        if !(1..=MOST_GROUPS).contains(&groups.len()) {
-            let count = groups.len();
-            return Err(Error::Invalid(format!(
-                "there are {count} groups, but must be from 1 to {MOST_GROUPS}"
-            )));
+    /// [`from_rows`](Self::from_rows) under a proper `prior`, which suits any data.
+    ///
+    /// # Errors
+    /// For a value that the family cannot produce, or a group that has no row.
+    pub fn with_prior(prior: MeanPrior, columns: [&[f64]; 2], groups: &[usize]) -> Result<Self> {
+        let family = prior.family();
+        Self::fit(
+            family,
+            family.combined(&family.rows(columns[0], columns[1])?, groups)?,
+            Some(prior),
+        )
+    }
+
+    /// The normal model of raw measurements, which each name their group. They share one unknown sd
+    /// within groups, whose prior is 1/σ. The mean has any `prior`, as [`MeanPrior::Normal`].
+    ///
+    /// # Errors
+    /// As [`normal`](Self::normal), or if no group has two values that differ.
+    pub fn measurements(values: &[f64], groups: &[usize], prior: Option<Normal>) -> Result<Self> {
+        let family = GroupFamily::Normal;
+        let mut means = family.combined(&family.rows(values, &vec![1.0; values.len()])?, groups)?;
+        let squares: f64 = values
+            .iter()
+            .zip(groups)
+            .map(|(value, group)| (value - means[*group][0]).powi(2))
+            .sum();
+        let df = (values.len() - means.len()) as f64;
+        let pooled_sd = (squares / df).sqrt();
+        if !pooled_sd.is_normal() {
+            return Err(Error::improper(
+                &"the sd within groups",
+                "it needs a group with two values that differ",
+            ));
         }
-        let model = family.model(&groups)?;
-        let (mut distinct, mut seen) = (Vec::new(), HashMap::new());
-        let place = |group: &Group| {
-            let place = *seen.entry(group.map(f64::to_bits)).or_insert(distinct.len());
-            if place == distinct.len() {
-                distinct.push((*group, 0.0));
-            }
-            distinct[place].1 += 1.0;
-            place
+        means.iter_mut().for_each(|[_, error]| *error *= pooled_sd);
+        let (distinct, places) = tally(require_few(&means)?);
+        let pooled = Means::new(&means, prior)?;
+        // The density of ln(σ / the pooled sd), from the values' spread about their groups' means.
+        let by_spread = |ln_ratio: f64| -df * (ln_ratio + 0.5 * (-2.0 * ln_ratio).exp_m1());
+        let layer = |ln_ratio: f64| -> Result<Layer> {
+            let model = Arc::new(pooled.inflated(ln_ratio.exp()));
+            Ok(Layer { weight: 1.0, grid: Grid::new(&*model, &distinct)?, model })
         };
-        let places = groups.iter().map(place).collect();
-        let grid = Grid::new(&*model, &distinct)?;
-        Ok(Self { family, model, distinct, places, grid })
+        let (step, mut layers) = ((0.5 / df).sqrt().min(0.25), vec![layer(0.0)?]);
+        let (first, heights) = if df > ALL_BUT_KNOWN {
+            walk(0.0, step, [0.0; 2], |at, _| by_spread(at), |height| *height)
+        } else {
+            let node = |at, _: Option<&_>| {
+                let layer = layer(at).ok();
+                (
+                    by_spread(at) + layer.as_ref().map_or(f64::NAN, |of| of.grid.ranks().ln_mass()),
+                    layer,
+                )
+            };
+            let (first, nodes) =
+                walk(0.0, step, [0.0; 2], node, |node: &(f64, Option<Layer>)| node.0);
+            let (heights, found): (Vec<_>, Vec<_>) = nodes.into_iter().unzip();
+            let mut weights = heights.clone();
+            softmax(&mut weights);
+            layers = found
+                .into_iter()
+                .flatten()
+                .zip(weights)
+                .map(|(layer, weight)| Layer { weight, ..layer })
+                .collect();
+            (first, heights)
+        };
+        let within_sd = Some(LogTabulated(Tabulated::new(first + pooled_sd.ln(), step, heights)));
+        Ok(Self { family, distinct, places, layers, within_sd })
+    }
+
+    fn fit(family: GroupFamily, groups: Vec<Group>, prior: Option<MeanPrior>) -> Result<Self> {
+        let (distinct, places) = tally(require_few(&groups)?);
+        let model = family.model(&groups, prior)?;
+        let layers = vec![Layer { weight: 1.0, grid: Grid::new(&*model, &distinct)?, model }];
+        Ok(Self { family, distinct, places, layers, within_sd: None })
+    }
+
+    /// The posterior of a group with these data, or with none.
+    fn posterior(&self, group: Option<Group>) -> Result<Mixture<Box<dyn Univariate>>> {
+        let (mut ln_weights, mut components) = (Vec::new(), Vec::new());
+        for Layer { weight, model, grid } in &self.layers {
+            for (share, member) in grid.posterior(&**model, group) {
+                if weight * share > grid::LEAST_WEIGHT {
+                    ln_weights.push((weight * share).ln());
+                    components.push(model.distribution(member)?);
+                }
+            }
+        }
+        Ok(Mixture::from_ln_weights(ln_weights, components)?)
     }
 
     /// The population's family and its hyperprior, in words.
     pub fn prior(&self) -> String {
-        self.model.to_string()
+        let within = if self.within_sd.is_some() { "; 1/σ for the sd within groups" } else { "" };
+        format!("{}{within}", self.layers[0].model)
     }
 
     /// Each group's estimate from its own data alone, which is NaN if it has none.
@@ -161,7 +248,7 @@ impl Hierarchy {
         let missing =
             || Error::Invalid(format!("there is no group {index} among {}", self.places.len()));
         let place = *self.places.get(index).ok_or_else(missing)?;
-        self.grid.posterior(&*self.model, Some(self.distinct[place].0))
+        self.posterior(Some(self.distinct[place].0))
     }
 
     /// The distribution of the parameter of a further group, not yet seen.
@@ -169,7 +256,7 @@ impl Hierarchy {
     /// # Errors
     /// If it is out of the range of floating point.
     pub fn new_group(&self) -> Result<Mixture<Box<dyn Univariate>>> {
-        self.grid.posterior(&*self.model, None)
+        self.posterior(None)
     }
 
     /// The summary of each group's posterior, in order.
@@ -178,7 +265,11 @@ impl Hierarchy {
     /// Unless `level` is between 0 and 1.
     pub fn summaries(&self, level: f64) -> Result<Vec<Summary>> {
         let summarize = |(group, _): &(Group, f64)| {
-            Ok(Summary::new(&self.grid.posterior(&*self.model, Some(*group))?, level)?)
+            let posterior = self.posterior(Some(*group))?;
+            Ok(match posterior.components() {
+                [only] => Summary::new(only, level)?,
+                _ => Summary::new(&posterior, level)?,
+            })
         };
         let summaries: Vec<Summary> =
             self.distinct.par_iter().map(summarize).collect::<Result<_>>()?;
@@ -197,13 +288,47 @@ impl Hierarchy {
                 central: [lower.min(upper), lower.max(upper)],
             })
         };
-        let (model, grid) = (&*self.model, &self.grid);
-        let spread = quantiles(grid.ranks(), &|rank| model.spread(grid.pooling(rank)))?;
+        let mixed = |parts: Vec<(f64, &Tabulated)>, scale: &dyn Fn(f64) -> f64| {
+            let (weights, tables): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+            quantiles(&Mixture::new(weights, tables)?, scale)
+        };
+        // The layers share their coordinates.
+        let Layer { model, grid, .. } = &self.layers[0];
+        let ranks = self.layers.iter().map(|layer| (layer.weight, layer.grid.ranks()));
+        let spread = mixed(ranks.collect(), &|rank| model.spread(grid.pooling(rank)))?;
+        let locations = self.layers.iter().flat_map(|layer| {
+            layer.grid.locations().map(|(share, table)| (layer.weight * share, table))
+        });
         Ok(Population {
-            mean: quantiles(&grid.locations()?, &|location| model.mean(location))?,
+            mean: mixed(locations.collect(), &|location| model.mean(location))?,
             concentration: (!model.is_normal()).then_some(spread),
             sd: model.is_normal().then_some(spread),
+            within_sd: self.within_sd.as_ref().map(|sd| quantiles(sd, &|x| x)).transpose()?,
             new_group: quantiles(&self.new_group()?, &|x| x)?,
         })
     }
+}
+
+fn require_few(groups: &[Group]) -> Result<&[Group]> {
+    match groups.len() {
+        1..=MOST_GROUPS => Ok(groups),
+        count => Err(Error::Invalid(format!(
+            "there are {count} groups, but must be from 1 to {MOST_GROUPS}"
+        ))),
+    }
+}
+
+/// The distinct `groups`, each with its number of copies, and the place of every group among those.
+fn tally(groups: &[Group]) -> (Vec<(Group, f64)>, Vec<usize>) {
+    let (mut distinct, mut seen) = (Vec::new(), HashMap::new());
+    let place = |group: &Group| {
+        let place = *seen.entry(group.map(f64::to_bits)).or_insert(distinct.len());
+        if place == distinct.len() {
+            distinct.push((*group, 0.0));
+        }
+        distinct[place].1 += 1.0;
+        place
+    };
+    let places = groups.iter().map(place).collect();
+    (distinct, places)
 }

@@ -92,3 +92,8 @@ pub(super) fn totals(groups: &[Group]) -> Group {
 pub(super) fn ln_logistic_density(x: f64) -> f64 {
     x - 2.0 * bda_core::log_space::ln_1p_exp(x)
 }
+
+/// The log-density of −2 ln x, for a standard half-Cauchy x.
+pub(super) fn ln_half_cauchy_density(pooling: f64) -> f64 {
+    0.5 * ln_logistic_density(pooling) - std::f64::consts::PI.ln()
+}

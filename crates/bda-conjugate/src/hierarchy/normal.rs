@@ -6,17 +6,22 @@ use std::fmt;
 use bda_core::Univariate;
 use bda_core::distribution::Normal;
 
-use super::model::{Bounds, Group, Member, Model, require_each};
+use super::model::{Bounds, Group, Member, Model, ln_half_cauchy_density, require_each};
+use crate::display::{List, Short};
 use crate::{Error, Result};
 
 /// How many of the least standard errors the data may span, so that their squares stay in range.
 const WIDEST_SPAN: f64 = 1e100;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Means {
     origin: f64,
     unit: f64,
     bounds: Bounds,
+    /// That of the population's mean. Its sd is also the scale of τ.
+    prior: Option<Normal>,
+    /// What every standard error is multiplied by.
+    inflation: f64,
 }
 
 pub(super) fn check(groups: &[Group]) -> Result<()> {
@@ -31,12 +36,12 @@ pub(super) fn combine([first, first_error]: Group, [second, second_error]: Group
 }
 
 impl Means {
-    pub(super) fn new(groups: &[Group]) -> Result<Self> {
+    pub(super) fn new(groups: &[Group], prior: Option<Normal>) -> Result<Self> {
         // The likelihood falls as τ^(1 − groups), which must be faster than 1/τ.
-        if groups.len() < 3 {
+        if groups.len() < 3 && prior.is_none() {
             return Err(Error::improper(
                 &"the posterior under a flat prior on (μ, τ)",
-                "it needs at least 3 groups",
+                "it needs at least 3 groups, or a proper prior",
             ));
         }
         let [origin, unit] = groups
@@ -49,11 +54,14 @@ impl Means {
             "within 1e100 of the least standard errors of the rest",
             |group| reach(group) < WIDEST_SPAN,
         )?;
-        let span = groups.iter().copied().map(reach).fold(0.0, f64::max);
-        let precision: f64 = groups.iter().map(|[_, error]| (unit / error).powi(2)).sum();
+        let all = || groups.iter().copied().chain(prior.map(|prior| [prior.mean(), prior.sd()]));
+        let span = all().map(reach).fold(0.0, f64::max);
+        let precision: f64 = all().map(|[_, error]| (unit / error).powi(2)).sum();
         Ok(Self {
             origin,
             unit,
+            prior,
+            inflation: 1.0,
             bounds: Bounds {
                 location: 0.0,
                 loosest: -2.0 * span.ln() - 4.0,
@@ -62,14 +70,27 @@ impl Means {
         })
     }
 
+    pub(super) fn inflated(&self, inflation: f64) -> Self {
+        Self { inflation, ..*self }
+    }
+
     fn likelihood(&self, [estimate, error]: Group) -> Member {
-        [(estimate - self.origin) / self.unit, (error / self.unit).powi(2)]
+        [(estimate - self.origin) / self.unit, (self.inflation * error / self.unit).powi(2)]
     }
 }
 
 impl fmt::Display for Means {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("mean ~ normal(μ,τ), with a flat hyperprior on (μ, τ)")
+        f.write_str("mean ~ normal(μ,τ), with ")?;
+        match self.prior {
+            None => f.write_str("a flat hyperprior on (μ, τ)"),
+            Some(mean) => write!(
+                f,
+                "μ ~ normal({}) and τ half-Cauchy of scale {}",
+                List(&[mean.mean(), mean.sd()]),
+                Short(mean.sd())
+            ),
+        }
     }
 }
 
@@ -78,8 +99,11 @@ impl Model for Means {
         self.bounds
     }
 
-    fn ln_hyperprior(&self, _location: f64, pooling: f64) -> f64 {
-        -0.5 * pooling
+    fn ln_hyperprior(&self, location: f64, pooling: f64) -> f64 {
+        let Some(prior) = self.prior else { return -0.5 * pooling };
+        let (centre, scale) = ((prior.mean() - self.origin) / self.unit, prior.sd() / self.unit);
+        ln_half_cauchy_density(pooling + 2.0 * scale.ln())
+            - 0.5 * ((location - centre) / scale).powi(2)
     }
 
     fn population(&self, location: f64, pooling: f64) -> Member {

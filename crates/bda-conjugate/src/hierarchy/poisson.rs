@@ -6,16 +6,20 @@ use bda_core::special::{ln_gamma_kernel, ln_poisson};
 use bda_core::{Univariate, distribution::Gamma, require};
 
 use super::model::{
-    Bounds, Group, Member, Model, ln_logistic_density, require_counts, require_each, totals,
+    Bounds, Group, Member, Model, ln_half_cauchy_density, ln_logistic_density, require_counts,
+    require_each, totals,
 };
 use crate::Result;
+use crate::display::List;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Rates {
-    /// All the counts, and a half.
+    /// All the counts, and the prior's or a half.
     count: f64,
     /// That, over all the exposure.
-    unit: f64,
+    pub(super) unit: f64,
+    /// That of the population's mean.
+    pub(super) prior: Option<Gamma>,
 }
 
 pub(super) fn check(groups: &[Group]) -> Result<()> {
@@ -29,20 +33,21 @@ pub(super) fn check(groups: &[Group]) -> Result<()> {
 }
 
 impl Rates {
-    pub(super) fn new(groups: &[Group]) -> Result<Self> {
+    pub(super) fn new(groups: &[Group], prior: Option<Gamma>) -> Result<Self> {
         let [count, exposure] = totals(groups);
-        let unit = (count + 0.5) / require::positive("the total exposure", exposure)?;
-        Ok(Self { count: count + 0.5, unit: require::positive("the pooled rate", unit)? })
+        let (shape, rate) = prior.map_or((0.5, 0.0), |prior| (prior.shape(), prior.rate()));
+        let unit = (count + shape) / require::positive("the total exposure", exposure + rate)?;
+        Ok(Self { count: count + shape, unit: require::positive("the pooled rate", unit)?, prior })
     }
 }
 
 impl fmt::Display for Rates {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "rate ~ gamma, with sd/mean half-Cauchy and mean/(mean + {:.3e}) uniform",
-            self.unit
-        )
+        f.write_str("rate ~ gamma, with sd/mean half-Cauchy and ")?;
+        match self.prior {
+            None => write!(f, "mean/(mean + {:.3e}) uniform", self.unit),
+            Some(mean) => write!(f, "mean ~ gamma({})", List(&[mean.shape(), mean.rate()])),
+        }
     }
 }
 
@@ -52,7 +57,11 @@ impl Model for Rates {
     }
 
     fn ln_hyperprior(&self, location: f64, pooling: f64) -> f64 {
-        ln_logistic_density(location) + 0.5 * ln_logistic_density(pooling)
+        let of_mean = match self.prior {
+            None => ln_logistic_density(location),
+            Some(mean) => ln_gamma_kernel(mean.shape(), mean.rate(), self.mean(location)),
+        };
+        of_mean + ln_half_cauchy_density(pooling)
     }
 
     fn population(&self, location: f64, pooling: f64) -> Member {

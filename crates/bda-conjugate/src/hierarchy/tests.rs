@@ -1,7 +1,8 @@
 //! Hierarchical posteriors, against sums over a plain fine grid and against their symmetries.
 
 use bda_core::distribution::{Beta, Gamma, Normal};
-use bda_core::special::{ln_rising, logistic};
+use bda_core::numeric::integrate;
+use bda_core::special::{ln_factorial, ln_rising, logistic};
 
 use super::*;
 
@@ -21,7 +22,12 @@ fn check_against_grid(
         first.flat_map(|x| second.clone().map(move |y| (x, y))).map(|(x, y)| node(x, y)).unzip();
     let exact = Mixture::from_ln_weights(ln_weights, parts).unwrap();
     let sd = exact.sd().unwrap();
-    assert!((found.mean().unwrap() - exact.mean().unwrap()).abs() < 1e-5 * sd);
+    assert!(
+        (found.mean().unwrap() - exact.mean().unwrap()).abs() < 1e-5 * sd,
+        "{:?} for {:?}",
+        found.mean(),
+        exact.mean()
+    );
     assert!((found.sd().unwrap() / sd - 1.0).abs() < 1e-5);
     for p in [0.025, 0.5, 0.975] {
         let reached = exact.cdf(found.quantile(p));
@@ -204,5 +210,154 @@ fn a_groups_rows_are_combined() {
             - whole.median())
         .abs()
             < 1e-9
+    );
+}
+
+/// The posterior mean of a function `given` the gamma's shape and rate, which may step at one log mean,
+/// and the log evidence, by nested adaptive quadrature.
+fn rate_by_quadrature(
+    counts: &[f64],
+    exposures: &[f64],
+    ln_prior: &dyn Fn(f64) -> f64,
+    given: &dyn Fn(f64, f64) -> f64,
+    step_at: f64,
+) -> (f64, f64) {
+    let total = |f: &dyn Fn(f64, f64) -> f64| {
+        let over_mean = |ln_shape: f64| {
+            let shape = ln_shape.exp();
+            let joint = |ln_mean: f64| {
+                let rate = shape / ln_mean.exp();
+                let row = |(&y, &e): (&f64, &f64)| {
+                    ln_rising(shape, y)
+                        - ln_factorial(y)
+                        - shape * (e / rate).ln_1p()
+                        - y * (rate / e).ln_1p()
+                };
+                (ln_prior(ln_mean) + counts.iter().zip(exposures).map(row).sum::<f64>()).exp()
+                    * f(shape, rate)
+            };
+            let near = (-0.5 * ln_shape).exp().min(0.3);
+            let breaks = [-25.0, -4.0, -6.0 * near, 0.0, 6.0 * near, 4.0, 25.0]
+                .map(|offset| step_at + offset);
+            integrate(joint, &breaks, 1e-6).value / (0.5 * ln_shape).cosh()
+        };
+        integrate(over_mean, &[-30.0, -8.0, 0.0, 8.0, 30.0], 1e-6).value / std::f64::consts::TAU
+    };
+    let evidence = total(&|_, _| 1.0);
+    (total(given) / evidence, evidence.ln())
+}
+
+#[test]
+fn rates_with_few_events_are_as_accurate_as_the_rest() {
+    let exposures = [2.0, 3.0, 5.0, 6.0];
+    for counts in [[0.0; 4], [0.0, 1.0, 0.0, 0.0], [1.0, 2.0, 3.0, 3.0]] {
+        let (found, unit) = (
+            Hierarchy::poisson(&counts, &exposures).unwrap(),
+            (counts.iter().sum::<f64>() + 0.5) / 16.0,
+        );
+        for p in [0.3, 0.7, 0.975] {
+            let x = found.group(0).unwrap().quantile(p);
+            let below =
+                |shape: f64, rate: f64| Gamma::new(shape + counts[0], rate + 2.0).unwrap().cdf(x);
+            let ln_prior = |ln_mean: f64| ln_mean - 2.0 * (ln_mean.exp() + unit).ln();
+            let (reached, _) = rate_by_quadrature(&counts, &exposures, &ln_prior, &below, x.ln());
+            assert!((reached - p).abs() < 5e-5, "{reached} for {p} with {counts:?}");
+        }
+    }
+}
+
+#[test]
+fn a_negative_binomial_matches_quadrature() {
+    let (counts, exposures) = ([0.0, 31.0, 2.0, 0.0, 12.0, 7.0], [1.0, 2.0, 1.0, 0.5, 1.0, 3.0]);
+    let (prior, both) = (Gamma::new(2.0, 0.3).unwrap(), [counts, exposures].concat());
+    let found = NegativeBinomialPosterior::new(bda_core::Rows::from_columns(&both, 2), Some(prior))
+        .unwrap();
+    let check = |p: f64, step_at: f64, given: &dyn Fn(f64, f64) -> f64| {
+        let ln_prior = |ln_mean: f64| prior.ln_pdf(ln_mean.exp()) + ln_mean;
+        let (reached, ln_evidence) =
+            rate_by_quadrature(&counts, &exposures, &ln_prior, given, step_at);
+        assert!((reached - p).abs() < 5e-5, "{reached} for {p}");
+        assert!((ln_evidence - found.ln_evidence().unwrap()).abs() < 1e-5);
+    };
+    let mean = found.mean().quantile(0.9);
+    check(0.9, mean.ln(), &|shape, rate| f64::from(shape / rate < mean));
+    check(found.dispersion().cdf(1.0), 1.0, &|shape, _| f64::from(shape > 1.0));
+    check(found.predictive(2.0).unwrap().pdf(0.0), 1.0, &|shape, rate| {
+        (-shape * (2.0 / rate).ln_1p()).exp()
+    });
+}
+
+#[test]
+fn raw_measurements_match_a_sum_over_both_sds() {
+    let values = [3.1, 4.5, 2.2, 6.0, 7.4, 5.1, 6.6, 1.0, 2.9, 4.4, 4.0];
+    let groups = [0, 0, 0, 1, 1, 1, 1, 2, 2, 3, 3];
+    let (sizes, means) = ([3.0, 4.0, 2.0, 2.0], [9.8 / 3.0, 6.275, 1.95, 4.2]);
+    let squares: f64 =
+        values.iter().zip(groups).map(|(y, group): (&f64, usize)| (y - means[group]).powi(2)).sum();
+    let found =
+        Hierarchy::measurements(&values, &groups, Some(Normal::new(3.0, 5.0).unwrap())).unwrap();
+    check_against_grid(
+        &found.group(0).unwrap(),
+        [(-2.0, 4.0, 60), (-16.0, 8.0, 120)],
+        |ln_sd, ln_tau| {
+            let (within, between) = ((2.0 * ln_sd).exp(), (2.0 * ln_tau).exp());
+            // The prior of μ counts as one more estimate of it.
+            let estimates = || {
+                sizes
+                    .iter()
+                    .zip(means)
+                    .map(|(n, y)| (y, 1.0 / (within / n + between)))
+                    .chain([(3.0, 0.04)])
+            };
+            let total: f64 = estimates().map(|(_, w)| w).sum();
+            let centre = estimates().map(|(y, w)| y * w).sum::<f64>() / total;
+            let misfit: f64 = estimates().map(|(y, w)| w.ln() - w * (y - centre).powi(2)).sum();
+            let ln_weight = 0.5 * (misfit - total.ln() - squares / within) - 7.0 * ln_sd + ln_tau
+                - (between / 25.0).ln_1p();
+            let pull = within / (within + 3.0 * between);
+            let sd = (pull * between + pull * pull / total).sqrt();
+            (ln_weight, Box::new(Normal::new(means[0] + pull * (centre - means[0]), sd).unwrap()))
+        },
+    );
+}
+
+#[test]
+fn a_proper_prior_serves_groups_with_no_success() {
+    let prior = MeanPrior::Binomial(Beta::new(2.0, 5.0).unwrap());
+    let found =
+        Hierarchy::with_prior(prior, [&[0.0; 2], &[5.0, 9.0]], &[0, 1]).unwrap().group(0).unwrap();
+    check_against_grid(&found, [(-12.0, 8.0, 1500), (-20.0, 26.0, 92)], |logit, ln_total| {
+        let [a, b] = [logit, -logit].map(|x| logistic(x) * ln_total.min(11.0).exp());
+        let ln_prior = 2.0 * logistic(logit).ln() + 5.0 * logistic(-logit).ln() + ln_total
+            - 1.5 * ln_total.exp().ln_1p();
+        let ln_evidence: f64 =
+            [5.0, 9.0].map(|n| ln_rising(b, n) - ln_rising(a + b, n)).iter().sum();
+        (ln_prior + ln_evidence, Box::new(Beta::new(a, b + 5.0).unwrap()))
+    });
+}
+
+#[test]
+fn thousands_of_unlike_groups_match_a_fine_grid() {
+    let (truth, copies) = (Beta::new(3.0, 12.0).unwrap(), 5000);
+    let kinds: Vec<f64> = (0..20)
+        .map(|kind| (40.0 * truth.quantile((f64::from(kind) + 0.5) / 20.0)).round())
+        .collect();
+    let fit = Hierarchy::binomial(&kinds.repeat(copies), &vec![40.0; 20 * copies]).unwrap();
+    let found = fit.group(0).unwrap();
+    assert!(found.components().len() <= 3);
+    let rough = fit.population(0.5).unwrap();
+    let (logit, ln_total) =
+        (bda_core::special::logit(rough.mean.median), rough.concentration.unwrap().median.ln());
+    check_against_grid(
+        &found,
+        [(logit - 0.02, logit + 0.02, 40), (ln_total - 0.1, ln_total + 0.1, 60)],
+        |logit, ln_total| {
+            let [a, b] = [logit, -logit].map(|x| logistic(x) * ln_total.exp());
+            let ln_evidence =
+                |y: &f64| ln_rising(a, *y) + ln_rising(b, 40.0 - y) - ln_rising(a + b, 40.0);
+            let ln_weight = (a * b).ln() - 2.5 * ln_total
+                + copies as f64 * kinds.iter().map(ln_evidence).sum::<f64>();
+            (ln_weight, Box::new(Beta::new(a + kinds[0], b + 40.0 - kinds[0]).unwrap()))
+        },
     );
 }

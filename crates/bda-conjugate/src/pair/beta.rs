@@ -16,7 +16,8 @@ use super::trial_families::TrialFamily;
 use crate::conjugate::{ln_evidence_by_bayes_rule, statistic_of};
 use crate::dirichlet::{EDGE, capped};
 use crate::display::Short;
-use crate::known::KnownSuccesses;
+use crate::known::{KnownDispersion, KnownSuccesses};
+use crate::rows::check;
 use crate::stored::stored_as;
 use crate::{
     Conjugate, DefaultPrior, DirichletPrior, Error, Expected, Marginals, MeanField, Result,
@@ -24,7 +25,7 @@ use crate::{
 
 /// beta(a, b) for the probability of success `p` of the family `F`. A shape of 0 is improper.
 ///
-/// Use it as [`BernoulliPrior`], [`BinomialPrior`] or [`NegativeBinomialPrior`].
+/// Use it as [`BernoulliPrior`], [`BinomialPrior`], [`NegativeBinomialPrior`] or [`OverdispersedPrior`].
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(try_from = "Fields", bound = "F: TrialFamily")]
 pub struct BetaPrior<F> {
@@ -40,6 +41,9 @@ pub type BinomialPrior = BetaPrior<BinomialWithTrials>;
 /// A [`BetaPrior`] for counts of failures before the first success, which are geometric, or before
 /// [a later one](NegativeBinomialPrior::with_successes).
 pub type NegativeBinomialPrior = BetaPrior<KnownSuccesses>;
+/// A [`BetaPrior`] for rows of a count and its exposure, whose dispersion is known. It serves for
+/// change points, where [`for_series`](DefaultPrior::for_series) measures the dispersion.
+pub type OverdispersedPrior = BetaPrior<KnownDispersion>;
 
 impl<F: TrialFamily> BetaPrior<F> {
     /// beta(`a`, `b`).
@@ -104,13 +108,28 @@ impl BinomialPrior {
     }
 }
 
+impl OverdispersedPrior {
+    /// The same prior, for counts of `r` successes per unit of exposure.
+    ///
+    /// # Errors
+    /// Unless `r` is positive and finite.
+    pub fn with_r(self, r: f64) -> Result<Self> {
+        Ok(Self { family: KnownDispersion::waiting_for(Some(r))?, ..self })
+    }
+
+    /// The mean count per unit of exposure, which is infinite unless a is above 1.
+    pub fn mean_count(&self) -> f64 {
+        self.family.0.r() * self.b / (self.a - 1.0).max(0.0)
+    }
+}
+
 impl NegativeBinomialPrior {
     /// The same prior, for rows that count the failures before so many `successes`.
     ///
     /// # Errors
     /// If `successes` is 0.
     pub fn with_successes(self, successes: u64) -> Result<Self> {
-        Ok(Self { family: KnownSuccesses::waiting_for(Some(successes))?, ..self })
+        Ok(Self { family: KnownSuccesses::new(successes, 0.5)?, ..self })
     }
 
     /// The distribution of a new row.
@@ -209,6 +228,12 @@ impl<F: TrialFamily> DefaultPrior for BetaPrior<F> {
     fn weak(family: &F, _: &TrialTotals) -> Result<Self> {
         Ok(Self { a: 1.0, b: 1.0, family: family.clone() })
     }
+
+    fn for_series(family: &F, rows: Rows) -> Result<Self> {
+        check(family, rows, false)?;
+        let (a, b, family) = family.for_series(rows)?;
+        Ok(Self { a, b, family })
+    }
 }
 
 impl<F: TrialFamily> MeanField for BetaPrior<F> {
@@ -232,7 +257,7 @@ impl<F> Display for BetaPrior<F> {
 }
 
 stored_as! {
-    Beta { a: f64, b: f64, successes: Option<u64> }
+    Beta { a: f64, b: f64, successes: Option<f64> }
 }
 
 impl<F: TrialFamily> Serialize for BetaPrior<F> {

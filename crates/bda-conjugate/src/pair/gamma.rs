@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::checks::{boxed, require_all, require_response};
 use super::lanes;
 use super::rate_families::{RateFamily, events_in};
+use super::series::{STRETCH, outlying_counts, without_rows};
 use super::weak::{WEAK_SPREAD, pooled};
 use crate::conjugate::{ln_evidence_by_bayes_rule, statistic_of};
 use crate::dirichlet::shape_divergence;
@@ -23,8 +24,6 @@ use crate::{Conjugate, DefaultPrior, Error, Expected, Marginals, MeanField, Resu
 
 /// The least rate of a mode or a draw. Its reciprocal can still be squared.
 const LEAST_RATE: f64 = 1e-150;
-/// Enough waits in a row to give their rate to about a quarter.
-const STRETCH: usize = 16;
 
 /// gamma(shape, rate) for the `rate` of the family `F`. It is improper if either is 0.
 ///
@@ -227,7 +226,7 @@ impl<F: RateFamily> DefaultPrior for GammaPrior<F> {
     fn for_series(family: &F, rows: Rows) -> Result<Self> {
         let pooled = Self::weak_for(family, rows)?;
         if !F::WAITS {
-            return Ok(pooled);
+            return Self::weak_for(family, &without_rows(rows, &outlying_counts(rows)));
         }
         // The prior's wait is added to every segment's, so it must not swamp the briskest one.
         let waits: Vec<f64> = rows.column(0).iter().copied().filter(|&wait| wait > 0.0).collect();

@@ -7,18 +7,20 @@ mod gamma;
 mod integers;
 mod lanes;
 mod multivariate_normal;
-mod noise;
 mod normal;
 mod normal_mean;
 mod normal_variance;
 mod pseudo_rows;
 mod rate_families;
 mod regression;
+mod series;
 mod spread;
 mod trial_families;
 mod weak;
 
-pub use beta::{BernoulliPrior, BetaPrior, BinomialPrior, NegativeBinomialPrior};
+pub use beta::{
+    BernoulliPrior, BetaPrior, BinomialPrior, NegativeBinomialPrior, OverdispersedPrior,
+};
 pub use categorical::{CategoricalPrior, MultinomialPrior, SymbolPrior};
 pub use gamma::{ExponentialPrior, ExposurePrior, GammaPrior, PoissonPrior};
 pub use multivariate_normal::MultivariateNormalPrior;
@@ -26,4 +28,7 @@ pub use normal::NormalPrior;
 pub use normal_mean::NormalMeanPrior;
 pub use normal_variance::NormalVariancePrior;
 pub use regression::{GPrior, RegressionPrior};
+pub(crate) use series::ordinary_rows;
+#[doc(hidden)]
+pub use series::without_rows;
 pub(crate) use weak::pooled;

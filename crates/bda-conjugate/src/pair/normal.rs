@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checks::{boxed, require_all, require_response};
 use super::lanes;
-use super::noise::Noise;
+use super::series::{self, Noise, ordinary_rows};
 use super::spread::{Spread, add_ln_students};
 use super::weak::{WEAK_COUNT, count_within, pooled, require_rows};
 use crate::display::{List, REFERENCE};
@@ -175,7 +175,13 @@ impl DefaultPrior for NormalPrior {
         Self::new(mean, count, 1.0, members().map(Normal::sd).fold(f64::INFINITY, f64::min))
     }
 
+    fn outliers(rows: Rows) -> Vec<usize> {
+        series::outliers(rows.column(0))
+    }
+
     fn for_series(family: &Normal, rows: Rows) -> Result<Self> {
+        let rows = &ordinary_rows::<Self>(family, rows)?;
+        let rows = Rows::from(rows);
         let Self { mean, spread, .. } = Self::weak_for(family, rows)?;
         let noise = Noise::of(rows.column(0), spread);
         let (df, squares) = (spread.df + noise.residuals, spread.squares * noise.stretch().powi(2));

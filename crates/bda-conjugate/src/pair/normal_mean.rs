@@ -6,12 +6,13 @@ use std::fmt::{self, Display, Formatter};
 use bda_core::distribution::Normal;
 use bda_core::family::Moments;
 use bda_core::special::{ln_ratio, weighted_mean};
-use bda_core::{Statistic, Univariate, require, simd};
+use bda_core::{Rows, Statistic, Univariate, require, simd};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
 use super::checks::{boxed, require_all, require_response};
 use super::lanes;
+use super::series;
 use super::weak::{WEAK_COUNT, require_rows};
 use crate::display::List;
 use crate::known::KnownSd;
@@ -150,6 +151,10 @@ impl DefaultPrior for NormalMeanPrior {
         let spread = (pooled.squares / pooled.weight).sqrt().max(known_sd);
         let prior = Self::new(pooled.mean, spread / WEAK_COUNT.sqrt(), known_sd)?;
         prior.require_proper().map(|()| prior)
+    }
+
+    fn outliers(rows: Rows) -> Vec<usize> {
+        series::outliers(rows.column(0))
     }
 }
 

@@ -176,3 +176,63 @@ fn a_finite_prior_sums_and_recovers_from_far_behind() {
     assert_eq!(*swung.mode(), 4.0);
     assert!(prior.update(|_| f64::NEG_INFINITY).is_err() && prior.update(|_| f64::NAN).is_err());
 }
+
+#[test]
+fn the_mean_of_amounts_with_zeros_matches_draws_from_its_parts() {
+    use bda_conjugate::prelude::*;
+    for (buyers, others, sd) in [(300, 9700, 1.0), (6, 50, 0.7), (40, 0, 1.5), (200, 300, 0.001)] {
+        let amount = |index| {
+            (3.0 + sd * bda_core::special::normal_quantile((index as f64 + 0.5) / buyers as f64))
+                .exp()
+        };
+        let values: Vec<f64> = (0..buyers).map(amount).chain(vec![0.0; others]).collect();
+        let zeros = BernoulliPrior::new(1.0, 1.0).unwrap();
+        let posterior = bda_conjugate::LogNormalPosterior::new(
+            &NormalPrior::reference(),
+            Some(&zeros),
+            &values,
+        )
+        .unwrap();
+        let (mean, rng) = (posterior.mean().unwrap(), &mut crate::rng());
+        let mut draw = || {
+            let logs = posterior.logs.draw(rng).unwrap();
+            (1.0 - posterior.zeros.unwrap().draw(rng).unwrap().p())
+                * (logs.mean() + 0.5 * logs.sd().powi(2)).exp()
+        };
+        let draws: Vec<f64> = (0..100_000).map(|_| draw()).collect();
+        for p in [0.025, 0.5, 0.975] {
+            let x = mean.quantile(p);
+            let share = draws.iter().filter(|draw| **draw < x).count() as f64 / 1e5;
+            assert!(
+                (share - p).abs() < 4.0 * (p * (1.0 - p) / 1e5).sqrt(),
+                "{share} for {p}, {buyers} buyers"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_priors_narrow_peak_is_found_under_a_steep_likelihood() {
+    // The spike's flank shows on the prior's own grid, but not beside the likelihood's slope.
+    let (spike, slope) = (bda_core::distribution::Normal::new(0.301_3, 1.2e-4).unwrap(), 60.0);
+    let prior = bda_conjugate::DensityPrior::new(
+        move |p| bda_core::Univariate::pdf(&spike, p).ln_1p(),
+        0.0,
+        1.0,
+    );
+    let falling =
+        (-slope * 0.301_3 + 0.5 * (slope * 1.2e-4_f64).powi(2)).exp() - (-slope).exp_m1() / slope;
+    assert_near(prior.ln_evidence(move |p| -slope * p).unwrap(), (falling / 2.0).ln(), 1e-9);
+}
+
+#[test]
+fn a_predictive_keeps_both_peaks_of_its_prior() {
+    use bda_core::distribution::{Mixture, Normal};
+    let modes = vec![Normal::new(-9.0, 0.6).unwrap(), Normal::new(9.0, 0.6).unwrap()];
+    let prior =
+        bda_conjugate::DensityPrior::from_distribution(Mixture::new([0.5, 0.5], modes).unwrap());
+    let predictive = prior.predictive(|mean| Normal::new(mean, 0.8)).unwrap();
+    let region = bda_core::summary::highest_density_region(&predictive, 0.95).unwrap();
+    assert_eq!(region.len(), 2);
+    assert_near(region[1][0], 9.0 - 1.959_963_985, 1e-7);
+}

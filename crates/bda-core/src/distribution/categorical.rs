@@ -106,7 +106,7 @@ impl Univariate for Categorical {
     }
 
     fn mode(&self) -> Option<f64> {
-        turning_points::highest(self)
+        turning_points::highest_point(self)
     }
 
     fn turning_points(&self) -> Vec<f64> {

@@ -85,6 +85,26 @@ impl<D> Mixture<D> {
 }
 
 impl<D: Univariate> Mixture<D> {
+    /// The values on both sides of each place where a component starts or ends inside another.
+    fn jumps(&self) -> Vec<f64> {
+        let ((lower, upper), is_discrete) = (self.support(), self.is_discrete());
+        let sides = |(start, end): (f64, f64)| {
+            let outer = if is_discrete {
+                [start - 1.0, end + 1.0]
+            } else {
+                [start.next_down(), end.next_up()]
+            };
+            [(start > lower).then_some([outer[0], start]), (end < upper).then_some([end, outer[1]])]
+        };
+        let supports = self.active().map(|(_, each)| each.support());
+        supports
+            .filter(|(start, end)| is_discrete || start < end)
+            .flat_map(sides)
+            .flatten()
+            .flatten()
+            .collect()
+    }
+
     /// Points close enough together to show every peak, given that each component is smooth on the
     /// scale of its own spread.
     fn grid(&self) -> Vec<f64> {
@@ -95,7 +115,7 @@ impl<D: Univariate> Mixture<D> {
         probes.retain(|(x, _)| x.is_finite());
         probes.sort_by(|a, b| a.0.total_cmp(&b.0));
         // Overlapping components would otherwise multiply the work without showing more.
-        probes.dedup_by(|(x, slack), (kept, _)| *x - *kept <= *slack);
+        probes.dedup_by(|(x, slack), (kept, own)| *x - *kept <= slack.min(*own));
         probes.into_iter().map(|(x, _)| x).collect()
     }
 }
@@ -162,11 +182,16 @@ impl<D: Univariate> Univariate for Mixture<D> {
     }
 
     fn mode(&self) -> Option<f64> {
-        turning_points::highest(self)
+        turning_points::highest_point(self)
     }
 
     fn turning_points(&self) -> Vec<f64> {
-        turning_points::find_turning_points(self, self.grid())
+        let (jumps, mut grid) = (self.jumps(), self.grid());
+        grid.extend(&jumps);
+        let mut points = turning_points::find_turning_points(self, grid);
+        points.extend(jumps);
+        turning_points::tidy(&mut points);
+        points
     }
 
     fn atoms(&self) -> Vec<f64> {

@@ -79,6 +79,6 @@ pub use poisson::Poisson;
 pub use square_root::SquareRoot;
 pub use student_t::StudentT;
 #[doc(hidden)]
-pub use turning_points::find_turning_points;
+pub use turning_points::{find_turning_points, highest_point};
 pub use univariate::Univariate;
 pub use von_mises::VonMises;

@@ -115,7 +115,7 @@ impl<D: Univariate> Univariate for SquareRoot<D> {
     }
 
     fn mode(&self) -> Option<f64> {
-        turning_points::highest(self)
+        turning_points::highest_point(self)
     }
 
     fn turning_points(&self) -> Vec<f64> {

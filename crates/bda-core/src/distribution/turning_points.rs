@@ -3,6 +3,8 @@
 use super::Univariate;
 use crate::numeric::maximize;
 
+const SHOULDER_HALVINGS: usize = 3;
+
 /// Sorts `points`, and drops repeats and any that are not finite.
 pub(super) fn tidy(points: &mut Vec<f64>) {
     points.retain(|x| x.is_finite());
@@ -15,7 +17,26 @@ pub(super) fn tidy(points: &mut Vec<f64>) {
 /// This is [`Univariate::turning_points`] for a density that may have several peaks.
 pub fn find_turning_points(distribution: &dyn Univariate, mut grid: Vec<f64>) -> Vec<f64> {
     tidy(&mut grid);
-    let heights: Vec<_> = grid.into_iter().map(|x| (x, distribution.ln_pdf(x))).collect();
+    let height = |x: f64| (x, distribution.ln_pdf(x));
+    let mut heights: Vec<_> = grid.into_iter().map(height).collect();
+    // A shoulder, where the slope eases and steepens again, may hide a trough and a peak.
+    for _ in 0..SHOULDER_HALVINGS {
+        let slopes: Vec<f64> = heights
+            .windows(2)
+            .map(|ends| (ends[1].1 - ends[0].1) / (ends[1].0 - ends[0].0))
+            .collect();
+        let eases = |own: f64, other: f64| own * other > 0.0 && own.abs() < other.abs();
+        let shoulders = (2..slopes.len()).filter(|&end| {
+            eases(slopes[end - 1], slopes[end - 2]) && eases(slopes[end - 1], slopes[end])
+        });
+        let middle = |index: usize| heights[index].0.midpoint(heights[index + 1].0);
+        let snap = |x: f64| if distribution.is_discrete() { x.floor() } else { x };
+        let more: Vec<_> =
+            shoulders.flat_map(|end| end - 2..=end).map(middle).map(snap).map(height).collect();
+        heights.extend(more);
+        heights.sort_by(|a, b| a.0.total_cmp(&b.0));
+        heights.dedup_by_key(|point| point.0);
+    }
     scan(&|x| distribution.ln_pdf(x), distribution.is_discrete(), &heights)
 }
 
@@ -61,7 +82,7 @@ fn refine(height: &dyn Fn(f64) -> f64, is_discrete: bool, [lower, seen, upper]: 
 }
 
 /// The highest of the turning points and the finite ends, unless two are unbounded or all are level.
-pub(super) fn highest(distribution: &dyn Univariate) -> Option<f64> {
+pub fn highest_point(distribution: &dyn Univariate) -> Option<f64> {
     let (lower, upper) = distribution.support();
     let mut points = distribution.turning_points();
     points.extend([lower, upper]);

@@ -79,7 +79,7 @@ pub trait Univariate: Debug + Send + Sync {
         Some(snap(maximize(|x| self.ln_pdf(snap(x)), lower, upper).at))
     }
 
-    /// The density's peaks and troughs, in order: it is monotone from each to the next.
+    /// The density's peaks, troughs and jumps, in order: it is monotone from each to the next.
     fn turning_points(&self) -> Vec<f64> {
         self.mode().into_iter().collect()
     }

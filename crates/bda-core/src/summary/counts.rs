@@ -10,6 +10,8 @@ const MOST_RANKED: f64 = 1024.0;
 const ROUNDING: f64 = 1e-13;
 /// The smoothed region is off by about one count at each edge; this bounds the repairs.
 const MAX_REPAIRS: usize = 256;
+/// Neighbouring log-probabilities that differ by this much are not joined by a line.
+const JUMP: f64 = 0.5;
 
 pub(super) fn region(count: &dyn Univariate, level: f64) -> Vec<[f64; 2]> {
     let tail = NEGLIGIBLE * (1.0 - level);
@@ -61,25 +63,26 @@ fn by_rank(count: &dyn Univariate, level: f64, values: impl Iterator<Item = f64>
     joined(ranked.into_iter().take_while(is_needed).map(|(value, _)| [value; 2]).collect(), 1.0)
 }
 
-/// Adds the likeliest neighbours until the region holds `level`, then drops what it can spare.
+/// Adds the likeliest neighbours and drops the least likely ends, until the region just holds `level`.
 fn repaired(count: &dyn Univariate, level: f64, mut pieces: Vec<[f64; 2]>) -> Vec<[f64; 2]> {
     let held = pieces.iter().map(|&[lower, upper]| count.cdf(upper) - count.cdf(lower - 1.0));
     let mut surplus = held.sum::<f64>() - level * (1.0 - ROUNDING);
     let with_probability = |value: f64| (value, count.pdf(value));
     for _ in 0..MAX_REPAIRS {
-        if surplus < 0.0 {
-            let neighbours = pieces.iter().flat_map(|[lower, upper]| [lower - 1.0, upper + 1.0]);
-            let best = neighbours.map(with_probability).max_by(|a, b| a.1.total_cmp(&b.1));
-            let Some((value, p)) = best else { break };
-            pieces.push([value; 2]);
-            (pieces, surplus) = (joined(pieces, 1.0), surplus + p);
-        } else {
-            let ends = pieces.iter().flatten().copied().map(with_probability).enumerate();
-            let worst = ends.min_by(|a, b| a.1.1.total_cmp(&b.1.1));
-            let Some((end, (_, p))) = worst.filter(|(_, (_, p))| *p <= surplus) else { break };
+        let neighbours = pieces.iter().flat_map(|[lower, upper]| [lower - 1.0, upper + 1.0]);
+        let best = neighbours.map(with_probability).max_by(|a, b| a.1.total_cmp(&b.1));
+        let ends = pieces.iter().flatten().copied().map(with_probability).enumerate();
+        let worst = ends.min_by(|a, b| a.1.1.total_cmp(&b.1.1));
+        let Some(((value, gained), (end, (_, lost)))) = best.zip(worst) else { break };
+        if lost <= surplus {
             pieces[end / 2][end % 2] += if end % 2 == 0 { 1.0 } else { -1.0 };
             pieces.retain(|[lower, upper]| lower <= upper);
-            surplus -= p;
+            surplus -= lost;
+        } else if surplus < 0.0 || gained > lost * (1.0 + 1e-9) {
+            pieces.push([value; 2]);
+            (pieces, surplus) = (joined(pieces, 1.0), surplus + gained);
+        } else {
+            break;
         }
     }
     pieces
@@ -89,19 +92,24 @@ fn repaired(count: &dyn Univariate, level: f64, mut pieces: Vec<[f64; 2]>) -> Ve
 #[derive(Debug)]
 struct Smoothed<'a>(&'a dyn Univariate);
 
-fn interpolate(f: impl Fn(f64) -> f64, x: f64) -> f64 {
-    let (below, share) = (x.floor(), x - x.floor());
-    if share > 0.0 { (1.0 - share) * f(below) + share * f(below + 1.0) } else { f(below) }
-}
-
 impl Univariate for Smoothed<'_> {
     fn ln_pdf(&self, x: f64) -> f64 {
         let (lower, upper) = self.0.support();
-        interpolate(|count| self.0.ln_pdf(count), x.max(lower).min(upper))
+        let x = x.max(lower).min(upper);
+        let (below, share) = (self.0.ln_pdf(x.floor()), x - x.floor());
+        let above = if share > 0.0 { self.0.ln_pdf(x.ceil()) } else { below };
+        // A line across a jump would leave out half of a count that is far above the cut.
+        match above - below {
+            rise if rise.abs() < JUMP => below + share * rise,
+            _ if share < 0.5 => below,
+            _ => above,
+        }
     }
 
     fn cdf(&self, x: f64) -> f64 {
-        interpolate(|count| self.0.cdf(count), x - 0.5)
+        let (count, share) = ((x - 0.5).floor(), x - 0.5 - (x - 0.5).floor());
+        let below = self.0.cdf(count);
+        if share > 0.0 { below + share * self.0.pdf(count + 1.0) } else { below }
     }
 
     fn mean(&self) -> Option<f64> {

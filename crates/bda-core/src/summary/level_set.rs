@@ -33,11 +33,15 @@ pub(super) fn region(
     let cut = find_increasing_root(miss, start, 0.5).unwrap_or(f64::MIN);
     // On a level stretch the mass jumps at the cut, and the region takes just enough of it.
     let (inner, outer) = (profile.edges(cut + FLAT), profile.edges(cut - FLAT));
-    let (least, most) = (mass(&inner), mass(&outer));
-    let share = if most > least { ((level - least) / (most - least)).clamp(0.0, 1.0) } else { 1.0 };
-    let between = |(inner, outer): (&f64, &f64)| inner + share * (outer - inner);
-    let mut pieces = profile.pieces(&inner.iter().zip(&outer).map(between).collect::<Vec<_>>());
-    pieces.retain(|piece| profile.mass(&[*piece]) > NEGLIGIBLE * level.min(1.0 - level));
+    let between = |share: f64| -> Vec<f64> {
+        inner.iter().zip(&outer).map(|(inner, outer)| inner + share * (outer - inner)).collect()
+    };
+    let excess = |share| Some(mass(&between(share)) - level).filter(|by| by.abs() > 1e-13);
+    let share = find_root(|share| excess(share).unwrap_or(0.0), 0.0, 1.0).unwrap_or(1.0);
+    let mut pieces = profile.pieces(&between(share));
+    pieces.retain(|piece| profile.mass(&[*piece]) > FLAT * level.min(1.0 - level));
+    // A piece that starts at a jump at 0 would otherwise start at the float below it.
+    pieces.iter_mut().filter(|piece| piece[0].next_up() == 0.0).for_each(|piece| piece[0] = 0.0);
     // A peak narrower than the spacing of floats has no width to show.
     if pieces.is_empty() { vec![[distribution.median(); 2]] } else { pieces }
 }
@@ -90,9 +94,11 @@ impl<'a> Profile<'a> {
         let (mut lower, mut upper) = distribution.support();
         if lower.is_infinite() {
             lower = distribution.quantile(NEGLIGIBLE * (1.0 - level)).max(f64::MIN);
+            lower = knots.iter().copied().fold(lower, f64::min);
         }
         if upper.is_infinite() {
             upper = distribution.upper_quantile(NEGLIGIBLE * (1.0 - level)).min(f64::MAX);
+            upper = knots.iter().copied().fold(upper, f64::max);
         }
         let (atoms, median) = (distribution.atoms(), distribution.median());
         knots.retain(|x| lower < *x && *x < upper);

@@ -60,16 +60,6 @@ fn a_hint_reveals_a_spike_on_level_ground() {
 }
 
 #[test]
-fn a_spike_at_a_round_number_needs_no_hint() {
-    for at in [0.485, -37.0, 0.0125] {
-        let (spike, slab) = (Normal::new(at, 1e-7).unwrap(), Normal::new(1.0, 30.0).unwrap());
-        let both = move |x| (spike.pdf(x) + slab.pdf(x)).ln();
-        let found = Numerical::new(both, f64::NEG_INFINITY, f64::INFINITY).unwrap();
-        assert_close(found.ln_normalizer(), 2f64.ln(), 1e-7);
-    }
-}
-
-#[test]
 fn improper_and_empty_densities_are_refused() {
     let cause = |f: fn(f64) -> f64, (lower, upper)| {
         Numerical::new(f, lower, upper).unwrap_err().to_string()

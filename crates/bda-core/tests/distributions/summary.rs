@@ -1,7 +1,9 @@
 //! Intervals, against their definitions.
 
+use bda_core::SeededRng;
 use bda_core::Summary;
 use bda_core::distribution::*;
+use bda_core::rand::{RngExt, SeedableRng};
 use bda_core::summary::highest_density_region;
 
 use crate::assert_close;
@@ -101,4 +103,59 @@ fn json_has_nulls_for_missing_moments_and_lists_short_counts() {
         serde_json::json!([0.5, 0.5])
     );
     assert!(Summary::new(&Poisson::new(1.0).unwrap(), 1.0).is_err());
+}
+
+/// A mixture of two to four parts of unlike kinds and scales.
+fn random_mixture(rng: &mut SeededRng, of_counts: bool) -> Mixture<Box<dyn Univariate>> {
+    fn part(rng: &mut SeededRng, of_counts: bool) -> bda_core::Result<Box<dyn Univariate>> {
+        let (kind, centre) = (rng.random_range(0..7), rng.random_range(-3.0..5.0));
+        let [a, b] = [(); 2].map(|()| 10f64.powf(rng.random_range(-1.3..2.5)));
+        let (size, p) = (10f64.powf(rng.random_range(0.0..4.4)), rng.random_range(0.01..0.99));
+        Ok(match (of_counts, kind) {
+            (true, 0 | 1) => Box::new(Poisson::new(size)?),
+            (true, 2 | 3) => Box::new(Binomial::new(size as u64, p)?),
+            (true, 4) => Box::new(NegativeBinomial::from_mean(a, size)?),
+            (true, _) => Box::new(BetaBinomial::new(size as u64, a, b)?),
+            // Floats could not resolve a sharper pole at 1.
+            (_, 0) => Box::new(Beta::new(a, b.max(0.7))?),
+            (_, 1) => Box::new(Gamma::new(a, b)?),
+            (_, 2) => Box::new(Normal::new(centre, a.recip())?),
+            (_, 3) => Box::new(StudentT::new(b + 0.5, centre, a.recip())?),
+            (_, 4) => Box::new(LogNormal::new(centre, 2.0 * p)?),
+            (_, 5) => Box::new(Lomax::new(a + 0.3, b)?),
+            _ => Box::new(InverseGamma::new(a + 0.3, b)?),
+        })
+    }
+    let count = rng.random_range(2..=4);
+    let ln_weights: Vec<f64> = (0..count).map(|_| rng.random_range(-3.0..0.0)).collect();
+    let parts = (0..count).map(|_| part(rng, of_counts).unwrap()).collect();
+    Mixture::from_ln_weights(ln_weights, parts).unwrap()
+}
+
+/// The region holds its probability, and no draw outside it has a higher density than one inside.
+#[test]
+fn regions_of_random_mixtures_hold_their_probability() {
+    for seed in 0..1000 {
+        let (rng, of_counts) = (&mut SeededRng::seed_from_u64(seed), seed % 3 == 0);
+        let (mixture, level) =
+            (random_mixture(rng, of_counts), [0.95, 0.5, 0.8, 0.99][seed as usize % 4]);
+        let region = highest_density_region(&mixture, level).unwrap();
+        let below = |x: f64| mixture.cdf(x - f64::from(of_counts));
+        let held: f64 =
+            region.iter().map(|&[lower, upper]| mixture.cdf(upper) - below(lower)).sum();
+        let (mut least_inside, mut most_outside) = (f64::INFINITY, 0.0_f64);
+        for x in (0..300).map(|_| mixture.draw(rng)) {
+            if region.iter().any(|[lower, upper]| (lower..=upper).contains(&&x)) {
+                least_inside = least_inside.min(mixture.pdf(x));
+            } else {
+                most_outside = most_outside.max(mixture.pdf(x));
+            }
+        }
+        let spare = if of_counts { least_inside } else { 0.0 };
+        assert!(
+            (-1e-7..spare + 1e-7).contains(&(held - level)),
+            "seed {seed}: {held} in {region:?}"
+        );
+        assert!(most_outside <= least_inside * 1.000_001, "seed {seed}: {region:?}");
+    }
 }

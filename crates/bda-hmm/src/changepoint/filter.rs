@@ -1,13 +1,15 @@
 //! The online posterior of the run length.
 
 use bda_conjugate::Conjugate;
-use bda_core::{LogDensity, Rows};
+use bda_core::{Family, LogDensity, Rows};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::runs::{Fate, Runs};
-use super::thinning;
+use super::ChangePoints;
+use super::merging;
+use super::runs::{Merger, Runs, StoredRun};
 use crate::Result;
 
-/// Fewer candidates than this are not worth searching for hopeless ones.
+/// Fewer candidates than this are not worth searching for negligible ones.
 const FIRST_REVIEW: usize = 192;
 
 /// After so many rows, a posterior's ratio to the prior peaks near its mean.
@@ -17,7 +19,7 @@ const SETTLED_ROWS: usize = 64;
 const LN_NEGLIGIBLE: f64 = -60.0;
 
 /// The posterior of the present segment's length, given only the rows so far. Time per row and
-/// memory are bounded by its capacity.
+/// memory are bounded by its capacity. It can be saved with serde, and resumed.
 ///
 /// ```
 /// use bda_conjugate::PoissonPrior;
@@ -33,18 +35,21 @@ const LN_NEGLIGIBLE: f64 = -60.0;
 #[derive(Debug, Clone)]
 pub struct Filter<P> {
     prior: P,
+    expected_length: f64,
+    /// The fewest rows in a segment. Candidates with fewer so far have no probability.
+    min_length: usize,
     responses: usize,
     /// ln(hazard / (1 − hazard)).
     ln_change_odds: f64,
     /// ln(1 − hazard).
     ln_no_change: f64,
     capacity: usize,
-    /// The number of candidates at which to look for hopeless ones.
+    /// The number of candidates at which to look for negligible ones.
     next_review: usize,
     has_merged: bool,
     runs: Runs,
     /// Each candidate's posterior, given its own rows.
-    beliefs: Vec<P>,
+    posteriors: Vec<P>,
     ln_densities: Vec<f64>,
     rows: usize,
     ln_evidence: f64,
@@ -62,17 +67,19 @@ pub struct Run<'a, P> {
 }
 
 impl<P: Conjugate> Filter<P> {
-    pub(super) fn new(prior: P, expected_length: f64, capacity: usize) -> Self {
+    pub(super) fn new(prior: P, expected_length: f64, min_length: usize, capacity: usize) -> Self {
         Self {
             responses: prior.family().responses(),
             prior,
+            expected_length,
+            min_length,
             ln_change_odds: -(expected_length - 1.0).ln(),
             ln_no_change: (-expected_length.recip()).ln_1p(),
             capacity,
             next_review: FIRST_REVIEW,
             has_merged: false,
             runs: Runs::default(),
-            beliefs: Vec::new(),
+            posteriors: Vec::new(),
             ln_densities: Vec::new(),
             rows: 0,
             ln_evidence: 0.0,
@@ -95,13 +102,13 @@ impl<P: Conjugate> Filter<P> {
     pub fn restart(&mut self) {
         (self.runs, self.rows, self.ln_evidence) = (Runs::default(), 0, 0.0);
         (self.next_review, self.has_merged) = (FIRST_REVIEW, false);
-        self.beliefs.clear();
+        self.posteriors.clear();
     }
 
     /// The candidates, longest first.
     pub fn runs(&self) -> impl Iterator<Item = Run<'_, P>> {
         let weighted = self.runs.starts.iter().zip(&self.runs.probabilities);
-        weighted.zip(&self.beliefs).map(|((start, &probability), posterior)| Run {
+        weighted.zip(&self.posteriors).map(|((start, &probability), posterior)| Run {
             length: self.rows - start,
             probability,
             posterior,
@@ -127,51 +134,57 @@ impl<P: Conjugate> Filter<P> {
         &self.runs
     }
 
-    /// Now and then drops the hopeless candidates, and if the filter is full, merges away a quarter
+    /// How many of the candidates, oldest first, are long enough to end here.
+    fn eligible(&self) -> usize {
+        self.posteriors.len().saturating_sub(self.min_length - 1).max(self.posteriors.len().min(1))
+    }
+
+    /// Now and then prunes the negligible candidates, and if the filter is full, merges away a quarter
     /// of it. Says what became of each candidate, if anything did.
-    pub(super) fn make_room(&mut self) -> Option<Vec<Fate>> {
-        let heirs = if self.beliefs.len() >= self.capacity {
+    pub(super) fn make_room(&mut self) -> Option<Vec<Merger>> {
+        let eligible = self.eligible();
+        let mut survivors = if eligible >= self.capacity {
             self.has_merged = true;
-            let keep = self.capacity - self.capacity / 4;
-            thinning::heirs(&self.runs.starts, self.runs.ln_importance(), self.rows, keep)
-        } else if self.beliefs.len() >= self.next_review {
+            let (starts, keep) = (&self.runs.starts[..eligible], self.capacity - self.capacity / 4);
+            merging::survivors(starts, self.runs.ln_importance(), self.rows, keep)
+        } else if eligible >= self.next_review {
             let (leader, importance) = (self.runs.most_probable()?, self.runs.ln_importance());
-            let heir =
-                |index| if self.is_hopeless(index, importance[index]) { leader } else { index };
-            (0..self.beliefs.len()).map(heir).collect()
+            let survivor =
+                |index| if self.is_negligible(index, importance[index]) { leader } else { index };
+            (0..eligible).map(survivor).collect()
         } else {
             return None;
         };
-        let fates = self.runs.merge(&heirs);
-        let mut each = fates.iter();
-        self.beliefs.retain(|_| each.next().is_some_and(|fate| fate.survives));
-        self.next_review = FIRST_REVIEW.max(self.beliefs.len() + self.beliefs.len() / 4);
-        Some(fates)
+        survivors.extend(eligible..self.posteriors.len());
+        let mergers = self.runs.merge(&survivors);
+        let mut each = mergers.iter();
+        self.posteriors.retain(|_| each.next().is_some_and(|merger| merger.survives));
+        self.next_review = FIRST_REVIEW.max(self.eligible() + self.eligible() / 4);
+        Some(mergers)
     }
 
     /// Whether a candidate can never matter again. On any rows to come, it gains on a segment that
     /// starts now by no more than the greatest ratio of its posterior to the prior.
-    fn is_hopeless(&self, index: usize, ln_importance: f64) -> bool {
-        let (belief, ln_odds) =
-            (&self.beliefs[index], ln_importance - self.ln_change_odds.min(0.0));
-        let ln_ratio = |member| belief.ln_pdf(&member) - self.prior.ln_pdf(&member);
+    fn is_negligible(&self, index: usize, ln_importance: f64) -> bool {
+        let (posterior, ln_odds) =
+            (&self.posteriors[index], ln_importance - self.ln_change_odds.min(0.0));
+        let ln_ratio = |member| posterior.ln_pdf(&member) - self.prior.ln_pdf(&member);
         ln_odds < LN_NEGLIGIBLE
             && self.rows - self.runs.starts[index] >= SETTLED_ROWS
-            && belief.mean().is_ok_and(|mean| ln_odds + ln_ratio(mean) < LN_NEGLIGIBLE)
+            && posterior.mean().is_ok_and(|mean| ln_odds + ln_ratio(mean) < LN_NEGLIGIBLE)
     }
 
     /// Takes in a checked row, for which there is room.
     pub(super) fn advance(&mut self, row: &[f64]) -> Result<f64> {
-        let (responses, conditions) = row.split_at(self.responses);
-        let missing = responses.iter().all(|x| x.is_nan()) || conditions.iter().any(|x| x.is_nan());
+        let missing = is_missing(row, self.responses);
         let ln_no_change = self.begin_segment(missing);
-        self.ln_densities.resize(self.beliefs.len(), 0.0);
+        self.ln_densities.resize(self.posteriors.len(), 0.0);
         if missing {
             self.ln_densities.fill(0.0);
         } else {
-            P::predict_and_update(&mut self.beliefs, row, &mut self.ln_densities);
+            P::predict_and_update(&mut self.posteriors, row, &mut self.ln_densities);
         }
-        let ln_predictive = self.runs.weigh(&self.ln_densities) + ln_no_change;
+        let ln_predictive = self.runs.weigh(&self.ln_densities, self.eligible()) + ln_no_change;
         if !ln_predictive.is_finite() {
             let expected = "close enough to the prior's scale to have a density";
             let (row, value) = (self.rows, row[0]);
@@ -185,15 +198,90 @@ impl<P: Conjugate> Filter<P> {
     /// Adds the candidate that starts at the coming row. The others keep their weights, so this
     /// returns the log of the factor that all of them lack.
     fn begin_segment(&mut self, missing: bool) -> f64 {
-        self.beliefs.push(self.prior.clone());
+        self.posteriors.push(self.prior.clone());
         if self.rows == 0 {
             self.runs.begin(0, 0.0, 0.0);
             return 0.0;
+        }
+        if self.rows < self.min_length {
+            self.runs.begin(self.rows, f64::NEG_INFINITY, f64::NEG_INFINITY);
+            return self.ln_no_change;
         }
         // A change inside a gap ties with one at the next observed row, which is the one reported.
         let tied = missing && self.ln_change_odds <= 0.0;
         let ln_path_odds = if tied { f64::NEG_INFINITY } else { self.ln_change_odds };
         self.runs.begin(self.rows, self.ln_change_odds, ln_path_odds);
         self.ln_no_change
+    }
+}
+
+/// Whether a row lacks all its `responses`, or anything that they are conditional on.
+pub(super) fn is_missing(row: &[f64], responses: usize) -> bool {
+    let (responses, conditions) = row.split_at(responses);
+    responses.iter().all(|x| x.is_nan()) || conditions.iter().any(|x| x.is_nan())
+}
+
+#[derive(Serialize, Deserialize)]
+struct Fields<P, Posteriors> {
+    prior: P,
+    expected_length: f64,
+    capacity: usize,
+    rows: usize,
+    ln_evidence: f64,
+    has_merged: bool,
+    next_review: usize,
+    runs: Vec<StoredRun>,
+    posteriors: Posteriors,
+}
+
+impl<P: Serialize> Serialize for Filter<P> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let Self { expected_length, capacity, rows, ln_evidence, has_merged, next_review, .. } =
+            *self;
+        let (prior, runs, posteriors) = (&self.prior, self.runs.stored(), &self.posteriors);
+        Fields {
+            prior,
+            expected_length,
+            capacity,
+            rows,
+            ln_evidence,
+            has_merged,
+            next_review,
+            runs,
+            posteriors,
+        }
+        .serialize(to)
+    }
+}
+
+impl<'de, P: Conjugate + Deserialize<'de>> Deserialize<'de> for Filter<P> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let Fields::<P, Vec<P>> {
+            prior,
+            expected_length,
+            capacity,
+            rows,
+            ln_evidence,
+            has_merged,
+            next_review,
+            runs,
+            posteriors,
+        } = Fields::deserialize(from)?;
+        let shape =
+            |of: &P| Vec::from_iter(of.family().parameters().iter().map(|each| each.values.len()));
+        let runs = Runs::from_stored(&runs);
+        let is_sound = runs.starts.len() == posteriors.len()
+            && runs.starts.iter().chain([&rows]).is_sorted_by(|a, b| a < b)
+            && posteriors.is_empty() == (rows == 0)
+            && posteriors.iter().all(|each| shape(each) == shape(&prior));
+        if !is_sound {
+            return Err(de::Error::custom(
+                "the runs must be in order, each with a posterior like the prior",
+            ));
+        }
+        let model = ChangePoints::new(prior, expected_length)
+            .and_then(|model| model.with_capacity(capacity));
+        let empty = model.map_err(de::Error::custom)?.filter();
+        Ok(Self { rows, ln_evidence, has_merged, next_review, runs, posteriors, ..empty })
     }
 }

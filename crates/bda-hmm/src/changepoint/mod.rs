@@ -28,13 +28,13 @@
 //! nearly alike, and no probability is lost. Until then every figure is exact.
 
 mod filter;
+mod merging;
 mod model;
 mod runs;
 mod segmentation;
 mod smoothing;
 #[cfg(test)]
 mod tests;
-mod thinning;
 
 pub use filter::{Filter, Run};
 pub use model::ChangePoints;

@@ -1,11 +1,13 @@
 //! The model and its settings.
 
-use bda_conjugate::Conjugate;
+use bda_conjugate::{Conjugate, DefaultPrior, without_rows};
+use bda_core::log_space::ln_add_exp;
 use bda_core::{Family, LogDensity, Rows};
 use rayon::prelude::*;
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::filter::Filter;
-use super::segmentation::{self, Segmentation};
+use super::segmentation::{ForwardPass, Segmentation};
 use crate::error::ensure;
 use crate::{Result, Sequences};
 
@@ -14,13 +16,18 @@ const LEAST_CAPACITY: usize = 8;
 /// The capacity for a stream, and the least that is chosen for a long series.
 const USUAL_CAPACITY: usize = 128;
 /// Rows × capacity, up to which a series of single numbers gets more than the usual capacity.
-const WORK: usize = 100_000_000;
+const WORK: usize = 4_000_000;
+/// Each row of the shortest segment is one more candidate to carry.
+const LONGEST_MIN_LENGTH: usize = 10_000;
+/// The most times that a series is searched again because outliers were found in it.
+const OUTLIER_ROUNDS: usize = 3;
 
 /// A series in segments, each with its own parameters from one prior.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ChangePoints<P> {
     prior: P,
     expected_length: f64,
+    min_length: usize,
     capacity: Option<usize>,
 }
 
@@ -35,14 +42,27 @@ impl<P: Conjugate> ChangePoints<P> {
             expected_length > 1.0 && expected_length.is_finite(),
             "the expected length is {expected_length}, but must be finite and above 1"
         );
-        Ok(Self { prior, expected_length, capacity: None })
+        Ok(Self { prior, expected_length, min_length: 1, capacity: None })
+    }
+
+    /// Has [`segment`](Self::segment) allow only segmentations in which every segment has at least so
+    /// many `rows`, missing or not. A sequence shorter than that is one segment.
+    ///
+    /// # Errors
+    /// Unless `rows` is from 1 to 10,000.
+    pub fn with_min_length(self, rows: usize) -> Result<Self> {
+        ensure!(
+            (1..=LONGEST_MIN_LENGTH).contains(&rows),
+            "the least length is {rows}, but must be from 1 to {LONGEST_MIN_LENGTH}"
+        );
+        Ok(Self { min_length: rows, ..self })
     }
 
     /// Keeps at most `capacity` candidates for the start of the present segment. Results are exact
     /// for that many rows.
     ///
     /// By default a filter keeps 128. [`segment`](Self::segment) keeps at least as many, and is exact
-    /// on up to 10,000 rows of one column, or 10,000 / d rows of d columns. More than 15
+    /// on up to 2,000 rows of one column, or 2,000 / d rows of d columns. More than 15
     /// parameters, as with many symbols, lower that too.
     ///
     /// # Errors
@@ -60,9 +80,15 @@ impl<P: Conjugate> ChangePoints<P> {
         &self.prior
     }
 
-    /// A filter that has seen no rows.
+    /// A filter that has seen no rows. A stream has no last segment to hold to a least length, so the
+    /// filter takes none.
     pub fn filter(&self) -> Filter<P> {
-        self.filter_with(USUAL_CAPACITY)
+        Filter::new(
+            self.prior.clone(),
+            self.expected_length,
+            1,
+            self.capacity.unwrap_or(USUAL_CAPACITY),
+        )
     }
 
     /// The most probable segmentation of each sequence, and the probability of a change at each row.
@@ -70,27 +96,108 @@ impl<P: Conjugate> ChangePoints<P> {
     /// # Errors
     /// If the family cannot produce a row.
     pub fn segment(&self, data: &Sequences) -> Result<Segmentation> {
+        self.each_sequence(data, &|rows| self.finish(self.forward(rows, self.min_length)?, rows))
+    }
+
+    /// The posterior of the parameters in each segment that was `found` in `data`.
+    ///
+    /// # Errors
+    /// If the family cannot produce a row.
+    ///
+    /// # Panics
+    /// If `data` has fewer rows than were searched.
+    pub fn posteriors(&self, found: &Segmentation, data: &Sequences) -> Result<Vec<P>> {
+        let rows = &without_rows(data.rows(), found.outliers());
+        found.segments().map(|own| Ok(self.prior.observe(Rows::from(rows).slice(own))?)).collect()
+    }
+
+    fn each_sequence(
+        &self,
+        data: &Sequences,
+        segment: &(dyn Fn(Rows) -> Result<Segmentation> + Sync),
+    ) -> Result<Segmentation> {
         self.prior.check(data.rows())?;
         let segment = |sequence| {
             let rows = data.range(sequence);
-            let found = self.segment_one(data.rows().slice(rows.clone()));
+            let found = segment(data.rows().slice(rows.clone()));
             found.map_err(|error| error.relocated(|row| rows.start + row, |column| column))
         };
         Segmentation::joined(data, (0..data.count()).into_par_iter().map(segment).collect())
     }
 
-    fn segment_one(&self, rows: Rows) -> Result<Segmentation> {
+    fn forward(&self, rows: Rows, min_length: usize) -> Result<ForwardPass<P>> {
         let family = self.prior.family();
         let size: usize = family.parameters().iter().map(|each| each.values.len()).sum();
-        let cost_of_a_step = family.width().pow(2).max(size / 8);
-        let affordable = WORK / cost_of_a_step / rows.len().max(1);
+        let cost_of_a_step = family.width().min(size).pow(2).max(size / 8).max(1);
+        let affordable = (WORK / cost_of_a_step / rows.len().max(1)).max(USUAL_CAPACITY);
+        let capacity = self.capacity.unwrap_or(affordable);
+        let filter = Filter::new(self.prior.clone(), self.expected_length, min_length, capacity);
         // Checkpoints and the record of one stretch then take about the same memory.
-        let stretch = (rows.len() * (size + 3)).isqrt().max(1);
-        segmentation::segment(self.filter_with(affordable.max(USUAL_CAPACITY)), rows, stretch)
+        ForwardPass::new(filter, rows, (rows.len() * (size + 3)).isqrt().max(1))
     }
 
-    fn filter_with(&self, default_capacity: usize) -> Filter<P> {
-        let capacity = self.capacity.unwrap_or(default_capacity);
-        Filter::new(self.prior.clone(), self.expected_length, capacity)
+    fn finish(&self, pass: ForwardPass<P>, rows: Rows) -> Result<Segmentation> {
+        pass.smooth(&self.prior, rows, self.min_length, self.ln_chance_of_min_length(rows.len()))
+    }
+
+    /// The log of the prior probability that so many `rows` have no segment that is too short.
+    fn ln_chance_of_min_length(&self, rows: usize) -> f64 {
+        if self.min_length == 1 {
+            return 0.0;
+        }
+        // The sum of the odds of every such segmentation against having no change.
+        let (ln_odds, mut sums) = (-(self.expected_length - 1.0).ln(), vec![0.0; rows + 1]);
+        for len in 2 * self.min_length..=rows {
+            sums[len] = ln_add_exp(sums[len - 1], ln_odds + sums[len - self.min_length]);
+        }
+        sums[rows] + rows.saturating_sub(1) as f64 * (-self.expected_length.recip()).ln_1p()
+    }
+}
+
+impl<P: DefaultPrior> ChangePoints<P> {
+    /// [`segment`](Self::segment), with wild values taken as missing and listed as
+    /// [`outliers`](Segmentation::outliers). They are the prior's own [`outliers`](DefaultPrior::outliers),
+    /// and any one or two rows that would be cut off from the segments around them.
+    ///
+    /// # Errors
+    /// If the family cannot produce a row.
+    pub fn segment_without_outliers(&self, data: &Sequences) -> Result<Segmentation> {
+        self.each_sequence(data, &|rows| {
+            let mut outliers = P::outliers(rows);
+            let mut ordinary = without_rows(rows, &outliers);
+            let mut pass = self.forward((&ordinary).into(), 1)?;
+            for _ in 0..OUTLIER_ROUNDS {
+                let isolated =
+                    pass.isolated_rows((&ordinary).into(), self.prior.family().responses());
+                if isolated.is_empty() {
+                    break;
+                }
+                outliers.extend(isolated);
+                ordinary = without_rows(rows, &outliers);
+                pass = self.forward((&ordinary).into(), 1)?;
+            }
+            if self.min_length > 1 {
+                pass = self.forward((&ordinary).into(), self.min_length)?;
+            }
+            Ok(self.finish(pass, (&ordinary).into())?.with_outliers(outliers))
+        })
+    }
+}
+
+impl<'de, P: Conjugate + Deserialize<'de>> Deserialize<'de> for ChangePoints<P> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Fields<P> {
+            prior: P,
+            expected_length: f64,
+            min_length: usize,
+            capacity: Option<usize>,
+        }
+        let Fields { prior, expected_length, min_length, capacity } = Fields::deserialize(from)?;
+        let model =
+            Self::new(prior, expected_length).and_then(|model| model.with_min_length(min_length));
+        let model =
+            model.and_then(|model| capacity.into_iter().try_fold(model, Self::with_capacity));
+        model.map_err(de::Error::custom)
     }
 }

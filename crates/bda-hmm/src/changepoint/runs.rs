@@ -3,15 +3,16 @@
 use bda_core::dispatch;
 use bda_core::log_space::ln_add_exp;
 use bda_core::simd::{self, Simd, f64x8, prelude::*};
+use serde::{Deserialize, Serialize};
 
 /// What became of a candidate when neighbours merged.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Fate {
+pub(super) struct Merger {
     /// The place, after merging, of the candidate that took its weight.
-    pub heir: usize,
-    /// Its part of the heir's weight.
+    pub survivor: usize,
+    /// Its part of the survivor's weight.
     pub share: f64,
-    /// Whether it is the heir.
+    /// Whether it is the survivor.
     pub survives: bool,
 }
 
@@ -30,7 +31,34 @@ pub(super) struct Runs {
     best_path: usize,
 }
 
+/// A saved candidate. JSON has no −∞, so that is `None`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredRun {
+    start: usize,
+    ln_probability: Option<f64>,
+    ln_path: Option<f64>,
+}
+
 impl Runs {
+    pub(super) fn stored(&self) -> Vec<StoredRun> {
+        let finite = |ln: f64| ln.is_finite().then_some(ln);
+        let store = |(index, &start): (usize, &usize)| StoredRun {
+            start,
+            ln_probability: finite(self.ln_weights[index]),
+            ln_path: finite(self.ln_paths[index]),
+        };
+        self.starts.iter().enumerate().map(store).collect()
+    }
+
+    pub(super) fn from_stored(stored: &[StoredRun]) -> Self {
+        let (mut runs, ln) = (Self::default(), |ln: Option<f64>| ln.unwrap_or(f64::NEG_INFINITY));
+        stored
+            .iter()
+            .for_each(|run| runs.begin(run.start, ln(run.ln_probability), ln(run.ln_path)));
+        runs.probabilities = runs.ln_weights.iter().map(|ln| ln.exp()).collect();
+        runs
+    }
+
     /// Adds a segment that starts at `row`, with these log odds against all the others together.
     pub(super) fn begin(&mut self, row: usize, ln_odds: f64, ln_path_odds: f64) {
         self.starts.push(row);
@@ -38,14 +66,15 @@ impl Runs {
         self.ln_paths.push(ln_path_odds);
     }
 
-    /// Multiplies each weight by its density for a row and normalises. Returns the log of the sum,
-    /// which is NaN if a density is.
-    pub(super) fn weigh(&mut self, ln_densities: &[f64]) -> f64 {
+    /// Multiplies each weight by its density for a row, and normalises over the first `eligible`.
+    /// Returns the log of their sum, which is NaN if a density is.
+    pub(super) fn weigh(&mut self, ln_densities: &[f64], eligible: usize) -> f64 {
         self.probabilities.resize(self.starts.len(), 0.0);
         let ln_total = dispatch!(s => {
-            let heaviest = add_and_find_greatest(s, &mut self.ln_weights, ln_densities);
-            let best = add_and_find_greatest(s, &mut self.ln_paths, ln_densities);
-            let total = exponentiate(s, &self.ln_weights, heaviest, &mut self.probabilities);
+            let heaviest = add_and_find_greatest(s, &mut self.ln_weights, ln_densities, eligible);
+            let best = add_and_find_greatest(s, &mut self.ln_paths, ln_densities, eligible);
+            let (weights, out) = (&self.ln_weights[..eligible], &mut self.probabilities[..eligible]);
+            let total = exponentiate(s, weights, heaviest, out);
             let (scale, ln_total) = (total.recip(), heaviest + total.ln());
             self.probabilities.iter_mut().for_each(|probability| *probability *= scale);
             self.ln_weights.iter_mut().for_each(|weight| *weight -= ln_total);
@@ -74,42 +103,44 @@ impl Runs {
         (0..self.probabilities.len()).max_by(|a, b| weight(a).total_cmp(&weight(b)))
     }
 
-    /// Gives each candidate's weight to its heir. One that is its own heir survives.
-    pub(super) fn merge(&mut self, heirs: &[usize]) -> Vec<Fate> {
-        let room = || Vec::with_capacity(heirs.len());
+    /// Gives each candidate's weight to its survivor. One that is its own survivor survives.
+    pub(super) fn merge(&mut self, survivors: &[usize]) -> Vec<Merger> {
+        let room = || Vec::with_capacity(survivors.len());
         let (probabilities, ln_weights, ln_paths) = (room(), room(), room());
-        let starts = Vec::with_capacity(heirs.len());
+        let starts = Vec::with_capacity(survivors.len());
         let before = std::mem::replace(
             self,
             Self { starts, probabilities, ln_weights, ln_paths, best_path: 0 },
         );
 
-        let mut places = vec![0; heirs.len()];
-        for index in (0..heirs.len()).filter(|&index| heirs[index] == index) {
+        let mut places = vec![0; survivors.len()];
+        for index in (0..survivors.len()).filter(|&index| survivors[index] == index) {
             places[index] = self.starts.len();
             self.begin(before.starts[index], before.ln_weights[index], before.ln_paths[index]);
         }
-        for (index, &heir) in heirs.iter().enumerate().filter(|&(index, &heir)| heir != index) {
-            let weight = &mut self.ln_weights[places[heir]];
+        for (index, &survivor) in
+            survivors.iter().enumerate().filter(|&(index, &survivor)| survivor != index)
+        {
+            let weight = &mut self.ln_weights[places[survivor]];
             *weight = ln_add_exp(*weight, before.ln_weights[index]);
         }
-        let fate = |(index, &heir): (usize, &usize)| {
-            let (own, merged) = (before.ln_weights[index], self.ln_weights[places[heir]]);
+        let merger = |(index, &survivor): (usize, &usize)| {
+            let (own, merged) = (before.ln_weights[index], self.ln_weights[places[survivor]]);
             let share = if own == merged { 1.0 } else { (own - merged).exp() };
-            Fate { heir: places[heir], share, survives: heir == index }
+            Merger { survivor: places[survivor], share, survives: survivor == index }
         };
-        heirs.iter().enumerate().map(fate).collect()
+        survivors.iter().enumerate().map(merger).collect()
     }
 }
 
 #[inline(always)]
-fn add_and_find_greatest<S: Simd>(simd: S, values: &mut [f64], terms: &[f64]) -> f64 {
+fn add_and_find_greatest<S: Simd>(simd: S, values: &mut [f64], terms: &[f64], among: usize) -> f64 {
     values.iter_mut().zip(terms).for_each(|(value, term)| *value += term);
     let least = f64x8::splat(simd, f64::NEG_INFINITY);
     let lanes = simd::fold(
         simd,
         least,
-        [values],
+        [&values[..among]],
         #[inline(always)]
         |best, [x]| x.simd_gt(best).select(x, best),
     );

@@ -3,12 +3,19 @@
 use std::ops::Range;
 
 use bda_conjugate::Conjugate;
-use bda_core::Rows;
+use bda_core::distribution::Finite;
+use bda_core::log_space::softmax;
+use bda_core::{LogDensity, Rows, Univariate};
 use serde::Serialize;
 
-use super::filter::Filter;
+use super::filter::{Filter, is_missing};
 use super::smoothing;
 use crate::{Result, Sequences};
+
+/// The most rows together that are outliers, as opposed to a segment.
+const LONGEST_OUTLIER: usize = 2;
+/// A row less probable than this is left out of the distribution of a change's place.
+const NEGLIGIBLE: f64 = 1e-15;
 
 /// The start of a new segment.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -25,6 +32,8 @@ pub struct Segmentation {
     /// The first row of each segment.
     starts: Vec<usize>,
     changes: Vec<Change>,
+    places: Vec<Finite>,
+    outliers: Vec<usize>,
     probabilities: Vec<f64>,
     ln_evidence: f64,
     merged: bool,
@@ -38,6 +47,12 @@ impl Segmentation {
             let (part, first) = (part?, all.probabilities.len());
             all.starts.extend(part.starts.iter().map(|start| first + start));
             all.changes.extend(part.changes.iter().map(|at| Change { row: first + at.row, ..*at }));
+            for place in &part.places {
+                let moved =
+                    place.atoms().into_iter().map(|row| (first as f64 + row, place.pdf(row)));
+                all.places.push(Finite::new(moved.collect::<Vec<_>>())?);
+            }
+            all.outliers.extend(part.outliers.iter().map(|row| first + row));
             all.probabilities.extend(part.probabilities);
             all.ln_evidence += data.weight(sequence) * part.ln_evidence;
             all.merged |= part.merged;
@@ -50,7 +65,23 @@ impl Segmentation {
         &self.changes
     }
 
-    /// The rows of each of its segments, in order.
+    pub(super) fn with_outliers(self, mut outliers: Vec<usize>) -> Self {
+        outliers.sort_unstable();
+        Self { outliers, ..self }
+    }
+
+    /// For each of those changes, the distribution of its row, given that it is the only one between
+    /// the changes before and after it.
+    pub fn places(&self) -> &[Finite] {
+        &self.places
+    }
+
+    /// The rows that were set aside as wild, in order.
+    pub fn outliers(&self) -> &[usize] {
+        &self.outliers
+    }
+
+    /// The rows of each segment of that segmentation, in order.
     pub fn segments(&self) -> impl Iterator<Item = Range<usize>> {
         let ends = self.starts.iter().copied().skip(1).chain([self.probabilities.len()]);
         self.starts.iter().zip(ends).map(|(&start, end)| start..end)
@@ -78,36 +109,105 @@ impl Segmentation {
     }
 }
 
-/// Runs `filter` over checked `rows`, keeping a copy of it every `stretch` rows for the smoother.
-pub(super) fn segment<P: Conjugate>(
-    mut filter: Filter<P>,
-    rows: Rows,
-    stretch: usize,
-) -> Result<Segmentation> {
-    let mut checkpoints = Vec::new();
-    let mut last_starts = Vec::with_capacity(rows.len());
-    let mut row = Vec::new();
-    for index in 0..rows.len() {
-        if index % stretch == 0 {
-            checkpoints.push((index..rows.len().min(index + stretch), filter.clone()));
+/// A filter's pass over one sequence.
+pub(super) struct ForwardPass<P> {
+    /// Each stretch of rows and the filter before it, for the smoother.
+    checkpoints: Vec<(Range<usize>, Filter<P>)>,
+    last: Filter<P>,
+    /// The first row of each segment of the most probable segmentation, and then the number of rows.
+    bounds: Vec<usize>,
+}
+
+impl<P: Conjugate> ForwardPass<P> {
+    /// Runs `filter` over checked `rows`, keeping a copy of it every `stretch` rows.
+    pub(super) fn new(mut filter: Filter<P>, rows: Rows, stretch: usize) -> Result<Self> {
+        let mut checkpoints = Vec::new();
+        let mut last_starts = Vec::with_capacity(rows.len());
+        let mut row = Vec::new();
+        for index in 0..rows.len() {
+            if index % stretch == 0 {
+                checkpoints.push((index..rows.len().min(index + stretch), filter.clone()));
+            }
+            row.clear();
+            row.extend(rows.row(index));
+            filter.make_room();
+            filter.advance(&row)?;
+            last_starts.push(filter.candidates().best_path_start());
         }
-        row.clear();
-        row.extend(rows.row(index));
-        filter.make_room();
-        filter.advance(&row)?;
-        last_starts.push(filter.candidates().best_path_start());
+        let bounds = [&[0], &trace_back(&last_starts)[..], &[rows.len()]].concat();
+        Ok(Self { checkpoints, last: filter, bounds })
     }
-    let last = filter.candidates().probabilities.clone();
-    let probabilities = smoothing::change_probabilities(&checkpoints, rows, last)?;
-    let change = |row| Change { row, probability: probabilities[row] };
-    let changes = trace_back(&last_starts);
-    Ok(Segmentation {
-        starts: [&[0], &changes[..]].concat(),
-        changes: changes.into_iter().map(change).collect(),
-        probabilities,
-        ln_evidence: filter.ln_evidence(),
-        merged: !filter.is_exact(),
-    })
+
+    /// The one or two observed rows that make up a segment or two of their own, between longer ones.
+    pub(super) fn isolated_rows(&self, rows: Rows, responses: usize) -> Vec<usize> {
+        let is_observed = |row: &usize| !is_missing(&Vec::from_iter(rows.row(*row)), responses);
+        let first_few = |ends: &[usize]| {
+            Vec::from_iter((ends[0]..ends[1]).filter(is_observed).take(LONGEST_OUTLIER + 1))
+        };
+        let segments: Vec<_> = self.bounds.windows(2).map(first_few).collect();
+        let is_short = |segment: &Vec<usize>| segment.len() <= LONGEST_OUTLIER;
+        let together = segments.chunk_by(|a, b| is_short(a) && is_short(b));
+        let among_others = together.filter(|together| together.len() < segments.len());
+        among_others.map(<[_]>::concat).filter(is_short).flatten().collect()
+    }
+
+    /// Looks back over the same `rows`. `ln_allowed` is the log of the prior probability of the
+    /// segmentations that `min_length` allows.
+    pub(super) fn smooth(
+        self,
+        prior: &P,
+        rows: Rows,
+        min_length: usize,
+        ln_allowed: f64,
+    ) -> Result<Segmentation> {
+        let Self { checkpoints, last, mut bounds } = self;
+        let filtered = last.candidates().probabilities.clone();
+        let probabilities = smoothing::change_probabilities(&checkpoints, rows, filtered)?;
+        let place = |ends: &[usize]| place_of_one_change(prior, rows, ends[0]..ends[2], min_length);
+        let places = bounds.windows(3).map(place).collect::<Result<_>>()?;
+        bounds.pop();
+        let change = |&row: &usize| Change { row, probability: probabilities[row] };
+        Ok(Segmentation {
+            changes: bounds[1..].iter().map(change).collect(),
+            starts: bounds,
+            places,
+            outliers: Vec::new(),
+            probabilities,
+            ln_evidence: last.ln_evidence() - ln_allowed,
+            merged: !last.is_exact(),
+        })
+    }
+}
+
+/// The distribution of the row at which the rows `within` a range change, if they do so once.
+fn place_of_one_change<P: Conjugate>(
+    prior: &P,
+    rows: Rows,
+    within: Range<usize>,
+    min_length: usize,
+) -> Result<Finite> {
+    let responses = prior.family().responses();
+    // The log evidence of the first few rows of `order`, from none to all.
+    let running = |order: &mut dyn Iterator<Item = usize>| {
+        let (mut posterior, mut sums, mut row) = ([prior.clone()], vec![0.0], Vec::new());
+        for index in order {
+            row.clear();
+            row.extend(rows.row(index));
+            let mut ln_predictive = [0.0];
+            if !is_missing(&row, responses) {
+                P::predict_and_update(&mut posterior, &row, &mut ln_predictive);
+            }
+            sums.push(sums[sums.len() - 1] + ln_predictive[0]);
+        }
+        sums
+    };
+    let (before, after) = (running(&mut within.clone()), running(&mut within.clone().rev()));
+    let cuts = min_length..=within.len() - min_length;
+    let mut weights: Vec<f64> =
+        cuts.clone().map(|cut| before[cut] + after[within.len() - cut]).collect();
+    softmax(&mut weights);
+    let weighted = cuts.map(|cut| (within.start + cut) as f64).zip(weights);
+    Ok(Finite::new(Vec::from_iter(weighted.filter(|(_, weight)| *weight > NEGLIGIBLE)))?)
 }
 
 /// The changes, given for each row the start of the last segment of the best path that ends there.

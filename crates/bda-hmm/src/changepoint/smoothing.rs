@@ -11,7 +11,7 @@ use bda_core::Rows;
 use rayon::prelude::*;
 
 use super::filter::Filter;
-use super::runs::Fate;
+use super::runs::Merger;
 use crate::Result;
 
 /// Stretches that are filtered again side by side, at most. Each holds its record in memory.
@@ -23,7 +23,7 @@ struct Record {
     /// The probabilities of the candidates, row after row.
     probabilities: Vec<f64>,
     /// Each row's among those, and what then became of the candidates.
-    steps: Vec<(Range<usize>, Option<Vec<Fate>>)>,
+    steps: Vec<(Range<usize>, Option<Vec<Merger>>)>,
 }
 
 /// Each of `checkpoints` is a stretch of `rows` and the filter before it. `last` is the filter's
@@ -43,11 +43,11 @@ pub(super) fn change_probabilities<P: Conjugate>(
             record.fill(filter.clone(), rows.slice(stretch.clone()))
         })?;
         for Record { probabilities, steps } in records[..batch.len()].iter().rev() {
-            for (filtered, fates) in steps.iter().rev() {
+            for (filtered, mergers) in steps.iter().rev() {
                 changes.push(step_back(
                     &mut smoothed,
                     &probabilities[filtered.clone()],
-                    fates.as_deref(),
+                    mergers.as_deref(),
                 ));
             }
         }
@@ -78,10 +78,10 @@ impl Record {
 
 /// Turns the smoothed probabilities of a row's candidates into those of the row before, and returns
 /// the probability of a change between the two.
-fn step_back(smoothed: &mut Vec<f64>, filtered: &[f64], fates: Option<&[Fate]>) -> f64 {
+fn step_back(smoothed: &mut Vec<f64>, filtered: &[f64], mergers: Option<&[Merger]>) -> f64 {
     let change = smoothed.pop().unwrap_or(0.0);
-    if let Some(fates) = fates {
-        *smoothed = fates.iter().map(|fate| smoothed[fate.heir] * fate.share).collect();
+    if let Some(mergers) = mergers {
+        *smoothed = mergers.iter().map(|merger| smoothed[merger.survivor] * merger.share).collect();
     }
     for (smoothed, filtered) in smoothed.iter_mut().zip(filtered) {
         *smoothed += change * filtered;

@@ -1,10 +1,11 @@
 use bda_conjugate::prelude::*;
 use bda_core::SeededRng;
-use bda_core::distribution::{Normal, Poisson};
+use bda_core::distribution::{MultivariateNormal, NegativeBinomial, Normal, Poisson};
+use bda_core::family::Regression;
 use bda_core::log_space::ln_sum_exp;
 use rand::{RngExt, SeedableRng};
 
-use super::{ChangePoints, Segmentation};
+use super::{ChangePoints, Filter, Segmentation};
 use crate::Sequences;
 
 const NAN: f64 = f64::NAN;
@@ -38,14 +39,32 @@ fn enumerate(prior: &impl Conjugate, length: f64, rows: Rows) -> Vec<(Vec<usize>
 }
 
 fn assert_matches_enumeration(prior: impl Conjugate, length: f64, rows: Rows) {
-    let all = enumerate(&prior, length, rows);
+    (1..=5)
+        .for_each(|least| assert_matches_enumeration_of_long(prior.clone(), length, least, rows));
+}
+
+fn assert_matches_enumeration_of_long(
+    prior: impl Conjugate,
+    length: f64,
+    least: usize,
+    rows: Rows,
+) {
+    let mut all = enumerate(&prior, length, rows);
+    let ends = |changes: &[usize]| [&[0], changes, &[rows.len()]].concat();
+    all.retain(|each| {
+        each.0.is_empty() || ends(&each.0).windows(2).all(|ends| ends[1] - ends[0] >= least)
+    });
+    let chance = |changes: i32| {
+        length.powi(-changes) * (1.0 - 1.0 / length).powi(rows.len() as i32 - 1 - changes)
+    };
+    let ln_allowed = all.iter().map(|each| chance(each.0.len() as i32)).sum::<f64>().ln();
     let evidence = ln_sum_exp(&all.iter().map(|each| each.1).collect::<Vec<_>>());
     let probability = |test: &dyn Fn(&[usize]) -> bool| -> f64 {
         all.iter().filter(|each| test(&each.0)).map(|each| (each.1 - evidence).exp()).sum()
     };
-    let model = ChangePoints::new(prior, length).unwrap();
+    let model = ChangePoints::new(prior, length).unwrap().with_min_length(least).unwrap();
     let found = model.segment(&Sequences::new(rows)).unwrap();
-    assert!(found.is_exact() && (found.ln_evidence() - evidence).abs() < 1e-10);
+    assert!(found.is_exact() && (found.ln_evidence() + ln_allowed - evidence).abs() < 1e-10);
     for (row, found) in found.change_probabilities().iter().enumerate() {
         assert!(
             (found - probability(&|changes| changes.contains(&row))).abs() < 1e-11,
@@ -54,6 +73,17 @@ fn assert_matches_enumeration(prior: impl Conjugate, length: f64, rows: Rows) {
     }
     let best = all.iter().map(|each| each.1).fold(f64::NEG_INFINITY, f64::max);
     assert!(all.iter().any(|each| each.0 == rows_of(&found) && each.1 > best - 1e-10));
+    for (index, place) in found.places().iter().enumerate() {
+        let best = rows_of(&found);
+        let is_moved = |to: &[usize]| {
+            to.len() == best.len() && (0..to.len()).all(|k| k == index || to[k] == best[k])
+        };
+        let expected = probability(&|changes| changes == best) / probability(&is_moved);
+        assert!((place.pdf(best[index] as f64) - expected).abs() < 1e-10);
+    }
+    if least > 1 {
+        return;
+    }
 
     let mut filter = model.filter();
     let total: f64 =
@@ -78,6 +108,9 @@ fn every_figure_matches_enumeration() {
         5.0,
         Rows::from(&counts),
     );
+    let with_exposures = [counts, [1.0, 2.0, 0.5, 1.0, 1.0, 1.0, 2.0, 1.0]].concat();
+    let overdispersed = OverdispersedPrior::new(2.0, 1.5).unwrap().with_r(2.5).unwrap();
+    assert_matches_enumeration(overdispersed, 5.0, Rows::from_columns(&with_exposures, 2));
     let values = [NAN, 0.1, -0.2, 0.3, 5.0, 5.2, 4.9, NAN];
     assert_matches_enumeration(
         NormalPrior::new(2.0, 0.1, 2.0, 0.5).unwrap(),
@@ -122,7 +155,7 @@ fn merging_candidates_changes_little() {
 
 /// The evidence by the plain recursion over the start of the last segment, which drops nothing.
 #[test]
-fn dropping_hopeless_candidates_is_exact() {
+fn dropping_negligible_candidates_is_exact() {
     let values = levels(&[(150, 0.0), (2, 30.0), (150, 0.0), (200, 4.0), (100, 0.5), (98, 0.0)]);
     // The second prior is firm and wrong, so that old candidates stay in the running.
     let (weak, firm) =
@@ -192,14 +225,16 @@ fn bad_input_is_refused_with_its_place() {
     assert!(filter.update(&[1.0, 2.0]).is_err() && filter.update(&[2.0]).is_ok());
 }
 
+fn by_default<P: DefaultPrior>(family: &P::Family, rows: Rows) -> Segmentation {
+    let model = ChangePoints::new(P::for_series(family, rows).unwrap(), 100.0).unwrap();
+    model.segment_without_outliers(&Sequences::new(rows)).unwrap()
+}
+
 /// The changes in `values` under the default priors of a normal, of a regression on an irrelevant
 /// column, and of a bivariate normal with that column.
 fn default_changes(values: &[f64]) -> [Vec<usize>; 3] {
-    use bda_core::{Rows, distribution::MultivariateNormal, family::Regression};
-
     fn changes<P: DefaultPrior>(family: &P::Family, rows: Rows) -> Vec<usize> {
-        let prior = P::for_series(family, rows).unwrap();
-        rows_of(&ChangePoints::new(prior, 100.0).unwrap().segment(&Sequences::new(rows)).unwrap())
+        rows_of(&by_default::<P>(family, rows))
     }
     let irrelevant = SeededRng::seed_from_u64(4).sample_iter(Normal::default()).take(values.len());
     let both: Vec<f64> = values.iter().copied().chain(irrelevant).collect();
@@ -235,4 +270,104 @@ fn long_waits_do_not_swamp_short_ones() {
     let prior = ExponentialPrior::for_series(&Default::default(), (&waits).into()).unwrap();
     let rate = prior.observe(&waits[..100]).unwrap().mean().unwrap().rate();
     assert!((rate - 1.0).abs() < 0.01, "{rate}");
+}
+
+#[test]
+fn a_least_length_holds_when_candidates_merge() {
+    let values = levels(&[(500, 0.0), (12, 6.0), (300, 0.0), (400, 2.0)]);
+    let model = ChangePoints::new(NormalPrior::new(0.0, 0.01, 1.0, 1.0).unwrap(), 100.0).unwrap();
+    let model = model.with_min_length(150).unwrap();
+    let [exact, bounded] = [2000, 64].map(|capacity| {
+        model.clone().with_capacity(capacity).unwrap().segment(&Sequences::new(&values)).unwrap()
+    });
+    assert!(exact.segments().all(|segment| segment.len() >= 150) && !bounded.is_exact());
+    assert!(bounded.segments().all(|segment| segment.len() >= 150));
+    assert!((bounded.ln_evidence() - exact.ln_evidence()).abs() < 0.1);
+}
+
+#[test]
+fn wild_values_are_outliers_and_do_not_set_the_prior() {
+    let wild = [0, 40, 47, 130, 131, 299];
+    for size in [12.0, 1e4, 1e12] {
+        let mut values = levels(&[(200, 0.0), (100, 8.0)]);
+        wild.iter().for_each(|&row| values[row] -= size);
+        assert_eq!(default_changes(&values), [[200]; 3], "{size}");
+        assert_eq!(
+            by_default::<NormalPrior>(&Normal::default(), (&values).into()).outliers(),
+            wild
+        );
+
+        let mut counts: Vec<f64> =
+            (0..300).map(|row| f64::from(row % 3 + 9 * (row / 200))).collect();
+        wild.iter().for_each(|&row| counts[row] += 4.0 * size);
+        let found = by_default::<PoissonPrior>(&Poisson::default(), (&counts).into());
+        assert_eq!((rows_of(&found), found.outliers()), (vec![200], &wild[..]), "{size}");
+    }
+}
+
+#[test]
+fn a_volatile_stretch_and_a_brief_shift_keep_their_rows() {
+    let mut values = levels(&[(400, 0.0), (3, 20.0), (100, 0.0)]);
+    values[200..260].iter_mut().for_each(|value| *value *= 20.0);
+    let found = by_default::<NormalPrior>(&Normal::default(), (&values).into());
+    assert_eq!((rows_of(&found), found.outliers()), (vec![200, 260, 400, 403], &[][..]));
+}
+
+#[test]
+fn a_shift_of_two_sds_in_many_columns_is_found_and_none_is_made_up() {
+    for (width, shift, expected) in
+        [(10, 2.0, &[50, 100, 150][..]), (20, 2.0, &[50, 100, 150]), (10, 0.0, &[])]
+    {
+        let values = levels(&[(50, 0.0), (50, shift)].repeat(2 * width));
+        let family = MultivariateNormal::standard(width).unwrap();
+        let found =
+            by_default::<MultivariateNormalPrior>(&family, Rows::from_columns(&values, width));
+        assert_eq!(rows_of(&found), expected, "{width} columns");
+    }
+}
+
+#[test]
+fn overdispersed_counts_change_only_where_their_mean_does() {
+    let mut rng = SeededRng::seed_from_u64(5);
+    let count = |row| {
+        rng.sample(NegativeBinomial::from_mean(1.0, if row < 600 { 6.0 } else { 40.0 }).unwrap())
+    };
+    let values: Vec<f64> = (0..900).map(count).chain([1.0; 900]).collect();
+    let found =
+        by_default::<OverdispersedPrior>(&Default::default(), Rows::from_columns(&values, 2));
+    assert!(
+        matches!(rows_of(&found)[..], [590..610]) && found.outliers().is_empty(),
+        "{:?}",
+        rows_of(&found)
+    );
+}
+
+#[test]
+fn a_saved_filter_resumes() {
+    let mut values = levels(&[(200, 0.0), (100, 3.0)]);
+    values[195] = NAN;
+    let model = ChangePoints::new(NormalPrior::new(0.0, 0.01, 1.0, 1.0).unwrap(), 100.0).unwrap();
+    assert_eq!(
+        postcard::from_bytes::<ChangePoints<_>>(&postcard::to_stdvec(&model).unwrap()).unwrap(),
+        model
+    );
+    let mut filter = model.filter();
+    values[..200].iter().for_each(|&value| drop(filter.update(&[value])));
+    let text = serde_json::to_string(&filter).unwrap();
+    let mut resumed: [Filter<NormalPrior>; 2] = [
+        serde_json::from_str(&text).unwrap(),
+        postcard::from_bytes(&postcard::to_stdvec(&filter).unwrap()).unwrap(),
+    ];
+    for &value in &values[200..] {
+        let expected = filter.update(&[value]).unwrap();
+        assert!(
+            resumed
+                .iter_mut()
+                .all(|each| (each.update(&[value]).unwrap() - expected).abs() < 1e-12)
+        );
+    }
+    assert!(
+        serde_json::from_str::<Filter<NormalPrior>>(&text.replace("\"rows\":200", "\"rows\":5"))
+            .is_err()
+    );
 }

@@ -3,20 +3,24 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use bda_core::summary::central_interval;
 use bda_hmm::changepoint::Segmentation;
 use serde::Serialize;
 
 use crate::common::Common;
 use crate::exact::{Belief, ModelOptions};
+use crate::failure::printable;
 use crate::input::Table;
 use crate::output::ByName;
-use crate::report::{self, Report, counted, fixed, number, number_within, probability};
+use crate::report::{self, Report, counted, fixed, number, number_within, percent, probability};
 use crate::series::write_per_row;
 
 /// The most segments in a report.
 const MOST_SEGMENTS: usize = 100;
 /// The most parameters of each.
 const MOST_COLUMNS: usize = 6;
+/// The most outliers that it names.
+const MOST_OUTLIERS: usize = 20;
 
 #[derive(Serialize)]
 pub(super) struct Findings<'a> {
@@ -24,10 +28,15 @@ pub(super) struct Findings<'a> {
     expected_length: f64,
     changes: Vec<Change<'a>>,
     pub(super) segments: Vec<Segment<'a>>,
+    outliers: Vec<Place<'a>>,
     expected_changes: f64,
     ln_evidence: f64,
     /// Whether no candidates were merged.
     exact: bool,
+    level: f64,
+    /// In the table.
+    #[serde(skip)]
+    pub(super) outlying_rows: &'a [usize],
     /// Of a change at each row of the table.
     #[serde(skip)]
     pub(super) probabilities: &'a [f64],
@@ -48,6 +57,10 @@ struct Change<'a> {
     #[serde(flatten)]
     place: Place<'a>,
     probability: f64,
+    /// An interval for its row, and the same as times.
+    central: [usize; 2],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    central_time: Option<[&'a str; 2]>,
 }
 
 #[derive(Serialize)]
@@ -81,7 +94,12 @@ pub(super) struct Found {
 }
 
 impl<'a> Findings<'a> {
-    pub(super) fn new(found: &'a Found, table: &'a Table, expected_length: f64) -> Self {
+    pub(super) fn new(
+        found: &'a Found,
+        table: &'a Table,
+        expected_length: f64,
+        level: f64,
+    ) -> Result<Self> {
         let Found { prior, segmentation, names, means } = found;
         let firsts: Vec<_> = table.ranges().map(|rows| rows.start).collect();
         let sequence = |row| firsts.partition_point(|&first| first <= row) - 1;
@@ -90,10 +108,16 @@ impl<'a> Findings<'a> {
             time: table.time(row),
             sequence: table.sequence_names().map(|names| names.get(sequence(row))),
         };
-        let changes = segmentation
-            .changes()
-            .iter()
-            .map(|change| Change { place: place(change.row), probability: change.probability });
+        let changes =
+            segmentation.changes().iter().zip(segmentation.places()).map(|(change, row)| {
+                let [first, last] = central_interval(row, level)?.map(|row| place(row as usize));
+                Ok(Change {
+                    place: place(change.row),
+                    probability: change.probability,
+                    central: [first.row, last.row],
+                    central_time: first.time.zip(last.time).map(Into::into),
+                })
+            });
         let segments = segmentation.segments().zip(means).map(|(rows, means)| Segment {
             start: place(rows.start),
             length: rows.len(),
@@ -101,16 +125,19 @@ impl<'a> Findings<'a> {
             follows_change: rows.start > firsts[sequence(rows.start)],
             rows,
         });
-        Self {
+        Ok(Self {
             prior,
             expected_length,
-            changes: changes.collect(),
+            changes: changes.collect::<Result<_>>()?,
+            outliers: segmentation.outliers().iter().copied().map(place).collect(),
+            outlying_rows: segmentation.outliers(),
+            level,
             segments: segments.collect(),
             expected_changes: segmentation.expected_changes(),
             ln_evidence: segmentation.ln_evidence(),
             exact: segmentation.is_exact(),
             probabilities: segmentation.change_probabilities(),
-        }
+        })
     }
 
     pub(super) fn report(&self, model: &ModelOptions, table: &Table) -> Report {
@@ -131,6 +158,15 @@ impl<'a> Findings<'a> {
         {
             report.line("--json has every segment and every parameter.");
         }
+        if !self.outliers.is_empty() {
+            let name = |place: &Place| {
+                place.time.map_or_else(|| format!("row {}", place.row), String::from)
+            };
+            let names: Vec<_> = self.outliers.iter().take(MOST_OUTLIERS).map(name).collect();
+            let more = if self.outliers.len() > MOST_OUTLIERS { ", …" } else { "" };
+            let count = counted(self.outliers.len(), "outlier");
+            report.line(format!("Set aside {count}: {}{more}", printable(&names.join(", "))));
+        }
         report.line(format!(
             "Expected number of changes, over all segmentations: {}",
             fixed(self.expected_changes, 2)
@@ -148,8 +184,11 @@ impl<'a> Findings<'a> {
         let labels =
             table.sequence_names().map(|_| "sequence").into_iter().chain(table.time_name());
         let names = shown[0].parameters.0[..columns].iter().map(|(name, _)| *name);
-        let mut lines =
-            report::Table::new(labels.chain(["first row", "rows", "P(change there)"]).chain(names));
+        let central = format!("{} central", percent(self.level));
+        let mut lines = report::Table::new(
+            labels.chain(["first row", "rows", "P(change there)", &central]).chain(names),
+        );
+        let mut changes = self.changes.iter();
         // Digits enough to tell the segments apart.
         let range = |column: usize| {
             shown
@@ -157,14 +196,29 @@ impl<'a> Findings<'a> {
                 .map(|each| (each.mean(column) - shown[0].mean(column)).abs())
                 .fold(0.0, f64::max)
         };
-        for segment @ Segment { start, length, rows, follows_change, .. } in shown {
-            let change = if *follows_change { self.probabilities[rows.start] } else { f64::NAN };
+        for segment @ Segment { start, length, follows_change, .. } in shown {
+            let (chance, central) = match follows_change.then(|| changes.next()).flatten() {
+                Some(change) => {
+                    let [first, last] = change
+                        .central_time
+                        .map_or(change.central.map(|row| row.to_string()), |times| {
+                            times.map(String::from)
+                        });
+                    (change.probability, format!("[{first}, {last}]"))
+                }
+                None => (f64::NAN, "-".into()),
+            };
             let labels = start.sequence.iter().chain(&start.time).map(|label| label.to_string());
             let means =
                 (0..columns).map(|column| number_within(segment.mean(column), range(column)));
             lines.row(
                 labels
-                    .chain([start.row.to_string(), length.to_string(), probability(change)])
+                    .chain([
+                        start.row.to_string(),
+                        length.to_string(),
+                        probability(chance),
+                        central,
+                    ])
                     .chain(means),
             );
         }

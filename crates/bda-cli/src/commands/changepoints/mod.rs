@@ -6,20 +6,21 @@ mod picture;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
+use bda_conjugate::Overdispersion;
 use bda_conjugate::known::KnownSd;
 use bda_conjugate::prelude::*;
 use bda_core::Family;
 use bda_core::distribution::{Categorical, MultivariateNormal};
 use bda_core::family::Regression;
 use bda_hmm::Sequences;
-use bda_hmm::changepoint::ChangePoints;
+use bda_hmm::changepoint::{ChangePoints, Segmentation};
 use clap::Args;
 use serde::Serialize;
 
 use self::findings::{Findings, Found};
-use crate::common::Common;
+use crate::common::{Common, count};
 use crate::exact::{Belief, FamilyName, ModelOptions, Sample};
-use crate::failure::usage;
+use crate::failure::{usage, warn};
 use crate::input::Table;
 use crate::priors::{self, Written};
 
@@ -30,7 +31,7 @@ const MOST_PARAMETERS: usize = 2_000;
 #[derive(Debug, Args)]
 #[command(
     after_help = "Each segment draws its parameters from the prior, which must be proper. The default is weak, and
-scaled to the data.
+scaled to the data; under it a wild value is set aside as an outlier.
 
 Examples:
   bda changepoints normal nile.csv --column volume --time year --plot nile.png
@@ -46,6 +47,10 @@ pub(crate) struct Changepoints {
     /// The rows in a segment, on average and before seeing the data
     #[arg(long, default_value_t = 100.0, value_name = "ROWS", allow_negative_numbers = true)]
     expected_length: f64,
+
+    /// The fewest rows in a segment
+    #[arg(long, default_value_t = 1, value_name = "ROWS", value_parser = count(1, 10_000))]
+    min_length: usize,
 
     /// Write CSV in place of the report: each row's segment and probability of a change
     #[arg(long, conflicts_with = "json")]
@@ -66,7 +71,7 @@ impl Changepoints {
         let table = self.model.read(&self.data, None, true, common)?;
         let sample = Sample::of(self.model.family, &table, table.rows().width())?;
         let found = Search { command: &self, sample: &sample, table: &table }.run()?;
-        let findings = Findings::new(&found, &table, length);
+        let findings = Findings::new(&found, &table, length, common.level)?;
         common.draw(|| Ok(picture::figure(&findings, &sample, &table)))?;
         if self.each_row {
             return findings.write_rows(&table, common);
@@ -97,7 +102,22 @@ impl Search<'_> {
         self.require_squarable()?;
         match (self.sample.family, self.command.model.known_sd) {
             (FamilyName::Binomial, _) => self.with::<BinomialPrior>(Default::default()),
-            (FamilyName::Poisson, _) => self.with::<ExposurePrior>(Default::default()),
+            (FamilyName::Poisson, _) => {
+                Overdispersion::in_series(self.sample.rows())
+                    .require_poisson()
+                    .unwrap_or_else(warn);
+                self.with::<ExposurePrior>(Default::default())
+            }
+            (FamilyName::NegativeBinomial, _) => {
+                let unknown = "negative-binomial segments take no --prior: theirs follows from the dispersion, which is measured";
+                ensure!(self.command.model.prior.is_none(), usage(unknown));
+                self.by_default(&Default::default(), &|posterior: &OverdispersedPrior| {
+                    Ok(vec![posterior.mean_count()])
+                })
+            }
+            (FamilyName::LogNormal, _) => Err(usage(
+                "for changes in log-normal values, use normal on their logs: --column 'log(COL)'",
+            )),
             (FamilyName::Exponential, _) => self.with::<ExponentialPrior>(Default::default()),
             (FamilyName::Normal, None) => self.with::<NormalPrior>(Default::default()),
             (FamilyName::Normal, Some(sd)) => self.with::<NormalMeanPrior>(KnownSd::new(0.0, sd)?),
@@ -126,39 +146,54 @@ impl Search<'_> {
 
     fn with<P: Written + DefaultPrior + Serialize>(&self, family: P::Family) -> Result<Found> {
         match &self.command.model.prior {
-            None => self.under(
-                P::for_series(&family, self.sample.rows())
-                    .map_err(|error| self.sample.explain(error, Some(self.table)))?,
-            ),
+            None => self.by_default::<P>(&family, &means),
             Some(spec) if spec.components.len() == 1 => {
-                self.under(priors::single::<P>(spec, &family)?)
+                self.under(priors::single::<P>(spec, &family)?, ChangePoints::segment, &means)
             }
-            Some(spec) => self.under(priors::mixture::<P>(spec, &family)?),
+            Some(spec) => {
+                self.under(priors::mixture::<P>(spec, &family)?, ChangePoints::segment, &means)
+            }
         }
     }
 
-    fn under<P: Conjugate + Serialize>(&self, prior: P) -> Result<Found> {
+    fn by_default<P: DefaultPrior + Serialize>(
+        &self,
+        family: &P::Family,
+        means: &Means<P>,
+    ) -> Result<Found> {
+        let prior = P::for_series(family, self.sample.rows());
+        let prior = prior.map_err(|error| self.sample.explain(error, Some(self.table)))?;
+        self.under(prior, ChangePoints::segment_without_outliers, means)
+    }
+
+    fn under<P: Conjugate + Serialize>(
+        &self,
+        prior: P,
+        segment: fn(&ChangePoints<P>, &Sequences) -> bda_hmm::Result<Segmentation>,
+        means: &Means<P>,
+    ) -> Result<Found> {
         prior.require_proper().map_err(|_| {
             anyhow!("the prior {prior} is improper, but change points need a proper one")
         })?;
-        let (length, rows) = (self.command.expected_length, self.sample.rows());
-        let (model, data) = (
-            ChangePoints::new(prior, length)?,
-            Sequences::new(rows).with_lengths(self.table.lengths())?,
-        );
-        let found = model.segment(&data).map_err(|error| match error {
+        let model = ChangePoints::new(prior, self.command.expected_length)?
+            .with_min_length(self.command.min_length)?;
+        let data = Sequences::new(self.sample.rows()).with_lengths(self.table.lengths())?;
+        let found = segment(&model, &data).map_err(|error| match error {
             bda_hmm::Error::Domain(error) => self.table.locate(error),
             other => other.into(),
         })?;
-        let means = |segment| {
-            let member = model.prior().observe(rows.slice(segment))?.mean()?;
-            Ok(member.parameters().into_iter().flat_map(|parameter| parameter.values).collect())
-        };
         Ok(Found {
             prior: Belief::of(model.prior())?,
             names: self.sample.parameter_names(),
-            means: found.segments().map(means).collect::<Result<_>>()?,
+            means: model.posteriors(&found, &data)?.iter().map(means).collect::<Result<_>>()?,
             segmentation: found,
         })
     }
+}
+
+/// What a report shows of a segment's posterior.
+type Means<P> = dyn Fn(&P) -> Result<Vec<f64>>;
+
+fn means<P: Conjugate>(posterior: &P) -> Result<Vec<f64>> {
+    Ok(posterior.mean()?.parameters().into_iter().flat_map(|parameter| parameter.values).collect())
 }

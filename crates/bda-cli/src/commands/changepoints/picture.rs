@@ -8,7 +8,7 @@ use crate::series::pictures::{along_time, place, ticks};
 
 pub(super) fn figure(findings: &Findings, sample: &Sample, table: &Table) -> Figure {
     let rows = sample.rows();
-    let is_share = matches!(sample.family, FamilyName::Binomial | FamilyName::Poisson);
+    let is_share = sample.family.has_sizes();
     let height =
         |row: usize| rows.column(0)[row] / if is_share { rows.column(1)[row] } else { 1.0 };
     let label = match &sample.columns[..] {
@@ -31,12 +31,23 @@ pub(super) fn figure(findings: &Findings, sample: &Sample, table: &Table) -> Fig
         .filter(|each| each.follows_change)
         .map(|each| edge(each.rows.start));
 
+    let ordinary = (0..rows.len()).filter(|row| findings.outlying_rows.binary_search(row).is_err());
     let mut series = along_time(table, 0..rows.len(), &label)
         .mark(
-            Mark::points((0..rows.len()).map(|row| (place(row), height(row)))).color(Color::Muted),
+            Mark::points(ordinary.clone().map(|row| (place(row), height(row)))).color(Color::Muted),
         )
         .mark(Mark::vertical(changes))
         .mark(Mark::segments(levels));
+    if !findings.outlying_rows.is_empty() {
+        // At their own heights they would flatten the rest.
+        let [low, high] =
+            [f64::min, f64::max].map(|pick| ordinary.clone().map(height).fold(f64::NAN, pick));
+        let margin = 0.1 * (high - low);
+        let at_edge = |&row: &usize| (place(row), height(row).max(low - margin).min(high + margin));
+        let outliers = Mark::points(findings.outlying_rows.iter().map(at_edge));
+        series = series
+            .mark(outliers.color(Color::Series(1)).label("outlier, at the edge if beyond it"));
+    }
     if sample.family == FamilyName::Categorical {
         series = series.y_ticks(ticks(&sample.symbols));
     }

@@ -5,13 +5,14 @@ mod findings;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use bda_conjugate::Overdispersion;
 use bda_conjugate::comparison::MOST_GROUPS;
 use clap::Args;
 
 use self::findings::Findings;
 use crate::common::Common;
 use crate::exact::{FamilyName, Inference, ModelOptions, Sample};
-use crate::failure::{quoted, usage};
+use crate::failure::{listed, quoted, usage};
 use crate::input::Table;
 
 /// Compare groups: the probability that each is the largest, and the loss from choosing it
@@ -20,7 +21,8 @@ use crate::input::Table;
 
 Examples:
   bda compare binomial A=300/10000 B=340/10000
-  bda compare poisson old=41/12.5 new=19/10
+  bda compare poisson old=41/12.5 new=19/10 --control old
+  bda compare log-normal visits.csv --column revenue --group page --zeros --control A
   bda compare normal us_economy.csv --column unemployment --group direction")]
 pub(crate) struct Compare {
     #[command(flatten)]
@@ -34,17 +36,21 @@ pub(crate) struct Compare {
     #[arg(long, value_name = "COL")]
     group: Option<String>,
 
+    /// Give each other group's difference from this one, and its lift over it
+    #[arg(long, value_name = "NAME")]
+    control: Option<String>,
+
     /// The parameter to compare [default: the first]
     #[arg(long, value_name = "NAME")]
     parameter: Option<String>,
 }
 
-/// Each group's name and update, in the order given.
-type Groups = Vec<(String, Inference)>;
+/// Each group's name and rows, in the order given.
+type Groups = Vec<(String, Sample<'static>)>;
 
 impl Compare {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
-        let (groups, source) = match (&self.group, &self.data[..]) {
+        let (samples, source) = match (&self.group, &self.data[..]) {
             (Some(group), [path]) => {
                 let table = self.model.read(Path::new(path), Some(group), false, common)?;
                 (self.groups_in(&table)?, format!(", on {}", table.describe()))
@@ -53,13 +59,26 @@ impl Compare {
             (None, _) => (self.inline_groups()?, String::new()),
         };
         ensure!(
-            groups.len() >= 2,
+            samples.len() >= 2,
             "a comparison needs two groups or more, but there is {}",
-            groups.len()
+            samples.len()
         );
+        let names: Vec<_> = samples.iter().map(|(name, _)| name).collect();
+        let place = |control: &String| {
+            let missing =
+                || usage(format!("there is no group {} among {}", quoted(control), listed(&names)));
+            names.iter().position(|name| *name == control).ok_or_else(missing)
+        };
+        let control = self.control.as_ref().map(place).transpose()?;
+        if self.model.family == FamilyName::Poisson {
+            let rows: Vec<_> = samples.iter().map(|(_, sample)| sample.rows()).collect();
+            Overdispersion::within_groups(&rows).require_poisson()?;
+        }
+        let groups = samples.iter().map(|(name, sample)| self.update(name, sample));
+        let groups: Vec<_> = groups.collect::<Result<_>>()?;
         let parameter = groups[0].1.find(self.parameter.as_deref())?;
         let title = format!("Model: {}{source}", self.model.family);
-        let findings = Findings::new(title, &groups, parameter, common.level)?;
+        let findings = Findings::new(title, &groups, parameter, control, common.level)?;
         common.draw(|| Ok(findings.figure()))?;
         common.present(&findings, || findings.report())
     }
@@ -79,11 +98,7 @@ impl Compare {
                 return Err(table.bad_value(row, width, "the name of a group"));
             }
         }
-        names
-            .iter()
-            .zip(members)
-            .map(|(name, rows)| self.update(name, &sample.select(&rows)))
-            .collect()
+        Ok(names.iter().cloned().zip(members.iter().map(|rows| sample.select(rows))).collect())
     }
 
     fn inline_groups(&self) -> Result<Groups> {
@@ -107,7 +122,7 @@ impl Compare {
             );
             let sample =
                 self.model.inline(&[data]).with_context(|| format!("group {}", quoted(name)))?;
-            groups.push(self.update(name, &sample)?);
+            groups.push((name.to_owned(), sample));
         }
         Ok(groups)
     }

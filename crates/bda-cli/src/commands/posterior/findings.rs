@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::prediction::Prediction;
 use crate::describe::{density_mark, density_panel, sketch_of, span, summary_table};
-use crate::exact::{Belief, Inference};
+use crate::exact::{Belief, FamilyName, Inference};
 use crate::input::Table;
 use crate::output::ByName;
 use crate::plot::{Color, Figure, Mark, Panel};
@@ -101,8 +101,13 @@ impl<'a> Findings<'a> {
                 probability(above)
             ));
         }
+        let lack = if self.predictive.family == FamilyName::NegativeBinomial {
+            "scaled to the data"
+        } else {
+            "improper"
+        };
         let evidence =
-            self.ln_evidence.map_or("none, as the prior is improper".into(), |ln| fixed(ln, 3));
+            self.ln_evidence.map_or(format!("none, as the prior is {lack}"), |ln| fixed(ln, 3));
         report.line(format!("Log evidence: {evidence}"));
         report
     }

@@ -6,21 +6,23 @@ mod prediction;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use bda_conjugate::Overdispersion;
 use clap::Args;
 
 use self::findings::Findings;
 use self::prediction::Request;
 use crate::common::Common;
-use crate::exact::{Inference, ModelOptions, Sample, is_inline};
-use crate::failure::usage;
+use crate::exact::{FamilyName, Inference, ModelOptions, Sample, is_inline};
+use crate::failure::{usage, warn};
 use crate::input::Table;
 
 /// Update a prior with data: the posterior, the predictive and the evidence, exactly
 #[derive(Debug, Args)]
 #[command(
     after_help = "Default priors: binomial beta(1,1); poisson gamma(0.5,0); exponential gamma(0,0);
-categorical dirichlet(1); the rest 1/σ². Proper priors for the rest are
-normal-inverse-chi2(mean,count,df,sd) and, for regression, g-prior(g).
+categorical dirichlet(1); negative-binomial one scaled to the counts, or else a gamma for the mean;
+the rest 1/σ². Proper priors for the rest are normal-inverse-chi2(mean,count,df,sd) and, for
+regression, g-prior(g).
 
 Examples:
   bda posterior binomial 437/980 --prior 'beta(1,1)' --above 0.485 --predict 100
@@ -74,6 +76,9 @@ impl Posterior {
         common: &Common,
     ) -> Result<()> {
         let inference = Inference::new(&self.model, sample, table)?;
+        if sample.family == FamilyName::Poisson {
+            Overdispersion::within_groups(&[sample.rows()]).require_poisson().unwrap_or_else(warn);
+        }
         let prediction = self.request.predict(sample, &inference, common.level)?;
         let above = match self.above {
             Some(threshold) => Some((inference.find(self.parameter.as_deref())?, threshold)),

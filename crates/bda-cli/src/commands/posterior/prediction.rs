@@ -43,7 +43,7 @@ pub(super) struct Predicted {
 /// All that is predicted.
 pub(super) struct Prediction {
     pub(super) parts: Vec<Predicted>,
-    family: FamilyName,
+    pub(super) family: FamilyName,
     /// The probability that each symbol is the next.
     next_symbol: Map<String, Value>,
 }
@@ -56,8 +56,7 @@ impl Request {
         level: f64,
     ) -> Result<Prediction> {
         let family = sample.family;
-        let has_size =
-            matches!(family, FamilyName::Binomial | FamilyName::Poisson | FamilyName::Categorical);
+        let has_size = family.has_sizes() || family == FamilyName::Categorical;
         let size = self.predict.unwrap_or(1.0);
         ensure!(
             has_size || size == 1.0,
@@ -94,10 +93,12 @@ impl Request {
             FamilyName::Binomial => {
                 (vec![f64::NAN, size], only(format!("successes in {shown} more")))
             }
-            FamilyName::Poisson => {
+            FamilyName::Poisson | FamilyName::NegativeBinomial => {
                 (vec![f64::NAN, size], only(format!("count in exposure {shown}")))
             }
-            FamilyName::Exponential | FamilyName::Normal => (Vec::new(), only("next value".into())),
+            FamilyName::Exponential | FamilyName::Normal | FamilyName::LogNormal => {
+                (Vec::new(), only("next value".into()))
+            }
             FamilyName::Categorical if self.predict.is_none() => (Vec::new(), Vec::new()),
             FamilyName::Categorical => {
                 ensure!(size >= 1.0, usage(format!("--predict is {size}, but must be 1 or more")));

@@ -42,12 +42,13 @@ impl Findings {
                 interval(low, high),
             ]);
         }
-        let Population { mean, concentration, sd, new_group } = self.population;
+        let Population { mean, concentration, sd, within_sd, new_group } = self.population;
         let mut population = Table::new(["population", "median", &central]);
         for (name, quantiles) in [
             ("mean", Some(mean)),
             ("concentration", concentration),
             ("sd", sd),
+            ("sd within a group", within_sd),
             ("a new group", Some(new_group)),
         ] {
             if let Some(Quantiles { median, central: [low, high] }) = quantiles {

@@ -1,12 +1,12 @@
 //! The regression prior that is scaled to the data.
 
 use bda_core::Rows;
-use bda_core::family::{Moments, Regression, Triangle};
+use bda_core::family::{self, Moments, Regression, Triangle};
 
 use super::RegressionPrior;
 use super::prior::EXACT_FIT;
-use crate::pair::noise::Noise;
 use crate::pair::pseudo_rows::PseudoRows;
+use crate::pair::series::{self, Noise, ordinary_rows};
 use crate::pair::spread::Spread;
 use crate::pair::weak::{WEAK_COUNT, count_within, pooled, require_rows};
 use crate::{Conjugate, DefaultPrior, Result};
@@ -46,7 +46,24 @@ impl DefaultPrior for RegressionPrior {
         prior.require_proper().map(|()| prior)
     }
 
+    /// Those of the response that the predictors do not explain.
+    fn outliers(rows: Rows) -> Vec<usize> {
+        let mut outliers = series::outliers(rows.column(0));
+        let ordinary = series::without_rows(rows, &outliers);
+        if let Ok(line) = family::fit(&Regression::standard(rows.width() - 1), &ordinary) {
+            let residual = |row| {
+                let values: Vec<f64> = rows.row(row).collect();
+                values[0] - line.predict(&values[1..])
+            };
+            let unexplained = series::outliers(&Vec::from_iter((0..rows.len()).map(residual)));
+            outliers.retain(|row| unexplained.binary_search(row).is_ok());
+        }
+        outliers
+    }
+
     fn for_series(family: &Regression, rows: Rows) -> Result<Self> {
+        let rows = &ordinary_rows::<Self>(family, rows)?;
+        let rows = Rows::from(rows);
         let mut prior = Self::weak_for(family, rows)?;
         let (spread, last) = (prior.spread(), prior.rows.predictors());
         let noise = Noise::of(rows.column(0), spread);

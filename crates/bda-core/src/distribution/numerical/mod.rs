@@ -22,7 +22,7 @@ const NEGLIGIBLE: f64 = 45.0;
 ///
 /// It copes with kinks, cliffs, several peaks, very narrow peaks, integrable singularities at the
 /// ends and power-law tails. A narrow spike on top of a broader part leaves no trace nearby, so it
-/// needs a [hint](Self::new_with_hints) unless it is at a round number, such as 0.485 or 37.
+/// needs a [hint](Self::new_with_hints).
 /// A log-density of NaN counts as a density of 0.
 ///
 /// ```
@@ -261,7 +261,7 @@ impl Univariate for Numerical {
     }
 
     fn mode(&self) -> Option<f64> {
-        turning_points::highest(self)
+        turning_points::highest_point(self)
     }
 
     fn turning_points(&self) -> Vec<f64> {

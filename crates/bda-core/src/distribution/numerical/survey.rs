@@ -50,7 +50,6 @@ pub(super) fn survey(
     }
     surveyor.find_edges();
     hints.iter().for_each(|hint| surveyor.surround(*hint));
-    surveyor.find_round_spikes();
     surveyor.sort();
     // A second look resolves peaks that are narrower than the first could place.
     for point in scan(ln_density, false, &surveyor.probes) {
@@ -117,25 +116,6 @@ impl Surveyor<'_> {
         let edge = |pair: &[Probe]| find_root(|x| side((self.ln_density)(x)), pair[0].0, pair[1].0);
         for edge in cliffs.filter_map(edge).collect::<Vec<_>>() {
             self.probe(edge);
-        }
-    }
-
-    /// Probes the round numbers that stand above the probes on both sides. A very narrow spike cannot
-    /// be found by searching, but one that a person put there is likely to be at such a number.
-    fn find_round_spikes(&mut self) {
-        self.sort();
-        let stands_out = |&x: &f64| {
-            let next = self.probes.partition_point(|probe| probe.0 < x);
-            let Some(&[below, above]) = self.probes.get(next.wrapping_sub(1)..next + 1) else {
-                return false;
-            };
-            (self.ln_density)(x) > below.1.max(above.1) + LEVEL
-        };
-        let digits = (100..1000).step_by(5).map(f64::from);
-        let sizes =
-            (0..6).flat_map(|places| digits.clone().map(move |digits| digits / 10f64.powi(places)));
-        for spike in sizes.flat_map(|x| [x, -x]).filter(stands_out).collect::<Vec<_>>() {
-            self.probe(spike);
         }
     }
 

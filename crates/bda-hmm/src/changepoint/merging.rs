@@ -9,45 +9,46 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
 /// For each candidate, the survivor that takes its weight, when only `keep` survive until row `now`.
-pub(super) fn heirs(
+pub(super) fn survivors(
     starts: &[usize],
     ln_importance: Vec<f64>,
     now: usize,
     keep: usize,
 ) -> Vec<usize> {
     let len = starts.len();
-    let mut chain = Chain {
+    let mut neighbours = Neighbours {
         starts,
         ln_importance,
         now,
         older: (0..len).map(|index| index.checked_sub(1)).collect(),
         younger: (1..=len).map(|index| (index < len).then_some(index)).collect(),
     };
-    let mut heirs: Vec<usize> = (0..len).collect();
+    let mut survivors: Vec<usize> = (0..len).collect();
     let mut merged = Vec::with_capacity(len - keep);
-    let mut queue: BinaryHeap<Merge> = (0..len).filter_map(|older| chain.merge_of(older)).collect();
+    let mut queue: BinaryHeap<Merge> =
+        (0..len).filter_map(|older| neighbours.merge_of(older)).collect();
     while len - merged.len() > keep {
         let Some(mut cheapest) = queue.peek_mut() else { break };
         // Merges nearby may have made this entry stale.
-        match chain.merge_of(cheapest.older) {
+        match neighbours.merge_of(cheapest.older) {
             None => drop(PeekMut::pop(cheapest)),
             Some(merge) if merge < *cheapest => *cheapest = merge,
             Some(merge) => {
-                chain.unlink(merge.loser);
-                heirs[merge.loser] = merge.winner;
+                neighbours.unlink(merge.loser);
+                survivors[merge.loser] = merge.winner;
                 merged.push(merge.loser);
             }
         }
     }
     // A winner may have lost later on.
     for &loser in merged.iter().rev() {
-        heirs[loser] = heirs[heirs[loser]];
+        survivors[loser] = survivors[survivors[loser]];
     }
-    heirs
+    survivors
 }
 
 /// The surviving candidates, as a doubly linked list.
-struct Chain<'a> {
+struct Neighbours<'a> {
     starts: &'a [usize],
     ln_importance: Vec<f64>,
     now: usize,
@@ -55,7 +56,7 @@ struct Chain<'a> {
     younger: Vec<Option<usize>>,
 }
 
-impl Chain<'_> {
+impl Neighbours<'_> {
     fn age(&self, index: usize) -> usize {
         self.now - self.starts[index]
     }

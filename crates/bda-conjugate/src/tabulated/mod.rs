@@ -1,16 +1,24 @@
 //! A smooth density known at evenly spaced nodes.
 
+mod peak;
+
 use std::sync::OnceLock;
 
 use bda_core::Univariate;
 use bda_core::log_space::softmax;
-use bda_core::numeric::kronrod_rule;
+use bda_core::numeric::{kronrod_rule, maximize};
+
+pub(crate) use self::peak::{DEPTH, Peak, walk};
 
 /// The log-density between nodes is the polynomial through this many of the nearest.
 const STENCIL: usize = 8;
+/// The step between the nodes of a table that will be interpolated, in sds.
+pub(crate) const FINE_STEP: f64 = 0.5;
+/// A moment is taken to be infinite if the last node holds more than this share of it.
+const CUT_SHORT: f64 = 1e-4;
 
 #[derive(Debug, Clone)]
-pub(super) struct Tabulated {
+pub(crate) struct Tabulated {
     first: f64,
     step: f64,
     /// The normalised log-density at each node.
@@ -23,20 +31,39 @@ pub(super) struct Tabulated {
 }
 
 impl Tabulated {
-    pub(super) fn new(first: f64, step: f64, mut heights: Vec<f64>) -> Self {
+    pub(crate) fn new(first: f64, step: f64, mut heights: Vec<f64>) -> Self {
         let mut weights = heights.clone();
         let ln_mass = softmax(&mut weights) + step.ln();
         heights.iter_mut().for_each(|height| *height -= ln_mass);
         Self { first, step, heights, weights, ln_mass, cumulative: OnceLock::new() }
     }
 
+    /// Tabulates `ln_density` at a `step` of so many sds, around its one peak, which is near `guess`.
+    /// It bends on no wider scale than `widest`.
+    pub(crate) fn around(
+        guess: Peak,
+        widest: f64,
+        step: f64,
+        ln_density: &dyn Fn(f64) -> f64,
+    ) -> Self {
+        let Peak { at, sd, .. } = guess.refit(&mut |x| ln_density(x), widest);
+        Self::covering([at; 2], step * sd, ln_density)
+    }
+
+    /// Tabulates `ln_density` over all of `cover`, and on until it is negligible.
+    pub(crate) fn covering(cover: [f64; 2], step: f64, ln_density: &dyn Fn(f64) -> f64) -> Self {
+        let middle = cover[0].midpoint(cover[1]);
+        let (first, heights) = walk(middle, step, cover, |x, _| ln_density(x), |height| *height);
+        Self::new(first, step, heights)
+    }
+
     /// The log of the integral of the density as it was given.
-    pub(super) fn ln_mass(&self) -> f64 {
+    pub(crate) fn ln_mass(&self) -> f64 {
         self.ln_mass
     }
 
     /// Each node, and its weight.
-    pub(super) fn nodes(&self) -> impl Iterator<Item = (f64, f64)> {
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = (f64, f64)> {
         self.weights.iter().enumerate().map(|(index, weight)| (self.node(index), *weight))
     }
 
@@ -102,5 +129,57 @@ impl Univariate for Tabulated {
 
     fn support(&self) -> (f64, f64) {
         (self.first, self.node(self.heights.len() - 1))
+    }
+}
+
+/// The distribution of a positive number whose log is tabulated.
+#[derive(Debug, Clone)]
+pub(crate) struct LogTabulated(pub(crate) Tabulated);
+
+impl LogTabulated {
+    /// The mean of `f`, unless the table ends before that has converged.
+    fn expectation(&self, f: impl Fn(f64) -> f64) -> Option<f64> {
+        let terms: Vec<f64> = self.0.nodes().map(|(ln_x, weight)| weight * f(ln_x.exp())).collect();
+        let sum: f64 = terms.iter().sum();
+        (sum.is_finite() && terms[terms.len() - 1] <= CUT_SHORT * sum).then_some(sum)
+    }
+}
+
+impl Univariate for LogTabulated {
+    fn ln_pdf(&self, x: f64) -> f64 {
+        if x <= 0.0 { f64::NEG_INFINITY } else { self.0.ln_pdf(x.ln()) - x.ln() }
+    }
+
+    fn cdf(&self, x: f64) -> f64 {
+        if x <= 0.0 { 0.0 } else { self.0.cdf(x.ln()) }
+    }
+
+    fn quantile(&self, p: f64) -> f64 {
+        self.0.quantile(p).exp()
+    }
+
+    fn upper_quantile(&self, p: f64) -> f64 {
+        self.0.upper_quantile(p).exp()
+    }
+
+    fn mean(&self) -> Option<f64> {
+        self.expectation(|x| x)
+    }
+
+    fn variance(&self) -> Option<f64> {
+        self.mean().and_then(|mean| self.expectation(|x| (x - mean).powi(2)))
+    }
+
+    fn mode(&self) -> Option<f64> {
+        let height = |(ln_x, weight): &(f64, f64)| weight.ln() - ln_x;
+        let (near, _) = self.0.nodes().max_by(|a, b| height(a).total_cmp(&height(b)))?;
+        let top =
+            maximize(|ln_x| self.0.ln_pdf(ln_x) - ln_x, near - self.0.step, near + self.0.step);
+        Some(top.at.exp())
+    }
+
+    fn support(&self) -> (f64, f64) {
+        let (lower, upper) = self.0.support();
+        (lower.exp(), upper.exp())
     }
 }

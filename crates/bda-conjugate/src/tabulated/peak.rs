@@ -4,21 +4,26 @@ use std::collections::VecDeque;
 
 const MAX_FITS: usize = 200;
 /// A table ends where the log-density is this far below its top, which leaves out about 1e-8.
-pub(super) const DEPTH: f64 = 17.0;
+pub(crate) const DEPTH: f64 = 17.0;
 /// The most nodes on one side of a table's start.
 const LONGEST_WALK: usize = 2000;
 
 /// A normal approximation, good to a fraction of its width.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Peak {
-    pub(super) at: f64,
-    pub(super) sd: f64,
-    pub(super) height: f64,
+pub(crate) struct Peak {
+    pub(crate) at: f64,
+    pub(crate) sd: f64,
+    pub(crate) height: f64,
 }
 
 impl Peak {
+    /// A guess to start from.
+    pub(crate) fn near(at: f64, sd: f64) -> Self {
+        Self { at, sd, height: 0.0 }
+    }
+
     /// Fits parabolas, starting from `self`, until one is as wide as the points it was fitted to.
-    pub(super) fn refit(self, ln_density: &mut dyn FnMut(f64) -> f64, widest: f64) -> Self {
+    pub(crate) fn refit(self, ln_density: &mut dyn FnMut(f64) -> f64, widest: f64) -> Self {
         let (mut peak, mut stride) = (self, 2.0);
         for _ in 0..MAX_FITS {
             let Self { at, sd, height } = peak;
@@ -44,14 +49,14 @@ impl Peak {
         peak
     }
 
-    pub(super) fn ln_mass(&self) -> f64 {
+    pub(crate) fn ln_mass(&self) -> f64 {
         self.height + self.sd.ln()
     }
 }
 
 /// Evaluates nodes `step` apart, over all of `cover` and on until their `height` is negligible.
 /// It gives the place of the first, and all of them in order.
-pub(super) fn walk<T>(
+pub(crate) fn walk<T>(
     start: f64,
     step: f64,
     cover: [f64; 2],
