@@ -22,6 +22,16 @@ pub enum Error {
         /// The first row in another state.
         row: usize,
     },
+    /// The time since the row before is not one that the model can take.
+    #[error(
+        "row {row} comes {elapsed} after the row before it, but times must rise, and by whole steps unless time is continuous"
+    )]
+    Interval {
+        /// The later row.
+        row: usize,
+        /// The time between them.
+        elapsed: f64,
+    },
     /// A family gave a log-density of NaN or +∞.
     #[error("the model's density at row {row} is infinite or not a number")]
     UndefinedDensity {
@@ -78,6 +88,7 @@ impl Error {
         match self {
             Self::Domain(bda_core::Error::Value { row, .. })
             | Self::Impossible { row }
+            | Self::Interval { row, .. }
             | Self::LeavesAbsorbing { row }
             | Self::UndefinedDensity { row } => Some(*row),
             _ => None,
@@ -96,6 +107,7 @@ impl Error {
                 (*row, *column) = (to_row(*row), to_column(*column))
             }
             Self::Impossible { row }
+            | Self::Interval { row, .. }
             | Self::LeavesAbsorbing { row }
             | Self::UndefinedDensity { row } => *row = to_row(*row),
             Self::Column { column, .. } => *column = to_column(*column),

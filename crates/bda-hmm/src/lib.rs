@@ -17,6 +17,7 @@
 //! |---|---|
 //! | hold data | [`Sequences`] |
 //! | score, decode, filter, forecast, simulate or check | [`Hmm`] |
+//! | choose how states follow one another, or bring your own log-densities | [`Chain`] |
 //! | fit an HMM or a mixture by EM, MAP, variational Bayes or Gibbs | [`Fit`], [`Prior`] |
 //! | choose what states emit | [`Emissions`], [`family`], and `examples/own_family.rs` for your own |
 //! | save and load, with named columns | [`model`] |
@@ -24,9 +25,11 @@
 //!
 //! States, rows and columns count from 0. Work is spread over rayon's current pool, and its size
 //! changes no bit of any result.
+//!
+//! To read the algorithms, begin with the forward recursion in `src/engine/forward.rs`. The backward
+//! recursion is beside it, and Baum-Welch is in `src/fit/step/mod.rs`.
 
 mod absorption;
-mod chain;
 pub mod changepoint;
 mod criteria;
 mod emission;
@@ -37,30 +40,35 @@ mod hmm;
 pub mod markov;
 pub mod model;
 mod optimise;
-mod posteriors;
 mod prior;
+mod probabilities;
 mod residuals;
 mod score;
 mod sequences;
 pub mod state_space;
+mod transition;
 
 pub use absorption::{Absorption, absorbing_states, absorption};
 pub use bda_conjugate;
 pub use bda_core;
 pub use bda_core::{Rows, SeededRng, Univariate, distribution, family, nalgebra, rand};
-pub use chain::{Chain, MAX_STATES, Predictor, stationary_distribution};
 pub use criteria::Criteria;
 pub use emission::{Emissions, Product};
+pub use engine::FilterState;
 pub use error::{Error, Result};
 pub use fit::{
-    Draws, Fit, Fitted, Hold, Method, Posterior, Progress, Selection, Stage, StandardError, Starts,
-    Stop, Topology,
+    Draws, Fit, Fitted, Hold, Method, Posterior, Progress, Selection, Stage, Starts, Stop, Topology,
 };
 pub use hmm::{
-    ByParameter, Dwell, ExpectedCounts, Filter, Forecast, Hmm, MAX_FORECAST_STEPS, Path, Simulation,
+    ByParameter, Dwell, Filter, Forecast, Gradient, Hmm, MAX_FORECAST_STEPS, Path, Sampler,
+    Simulation, TableGradient,
 };
-pub use posteriors::Posteriors;
+pub use optimise::StandardError;
 pub use prior::Prior;
+pub use probabilities::Probabilities;
 pub use residuals::ResidualSummary;
 pub use score::Score;
 pub use sequences::Sequences;
+pub use transition::{
+    Chain, ExpectedCounts, KnownStay, MAX_STATES, Predictor, stationary_distribution,
+};

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bda_core::Rows;
 use nalgebra::DMatrix;
@@ -26,6 +27,21 @@ pub struct Sequences<'a> {
     bounds: Vec<usize>,
     weights: Option<Vec<f64>>,
     labels: Option<Cow<'a, [f64]>>,
+    times: Option<Times>,
+}
+
+/// The time from the row before to each row. A sequence's first row has 0.
+#[derive(Debug, Clone)]
+struct Times {
+    elapsed: Arc<[f64]>,
+    has_holes: bool,
+}
+
+impl Times {
+    fn new(mut elapsed: Vec<f64>, bounds: &[usize]) -> Self {
+        bounds[..bounds.len() - 1].iter().for_each(|&first| elapsed[first] = 0.0);
+        Self { has_holes: elapsed.iter().any(|&time| time > 1.0), elapsed: elapsed.into() }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -49,15 +65,17 @@ impl<'a> Sequences<'a> {
 
     fn single(values: Values<'a>, len: usize) -> Self {
         let bounds = if len == 0 { vec![0] } else { vec![0, len] };
-        Self { values, bounds, weights: None, labels: None }
+        Self { values, bounds, weights: None, labels: None, times: None }
     }
 
     /// Divides the rows into consecutive sequences.
     ///
     /// # Errors
-    /// If a length is 0, the lengths do not add up to the rows, or weights were already given.
+    /// If a length is 0, the lengths do not add up to the rows, or weights or times were
+    /// already given.
     pub fn with_lengths(mut self, lengths: &[usize]) -> Result<Self> {
         ensure!(self.weights.is_none(), "the lengths must be given before the weights");
+        ensure!(self.times.is_none(), "the lengths must be given before the times");
         let (rows, mut end) = (self.len(), 0usize);
         self.bounds.truncate(1);
         for (sequence, &length) in lengths.iter().enumerate() {
@@ -94,6 +112,55 @@ impl<'a> Sequences<'a> {
         ensure!(given == rows, "there are {given} labels for {rows} rows");
         self.labels = Some(labels);
         Ok(self)
+    }
+
+    /// Gives each row's time. For a chain in [continuous](crate::Chain::continuous) time it is in the
+    /// unit of the rates. Otherwise it counts steps, and a step that has no row is a missing one: a hole.
+    ///
+    /// ```
+    /// use bda_hmm::{Hmm, Sequences, distribution::Normal};
+    ///
+    /// let emissions = vec![Normal::new(0.0, 1.0)?, Normal::new(5.0, 1.0)?];
+    /// let hmm = Hmm::new([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], emissions)?;
+    /// let with_a_hole = Sequences::new(&[0.3, 4.6]).with_times(&[1990.0, 1993.0])?;
+    /// let with_missing_rows = Sequences::new(&[0.3, f64::NAN, f64::NAN, 4.6]);
+    /// assert!((hmm.ln_likelihood(&with_a_hole)? - hmm.ln_likelihood(&with_missing_rows)?).abs() < 1e-14);
+    /// # Ok::<(), bda_hmm::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Unless there is one finite time per row, and none falls within a sequence.
+    pub fn with_times(self, times: &[f64]) -> Result<Self> {
+        self.with_elapsed(
+            (0..times.len()).map(|row| times[row] - times[row.saturating_sub(1)]).collect(),
+        )
+    }
+
+    /// As [`with_times`](Self::with_times), from the time between each row and the one before it.
+    /// That of a sequence's first row is ignored.
+    ///
+    /// # Errors
+    /// Unless there is one for each row, which is finite and not negative.
+    pub fn with_elapsed(mut self, elapsed: Vec<f64>) -> Result<Self> {
+        let (given, rows) = (elapsed.len(), self.len());
+        ensure!(given == rows, "there are {given} times for {rows} rows");
+        let times = Times::new(elapsed, &self.bounds);
+        if let Some(row) = times.elapsed.iter().position(|time| !(time.is_finite() && *time >= 0.0))
+        {
+            return Err(crate::Error::Interval { row, elapsed: times.elapsed[row] });
+        }
+        self.times = Some(times);
+        Ok(self)
+    }
+
+    /// The time from the row before to each row, if times were given. A sequence's first row has 0.
+    pub fn elapsed(&self) -> Option<&[f64]> {
+        self.times.as_ref().map(|times| &*times.elapsed)
+    }
+
+    /// Whether any row comes more than 1 after the row before.
+    pub(crate) fn has_holes(&self) -> bool {
+        self.times.as_ref().is_some_and(|times| times.has_holes)
     }
 
     /// All the rows, one sequence after another.
@@ -175,6 +242,7 @@ impl<'a> Sequences<'a> {
             bounds,
             weights,
             labels: self.labels().map(Cow::from),
+            times: self.times.clone(),
         }
     }
 
@@ -215,7 +283,9 @@ impl<'a> Sequences<'a> {
     pub(crate) fn sequence(&self, sequence: usize) -> Sequences<'_> {
         let rows = self.range(sequence);
         let labels = self.labels().map(|all| all[rows.clone()].into());
-        Sequences { labels, ..Sequences::new(self.rows().slice(rows)) }
+        let times =
+            self.elapsed().map(|all| Times::new(all[rows.clone()].to_vec(), &[0, rows.len()]));
+        Sequences { labels, times, ..Sequences::new(self.rows().slice(rows)) }
     }
 
     /// The rows after the first `skipped` of each sequence. A sequence with no more is left out.
@@ -224,6 +294,13 @@ impl<'a> Sequences<'a> {
             0 => self.borrowed(),
             _ => self.excerpt(self.ranges_after(skipped)),
         }
+    }
+
+    /// The first `count` rows of each sequence.
+    pub(crate) fn heads(&self, count: usize) -> Sequences<'static> {
+        self.excerpt(
+            self.ranges().map(|rows| rows.start..rows.end.min(rows.start.saturating_add(count))),
+        )
     }
 
     pub(crate) fn ranges_after(&self, skipped: usize) -> impl Iterator<Item = Range<usize>> + '_ {
@@ -295,7 +372,12 @@ impl<'a> Sequences<'a> {
         });
         let weights = (self.weights.as_ref())
             .map(|all| parts.iter().map(|part| all[self.sequence_of(part.start)]).collect());
-        Sequences { values: Values::Owned(values), bounds, weights, labels }
+        let times = self.elapsed().map(|all| {
+            let mut elapsed = Vec::with_capacity(values.nrows());
+            copy_parts(all, &parts, &mut elapsed);
+            Times::new(elapsed, &bounds)
+        });
+        Sequences { values: Values::Owned(values), bounds, weights, labels, times }
     }
 }
 

@@ -11,6 +11,7 @@ use super::statistics::Weighted;
 use super::{Constraints, Domain, Family, LogDensity, Parameter, Statistic, TrialTotals};
 use crate::distribution::Binomial;
 use crate::simd::prelude::*;
+use crate::special::x_over_y;
 use crate::{Result, Rows, Univariate, require};
 
 /// Rows that are 1 with probability `p`, and otherwise 0.
@@ -95,6 +96,10 @@ impl Family for Bernoulli {
             let (_, [successes, failures]) = weighted_sums(weights.column(state), columns);
             totals.merge(&TrialTotals { successes, failures, ln_constant: 0.0 });
         }
+    }
+
+    fn gradient(&self, totals: &TrialTotals) -> Option<Vec<f64>> {
+        Some(vec![x_over_y(totals.successes, self.p) - x_over_y(totals.failures, 1.0 - self.p)])
     }
 
     fn parameters(&self) -> Vec<Parameter> {

@@ -10,6 +10,7 @@ use super::{Constraints, Family, LogDensity, LogMoments, Parameter};
 use crate::distribution::Beta;
 use crate::numeric::find_increasing_root;
 use crate::simd::{self, Scratch, prelude::*};
+use crate::special::digamma;
 use crate::special::{deviance, ln_beta, ln_beta_kernel, ln_ratio};
 use crate::{Result, Rows};
 
@@ -68,6 +69,14 @@ impl Family for Beta {
             of_values.add(rows.column(0), &ln_values, weights.column(state));
             of_rests.add(&rests, &ln_rests, weights.column(state));
         }
+    }
+
+    fn gradient(&self, (of_values, of_rests): &Self::Statistic) -> Option<Vec<f64>> {
+        let both = digamma(self.a() + self.b());
+        let by = |moments: &LogMoments, shape| {
+            moments.ln_total() + moments.weight * (both - digamma(shape))
+        };
+        Some(vec![by(of_values, self.a()), by(of_rests, self.b())])
     }
 
     fn parameters(&self) -> Vec<Parameter> {

@@ -102,6 +102,10 @@ impl Family for BinomialWithTrials {
         }
     }
 
+    fn gradient(&self, totals: &TrialTotals) -> Option<Vec<f64>> {
+        self.0.gradient(totals)
+    }
+
     fn parameters(&self) -> Vec<Parameter> {
         self.0.parameters()
     }

@@ -10,6 +10,7 @@ use super::kernels::with_columns;
 use super::statistics::Weighted;
 use super::{Constraints, Counts, Domain, Family, LogDensity, Parameter};
 use crate::distribution::Categorical;
+use crate::special::x_over_y;
 use crate::{Result, Rows};
 
 impl LogDensity for Categorical {
@@ -56,6 +57,10 @@ impl Family for Categorical {
                 _ => lines.tally(group.iter_mut().map(|each| &mut each.counts[..]), weights),
             }
         }
+    }
+
+    fn gradient(&self, seen: &Counts) -> Option<Vec<f64>> {
+        Some(seen.counts.iter().zip(self.probabilities()).map(|(&n, &p)| x_over_y(n, p)).collect())
     }
 
     fn parameters(&self) -> Vec<Parameter> {

@@ -41,6 +41,10 @@ impl Family for Exponential {
         );
     }
 
+    fn gradient(&self, moments: &Moments) -> Option<Vec<f64>> {
+        Some(vec![moments.weight * (self.rate().recip() - moments.mean)])
+    }
+
     fn parameters(&self) -> Vec<Parameter> {
         vec![Parameter::positive("rate", self.rate())]
     }

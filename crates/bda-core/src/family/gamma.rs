@@ -9,6 +9,7 @@ use super::shape::{climb, digamma_gap, relative_floor};
 use super::{Constraints, Family, LogDensity, LogMoments, Parameter};
 use crate::distribution::Gamma;
 use crate::simd::prelude::*;
+use crate::special::digamma;
 use crate::special::{ln_gamma, ln_gamma_kernel, ln_ratio};
 use crate::{Result, Rows};
 
@@ -53,6 +54,12 @@ impl Family for Gamma {
         for (state, moments) in statistics.iter_mut().enumerate() {
             moments.add(rows.column(0), &logarithms, weights.column(state));
         }
+    }
+
+    fn gradient(&self, moments: &LogMoments) -> Option<Vec<f64>> {
+        let (shape, rate) = (self.shape(), self.rate());
+        let by_shape = moments.ln_total() + moments.weight * (rate.ln() - digamma(shape));
+        Some(vec![by_shape, moments.weight * (shape / rate - moments.mean)])
     }
 
     fn parameters(&self) -> Vec<Parameter> {

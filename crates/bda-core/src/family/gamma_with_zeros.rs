@@ -123,6 +123,10 @@ impl Family for GammaWithZeros {
             .for_each(|(old, new)| *old = new);
     }
 
+    fn gradient(&self, (totals, moments): &Self::Statistic) -> Option<Vec<f64>> {
+        Some([self.positive.gradient(moments)?, self.zero.gradient(totals)?].concat())
+    }
+
     fn parameters(&self) -> Vec<Parameter> {
         let mut parameters = self.positive.parameters();
         parameters.push(Parameter::new(ZERO_PROBABILITY, [self.zero.p()], Domain::Probability));

@@ -177,6 +177,18 @@ impl<const SPHERICAL: bool> Family for IndependentNormals<SPHERICAL> {
         Moments::add_columns_to_each(&mut each, rows, weights);
     }
 
+    fn gradient(&self, columns: &Vec<Moments>) -> Option<Vec<f64>> {
+        let width = self.width();
+        let mut gradient = vec![0.0; width * (width + 1)];
+        for (column, moments) in columns.iter().enumerate() {
+            let sd = self.variances[column].sqrt();
+            let [by_mean, by_sd] = moments.normal_gradient(self.mean[column], sd);
+            (gradient[column], gradient[width + column * (width + 1)]) =
+                (by_mean, 0.5 * by_sd / sd);
+        }
+        Some(gradient)
+    }
+
     fn parameters(&self) -> Vec<Parameter> {
         let units = self.variances.iter().map(|variance| variance.sqrt()).collect();
         let domain =

@@ -42,6 +42,10 @@ impl Family for LogNormal {
         Moments::add_to_each(each, &logarithms(rows.column(0)), weights);
     }
 
+    fn gradient(&self, moments: &Moments) -> Option<Vec<f64>> {
+        Some(moments.normal_gradient(self.ln_mean(), self.ln_sd()).to_vec())
+    }
+
     fn parameters(&self) -> Vec<Parameter> {
         let ln_sd = self.ln_sd();
         vec![Parameter::real("ln_mean", self.ln_mean(), ln_sd), Parameter::positive("ln_sd", ln_sd)]

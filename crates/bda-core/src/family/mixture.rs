@@ -11,6 +11,7 @@ use super::statistics::Weighted;
 use super::{Constraints, Counts, Domain, Family, LogDensity, Parameter};
 use crate::distribution::{Categorical, Mixture};
 use crate::simd::{self, Scratch, prelude::*};
+use crate::special::x_over_y;
 use crate::{Result, Rows, Univariate};
 
 const WEIGHTS: &str = "weights";
@@ -182,6 +183,15 @@ impl<F: Family + PartialEq> Family for Mixture<F> {
         fitted.into_iter().zip(weights).map(assemble).collect()
     }
 
+    fn gradient(&self, (totals, statistics): &Self::Statistic) -> Option<Vec<f64>> {
+        let mut gradient: Vec<_> =
+            totals.counts.iter().zip(self.weights()).map(|(&n, &p)| x_over_y(n, p)).collect();
+        for (component, statistic) in self.components().iter().zip(statistics) {
+            gradient.extend(component.gradient(statistic)?);
+        }
+        Some(gradient)
+    }
+
     fn parameters(&self) -> Vec<Parameter> {
         let mut parameters = vec![Parameter::new(WEIGHTS, self.weights(), Domain::Simplex)];
         for (index, component) in self.components().iter().enumerate() {
@@ -205,6 +215,10 @@ impl<F: Family + PartialEq> Family for Mixture<F> {
 
     fn draw_row(&self, rng: &mut dyn Rng, row: &mut [f64]) {
         self.choose(rng).draw_row(rng, row);
+    }
+
+    fn marginal_reads_responses(&self) -> bool {
+        self.components()[0].marginal_reads_responses()
     }
 
     fn marginal(&self, response: usize, row: &[f64]) -> Option<Box<dyn Univariate>> {

@@ -183,6 +183,10 @@ impl Family for MultinomialCounts {
         }
     }
 
+    fn gradient(&self, seen: &Counts) -> Option<Vec<f64>> {
+        self.outcomes.gradient(seen)
+    }
+
     fn parameters(&self) -> Vec<Parameter> {
         self.outcomes.parameters()
     }
@@ -196,6 +200,10 @@ impl Family for MultinomialCounts {
             Ok(counts) => row[..self.width()].copy_from_slice(&counts.sample(rng)),
             Err(_) => row[..self.width()].fill(f64::NAN),
         }
+    }
+
+    fn marginal_reads_responses(&self) -> bool {
+        true
     }
 
     fn marginal(&self, response: usize, row: &[f64]) -> Option<Box<dyn Univariate>> {

@@ -86,6 +86,12 @@ impl Family for NegativeBinomial {
         Histogram::add_to_each(statistics, rows.column(0), weights);
     }
 
+    fn gradient(&self, histogram: &Histogram) -> Option<Vec<f64>> {
+        let sample = Sample::new(histogram, self.p(), true);
+        let by_p = self.r() / self.p() - special::x_over_y(sample.mean, failure_probability(self));
+        Some(vec![sample.slope(self.r()), sample.weight * by_p])
+    }
+
     fn parameters(&self) -> Vec<Parameter> {
         vec![
             Parameter::positive("r", self.r()),

@@ -36,6 +36,10 @@ impl Family for Normal {
         );
     }
 
+    fn gradient(&self, moments: &Moments) -> Option<Vec<f64>> {
+        Some(moments.normal_gradient(self.mean(), self.sd()).to_vec())
+    }
+
     fn parameters(&self) -> Vec<Parameter> {
         vec![Parameter::real("mean", self.mean(), self.sd()), Parameter::positive("sd", self.sd())]
     }

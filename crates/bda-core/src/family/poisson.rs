@@ -14,6 +14,7 @@ use super::kernels::{
 use super::{Constraints, Domain, EventTotals, Family, LogDensity, Parameter, Statistic};
 use crate::distribution::Poisson;
 use crate::simd::{self, Scratch, prelude::*};
+use crate::special::x_over_y;
 use crate::{Error, Result, Rows, Univariate};
 
 impl LogDensity for Poisson {
@@ -76,6 +77,10 @@ impl Family for Poisson {
             let (exposure, [count, ln_factorial]) = weighted_sums(weights.column(state), columns);
             totals.merge(&EventTotals { count, exposure, ln_constant: -ln_factorial });
         }
+    }
+
+    fn gradient(&self, totals: &EventTotals) -> Option<Vec<f64>> {
+        Some(vec![x_over_y(totals.count, self.rate()) - totals.exposure])
     }
 
     fn parameters(&self) -> Vec<Parameter> {
@@ -189,6 +194,10 @@ impl Family for PoissonWithExposure {
                 weighted_sums(weights.column(state), [&counts, rows.column(1), &constants]);
             totals.merge(&EventTotals { count, exposure, ln_constant });
         }
+    }
+
+    fn gradient(&self, totals: &EventTotals) -> Option<Vec<f64>> {
+        self.0.gradient(totals)
     }
 
     fn parameters(&self) -> Vec<Parameter> {

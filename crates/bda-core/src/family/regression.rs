@@ -214,6 +214,19 @@ impl Family for Regression {
         }
     }
 
+    fn gradient(&self, triangle: &Triangle) -> Option<Vec<f64>> {
+        let (count, weight, variance) =
+            (self.coefficients.len(), triangle.weight(), self.sd.powi(2));
+        let (mean, factor) = (triangle.mean(), triangle.factor());
+        let offset = mean[count] - self.predict(&mean.as_slice()[..count]);
+        let line = self.coefficients.iter().map(|slope| -slope).chain([1.0]);
+        let residuals = &factor * nalgebra::DVector::from_iterator(count + 1, line);
+        let by_slopes = (factor.tr_mul(&residuals) + mean * (weight * offset)) / variance;
+        let by_sd =
+            ((residuals.norm_squared() + weight * offset * offset) / variance - weight) / self.sd;
+        Some([&[weight * offset / variance], &by_slopes.as_slice()[..count], &[by_sd]].concat())
+    }
+
     fn parameters(&self) -> Vec<Parameter> {
         let unit = |j| {
             self.sd / self.magnitudes.get(j).copied().filter(|x: &f64| x.is_normal()).unwrap_or(1.0)

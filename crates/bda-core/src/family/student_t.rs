@@ -114,6 +114,13 @@ impl Family for StudentT {
         }
     }
 
+    fn gradient(&self, seen: &PrecisionMoments) -> Option<Vec<f64>> {
+        let PrecisionMoments { weight, ln_precision, scaled } = *seen;
+        let by_df = weight * (1.0 + digamma_gap(0.5 * self.df())) + ln_precision - scaled.weight;
+        let [by_location, by_scale] = scaled.normal_gradient(self.location(), self.scale());
+        Some(vec![0.5 * by_df, by_location, by_scale + (scaled.weight - weight) / self.scale()])
+    }
+
     fn parameters(&self) -> Vec<Parameter> {
         vec![
             Parameter::positive("df", self.df()),

@@ -92,6 +92,22 @@ pub trait Family: LogDensity + Clone + Send + Sync + 'static {
         None
     }
 
+    /// Whether [`marginal`](Self::marginal) reads the responses too, as a multinomial's does for
+    /// its number of trials.
+    fn marginal_reads_responses(&self) -> bool {
+        false
+    }
+
+    /// The derivative of the weighted log-likelihood by each value of [`parameters`](Self::parameters),
+    /// from a `statistic` that this member accumulated. It need only be right along changes that stay
+    /// within each domain.
+    ///
+    /// It is optional. Without it, gradients and standard errors take differences of the densities,
+    /// which costs two more passes over the rows for each value.
+    fn gradient(&self, _statistic: &Self::Statistic) -> Option<Vec<f64>> {
+        None
+    }
+
     /// [`accumulate`](Self::accumulate) for several states, with a column of `weights` each.
     fn accumulate_states(
         states: &[Self],

@@ -12,6 +12,7 @@ use super::kernels::{with_columns, write_observed};
 use super::{Constraints, Domain, Family, LogDensity, Moments, Parameter};
 use crate::distribution::VonMises;
 use crate::simd::{self, LANES, Scratch, f64x8, prelude::*};
+use crate::special::bessel_ratio;
 use crate::special::inverse_bessel_ratio;
 use crate::{Result, Rows, Univariate, dispatch};
 
@@ -75,6 +76,13 @@ impl Family for VonMises {
         let up =
             statistics.iter_mut().zip(states).map(|(own, state)| (&mut own.1, state.mean().sin()));
         Moments::add_to_each(up, &sines[..rows.len()], weights);
+    }
+
+    fn gradient(&self, (across, up): &Self::Statistic) -> Option<Vec<f64>> {
+        let ((sin, cos), concentration) = (self.mean().sin_cos(), self.concentration());
+        let by_mean = concentration * (up.mean * cos - across.mean * sin);
+        let by_concentration = across.mean * cos + up.mean * sin - bessel_ratio(concentration);
+        Some(vec![up.weight * by_mean, up.weight * by_concentration])
     }
 
     fn parameters(&self) -> Vec<Parameter> {

@@ -39,3 +39,8 @@ pub fn weighted_mean(first: (f64, f64), second: (f64, f64)) -> f64 {
     let (heavy, light) = if first.1 >= second.1 { (first, second) } else { (second, first) };
     heavy.0 + (light.0 - heavy.0) * (light.1 / (first.1 + second.1))
 }
+
+/// x / y, taken to be 0 when y is 0: the derivative of [`x_ln_y`] by y, where that is finite.
+pub fn x_over_y(x: f64, y: f64) -> f64 {
+    if y == 0.0 { 0.0 } else { x / y }
+}

@@ -17,7 +17,7 @@ mod student_t;
 mod tail;
 
 pub use bessel::{bessel_ratio, inverse_bessel_ratio, ln_scaled_bessel_i0};
-pub use elementary::{ln_ratio, logistic, logit, weighted_mean, x_ln_1p_y, x_ln_y};
+pub use elementary::{ln_ratio, logistic, logit, weighted_mean, x_ln_1p_y, x_ln_y, x_over_y};
 pub(crate) use gamma::STIRLING_SERIES;
 pub use gamma::{
     LN_SQRT_TAU, digamma, ln_beta, ln_choose, ln_factorial, ln_gamma, ln_multivariate_gamma,

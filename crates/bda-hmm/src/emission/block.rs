@@ -22,6 +22,9 @@ pub(crate) trait Block: Any + Send + Sync {
         statistics: &dyn Statistics,
         constraints: &Constraints,
     ) -> Result<Arc<dyn Block>>;
+    /// The derivative by each value, state by state, if the family gives it.
+    fn gradient(&self, statistics: &dyn Statistics) -> Option<Vec<f64>>;
+    fn marginal_reads_responses(&self) -> bool;
     fn parameters(&self, state: usize) -> Vec<Parameter>;
     /// The block with the leading `values`, which are then taken off.
     fn with_values(&self, values: &mut &[f64]) -> Result<Arc<dyn Block>>;
@@ -119,6 +122,16 @@ impl<F: Family> Block for Vec<F> {
         constraints: &Constraints,
     ) -> Result<Arc<dyn Block>> {
         Ok(Arc::new(F::maximize_states(self, statistics.of(), constraints)?))
+    }
+
+    fn gradient(&self, statistics: &dyn Statistics) -> Option<Vec<f64>> {
+        let each =
+            self.iter().zip(statistics.of()).map(|(state, statistic)| state.gradient(statistic));
+        Some(each.collect::<Option<Vec<_>>>()?.concat())
+    }
+
+    fn marginal_reads_responses(&self) -> bool {
+        self[0].marginal_reads_responses()
     }
 
     fn parameters(&self, state: usize) -> Vec<Parameter> {

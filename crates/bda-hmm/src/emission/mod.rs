@@ -3,12 +3,14 @@
 mod belief;
 mod block;
 pub(crate) mod catalogue;
+mod gradient;
 mod product;
 
 use bda_core::Family;
 
 pub(crate) use belief::{BlockBelief, Pick};
 pub(crate) use block::{Block, Statistics};
+pub(crate) use gradient::{BlockGradient, Nudge};
 pub use product::Product;
 pub(crate) use product::write_sum;
 

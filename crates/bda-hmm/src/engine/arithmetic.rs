@@ -7,17 +7,17 @@ use super::lane::Lanes;
 /// No state can then underflow and be missed later, so the results are exact for the altered chain.
 /// They are exact for the true one too, unless the posterior uses the added mass. The backward pass
 /// measures that, and the work is then redone in logs. Its square must stay far above 1e-308.
-pub(super) const LEAK: f64 = 1e-120;
+pub(super) const TRANSITION_FLOOR: f64 = 1e-120;
 
-/// The most posterior probability, per row, that may pass through [`LEAK`].
-pub(super) const TOLERATED_LEAK: f64 = 1e-42;
+/// The most posterior probability, per row, that may pass through [`TRANSITION_FLOOR`].
+pub(super) const TOLERATED_FLOOR_USE: f64 = 1e-42;
 
-/// More than the tolerated leak of any data set. A posterior below it may be nothing but leak.
+/// More than the floor can add to a posterior in any data set. One below it is reported as 0.
 pub(super) const NEGLIGIBLE: f64 = 1e-30;
 
 /// How probabilities are held and combined.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Arithmetic {
+pub(crate) enum Arithmetic {
     /// Probabilities, rescaled at each step: the fast path.
     Scaled,
     /// Log-probabilities: slower, and never out of range.
@@ -28,15 +28,33 @@ pub(super) enum Arithmetic {
 
 impl Arithmetic {
     /// A probability as this arithmetic holds it.
-    pub(super) fn encode(self, probability: f64) -> f64 {
+    #[inline]
+    pub(crate) fn encode(self, probability: f64) -> f64 {
         if self == Self::Scaled { probability } else { probability.ln() }
+    }
+
+    /// The same, from its log.
+    #[inline]
+    pub(super) fn encode_ln(self, ln_probability: f64) -> f64 {
+        if self == Self::Scaled { ln_probability.exp() } else { ln_probability }
+    }
+
+    /// The probability that `value` stands for.
+    #[inline]
+    pub(crate) fn decode(self, value: f64) -> f64 {
+        if self == Self::Scaled { value } else { value.exp() }
+    }
+
+    #[inline]
+    pub(crate) fn times(self, a: f64, b: f64) -> f64 {
+        if self == Self::Scaled { a * b } else { a + b }
     }
 
     /// Whether two values are equal but for rounding.
     pub(super) fn agree(self, a: f64, b: f64) -> bool {
         const RELATIVE: f64 = 1e-12;
         let allowed = match self {
-            // What is nearly subnormal has lost digits, and is far below the leak.
+            // What is nearly subnormal has lost digits, and is far below the floor.
             Self::Scaled => RELATIVE * a + 1e-170,
             Self::Log | Self::Max => RELATIVE + 8.0 * f64::EPSILON * a.abs().min(b.abs()),
         };
@@ -45,7 +63,7 @@ impl Arithmetic {
 }
 
 /// An [`Arithmetic`] as a type, so that each gets a kernel of its own.
-pub(super) trait Semiring {
+pub(crate) trait Semiring {
     const IN_LOGS: bool;
     const ZERO: f64 = if Self::IN_LOGS { f64::NEG_INFINITY } else { 0.0 };
     const ONE: f64 = if Self::IN_LOGS { 0.0 } else { 1.0 };

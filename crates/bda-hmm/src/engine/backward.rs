@@ -1,31 +1,35 @@
-//! The backward pass: it finds each step's β, and with it makes the forward vector a posterior.
+//! The backward recursion, with scaling (Bishop, PRML, section 13.2.4), and the posteriors:
+//!
+//! ```text
+//! cₙ₊₁ β̂(zₙ) = Σ β̂(zₙ₊₁) p(xₙ₊₁ | zₙ₊₁) p(zₙ₊₁ | zₙ)        γ(zₙ) = α̂(zₙ) β̂(zₙ)
+//! ```
 
 use bda_core::simd::{Buffer, LANES, Scratch, Simd, f64x8, prelude::*, zero_unless};
 use bda_core::{Rows, dispatch};
 
-use super::arithmetic::{Arithmetic, Log, NEGLIGIBLE, Scaled, Semiring, TOLERATED_LEAK};
+use super::arithmetic::{Arithmetic, Log, NEGLIGIBLE, Scaled, Semiring, TOLERATED_FLOOR_USE};
 use super::chunk::{Chunk, MOST_STEPS};
-use super::kernel::{Kernel, specialise};
+use super::forward::Forward;
 use super::lane::Lanes;
-use super::moves::Direction;
-use super::product::Product;
+use super::matrices::Cell;
+use super::product::{Kernel, MatrixProduct, Varying, specialise};
 use super::recursion::Recursion;
-use super::sweep::Swept;
-
-type Cell = [f64; LANES];
+use super::window::Direction;
 
 /// A state's columns, by [`Column`]. They are an odd number of cache lines apart, and so fall in
 /// different sets of the cache.
 type Columns = [[Cell; MOST_STEPS | 1]; 3];
 
 /// What is known of one state at each place. For the move out of that place,
-/// ξ(i, j) = `Before`(i) × A(i, j) × `After`(j).
+/// ξ(i, j) = `Alpha`(i) × A(i, j) × `Beta`(j).
 #[derive(Clone, Copy)]
 pub(super) enum Column {
     /// γ, as a probability in any arithmetic.
     Posterior,
-    Before,
-    After,
+    /// The forward message.
+    Alpha,
+    /// The backward message of the next row, times that row's density.
+    Beta,
 }
 
 /// The results of the backward pass over one chunk, state by state.
@@ -36,12 +40,12 @@ pub(super) struct Backward {
     len: usize,
 }
 
-/// A chunk that has been swept forward, and what is wanted of it.
+/// A chunk that has been forward forward, and what is wanted of it.
 #[derive(Clone, Copy)]
 pub(super) struct Request<'a> {
-    pub(super) recursion: &'a Recursion<'a>,
+    pub(super) recursion: &'a Recursion,
     pub(super) chunk: &'a Chunk,
-    pub(super) forward: &'a Swept,
+    pub(super) forward: &'a Forward,
     /// What each place's posterior is multiplied by.
     pub(super) weights: &'a [Cell],
     /// Whether the factors of ξ are wanted too.
@@ -50,19 +54,20 @@ pub(super) struct Request<'a> {
 
 impl Backward {
     /// Smooths a chunk. `carry` is density × β at the step after it, at any scale, and is replaced
-    /// by that at its first step, normalised. Returns whether the leak was negligible.
+    /// by that at its first step, normalised. Returns whether the transition floor went unused.
     pub(super) fn smooth(&mut self, request: Request, carry: &mut [f64]) -> bool {
         let Request { recursion, chunk, .. } = request;
-        (self.states, self.len) = (recursion.states(), chunk.window.len());
+        (self.states, self.len) = (recursion.nodes(), chunk.window.len());
         let table = self.table.resize(self.states * size_of::<Columns>() / size_of::<f64>());
         let table = table.as_chunks_mut().0.as_chunks_mut().0.as_chunks_mut().0;
         let mut sound = true;
         let smoothing =
             Smoothing { request, carry: carry.as_chunks_mut().0, table, sound: &mut sound };
-        let moves = recursion.moves(Direction::Backward, LANES);
+        let layout = recursion.layout(Direction::Backward, LANES);
+        let varying = Varying { weights: &chunk.varying, direction: Direction::Backward };
         match recursion.arithmetic {
-            Arithmetic::Scaled => specialise::<Scaled>(smoothing, moves, &chunk.varying),
-            _ => specialise::<Log>(smoothing, moves, &chunk.varying),
+            Arithmetic::Scaled => specialise::<Scaled>(smoothing, layout, varying),
+            _ => specialise::<Log>(smoothing, layout, varying),
         }
         sound
     }
@@ -82,7 +87,7 @@ struct Smoothing<'a> {
 }
 
 impl Kernel for Smoothing<'_> {
-    fn run<A: Semiring, const K: usize>(self, product: impl Product) {
+    fn run<A: Semiring, const K: usize>(self, product: impl MatrixProduct) {
         let spare = &mut Scratch::new(self.carry.len() * LANES)[..];
         dispatch!(simd => self.steps::<_, A, K>(simd, product, spare.as_chunks_mut().0));
     }
@@ -93,7 +98,7 @@ impl Smoothing<'_> {
     fn steps<S: Simd, A: Semiring, const K: usize>(
         self,
         simd: S,
-        product: impl Product,
+        product: impl MatrixProduct,
         spare: &mut [Cell],
     ) {
         let Request { recursion, chunk, forward, weights, moves } = self.request;
@@ -102,15 +107,15 @@ impl Smoothing<'_> {
         let (onward, table) = (&mut self.carry[..states], &mut self.table[..states]);
         let mut local = [[0.0; LANES]; K];
         let betas = if K == 0 { &mut spare[..states] } else { &mut local[..] };
-        let (alphas, densities) = (forward.vectors.as_chunks().0, forward.densities.as_chunks().0);
-        let (totals, ends) = (&forward.totals.as_chunks().0[..steps], &chunk.ends[..steps]);
-        let (leak, every) = (recursion.leak, chunk.always_reset);
+        let (alphas, densities) = (forward.alphas.as_chunks().0, forward.densities.as_chunks().0);
+        let (totals, ends) = (&forward.scales.as_chunks().0[..steps], &chunk.ends[..steps]);
+        let (floor, every) = (recursion.floor, chunk.always_reset);
         let [zero, none, one] = [0.0, A::ZERO, A::ONE].map(
             #[inline(always)]
             |value| f64x8::splat(simd, value),
         );
-        // Subnormal weights would slow every statistic, and what may be leak must come out as 0.
-        let least = if leak > 0.0 { NEGLIGIBLE } else { 1e-290 };
+        // Subnormal weights would slow every statistic, and what may be due to the floor must come out as 0.
+        let least = if floor > 0.0 { NEGLIGIBLE } else { 1e-290 };
 
         for step in (0..steps).rev() {
             let (alphas, densities) =
@@ -120,11 +125,11 @@ impl Smoothing<'_> {
                 f64x8::replace_each(simd, betas, ends[step] | every, one);
                 f64x8::replace_each(simd, onward, ends[step] | every, none);
             }
-            let mut leaked = zero;
-            if leak > 0.0 {
-                leaked = Scaled::total::<S, f64x8<S>>(simd, onward) * leak;
+            let mut from_floor = zero;
+            if floor > 0.0 {
+                from_floor = Scaled::total::<S, f64x8<S>>(simd, onward) * floor;
                 for beta in betas.iter_mut() {
-                    (f64x8::read(simd, beta) + leaked).write(beta);
+                    (f64x8::read(simd, beta) + from_floor).write(beta);
                 }
             }
             // Once β has been scaled to it, Σ αβ is the forward total, which is known in advance.
@@ -140,20 +145,21 @@ impl Smoothing<'_> {
                 );
             }
             let (inverse, weight) = (A::inverse(simd, evidence), f64x8::read(simd, &weights[step]));
-            if leak > 0.0 {
-                *self.sound &= (leaked * (total * inverse)).simd_le(TOLERATED_LEAK).all_true();
+            if floor > 0.0 {
+                *self.sound &=
+                    (from_floor * (total * inverse)).simd_le(TOLERATED_FLOOR_USE).all_true();
             }
             let (scale, least) = (A::times(inverse, A::encode(weight)), weight * least);
             for state in 0..states {
-                let ([posteriors, befores, afters], beta) =
+                let ([posteriors, kept_alphas, kept_betas], beta) =
                     (&mut table[state], f64x8::read(simd, &betas[state]));
-                let before = A::times(f64x8::read(simd, &alphas[state]), scale);
-                let posterior = A::decode(A::times(before, beta));
+                let alpha = A::times(f64x8::read(simd, &alphas[state]), scale);
+                let posterior = A::decode(A::times(alpha, beta));
                 zero_unless(posterior.simd_gt(least), posterior.min(weight))
                     .write(&mut posteriors[step]);
                 if moves {
-                    before.write(&mut befores[step]);
-                    afters[step] = onward[state];
+                    alpha.write(&mut kept_alphas[step]);
+                    kept_betas[step] = onward[state];
                 }
                 A::times(A::times(f64x8::read(simd, &densities[state]), inverse), beta)
                     .write(&mut onward[state]);

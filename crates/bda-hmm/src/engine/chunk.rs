@@ -1,13 +1,12 @@
 //! A cache-sized part of a batch: its rows, and where their sequences start and end.
 
 use bda_core::Rows;
-use bda_core::simd::{Buffer, LANES, Scratch};
+use bda_core::simd::{self, Buffer, LANES, Scratch, prelude::*};
 
-use super::arithmetic::Arithmetic;
 use super::densities::Evidence;
-use super::moves::Direction;
 use super::recursion::{Densities, Engine, Recursion};
-use super::window::Window;
+use super::trellis::Steps;
+use super::window::{Direction, Window};
 use crate::Sequences;
 
 /// The most steps in a chunk that is to be smoothed.
@@ -19,13 +18,15 @@ pub(super) struct Chunk {
     pub(super) window: Window,
     /// The emissions' columns.
     values: Buffer,
-    /// The transitions' predictors, with one step more than the window has.
-    predictors: Buffer,
+    /// The columns of the [`Steps`] into each row and the one after, if the matrix may vary.
+    steps: Buffer,
     labels: Buffer,
     /// For each step, the lanes whose row starts a sequence. A place outside the data both starts
     /// and ends one.
     pub(super) starts: Vec<u8>,
     pub(super) ends: Vec<u8>,
+    /// The ends that are within the data.
+    last_rows: Vec<u8>,
     /// The lanes in which nothing passes from one step to the next: all of a mixture's, or none.
     pub(super) always_reset: u8,
     /// The sequence of each lane's first row.
@@ -37,6 +38,8 @@ pub(super) struct Chunk {
     pub(super) shifts: Buffer,
     /// If weights vary by row, a column per move with its weight into each step and the one after.
     pub(super) varying: Buffer,
+    /// If some of those moves cross a hole, the same for a single step.
+    pub(super) single_steps: Buffer,
 }
 
 impl Chunk {
@@ -47,37 +50,66 @@ impl Chunk {
         recursion: &Recursion,
         window: Window,
     ) -> Scratch {
-        let (rows, predictors) = (engine.data.rows(), engine.chain.predictors().len());
-        let emitted = rows.width() - predictors;
-        let gather = |window: Window, rows: Rows, buffer: &mut Buffer| {
+        let rows = engine.data.rows();
+        let emitted = rows.columns(0..rows.width() - recursion.trellis.predictors());
+        let labels = engine.data.labels().map_or(Rows::from_columns(&[], 0), Rows::from);
+        self.window = window;
+        for (rows, buffer) in [(emitted, &mut self.values), (labels, &mut self.labels)] {
             let out = buffer.resize(window.len() * rows.width());
             for (column, out) in out.chunks_exact_mut(window.len()).enumerate() {
                 window.gather(rows.column(column), out);
             }
-        };
-        self.window = window;
-        gather(window, rows.columns(0..emitted), &mut self.values);
-        let longer = Window { steps: window.steps + 1, ..window };
-        gather(longer, rows.columns(emitted..rows.width()), &mut self.predictors);
-        let labels = engine.data.labels().map_or(Rows::from_columns(&[], 0), Rows::from);
-        gather(window, labels, &mut self.labels);
+        }
+        self.steps.resize(0);
+        if recursion.may_vary {
+            self.gather_steps(engine.data, recursion, [emitted, labels]);
+        }
         self.mark_sequences(engine.data);
         self.evaluate(engine.densities, recursion)
     }
 
-    /// Takes one row of a stream in place of a window.
+    fn gather_steps(&mut self, data: &Sequences, recursion: &Recursion, evidence: [Rows; 2]) {
+        let (rows, trellis) = (data.rows(), &recursion.trellis);
+        let window = Window { steps: self.window.steps + 1, ..self.window };
+        let (len, slots) = (window.len(), self.slots());
+        let table = self.steps.resize(slots * (Steps::LEADING + trellis.predictors()));
+        let (leading, predictors) = table.split_at_mut(slots * Steps::LEADING);
+        let (elapsed, observed) = leading.split_at_mut(slots);
+        elapsed.fill(1.0);
+        if let Some(column) = data.elapsed() {
+            window.gather(column, &mut elapsed[..len]);
+        }
+        observed.fill(0.0);
+        if trellis.is_continuous() {
+            let mut values = Scratch::new(len);
+            for column in
+                evidence.iter().flat_map(|rows| (0..rows.width()).map(|at| rows.column(at)))
+            {
+                window.gather(column, &mut values);
+                simd::pass!(&mut observed[..len], [&values] => |any, [x]| x.is_nan().select(any, any * 0.0 + 1.0));
+            }
+        }
+        let window =
+            Window { first: window.first - isize::from(trellis.is_continuous()), ..window };
+        for (column, out) in (evidence[0].width()..).zip(predictors.chunks_exact_mut(slots)) {
+            window.gather(rows.column(column), &mut out[..len]);
+            out[len..].fill(f64::NAN);
+        }
+    }
+
+    /// Takes one row of a stream in place of a window. `step` is its row of [`Steps`].
     pub(super) fn load_row(
         &mut self,
         densities: &dyn Densities,
         recursion: &Recursion,
-        row: &[f64],
+        values: &[f64],
+        step: &[f64],
         starts: bool,
     ) -> Scratch {
-        let (values, predictors) = row.split_at(row.len() - recursion.chain.predictors().len());
         self.window = Window { first: 0, spacing: 0, lanes: 1, steps: 1 };
         self.values.resize(values.len()).copy_from_slice(values);
-        let doubled = self.predictors.resize(2 * predictors.len());
-        doubled.chunks_exact_mut(2).zip(predictors).for_each(|(pair, &value)| pair.fill(value));
+        let columns = self.steps.resize(LANES * step.len()).as_chunks_mut::<LANES>().0;
+        columns.iter_mut().zip(step).for_each(|(column, &value)| column.fill(value));
         self.starts.clear();
         self.starts.push(starts.into());
         self.evaluate(densities, recursion)
@@ -88,11 +120,25 @@ impl Chunk {
         Rows::from_columns(&self.values, self.values.len() / self.window.len())
     }
 
-    /// The predictors of the move out of each place, which are those of the next row.
-    pub(super) fn next_predictors(&self) -> Rows<'_> {
+    /// The length of each column of the steps: one step more than the window, in whole vectors.
+    fn slots(&self) -> usize {
+        (self.window.len() + self.window.lanes).next_multiple_of(LANES)
+    }
+
+    /// The step into each place, and into the one after the last.
+    pub(super) fn steps(&self) -> Steps<'_> {
+        Steps(Rows::from_columns(&self.steps, self.steps.len() / self.slots()))
+    }
+
+    /// Of `columns` that go with the [`steps`](Self::steps), the part for the move out of each place.
+    pub(super) fn outgoing<'a>(&self, columns: &'a [f64]) -> Rows<'a> {
         let (lanes, len) = (self.window.lanes, self.window.len());
-        Rows::from_columns(&self.predictors, self.predictors.len() / (len + lanes))
-            .slice(lanes..len + lanes)
+        Rows::from_columns(columns, columns.len() / self.slots()).slice(lanes..len + lanes)
+    }
+
+    /// The step out of each place.
+    pub(super) fn outgoing_steps(&self) -> Steps<'_> {
+        Steps(self.outgoing(&self.steps))
     }
 
     /// For each step, the lanes in which a sweep in `direction` meets a new sequence.
@@ -103,7 +149,7 @@ impl Chunk {
 
     fn mark_sequences(&mut self, data: &Sequences) {
         let window = self.window;
-        for marks in [&mut self.starts, &mut self.ends] {
+        for marks in [&mut self.starts, &mut self.ends, &mut self.last_rows] {
             marks.clear();
             marks.resize(window.steps, 0);
         }
@@ -126,7 +172,9 @@ impl Chunk {
                 if !rows.contains(&(own.end - 1)) {
                     break;
                 }
-                self.ends[first_step + own.end - 1 - rows.start] |= 1 << lane;
+                let step = first_step + own.end - 1 - rows.start;
+                self.ends[step] |= 1 << lane;
+                self.last_rows[step] |= 1 << lane;
                 sequence += 1;
             }
             self.following[lane] = sequence;
@@ -134,19 +182,24 @@ impl Chunk {
     }
 
     fn evaluate(&mut self, densities: &dyn Densities, recursion: &Recursion) -> Scratch {
-        let (len, states, chain) = (self.window.len(), recursion.states(), recursion.chain);
-        self.always_reset = if chain.is_independent() { u8::MAX } else { 0 };
-        if chain.varies() {
-            let predictors = Rows::from_columns(&self.predictors, chain.predictors().len());
-            let varying = self.varying.resize(predictors.len() * states * states);
-            chain.fill_transitions(predictors, recursion.arithmetic != Arithmetic::Scaled, varying);
-        } else {
-            self.varying.resize(0);
+        let (len, trellis) = (self.window.len(), &recursion.trellis);
+        self.always_reset = if trellis.is_independent() { u8::MAX } else { 0 };
+        self.varying.resize(0);
+        self.single_steps.resize(0);
+        if !self.steps.is_empty() {
+            let steps = Steps(Rows::from_columns(&self.steps, self.steps.len() / self.slots()));
+            trellis.write_varying(
+                steps,
+                recursion.arithmetic,
+                &mut self.single_steps,
+                &mut self.varying,
+            );
         }
         let rows = Rows::from_columns(&self.values, self.values.len() / len);
         let evidence = Evidence {
             rows,
             starts: &self.starts,
+            last_rows: &self.last_rows,
             always_reset: self.always_reset,
             labels: &self.labels,
         };
@@ -155,6 +208,6 @@ impl Chunk {
 
     /// The number of values that it has room for.
     pub(super) fn capacity(&self) -> usize {
-        self.values.capacity() + self.varying.capacity()
+        self.values.capacity() + self.varying.capacity() + self.single_steps.capacity()
     }
 }

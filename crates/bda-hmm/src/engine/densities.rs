@@ -13,6 +13,8 @@ pub(super) struct Evidence<'a> {
     pub(super) rows: Rows<'a>,
     /// For each step, the lanes whose row starts a sequence.
     pub(super) starts: &'a [u8],
+    /// For each step, the lanes whose row is the last of a sequence.
+    pub(super) last_rows: &'a [u8],
     /// The lanes in which every row starts afresh.
     pub(super) always_reset: u8,
     /// Each row's state or NaN. Empty if none is known.
@@ -20,58 +22,78 @@ pub(super) struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    /// Each state's density over the row's largest, with a column per state. The log of that largest
+    /// Each node's density over the row's largest, with a column per node. The log of that largest
     /// goes to `shifts`. Viterbi's are divided by nothing.
     ///
-    /// The initial distribution is folded in, so that a sequence starts from a vector of ones.
+    /// The probabilities of starting and of ending are folded in, so that a sequence begins and
+    /// finishes with a vector of ones.
     pub(super) fn weigh(
         self,
         densities: &dyn Densities,
         recursion: &Recursion,
         shifts: &mut [f64],
     ) -> Scratch {
-        let mut table = Scratch::new(recursion.states() * shifts.len());
-        let logs = &mut table[..];
-        densities.write(self.rows, logs);
-        if self.starts.iter().fold(self.always_reset, |any, lanes| any | lanes) != 0 {
-            let ln_initial = &recursion.ln_initial[..];
-            if shifts.len() == LANES * self.starts.len() {
-                dispatch!(simd => self.add_starts::<_, f64x8<_>>(simd, ln_initial, logs));
-            } else {
-                self.add_starts::<_, f64>((), ln_initial, logs);
-            }
-        }
+        let (trellis, len) = (&recursion.trellis, shifts.len());
+        let mut table = Scratch::new(trellis.nodes() * len);
+        let by_state = &mut table[..trellis.states() * len];
+        densities.write(self.rows, by_state);
         if !self.labels.is_empty() {
-            for (state, column) in logs.chunks_exact_mut(shifts.len()).enumerate() {
+            for (state, column) in by_state.chunks_exact_mut(len).enumerate() {
                 for (density, &label) in column.iter_mut().zip(self.labels) {
                     let excluded = !label.is_nan() & (label != state as f64);
                     *density = if excluded { f64::NEG_INFINITY } else { *density };
                 }
             }
         }
+        let starts = (self.starts, self.always_reset, &recursion.ln_initial[..]);
+        let mut is_by_node = false;
+        for (marks, every, terms) in [starts, (self.last_rows, 0, &recursion.ln_ends[..])] {
+            if terms.is_empty() || marks.iter().fold(every, |any, lanes| any | lanes) == 0 {
+                continue;
+            }
+            if !std::mem::replace(&mut is_by_node, true) {
+                trellis.copy_to_nodes(&mut table);
+            }
+            if len == LANES * marks.len() {
+                let table = &mut table[..];
+                dispatch!(simd => add_where::<_, f64x8<_>>(simd, marks, every, terms, table));
+            } else {
+                add_where::<_, f64>((), marks, every, terms, &mut table);
+            }
+        }
+        // Where they can, the nodes of a state share one exponential.
+        let logs = &mut table[..len * if is_by_node { trellis.nodes() } else { trellis.states() }];
         let scaled = recursion.arithmetic == Arithmetic::Scaled;
         if recursion.arithmetic == Arithmetic::Max {
             shifts.fill(0.0);
-        } else if shifts.len().is_multiple_of(LANES) {
+        } else if len.is_multiple_of(LANES) {
             dispatch!(simd => shift::<_, f64x8<_>>(simd, scaled, logs, shifts));
         } else {
             shift::<_, f64>((), scaled, logs, shifts);
         }
+        if !is_by_node {
+            trellis.copy_to_nodes(&mut table);
+        }
         table
     }
+}
 
-    /// Adds the initial log-probabilities wherever a row starts afresh.
-    #[inline(always)]
-    fn add_starts<S: Copy, V: Lanes<S>>(self, simd: S, ln_initial: &[f64], logs: &mut [f64]) {
-        let (logs, steps) = (V::cells_mut(logs), self.starts.len());
-        for (step, &lanes) in self.starts.iter().enumerate() {
-            let lanes = lanes | self.always_reset;
-            if lanes != 0 {
-                for (state, &ln_initial) in ln_initial.iter().enumerate() {
-                    let cell = &mut logs[state * steps + step];
-                    let value = V::read(simd, cell);
-                    value.replace(lanes, value + V::all(simd, ln_initial)).write(cell);
-                }
+/// Adds each node's term to its column of `logs`, in the lanes that `marks` or `every` name.
+#[inline(always)]
+fn add_where<S: Copy, V: Lanes<S>>(
+    simd: S,
+    marks: &[u8],
+    every: u8,
+    terms: &[f64],
+    logs: &mut [f64],
+) {
+    let logs = V::cells_mut(logs);
+    for (step, &lanes) in marks.iter().enumerate() {
+        if lanes | every != 0 {
+            for (node, &term) in terms.iter().enumerate() {
+                let cell = &mut logs[node * marks.len() + step];
+                let value = V::read(simd, cell);
+                value.replace(lanes | every, value + V::all(simd, term)).write(cell);
             }
         }
     }

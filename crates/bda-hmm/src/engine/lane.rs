@@ -5,12 +5,11 @@ use std::ops::{Add, Div, Mul, Sub};
 use bda_core::simd::{self, LANES, Simd, f64x8, fearless_simd::mask64x8, prelude::*};
 
 /// One value in each lane. `S` is the proof that the processor has the instructions for it.
-pub(super) trait Lanes<S: Copy>:
+pub(crate) trait Lanes<S: Copy>:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
     /// The same values in memory.
     type Cell: Copy;
-    const COUNT: usize;
 
     fn cells(values: &[f64]) -> &[Self::Cell];
     fn cells_mut(values: &mut [f64]) -> &mut [Self::Cell];
@@ -42,7 +41,6 @@ pub(super) trait Lanes<S: Copy>:
 
 impl<S: Simd> Lanes<S> for f64x8<S> {
     type Cell = [f64; LANES];
-    const COUNT: usize = LANES;
 
     #[inline(always)]
     fn cells(values: &[f64]) -> &[Self::Cell] {
@@ -104,7 +102,6 @@ impl<S: Simd> Lanes<S> for f64x8<S> {
 
 impl Lanes<()> for f64 {
     type Cell = f64;
-    const COUNT: usize = 1;
 
     #[inline(always)]
     fn cells(values: &[f64]) -> &[f64] {

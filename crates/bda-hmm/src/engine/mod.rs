@@ -1,4 +1,6 @@
-//! The recursions over hidden states.
+//! The recursions over hidden states: [`forward`], [`backward`] and [`backtrack`].
+//!
+//! They run on a [`Trellis`] and a source of [`Densities`], and know nothing else of the model.
 //!
 //! All sequences are taken end to end as one stream, and cut into segments of equal length. Eight
 //! segments make a *batch* and advance together, one per vector lane, a cache-sized *chunk* at a
@@ -11,43 +13,41 @@
 //!
 //! | layer | modules |
 //! |---|---|
-//! | the questions | `score`, `smooth` and `smoothed`, `tables`, `trace`, `stream` |
-//! | a pass over the data | `plan`, `pass`, `batch`, `seams`, `entries`, `tally` |
+//! | the questions | `likelihood`, `smooth` and `smoothed`, `tables`, `paths`, `stream` |
+//! | a pass over the data | `plan`, `pass`, `seams` |
 //! | a chunk | `window`, `chunk`, `densities` |
-//! | the recursions | `sweep`, `backward`, `chooser` |
-//! | a step of them | `kernel`, and a `product` by `tiles`, `rows` or `edges` |
-//! | their terms | `recursion`, `moves`, `arithmetic`, `lane` |
+//! | the recursions | `forward`, `backward`, `backtrack` |
+//! | a step of them | `product`, and `matrices` for a step across a hole or an interval |
+//! | their terms | `trellis`, `recursion`, `arithmetic`, `lane` |
 
 mod arithmetic;
+mod backtrack;
 mod backward;
-mod batch;
-mod chooser;
 mod chunk;
 mod densities;
-mod edges;
-mod entries;
-mod kernel;
+mod forward;
 mod lane;
-mod moves;
+mod likelihood;
+mod matrices;
 mod pass;
+mod paths;
 mod plan;
 mod product;
 mod recursion;
-mod rows;
-mod score;
 mod seams;
 mod smooth;
 mod smoothed;
 mod stream;
-mod sweep;
 mod tables;
-mod tally;
-mod tiles;
-mod trace;
+mod trellis;
 mod window;
 
+pub(crate) use arithmetic::Arithmetic;
+pub(crate) use matrices::{Cell, Matrices};
 pub(crate) use plan::Memo;
 pub(crate) use recursion::{Densities, Engine};
 pub(crate) use smooth::Collector;
 pub(crate) use smoothed::Smoothed;
+pub use stream::FilterState;
 pub(crate) use stream::Stream;
+pub(crate) use trellis::{Extent, Move, Moves, RowMatrices, Steps, Trellis, Unroll};

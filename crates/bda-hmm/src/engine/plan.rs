@@ -5,9 +5,9 @@ use std::ops::Range;
 use bda_core::simd::LANES;
 
 use super::chunk::{Chunk, MOST_STEPS};
-use super::moves::Direction;
+use super::forward::Forward;
 use super::recursion::{Engine, Recursion};
-use super::sweep::Swept;
+use super::window::Direction;
 use super::window::Window;
 
 /// The most that one batch's tables may take. With the tasks' results it keeps a thread under 32 MB.
@@ -32,15 +32,17 @@ const WORTH_THREADS: usize = 40_000;
 pub(crate) struct Memo {
     warm_up: Option<usize>,
     pub(super) needs_logs: bool,
+    /// The [depth](super::Extent::depth) of trellis that was enough.
+    pub(super) depth: u32,
     passes_left: usize,
 }
 
 impl Memo {
     const LIFETIME: usize = 12;
 
-    /// A memo that sends the next pass straight to logs, if `needs_logs`.
-    pub(super) fn in_logs_if(needs_logs: bool) -> Self {
-        Self { needs_logs, ..Self::default() }
+    /// Whether what it knows is due to be found out afresh.
+    pub(super) fn is_stale(&self) -> bool {
+        self.passes_left == 0
     }
 
     pub(super) fn forget(&mut self) {
@@ -76,11 +78,13 @@ impl Plan {
         memo: &mut Memo,
         result_bytes: usize,
     ) -> Self {
-        let (rows, states) = (engine.data.len(), recursion.states());
-        let varying = if engine.chain.varies() { states * states } else { 0 };
+        let (rows, states) = (engine.data.len(), recursion.nodes());
+        let varying = if recursion.may_vary { states * states } else { 0 };
         let step_bytes =
             (2 * states + varying + engine.data.rows().width() + 3) * size_of::<[f64; LANES]>();
-        let longest = (BATCH_BYTES / step_bytes).clamp(LANES, LONGEST_SEGMENT);
+        // Every seam keeps vectors too, so a long trellis takes least room with some √rows seams.
+        let shortest = if recursion.trellis.has_substates() { rows.isqrt() / 2 } else { 0 };
+        let longest = (BATCH_BYTES / step_bytes).max(shortest).clamp(LANES, LONGEST_SEGMENT);
         // Not powers of two, so that the states' columns fall in different sets of the cache.
         let chunk_steps = longest.min(match states {
             0..=8 => MOST_STEPS,
@@ -92,7 +96,7 @@ impl Plan {
             .data
             .common_length()
             .filter(|&length| length <= SHORTEST_SEGMENT.min(longest) && rows >= LANES * length);
-        if memo.passes_left == 0 {
+        if memo.is_stale() {
             let limit = (4 * longest).min(LONGEST_SEGMENT);
             memo.warm_up =
                 if whole.is_some() { Some(0) } else { choose_warm_up(engine, recursion, limit) };
@@ -129,7 +133,7 @@ impl Plan {
 /// A warm-up of at most `limit` steps, unless finding the true vectors would be quicker.
 fn choose_warm_up(engine: &Engine, recursion: &Recursion, limit: usize) -> Option<usize> {
     let rows = engine.data.len();
-    if engine.chain.is_independent() || recursion.states() == 1 {
+    if recursion.trellis.is_independent() || recursion.nodes() == 1 {
         return Some(0);
     }
     // Measuring and warming up take as long as some 26 rows for each step of the warm-up.
@@ -142,7 +146,7 @@ fn choose_warm_up(engine: &Engine, recursion: &Recursion, limit: usize) -> Optio
 /// Runs two filters from different starts at eight places, and sees when they come to agree.
 fn measure_forgetting(engine: &Engine, recursion: &Recursion, limit: usize) -> Option<usize> {
     const STRIDE: usize = 8;
-    let (states, arithmetic) = (recursion.states(), recursion.arithmetic);
+    let (states, arithmetic) = (recursion.nodes(), recursion.arithmetic);
     // Few filters forget so soon.
     if limit < 4 * STRIDE {
         return None;
@@ -154,11 +158,11 @@ fn measure_forgetting(engine: &Engine, recursion: &Recursion, limit: usize) -> O
     let mut tilted: Vec<_> = (0..states * LANES)
         .map(|place| arithmetic.encode(1.0 / (1 + place / LANES) as f64))
         .collect();
-    let (mut chunk, mut swept) = (Chunk::default(), Swept::default());
+    let (mut chunk, mut forward) = (Chunk::default(), Forward::default());
     let agreed = window.pieces(STRIDE).position(|piece| {
         let densities = chunk.load(engine, recursion, piece);
-        swept.sweep(recursion, &chunk, &densities, Direction::Forward, &mut flat);
-        swept.sweep(recursion, &chunk, &densities, Direction::Forward, &mut tilted);
+        forward.sweep(recursion, &chunk, &densities, Direction::Forward, &mut flat);
+        forward.sweep(recursion, &chunk, &densities, Direction::Forward, &mut tilted);
         flat.iter().zip(&tilted).all(|(&a, &b)| arithmetic.agree(a, b) || a.is_nan())
     });
     // The slowest of thousands of seams takes longer than the slowest of eight.

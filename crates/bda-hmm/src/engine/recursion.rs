@@ -1,13 +1,17 @@
-//! What the engine is given, and the model made ready for one arithmetic.
+//! What the engine is given, and the choice of an arithmetic and a trellis that make it exact.
 
 use std::sync::OnceLock;
 
 use bda_core::Rows;
 
-use super::arithmetic::{Arithmetic, LEAK};
-use super::moves::{Direction, Matrix, Moves};
+use super::arithmetic::{Arithmetic, TRANSITION_FLOOR};
+use super::likelihood::LnLikelihood;
+use super::pass::OutOfRange;
+use super::plan::Memo;
+use super::product::{Layout, Matrix};
+use super::trellis::{Extent, Moves, Trellis, Unroll};
+use super::window::Direction;
 use crate::Sequences;
-use crate::chain::Chain;
 
 /// All that the engine knows of the emissions. It is a trait object, so the engine compiles once.
 pub(crate) trait Densities: Sync {
@@ -24,62 +28,146 @@ impl<F: Fn(Rows, &mut [f64]) + Sync> Densities for F {
 /// A model and data that have been checked against each other.
 #[derive(Clone, Copy)]
 pub(crate) struct Engine<'a> {
-    /// Its probabilities may sum to less than 1, as variational Bayes needs.
-    pub(crate) chain: &'a Chain,
+    pub(crate) chain: &'a dyn Unroll,
     pub(crate) densities: &'a dyn Densities,
-    /// The emissions' columns, and then any predictors of the transitions.
+    /// The emissions' columns, and then any that the transitions read.
     pub(crate) data: &'a Sequences<'a>,
+    /// Whether each sequence is known to have ended after its last row.
+    pub(crate) is_finished: bool,
 }
 
-/// A chain in the form that the kernels want.
+impl Engine<'_> {
+    /// The same, with sequences that may go on.
+    pub(crate) fn unfinished(self) -> Self {
+        Self { is_finished: false, ..self }
+    }
+
+    pub(crate) fn trellis(&self, depth: u32) -> Trellis {
+        self.chain.trellis(Extent { rows: self.data.len(), longest: self.data.longest(), depth })
+    }
+
+    pub(super) fn recursion(&self, trellis: Trellis, arithmetic: Arithmetic) -> Recursion {
+        Recursion::new(trellis, arithmetic, self.data.has_holes(), self.is_finished)
+    }
+
+    /// Does `work` in scaled arithmetic, or in logs if that goes out of range, and on a deeper
+    /// trellis for as long as it needs one.
+    pub(super) fn exactly<T>(
+        &self,
+        memo: &mut Memo,
+        mut work: impl FnMut(&Recursion, &mut Memo) -> Result<(LnLikelihood, T), OutOfRange>,
+    ) -> (LnLikelihood, T) {
+        memo.depth = memo.depth.saturating_sub(memo.is_stale().into());
+        let mut trellis = self.trellis(memo.depth);
+        loop {
+            let nodes = trellis.nodes();
+            let outcome = self.in_range(trellis, memo, &mut work);
+            if !outcome.0.needs_more_depth() {
+                return outcome;
+            }
+            trellis = self.trellis(memo.depth + 1);
+            if trellis.nodes() == nodes {
+                return outcome;
+            }
+            memo.depth += 1;
+            memo.forget();
+        }
+    }
+
+    fn in_range<T>(
+        &self,
+        mut trellis: Trellis,
+        memo: &mut Memo,
+        work: &mut dyn FnMut(&Recursion, &mut Memo) -> Result<T, OutOfRange>,
+    ) -> T {
+        if memo.allows_scaling() {
+            if std::mem::take(&mut memo.needs_logs) {
+                memo.forget();
+            }
+            let scaled = self.recursion(trellis, Arithmetic::Scaled);
+            if let Ok(result) = work(&scaled, memo) {
+                return result;
+            }
+            (trellis, memo.needs_logs) = (scaled.trellis, true);
+            memo.forget();
+        }
+        work(&self.recursion(trellis, Arithmetic::Log), memo).expect("logs have no range to leave")
+    }
+}
+
+/// A trellis in the form that the kernels of one arithmetic want.
 #[derive(Debug, Clone)]
-pub(super) struct Recursion<'a> {
-    pub(super) chain: &'a Chain,
+pub(super) struct Recursion {
+    pub(super) trellis: Trellis,
     pub(super) arithmetic: Arithmetic,
     pub(super) ln_initial: Vec<f64>,
-    /// [`LEAK`] or 0.
-    pub(super) leak: f64,
+    /// Empty if the ends of sequences do not count.
+    pub(super) ln_ends: Vec<f64>,
+    /// [`TRANSITION_FLOOR`] or 0.
+    pub(super) floor: f64,
+    /// Whether any row may have a matrix of its own.
+    pub(super) may_vary: bool,
     /// For eight lanes and for one, by direction. Each is laid out when first needed.
-    moves: [[OnceLock<Moves>; 2]; 2],
+    layouts: [[OnceLock<Layout>; 2]; 2],
     few_moves: OnceLock<Option<Vec<(usize, usize)>>>,
 }
 
-impl<'a> Recursion<'a> {
-    pub(super) fn new(chain: &'a Chain, arithmetic: Arithmetic) -> Self {
-        let leaks = arithmetic == Arithmetic::Scaled && Self::needs_leak(chain);
-        let ln_initial = chain.initial().iter().map(|p| p.ln()).collect();
-        let leak = if leaks { LEAK } else { 0.0 };
+impl Recursion {
+    pub(super) fn new(
+        trellis: Trellis,
+        arithmetic: Arithmetic,
+        has_holes: bool,
+        is_finished: bool,
+    ) -> Self {
+        let has_floor = arithmetic == Arithmetic::Scaled && Self::needs_floor(&trellis, has_holes);
+        let logs = |values: &[f64]| values.iter().map(|p| p.ln()).collect();
         Self {
-            chain,
             arithmetic,
-            ln_initial,
-            leak,
-            moves: Default::default(),
+            ln_initial: logs(&trellis.initial),
+            ln_ends: logs(if is_finished { &trellis.ends } else { &[] }),
+            floor: if has_floor { TRANSITION_FLOOR } else { 0.0 },
+            may_vary: match trellis.moves {
+                Moves::ByRow(_) => true,
+                Moves::Matrix(_) => has_holes,
+                _ => false,
+            },
+            trellis,
+            layouts: Default::default(),
             few_moves: OnceLock::new(),
         }
     }
 
-    /// Whether a state could underflow in scaled arithmetic.
-    pub(super) fn needs_leak(chain: &Chain) -> bool {
-        !chain.is_independent()
-            && (chain.varies() || chain.transitions().as_slice().iter().any(|&p| p < LEAK))
+    /// Whether a node could underflow in scaled arithmetic.
+    pub(super) fn needs_floor(trellis: &Trellis, has_holes: bool) -> bool {
+        match &trellis.moves {
+            Moves::Independent => false,
+            Moves::Matrix(matrix) => {
+                has_holes && !trellis.ends.is_empty()
+                    || matrix.as_slice().iter().any(|&p| p < TRANSITION_FLOOR)
+            }
+            Moves::Sparse(_) | Moves::ByRow(_) => true,
+        }
     }
 
-    pub(super) fn states(&self) -> usize {
+    /// Whether it takes a backward pass to tell that a result is exact.
+    pub(super) fn needs_smoothing(&self) -> bool {
+        self.floor > 0.0 || !self.trellis.truncated.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn nodes(&self) -> usize {
         self.ln_initial.len()
     }
 
-    pub(super) fn moves(&self, direction: Direction, lanes: usize) -> &Moves {
-        let moves = &self.moves[usize::from(lanes == 1)][direction as usize];
-        moves.get_or_init(|| self.matrix(direction).lay_out(lanes))
+    pub(super) fn layout(&self, direction: Direction, lanes: usize) -> &Layout {
+        let layout = &self.layouts[usize::from(lanes == 1)][direction as usize];
+        layout.get_or_init(|| Layout::of(&self.trellis, self.arithmetic, direction, lanes))
     }
 
     /// See [`Matrix::few_moves`].
     pub(super) fn few_moves(&self) -> Option<&[(usize, usize)]> {
-        self.few_moves.get_or_init(|| self.matrix(Direction::Forward).few_moves()).as_deref()
-    }
-
-    fn matrix(&self, direction: Direction) -> Matrix<'_> {
-        Matrix { chain: self.chain, arithmetic: self.arithmetic, direction }
+        let Moves::Matrix(entries) = &self.trellis.moves else { return None };
+        let matrix = Matrix { entries, arithmetic: self.arithmetic, direction: Direction::Forward };
+        self.few_moves.get_or_init(|| matrix.few_moves()).as_deref()
     }
 }

@@ -5,14 +5,13 @@ use std::ops::Range;
 use bda_core::simd::LANES;
 
 use super::backward::Request;
-use super::batch::{Batch, OutOfRange, Task};
 use super::chunk::Chunk;
-use super::moves::Direction;
-use super::pass::{Pass, Piece};
-use super::plan::{Memo, Plan};
+use super::likelihood::LnLikelihood;
+use super::pass::{Batch, OutOfRange, Pass, Piece, Task};
+use super::plan::Memo;
 use super::recursion::{Engine, Recursion};
 use super::smoothed::Smoothed;
-use super::tally::Tally;
+use super::window::Direction;
 
 /// Gathers what it wants of the posterior over one task's rows.
 pub(crate) trait Collector: Send {
@@ -41,8 +40,8 @@ impl Engine<'_> {
         memo: &mut Memo,
         bytes: usize,
         mut collector: impl FnMut(Range<usize>) -> C,
-    ) -> (Tally, Vec<C>) {
-        self.in_range(memo, |recursion, memo| {
+    ) -> (LnLikelihood, Vec<C>) {
+        self.exactly(memo, |recursion, memo| {
             self.smooth_in(recursion, false, memo, bytes, &mut collector)
         })
     }
@@ -54,31 +53,34 @@ impl Engine<'_> {
         memo: &mut Memo,
         bytes: usize,
         collector: &mut dyn FnMut(Range<usize>) -> C,
-    ) -> Result<(Tally, Vec<C>), OutOfRange> {
-        let pass = Pass { engine: self, recursion, plan: Plan::new(self, recursion, memo, bytes) };
-        let task = |rows| Smoother { tally: Tally::new(by_sequence), collector: collector(rows) };
+    ) -> Result<(LnLikelihood, Vec<C>), OutOfRange> {
+        let pass = Pass::new(self, recursion, memo, bytes);
+        let task = |rows| Smoother {
+            likelihood: LnLikelihood::new(by_sequence),
+            collector: collector(rows),
+        };
         let mut tasks: Vec<_> = pass.plan.tasks().map(task).collect();
         pass.run(&[Direction::Forward, Direction::Backward], &mut tasks, memo)?;
-        let (tallies, collectors): (Vec<_>, _) =
-            tasks.into_iter().map(|task| (task.tally, task.collector)).unzip();
-        Ok((tallies.into_iter().fold(Tally::default(), Tally::merge), collectors))
+        let (likelihoods, collectors): (Vec<_>, _) =
+            tasks.into_iter().map(|task| (task.likelihood, task.collector)).unzip();
+        Ok((likelihoods.into_iter().sum(), collectors))
     }
 }
 
 struct Smoother<C> {
-    tally: Tally,
+    likelihood: LnLikelihood,
     collector: C,
 }
 
 impl<C: Collector> Task for Smoother<C> {
     fn restart(&mut self) {
-        self.tally.restart();
+        self.likelihood.restart();
         self.collector.restart();
     }
 
     fn add_batch(&mut self, batch: &mut Batch) -> Result<(), OutOfRange> {
         let wants = Wants { moves: C::MOVES, weighted: C::WEIGHTED };
-        smooth_batch(batch, wants, &mut self.tally, &mut |chunk| self.collector.collect(chunk))
+        smooth_batch(batch, wants, &mut self.likelihood, &mut |chunk| self.collector.collect(chunk))
     }
 }
 
@@ -91,21 +93,23 @@ struct Wants {
 fn smooth_batch(
     batch: &mut Batch,
     wants: Wants,
-    tally: &mut Tally,
+    likelihood: &mut LnLikelihood,
     collect: &mut dyn FnMut(&Smoothed),
 ) -> Result<(), OutOfRange> {
     let pass @ Pass { recursion, .. } = batch.pass;
-    let kept = batch.forward(true, |piece| tally.add(pass, piece));
-    tally.require_in_range(pass, &batch.forward_exit())?;
+    let kept = batch.forward(true, |piece| likelihood.add(pass, piece));
+    likelihood.require_in_range(pass, &batch.forward_exit())?;
     let (mut carry, mut weights) = (batch.enter(Direction::Backward), Vec::new());
     let backward = &mut batch.workspace.backward;
-    for Piece { chunk, swept: forward } in batch.workspace.pieces[..kept].iter().rev() {
+    for Piece { chunk, forward } in batch.workspace.pieces[..kept].iter().rev() {
         fill_weights(pass, chunk, wants.weighted, &mut weights);
         let request = Request { recursion, chunk, forward, weights: &weights, moves: wants.moves };
         if !backward.smooth(request, &mut carry) {
             return Err(OutOfRange);
         }
-        collect(&Smoothed { recursion, chunk, backward });
+        let smoothed = Smoothed::new(recursion, chunk, backward, wants.moves);
+        likelihood.truncated += recursion.trellis.truncated_share(smoothed.nodes());
+        collect(&smoothed);
     }
     batch.leave(Direction::Backward, carry);
     Ok(())

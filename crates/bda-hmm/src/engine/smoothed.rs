@@ -1,6 +1,6 @@
 //! The posterior over one chunk, as a collector sees it.
 
-use bda_core::simd::{self, LANES, Simd, f64x8, prelude::*};
+use bda_core::simd::{self, LANES, Scratch, Simd, f64x8, prelude::*};
 use bda_core::{Rows, dispatch};
 use nalgebra::DMatrix;
 
@@ -8,17 +8,67 @@ use super::arithmetic::{Arithmetic, Log, Scaled, Semiring};
 use super::backward::{Backward, Column};
 use super::chunk::Chunk;
 use super::lane::Lanes;
-
+use super::matrices;
 use super::recursion::Recursion;
+use super::trellis::{Move, Moves, Steps, Trellis};
 
 /// Some rows in no useful order, and their posteriors. Rows that only fill it out have weight 0.
+/// What it says of a move is of the move out of each row.
 pub(crate) struct Smoothed<'a> {
-    pub(super) recursion: &'a Recursion<'a>,
+    recursion: &'a Recursion,
     pub(super) chunk: &'a Chunk,
-    pub(super) backward: &'a Backward,
+    backward: &'a Backward,
+    /// γ by state, if states have substates.
+    by_state: Option<Scratch>,
+    /// If a move crosses a hole, the expected number of each move: a column for each entry.
+    through_holes: Option<Scratch>,
 }
 
-impl Smoothed<'_> {
+/// A move's weight, as the arithmetic holds it.
+#[derive(Clone, Copy)]
+enum Weight<'a> {
+    Fixed(f64),
+    ByRow(&'a [f64]),
+}
+
+impl<'a> Smoothed<'a> {
+    pub(super) fn new(
+        recursion: &'a Recursion,
+        chunk: &'a Chunk,
+        backward: &'a Backward,
+        has_moves: bool,
+    ) -> Self {
+        let by_state = recursion.trellis.columns_by_state(backward.columns(Column::Posterior));
+        let mut smoothed = Self { recursion, chunk, backward, by_state, through_holes: None };
+        if has_moves && !chunk.single_steps.is_empty() {
+            let each = recursion.nodes() * chunk.window.len();
+            let mut moves = Scratch::new(recursion.nodes() * each);
+            moves
+                .chunks_exact_mut(each)
+                .enumerate()
+                .for_each(|(from, out)| smoothed.fill_pairs(from, out));
+            let (single, elapsed) =
+                (chunk.outgoing(&chunk.single_steps), smoothed.steps().elapsed());
+            matrices::count_in_holes(
+                single,
+                elapsed,
+                smoothed.messages(),
+                recursion.arithmetic,
+                &mut moves,
+            );
+            smoothed.through_holes = Some(moves);
+        }
+        smoothed
+    }
+
+    pub(crate) fn trellis(&self) -> &Trellis {
+        &self.recursion.trellis
+    }
+
+    pub(crate) fn arithmetic(&self) -> Arithmetic {
+        self.recursion.arithmetic
+    }
+
     /// The emissions' columns.
     pub(crate) fn rows(&self) -> Rows<'_> {
         self.chunk.rows()
@@ -26,118 +76,185 @@ impl Smoothed<'_> {
 
     /// γ, with a column per state.
     pub(crate) fn states(&self) -> Rows<'_> {
+        match &self.by_state {
+            Some(sums) => Rows::from_columns(sums, self.trellis().states()),
+            None => self.nodes(),
+        }
+    }
+
+    /// γ, with a column per node.
+    pub(super) fn nodes(&self) -> Rows<'_> {
         self.backward.columns(Column::Posterior)
     }
 
-    /// The predictors of the move out of each row.
-    pub(crate) fn predictors(&self) -> Rows<'_> {
-        self.chunk.next_predictors()
+    /// The factors α and β of ξ(i, j) = α(i) × A(i, j) × β(j), as the arithmetic holds them.
+    pub(crate) fn messages(&self) -> [Rows<'_>; 2] {
+        [Column::Alpha, Column::Beta].map(|column| self.backward.columns(column))
+    }
+
+    /// For transitions that vary by row, what they depend on.
+    pub(crate) fn steps(&self) -> Steps<'_> {
+        self.chunk.outgoing_steps()
     }
 
     /// Adds the expected number of sequences that start in each state. In a mixture every row does.
     pub(crate) fn add_starts(&self, counts: &mut [f64]) {
-        dispatch!(simd => self.add_starts_with(simd, counts));
+        add_marked(self.states(), &self.chunk.starts, self.chunk.always_reset, counts);
     }
 
-    #[inline(always)]
-    fn add_starts_with<S: Simd>(&self, simd: S, counts: &mut [f64]) {
-        let every = self.chunk.always_reset;
-        if self.chunk.starts.iter().fold(every, |any, lanes| any | lanes) == 0 {
-            return;
-        }
-        let (zero, states) = (f64x8::splat(simd, 0.0), self.states());
-        for (state, count) in counts.iter_mut().enumerate() {
-            let mut sum = zero;
-            for (cell, &lanes) in states.column(state).as_chunks().0.iter().zip(&self.chunk.starts)
-            {
-                if lanes | every != 0 {
-                    sum += zero.replace(lanes | every, f64x8::read(simd, cell));
+    /// Whether the likelihood has each sequence's probability of ending where it does.
+    pub(crate) fn counts_ends(&self) -> bool {
+        !self.recursion.ln_ends.is_empty()
+    }
+
+    /// Adds the expected number of sequences whose last row is in each node.
+    pub(crate) fn add_ends(&self, counts: &mut [f64]) {
+        add_marked(self.nodes(), &self.chunk.ends, 0, counts);
+    }
+
+    /// Adds the expected number of moves between each pair of states, those within holes included.
+    pub(crate) fn add_moves(&self, counts: &mut DMatrix<f64>) {
+        let (states, len) = (counts.nrows(), self.chunk.window.len());
+        match (&self.trellis().moves, self.recursion.few_moves()) {
+            (Moves::Independent, _) => {}
+            (Moves::Matrix(matrix), None) if self.chunk.varying.is_empty() => {
+                let ([alpha, beta], mut sums) = (self.messages(), DMatrix::zeros(states, states));
+                simd::add_cross_products(alpha, beta, &mut sums);
+                counts.zip_zip_apply(&sums, &**matrix, |count, sum, p| *count += sum * p);
+            }
+            (_, Some(moves)) if self.chunk.varying.is_empty() => {
+                for &(from, to) in moves {
+                    counts[(from, to)] += self.visit_pair(from, to, self.weight(from, to), &mut []);
                 }
             }
-            *count += sum.reduce_sum();
+            _ => {
+                let mut moves = Scratch::new(states * len);
+                (0..states).for_each(|from| self.fill_moves(from, &mut moves, counts));
+            }
         }
     }
 
-    fn factors(&self) -> (Rows<'_>, Rows<'_>) {
-        (self.backward.columns(Column::Before), self.backward.columns(Column::After))
+    /// Writes the expected number of moves from `from` to each state, with a column per target, and
+    /// adds their sums to `counts`. It is ξ, except that a hole may hold many moves.
+    pub(crate) fn fill_moves(&self, from: usize, out: &mut [f64], counts: &mut DMatrix<f64>) {
+        match &self.through_holes {
+            Some(moves) => out.copy_from_slice(&moves[from * out.len()..][..out.len()]),
+            None => self.fill_pairs(from, out),
+        }
+        for (to, column) in out.chunks_exact(self.chunk.window.len()).enumerate() {
+            let cells = column.as_chunks().0;
+            counts[(from, to)] +=
+                dispatch!(simd => Scaled::total::<_, f64x8<_>>(simd, cells).reduce_sum());
+        }
     }
 
-    /// Adds the expected number of moves between each pair of states.
-    pub(crate) fn add_moves(&self, counts: &mut DMatrix<f64>) {
-        let Recursion { chain, .. } = self.recursion;
-        if chain.is_independent() {
+    /// Writes ξ(from, to) for each state `to`, with a column each.
+    pub(super) fn fill_pairs(&self, from: usize, out: &mut [f64]) {
+        let (trellis, len) = (self.trellis(), self.chunk.window.len());
+        let Moves::Sparse(moves) = &trellis.moves else {
+            for (to, column) in out.chunks_exact_mut(len).enumerate() {
+                self.visit_pair(from, to, self.weight(from, to), column);
+            }
             return;
-        }
-        if let Some(moves) = self.recursion.few_moves() {
-            moves
-                .iter()
-                .for_each(|&(from, to)| counts[(from, to)] += self.visit_move(from, to, &mut []));
-        } else {
-            let ((before, after), mut sums) =
-                (self.factors(), DMatrix::zeros(chain.states(), chain.states()));
-            simd::add_cross_products(before, after, &mut sums);
-            counts.zip_zip_apply(&sums, chain.transitions(), |count, sum, p| *count += sum * p);
+        };
+        let mut pair = Scratch::new(len);
+        out.fill(0.0);
+        for each in moves.iter().filter(|each| trellis.nodes_of(from).contains(&each.from)) {
+            self.visit_move(each, &mut pair);
+            simd::pass!(&mut out[trellis.state_of(each.to) * len..][..len], [&pair] => |sum, [pair]| sum + pair);
         }
     }
 
-    /// For a chain with predictors, the probability of the move from `from` to each state, out of
-    /// each row: a column per target.
-    pub(crate) fn fill_probabilities(&self, from: usize, out: &mut [f64]) {
-        let (states, len) = (self.recursion.states(), self.chunk.window.len());
+    /// The expected number of times that a move of a sparse chain is made. Its ξ is written as far
+    /// as `out` goes.
+    pub(crate) fn visit_move(&self, each: &Move, out: &mut [f64]) -> f64 {
+        self.visit_pair(
+            each.from,
+            each.to,
+            Weight::Fixed(self.arithmetic().encode_ln(each.ln_weight)),
+            out,
+        )
+    }
+
+    /// For transitions that vary by row, the probability of one step from `from` to `to`.
+    pub(crate) fn fill_probabilities(&self, from: usize, to: usize, out: &mut [f64]) {
+        let Chunk { single_steps, varying, .. } = self.chunk;
         let weights =
-            Rows::from_columns(&self.chunk.varying, states * states).slice(LANES..LANES + len);
-        for (to, out) in out.chunks_exact_mut(len).enumerate() {
-            out.copy_from_slice(weights.column(from * states + to));
-        }
-        if self.recursion.arithmetic != Arithmetic::Scaled {
+            self.chunk.outgoing(if single_steps.is_empty() { varying } else { single_steps });
+        out.copy_from_slice(weights.column(from * self.recursion.nodes() + to));
+        if self.arithmetic() != Arithmetic::Scaled {
             simd::pass!(out, [] => |ln_probability, []| simd::exp_nonpositive(ln_probability));
         }
     }
 
-    /// Writes ξ(from, to) for the move out of each row.
-    pub(crate) fn fill_move(&self, from: usize, to: usize, out: &mut [f64]) {
-        self.visit_move(from, to, out);
+    fn weight(&self, from: usize, to: usize) -> Weight<'_> {
+        let Chunk { varying, .. } = self.chunk;
+        match &self.trellis().moves {
+            Moves::Matrix(matrix) if varying.is_empty() => {
+                Weight::Fixed(self.arithmetic().encode(matrix[(from, to)]))
+            }
+            _ => Weight::ByRow(
+                self.chunk.outgoing(varying).column(from * self.recursion.nodes() + to),
+            ),
+        }
     }
 
-    /// Sums ξ(from, to) over the rows, and writes it as far as `out` goes.
-    fn visit_move(&self, from: usize, to: usize, out: &mut [f64]) -> f64 {
-        match self.recursion.arithmetic {
+    /// Sums the ξ of two nodes over the rows, and writes it as far as `out` goes.
+    fn visit_pair(&self, from: usize, to: usize, weight: Weight, out: &mut [f64]) -> f64 {
+        let [alpha, beta] = self.messages();
+        let (alpha, beta) = (alpha.column(from), beta.column(to));
+        match self.arithmetic() {
             Arithmetic::Scaled => {
-                dispatch!(simd => self.visit_move_with::<_, Scaled>(simd, from, to, out))
+                dispatch!(simd => visit::<_, Scaled>(simd, alpha, weight, beta, out))
             }
-            _ => dispatch!(simd => self.visit_move_with::<_, Log>(simd, from, to, out)),
+            _ => dispatch!(simd => visit::<_, Log>(simd, alpha, weight, beta, out)),
         }
     }
+}
 
-    #[inline(always)]
-    fn visit_move_with<S: Simd, A: Semiring>(
-        &self,
-        simd: S,
-        from: usize,
-        to: usize,
-        out: &mut [f64],
-    ) -> f64 {
-        let (Recursion { chain, arithmetic, .. }, (before, after)) =
-            (self.recursion, self.factors());
-        let fixed = arithmetic.encode(chain.transitions()[(from, to)]);
-        let first = (from * chain.states() + to) * (self.chunk.window.steps + 1) + 1;
-        let varying = self.chunk.varying.as_chunks().0.get(first..).unwrap_or_default();
-        let (before, after) = (before.column(from).as_chunks().0, after.column(to).as_chunks().0);
-        let (out, mut sum) = (out.as_chunks_mut().0, f64x8::splat(simd, 0.0));
-        for (step, (before, after)) in before.iter().zip(after).enumerate() {
-            let weight = match varying.get(step) {
-                Some(cell) => f64x8::read(simd, cell),
-                None => f64x8::splat(simd, fixed),
-            };
-            let pair = A::decode(A::times(
-                A::times(f64x8::read(simd, before), f64x8::read(simd, after)),
-                weight,
-            ));
-            sum += pair;
-            if let Some(cell) = out.get_mut(step) {
-                pair.write(cell);
+#[inline(always)]
+fn visit<S: Simd, A: Semiring>(
+    simd: S,
+    alpha: &[f64],
+    weight: Weight,
+    beta: &[f64],
+    out: &mut [f64],
+) -> f64 {
+    let (fixed, by_row) = match weight {
+        Weight::Fixed(weight) => (weight, &[][..]),
+        Weight::ByRow(weights) => (0.0, weights.as_chunks().0),
+    };
+    let (out, mut sum) = (out.as_chunks_mut().0, f64x8::splat(simd, 0.0));
+    for (step, (alpha, beta)) in alpha.as_chunks().0.iter().zip(beta.as_chunks().0).enumerate() {
+        let weight = match by_row.get(step) {
+            Some(cell) => f64x8::read(simd, cell),
+            None => f64x8::splat(simd, fixed),
+        };
+        let pair = A::decode(A::times(
+            A::times(f64x8::read(simd, alpha), f64x8::read(simd, beta)),
+            weight,
+        ));
+        sum += pair;
+        if let Some(cell) = out.get_mut(step) {
+            pair.write(cell);
+        }
+    }
+    sum.reduce_sum()
+}
+
+/// Adds to each count the sum of its column, over the lanes that `marks` or `every` name.
+fn add_marked(columns: Rows, marks: &[u8], every: u8, counts: &mut [f64]) {
+    if marks.iter().fold(every, |any, lanes| any | lanes) == 0 {
+        return;
+    }
+    dispatch!(simd => for (index, count) in counts.iter_mut().enumerate() {
+        let zero = f64x8::splat(simd, 0.0);
+        let mut sum = zero;
+        for (cell, &lanes) in columns.column(index).as_chunks::<LANES>().0.iter().zip(marks) {
+            if lanes | every != 0 {
+                sum += zero.replace(lanes | every, f64x8::read(simd, cell));
             }
         }
-        sum.reduce_sum()
-    }
+        *count += sum.reduce_sum();
+    });
 }

@@ -3,57 +3,279 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::arithmetic::Arithmetic;
-use super::moves::Direction;
-use super::pass::Piece;
-use super::recursion::{Densities, Recursion};
-use crate::chain::Chain;
+use bda_core::Rows;
+use bda_core::simd::LANES;
+use nalgebra::DVector;
+use serde::{Deserialize, Serialize};
 
-/// A filter that keeps nothing but its last vector. Its clones share the rest.
+use super::arithmetic::{Arithmetic, NEGLIGIBLE};
+use super::pass::Piece;
+use super::plan::Memo;
+use super::recursion::{Densities, Engine, Recursion};
+use super::smooth::Collector;
+use super::smoothed::Smoothed;
+use super::trellis::{Extent, Moves, Trellis, Unroll};
+use super::window::Direction;
+use crate::error::ensure;
+use crate::{Error, Result};
+
+/// A stream's trellis is built as for this many rows.
+const PLANNED_ROWS: usize = 1 << 20;
+/// A sparse chain crosses a hole step by step, and so not one of more steps than this.
+const LONGEST_WALK: f64 = 1e6;
+
+/// A filter that keeps nothing but its last message. Its clones share the rest.
 #[derive(Debug, Clone)]
-pub(crate) struct Stream<'a> {
-    recursion: Arc<Recursion<'a>>,
-    vector: Vec<f64>,
+pub(crate) struct Stream {
+    recursion: Arc<Recursion>,
+    depth: u32,
+    /// α̂ at the last row, as the arithmetic holds it.
+    alpha: Vec<f64>,
     attempt: Vec<f64>,
+    /// The columns of the last row that the transitions read.
+    predictors: Vec<f64>,
+    /// The number of rows taken in since the sequence began.
+    pub(crate) rows: usize,
 }
 
-impl<'a> Stream<'a> {
-    pub(crate) fn new(chain: &'a Chain) -> Self {
-        // A leak can be checked only by looking ahead.
-        let arithmetic =
-            if Recursion::needs_leak(chain) { Arithmetic::Log } else { Arithmetic::Scaled };
-        let vector = vec![arithmetic.encode(1.0); chain.states()];
-        Self {
-            recursion: Recursion::new(chain, arithmetic).into(),
-            attempt: vector.clone(),
-            vector,
+/// All that a [`Filter`](crate::Filter) knows beyond its model, to be saved and
+/// [resumed](crate::Hmm::resume).
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FilterState {
+    rows: usize,
+    depth: u32,
+    /// `None` stands for the log of 0, which JSON cannot hold.
+    alpha: Vec<Option<f64>>,
+    /// `None` is a missing value.
+    predictors: Vec<Option<f64>>,
+}
+
+impl Stream {
+    pub(crate) fn new(chain: &dyn Unroll) -> Self {
+        Self::at_depth(chain, 0)
+    }
+
+    fn at_depth(chain: &dyn Unroll, depth: u32) -> Self {
+        let trellis = chain.trellis(Extent { rows: PLANNED_ROWS, longest: usize::MAX, depth });
+        // The transition floor can be checked only by looking ahead.
+        let arithmetic = if Recursion::needs_floor(&trellis, true) {
+            Arithmetic::Log
+        } else {
+            Arithmetic::Scaled
+        };
+        let alpha: Vec<_> = trellis.initial.iter().map(|&p| arithmetic.encode(p)).collect();
+        let predictors = vec![f64::NAN; trellis.predictors()];
+        let recursion = Recursion::new(trellis, arithmetic, true, false).into();
+        Self { recursion, depth, attempt: alpha.clone(), alpha, predictors, rows: 0 }
+    }
+
+    /// Begins a new sequence.
+    pub(crate) fn restart(&mut self) {
+        let Recursion { trellis, arithmetic, .. } = &*self.recursion;
+        self.alpha
+            .iter_mut()
+            .zip(&trellis.initial)
+            .for_each(|(alpha, &p)| *alpha = arithmetic.encode(p));
+        self.rows = 0;
+    }
+
+    pub(crate) fn state(&self) -> FilterState {
+        let finite = |values: &[f64]| values.iter().map(|&x| x.is_finite().then_some(x)).collect();
+        let Self { rows, depth, .. } = *self;
+        FilterState {
+            rows,
+            depth,
+            alpha: finite(&self.alpha),
+            predictors: finite(&self.predictors),
         }
     }
 
-    /// Returns the row's log predictive density. If that is finite, the row is taken in, and
-    /// `probabilities` become those of its state.
+    pub(crate) fn resume(chain: &dyn Unroll, state: &FilterState) -> Result<Self> {
+        let fresh = Self::at_depth(chain, state.depth);
+        let filled = |values: &[Option<f64>], gap| {
+            values.iter().map(|x| x.unwrap_or(gap)).collect::<Vec<_>>()
+        };
+        let (alpha, predictors) =
+            (filled(&state.alpha, f64::NEG_INFINITY), filled(&state.predictors, f64::NAN));
+        let shares = || alpha.iter().map(|&value| fresh.recursion.arithmetic.decode(value));
+        let suits = (alpha.len(), predictors.len()) == (fresh.alpha.len(), fresh.predictors.len())
+            && shares().all(|share| share >= 0.0)
+            && (shares().sum::<f64>() - 1.0).abs() < 1e-5;
+        ensure!(suits, "the state of the filter does not belong to this model");
+        Ok(Self { alpha, predictors, rows: state.rows, ..fresh })
+    }
+
+    /// Writes the probability of each state at the last row or, before any, at the first.
+    pub(crate) fn write_probabilities(&self, out: &mut [f64]) {
+        let Recursion { trellis, arithmetic, .. } = &*self.recursion;
+        for (state, out) in out.iter_mut().enumerate() {
+            *out = self.alpha[trellis.nodes_of(state)]
+                .iter()
+                .map(|&value| arithmetic.decode(value))
+                .sum();
+        }
+    }
+
+    pub(crate) fn probabilities(&self) -> DVector<f64> {
+        let mut probabilities = DVector::zeros(self.recursion.trellis.states());
+        self.write_probabilities(probabilities.as_mut_slice());
+        probabilities
+    }
+
+    /// Takes in a row that comes `elapsed` after the last, and returns its log predictive density.
+    /// `row` has the emissions' columns, and then those that the transitions read.
+    ///
+    /// After an error, the stream is as it was before.
     pub(crate) fn push(
         &mut self,
+        chain: &dyn Unroll,
         densities: &dyn Densities,
         row: &[f64],
-        starts_sequence: bool,
-        probabilities: &mut [f64],
-    ) -> f64 {
+        elapsed: f64,
+    ) -> Result<f64> {
+        let (values, predictors) = row.split_at(row.len() - self.predictors.len());
+        let observed = f64::from(values.iter().any(|value| !value.is_nan()));
+        self.take(chain, densities, values, predictors, [elapsed, observed])
+    }
+
+    /// Moves on to a row that is yet to be seen, and returns the log-probability that there is one.
+    pub(crate) fn advance(
+        &mut self,
+        chain: &dyn Unroll,
+        predictors: &[f64],
+        elapsed: f64,
+    ) -> Result<f64> {
+        let unseen = |_: Rows, out: &mut [f64]| out.fill(0.0);
+        self.take(chain, &unseen, &[], predictors, [elapsed, f64::NAN])
+    }
+
+    /// `leading` has the first columns of the row's [`Steps`](super::Steps).
+    fn take(
+        &mut self,
+        chain: &dyn Unroll,
+        densities: &dyn Densities,
+        values: &[f64],
+        predictors: &[f64],
+        leading @ [elapsed, observed]: [f64; 2],
+    ) -> Result<f64> {
+        let (recursion, row) = (&*self.recursion, self.rows);
+        if row > 0 && elapsed > 1.0 && matches!(recursion.trellis.moves, Moves::Sparse(_)) {
+            ensure!(
+                elapsed <= LONGEST_WALK,
+                "a hole of {elapsed} steps is too long for this model"
+            );
+            let mut walked = self.clone();
+            (1..elapsed as usize)
+                .try_for_each(|_| walked.advance(chain, predictors, 1.0).map(drop))?;
+            walked.rows = row;
+            let ln_predictive =
+                walked.take(chain, densities, values, predictors, [1.0, observed])?;
+            *self = walked;
+            return Ok(ln_predictive);
+        }
+        let mut step = Vec::new();
+        if elapsed > 1.0 || matches!(recursion.trellis.moves, Moves::ByRow(_)) {
+            let read =
+                if recursion.trellis.is_continuous() { &self.predictors } else { predictors };
+            step = [&leading, read].concat();
+        }
         thread_local!(static KEPT: Cell<Option<Box<Piece>>> = Cell::default());
         let mut piece = KEPT.take().unwrap_or_default();
-        let (Piece { chunk, swept }, recursion) = (&mut *piece, &*self.recursion);
-        let densities = chunk.load_row(densities, recursion, row, starts_sequence);
-        self.attempt.copy_from_slice(&self.vector);
-        swept.sweep(recursion, chunk, &densities, Direction::Forward, &mut self.attempt);
-        let (total, scaled) = (swept.totals[0], recursion.arithmetic == Arithmetic::Scaled);
-        let ln_predictive = chunk.shifts[0] + if scaled { total.ln() } else { total };
+        let Piece { chunk, forward } = &mut *piece;
+        let densities = chunk.load_row(densities, recursion, values, &step, row == 0);
+        self.attempt.copy_from_slice(&self.alpha);
+        forward.sweep(recursion, chunk, &densities, Direction::Forward, &mut self.attempt);
+        let (scale, is_scaled) = (forward.scales[0], recursion.arithmetic == Arithmetic::Scaled);
+        let ln_predictive = chunk.shifts[0] + if is_scaled { scale.ln() } else { scale };
         KEPT.set(Some(piece));
-        if ln_predictive.is_finite() {
-            std::mem::swap(&mut self.vector, &mut self.attempt);
-            for (probability, &value) in probabilities.iter_mut().zip(&self.vector) {
-                *probability = if scaled { value } else { value.exp() };
+        if !ln_predictive.is_finite() {
+            let is_impossible = ln_predictive == f64::NEG_INFINITY;
+            return Err(if is_impossible {
+                Error::Impossible { row }
+            } else {
+                Error::UndefinedDensity { row }
+            });
+        }
+        let is_used = |&node: &usize| recursion.arithmetic.decode(self.attempt[node]) > NEGLIGIBLE;
+        if recursion.trellis.truncated.iter().any(is_used) {
+            *self = Self::holding(chain, self.depth + 1, &recursion.trellis, &self.attempt)?;
+        } else {
+            std::mem::swap(&mut self.alpha, &mut self.attempt);
+        }
+        self.predictors.copy_from_slice(predictors);
+        self.rows = row + 1;
+        Ok(ln_predictive)
+    }
+
+    /// A stream of at least this `depth`, with room for `ln_alpha`, a message over the nodes of `other`.
+    fn holding(
+        chain: &dyn Unroll,
+        mut depth: u32,
+        other: &Trellis,
+        ln_alpha: &[f64],
+    ) -> Result<Self> {
+        let mut nodes = 0;
+        loop {
+            let mut stream = Self::at_depth(chain, depth);
+            let Recursion { trellis, arithmetic, .. } = &*stream.recursion;
+            let mut has_room = true;
+            stream.alpha.fill(arithmetic.encode(0.0));
+            for state in 0..trellis.states() {
+                let (own, given) = (trellis.nodes_of(state), &ln_alpha[other.nodes_of(state)]);
+                let exact = own.len() - usize::from(trellis.truncated.contains(&(own.end - 1)));
+                has_room &= given.iter().skip(exact).all(|value| value.exp() <= NEGLIGIBLE);
+                stream.alpha[own]
+                    .iter_mut()
+                    .zip(given)
+                    .for_each(|(alpha, &value)| *alpha = arithmetic.encode_ln(value));
+            }
+            if has_room {
+                return Ok(stream);
+            }
+            ensure!(
+                trellis.nodes() > nodes,
+                "a stay in one state is too long for the model to follow"
+            );
+            (nodes, depth) = (trellis.nodes(), depth + 1);
+        }
+    }
+}
+
+impl Engine<'_> {
+    /// The stream that has taken in all the rows, which must be one sequence.
+    pub(crate) fn stream(&self) -> Result<Stream> {
+        let (mut memo, rows) = (Memo::default(), self.data.rows());
+        let row = rows.len() - 1;
+        let (likelihood, parts) =
+            self.unfinished().smooth(&mut memo, 0, |_| LastRow { row, ln_alpha: Vec::new() });
+        likelihood.possible()?;
+        let (trellis, last) = (self.trellis(memo.depth), &parts[parts.len() - 1]);
+        let mut stream = Stream::holding(self.chain, memo.depth, &trellis, &last.ln_alpha)?;
+        stream.predictors = rows.row(row).skip(rows.width() - trellis.predictors()).collect();
+        stream.rows = rows.len();
+        Ok(stream)
+    }
+}
+
+/// At the last row, the posterior is the forward message.
+struct LastRow {
+    row: usize,
+    ln_alpha: Vec<f64>,
+}
+
+impl Collector for LastRow {
+    const MOVES: bool = false;
+    const WEIGHTED: bool = false;
+
+    fn restart(&mut self) {}
+
+    fn collect(&mut self, chunk: &Smoothed) {
+        for lane in 0..LANES {
+            let (rows, step) = chunk.chunk.window.overlap(lane, self.row..self.row + 1);
+            if !rows.is_empty() {
+                self.ln_alpha = chunk.nodes().row(step * LANES + lane).map(f64::ln).collect();
             }
         }
-        ln_predictive
     }
 }

@@ -5,7 +5,20 @@ use std::ops::Range;
 use bda_core::simd::{LANES, Simd, f64x8, prelude::*};
 use bda_core::{Rows, dispatch};
 
-use super::moves::Direction;
+/// Which way a sweep runs through time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Forward,
+    Backward,
+}
+
+impl Direction {
+    /// Two things in order of time, in the order in which a sweep meets them.
+    #[inline(always)]
+    pub(super) fn orient(self, earlier: usize, later: usize) -> (usize, usize) {
+        if self == Self::Forward { (earlier, later) } else { (later, earlier) }
+    }
+}
 
 /// Evenly spaced stretches of rows, one per lane. It may hang over either end of the data.
 #[derive(Debug, Clone, Copy, Default)]

@@ -50,6 +50,16 @@ impl Scale {
         }
     }
 
+    /// The derivative of the [`value`](Self::value).
+    fn slope(self, coordinate: f64) -> f64 {
+        match self {
+            Self::Linear { unit, .. } => unit,
+            Self::Angle { .. } => 1.0,
+            Self::Log { .. } => self.value(coordinate),
+            Self::Root { unit } => 2.0 * coordinate * unit,
+        }
+    }
+
     fn value(self, coordinate: f64) -> f64 {
         match self {
             Self::Linear { origin, unit } => origin + coordinate * unit,
@@ -137,6 +147,47 @@ impl Part {
         }
     }
 
+    /// The open form at these coordinates of its axes.
+    fn open_at(&self, coordinates: &[f64]) -> Vec<f64> {
+        let mut open = self.open(&self.anchor.values);
+        self.axes
+            .iter()
+            .zip(coordinates)
+            .for_each(|(&(place, scale), &at)| open[place] = scale.value(at));
+        open
+    }
+
+    /// The chain rule through [`close`](Self::close): from derivatives by the values, to those by `open`.
+    fn by_open(&self, open: Vec<f64>, by_values: &[f64]) -> Vec<f64> {
+        let side = self.side();
+        match self.anchor.domain {
+            Domain::Simplex => {
+                let total: f64 = open.iter().sum();
+                let mean =
+                    open.iter().zip(by_values).map(|(odds, slope)| odds * slope).sum::<f64>()
+                        / total;
+                by_values.iter().map(|slope| (slope - mean) / total).collect()
+            }
+            Domain::Probability => {
+                let slope = |at: usize| {
+                    by_values[at] * (0.5 - self.anchor.values[at]).signum()
+                        / (1.0 + open[at]).powi(2)
+                };
+                (0..open.len()).map(slope).collect()
+            }
+            Domain::SphericalCovariance => {
+                vec![2.0 * open[0] * by_values.iter().step_by(side + 1).sum::<f64>()]
+            }
+            Domain::Covariance | Domain::DiagonalCovariance => {
+                let by_values = DMatrix::from_column_slice(side, side, by_values);
+                ((by_values.transpose() + by_values) * DMatrix::from_vec(side, side, open))
+                    .data
+                    .into()
+            }
+            _ => by_values.to_vec(),
+        }
+    }
+
     /// The inverse of [`open`](Self::open).
     fn close(&self, open: Vec<f64>) -> Vec<f64> {
         match self.anchor.domain {
@@ -180,21 +231,10 @@ impl Chart {
         self.parts.iter().map(|part| part.axes.len()).sum()
     }
 
-    /// For each value of the parameters, whether no coordinate moves it.
-    pub(super) fn fixed(&self) -> Vec<bool> {
-        let anchor: Vec<_> =
-            self.parts.iter().flat_map(|part| part.anchor.values.iter().copied()).collect();
-        let centre = self.coordinates(&anchor);
-        let moved: Vec<_> = centre
-            .iter()
-            .enumerate()
-            .map(|(axis, at)| at + 0.1 + 0.1 / (axis + 1) as f64)
-            .collect();
-        self.values(&centre)
-            .iter()
-            .zip(self.values(&moved))
-            .map(|(before, after)| *before == after)
-            .collect()
+    /// The same, with the parameters of these indices held.
+    pub(super) fn holding(mut self, parameters: impl Iterator<Item = usize>) -> Self {
+        parameters.for_each(|index| self.parts[index].axes.clear());
+        self
     }
 
     /// For each coordinate, whether 0 is a boundary of the parameter's domain.
@@ -220,22 +260,42 @@ impl Chart {
     }
 
     /// The values of all the parameters at `coordinates`, end to end.
-    pub(super) fn values(&self, coordinates: &[f64]) -> Vec<f64> {
-        let (mut coordinates, mut values) = (coordinates.iter(), Vec::<Vec<f64>>::new());
+    pub(super) fn values(&self, mut coordinates: &[f64]) -> Vec<f64> {
+        let mut values = Vec::<Vec<f64>>::new();
         for part in &self.parts {
+            let own = coordinates.split_off(..part.axes.len()).unwrap_or_default();
             values.push(match part.role {
                 Role::SameAs(earlier) => values[earlier].clone(),
-                _ if part.axes.is_empty() => part.anchor.values.clone(),
-                _ => {
-                    let mut open = part.open(&part.anchor.values);
-                    part.axes
-                        .iter()
-                        .zip(&mut coordinates)
-                        .for_each(|(&(place, scale), &at)| open[place] = scale.value(at));
-                    part.close(open)
-                }
+                _ if own.is_empty() => part.anchor.values.clone(),
+                _ => part.close(part.open_at(own)),
             });
         }
         values.concat()
+    }
+
+    /// The gradient at `coordinates` of a function with these derivatives by the values.
+    pub(super) fn gradient(&self, mut coordinates: &[f64], mut by_values: &[f64]) -> Vec<f64> {
+        let mut by_part = Vec::<Vec<f64>>::new();
+        for part in &self.parts {
+            let own = by_values.split_off(..part.anchor.values.len()).unwrap_or_default();
+            if let Role::SameAs(earlier) = part.role {
+                by_part[earlier].iter_mut().zip(own).for_each(|(sum, slope)| *sum += slope);
+            }
+            by_part.push(own.to_vec());
+        }
+        let mut gradient = Vec::new();
+        for (part, by_values) in
+            self.parts.iter().zip(by_part).filter(|(part, _)| !part.axes.is_empty())
+        {
+            let own = coordinates.split_off(..part.axes.len()).unwrap_or_default();
+            let by_open = part.by_open(part.open_at(own), &by_values);
+            gradient.extend(
+                part.axes
+                    .iter()
+                    .zip(own)
+                    .map(|(&(place, scale), &at)| by_open[place] * scale.slope(at)),
+            );
+        }
+        gradient
     }
 }

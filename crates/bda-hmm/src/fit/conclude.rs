@@ -6,6 +6,7 @@ use super::climb::{Ascent, Climb, Summit, walk};
 use super::fitted::{Fitted, Setup};
 use super::gibbs::Gibbs;
 use super::matching::order_by_mean;
+use super::objective::Objective;
 use super::options::{Fit, Method};
 use super::posterior::{Form, Posterior};
 use super::progress::{Stop, Watcher};
@@ -33,7 +34,7 @@ impl Fit<'_> {
         let mut posterior = self.posterior(&mut summit, Em::new(&counted, rules), watcher)?;
         let mut hmm = summit.point;
         if self.condition_on > 0 && posterior.is_none() && self.em_steps.is_none() {
-            hmm = self.for_first_rows(hmm, &setup, data, watcher);
+            (hmm, summit.stop) = self.given_first_rows(hmm, summit.stop, &setup, data, watcher);
         }
         if in_order {
             let order = order_by_mean(&hmm, &counted);
@@ -66,36 +67,25 @@ impl Fit<'_> {
         })
     }
 
-    /// A model that was fitted to the rows counted is scored given the rows before them, where its
-    /// start applies. So the start is fitted again there, and then all else, if that scores better.
-    fn for_first_rows(&self, hmm: Hmm, setup: &Setup, data: &Sequences, watcher: &Watcher) -> Hmm {
-        let mut afresh = hmm.clone();
+    /// The likelihood given the first rows has no EM of its own. So it is maximised by its gradient,
+    /// from `hmm`, which was fitted to the later rows as if they began the sequences.
+    fn given_first_rows(
+        &self,
+        hmm: Hmm,
+        stop: Stop,
+        setup: &Setup,
+        data: &Sequences,
+        watcher: &Watcher,
+    ) -> (Hmm, Stop) {
+        let mut start = hmm.clone();
         if setup.has_free_start() {
-            afresh.chain = hmm.chain.with_initial(setup.start.initial().clone());
+            start.chain = hmm.chain.with_initial(setup.start.initial().clone());
         }
-        let restarted =
-            afresh.expected_counts(data).ok().filter(|_| setup.has_free_start()).map(|counts| {
-                Hmm {
-                    chain: hmm.chain.with_initial(&counts.starts / counts.starts.sum()),
-                    ..hmm.clone()
-                }
-            });
-        let refitted = Climb::new(Em::new(data, &setup.rules), afresh)
-            .and_then(|climb| self.finish(climb, data, watcher));
-        let refitted = refitted
-            .ok()
-            .map(|summit| summit.point)
-            .filter(|model| setup.rules.collapsed(model).is_empty());
-        let score = |model: &Hmm| {
-            let score = model.score_checked(data, self.condition_on);
-            score.map_or(f64::NEG_INFINITY, |score| {
-                score.ln_likelihood + setup.rules.ln_prior(model)
-            })
-        };
-        restarted
-            .into_iter()
-            .chain(refitted)
-            .fold(hmm, |best, other| if score(&other) > score(&best) { other } else { best })
+        let objective = Objective::new(&start, &setup.rules, data, self.condition_on);
+        let finished = objective.maximise(self.max_steps.unwrap_or(super::run::MAX_STEPS), watcher);
+        finished
+            .filter(|(model, _)| objective.value(model) > objective.value(&hmm))
+            .unwrap_or((hmm, stop))
     }
 
     /// Runs variational Bayes or Gibbs sampling from `summit`, and leaves the posterior mean there.

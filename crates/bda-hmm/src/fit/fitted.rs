@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
+use super::objective::Objective;
 use super::posterior::Posterior;
 use super::progress::Stop;
 use super::rules::Rules;
-use super::standard_errors::{StandardError, standard_errors};
-use super::step::Em;
 use crate::emission::{Emissions, Product};
 use crate::error::ensure;
-use crate::{ByParameter, Criteria, Hmm, Result, Sequences, Starts};
+use crate::{ByParameter, Criteria, Hmm, Result, Sequences, StandardError, Starts};
 
 /// A fitted model, and how the fit went.
 #[derive(Debug, Clone)]
@@ -61,30 +60,29 @@ impl std::fmt::Debug for Setup {
 
 impl<E: Emissions> Fitted<E> {
     /// The standard error of each value, from the observed information on the data that were fitted.
-    /// For p free parameters, it takes about p² evaluations of the likelihood.
+    /// For p free parameters, it takes 2p gradients, each about a step of EM.
     ///
     /// # Errors
-    /// For a fit with a collapsed state or a [`posterior`](Self::posterior), or past 1,000 parameters.
+    /// For a fit with a [`posterior`](Self::posterior), or past 1,000 parameters.
     pub fn standard_errors(&self, data: &Sequences) -> Result<ByParameter<StandardError>> {
         ensure!(
             self.posterior.is_none(),
             "a posterior has credible intervals, not standard errors"
         );
-        let (model, counted) = (self.model.for_data(data)?, data.after(self.setup.condition_on));
-        standard_errors(Em::new(&counted, &self.setup.rules), &model, &self.setup.start)
+        let (model, Setup { rules, start, condition_on }) =
+            (self.model.for_data(data)?, &*self.setup);
+        Objective::new(&model, rules, data, *condition_on).standard_errors(start)
     }
 
-    /// Whether the fit has [`standard_errors`](Self::standard_errors) that take under a tenth of a
-    /// second or so.
+    /// Whether the fit has [`standard_errors`](Self::standard_errors) that take no more than a few
+    /// seconds.
     pub fn has_cheap_standard_errors(&self) -> bool {
         let Criteria { n_parameters, n_observations, .. } = self.criteria;
-        let cost = (n_parameters as f64 + 5.0).powi(2)
-            * (n_observations as f64 + 300.0)
-            * (n_parameters as f64 + 30.0);
-        cost < 5e8
-            && self.stop == Stop::Converged
-            && self.collapsed.is_empty()
-            && self.posterior.is_none()
+        let (count, rows) = (n_parameters as f64, n_observations as f64);
+        // In nanoseconds, roughly.
+        let per_row = 10.0 + 0.04 * self.model.chain.cost() as f64 + 0.15 * count;
+        let cost = 2.0 * count * (rows + 2000.0) * per_row + 10.0 * count.powi(3);
+        cost < 5e9 && self.stop == Stop::Converged && self.posterior.is_none()
     }
 }
 

@@ -76,6 +76,7 @@ pub struct Fit<'a> {
     pub(super) topology: Topology,
     pub(super) absorbing: AbsorbingStates,
     pub(super) stationary: bool,
+    pub(super) timing: super::blank::Timing,
     pub(super) predictors: usize,
     pub(super) holds: Vec<Hold>,
     pub(super) shared: Vec<(usize, String)>,

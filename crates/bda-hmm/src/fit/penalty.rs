@@ -55,7 +55,7 @@ impl<'a> Penalty<'a> {
 
     /// In nats, for a model whose states have these expected `rows`.
     pub(super) fn of(&self, model: &Hmm, rows: &[f64]) -> f64 {
-        let stays = model.transitions().diagonal();
+        let stays = model.chain.dwell_times().map(|stay| 1.0 - stay.recip());
         let of_block = |(index, (block, columns)): (usize, (&dyn Block, std::ops::Range<_>))| {
             let limits: &Constraints = &self.rules.constraints[index];
             let pooled = self.pooled.emissions.blocks[index].spread(0, limits)?;

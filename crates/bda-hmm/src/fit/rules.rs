@@ -1,8 +1,6 @@
 //! What a fit may change, and within what limits.
 
-use bda_core::distribution::Normal;
-use bda_core::family::{Constraints, Moments};
-use bda_core::{Family, Rows};
+use bda_core::family::Constraints;
 
 use super::chart::{Chart, Role};
 use super::options::{Fit, Hold, Method};
@@ -12,7 +10,8 @@ use crate::emission::catalogue::{self, PriorForm};
 use crate::engine::Memo;
 use crate::error::ensure;
 use crate::prior::Belief;
-use crate::{Error, Hmm, Result, Sequences};
+use crate::transition::{Limits, PredictorRange};
+use crate::{Hmm, Result, Sequences};
 
 /// The options of a fit, resolved against one model and its data.
 #[derive(Clone)]
@@ -35,39 +34,13 @@ pub(super) struct Rules {
     roles: Vec<Role>,
 }
 
-/// How a predictor of the transitions varies.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct PredictorRange {
-    pub(super) mean: f64,
-    pub(super) sd: f64,
-    /// The furthest that it gets from its mean.
-    pub(super) reach: f64,
-}
-
-impl PredictorRange {
-    pub(super) fn of(rows: Rows, column: usize) -> Result<Self> {
-        rows.require(column, "finite", f64::is_finite)?;
-        let (values, mut moments) = (rows.columns(column..column + 1), Moments::default());
-        Normal::default().accumulate(&mut moments, values, &vec![1.0; rows.len()]);
-        let constant = |_| Error::Column {
-            column,
-            cause: "is constant, so it cannot predict the transitions".into(),
-        };
-        let normal = Normal::default().maximize(&moments).map_err(constant)?;
-        let reach =
-            values.column(0).iter().fold(0.0, |reach, x| (x - normal.mean()).abs().max(reach));
-        Ok(Self { mean: normal.mean(), sd: normal.sd(), reach })
-    }
-}
-
 impl Rules {
     pub(super) fn new(options: &Fit, model: &Hmm, data: &Sequences) -> Result<Self> {
         let (chain, rows) = (&model.chain, data.rows());
         let stationary = options.stationary && !chain.is_independent();
-        ensure!(
-            !(stationary && chain.varies()),
-            "transitions that depend on predictors have no stationary distribution to start from"
-        );
+        if stationary {
+            chain.require_tiable()?;
+        }
         let (mut constraints, mut resolutions) = (Vec::new(), Vec::new());
         for (block, columns) in model.emissions.layout() {
             let responses = columns.take(block.responses()).filter(|_| block.can_collapse());
@@ -77,8 +50,8 @@ impl Rules {
             constraints.push(Constraints { floors, ..Constraints::default() });
             resolutions.push(own);
         }
-        let ranges =
-            (model.emissions.width()..rows.width()).map(|column| PredictorRange::of(rows, column));
+        let ranges = (rows.width() - chain.predictors().len()..rows.width())
+            .map(|column| PredictorRange::of(rows, column));
         let mut rules = Self {
             stationary,
             held: vec![false; 1 + chain.free_rows()],
@@ -89,7 +62,7 @@ impl Rules {
             exchangeable: options.holds.is_empty()
                 && options.prior.is_exchangeable()
                 && data.labels().is_none()
-                && model.transitions().iter().chain(model.initial()).all(|&p| p > 0.0),
+                && chain.is_exchangeable(),
             values: model.values().len(),
             roles: Vec::new(),
         };
@@ -127,7 +100,11 @@ impl Rules {
         match hold {
             Hold::Initial => self.held[0] = true,
             Hold::Transitions(state) => {
-                ensure!(!model.chain.is_independent(), "a mixture has no transitions to hold");
+                ensure!(
+                    self.held.len() > 1,
+                    "{} has no transitions to hold",
+                    model.chain.description()
+                );
                 self.held[1..][states(*state)?].fill(true);
             }
             Hold::Emission { block, name, state } => {
@@ -140,10 +117,8 @@ impl Rules {
 
     fn assign_roles(&self, model: &Hmm) -> Vec<Role> {
         let role = |held: bool| if held { Role::Fixed } else { Role::Free };
-        let mut roles = vec![role(self.held[0] || self.stationary)];
-        for _ in 0..=model.chain.predictors().len() {
-            roles.extend(self.held[1..].iter().map(|&held| role(held)));
-        }
+        let mut roles: Vec<_> =
+            model.chain.fixed_parameters(self.limits()).into_iter().map(role).collect();
         let mut first_shared = vec![None; self.constraints.len()];
         for (block, state, parameter) in model.emissions.parameters() {
             let (constraints, names) =
@@ -166,9 +141,9 @@ impl Rules {
         const ADVICE: &str = "has no conjugate prior: fit it by maximum likelihood (ml) or by its posterior mode (map)";
         let exact = options.method != Method::Map;
         ensure!(!(exact && self.stationary), "a stationary start {ADVICE}");
-        ensure!(!(exact && model.chain.varies()), "a chain with transition predictors {ADVICE}");
+        ensure!(!exact || model.chain.is_conjugate(), "{} {ADVICE}", model.chain.description());
         let mut fitted: Vec<_> =
-            self.held.iter().map(|held| !held && !model.chain.varies()).collect();
+            self.held.iter().map(|held| !held && model.chain.is_conjugate()).collect();
         fitted[0] = !self.held[0] && !self.stationary;
         for (index, block) in model.emissions.blocks.iter().enumerate() {
             let (family, given) =
@@ -220,6 +195,10 @@ impl Rules {
             }
         }
         Ok(rules)
+    }
+
+    pub(super) fn limits(&self) -> Limits<'_> {
+        Limits { held: &self.held, stationary: self.stationary, ranges: &self.ranges }
     }
 
     pub(super) fn ln_prior(&self, model: &Hmm) -> f64 {

@@ -11,12 +11,12 @@ use super::rules::Rules;
 use super::search::Search;
 use super::step::Em;
 use super::support;
-use crate::chain::require_states;
 use crate::emission::{Emissions, Product};
 use crate::error::ensure;
+use crate::transition::require_states;
 use crate::{Error, Hmm, Result, Sequences};
 
-const MAX_STEPS: usize = 5000;
+pub(super) const MAX_STEPS: usize = 5000;
 const MAX_STARTS: usize = 100_000;
 
 impl Fit<'_> {
@@ -139,7 +139,7 @@ impl Fit<'_> {
         let (mut summit, starts) = if has_fixed_steps {
             (self.maximise(search.single_start()?, &rules, &counted, &watcher)?, None)
         } else {
-            let (climb, starts) = search.run()?;
+            let (climb, starts) = search.run(self.simpler_optimum(&search)?)?;
             (self.finish(climb, &counted, &watcher)?, Some(starts))
         };
 
@@ -160,6 +160,15 @@ impl Fit<'_> {
             fitted.penalty = penalty.of(&fitted.model, rows.as_slice());
         }
         Ok(fitted)
+    }
+
+    /// The optimum of a cheaper kind of chain than that of `search`, if there is such a kind.
+    fn simpler_optimum(&self, search: &Search) -> Result<Option<Hmm>> {
+        let Some(chain) = search.blank.chain.simplified() else { return Ok(None) };
+        let blank = &Hmm { chain, ..search.blank.clone() };
+        let rules = &Rules::new(self, blank, search.data)?;
+        let penalty = &Penalty::new(blank, rules, search.data)?;
+        Ok(Some(Search { blank, rules, penalty, ..*search }.run(None)?.0.point))
     }
 
     /// EM from `start`: to convergence, or for the number of steps that was asked for.

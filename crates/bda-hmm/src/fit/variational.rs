@@ -47,7 +47,7 @@ impl Ascent for Variational<'_> {
                 block.write(rows.columns(columns), out)
             });
         };
-        let engine = Engine { chain: &members.chain, densities: &densities, data: self.em.data };
+        let engine = Engine { densities: &densities, ..members.engine(self.em.data) };
         let (ln_normaliser, seen) =
             Expectation::of(engine, &members, self.em.rules, &mut self.em.memo)?;
         Ok((

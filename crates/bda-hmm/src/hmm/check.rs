@@ -12,7 +12,7 @@ use super::marginals::{Component, Components, plain_marginal};
 use super::{Hmm, mixture};
 use crate::emission::Emissions;
 use crate::residuals::{quantile_residual, randomised_residual};
-use crate::{Posteriors, Result, Sequences};
+use crate::{Probabilities, Result, Sequences};
 
 /// Residuals are worked out in parts of this many rows, each with a random stream of its own.
 const PART: usize = 4096;
@@ -40,8 +40,12 @@ impl<E: Emissions> Hmm<E> {
     /// As [`posteriors`](Self::posteriors), or if a family has no marginal distribution.
     pub fn residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
         // A residual is of what the rows before it foretell, whatever is known of their states.
-        let filtered = self.filtered(&data.bare())?;
-        self.erased().residuals_given(data, &filtered, rng.next_u64())
+        let (model, bare) = (self.for_data(data)?, data.bare());
+        let mut predicted = model.engine(&bare).predicted_table()?;
+        if !self.chain.exact().is_empty() {
+            leave_out(self.chain.exact(), &model.engine(&bare).filtered_table()?, &mut predicted);
+        }
+        model.residuals_given(data, &predicted, rng.next_u64())
     }
 
     /// For each state, the lengths of its stays against the model's, along a path drawn from the
@@ -52,11 +56,19 @@ impl<E: Emissions> Hmm<E> {
     pub fn dwells(&self, data: &Sequences, rng: &mut impl Rng) -> Result<Vec<Vec<Dwell>>> {
         let path = self.sample_path(data, rng)?;
         let (rows, mut dwells) = (data.rows(), vec![Vec::<Dwell>::new(); self.states()]);
-        let predictors = rows.columns(rows.width() - self.chain.predictors().len()..rows.width());
+        let predictors = rows.columns(rows.width() - self.chain.columns()..rows.width());
         for sequence in data.ranges() {
             let mut length = 1usize;
             for row in sequence.skip(1) {
                 let (state, range) = (path[row - 1] as usize, length.ilog2() as usize);
+                let (elapsed, exact) =
+                    (data.elapsed().map_or(1.0, |all| all[row]), self.chain.exact());
+                let is_continuous = self.chain.is_continuous();
+                // What happens within a hole is not seen, and an exact entry is no row of chance.
+                if elapsed > 1.0 && !is_continuous || exact.contains(&(path[row] as usize)) {
+                    length = 1;
+                    continue;
+                }
                 let ranges = &mut dwells[state];
                 if range == ranges.len() {
                     ranges.push(Dwell {
@@ -68,9 +80,10 @@ impl<E: Emissions> Hmm<E> {
                 }
                 let has_left = path[row] != path[row - 1];
                 ranges[range].observed += usize::from(has_left);
-                ranges[range].expected += 1.0
-                    - self.chain.transitions_at(&predictors.row(row).collect::<Vec<_>>())
-                        [(state, state)];
+                let read: Vec<_> = predictors.row(row - usize::from(is_continuous)).collect();
+                let mut next = self.chain.next_states(state, length - 1, &read, elapsed);
+                exact.iter().for_each(|&state| next[state] = 0.0);
+                ranges[range].expected += 1.0 - next[state] / next.iter().sum::<f64>();
                 length = if has_left { 1 } else { length + 1 };
             }
         }
@@ -82,14 +95,14 @@ impl Hmm {
     fn residuals_given(
         &self,
         data: &Sequences,
-        filtered: &Posteriors,
+        predicted: &Probabilities,
         seed: u64,
     ) -> Result<DMatrix<f64>> {
         let part = |first: usize| {
             let rows = first..data.len().min(first + PART);
             self.residuals_of(
                 data,
-                filtered,
+                predicted,
                 rows,
                 &mut SeededRng::seed_from_u64(seed ^ first as u64),
             )
@@ -104,30 +117,39 @@ impl Hmm {
     fn residuals_of(
         &self,
         data: &Sequences,
-        filtered: &Posteriors,
+        predicted: &Probabilities,
         rows: Range<usize>,
         rng: &mut dyn Rng,
     ) -> Result<Vec<f64>> {
-        let (responses, emitted) = (self.emissions.response_columns(), self.emissions.width());
+        let responses = self.emissions.response_columns();
         let mut components = Components::new(self, plain_marginal(self));
-        let (mut sequence, mut row, mut residuals) =
-            (data.sequence_of(rows.start), Vec::new(), Vec::new());
+        let (mut row, mut residuals) = (Vec::new(), Vec::new());
         for index in rows {
             row.clear();
             row.extend(data.rows().row(index));
-            sequence += usize::from(index == data.start_of(sequence + 1));
-            let before = (index > data.start_of(sequence)).then(|| filtered.row(index - 1));
-            let states = self.chain.advance(before, &row[emitted..]);
+            let states = predicted.row(index);
             for (each, &column) in components.at(&row)?.iter().zip(&responses) {
-                let is_missing = each.is_empty() || row[column].is_nan();
+                let is_missing = each.is_empty() || row[column].is_nan() || states[0].is_nan();
                 residuals.push(if is_missing {
                     f64::NAN
                 } else {
-                    residual(states.as_slice(), each, row[column], rng)
+                    residual(states, each, row[column], rng)
                 });
             }
         }
         Ok(residuals)
+    }
+}
+
+/// A row at an `exact` entry is there because of it, and so tests nothing. It gets NaN, and every other
+/// row's prediction is given that it is not one.
+fn leave_out(exact: &[usize], filtered: &Probabilities, predicted: &mut Probabilities) {
+    let states = filtered.matrix().ncols();
+    for (row, shares) in predicted.values_mut().chunks_exact_mut(states).enumerate() {
+        let is_entry = exact.iter().map(|&state| filtered[(row, state)]).sum::<f64>() > 0.5;
+        exact.iter().for_each(|&state| shares[state] = 0.0);
+        let total = if is_entry { f64::NAN } else { shares.iter().sum() };
+        shares.iter_mut().for_each(|share| *share /= total);
     }
 }
 

@@ -1,84 +1,100 @@
 //! Following a stream of rows.
 
+use std::sync::Arc;
+
 use bda_core::Rows;
 use nalgebra::DVector;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Hmm;
-use super::model::require_predictor;
+use super::model::Shared;
 use crate::emission::{Emissions, Product};
 use crate::engine::Stream;
 use crate::error::ensure;
-use crate::{Chain, Error, Result};
+use crate::{FilterState, Result};
 
 /// The state of a sequence given its rows so far, in constant memory. It never looks ahead.
-/// To follow many sequences, clone one: each clone holds only a few numbers per state.
+///
+/// It owns its model, and can be saved with serde and resumed. To follow many sequences, clone one:
+/// the clones share the model, and each holds only a few numbers per state.
 ///
 /// ```
-/// use bda_hmm::{Hmm, distribution::Categorical, nalgebra::dmatrix};
+/// use bda_hmm::{Filter, Hmm, distribution::Categorical};
 ///
 /// let coins = vec![Categorical::new([0.8, 0.2])?, Categorical::new([0.2, 0.8])?];
-/// let hmm = Hmm::new([0.5, 0.5], dmatrix![0.9, 0.1; 0.1, 0.9], coins)?;
-/// let mut filter = hmm.filter();
+/// let mut filter = Hmm::new([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], coins)?.filter();
 /// assert!((filter.update(&[0.0])? - 0.5f64.ln()).abs() < 1e-15);
 /// assert!((filter.probabilities()[0] - 0.8).abs() < 1e-15);
-/// # Ok::<(), bda_hmm::Error>(())
+///
+/// let mut resumed: Filter<Vec<Categorical>> = serde_json::from_str(&serde_json::to_string(&filter)?)?;
+/// assert_eq!(resumed.update(&[1.0])?, filter.update(&[1.0])?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug, Clone)]
-pub struct Filter<'a> {
-    chain: &'a Chain,
-    emissions: Product,
-    stream: Stream<'a>,
+pub struct Filter<E = Product> {
+    model: Arc<Shared<E>>,
+    stream: Stream,
     probabilities: DVector<f64>,
-    /// The number of rows taken in since the sequence began.
-    rows: usize,
 }
 
 impl<E: Emissions> Hmm<E> {
     /// A filter at the start of a sequence.
-    pub fn filter(&self) -> Filter<'_> {
-        Filter {
-            chain: &self.chain,
-            emissions: self.emissions.to_product(),
-            stream: Stream::new(&self.chain),
-            probabilities: self.chain.initial().clone(),
-            rows: 0,
-        }
+    pub fn filter(&self) -> Filter<E> {
+        Filter::new(self, Stream::new(&self.chain))
+    }
+
+    /// A filter that goes on from the [`state`](Filter::state) of one with this model.
+    ///
+    /// # Errors
+    /// If the state cannot be that of such a filter.
+    pub fn resume(&self, state: &FilterState) -> Result<Filter<E>> {
+        Ok(Filter::new(self, Stream::resume(&self.chain, state)?))
     }
 }
 
-impl Filter<'_> {
-    /// Takes in the next row, and returns its log-density given those before it.
+impl<E: Emissions> Filter<E> {
+    fn new(model: &Hmm<E>, stream: Stream) -> Self {
+        Self { model: Shared::new(model), probabilities: stream.probabilities(), stream }
+    }
+}
+
+impl<E> Filter<E> {
+    /// Takes in the next row, and returns its log-density given those before it. For a chain with
+    /// ends, that includes the probability that the sequence went on.
     ///
     /// # Errors
     /// If the row is invalid or impossible. The filter is then as it was before.
     pub fn update(&mut self, row: &[f64]) -> Result<f64> {
-        let (emitted, index) = (self.emissions.width(), self.rows);
-        let width = emitted + self.chain.predictors().len();
+        self.update_after(1.0, row)
+    }
+
+    /// As [`update`](Self::update), for a row that comes so many steps after the last, or so long
+    /// after it in continuous time. A sequence's first row ignores `elapsed`.
+    ///
+    /// # Errors
+    /// As [`update`](Self::update), or if no such time can pass.
+    pub fn update_after(&mut self, elapsed: f64, row: &[f64]) -> Result<f64> {
+        let (model @ Hmm { chain, emissions }, index) = (&self.model.erased, self.stream.rows);
         ensure!(
-            row.len() == width,
-            "the model takes {width} columns, but the row has {}",
+            row.len() == model.width(),
+            "the model takes {} columns, but the row has {}",
+            model.width(),
             row.len()
         );
-        self.emissions
+        emissions
             .check(Rows::from_row(row))
             .map_err(|error| error.relocated(|_| index, |column| column))?;
-        (emitted..width)
-            .try_for_each(|column| require_predictor(row[column], index == 0, index, column))?;
-        match self.stream.push(&self.emissions, row, index == 0, self.probabilities.as_mut_slice())
-        {
-            f64::NEG_INFINITY => Err(Error::Impossible { row: index }),
-            ln_predictive if ln_predictive.is_finite() => {
-                self.rows += 1;
-                Ok(ln_predictive)
-            }
-            _ => Err(Error::UndefinedDensity { row: index }),
-        }
+        chain.check_row(Rows::from_row(row), elapsed, index)?;
+        let ln_predictive =
+            self.stream.push(chain, emissions, row, if index == 0 { 1.0 } else { elapsed })?;
+        self.stream.write_probabilities(self.probabilities.as_mut_slice());
+        Ok(ln_predictive)
     }
 
     /// Begins a new sequence.
     pub fn restart(&mut self) {
-        self.probabilities.copy_from(self.chain.initial());
-        self.rows = 0;
+        self.stream.restart();
+        self.stream.write_probabilities(self.probabilities.as_mut_slice());
     }
 
     /// The probability of each state at the last row. Before any row, it is that of the first.
@@ -86,8 +102,49 @@ impl Filter<'_> {
         &self.probabilities
     }
 
-    /// The probability of each state at the next row, whose transition `predictors` these are.
+    /// The probability of each state one step on, given that the sequence goes on. `predictors` are
+    /// those of the transitions in that row. Without them, it takes their centres.
     pub fn next_probabilities(&self, predictors: &[f64]) -> DVector<f64> {
-        self.chain.advance((self.rows > 0).then_some(self.probabilities.as_slice()), predictors)
+        let (chain, mut next) = (&self.model.erased.chain, self.stream.clone());
+        let centres = vec![f64::NAN; chain.columns()];
+        match next.advance(
+            chain,
+            if predictors.len() == centres.len() { predictors } else { &centres },
+            1.0,
+        ) {
+            Ok(_) => next.probabilities(),
+            Err(_) => DVector::zeros(chain.states()),
+        }
+    }
+
+    /// Its model.
+    pub fn model(&self) -> &Hmm<E> {
+        &self.model.typed
+    }
+
+    /// What it has learnt from the rows, without the model. [`Hmm::resume`] goes on from it.
+    pub fn state(&self) -> FilterState {
+        self.stream.state()
+    }
+}
+
+/// A model, and the state of something that runs on it.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Saved<M, S> {
+    pub(super) model: M,
+    pub(super) state: S,
+}
+
+impl<E: Serialize> Serialize for Filter<E> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Saved { model: self.model(), state: self.state() }.serialize(serializer)
+    }
+}
+
+impl<'de, E: Emissions + Deserialize<'de>> Deserialize<'de> for Filter<E> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Saved::<Hmm<E>, _> { model, state } = Saved::deserialize(deserializer)?;
+        model.resume(&state).map_err(serde::de::Error::custom)
     }
 }

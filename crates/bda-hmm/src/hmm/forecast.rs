@@ -9,8 +9,9 @@ use nalgebra::{DMatrix, DVector};
 use super::Hmm;
 use super::marginals::{Component, Components, plain_marginal};
 use crate::emission::Emissions;
+use crate::engine::Stream;
 use crate::error::ensure;
-use crate::{Result, Sequences};
+use crate::{Error, Result, Sequences};
 
 /// The most steps that one forecast may have.
 pub const MAX_FORECAST_STEPS: usize = 100_000;
@@ -18,7 +19,7 @@ pub const MAX_FORECAST_STEPS: usize = 100_000;
 /// What is expected of one future row.
 #[derive(Debug, Clone)]
 pub struct Forecast {
-    /// The probability of each state.
+    /// The probability of each state. What they leave of 1 is that of the sequence's having ended.
     pub states: DVector<f64>,
     /// The distribution of each response. That of a categorical one is over the symbols' indices.
     pub responses: Vec<Mixture<Arc<dyn Univariate>>>,
@@ -47,6 +48,20 @@ impl<E: Emissions> Hmm<E> {
         data: &Sequences,
         future: impl Into<Rows<'a>>,
     ) -> Result<Vec<Forecast>> {
+        self.forecast_every(1.0, data, future)
+    }
+
+    /// As [`forecast_given`](Self::forecast_given), for rows that come `step_length` apart: so many
+    /// steps, or so long in continuous time.
+    ///
+    /// # Errors
+    /// As [`forecast_given`](Self::forecast_given), or if no such time can pass.
+    pub fn forecast_every<'a>(
+        &self,
+        step_length: f64,
+        data: &Sequences,
+        future: impl Into<Rows<'a>>,
+    ) -> Result<Vec<Forecast>> {
         let (model, future) = (self.erased(), future.into());
         model.check_conditions(future)?;
         let mut components = Components::new(&model, plain_marginal(&model));
@@ -58,44 +73,56 @@ impl<E: Emissions> Hmm<E> {
                 .collect::<Result<_>>()?;
             Ok(Forecast { states, responses })
         };
-        model
-            .future_states(model.last_state(data)?, future)
-            .into_iter()
-            .enumerate()
-            .map(step)
-            .collect()
+        model.future_states(data, future, step_length)?.into_iter().enumerate().map(step).collect()
     }
 }
 
 impl Hmm {
-    /// The distribution of the state at the last row, if there is one.
-    pub(crate) fn last_state(&self, data: &Sequences) -> Result<Option<DVector<f64>>> {
-        let Some(last) = data.len().checked_sub(1) else { return Ok(None) };
+    /// The filter at the end of the last sequence.
+    fn last_state(&self, data: &Sequences) -> Result<Stream> {
+        let Some(rows) = data.ranges().last() else { return Ok(Stream::new(&self.chain)) };
         self.check(data)?;
-        let rows = data.range(data.count() - 1);
-        let own = data.sequence(data.count() - 1);
-        let (tally, table) = self.engine(&own).smoothed_table(last - rows.start);
-        tally
-            .possible()
-            .map_err(|error| error.relocated(|row| rows.start + row, |column| column))?;
-        Ok(Some(DVector::from_column_slice(table.row(0))))
+        let (own, last) =
+            (data.sequence(data.count() - 1), data.rows().slice(rows.end - 1..rows.end));
+        (self.chain.check_row(last, 1.0, rows.len() - 1).and_then(|()| self.engine(&own).stream()))
+            .map_err(|error| error.relocated(|row| rows.start + row, |column| column))
     }
 
-    /// The distribution of the state at each row of `future`, after a row where it was `last`.
+    /// The probability of each state at each row of `future`, after the last sequence of `data`.
     pub(crate) fn future_states(
         &self,
-        mut last: Option<DVector<f64>>,
+        data: &Sequences,
         future: Rows,
-    ) -> Vec<DVector<f64>> {
+        step_length: f64,
+    ) -> Result<Vec<DVector<f64>>> {
+        self.require_step_length(step_length)?;
+        let (mut stream, mut lasting) = (self.last_state(data)?, 1.0);
         let predictors = future.columns(self.emissions.width()..future.width());
         let step = |row| {
-            last.insert(self.chain.advance(
-                last.as_ref().map(DVector::as_slice),
-                &predictors.row(row).collect::<Vec<_>>(),
-            ))
-            .clone()
+            let ln_going_on =
+                stream.advance(&self.chain, &predictors.row(row).collect::<Vec<_>>(), step_length);
+            let ended = |_| {
+                Error::Invalid(format!(
+                    "the sequence is sure to end before step {} of the forecast",
+                    row + 1
+                ))
+            };
+            if self.chain.ends().is_some() {
+                lasting = (lasting * ln_going_on.map_err(ended)?.exp()).max(1e-300);
+            } else {
+                ln_going_on?;
+            }
+            Ok(stream.probabilities() * lasting)
         };
         (0..future.len()).map(step).collect()
+    }
+
+    pub(super) fn require_step_length(&self, length: f64) -> Result<()> {
+        ensure!(
+            length > 0.0 && self.chain.require_step(length, 0).is_ok(),
+            "the length of a step is {length}, but must be above 0, and a whole number unless time is continuous"
+        );
+        Ok(())
     }
 }
 

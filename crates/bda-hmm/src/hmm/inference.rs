@@ -1,14 +1,14 @@
 //! Likelihoods, posteriors and paths.
 
 use bda_core::Rows;
-use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
 use super::Hmm;
 use crate::emission::Emissions;
-use crate::engine::{Collector, Densities, Memo, Smoothed};
+use crate::engine::{Collector, Densities, Engine, Memo, Moves, Smoothed, Trellis};
 use crate::error::ensure;
-use crate::{Chain, Posteriors, Result, Score, Sequences};
+use crate::transition::ChainStatistic;
+use crate::{Chain, ExpectedCounts, Probabilities, Result, Score, Sequences};
 
 /// A state for every row.
 #[derive(Debug, Clone, PartialEq)]
@@ -19,13 +19,16 @@ pub struct Path {
     pub ln_joint: f64,
 }
 
-/// How often the chain is expected to have started in each state, and made each move.
-#[derive(Debug, Clone, PartialEq)]
-pub struct ExpectedCounts {
-    /// Σ γ(z₁) over the sequences. In a mixture, every row counts as a start.
-    pub starts: DVector<f64>,
-    /// Σ ξ(zₙ₋₁, zₙ), from row to column. In a mixture, it is 0.
-    pub moves: DMatrix<f64>,
+impl Path {
+    pub(super) fn best(engine: Engine) -> Result<Self> {
+        let (likelihood, states) = engine.best_path();
+        Ok(Self { ln_joint: likelihood.possible()?, states })
+    }
+
+    pub(super) fn random(engine: Engine, seed: u64) -> Result<Vec<u32>> {
+        let (likelihood, states) = engine.random_path(seed, &mut Memo::default());
+        likelihood.possible().map(|_| states)
+    }
 }
 
 impl<E: Emissions> Hmm<E> {
@@ -50,9 +53,8 @@ impl<E: Emissions> Hmm<E> {
     ///
     /// # Errors
     /// As [`ln_likelihood`](Self::ln_likelihood), or [`Error::Impossible`](crate::Error::Impossible).
-    pub fn posteriors(&self, data: &Sequences) -> Result<Posteriors> {
-        let (tally, table) = self.for_data(data)?.engine(data).smoothed_table(0);
-        tally.possible().map(|_| table)
+    pub fn posteriors(&self, data: &Sequences) -> Result<Probabilities> {
+        Ok(self.for_data(data)?.engine(data).smoothed_table()?.1)
     }
 
     /// α: the probability of each state at each row, given its sequence up to that row. For rows
@@ -60,9 +62,8 @@ impl<E: Emissions> Hmm<E> {
     ///
     /// # Errors
     /// As [`posteriors`](Self::posteriors).
-    pub fn filtered(&self, data: &Sequences) -> Result<Posteriors> {
-        let (tally, table) = self.for_data(data)?.engine(data).filtered_table();
-        tally.possible().map(|_| table)
+    pub fn filtered(&self, data: &Sequences) -> Result<Probabilities> {
+        self.for_data(data)?.engine(data).filtered_table()
     }
 
     /// ξ: in row n and column j·K + k, the probability that the states at rows n − 1 and n are j and
@@ -71,19 +72,8 @@ impl<E: Emissions> Hmm<E> {
     ///
     /// # Errors
     /// As [`posteriors`](Self::posteriors), or if the table would pass 2³⁰ entries.
-    pub fn pair_posteriors(&self, data: &Sequences) -> Result<Posteriors> {
-        let entries = data.len().saturating_mul(self.states().pow(2));
-        ensure!(
-            entries <= 1 << 30,
-            "the pair posteriors would have {entries} entries; the limit is 2³⁰"
-        );
-        let mut model = self.for_data(data)?;
-        if model.chain.is_independent() {
-            // The engine follows no moves in a mixture, but does in the chain that equals it.
-            model.chain = Chain::new(self.initial().as_slice(), self.transitions().clone())?;
-        }
-        let (tally, table) = model.engine(data).pair_table();
-        tally.possible().map(|_| table)
+    pub fn pair_posteriors(&self, data: &Sequences) -> Result<Probabilities> {
+        self.for_data(data)?.engine(data).pair_table()
     }
 
     /// The sums of γ(z₁) and of ξ over the sequences, by their weights.
@@ -91,12 +81,7 @@ impl<E: Emissions> Hmm<E> {
     /// # Errors
     /// As [`posteriors`](Self::posteriors).
     pub fn expected_counts(&self, data: &Sequences) -> Result<ExpectedCounts> {
-        let (model, none) = (self.for_data(data)?, ExpectedCounts::zeros(self.states()));
-        let bytes = size_of_val(none.moves.as_slice());
-        let (tally, parts) =
-            model.engine(data).smooth(&mut Memo::default(), bytes, |_| none.clone());
-        tally.possible()?;
-        Ok(parts.iter().fold(none, ExpectedCounts::merged))
+        Ok(self.chain.expect(self.for_data(data)?.engine(data))?.counts)
     }
 
     /// The chain with its predictors averaged over `data`: each row's transitions count as much as
@@ -107,40 +92,30 @@ impl<E: Emissions> Hmm<E> {
     /// # Errors
     /// As [`posteriors`](Self::posteriors).
     pub fn average_chain(&self, data: &Sequences) -> Result<Chain> {
-        if !self.chain.varies() {
+        if self.chain.predictors().is_empty() || data.is_empty() {
             return Ok(self.chain.clone());
         }
-        let (posteriors, states) = (self.posteriors(data)?, self.states());
-        let columns = data.rows().width() - self.chain.predictors().len()..data.rows().width();
-        let mut moves = self.transitions() * 1e-30;
-        for (sequence, rows) in data.ranges().enumerate() {
-            for row in rows.skip(1) {
-                let values: Vec<_> = data.rows().columns(columns.clone()).row(row).collect();
-                let matrix = self.chain.transitions_at(&values);
-                moves += DMatrix::from_fn(states, states, |from, to| {
-                    data.weight(sequence) * posteriors[(row - 1, from)] * matrix[(from, to)]
-                });
-            }
-        }
-        moves.row_iter_mut().for_each(|mut row| row /= row.sum());
-        Chain::new(self.initial().as_slice(), moves)
+        let seen = self.chain.expect(self.for_data(data)?.engine(data))?;
+        Ok(self.chain.averaged(&seen.counts, &seen.sums))
     }
 
     /// EM's Q function: the expectation of `other`'s ln p(x, z), over this model's p(z | x).
     ///
     /// # Errors
-    /// As [`posteriors`](Self::posteriors), or if `other` has other states or columns.
+    /// As [`posteriors`](Self::posteriors), or if `other` has other states or columns, or another
+    /// kind of chain; or for a chain with stays.
     pub fn expected_ln_joint(&self, other: &Self, data: &Sequences) -> Result<f64> {
         ensure!(
             other.states() == self.states()
-                && other.chain.is_independent() == self.chain.is_independent(),
-            "the two models differ in their states"
+                && other.chain.description() == self.chain.description(),
+            "the two models differ in their states or their kind of chain"
         );
+        ensure!(!self.chain.has_stays(), "Q is not offered for a chain with stays");
         let (model, other) = (self.for_data(data)?, other.for_data(data)?);
-        let (tally, parts) = model
-            .engine(data)
-            .smooth(&mut Memo::default(), 0, |_| QFunction { other: &other, sum: 0.0 });
-        tally.possible()?;
+        let trellis = &other.engine(data).trellis(0);
+        let q = |_| QFunction { densities: &other.emissions, trellis, sum: 0.0 };
+        let (likelihood, parts) = model.engine(data).smooth(&mut Memo::default(), 0, q);
+        likelihood.possible()?;
         Ok(parts.iter().map(|part| part.sum).sum())
     }
 
@@ -149,8 +124,7 @@ impl<E: Emissions> Hmm<E> {
     /// # Errors
     /// As [`posteriors`](Self::posteriors).
     pub fn viterbi(&self, data: &Sequences) -> Result<Path> {
-        let (tally, states) = self.for_data(data)?.engine(data).best_path();
-        Ok(Path { ln_joint: tally.possible()?, states })
+        Path::best(self.for_data(data)?.engine(data))
     }
 
     /// A path drawn from p(z | x).
@@ -158,9 +132,7 @@ impl<E: Emissions> Hmm<E> {
     /// # Errors
     /// As [`posteriors`](Self::posteriors).
     pub fn sample_path(&self, data: &Sequences, rng: &mut impl Rng) -> Result<Vec<u32>> {
-        let (tally, states) =
-            self.for_data(data)?.engine(data).random_path(rng.next_u64(), &mut Memo::default());
-        tally.possible().map(|_| states)
+        Path::random(self.for_data(data)?.engine(data), rng.next_u64())
     }
 
     /// ln p(x, z) for a given path.
@@ -178,53 +150,41 @@ impl<E: Emissions> Hmm<E> {
 
 impl Hmm {
     pub(crate) fn score_checked(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
-        let by_sequence = |data: &Sequences| {
-            let tally = self.engine(data).score(true, &mut Memo::default());
-            tally.defined().map(|_| tally.by_sequence(data.count()))
+        let by_sequence = |engine: Engine| {
+            let likelihood = engine.score(true, &mut Memo::default());
+            likelihood.defined().map(|_| likelihood.by_sequence(data.count()))
         };
-        let mut sequences = by_sequence(data)?;
+        let mut sequences = by_sequence(self.engine(data))?;
         if condition_on > 0 {
             data.require_longer_than(condition_on)?;
-            let heads = data.excerpt(
-                data.ranges().map(|rows| rows.start..rows.end.min(rows.start + condition_on)),
-            );
-            for ((whole, head), rows) in
-                sequences.iter_mut().zip(by_sequence(&heads)?).zip(data.ranges())
-            {
-                *whole = if rows.len() <= condition_on { 0.0 } else { *whole - head.max(f64::MIN) };
+            let heads = by_sequence(self.engine(&data.heads(condition_on)).unfinished())?;
+            for ((whole, head), rows) in sequences.iter_mut().zip(heads).zip(data.ranges()) {
+                *whole = if rows.len() <= condition_on && self.chain.ends().is_none() {
+                    0.0
+                } else {
+                    *whole - head.max(f64::MIN)
+                };
             }
         }
         Ok(Score::of(data, sequences.into_iter().zip(self.counted_rows(data, condition_on))))
     }
 }
 
-impl ExpectedCounts {
-    pub(crate) fn zeros(states: usize) -> Self {
-        Self { starts: DVector::zeros(states), moves: DMatrix::zeros(states, states) }
-    }
-
-    pub(crate) fn merged(self, other: &Self) -> Self {
-        Self { starts: self.starts + &other.starts, moves: self.moves + &other.moves }
-    }
-}
-
-impl Collector for ExpectedCounts {
-    const MOVES: bool = true;
-    const WEIGHTED: bool = true;
-
-    fn restart(&mut self) {
-        self.starts.fill(0.0);
-        self.moves.fill(0.0);
-    }
-
-    fn collect(&mut self, chunk: &Smoothed) {
-        chunk.add_starts(self.starts.as_mut_slice());
-        chunk.add_moves(&mut self.moves);
+impl Chain {
+    /// The E-step of this chain alone, which `engine` runs.
+    pub(super) fn expect(&self, engine: Engine) -> Result<ChainStatistic<'_>> {
+        let bytes = size_of::<f64>() * self.states().pow(2);
+        let (likelihood, parts) =
+            engine.smooth(&mut Memo::default(), bytes, |_| ChainStatistic::new(self));
+        likelihood.possible()?;
+        Ok(parts.into_iter().fold(ChainStatistic::new(self), ChainStatistic::merged))
     }
 }
 
+/// Adds up the expected log of another model's terms.
 struct QFunction<'a> {
-    other: &'a Hmm,
+    densities: &'a dyn Densities,
+    trellis: &'a Trellis,
     sum: f64,
 }
 
@@ -233,16 +193,6 @@ impl QFunction<'_> {
     fn add(&mut self, weights: &[f64], logs: impl IntoIterator<Item = f64>) {
         let terms = weights.iter().zip(logs).filter(|(weight, _)| **weight > 0.0);
         self.sum += terms.map(|(weight, log)| weight * log).sum::<f64>();
-    }
-
-    fn add_varying_moves(&mut self, chain: &Chain, chunk: &Smoothed) {
-        let (states, rows) = (chain.states(), chunk.rows().len());
-        let (mut logs, mut pair) = (vec![0.0; states * states * rows], vec![0.0; rows]);
-        chain.fill_transitions(chunk.predictors(), true, &mut logs);
-        for (entry, logs) in logs.chunks_exact(rows).enumerate() {
-            chunk.fill_move(entry / states, entry % states, &mut pair);
-            self.add(&pair, logs.iter().copied());
-        }
     }
 }
 
@@ -255,20 +205,32 @@ impl Collector for QFunction<'_> {
     }
 
     fn collect(&mut self, chunk: &Smoothed) {
-        let Hmm { chain, emissions } = self.other;
-        let mut counts = ExpectedCounts::zeros(chain.states());
-        counts.collect(chunk);
-        self.add(counts.starts.as_slice(), chain.initial().iter().map(|p| p.ln()));
-        if chain.predictors().is_empty() {
-            self.add(counts.moves.as_slice(), chain.transitions().iter().map(|p| p.ln()));
-        } else {
-            self.add_varying_moves(chain, chunk);
+        let (trellis, states, len) = (self.trellis, self.trellis.states(), chunk.rows().len());
+        let (mut counts, mut ends) = (ExpectedCounts::zeros(states), vec![0.0; states]);
+        chunk.add_starts(counts.starts.as_mut_slice());
+        chunk.add_ends(&mut ends);
+        self.add(counts.starts.as_slice(), trellis.initial.iter().map(|p| p.ln()));
+        self.add(&ends, trellis.ends.iter().map(|p| p.ln()));
+        let mut columns = vec![0.0; states * len];
+        match &trellis.moves {
+            Moves::Matrix(matrix) => {
+                chunk.add_moves(&mut counts.moves);
+                self.add(counts.moves.as_slice(), matrix.iter().map(|p| p.ln()));
+            }
+            Moves::ByRow(matrices) => {
+                let mut logs = vec![0.0; states * states * len];
+                matrices.write(chunk.steps(), true, &mut logs);
+                for (from, logs) in logs.chunks_exact(states * len).enumerate() {
+                    chunk.fill_moves(from, &mut columns, &mut counts.moves);
+                    self.add(&columns, logs.iter().copied());
+                }
+            }
+            Moves::Independent | Moves::Sparse(_) => {}
         }
-        let mut logs = vec![0.0; chain.states() * chunk.rows().len()];
-        emissions.write(chunk.rows(), &mut logs);
-        let logs = Rows::from_columns(&logs, chain.states());
-        for state in 0..chain.states() {
-            self.add(chunk.states().column(state), logs.column(state).iter().copied());
-        }
+        self.densities.write(chunk.rows(), &mut columns);
+        let logs = Rows::from_columns(&columns, states);
+        (0..states).for_each(|state| {
+            self.add(chunk.states().column(state), logs.column(state).iter().copied())
+        });
     }
 }

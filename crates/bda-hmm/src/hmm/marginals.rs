@@ -46,12 +46,11 @@ impl<'a> Components<'a> {
     pub(crate) fn at(&mut self, row: &[f64]) -> Result<&[Vec<Component>]> {
         let mut responses = self.each.iter_mut();
         for (index, (block, columns)) in self.model.emissions.layout().enumerate() {
-            // A multinomial's responses give the number of trials that they are conditional on.
-            let is_total = block.members::<bda_core::family::MultinomialCounts>().is_some();
-            let given = columns.start + if is_total { 0 } else { block.responses() }..columns.end;
+            let reads_all = block.marginal_reads_responses();
+            let given = columns.start + if reads_all { 0 } else { block.responses() }..columns.end;
             for (response, each) in responses.by_ref().take(block.responses()).enumerate() {
                 if each.is_empty() || row[given.clone()] != self.row[given.clone()] {
-                    let lacks_one = !is_total && row[given.clone()].iter().any(|x| x.is_nan());
+                    let lacks_one = !reads_all && row[given.clone()].iter().any(|x| x.is_nan());
                     let states = 0..if lacks_one { 0 } else { block.states() };
                     let one = |state| {
                         (self.marginal)(index, state, response, &row[columns.clone()])

@@ -3,19 +3,22 @@
 mod check;
 mod filter;
 mod forecast;
+mod gradient;
 mod inference;
 mod marginals;
 mod model;
 mod parameters;
 mod simulate;
+mod table;
 
 pub use check::Dwell;
 pub use filter::Filter;
 pub use forecast::{Forecast, MAX_FORECAST_STEPS};
 pub(crate) use forecast::{mixture, require_steps};
-pub use inference::{ExpectedCounts, Path};
+pub use gradient::Gradient;
+pub use inference::Path;
 pub(crate) use marginals::{Component, Components, Marginal, plain_marginal};
 pub use model::Hmm;
 pub use parameters::ByParameter;
-pub(crate) use simulate::Sampler;
-pub use simulate::Simulation;
+pub use simulate::{Sampler, Simulation};
+pub use table::TableGradient;

@@ -1,6 +1,10 @@
 //! The model itself: a chain and its emissions.
 
+use std::sync::Arc;
+
+use bda_core::IntoMatrix;
 use nalgebra::{DMatrix, DVector};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::emission::{Emissions, Product};
 use crate::engine::Engine;
@@ -9,22 +13,49 @@ use crate::{Chain, Result, Sequences};
 
 /// A hidden Markov model: p(x, z) = p(z₁) ∏ p(zₙ | zₙ₋₁) ∏ p(xₙ | zₙ). States count from 0.
 ///
-/// A mixture is the case in which the states are independent: see [`Hmm::mixture`].
+/// A mixture is the case in which the states are independent: see [`Hmm::mixture`]. For the
+/// other ways in which they can follow one another, see [`Chain`]. A model has serde if its emissions do.
 ///
 /// ```
-/// use bda_hmm::{Hmm, Sequences, distribution::Normal, nalgebra::dmatrix};
+/// use bda_hmm::{Hmm, Sequences, distribution::Normal};
 ///
 /// let emissions = vec![Normal::new(0.0, 1.0)?, Normal::new(5.0, 1.0)?];
-/// let hmm = Hmm::new([0.5, 0.5], dmatrix![0.9, 0.1; 0.1, 0.9], emissions)?;
+/// let hmm = Hmm::new([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], emissions)?;
 /// let data = Sequences::new(&[0.3, -0.8, 4.6, f64::NAN, 5.2]);
 /// assert_eq!(hmm.viterbi(&data)?.states, [0, 0, 1, 1, 1]);
 /// assert!(hmm.posteriors(&data)?[(3, 1)] > 0.98);
 /// # Ok::<(), bda_hmm::Error>(())
 /// ```
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Hmm<E = Product> {
     pub(crate) chain: Chain,
     pub(crate) emissions: E,
+}
+
+impl<'de, E: Emissions + Deserialize<'de>> Deserialize<'de> for Hmm<E> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(rename = "Hmm", deny_unknown_fields)]
+        struct Fields<E> {
+            chain: Chain,
+            emissions: E,
+        }
+        let Fields { chain, emissions } = Fields::deserialize(deserializer)?;
+        Self::from_chain(chain, emissions).map_err(serde::de::Error::custom)
+    }
+}
+
+/// The model that a filter or a sampler owns, and shares with its clones.
+#[derive(Debug)]
+pub(super) struct Shared<E> {
+    pub(super) typed: Hmm<E>,
+    pub(super) erased: Hmm,
+}
+
+impl<E: Emissions> Shared<E> {
+    pub(super) fn new(model: &Hmm<E>) -> Arc<Self> {
+        Arc::new(Self { typed: model.clone(), erased: model.erased() })
+    }
 }
 
 impl<E: Emissions> Hmm<E> {
@@ -34,7 +65,7 @@ impl<E: Emissions> Hmm<E> {
     /// As [`Chain::new`], or if the emissions have another number of states.
     pub fn new(
         initial: impl AsRef<[f64]>,
-        transitions: DMatrix<f64>,
+        transitions: impl IntoMatrix,
         emissions: E,
     ) -> Result<Self> {
         Self::from_chain(Chain::new(initial, transitions)?, emissions)
@@ -107,7 +138,7 @@ impl Hmm {
 
     /// The number of columns: the emissions', and then the predictors of the transitions.
     pub(crate) fn width(&self) -> usize {
-        self.emissions.width() + self.chain.predictors().len()
+        self.emissions.width() + self.chain.columns()
     }
 
     pub(crate) fn check(&self, data: &Sequences) -> Result<()> {
@@ -118,28 +149,12 @@ impl Hmm {
             rows.width()
         );
         self.emissions.check(rows)?;
-        for column in self.emissions.width()..width {
-            for (row, &value) in
-                rows.column(column).iter().enumerate().filter(|(_, value)| !value.is_finite())
-            {
-                require_predictor(value, data.start_of(data.sequence_of(row)) == row, row, column)?;
-            }
-        }
-        let is_state = |label: f64| {
-            label.is_nan() || label >= 0.0 && label < self.states() as f64 && label.fract() == 0.0
-        };
-        for (row, &label) in data.labels().unwrap_or_default().iter().enumerate() {
-            ensure!(
-                is_state(label),
-                "the label of row {row} is {label}, but there are {} states",
-                self.states()
-            );
-        }
-        Ok(())
+        self.chain.check(data)?;
+        check_labels(data, self.states())
     }
 
     pub(crate) fn engine<'a>(&'a self, data: &'a Sequences) -> Engine<'a> {
-        Engine { chain: &self.chain, densities: &self.emissions, data }
+        Engine { chain: &self.chain, densities: &self.emissions, data, is_finished: true }
     }
 
     /// For each sequence, the number of rows after the first `skipped` that add to the likelihood:
@@ -163,16 +178,11 @@ impl Hmm {
     }
 }
 
-/// Requires a value for a predictor of the transitions. No move enters a sequence's first row.
-pub(super) fn require_predictor(
-    value: f64,
-    is_first: bool,
-    row: usize,
-    column: usize,
-) -> Result<()> {
-    if value.is_finite() || is_first && value.is_nan() {
-        return Ok(());
+pub(super) fn check_labels(data: &Sequences, states: usize) -> Result<()> {
+    for (row, &label) in data.labels().unwrap_or_default().iter().enumerate() {
+        let is_state =
+            label.is_nan() || label >= 0.0 && label < states as f64 && label.fract() == 0.0;
+        ensure!(is_state, "the label of row {row} is {label}, but there are {states} states");
     }
-    let expected = "a finite number, since it predicts the move into this row";
-    Err(bda_core::Error::Value { row, column, value, expected }.into())
+    Ok(())
 }

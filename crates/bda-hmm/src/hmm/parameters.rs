@@ -23,6 +23,13 @@ impl Hmm {
         parameters
     }
 
+    /// Its values as the model file has them.
+    pub(crate) fn reported(&self) -> ByParameter<f64> {
+        let mut emitted = self.by_parameter(self.values().into_iter());
+        let chain = self.chain.reported().into_iter();
+        chain.chain(emitted.split_off(self.chain.parameters(&[]).len())).collect()
+    }
+
     /// The path of each of the parameters in the model file.
     fn parameter_paths(&self) -> Vec<String> {
         let emitted = (self.emissions.parameters())
@@ -38,10 +45,10 @@ impl Hmm {
     }
 
     /// The model with other [`values`](Self::values). The chain's must be valid if they are finite.
-    pub(crate) fn with_values(&self, values: &[f64]) -> Result<Self> {
+    pub(crate) fn with_values(&self, mut values: &[f64]) -> Result<Self> {
         ensure!(values.iter().all(|value| value.is_finite()), "a parameter is not finite");
-        let (chain, rest) = self.chain.with_values(values);
-        Ok(Self { chain, emissions: self.emissions.with_values(rest)? })
+        let chain = self.chain.with_values(&mut values)?;
+        Ok(Self { chain, emissions: self.emissions.with_values(values)? })
     }
 
     /// As [`with_values`](Self::with_values), for values from outside.
@@ -53,7 +60,7 @@ impl Hmm {
             values.len()
         );
         let model = self.with_values(values)?;
-        Chain::new(model.initial().as_slice(), model.transitions().clone()).map(|_| model)
+        Chain::from_fields(model.chain.fields()?).map(|_| model)
     }
 
     /// Groups what goes with each of the model's values by parameter.

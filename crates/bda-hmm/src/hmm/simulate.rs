@@ -1,13 +1,18 @@
 //! Ancestral sampling of states and rows.
 
+use std::sync::Arc;
+
 use bda_core::Rows;
 use bda_core::distribution::Categorical;
 use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Hmm;
+use super::filter::Saved;
+use super::model::Shared;
 use crate::Result;
-use crate::emission::Emissions;
+use crate::emission::{Emissions, Product};
 use crate::error::ensure;
 
 /// One simulated sequence.
@@ -20,7 +25,7 @@ pub struct Simulation {
 }
 
 impl<E: Emissions> Hmm<E> {
-    /// Draws a sequence of states, and a row from each.
+    /// Draws a sequence of states, and a row from each. A chain with ends may stop short of `length`.
     ///
     /// # Errors
     /// If the model is conditional on other columns: see [`simulate_given`](Self::simulate_given).
@@ -48,6 +53,16 @@ impl<E: Emissions> Hmm<E> {
         let (model, rows) = (self.erased(), rows.into());
         model.check_conditions(rows)?;
         model.fill_in(rows.as_matrix().into_owned(), rng)
+    }
+
+    /// A sampler at the start of a sequence.
+    pub fn sampler(&self) -> Sampler<E> {
+        let row = |from| Categorical::from_weights(&self.chain.next_states(from, 0, &[], 1.0)).ok();
+        let next =
+            (0..if self.chain.is_homogeneous() { self.states() } else { 0 }).map(row).collect();
+        let position =
+            Position { step_length: 1.0, last: None, predictors: Vec::new(), has_ended: false };
+        Sampler { model: Shared::new(self), next, position }
     }
 }
 
@@ -79,57 +94,156 @@ impl Hmm {
     }
 
     fn fill_in(&self, mut rows: DMatrix<f64>, rng: &mut dyn Rng) -> Result<Simulation> {
-        let (mut sampler, mut row) = (Sampler::new(self)?, vec![0.0; rows.ncols()]);
-        let states = rows.row_iter_mut().map(|mut place| {
+        let (mut sampler, mut row) = (self.sampler(), vec![0.0; rows.ncols()]);
+        let mut states = Vec::with_capacity(rows.nrows());
+        while states.len() < rows.nrows() && !sampler.has_ended() {
+            let mut place = rows.row_mut(states.len());
             row.iter_mut().zip(place.iter()).for_each(|(value, given)| *value = *given);
-            let state = sampler.next_state(rng, &row)?;
+            states.push(sampler.next_state(rng, &row)? as u32);
             sampler.emit(rng, &mut row);
             place.copy_from_slice(&row);
-            Ok(state as u32)
-        });
-        Ok(Simulation { states: states.collect::<Result<_>>()?, rows })
+        }
+        Ok(Simulation { rows: rows.resize_vertically(states.len(), 0.0), states })
     }
 }
 
-/// Draws one row after another.
-pub(crate) struct Sampler<'a> {
-    model: &'a Hmm,
-    /// The distribution of the state after each state, and then of the first.
-    next: Vec<Categorical>,
-    state: usize,
+/// Draws one row after another, in constant memory. It owns its model, and can be saved with serde.
+///
+/// ```
+/// use bda_hmm::{Hmm, SeededRng, distribution::Poisson, rand::SeedableRng};
+///
+/// let emissions = vec![Poisson::new(0.0)?, Poisson::new(50.0)?];
+/// let mut sampler = Hmm::new([1.0, 0.0], [[0.0, 1.0], [1.0, 0.0]], emissions)?.sampler();
+/// let (mut rng, mut row) = (SeededRng::seed_from_u64(1), [f64::NAN]);
+/// assert_eq!((sampler.draw(&mut rng, &mut row)?, row), (0, [0.0]));
+/// assert_eq!(sampler.draw(&mut rng, &mut row)?, 1);
+/// # Ok::<(), bda_hmm::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Sampler<E = Product> {
+    model: Arc<Shared<E>>,
+    /// The distribution of the state after each state, if it is always the same.
+    next: Arc<[Option<Categorical>]>,
+    position: Position,
 }
 
-impl<'a> Sampler<'a> {
-    pub(crate) fn new(model: &'a Hmm) -> Result<Self> {
-        let by_row = model.transitions().transpose();
-        let rows =
-            by_row.as_slice().chunks_exact(model.states()).chain([model.initial().as_slice()]);
-        let next = rows.map(Categorical::from_weights).collect::<Result<_, _>>()?;
-        Ok(Self { model, next, state: model.states() })
+/// Where a sampler is.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Position {
+    step_length: f64,
+    /// The last row's state, and how many rows before it were of the same stay.
+    last: Option<(usize, usize)>,
+    /// In continuous time, the last row's predictors.
+    predictors: Vec<f64>,
+    has_ended: bool,
+}
+
+impl<E> Sampler<E> {
+    /// Sets the time from one row to the next, for a chain in continuous time. It is 1 at first.
+    ///
+    /// # Errors
+    /// Unless it is above 0, and either 1 or for a chain in continuous time.
+    pub fn with_step_length(mut self, length: f64) -> Result<Self> {
+        let model = &self.model.erased;
+        ensure!(
+            length == 1.0 || model.chain.is_continuous(),
+            "only a chain in continuous time has steps of any length"
+        );
+        model.require_step_length(length)?;
+        self.position.step_length = length;
+        Ok(self)
+    }
+
+    /// Fills in the responses of `row`, given its other columns, and returns their state. After the
+    /// end of a sequence, it begins another.
+    ///
+    /// # Errors
+    /// If `row` has the wrong columns, or lacks a valid value that the model is conditional on.
+    pub fn draw(&mut self, rng: &mut dyn Rng, row: &mut [f64]) -> Result<usize> {
+        let model = &self.model.erased;
+        ensure!(
+            row.len() == model.width(),
+            "the model takes {} columns, but the row has {}",
+            model.width(),
+            row.len()
+        );
+        if model.emissions.layout().map(|(block, _)| block.responses()).sum::<usize>() < row.len() {
+            model.check_conditions(Rows::from_row(row))?;
+        }
+        let state = self.next_state(rng, row)?;
+        self.emit(rng, row);
+        Ok(state)
+    }
+
+    /// Whether the last row that was drawn ended its sequence. Only a chain with ends has such a row.
+    pub fn has_ended(&self) -> bool {
+        self.position.has_ended
     }
 
     /// Begins a new sequence.
-    pub(crate) fn restart(&mut self) {
-        self.state = self.model.states();
+    pub fn restart(&mut self) {
+        (self.position.last, self.position.has_ended) = (None, false);
     }
 
     /// Draws the state of `row`, of which it reads only the predictors of the transitions.
     pub(crate) fn next_state(&mut self, rng: &mut dyn Rng, row: &[f64]) -> Result<usize> {
-        let Hmm { chain, emissions } = self.model;
-        self.state = if !chain.varies() || self.state == chain.states() {
-            rng.sample(&self.next[self.state])
-        } else {
-            let moves = chain.transitions_at(&row[emissions.width()..]).row(self.state).transpose();
-            rng.sample(&Categorical::from_weights(moves.as_slice())?)
+        let (Hmm { chain, emissions }, position) = (&self.model.erased, &mut self.position);
+        let (own, last) =
+            (&row[emissions.width()..], position.last.filter(|_| !position.has_ended));
+        let state = match last.map(|(from, age)| (from, age, self.next.get(from))) {
+            None => rng.sample(&Categorical::from_weights(chain.initial().as_slice())?),
+            Some((_, _, Some(Some(next)))) => rng.sample(next),
+            Some((from, age, _)) => {
+                let read = if chain.is_continuous() { &position.predictors } else { own };
+                rng.sample(&Categorical::from_weights(&chain.next_states(
+                    from,
+                    age,
+                    read,
+                    position.step_length,
+                ))?)
+            }
         };
-        Ok(self.state)
+        if chain.is_continuous() {
+            own.clone_into(&mut position.predictors);
+        }
+        position.last = Some((
+            state,
+            last.filter(|&(from, _)| from == state).map_or(0, |(_, age)| age.saturating_add(1)),
+        ));
+        position.has_ended = chain.ends().is_some_and(|ends| rng.random::<f64>() < ends[state]);
+        Ok(state)
     }
 
     /// Fills in the responses of `row`, from the state last drawn.
     pub(crate) fn emit(&self, rng: &mut dyn Rng, row: &mut [f64]) {
+        let (state, _) = self.position.last.unwrap_or_default();
         self.model
+            .erased
             .emissions
             .layout()
-            .for_each(|(block, columns)| block.draw(self.state, rng, &mut row[columns]));
+            .for_each(|(block, columns)| block.draw(state, rng, &mut row[columns]));
+    }
+}
+
+impl<E: Serialize> Serialize for Sampler<E> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Saved { model: &self.model.typed, state: &self.position }.serialize(serializer)
+    }
+}
+
+impl<'de, E: Emissions + Deserialize<'de>> Deserialize<'de> for Sampler<E> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Saved::<Hmm<E>, Position> { model, state } = Saved::deserialize(deserializer)?;
+        let sampler = model
+            .sampler()
+            .with_step_length(state.step_length)
+            .map_err(serde::de::Error::custom)?;
+        if state.last.is_some_and(|(last, _)| last >= model.states()) {
+            return Err(serde::de::Error::custom(
+                "the state of the sampler does not belong to this model",
+            ));
+        }
+        Ok(Self { position: state, ..sampler })
     }
 }

@@ -139,9 +139,7 @@ impl Model {
         );
         let kind: String = read(take("model")?, "model")?;
         match kind.as_str() {
-            "hmm" | "mixture" => {
-                Ok(Self::Hmm(NamedHmm::from_fields(file.into(), kind == "mixture")?))
-            }
+            "hmm" | "mixture" => Ok(Self::Hmm(NamedHmm::from_fields(file, kind == "mixture")?)),
             "markov" => {
                 let (column, symbols) =
                     (read(take("column")?, "column")?, read(take("symbols")?, "symbols")?);

@@ -2,7 +2,7 @@
 
 use bda_hmm::family::{Family, LogDensity};
 use bda_hmm::nalgebra::DMatrix;
-use bda_hmm::{Hmm, Posteriors, Sequences};
+use bda_hmm::{Hmm, Probabilities, Sequences};
 
 pub(crate) fn ln_sum(terms: impl Iterator<Item = f64>) -> f64 {
     let terms: Vec<_> = terms.collect();
@@ -209,7 +209,7 @@ impl<F: Family> Terms<'_, F> {
                 );
             }
         };
-        let table = |table: bda_hmm::Result<Posteriors>| table.unwrap().matrix().into_owned();
+        let table = |table: bda_hmm::Result<Probabilities>| table.unwrap().matrix().into_owned();
         all_near("a posterior", table(hmm.posteriors(data)), &answer.posteriors);
         all_near("a filtered probability", table(hmm.filtered(data)), &answer.filtered);
         if data.labels().is_none() {

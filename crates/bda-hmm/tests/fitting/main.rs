@@ -6,7 +6,9 @@ mod angles;
 mod bayes;
 mod em;
 mod file;
+mod gradient;
 mod search;
+mod time;
 
 use bda_hmm::distribution::{Normal, Poisson};
 use bda_hmm::nalgebra::{DMatrix, dmatrix};

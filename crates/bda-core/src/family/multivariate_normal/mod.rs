@@ -111,6 +111,16 @@ impl Family for MultivariateNormal {
         }
     }
 
+    fn gradient(&self, scatter: &Scatter) -> Option<Vec<f64>> {
+        let identity = DMatrix::identity(self.width(), self.width());
+        let whitening = self.cholesky().solve_lower_triangular(&identity)?;
+        let (precision, weight) = (whitening.tr_mul(&whitening), scatter.weight());
+        let by_mean = &precision * (scatter.mean() - self.mean()) * weight;
+        let excess = scatter.scatter_about(self.mean()) - self.covariance() * weight;
+        let by_covariance = &precision * excess * &precision / 2.0;
+        Some([by_mean.as_slice(), by_covariance.as_slice()].concat())
+    }
+
     fn parameters(&self) -> Vec<Parameter> {
         let units = self.covariance().diagonal().iter().map(|variance| variance.sqrt()).collect();
         vec![

@@ -23,6 +23,11 @@ pub struct LogMoments {
 }
 
 impl LogMoments {
+    /// Σ w ln x.
+    pub(crate) fn ln_total(&self) -> f64 {
+        crate::special::x_ln_y(self.weight, self.mean) - self.spread
+    }
+
     /// Takes in the `values` that are not missing, given their logarithms and their weights.
     pub(crate) fn add(&mut self, values: &[f64], logarithms: &[f64], weights: &[f64]) {
         let (weight, [sum, ln_sum]) = weighted_sums(weights, [values, logarithms]);

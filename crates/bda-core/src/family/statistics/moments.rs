@@ -178,6 +178,16 @@ fn totals<S: Simd>([weight, sum, squares]: [f64x8<S>; 3]) -> [f64; 3] {
     [weight.reduce_sum(), sum.reduce_sum(), squares.reduce_sum()]
 }
 
+impl Moments {
+    /// The derivatives of a normal's log-likelihood by its `mean` and its `sd`.
+    pub(crate) fn normal_gradient(&self, mean: f64, sd: f64) -> [f64; 2] {
+        [
+            self.weight * (self.mean - mean) / sd / sd,
+            (self.squares_about(mean) / sd / sd - self.weight) / sd,
+        ]
+    }
+}
+
 impl Statistic for Moments {
     fn merge(&mut self, other: &Self) {
         if self.weight == 0.0 {

@@ -24,6 +24,9 @@ use crate::{Hmm, Result, Sequences};
 /// The passes over the data after which a run that has not converged is ranked as it stands.
 const MOST_PASSES: usize = 300;
 
+/// The most rows on which a chain that has a simpler kind is searched in its own right.
+const SMALL_DATA: usize = 1000;
+
 /// A search on all the data.
 pub(super) struct Search<'a> {
     pub(super) data: &'a Sequences<'a>,
@@ -138,10 +141,17 @@ impl<'a> Search<'a> {
         Starter::new(self, sample.as_ref().unwrap_or(self.data)).random(0)
     }
 
-    /// The best run, nearly at its optimum on all the data.
-    pub(super) fn run(&'a self) -> Result<(Climb<Em<'a>>, Starts)> {
+    /// The best run, nearly at its optimum on all the data. `simpler` is the optimum of a simpler kind
+    /// of chain. It is one more start, and on large data the only one.
+    pub(super) fn run(&'a self, simpler: Option<Hmm>) -> Result<(Climb<Em<'a>>, Starts)> {
         let mut runs = Runs::new(self, self.data);
+        if let Some(simpler) = &simpler {
+            let counts = simpler.expected_counts(self.data)?;
+            let chain = self.blank.chain.resembling(&counts.occupancy(), &counts.moves)?;
+            runs.resume(&[Hmm { chain, ..simpler.clone() }])?;
+        }
         let starts = match sample::draw(self, self.sample_size(), None)? {
+            _ if simpler.is_some() && self.data.len() > SMALL_DATA => runs.all.starts(),
             Some(sample) => self.by_way_of(&sample, &mut runs)?,
             None => runs.explore(40, 2).map(|()| runs.all.starts())?,
         };

@@ -23,8 +23,12 @@ pub(super) fn draw(
     if 2 * data.len() <= 3 * rows {
         return Ok(None);
     }
-    // A left-right chain has to be followed from its start.
-    let longest = if search.topology == Topology::LeftRight { data.len() } else { STRETCH };
+    // A left-right chain has to be followed from its start, and one with ends to its end.
+    let longest = if search.topology == Topology::LeftRight || search.blank.chain.ends().is_some() {
+        data.len()
+    } else {
+        STRETCH
+    };
     let cut = |rows: Range<usize>| {
         rows.clone().step_by(longest).map(move |start| start..rows.end.min(start + longest))
     };

@@ -145,18 +145,11 @@ impl<'a> Starter<'a> {
             && !self.search.rules.exchangeable
             && self.data.labels().is_none()
         {
-            let order = order_within(&self.successions(&weights), blank.transitions());
+            let order = order_within(&self.successions(&weights), &blank.possible_moves());
             (emissions, moves) =
                 (emissions.select(&order), moves.select_rows(&order).select_columns(&order));
         }
-        let mut transitions = moves.zip_map(blank.transitions(), |count, allowed| {
-            (count + 1e-9) * f64::from(allowed > 0.0)
-        });
-        transitions.row_iter_mut().for_each(|mut row| row /= row.sum());
-        let shares = weights.row_sum_tr().add_scalar(1e-9);
-        let initial =
-            if blank.is_independent() { &shares / shares.sum() } else { blank.initial().clone() };
-        let chain = blank.with_probabilities(initial, transitions);
+        let chain = blank.resembling(&weights.row_sum_tr().add_scalar(1e-9), &moves)?;
         self.search.softened(&Hmm { chain, emissions }, 0.05)
     }
 }

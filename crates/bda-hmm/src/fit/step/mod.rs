@@ -1,21 +1,17 @@
-//! One step of EM.
+//! One step of EM, which for a hidden Markov model is the Baum-Welch algorithm (Bishop, PRML,
+//! section 13.2.1). The chain and each family do their own share of it.
 
-mod logit;
-mod stationary;
-mod trail;
+mod anderson;
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DVector;
 
-use self::logit::LogitStatistic;
-use self::trail::Trail;
+use self::anderson::History;
 use super::climb::Ascent;
 use super::rules::Rules;
 use crate::emission::{Pick, Statistics};
 use crate::engine::{Collector, Engine, Memo, Smoothed};
-use crate::{Chain, ExpectedCounts, Hmm, Result, Sequences};
-
-/// A row of the transitions with less expected weight than this is left as it is.
-const UNVISITED: f64 = 1e-30;
+use crate::transition::Sums;
+use crate::{ExpectedCounts, Hmm, Result, Sequences};
 
 /// EM on some data under some rules.
 #[derive(Clone)]
@@ -25,7 +21,7 @@ pub(super) struct Em<'a> {
     pub(super) memo: Memo,
     /// The expected number of rows in each state, at the last step.
     pub(super) occupancy: DVector<f64>,
-    trail: Trail,
+    history: History,
 }
 
 /// The result of an E-step.
@@ -34,26 +30,27 @@ pub(super) struct Expectation<'a> {
     rules: &'a Rules,
     pub(super) counts: ExpectedCounts,
     pub(super) emissions: Vec<Box<dyn Statistics>>,
-    logit: Vec<LogitStatistic>,
+    sums: Sums,
 }
 
 impl<'a> Expectation<'a> {
     pub(super) fn empty(model: &'a Hmm, rules: &'a Rules) -> Self {
-        let varying = if model.chain.varies() { model.states() } else { 0 };
-        let logit = vec![LogitStatistic::new(varying, rules.ranges.len()); varying];
         Self {
             model,
             rules,
             counts: ExpectedCounts::zeros(model.states()),
             emissions: model.emissions.empty_statistics(),
-            logit,
+            sums: Sums::default(),
         }
     }
 
     pub(super) fn merged(mut self, other: Self) -> Self {
         self.emissions.iter_mut().zip(&other.emissions).for_each(|(sum, part)| sum.merge(&**part));
-        self.logit.iter_mut().zip(&other.logit).for_each(|(sum, part)| sum.merge(part));
-        Self { counts: self.counts.merged(&other.counts), ..self }
+        Self {
+            counts: self.counts.merged(&other.counts),
+            sums: self.sums.merged(&other.sums),
+            ..self
+        }
     }
 
     /// The E-step of `engine`, with the statistics of `model`'s families, and the log-likelihood.
@@ -63,12 +60,11 @@ impl<'a> Expectation<'a> {
         rules: &'a Rules,
         memo: &mut Memo,
     ) -> Result<(f64, Self)> {
-        let side = model.states() * (rules.ranges.len() + 1);
-        let logit = if model.chain.varies() { model.states() * side * side } else { 0 };
-        let bytes = size_of::<f64>() * (2 * rules.values + logit);
-        let (tally, parts) = engine.smooth(memo, bytes, |_| Self::empty(model, rules));
+        let bytes =
+            size_of::<f64>() * 2 * rules.values * (1 + model.chain.columns() * model.states());
+        let (likelihood, parts) = engine.smooth(memo, bytes, |_| Self::empty(model, rules));
         Ok((
-            tally.possible()?,
+            likelihood.possible()?,
             parts.into_iter().reduce(Self::merged).unwrap_or_else(|| Self::empty(model, rules)),
         ))
     }
@@ -77,38 +73,17 @@ impl<'a> Expectation<'a> {
     fn maximize(&self) -> Result<Hmm> {
         let Self { model, rules, .. } = self;
         let emissions = model.emissions.maximize(&self.emissions, &rules.constraints)?;
+        let chain = |counts| model.chain.maximize(counts, &self.sums, rules.limits());
         let Some(prior) = &rules.prior else {
-            return Ok(Hmm { chain: self.maximize_chain(&self.counts)?, emissions });
+            return Ok(Hmm { chain: chain(&self.counts)?, emissions });
         };
         let posterior = prior.posterior(&self.counts, &self.emissions);
-        let chain = self.maximize_chain(&posterior.counts_at_mode(self.counts.clone()))?;
-        Ok(Hmm { chain, emissions: posterior.pick_emissions(emissions, &mut Pick::Mode)? })
+        let at_mode = posterior.counts_at_mode(self.counts.clone());
+        Ok(Hmm {
+            chain: chain(&at_mode)?,
+            emissions: posterior.pick_emissions(emissions, &mut Pick::Mode)?,
+        })
     }
-
-    fn maximize_chain(&self, counts: &ExpectedCounts) -> Result<Chain> {
-        let (chain, held) = (&self.model.chain, &self.rules.held);
-        if self.rules.stationary {
-            return stationary::maximize(chain, counts, &held[1..]);
-        }
-        let initial =
-            if held[0] { chain.initial().clone() } else { &counts.starts / counts.starts.sum() };
-        if chain.varies() {
-            return logit::maximize(&chain.with_initial(initial), &self.logit, self.rules);
-        }
-        Ok(chain.with_probabilities(initial, normalised(&counts.moves, chain, &held[1..])))
-    }
-}
-
-/// Each row of `weights` over its sum, except that held and unvisited rows are those of `chain`.
-fn normalised(weights: &DMatrix<f64>, chain: &Chain, held: &[bool]) -> DMatrix<f64> {
-    let totals = weights.column_sum();
-    chain.transitions().map_with_location(|from, to, old| {
-        if held.get(from) == Some(&false) && totals[from] > UNVISITED {
-            weights[(from, to)] / totals[from]
-        } else {
-            old
-        }
-    })
 }
 
 impl Collector for Expectation<'_> {
@@ -122,9 +97,8 @@ impl Collector for Expectation<'_> {
     }
 
     fn collect(&mut self, chunk: &Smoothed) {
-        self.counts.collect(chunk);
+        self.model.chain.accumulate(chunk, &mut self.counts, &mut self.sums);
         self.model.emissions.accumulate(&mut self.emissions, chunk.rows(), chunk.states());
-        logit::accumulate(&mut self.logit, &self.model.chain, &self.rules.ranges, chunk);
     }
 }
 
@@ -135,14 +109,8 @@ impl<'a> Em<'a> {
             rules,
             memo: Memo::default(),
             occupancy: DVector::zeros(0),
-            trail: Trail::default(),
+            history: History::default(),
         }
-    }
-
-    /// What a step would give as the objective, at less cost.
-    pub(super) fn objective(&self, model: &Hmm) -> Result<f64> {
-        let tally = model.engine(self.data).score(false, &mut Memo::default());
-        Ok(tally.possible()? + self.rules.ln_prior(model))
     }
 }
 
@@ -157,10 +125,10 @@ impl Ascent for Em<'_> {
     }
 
     fn remember(&mut self, from: &Hmm, to: &Hmm) {
-        self.trail.push(self.rules, from, to);
+        self.history.push(self.rules, from, to);
     }
 
     fn leap(&self, next: &Hmm, steps: f64) -> Option<Hmm> {
-        self.rules.assemble(next, &self.trail.foresee(steps)?).ok()
+        self.rules.assemble(next, &self.history.extrapolate(steps)?).ok()
     }
 }

@@ -10,21 +10,17 @@ use crate::error::ensure;
 use crate::model::emission::Emission;
 use crate::model::reading::read;
 use crate::model::schema::Schema;
+use crate::transition::ChainFields;
 use crate::{ByParameter, Chain, Error, Hmm, Predictor, Result};
 
 type Matrix = Vec<Vec<f64>>;
 
+/// All but the chain's own.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Fields {
     #[serde(skip_serializing_if = "Option::is_none")]
     state_names: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    weights: Option<Vec<f64>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    initial: Option<Vec<f64>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    transitions: Option<Matrix>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     transition_predictors: Vec<PredictorFields>,
     /// An [`Emission`] with its `states`, and perhaps their `posterior`.
@@ -50,45 +46,36 @@ fn within<T>(place: &str, result: Result<T, impl std::fmt::Display>) -> Result<T
     result.map_err(|cause| Error::Invalid(format!("in {place}: {cause}")))
 }
 
-impl Fields {
-    fn chain(&self, is_mixture: bool) -> Result<Chain> {
-        let chain = match (is_mixture, &self.weights, &self.initial, &self.transitions) {
-            (true, Some(weights), None, None) => Chain::independent(weights)?,
-            (false, None, Some(initial), Some(transitions)) => {
-                Chain::new(initial, within("transitions", from_rows(transitions))?)?
-            }
-            (true, ..) => {
-                return Err(Error::Invalid(
-                    "a mixture has `weights`, and no `initial` or `transitions`".into(),
-                ));
-            }
-            (false, ..) => {
-                return Err(Error::Invalid(
-                    "an hmm has both `initial` and `transitions`, and no `weights`".into(),
-                ));
-            }
-        };
-        let predictor = |fields: &PredictorFields| {
-            Ok(Predictor {
-                centre: fields.centre,
-                slopes: within("slopes", from_rows(&fields.slopes))?,
-            })
-        };
-        chain.with_predictors(
-            self.transition_predictors.iter().map(predictor).collect::<Result<_>>()?,
-        )
-    }
+/// Takes the chain's fields out of `file`, and reads the rest.
+fn read_chain(mut file: Map<String, Value>, is_mixture: bool) -> Result<(Chain, Fields)> {
+    let own = ChainFields::NAMES
+        .iter()
+        .filter_map(|&name| Some((name.to_owned(), file.shift_remove(name)?)));
+    let mut chain: ChainFields = read(Value::Object(own.collect()), "")?;
+    let fields: Fields = read(file.into(), "")?;
+    let has_weights = chain.weights.is_some();
+    ensure!(
+        !is_mixture || has_weights && chain.initial.is_none() && chain.transitions.is_none(),
+        "a mixture has `weights`, and no `initial` or `transitions`"
+    );
+    ensure!(
+        is_mixture || !has_weights,
+        "an hmm has both `initial` and `transitions`, and no `weights`"
+    );
+    let predictor = |fields: &PredictorFields| {
+        Ok(Predictor {
+            centre: fields.centre,
+            slopes: within("slopes", from_rows(&fields.slopes))?,
+        })
+    };
+    chain.transition_predictors =
+        Some(fields.transition_predictors.iter().map(predictor).collect::<Result<_>>()?);
+    Ok((Chain::from_fields(chain)?, fields))
 }
 
 impl NamedHmm {
     pub(in crate::model) fn to_fields(&self) -> Result<Value> {
         let (chain, mut fields) = (self.hmm.chain(), Fields::default());
-        let start = Some(chain.initial().as_slice().to_vec());
-        if chain.is_independent() {
-            fields.weights = start;
-        } else {
-            (fields.initial, fields.transitions) = (start, Some(to_rows(chain.transitions())));
-        }
         for (column, Predictor { centre, slopes }) in
             self.schema.transition_predictors().iter().zip(chain.predictors())
         {
@@ -110,7 +97,6 @@ impl NamedHmm {
             }
             fields.emissions.push(written);
         }
-        fields.state_names.clone_from(&self.state_names);
         fields.fitted_sequences = self.fitted_sequences();
         fields.may_start = self
             .fitted_start
@@ -120,12 +106,20 @@ impl NamedHmm {
         if let Uncertainty::Draws(draws) = &self.uncertainty {
             fields.draws = draws.iter().map(Hmm::values).collect();
         }
-        Ok(serde_json::to_value(fields)?)
+        let mut file = Map::from_iter(
+            self.state_names.clone().map(|names| ("state_names".into(), names.into())),
+        );
+        for part in [serde_json::to_value(chain)?, serde_json::to_value(fields)?] {
+            file.extend(serde_json::from_value::<Map<_, _>>(part)?);
+        }
+        Ok(file.into())
     }
 
-    pub(in crate::model) fn from_fields(fields: Value, is_mixture: bool) -> Result<Self> {
-        let mut fields: Fields = read(fields, "")?;
-        let chain = fields.chain(is_mixture)?;
+    pub(in crate::model) fn from_fields(
+        file: Map<String, Value>,
+        is_mixture: bool,
+    ) -> Result<Self> {
+        let (chain, mut fields) = read_chain(file, is_mixture)?;
         let (mut emissions, mut product, mut beliefs) = (Vec::new(), Product::new(), Vec::new());
         for (index, mut written) in std::mem::take(&mut fields.emissions).into_iter().enumerate() {
             let place = format!("emissions[{index}]");

@@ -57,7 +57,7 @@ impl NamedHmm {
             models.iter().try_for_each(|model| {
                 self.add_forecast(
                     model,
-                    model.last_state(design)?,
+                    model.future_states(design, (&future).into(), 1.0)?,
                     (&future).into(),
                     models.len(),
                     &mut pools,
@@ -153,7 +153,7 @@ impl NamedHmm {
     fn add_forecast(
         &self,
         model: &Hmm,
-        last: Option<DVector<f64>>,
+        states: Vec<DVector<f64>>,
         future: Rows,
         models: usize,
         pools: &mut [Pool],
@@ -166,9 +166,7 @@ impl NamedHmm {
         };
         let mut components = Components::new(model, marginal);
         let mut lagged = Autoregression::all(model, &self.schema, future, models);
-        for (step, (states, pool)) in
-            model.future_states(last, future).into_iter().zip(pools).enumerate()
-        {
+        for (step, (states, pool)) in states.into_iter().zip(pools).enumerate() {
             let row: Vec<_> = future.row(step).collect();
             for (response, (each, (weights, pooled))) in
                 components.at(&row)?.iter().zip(&mut pool.responses).enumerate()

@@ -13,7 +13,7 @@ use crate::error::ensure;
 use crate::model::design::Design;
 use crate::model::reading::require_distinct;
 use crate::model::schema::Schema;
-use crate::{Chain, Dwell, Hmm, Posteriors, Result, Score, Sequences};
+use crate::{Chain, Dwell, Hmm, Probabilities, Result, Score, Sequences};
 
 /// A hidden Markov model or a mixture that takes the [`columns`](Schema::columns) of its schema.
 ///
@@ -65,7 +65,7 @@ pub struct DecodedStates {
     /// The most probable path.
     pub states: Vec<u32>,
     /// The probability of each state, given the whole sequence.
-    pub probabilities: Posteriors,
+    pub probabilities: Probabilities,
     /// The place among those of each range's first row, unless no row is left out.
     places: Vec<usize>,
 }
@@ -89,9 +89,10 @@ impl NamedHmm {
     /// Unless its emissions have the families and sizes that `schema` describes.
     pub fn new(schema: Schema, hmm: &Hmm<impl Emissions>) -> Result<Self> {
         let hmm = hmm.erased();
-        let counts = (hmm.emissions.blocks.len(), hmm.chain.predictors().len());
+        let counts = (hmm.emissions.blocks.len(), hmm.chain.columns());
         ensure!(
-            counts == (schema.emissions().len(), schema.transition_predictors().len()),
+            counts == (schema.emissions().len(), schema.transition_predictors().len())
+                && counts.1 == hmm.chain.predictors().len(),
             "the model and its schema differ in their blocks or transition predictors"
         );
         for (emission, block) in schema.emissions().iter().zip(&hmm.emissions.blocks) {

@@ -16,7 +16,7 @@ use crate::{Filter, Result};
 #[derive(Debug, Clone)]
 pub struct NamedFilter<'a> {
     model: &'a NamedHmm,
-    filter: Filter<'a>,
+    filter: Filter,
     history: History,
     row: Vec<f64>,
     /// The number of rows taken in since the sequence began.
@@ -59,7 +59,7 @@ impl NamedFilter<'_> {
 /// A column with lags starts as if it had long been at its mean in the first state.
 pub struct NamedSimulator<'a> {
     model: &'a NamedHmm,
-    sampler: Sampler<'a>,
+    sampler: Sampler,
     /// For each of the named columns that is a response, the model's own column.
     responses: Vec<usize>,
     history: History,
@@ -143,8 +143,7 @@ impl NamedHmm {
     /// If one response is a predictor of another.
     pub fn simulator(&self) -> Result<NamedSimulator<'_>> {
         self.require_outside_predictors()?;
-        let (sampler, responses) =
-            (Sampler::new(&self.hmm)?, self.hmm.emissions.response_columns());
+        let (sampler, responses) = (self.hmm.sampler(), self.hmm.emissions.response_columns());
         Ok(NamedSimulator {
             model: self,
             sampler,

@@ -3,22 +3,21 @@
 use bda_core::dispatch;
 use bda_core::simd::{LANES, Simd, f64x8, prelude::*};
 
-use super::arithmetic::Semiring;
-use super::lane::Lanes;
-use super::moves::Moves;
-use super::product::Product;
+use super::{Layout, MatrixProduct};
+use crate::engine::arithmetic::Semiring;
+use crate::engine::lane::Lanes;
 
 /// A row of weights for each source, filled out to whole vectors.
 #[derive(Clone, Copy)]
-pub(super) struct ByRow<'a>(&'a [[f64; LANES]]);
+pub(crate) struct ByRow<'a>(&'a [[f64; LANES]]);
 
 impl<'a> ByRow<'a> {
-    pub(super) fn new(moves: &'a Moves) -> Option<Self> {
-        if let Moves::Rows(rows) = moves { Some(Self(rows.as_chunks().0)) } else { None }
+    pub(crate) fn new(layout: &'a Layout) -> Option<Self> {
+        if let Layout::Rows(rows) = layout { Some(Self(rows.as_chunks().0)) } else { None }
     }
 }
 
-impl Product for ByRow<'_> {
+impl MatrixProduct for ByRow<'_> {
     #[inline(always)]
     fn multiply<S: Copy, V: Lanes<S>, A: Semiring>(
         self,

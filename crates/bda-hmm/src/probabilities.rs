@@ -11,8 +11,8 @@ use nalgebra::{DMatrixView, Dyn};
 const LARGE_BYTES: usize = 16 << 20;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// Probabilities given some data. Index it by `(row, column)`, or view it as a matrix.
-pub struct Posteriors {
+/// The probabilities of hidden states, with a row for each row of the data. Index it by `(row, column)`, or view it as a matrix.
+pub struct Probabilities {
     storage: Storage,
     shape: (usize, usize),
 }
@@ -22,7 +22,7 @@ enum Storage {
     Mapped(MmapMut),
 }
 
-impl Posteriors {
+impl Probabilities {
     pub(crate) fn zeros(rows: usize, columns: usize) -> Self {
         let bytes = rows * columns * size_of::<f64>();
         let mapped = (bytes >= LARGE_BYTES).then(|| on_huge_pages(bytes)).flatten();
@@ -55,6 +55,13 @@ impl Posteriors {
         self.values().chunks_exact(self.shape.1).map(move |row| row[column])
     }
 
+    pub(crate) fn scale(&mut self, rows: std::ops::Range<usize>, factor: f64) {
+        let width = self.shape.1;
+        self.values_mut()[rows.start * width..rows.end * width]
+            .iter_mut()
+            .for_each(|value| *value *= factor);
+    }
+
     fn values(&self) -> &[f64] {
         match &self.storage {
             Storage::Heap(values) => values,
@@ -81,7 +88,7 @@ fn on_huge_pages(bytes: usize) -> Option<MmapMut> {
     Some(map)
 }
 
-impl Index<(usize, usize)> for Posteriors {
+impl Index<(usize, usize)> for Probabilities {
     type Output = f64;
 
     fn index(&self, (row, column): (usize, usize)) -> &f64 {
@@ -89,22 +96,22 @@ impl Index<(usize, usize)> for Posteriors {
     }
 }
 
-impl Clone for Posteriors {
+impl Clone for Probabilities {
     fn clone(&self) -> Self {
         Self { storage: Storage::Heap(self.values().to_vec()), shape: self.shape }
     }
 }
 
-impl PartialEq for Posteriors {
+impl PartialEq for Probabilities {
     fn eq(&self, other: &Self) -> bool {
         self.shape == other.shape && self.values() == other.values()
     }
 }
 
-impl fmt::Debug for Posteriors {
+impl fmt::Debug for Probabilities {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter
-            .debug_struct("Posteriors")
+            .debug_struct("Probabilities")
             .field("shape", &self.shape)
             .field("values", &self.values())
             .finish()
@@ -118,7 +125,7 @@ mod tests {
     #[test]
     fn a_large_table_has_just_its_own_values() {
         let rows = LARGE_BYTES / 16 + 1;
-        let mut table = Posteriors::zeros(rows, 2);
+        let mut table = Probabilities::zeros(rows, 2);
         *table.values_mut().last_mut().unwrap() = 0.5;
         assert_eq!((table[(rows - 1, 1)], table.matrix().sum()), (0.5, 0.5));
         assert!(table.clone() == table);

@@ -1,4 +1,4 @@
-//! Picking each row's state, given the next row's: the best one, or a random one.
+//! Backtracking: picking each row's state, given the next row's: the best one, or a random one.
 
 use bda_core::dispatch;
 use bda_core::simd::{LANES, Simd, f64x8, prelude::*};
@@ -8,36 +8,54 @@ use super::chunk::Chunk;
 use super::lane::Lanes;
 use super::pass::Piece;
 use super::recursion::Recursion;
+use super::trellis::Moves;
 
 /// A state in each lane. The number of states stands for none: no row follows.
 pub(super) type States = [u32; LANES];
 
-pub(super) struct Chooser<'a> {
-    recursion: &'a Recursion<'a>,
+pub(super) struct Backtracker<'a> {
+    recursion: &'a Recursion,
     /// The weights of the moves into each state, and then ones, for a row that nothing follows.
+    /// It is empty unless the chain has one matrix.
     columns: Vec<f64>,
+    /// For a sparse chain, the source and weight of each move into each node.
+    edges: Vec<Vec<(usize, f64)>>,
     /// Each state as a number, since converting one takes longer than loading it.
     numbers: Vec<f64>,
     seed: u64,
 }
 
-impl<'a> Chooser<'a> {
+impl<'a> Backtracker<'a> {
     pub(super) fn new(recursion: &'a Recursion, seed: u64) -> Self {
-        let ones = std::iter::repeat_n(&1.0, recursion.states());
-        let columns = recursion
-            .chain
-            .transitions()
-            .iter()
-            .chain(ones)
-            .map(|&p| recursion.arithmetic.encode(p));
-        let numbers = (0..recursion.states()).map(|state| state as f64).collect();
-        Self { recursion, columns: columns.collect(), numbers, seed }
+        let (nodes, arithmetic) = (recursion.nodes(), recursion.arithmetic);
+        let (mut columns, mut edges) = (Vec::new(), Vec::new());
+        match &recursion.trellis.moves {
+            Moves::Independent => columns = vec![arithmetic.encode(1.0); nodes * (nodes + 1)],
+            Moves::Matrix(matrix) => {
+                let ones = std::iter::repeat_n(&1.0, nodes);
+                columns.extend(matrix.iter().chain(ones).map(|&p| arithmetic.encode(p)));
+            }
+            Moves::Sparse(moves) => {
+                edges = vec![Vec::new(); nodes];
+                for each in moves {
+                    edges[each.to].push((each.from, arithmetic.encode_ln(each.ln_weight)));
+                }
+            }
+            Moves::ByRow(_) => {}
+        }
+        let numbers = (0..nodes).map(|node| node as f64).collect();
+        Self { recursion, columns, edges, numbers, seed }
+    }
+
+    /// Whether the weights of `chunk` must be gathered anew at each step.
+    fn gathers(&self, chunk: &Chunk) -> bool {
+        self.columns.is_empty() || !chunk.varying.is_empty()
     }
 
     /// Writes the piece's states as far as `out` goes, which begins at its first row, and returns
     /// those of its first step.
     pub(super) fn trace(&self, piece: &Piece, next: States, out: &mut [u32]) -> States {
-        let fixed = if piece.chunk.varying.is_empty() { self.recursion.states() } else { 0 };
+        let fixed = if self.gathers(&piece.chunk) { 0 } else { self.recursion.nodes() };
         let trace = match (self.recursion.arithmetic, fixed) {
             (Arithmetic::Max, 2) => Self::trace_with::<Max, false, 2>,
             (Arithmetic::Max, 3) => Self::trace_with::<Max, false, 3>,
@@ -66,17 +84,17 @@ impl<'a> Chooser<'a> {
     fn steps<S: Simd, A: Semiring, const RANDOM: bool, const K: usize>(
         &self,
         simd: S,
-        Piece { chunk, swept }: &Piece,
+        Piece { chunk, forward }: &Piece,
         next: States,
         out: &mut [u32],
     ) -> States {
-        let states = if K == 0 { self.recursion.states() } else { K };
+        let states = if K == 0 { self.recursion.nodes() } else { K };
         let (ends, every, zero) = (&chunk.ends[..], chunk.always_reset, f64x8::splat(simd, 0.0));
-        let vectors = swept.vectors.as_chunks().0;
-        let fixed = &self.columns[..states * (states + 1)];
+        let vectors = forward.alphas.as_chunks().0;
+        let gathers = K == 0 && self.gathers(chunk);
+        let fixed = &self.columns[..if gathers { 0 } else { states * (states + 1) }];
         let mut terms = vec![zero; if RANDOM { states } else { 0 }];
-        let mut varying =
-            vec![0.0; if K > 0 || chunk.varying.is_empty() { 0 } else { LANES * states }];
+        let mut gathered = vec![0.0; if gathers { LANES * states } else { 0 }];
         let mut next = f64x8::load_array(simd, next.map(f64::from));
         let (mut unfollowed, numbers) =
             (next.simd_eq(states as f64).to_bitmask() as u8, &self.numbers[..states]);
@@ -87,15 +105,15 @@ impl<'a> Chooser<'a> {
             if K == 0 && last != 0 {
                 next = next.replace(last, zero + states as f64);
             }
-            let mut columns = [&fixed[..states]; LANES];
-            if K == 0 && varying.is_empty() {
+            let mut columns = [numbers; LANES];
+            if K == 0 && !gathers {
                 for (column, to) in columns.iter_mut().zip(whole_numbers(next)) {
                     *column = &fixed[to as usize * states..][..states];
                 }
             } else if K == 0 {
-                self.copy_varying(chunk, step + 1, whole_numbers(next), &mut varying);
+                self.gather(chunk, step + 1, whole_numbers(next), &mut gathered);
                 for (lane, column) in columns.iter_mut().enumerate() {
-                    *column = &varying[lane * states..][..states];
+                    *column = &gathered[lane * states..][..states];
                 }
             }
 
@@ -145,14 +163,20 @@ impl<'a> Chooser<'a> {
     }
 
     /// For each lane, the weights of the moves into its `next` state at `step`.
-    fn copy_varying(&self, chunk: &Chunk, step: usize, next: States, out: &mut [f64]) {
-        let (states, slots) = (self.recursion.states(), chunk.window.steps + 1);
-        for (lane, column) in out.chunks_exact_mut(states).enumerate() {
+    fn gather(&self, chunk: &Chunk, step: usize, next: States, out: &mut [f64]) {
+        let (nodes, arithmetic) = (self.recursion.nodes(), self.recursion.arithmetic);
+        for (lane, column) in out.chunks_exact_mut(nodes).enumerate() {
             let to = next[lane] as usize;
-            for (from, weight) in column.iter_mut().enumerate() {
-                let place = ((from * states + to) * slots + step) * LANES + lane;
-                *weight =
-                    if to < states { chunk.varying[place] } else { self.columns[states * states] };
+            if to == nodes {
+                column.fill(arithmetic.encode(1.0));
+            } else if let Some(edges) = self.edges.get(to) {
+                column.fill(arithmetic.encode(0.0));
+                edges.iter().for_each(|&(from, weight)| column[from] = weight);
+            } else {
+                let slots = chunk.window.steps + 1;
+                for (from, weight) in column.iter_mut().enumerate() {
+                    *weight = chunk.varying[((from * nodes + to) * slots + step) * LANES + lane];
+                }
             }
         }
     }

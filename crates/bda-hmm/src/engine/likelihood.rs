@@ -1,4 +1,4 @@
-//! Adding up the log-likelihood from a forward sweep.
+//! The log-likelihood, Σ ln cₙ, from the scales of the forward recursion.
 
 use std::ops::Range;
 
@@ -6,22 +6,44 @@ use bda_core::dispatch;
 use bda_core::simd::{LANES, Simd, f64x8, prelude::*};
 
 use super::arithmetic::{Arithmetic, Scaled, Semiring};
-use super::batch::OutOfRange;
-use super::pass::{Pass, Piece};
+use super::pass::{Batch, OutOfRange, Pass, Piece, Task};
+use super::plan::Memo;
+use super::recursion::Engine;
+use super::window::Direction;
+use crate::error::ensure;
 use crate::{Error, Result};
+
+impl Engine<'_> {
+    /// The log-likelihood, and each sequence's if `by_sequence`.
+    pub(crate) fn score(&self, by_sequence: bool, memo: &mut Memo) -> LnLikelihood {
+        let (likelihood, ()) = self.exactly(memo, |recursion, memo| {
+            if recursion.needs_smoothing() {
+                return Ok((self.smooth_in(recursion, by_sequence, memo, 0, &mut |_| ())?.0, ()));
+            }
+            let pass = Pass::new(self, recursion, memo, 0);
+            let mut tasks: Vec<_> =
+                pass.plan.tasks().map(|_| LnLikelihood::new(by_sequence)).collect();
+            pass.run(&[Direction::Forward], &mut tasks, memo)?;
+            Ok((tasks.into_iter().sum(), ()))
+        });
+        likelihood
+    }
+}
 
 /// The log-likelihood of some rows.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Tally {
+pub(crate) struct LnLikelihood {
     /// The sum over sequences, by their weights.
     pub(crate) total: f64,
     /// If wanted, each sequence's own, in pieces.
     pub(super) pieces: Option<Vec<(usize, f64)>>,
     /// The first row whose term is not finite, and that term.
     fault: Option<(usize, f64)>,
+    /// The expected number of rows in the nodes at which the trellis is cut short.
+    pub(super) truncated: f64,
 }
 
-impl Tally {
+impl LnLikelihood {
     pub(super) fn new(by_sequence: bool) -> Self {
         Self { pieces: by_sequence.then(Vec::new), ..Self::default() }
     }
@@ -70,8 +92,8 @@ impl Tally {
     }
 
     fn find_fault(&mut self, pass: Pass, piece: &Piece) {
-        let (data, Piece { chunk, swept }) = (pass.engine.data, piece);
-        for (place, (total, shift)) in swept.totals.iter().zip(chunk.shifts.iter()).enumerate() {
+        let (data, Piece { chunk, forward }) = (pass.engine.data, piece);
+        for (place, (total, shift)) in forward.scales.iter().zip(chunk.shifts.iter()).enumerate() {
             let (row, term) =
                 (chunk.window.start(place % LANES) as usize + place / LANES, total + shift);
             let is_first = !term.is_finite() && self.fault.is_none_or(|(first, _)| row < first);
@@ -90,18 +112,17 @@ impl Tally {
         if sound { Ok(()) } else { Err(OutOfRange) }
     }
 
-    /// Takes in the tally of the rows that follow.
-    pub(super) fn merge(mut self, later: Self) -> Self {
-        self.total += later.total;
-        self.fault = self.fault.or(later.fault);
-        if let Some(later) = later.pieces {
-            self.pieces.get_or_insert_default().extend(later);
-        }
-        self
+    /// Whether cutting the trellis short may have changed it by 1e-10.
+    pub(super) fn needs_more_depth(&self) -> bool {
+        self.truncated > 1e-10
     }
 
     /// The log-likelihood, which may be −∞.
     pub(crate) fn defined(&self) -> Result<f64> {
+        ensure!(
+            !self.needs_more_depth(),
+            "a stay in one state is too long for the model to follow"
+        );
         if self.total < f64::INFINITY {
             return Ok(self.total);
         }
@@ -124,10 +145,37 @@ impl Tally {
     }
 }
 
+/// Adds up the parts of consecutive rows, in order.
+impl std::iter::Sum for LnLikelihood {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |mut sum, later| {
+            sum.total += later.total;
+            sum.truncated += later.truncated;
+            sum.fault = sum.fault.or(later.fault);
+            if let Some(later) = later.pieces {
+                sum.pieces.get_or_insert_default().extend(later);
+            }
+            sum
+        })
+    }
+}
+
+impl Task for LnLikelihood {
+    fn restart(&mut self) {
+        LnLikelihood::restart(self);
+    }
+
+    fn add_batch(&mut self, batch: &mut Batch) -> Result<(), OutOfRange> {
+        let pass = batch.pass;
+        batch.forward(false, |piece| self.add(pass, piece));
+        self.require_in_range(pass, &batch.forward_exit())
+    }
+}
+
 /// Each lane's log-likelihood over some steps.
 #[inline(always)]
 fn ln_likelihoods<S: Simd>(simd: S, pass: Pass, piece: &Piece, steps: Range<usize>) -> f64x8<S> {
     let shifts =
         Scaled::total::<S, f64x8<S>>(simd, &piece.chunk.shifts.as_chunks().0[steps.clone()]);
-    shifts + piece.swept.ln_scale(simd, pass.recursion.arithmetic, steps)
+    shifts + piece.forward.ln_scale(simd, pass.recursion.arithmetic, steps)
 }

@@ -1,34 +1,42 @@
-//! Following one path back through the forward vectors: the best one, or a random one.
+//! A path of states: the most probable one (Viterbi), or a draw by forward filtering and backward
+//! sampling.
 
 use bda_core::simd::LANES;
 
 use super::arithmetic::Arithmetic;
-use super::chooser::{Chooser, States};
-
-use super::batch::{Batch, OutOfRange, Task};
-use super::moves::Direction;
-use super::pass::{Pass, Piece};
-use super::plan::{Memo, Plan};
+use super::backtrack::{Backtracker, States};
+use super::likelihood::LnLikelihood;
+use super::pass::{Batch, OutOfRange, Pass, Piece, Task};
+use super::plan::Memo;
 use super::recursion::{Engine, Recursion};
-use super::tally::Tally;
+use super::window::Direction;
 
 /// How far past its end a segment looks, at least and at most, to guess the state that follows it.
 const LOOK_AHEAD: (usize, usize) = (16, 256);
 
 impl Engine<'_> {
     /// The most probable path, and its joint log-density with the data.
-    pub(crate) fn best_path(&self) -> (Tally, Vec<u32>) {
-        let recursion = Recursion::new(self.chain, Arithmetic::Max);
-        self.trace(&recursion, 0, &mut Memo::default()).expect("logs have no range to leave")
+    pub(crate) fn best_path(&self) -> (LnLikelihood, Vec<u32>) {
+        let (mut trellis, mut memo, mut truncated) = (self.trellis(0), Memo::default(), 0.0);
+        if !trellis.truncated.is_empty() {
+            truncated = self.score(false, &mut memo).truncated;
+            trellis = self.trellis(memo.depth);
+        }
+        let recursion = self.recursion(trellis, Arithmetic::Max);
+        let (mut likelihood, path) =
+            self.trace(&recursion, 0, &mut Memo::default()).expect("logs have no range to leave");
+        likelihood.truncated = truncated;
+        (likelihood, path)
     }
 
     /// A path drawn from the posterior, and the log-likelihood.
-    pub(crate) fn random_path(&self, seed: u64, memo: &mut Memo) -> (Tally, Vec<u32>) {
-        self.in_range(memo, |recursion, memo| {
-            if recursion.leak > 0.0 {
-                self.smooth_in(recursion, false, memo, 0, &mut |_| ())?;
+    pub(crate) fn random_path(&self, seed: u64, memo: &mut Memo) -> (LnLikelihood, Vec<u32>) {
+        self.exactly(memo, |recursion, memo| {
+            if !recursion.needs_smoothing() {
+                return self.trace(recursion, seed, memo);
             }
-            self.trace(recursion, seed, memo)
+            let (checked, _) = self.smooth_in(recursion, false, memo, 0, &mut |_| ())?;
+            Ok((checked, self.trace(recursion, seed, memo)?.1))
         })
     }
 
@@ -37,17 +45,17 @@ impl Engine<'_> {
         recursion: &Recursion,
         seed: u64,
         memo: &mut Memo,
-    ) -> Result<(Tally, Vec<u32>), OutOfRange> {
-        let pass = Pass { engine: self, recursion, plan: Plan::new(self, recursion, memo, 0) };
-        let chooser = Chooser::new(recursion, seed);
+    ) -> Result<(LnLikelihood, Vec<u32>), OutOfRange> {
+        let pass = Pass::new(self, recursion, memo, 0);
+        let backtracker = Backtracker::new(recursion, seed);
 
         let mut path = vec![0; self.data.len()];
         let tracer = |(rows, path): (std::ops::Range<usize>, _)| Tracer {
-            chooser: &chooser,
+            backtracker: &backtracker,
             first_row: rows.start,
             path,
             next: None,
-            tally: Tally::default(),
+            likelihood: LnLikelihood::default(),
         };
         let parts = path.chunks_mut(LANES * pass.plan.segment);
         let mut tasks: Vec<_> = pass.plan.tasks().zip(parts).map(tracer).collect();
@@ -61,30 +69,34 @@ impl Engine<'_> {
                 pass.run_task(index - 1, &mut tasks[index - 1], &mut ends[index - 1..index])?;
             }
         }
-        let tally = tasks.into_iter().map(|task| task.tally).fold(Tally::default(), Tally::merge);
-        Ok((tally, path))
+        let likelihood = tasks.into_iter().map(|task| task.likelihood).sum();
+        if recursion.trellis.has_substates() {
+            path.iter_mut()
+                .for_each(|node| *node = recursion.trellis.state_of(*node as usize) as u32);
+        }
+        Ok((likelihood, path))
     }
 }
 
 /// The path through one batch.
 struct Tracer<'a> {
-    chooser: &'a Chooser<'a>,
+    backtracker: &'a Backtracker<'a>,
     first_row: usize,
     path: &'a mut [u32],
     /// The state taken to follow the batch.
     next: Option<u32>,
-    tally: Tally,
+    likelihood: LnLikelihood,
 }
 
 impl Task for Tracer<'_> {
     fn restart(&mut self) {
-        self.tally.restart();
+        self.likelihood.restart();
     }
 
     fn add_batch(&mut self, batch: &mut Batch) -> Result<(), OutOfRange> {
         let pass = batch.pass;
-        let kept = batch.forward(true, |piece| self.tally.add(pass, piece));
-        self.tally.require_in_range(pass, &batch.forward_exit())?;
+        let kept = batch.forward(true, |piece| self.likelihood.add(pass, piece));
+        self.likelihood.require_in_range(pass, &batch.forward_exit())?;
         let mut next = self.guess_next(batch, kept);
         next[LANES - 1] = *self.next.get_or_insert(next[LANES - 1]);
 
@@ -94,7 +106,7 @@ impl Task for Tracer<'_> {
             for piece in batch.workspace.pieces[..kept].iter().rev() {
                 let written = piece.chunk.window.first as usize - self.first_row;
                 let path = self.path.get_mut(written..).unwrap_or_default();
-                current = self.chooser.trace(piece, current, path);
+                current = self.backtracker.trace(piece, current, path);
             }
             let mut settled = true;
             for lane in (1..LANES).filter(|&lane| pass.is_joined(batch.window.start(lane) as usize))
@@ -111,8 +123,8 @@ impl Task for Tracer<'_> {
 impl Tracer<'_> {
     /// Paths traced back from different states soon meet, so any start a little later will do.
     fn guess_next(&self, batch: &mut Batch, kept: usize) -> States {
-        let pass @ Pass { engine, recursion, plan } = batch.pass;
-        if engine.chain.is_independent() {
+        let pass @ Pass { recursion, plan, .. } = batch.pass;
+        if recursion.trellis.is_independent() {
             return [0; LANES];
         }
         let steps = plan
@@ -129,7 +141,7 @@ impl Tracer<'_> {
         for (piece, window) in pieces.iter_mut().zip(windows) {
             piece.advance(pass, window, Direction::Forward, &mut carry);
         }
-        let free = [recursion.states() as u32; LANES];
-        pieces.iter().rev().fold(free, |next, piece| self.chooser.trace(piece, next, &mut []))
+        let free = [recursion.nodes() as u32; LANES];
+        pieces.iter().rev().fold(free, |next, piece| self.backtracker.trace(piece, next, &mut []))
     }
 }

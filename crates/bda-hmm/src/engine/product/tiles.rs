@@ -2,19 +2,19 @@
 
 use bda_core::simd::{LANES, dispatch, f64x8};
 
-use super::arithmetic::Semiring;
-use super::lane::Lanes;
-use super::moves::{Moves, Tile, WIDEST_TILE};
-use super::product::Product;
+use super::MatrixProduct;
+use super::layout::{Layout, Tile, WIDEST_TILE};
+use crate::engine::arithmetic::Semiring;
+use crate::engine::lane::Lanes;
 
 /// From this many states on, one product takes long enough for threads to share it.
-pub(super) const SHARED_FROM: usize = 128;
+pub(crate) const SHARED_FROM: usize = 128;
 
 /// The weights of a matrix of one tile.
 #[derive(Clone, Copy)]
-pub(super) struct Few<'a, const K: usize>(pub(super) &'a [f64]);
+pub(crate) struct Few<'a, const K: usize>(pub(crate) &'a [f64]);
 
-impl<const K: usize> Product for Few<'_, K> {
+impl<const K: usize> MatrixProduct for Few<'_, K> {
     #[inline(always)]
     fn multiply<S: Copy, V: Lanes<S>, A: Semiring>(
         self,
@@ -35,15 +35,15 @@ impl<const K: usize> Product for Few<'_, K> {
 
 /// A matrix of any size.
 #[derive(Clone, Copy)]
-pub(super) struct Many<'a>(pub(super) &'a [Tile]);
+pub(crate) struct Many<'a>(pub(crate) &'a [Tile]);
 
 impl<'a> Many<'a> {
-    pub(super) fn new(moves: &'a Moves) -> Option<Self> {
-        if let Moves::Tiles(tiles) = moves { Some(Self(tiles)) } else { None }
+    pub(crate) fn new(layout: &'a Layout) -> Option<Self> {
+        if let Layout::Tiles(tiles) = layout { Some(Self(tiles)) } else { None }
     }
 }
 
-impl Product for Many<'_> {
+impl MatrixProduct for Many<'_> {
     #[inline(always)]
     fn multiply<S: Copy, V: Lanes<S>, A: Semiring>(
         self,

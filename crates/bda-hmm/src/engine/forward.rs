@@ -1,7 +1,11 @@
-//! The filter: carry a vector over states through a chunk of steps.
+//! The forward recursion, with scaling (Bishop, PRML, section 13.2.4):
 //!
-//! Forward, it gives α or Viterbi's scores. On the transposed matrix it runs backward, which is how
-//! the smoother's first vector is found.
+//! ```text
+//! cₙ α̂(zₙ) = p(xₙ | zₙ) Σ α̂(zₙ₋₁) p(zₙ | zₙ₋₁)        ln p(x) = Σ ln cₙ
+//! ```
+//!
+//! It is the loop in [`Sweep::steps`]. With the maximum for the sum, it is Viterbi's. On the
+//! transposed matrix it runs backward, which is how the first β of a segment is found.
 
 use std::ops::Range;
 
@@ -10,29 +14,26 @@ use bda_core::simd::{self, Buffer, LANES, Scratch, Simd, f64x8, prelude::*};
 
 use super::arithmetic::{Arithmetic, Log, Max, Scaled, Semiring};
 use super::chunk::Chunk;
-use super::edges::ByEdge;
-use super::kernel::{Kernel, specialise};
 use super::lane::Lanes;
-use super::moves::{Direction, Moves};
-use super::product::Product;
+use super::product::{ByEdge, ByRow, Kernel, Layout, MatrixProduct, Varying, specialise};
 use super::recursion::Recursion;
-use super::rows::ByRow;
+use super::window::Direction;
 
-/// The results of a sweep, step by step in the order in which it took them.
+/// The forward messages of a chunk, step by step in the order of the sweep.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Swept {
-    /// Each step's vector, with the step's density in it and not yet normalised.
-    pub(super) vectors: Buffer,
-    /// The sum of each vector.
-    pub(super) totals: Buffer,
+pub(super) struct Forward {
+    /// cₙ α̂(zₙ): each step's message, previous it is normalised.
+    pub(super) alphas: Buffer,
+    /// cₙ: the sum of each message.
+    pub(super) scales: Buffer,
     /// Each step's densities, which the backward pass can then read in order. Viterbi keeps none.
     pub(super) densities: Buffer,
 }
 
-impl Swept {
+impl Forward {
     /// The number of values that it has room for.
     pub(super) fn capacity(&self) -> usize {
-        self.vectors.capacity() + self.densities.capacity()
+        self.alphas.capacity() + self.densities.capacity()
     }
 
     /// Sweeps `chunk`, which has these `densities`. `carry` is the normalised vector at the
@@ -49,18 +50,18 @@ impl Swept {
         let sweep = Sweep {
             chunk,
             direction,
-            leak: recursion.leak,
+            floor: recursion.floor,
             carry,
             densities,
             copies: self.densities.resize(copied),
-            vectors: self.vectors.resize(densities.len()),
-            totals: self.totals.resize(chunk.window.len()),
+            alphas: self.alphas.resize(densities.len()),
+            scales: self.scales.resize(chunk.window.len()),
         };
-        let moves = recursion.moves(direction, chunk.window.lanes);
+        let layout = recursion.layout(direction, chunk.window.lanes);
         match recursion.arithmetic {
-            Arithmetic::Scaled => sweep.run_on::<Scaled>(moves),
-            Arithmetic::Max => sweep.run_on::<Max>(moves),
-            Arithmetic::Log => sweep.run_on::<Log>(moves),
+            Arithmetic::Scaled => sweep.run_on::<Scaled>(layout),
+            Arithmetic::Max => sweep.run_on::<Max>(layout),
+            Arithmetic::Log => sweep.run_on::<Log>(layout),
         }
     }
 
@@ -72,14 +73,14 @@ impl Swept {
         arithmetic: Arithmetic,
         steps: Range<usize>,
     ) -> f64x8<S> {
-        let totals = &self.totals.as_chunks().0[steps];
+        let scales = &self.scales.as_chunks().0[steps];
         if arithmetic != Arithmetic::Scaled {
-            return Scaled::total::<S, f64x8<S>>(simd, totals);
+            return Scaled::total::<S, f64x8<S>>(simd, scales);
         }
         let (mut sum, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
         let mut product = one;
-        for total in totals {
-            product *= f64x8::read(simd, total);
+        for scale in scales {
+            product *= f64x8::read(simd, scale);
             // A logarithm is taken only when the product could soon underflow.
             if product.simd_lt(1e-150).any_true() {
                 (sum, product) = (sum + simd::ln(product), one);
@@ -92,31 +93,33 @@ impl Swept {
 struct Sweep<'a> {
     chunk: &'a Chunk,
     direction: Direction,
-    leak: f64,
+    floor: f64,
     carry: &'a mut [f64],
     densities: &'a [f64],
     copies: &'a mut [f64],
-    vectors: &'a mut [f64],
-    totals: &'a mut [f64],
+    alphas: &'a mut [f64],
+    scales: &'a mut [f64],
 }
 
 impl Kernel for Sweep<'_> {
-    fn run<A: Semiring, const K: usize>(self, product: impl Product) {
+    fn run<A: Semiring, const K: usize>(self, product: impl MatrixProduct) {
         let spare = &mut Scratch::new(self.carry.len())[..];
         dispatch!(simd => self.steps::<_, f64x8<_>, A, K>(simd, product, spare));
     }
 }
 
 impl Sweep<'_> {
-    fn run_on<A: Semiring>(self, moves: &Moves) {
-        let Chunk { window, varying, .. } = self.chunk;
-        if window.lanes == LANES {
-            return specialise::<A>(self, moves, varying);
+    fn run_on<A: Semiring>(self, layout: &Layout) {
+        let varying = Varying { weights: &self.chunk.varying, direction: self.direction };
+        if self.chunk.window.lanes == LANES {
+            return specialise::<A>(self, layout, varying);
         }
         let spare = &mut Scratch::new(self.carry.len())[..];
-        match ByRow::new(moves) {
-            Some(rows) if const { A::SUMS_IN_PAIRS } => self.steps::<_, f64, A, 0>((), rows, spare),
-            _ => self.steps::<_, f64, A, 0>((), ByEdge::new(moves, varying, ByRow::new), spare),
+        match ByRow::new(layout) {
+            Some(rows) if const { A::SUMS_IN_PAIRS } && varying.weights.is_empty() => {
+                self.steps::<_, f64, A, 0>((), rows, spare)
+            }
+            _ => self.steps::<_, f64, A, 0>((), ByEdge::new(layout, varying, ByRow::new), spare),
         }
     }
 
@@ -124,7 +127,7 @@ impl Sweep<'_> {
     fn steps<S: Copy, V: Lanes<S>, A: Semiring, const K: usize>(
         self,
         simd: S,
-        product: impl Product,
+        product: impl MatrixProduct,
         spare: &mut [f64],
     ) {
         let (carry, densities) = (V::cells_mut(self.carry), V::cells(self.densities));
@@ -135,18 +138,24 @@ impl Sweep<'_> {
         let forward = self.direction == Direction::Forward;
         let (resets, every) = (self.chunk.resets(self.direction), self.chunk.always_reset);
         let (steps, copies) = (resets.len(), V::cells_mut(self.copies));
-        let (one, leak) = (V::all(simd, A::ONE), V::all(simd, self.leak));
+        let (one, floor) = (V::all(simd, A::ONE), V::all(simd, self.floor));
 
         // Normalising is put off until after the next product, which hides the division.
-        let (mut before, mut inverse) = (&carry[..states], one);
-        let (mut vectors, totals) = (V::cells_mut(self.vectors), V::cells_mut(self.totals));
-        for (index, sum) in totals[..steps].iter_mut().enumerate() {
-            let vector;
-            (vector, vectors) = vectors.split_at_mut(states);
+        let (mut previous, mut inverse) = (&carry[..states], one);
+        let (mut alphas, scales) = (V::cells_mut(self.alphas), V::cells_mut(self.scales));
+        for (index, stored_scale) in scales[..steps].iter_mut().enumerate() {
+            let alpha;
+            (alpha, alphas) = alphas.split_at_mut(states);
             let step = if forward { index } else { steps - 1 - index };
             let copies = if A::SMOOTHS { &mut copies[index * states..][..states] } else { &mut [] };
             let resets = resets[step] | every;
-            product.multiply::<S, V, A>(simd, before, if forward { step } else { step + 1 }, sums);
+            // Σ α̂(zₙ₋₁) p(zₙ | zₙ₋₁). A first row has ones instead, and p(z₁) among its densities.
+            product.multiply::<S, V, A>(
+                simd,
+                previous,
+                if forward { step } else { step + 1 },
+                sums,
+            );
             if resets == u8::MAX {
                 // Then no step waits for the last, which is all of a mixture's work.
                 inverse = one;
@@ -158,26 +167,27 @@ impl Sweep<'_> {
                 inverse = inverse.replace(resets, one);
                 V::replace_each(simd, sums, resets, one);
             }
-            let mut total = one;
+            // Times p(xₙ | zₙ), and summed to give cₙ.
+            let mut scale = one;
             for state in 0..states {
                 let sum = V::read(simd, &sums[state]);
                 let predicted =
-                    if A::IN_LOGS { sum + inverse } else { sum.times_plus(inverse, leak) };
+                    if A::IN_LOGS { sum + inverse } else { sum.times_plus(inverse, floor) };
                 let density = V::read(simd, &densities[state * steps + step]);
                 if A::SMOOTHS {
                     density.write(&mut copies[state]);
                 }
                 let joint = A::times(predicted, density);
-                joint.write(&mut vector[state]);
-                total = if state == 0 { joint } else { A::plus(total, joint) };
+                joint.write(&mut alpha[state]);
+                scale = if state == 0 { joint } else { A::plus(scale, joint) };
             }
             if !A::SUMS_IN_PAIRS {
-                total = A::total::<S, V>(simd, vector);
+                scale = A::total::<S, V>(simd, alpha);
             }
-            total.write(sum);
-            (before, inverse) = (vector, A::inverse(simd, total));
+            scale.write(stored_scale);
+            (previous, inverse) = (alpha, A::inverse(simd, scale));
         }
-        sums.copy_from_slice(before);
+        sums.copy_from_slice(previous);
         for (cell, last) in carry.iter_mut().zip(sums) {
             A::times(V::read(simd, last), inverse).write(cell);
         }

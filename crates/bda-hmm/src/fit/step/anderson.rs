@@ -1,7 +1,7 @@
-//! Leaping ahead of EM, along the directions in which its last few steps show it to be slow.
+//! Anderson acceleration: extrapolating EM along the directions in which it is slow.
 //!
 //! Near a point, EM's step changes linearly with the point. The steps already taken give that
-//! change within the space that they span, which is enough to foresee where many more would lead
+//! change within the space that they span, which is enough to predict where many more would lead
 //! (Anderson, 1965). Unlike one step length, that serves several slow directions at once.
 
 use std::collections::VecDeque;
@@ -23,7 +23,7 @@ const CHART_LIFETIME: usize = 8;
 
 /// The last few steps, latest first.
 #[derive(Clone, Default)]
-pub(super) struct Trail {
+pub(super) struct History {
     steps: VecDeque<Step>,
     chart: Option<Arc<Chart>>,
     count: usize,
@@ -46,7 +46,7 @@ impl Step {
     }
 }
 
-impl Trail {
+impl History {
     pub(super) fn push(&mut self, rules: &Rules, from: &Hmm, to: &Hmm) {
         self.steps.truncate((MOST_VALUES / (4 * rules.values)).clamp(2, MOST_STEPS));
         let chart = match self.chart.take().filter(|_| !self.count.is_multiple_of(CHART_LIFETIME)) {
@@ -63,7 +63,7 @@ impl Trail {
     }
 
     /// The values that some `steps` more would give, after the one that was pushed last.
-    pub(super) fn foresee(&self, steps: f64) -> Option<Vec<f64>> {
+    pub(super) fn extrapolate(&self, steps: f64) -> Option<Vec<f64>> {
         let (Step { from: here, by: step, .. }, chart) =
             (self.steps.front()?, self.chart.as_ref()?);
         // For each earlier point, the way to it and how its step differs, per unit of distance.
@@ -79,7 +79,8 @@ impl Trail {
         let count = Some(ways.len()).filter(|&count| count > 0 && size > 0)?;
         let (ways, changes) = (DMatrix::from_columns(&ways), DMatrix::from_columns(&changes));
 
-        // An implicit step of that length: the leap is `steps` times the step where it lands.
+        // Backward Euler: find the point whose distance from here is `steps` times the EM step that
+        // would be taken there. It is linear least squares in the weights of the earlier points.
         let mut system = (&ways / steps - &changes).resize_vertically(size + count, 0.0);
         system.rows_mut(size, count).fill_diagonal(RIDGE);
         let (factors, mut wanted) =

@@ -1,0 +1,220 @@
+//! A chain as the recursions see it: nodes, and the weights of the moves between them.
+//!
+//! A node is usually a state of the model. A state may also be split into substates, which share its
+//! emission. Results are always given by state.
+
+use std::fmt::Debug;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bda_core::Rows;
+use bda_core::simd::{self, Buffer, Scratch};
+use nalgebra::DMatrix;
+
+use super::arithmetic::Arithmetic;
+use super::matrices;
+
+/// All that the engine knows of a chain.
+pub(crate) trait Unroll: Sync {
+    fn states(&self) -> usize;
+    fn trellis(&self, extent: Extent) -> Trellis;
+}
+
+/// How much of an endless trellis is needed.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Extent {
+    /// The number of rows in all, and in the longest sequence.
+    pub(crate) rows: usize,
+    pub(crate) longest: usize,
+    /// From 0. The engine raises it until the nodes at which the trellis is cut short go unused.
+    pub(crate) depth: u32,
+}
+
+/// The weights may sum to less than 1, as variational Bayes needs.
+#[derive(Debug, Clone)]
+pub(crate) struct Trellis {
+    /// The probability that a sequence starts in each node.
+    pub(crate) initial: Vec<f64>,
+    pub(crate) moves: Moves,
+    /// The probability that a sequence ends after each node. Empty if its length is taken as given.
+    pub(crate) ends: Vec<f64>,
+    /// The first node of each state, and then the number of nodes.
+    pub(crate) bounds: Vec<usize>,
+    /// The nodes that stand for all those that would have followed them.
+    pub(crate) truncated: Vec<usize>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Moves {
+    /// Every row starts afresh.
+    Independent,
+    Matrix(Arc<DMatrix<f64>>),
+    /// In order of their sources.
+    Sparse(Vec<Move>),
+    ByRow(Arc<dyn RowMatrices>),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Move {
+    pub(crate) from: usize,
+    pub(crate) to: usize,
+    pub(crate) ln_weight: f64,
+}
+
+/// Transitions that differ from row to row.
+pub(crate) trait RowMatrices: Debug + Send + Sync {
+    /// The number of columns that it reads. They are the last of the data.
+    fn columns(&self) -> usize;
+
+    /// Whether a matrix spans the whole time between two rows, and reads the earlier row's columns.
+    /// Otherwise it is one step, and reads the later row's.
+    fn is_continuous(&self) -> bool {
+        false
+    }
+
+    /// Writes the weights of `steps`, or their logs: a column for each entry of the matrix, row by row.
+    fn write(&self, steps: Steps, in_logs: bool, out: &mut [f64]);
+}
+
+/// What is known of some moves from one row to the next. Their number fills whole vectors.
+#[derive(Clone, Copy)]
+pub(crate) struct Steps<'a>(pub(crate) Rows<'a>);
+
+impl<'a> Steps<'a> {
+    /// The number of columns before the predictors.
+    pub(crate) const LEADING: usize = 2;
+
+    pub(crate) fn len(self) -> usize {
+        self.0.len()
+    }
+
+    /// The time between the two rows.
+    pub(crate) fn elapsed(self) -> &'a [f64] {
+        self.0.column(0)
+    }
+
+    /// In continuous time, 1 if the later row has any value and 0 if it has none. NaN stands for a
+    /// row that is yet to be seen.
+    pub(crate) fn observed(self) -> &'a [f64] {
+        self.0.column(1)
+    }
+
+    /// The columns that the transitions read. They may be missing where no move is made.
+    pub(crate) fn predictors(self) -> Rows<'a> {
+        self.0.columns(Self::LEADING..self.0.width())
+    }
+
+    /// The columns of the same steps, into rows that are yet to be seen.
+    pub(super) fn unseen(self) -> Vec<f64> {
+        let mut columns: Vec<_> = self.0.as_matrix().iter().copied().collect();
+        columns[self.len()..][..self.len()].fill(f64::NAN);
+        columns
+    }
+}
+
+impl Trellis {
+    /// The trellis with a node for each state.
+    pub(crate) fn new(initial: &[f64], moves: Moves) -> Self {
+        let bounds = (0..=initial.len()).collect();
+        Self { initial: initial.to_vec(), moves, ends: Vec::new(), bounds, truncated: Vec::new() }
+    }
+
+    #[inline]
+    pub(crate) fn nodes(&self) -> usize {
+        self.initial.len()
+    }
+
+    #[inline]
+    pub(crate) fn states(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    pub(crate) fn nodes_of(&self, state: usize) -> Range<usize> {
+        self.bounds[state]..self.bounds[state + 1]
+    }
+
+    pub(crate) fn state_of(&self, node: usize) -> usize {
+        self.bounds.partition_point(|&first| first <= node) - 1
+    }
+
+    #[inline]
+    pub(super) fn has_substates(&self) -> bool {
+        self.nodes() > self.states()
+    }
+
+    #[inline]
+    pub(super) fn is_independent(&self) -> bool {
+        matches!(self.moves, Moves::Independent)
+    }
+
+    pub(super) fn is_continuous(&self) -> bool {
+        matches!(&self.moves, Moves::ByRow(matrices) if matrices.is_continuous())
+    }
+
+    pub(super) fn predictors(&self) -> usize {
+        if let Moves::ByRow(matrices) = &self.moves { matrices.columns() } else { 0 }
+    }
+
+    /// Turns the leading columns of `table`, one for each state, into one for each node.
+    pub(super) fn copy_to_nodes(&self, table: &mut [f64]) {
+        if self.has_substates() {
+            let len = table.len() / self.nodes();
+            for state in (0..self.states()).rev() {
+                let own = state * len..(state + 1) * len;
+                self.nodes_of(state).for_each(|node| table.copy_within(own.clone(), node * len));
+            }
+        }
+    }
+
+    pub(super) fn sum_by_state(&self, values: &[f64]) -> Vec<f64> {
+        (0..self.states()).map(|state| values[self.nodes_of(state)].iter().sum()).collect()
+    }
+
+    /// The sum of each state's `columns`, unless it has only one.
+    pub(super) fn columns_by_state(&self, columns: Rows) -> Option<Scratch> {
+        self.has_substates().then(|| {
+            let mut sums = Scratch::filled(self.states() * columns.len(), 0.0);
+            for (state, sum) in sums.chunks_exact_mut(columns.len()).enumerate() {
+                for node in self.nodes_of(state) {
+                    simd::pass!(sum, [columns.column(node)] => |sum, [share]| sum + share);
+                }
+            }
+            sums
+        })
+    }
+
+    /// The sum of the truncated nodes' `columns`.
+    pub(super) fn truncated_share(&self, columns: Rows) -> f64 {
+        self.truncated.iter().flat_map(|&node| columns.column(node)).sum()
+    }
+
+    /// Fills `varying` as [`RowMatrices::write`] does, unless all `steps` have the chain's one matrix.
+    /// A step across a hole gets a power of its matrix, which is itself left in `single_steps`.
+    pub(super) fn write_varying(
+        &self,
+        steps: Steps,
+        arithmetic: Arithmetic,
+        single_steps: &mut Buffer,
+        varying: &mut Buffer,
+    ) {
+        let (states, len) = (self.nodes(), steps.len());
+        let has_holes = !self.is_continuous() && matrices::has_hole(steps.elapsed());
+        match &self.moves {
+            Moves::ByRow(matrices) => {
+                let in_logs = arithmetic != Arithmetic::Scaled;
+                matrices.write(steps, in_logs, varying.resize(states * states * len));
+            }
+            Moves::Matrix(matrix) if has_holes => {
+                let columns = varying.resize(states * states * len).chunks_exact_mut(len);
+                columns
+                    .zip(&matrix.transpose())
+                    .for_each(|(column, &p)| column.fill(arithmetic.encode(p)));
+            }
+            _ => return,
+        }
+        if has_holes {
+            single_steps.resize(varying.len()).copy_from_slice(varying);
+            matrices::cross_holes(states, steps.elapsed(), arithmetic, varying);
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! A chain's fields, as serde and the model file have them.
+
+use std::sync::Arc;
+
+use bda_core::distribution::{Categorical, NegativeBinomial, Poisson};
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Chain, Predictor};
+use crate::emission::Block;
+use crate::error::ensure;
+use crate::{Error, Result};
+
+type Matrix = Vec<Vec<f64>>;
+
+/// The fields of every kind of chain. Each kind writes its own, and has no others.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename = "Chain")]
+pub(crate) struct ChainFields {
+    pub(crate) weights: Option<Vec<f64>>,
+    pub(crate) initial: Option<Vec<f64>>,
+    pub(crate) transitions: Option<Matrix>,
+    pub(crate) rates: Option<Matrix>,
+    pub(crate) exact: Option<Vec<usize>>,
+    pub(crate) ends: Option<Vec<f64>>,
+    pub(crate) stays: Option<StayFields>,
+    pub(crate) transition_predictors: Option<Vec<Predictor>>,
+    pub(crate) given: Option<bool>,
+}
+
+impl ChainFields {
+    /// Those that a model file has in the same form. Its predictors have names besides.
+    pub(crate) const NAMES: [&str; 7] =
+        ["weights", "initial", "transitions", "rates", "exact", "ends", "stays"];
+}
+
+/// The families of stays that can be saved.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
+pub(crate) enum StayFields {
+    Poisson(Vec<Poisson>),
+    NegativeBinomial(Vec<NegativeBinomial>),
+    Categorical(Vec<Categorical>),
+}
+
+/// In text they look like a block of emissions, which a binary format could not read back.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "StayFields", tag = "family", content = "states")]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+enum StayText {
+    Poisson(Vec<Poisson>),
+    NegativeBinomial(Vec<NegativeBinomial>),
+    Categorical(Vec<Categorical>),
+}
+
+impl Serialize for StayFields {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        if to.is_human_readable() {
+            StayText::serialize(self, to)
+        } else {
+            Self::serialize(self, to)
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for StayFields {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        if from.is_human_readable() { StayText::deserialize(from) } else { Self::deserialize(from) }
+    }
+}
+
+impl StayFields {
+    pub(super) fn of(lengths: &dyn Block) -> Result<Self> {
+        (lengths.members().map(|states| Self::Poisson(states.to_vec())))
+            .or_else(|| lengths.members().map(|states| Self::NegativeBinomial(states.to_vec())))
+            .or_else(|| lengths.members().map(|states| Self::Categorical(states.to_vec())))
+            .ok_or_else(|| {
+                Error::Invalid(
+                    "only poisson, negative-binomial and categorical stays can be saved".into(),
+                )
+            })
+    }
+
+    fn into_block(self) -> Arc<dyn Block> {
+        match self {
+            Self::Poisson(states) => Arc::new(states),
+            Self::NegativeBinomial(states) => Arc::new(states),
+            Self::Categorical(states) => Arc::new(states),
+        }
+    }
+}
+
+impl Chain {
+    pub(crate) fn fields(&self) -> Result<ChainFields> {
+        let mut fields = ChainFields {
+            initial: Some(self.initial.as_slice().to_vec()),
+            ..ChainFields::default()
+        };
+        self.kind.write(&mut fields).map(|()| fields)
+    }
+
+    pub(crate) fn from_fields(fields: ChainFields) -> Result<Self> {
+        let ChainFields {
+            weights,
+            initial,
+            transitions,
+            rates,
+            exact,
+            ends,
+            stays,
+            transition_predictors,
+            given,
+        } = fields;
+        let matrix = |name: &str, rows: Matrix| {
+            bda_core::lists::matrix::from_rows(&rows)
+                .map_err(|cause| Error::Invalid(format!("in {name}: {cause}")))
+        };
+        ensure!(ends.is_none() || transitions.is_some(), "`ends` goes only with `transitions`");
+        let mut chain = match (weights, initial, transitions, rates, given.unwrap_or(false)) {
+            (Some(weights), None, None, None, false) => Self::independent(weights)?,
+            (None, Some(initial), Some(rows), None, false) => match ends {
+                Some(ends) => Self::ending(initial, matrix("transitions", rows)?, ends)?,
+                None => Self::new(initial, matrix("transitions", rows)?)?,
+            },
+            (None, Some(initial), None, Some(rows), false) => {
+                Self::continuous(initial, matrix("rates", rows)?)?
+            }
+            (None, Some(initial), None, None, true) => Self::given(initial)?,
+            _ => {
+                let cause = "an hmm has both `initial` and `transitions`, or `rates` in place of those, and no `weights`";
+                return Err(Error::Invalid(cause.into()));
+            }
+        };
+        if let Some(states) = exact {
+            chain = chain.with_exact(&states)?;
+        }
+        if let Some(stays) = stays {
+            chain = chain.with_stay_block(stays.into_block())?;
+        }
+        chain.with_predictors(transition_predictors.unwrap_or_default())
+    }
+}
+
+impl Serialize for Chain {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let fields = self.fields().map_err(serde::ser::Error::custom)?;
+        // A binary format has no names to tell which fields were left out.
+        let writes_all = !serializer.is_human_readable();
+        macro_rules! write_fields {
+            ($($name:ident),+) => {{
+                let count = [$(fields.$name.is_some()),+].iter().filter(|&&is_some| is_some || writes_all).count();
+                let mut out = serializer.serialize_struct("Chain", count)?;
+                $(if writes_all || fields.$name.is_some() {
+                    out.serialize_field(stringify!($name), &fields.$name)?;
+                })+
+                out.end()
+            }};
+        }
+        write_fields!(
+            weights,
+            initial,
+            transitions,
+            rates,
+            exact,
+            ends,
+            stays,
+            transition_predictors,
+            given
+        )
+    }
+}
+
+impl<'de> Deserialize<'de> for Chain {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_fields(ChainFields::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}

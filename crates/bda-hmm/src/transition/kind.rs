@@ -1,0 +1,254 @@
+//! What each kind of transitions must provide.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use bda_core::Rows;
+use bda_core::family::{Domain, Parameter};
+use bda_core::simd::LANES;
+use nalgebra::{DMatrix, DVector};
+
+use super::{
+    ChainFields, ExpectedCounts, Predictor, PredictorRange, Sums, stationary_distribution,
+};
+use crate::engine::{Extent, RowMatrices, Smoothed, Steps, Trellis};
+use crate::{ByParameter, Error, Result};
+
+/// A state with less expected weight than this keeps its moves as they are.
+pub(super) const UNVISITED: f64 = 1e-30;
+
+pub(super) type Kind = Arc<dyn Transitions>;
+
+/// What an M-step may change.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits<'a> {
+    /// Whether the start is held, and then whether the moves from each state are.
+    pub(crate) held: &'a [bool],
+    /// Whether the start is tied to the transitions, as their stationary distribution.
+    pub(crate) stationary: bool,
+    pub(crate) ranges: &'a [PredictorRange],
+}
+
+impl Limits<'_> {
+    pub(super) fn frees(&self, from: usize) -> bool {
+        !self.held[from + 1]
+    }
+}
+
+/// How states follow one another. A method that returns `None` leaves the transitions as they are.
+pub(super) trait Transitions: Any + Debug + Send + Sync {
+    /// A chain of this kind, as a message names it.
+    fn description(&self) -> &'static str;
+
+    /// What [`Chain::transitions`](super::Chain::transitions) gives.
+    fn matrix(&self) -> &DMatrix<f64>;
+
+    /// The chain as the engine runs it.
+    fn trellis(self: Arc<Self>, initial: &[f64], extent: Extent) -> Trellis;
+
+    /// Adds its part of the model file to `fields`, which has the start.
+    fn write(&self, fields: &mut ChainFields) -> Result<()>;
+
+    /// Each parameter, with the state whose moves it governs. `units` are those of the slopes.
+    fn parameters(&self, _units: &[f64]) -> Vec<(usize, Parameter)> {
+        Vec::new()
+    }
+
+    /// The transitions with the leading `values`, which are then taken off.
+    fn with_values(&self, _values: &mut &[f64]) -> Result<Option<Kind>> {
+        Ok(None)
+    }
+
+    /// Its values as the model file has them.
+    fn reported(&self) -> ByParameter<f64> {
+        self.parameters(&[]).into_iter().map(|(_, each)| (each.name, each.values)).collect()
+    }
+
+    /// The transitions whose state k is this one's state `order[k]`.
+    fn reordered(&self, order: &[usize]) -> Kind;
+
+    /// The transitions with another [`matrix`](Self::matrix), or as near as the kind comes to it.
+    fn with_matrix(&self, _matrix: DMatrix<f64>) -> Option<Kind> {
+        None
+    }
+
+    /// The transitions that go with another start.
+    fn with_initial(&self, _initial: &DVector<f64>) -> Option<Kind> {
+        None
+    }
+
+    fn with_predictors(&self, _predictors: Vec<Predictor>) -> Result<Kind> {
+        Err(Error::Invalid(format!(
+            "{} can have no predictors of the transitions",
+            self.description()
+        )))
+    }
+
+    /// A start for a fit: this blank chain, made to move about as often as `moves` count.
+    fn resembling(&self, moves: &DMatrix<f64>) -> Result<Option<Kind>> {
+        Ok(self.with_matrix(masked(moves, self.matrix())))
+    }
+
+    /// The E-step. It adds to the moves of `counts`, and to whatever `sums` it needs.
+    fn accumulate(&self, chunk: &Smoothed, counts: &mut ExpectedCounts, _sums: &mut Sums) {
+        chunk.add_moves(&mut counts.moves);
+    }
+
+    /// The M-step: transitions under which Q is at its highest, or at least no lower.
+    fn maximize(
+        &self,
+        _counts: &ExpectedCounts,
+        _sums: &Sums,
+        _limits: Limits,
+    ) -> Result<Option<Kind>> {
+        Ok(None)
+    }
+
+    /// The derivative of Q, and so of the log-likelihood, by each value of its parameters.
+    fn gradient(&self, _counts: &ExpectedCounts, _sums: &Sums) -> Result<Vec<f64>> {
+        Ok(Vec::new())
+    }
+
+    /// The transitions with their predictors averaged over the rows that were accumulated.
+    fn averaged(&self, _counts: &ExpectedCounts, _sums: &Sums) -> Option<Kind> {
+        None
+    }
+
+    /// Its matrices, if they vary by row.
+    fn by_row(&self) -> Option<&dyn RowMatrices> {
+        None
+    }
+
+    fn predictors(&self) -> &[Predictor] {
+        &[]
+    }
+
+    /// Whether each row of its matrix is a parameter whose conjugate prior is a Dirichlet.
+    fn is_conjugate(&self) -> bool {
+        false
+    }
+
+    /// A matrix that is above 0 for each move that can be made directly, staying put included.
+    fn possible_moves(&self) -> DMatrix<f64> {
+        self.matrix().clone()
+    }
+
+    /// Transitions that are much cheaper to fit, and whose optimum is a good start for these.
+    fn simplified(&self) -> Option<Kind> {
+        None
+    }
+
+    /// The probability of each state at the next row, after `age` + 1 rows in `from`. What they
+    /// leave of 1 is the probability that the sequence ends.
+    fn next_states(&self, from: usize, _age: usize, predictors: &[f64], elapsed: f64) -> Vec<f64> {
+        self.matrix_at(predictors, elapsed).row(from).iter().copied().collect()
+    }
+
+    /// Whether [`next_states`](Self::next_states) depends on nothing but the state.
+    fn is_homogeneous(&self) -> bool {
+        self.by_row().is_none()
+    }
+
+    /// The matrix of one move. Only continuous time reads `elapsed`.
+    fn matrix_at(&self, predictors: &[f64], elapsed: f64) -> Cow<'_, DMatrix<f64>> {
+        match self.by_row().filter(|matrices| matrices.columns() == predictors.len()) {
+            Some(matrices) => {
+                Cow::Owned(one_matrix(matrices, self.matrix().nrows(), predictors, elapsed))
+            }
+            None => Cow::Borrowed(self.matrix()),
+        }
+    }
+
+    fn long_run_shares(&self, _initial: &DVector<f64>) -> Result<DVector<f64>> {
+        stationary_distribution(self.matrix())
+    }
+
+    fn mean_stays(&self) -> DVector<f64> {
+        leaving(self.matrix()).map(f64::recip)
+    }
+
+    /// Roughly, the multiplications that an E-step spends on each row.
+    fn cost(&self) -> usize {
+        3 * self.matrix().len()
+    }
+}
+
+/// The matrix that `matrices` give for a single move.
+pub(super) fn one_matrix(
+    matrices: &dyn RowMatrices,
+    states: usize,
+    predictors: &[f64],
+    elapsed: f64,
+) -> DMatrix<f64> {
+    let step = [elapsed, f64::NAN].into_iter().chain(predictors.iter().copied());
+    let columns: Vec<_> = step.flat_map(|value| [value; LANES]).collect();
+    let mut entries = vec![0.0; states * states * LANES];
+    matrices.write(Steps(Rows::from_columns(&columns, columns.len() / LANES)), false, &mut entries);
+    DMatrix::from_row_iterator(states, states, entries.into_iter().step_by(LANES))
+}
+
+/// The sum of each row but for its diagonal. It keeps the digits that 1 − A(k, k) would lose.
+pub(super) fn leaving(matrix: &DMatrix<f64>) -> DVector<f64> {
+    off_diagonal(matrix).column_sum()
+}
+
+pub(super) fn off_diagonal(matrix: &DMatrix<f64>) -> DMatrix<f64> {
+    matrix.map_with_location(|from, to, entry| if from == to { 0.0 } else { entry })
+}
+
+pub(super) fn permuted(matrix: &DMatrix<f64>, order: &[usize]) -> DMatrix<f64> {
+    matrix.select_rows(order).select_columns(order)
+}
+
+/// Each row of `weights` over its sum, but the row of `old` for a state that is unvisited or not `free`.
+pub(super) fn normalised(
+    weights: &DMatrix<f64>,
+    old: &DMatrix<f64>,
+    free: impl Fn(usize) -> bool,
+) -> DMatrix<f64> {
+    let totals = weights.column_sum();
+    old.map_with_location(|from, to, old| match free(from) && totals[from] > UNVISITED {
+        true => weights[(from, to)] / totals[from],
+        false => old,
+    })
+}
+
+/// Probabilities in proportion to `moves`, which are above 0 just where `allowed` is.
+pub(super) fn masked(moves: &DMatrix<f64>, allowed: &DMatrix<f64>) -> DMatrix<f64> {
+    let weights =
+        moves.zip_map(allowed, |count, allowed| (count + 1e-9) * f64::from(allowed > 0.0));
+    normalised(&weights, allowed, |_| true)
+}
+
+/// The entries of `matrix`, row by row.
+pub(super) fn by_rows(matrix: &DMatrix<f64>) -> Vec<f64> {
+    matrix.transpose().data.into()
+}
+
+/// The derivative of Σ counts × ln probabilities by each of them, row by row.
+pub(super) fn count_gradient(counts: &DMatrix<f64>, probabilities: &DMatrix<f64>) -> Vec<f64> {
+    by_rows(&counts.zip_map(probabilities, bda_core::special::x_over_y))
+}
+
+/// Each row of `matrix` as a parameter called `name` and its number.
+pub(super) fn row_parameters(
+    name: &str,
+    matrix: &DMatrix<f64>,
+    domain: &Domain,
+) -> Vec<(usize, Parameter)> {
+    let row = |from| matrix.row(from).iter().copied().collect::<Vec<_>>();
+    (0..matrix.nrows())
+        .map(|from| (from, Parameter::new(format!("{name}.{from}"), row(from), domain.clone())))
+        .collect()
+}
+
+/// Takes a matrix of the shape of `like` off the front of `values`, row by row.
+pub(super) fn take_matrix(like: &DMatrix<f64>, values: &mut &[f64]) -> DMatrix<f64> {
+    DMatrix::from_row_slice(
+        like.nrows(),
+        like.ncols(),
+        values.split_off(..like.len()).unwrap_or_default(),
+    )
+}

@@ -1,0 +1,499 @@
+//! Stays of any length: a hidden semi-Markov model.
+//!
+//! Each state is split into a substate for each age of a stay. A row either ages the stay or ends it,
+//! by the stay's hazard (Langrock and Zucchini's representation). The ages are cut off where hardly
+//! any stay lasts, and the engine asks for more if the data need them.
+
+use std::sync::Arc;
+
+use bda_core::family::{Constraints, Domain, Parameter};
+use bda_core::lists::matrix::to_rows;
+use bda_core::{Family, LogDensity, Rows, Univariate};
+use nalgebra::{DMatrix, DVector};
+use rand::Rng;
+
+use super::fixed::Fixed;
+use super::kind::{self, Kind, Limits, Transitions};
+use super::{Chain, ChainFields, ExpectedCounts, StayFields, Sums, stationary_distribution};
+use crate::Result;
+use crate::emission::{Block, BlockGradient};
+use crate::engine::{Extent, Move, Moves, Smoothed, Trellis};
+use crate::error::ensure;
+
+/// The most ages that a state is split into.
+const MAX_AGES: usize = 20_000;
+/// The most counts whose probabilities are tabulated.
+const MAX_COUNTS: usize = 1 << 17;
+/// A probability this many nats below another is lost in its rounding.
+const LOST: f64 = 37.0;
+
+impl Chain {
+    /// Gives each state a distribution for the length of its stays: a stay is 1 + a draw from it. The
+    /// first stay of a sequence begins at its first row, and the last may go on past its end.
+    ///
+    /// The transitions then say which state follows a stay, so each has 0 on the diagonal, or 1 if the
+    /// state is never left. Any [`Family`] of counts will do, and [`KnownStay`] for one that is not
+    /// to be fitted.
+    ///
+    /// ```
+    /// use bda_hmm::{Chain, distribution::Poisson};
+    ///
+    /// let stays = vec![Poisson::new(9.0)?, Poisson::new(29.0)?];
+    /// let chain = Chain::new([1.0, 0.0], [[0.0, 1.0], [1.0, 0.0]])?.with_stays(stays)?;
+    /// assert!((chain.stationary()?[0] - 0.25).abs() < 1e-15);
+    /// # Ok::<(), bda_hmm::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Unless the chain has one matrix with such a diagonal, and each state a distribution of counts.
+    pub fn with_stays<F: Family>(self, stays: Vec<F>) -> Result<Self> {
+        self.with_stay_block(Arc::new(stays))
+    }
+
+    pub(crate) fn with_stay_block(self, lengths: Arc<dyn Block>) -> Result<Self> {
+        let (states, jumps) = (self.states(), self.transitions().clone());
+        ensure!(self.kind::<Fixed>().is_some(), "{} cannot have stays", self.description());
+        ensure!(
+            lengths.states() == states,
+            "there are {} stays for {states} states",
+            lengths.states()
+        );
+        for state in 0..states {
+            let (place, own) = (state + 1, lengths.marginal(state, 0, &[f64::NAN]));
+            let counts = lengths.width() == 1
+                && own.is_some_and(|own| own.is_discrete() && own.support().0 >= 0.0);
+            ensure!(
+                counts,
+                "the stays of state {place} of {states} are not a distribution of counts"
+            );
+            ensure!(
+                [0.0, 1.0].contains(&jumps[(state, state)]),
+                "in row {place} of {states} of transitions: with stays the diagonal must be 0, or 1 for a state that is never left"
+            );
+        }
+        Ok(Self::of(self.initial.as_slice(), Stays::new(jumps, lengths)))
+    }
+
+    /// The distribution of each state's stays less 1, if it has stays of the family `F`.
+    pub fn stays<F: Family>(&self) -> Option<&[F]> {
+        self.kind::<Stays>()?.lengths.members()
+    }
+
+    /// Whether its stays have distributions of their own.
+    pub fn has_stays(&self) -> bool {
+        self.kind::<Stays>().is_some()
+    }
+}
+
+/// Any distribution of counts, as the length of stays that a fit leaves as it is.
+///
+/// ```
+/// use bda_hmm::{Chain, KnownStay, distribution::Binomial};
+///
+/// let stays = vec![KnownStay(Binomial::new(8, 0.5)?); 2];
+/// let chain = Chain::new([1.0, 0.0], [[0.0, 1.0], [1.0, 0.0]])?.with_stays(stays)?;
+/// assert_eq!(chain.dwell_times()[0], 5.0);
+/// # Ok::<(), bda_hmm::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq)]
+pub struct KnownStay<D>(pub D);
+
+impl<D: Univariate> LogDensity for KnownStay<D> {
+    fn ln_density(&self, row: &[f64]) -> f64 {
+        self.0.ln_pdf(row[0])
+    }
+}
+
+impl<D: Univariate + Clone + 'static> Family for KnownStay<D> {
+    type Statistic = [f64; 0];
+
+    fn empty_statistic(&self) -> [f64; 0] {
+        []
+    }
+
+    fn accumulate(&self, _: &mut [f64; 0], _: Rows, _: &[f64]) {}
+
+    fn maximize(&self, _: &[f64; 0]) -> bda_core::Result<Self> {
+        Ok(self.clone())
+    }
+
+    fn parameters(&self) -> Vec<Parameter> {
+        Vec::new()
+    }
+
+    fn with_parameters(&self, _: &[f64]) -> bda_core::Result<Self> {
+        Ok(self.clone())
+    }
+
+    fn draw_row(&self, rng: &mut dyn Rng, row: &mut [f64]) {
+        row[0] = self.0.draw(rng);
+    }
+
+    fn marginal(&self, _: usize, _: &[f64]) -> Option<Box<dyn Univariate>> {
+        Some(Box::new(self.0.clone()))
+    }
+}
+
+/// Its sums are one for each state, with a row for each age: how many stays ended at that age, and how
+/// many were cut short there by the end of a sequence.
+struct Stays {
+    jumps: DMatrix<f64>,
+    lengths: Arc<dyn Block>,
+    /// The same, or `None` for a state that is never left.
+    distributions: Vec<Option<Box<dyn Univariate>>>,
+}
+
+impl std::fmt::Debug for Stays {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter
+            .debug_struct("Stays")
+            .field("jumps", &self.jumps)
+            .field("lengths", &self.distributions)
+            .finish()
+    }
+}
+
+/// A distribution of counts from 0 on, in logs.
+struct Table {
+    ln_pdf: Vec<f64>,
+    /// ln P(X ≥ count). It has one more entry.
+    ln_survival: Vec<f64>,
+}
+
+impl Table {
+    /// The table that is exact as far as the count which `last` finds in its `ln_survival`, and that count.
+    fn until(counts: &dyn Univariate, last: impl Fn(&[f64]) -> Option<usize>) -> (Self, usize) {
+        let mut ln_pdf = Vec::new();
+        loop {
+            let len = (2 * ln_pdf.len()).max(64);
+            ln_pdf.extend((ln_pdf.len()..len).map(|count| counts.ln_pdf(count as f64)));
+            let beyond = Some(counts.sf(len as f64 - 1.0)).filter(|&tail| tail > 1e-290);
+            let mut ln_survival = vec![beyond.map_or(f64::NEG_INFINITY, f64::ln); len + 1];
+            for count in (0..len).rev() {
+                let (larger, smaller) = (
+                    ln_pdf[count].max(ln_survival[count + 1]),
+                    ln_pdf[count].min(ln_survival[count + 1]),
+                );
+                ln_survival[count] = if smaller.is_finite() {
+                    larger + (smaller - larger).exp().ln_1p()
+                } else {
+                    larger
+                };
+            }
+            // A tail that underflows is left out, which is right only far enough before it.
+            let is_exact = |&count: &usize| {
+                count < len && (beyond.is_some() || ln_pdf[len - 1] <= ln_survival[count] - LOST)
+            };
+            if let Some(count) =
+                last(&ln_survival).filter(is_exact).or((len >= MAX_COUNTS).then_some(len - 1))
+            {
+                return (Self { ln_pdf, ln_survival }, count);
+            }
+        }
+    }
+
+    /// The logs of the probabilities that a stay which has reached `age` ends there, and goes on.
+    fn ln_hazard(&self, age: usize) -> [f64; 2] {
+        match self.ln_survival[age] {
+            f64::NEG_INFINITY => [0.0, f64::NEG_INFINITY],
+            reached => [self.ln_pdf[age] - reached, self.ln_survival[age + 1] - reached],
+        }
+    }
+}
+
+impl Stays {
+    fn new(jumps: DMatrix<f64>, lengths: Arc<dyn Block>) -> Self {
+        let own = |state| {
+            lengths.marginal(state, 0, &[f64::NAN]).filter(|_| jumps[(state, state)] == 0.0)
+        };
+        Self { distributions: (0..jumps.nrows()).map(own).collect(), jumps, lengths }
+    }
+
+    fn is_left(&self, state: usize) -> bool {
+        self.distributions[state].is_some()
+    }
+
+    /// The expected number of whole stays of each length less 1, with a column per state. One that was
+    /// cut short is shared out over the lengths that it might have had.
+    fn completed(&self, sums: &Sums) -> DMatrix<f64> {
+        let complete = |(counts, sum): (&Option<Box<dyn Univariate>>, &DMatrix<f64>)| {
+            let Some(counts) = counts else { return Vec::new() };
+            let oldest = sum.nrows() - 1;
+            let is_spent = |logs: &[f64]| {
+                (oldest..logs.len()).find(|&count| logs[count] <= logs[oldest] - LOST)
+            };
+            let ((table, last), mut going_on) = (Table::until(&**counts, is_spent), 0.0);
+            let seen = |age: usize, column: usize| sum.get((age, column)).copied().unwrap_or(0.0);
+            let share_out = |age: usize| {
+                let [ends, goes_on] =
+                    if age == last { [1.0, 0.0] } else { table.ln_hazard(age).map(f64::exp) };
+                let reached = going_on + seen(age, 1);
+                going_on = reached * goes_on;
+                seen(age, 0) + reached * ends
+            };
+            (0..=last).map(share_out).collect()
+        };
+        let columns: Vec<Vec<f64>> = self.distributions.iter().zip(&sums.0).map(complete).collect();
+        let longest = columns.iter().map(Vec::len).max().unwrap_or(0).max(1);
+        DMatrix::from_fn(longest, columns.len(), |count, state| {
+            columns[state].get(count).copied().unwrap_or(0.0)
+        })
+    }
+
+    /// The stays with these `jumps`, and lengths fitted to `weights` of the counts from 0 on.
+    fn fitted(&self, jumps: DMatrix<f64>, weights: &DMatrix<f64>) -> Result<Option<Kind>> {
+        let (counts, weights) = self.sample(weights);
+        let mut statistics = self.lengths.empty_statistics();
+        self.lengths.accumulate(&mut *statistics, (&counts).into(), (&weights).into());
+        Ok(Some(Arc::new(Self::new(
+            jumps,
+            self.lengths.maximize(&*statistics, &Constraints::default())?,
+        ))))
+    }
+
+    /// The counts that have any of these `weights` and that the family can hold, and their weights.
+    fn sample(&self, weights: &DMatrix<f64>) -> (Vec<f64>, DMatrix<f64>) {
+        let is_held =
+            |count: usize| self.lengths.density(0).check(Rows::from_row(&[count as f64])).is_ok();
+        let kept: Vec<_> = (0..weights.nrows())
+            .filter(|&count| weights.row(count).sum() > 0.0 && is_held(count))
+            .collect();
+        (kept.iter().map(|&count| count as f64).collect(), weights.select_rows(&kept))
+    }
+
+    /// Of `values`, which go with the lengths' parameters state by state, those of each state.
+    fn split_by_state<'a>(
+        &self,
+        mut values: &'a [f64],
+    ) -> impl Iterator<Item = (usize, &'a [f64])> {
+        (0..self.jumps.nrows()).map(move |state| {
+            (state, values.split_off(..self.values(state).len()).unwrap_or_default())
+        })
+    }
+
+    fn values(&self, state: usize) -> Vec<f64> {
+        self.lengths.parameters(state).into_iter().flat_map(|each| each.values).collect()
+    }
+}
+
+impl Transitions for Stays {
+    fn description(&self) -> &'static str {
+        "a chain with stays"
+    }
+
+    fn matrix(&self) -> &DMatrix<f64> {
+        &self.jumps
+    }
+
+    fn trellis(self: Arc<Self>, initial: &[f64], extent: Extent) -> Trellis {
+        // At depth 0, data from the model itself outlast the ages once in e²⁵ data sets.
+        let least = -(25.0 + (extent.rows as f64).ln_1p()) * 2f64.powi(extent.depth.min(40) as i32);
+        let oldest = extent.longest.clamp(1, MAX_AGES) - 1;
+        let is_last = |logs: &[f64]| {
+            (0..logs.len() - 1).find(|&age| {
+                age == oldest || logs[age] < least || logs[age + 1] == f64::NEG_INFINITY
+            })
+        };
+        let tables: Vec<_> = self
+            .distributions
+            .iter()
+            .map(|counts| Some(Table::until(counts.as_deref()?, is_last)))
+            .collect();
+        let mut bounds = vec![0];
+        tables.iter().for_each(|table| {
+            bounds.push(bounds[bounds.len() - 1] + table.as_ref().map_or(0, |(_, last)| *last) + 1)
+        });
+
+        let (mut moves, mut truncated, mut starts) =
+            (Vec::new(), Vec::new(), vec![0.0; bounds[tables.len()]]);
+        for (state, table) in tables.iter().enumerate() {
+            let first = bounds[state];
+            starts[first] = initial[state];
+            let Some((table, last)) = table else {
+                moves.push(Move { from: first, to: first, ln_weight: 0.0 });
+                continue;
+            };
+            let jumps = self.jumps.row(state).map(f64::ln);
+            for age in 0..=*last {
+                let (from, [ends, goes_on]) = (first + age, table.ln_hazard(age));
+                if age < *last || age + 1 < extent.longest && goes_on.is_finite() {
+                    moves.push(Move { from, to: first + (age + 1).min(*last), ln_weight: goes_on });
+                    truncated.extend((age == *last).then_some(from));
+                }
+                let exits = jumps.iter().zip(&bounds).map(|(jump, &to)| Move {
+                    from,
+                    to,
+                    ln_weight: ends + jump,
+                });
+                moves.extend(exits.filter(|exit| exit.ln_weight.is_finite()));
+            }
+        }
+        Trellis {
+            initial: starts,
+            moves: Moves::Sparse(moves),
+            ends: Vec::new(),
+            bounds,
+            truncated,
+        }
+    }
+
+    fn write(&self, fields: &mut ChainFields) -> Result<()> {
+        (fields.transitions, fields.stays) =
+            (Some(to_rows(&self.jumps)), Some(StayFields::of(&*self.lengths)?));
+        Ok(())
+    }
+
+    fn parameters(&self, _: &[f64]) -> Vec<(usize, Parameter)> {
+        let mut parameters = kind::row_parameters("transitions", &self.jumps, &Domain::Simplex);
+        for state in (0..self.jumps.nrows()).filter(|&state| self.is_left(state)) {
+            let own = self.lengths.parameters(state).into_iter();
+            parameters
+                .extend(own.map(|each| (state, each.within(format_args!("stays.states.{state}")))));
+        }
+        parameters
+    }
+
+    fn with_values(&self, values: &mut &[f64]) -> Result<Option<Kind>> {
+        let (jumps, mut all) = (kind::take_matrix(&self.jumps, values), Vec::new());
+        for state in 0..self.jumps.nrows() {
+            let old = self.values(state);
+            all.extend(if self.is_left(state) {
+                values.split_off(..old.len()).unwrap_or_default()
+            } else {
+                &old
+            });
+        }
+        Ok(Some(Arc::new(Self::new(jumps, self.lengths.with_values(&mut &all[..])?))))
+    }
+
+    fn reordered(&self, order: &[usize]) -> Kind {
+        Arc::new(Self::new(kind::permuted(&self.jumps, order), self.lengths.select(order)))
+    }
+
+    fn with_matrix(&self, jumps: DMatrix<f64>) -> Option<Kind> {
+        Some(Arc::new(Self::new(jumps, self.lengths.clone())))
+    }
+
+    fn resembling(&self, moves: &DMatrix<f64>) -> Result<Option<Kind>> {
+        /// Multiples of the mean, spread enough for a family to see a variance.
+        const SPREAD: [f64; 4] = [0.3, 0.7, 1.1, 1.9];
+        let means = moves.diagonal().zip_map(&kind::leaving(moves), |stayed, left| {
+            (stayed / (left + 1e-9)).clamp(0.2, 5e3)
+        });
+        let mut weights = DMatrix::zeros(2 * means.max() as usize + 4, means.len());
+        for (state, mean) in means.iter().enumerate() {
+            for count in SPREAD.map(|multiple| multiple * mean) {
+                weights[(count as usize, state)] += 1.0 - count.fract();
+                weights[(count as usize + 1, state)] += count.fract();
+            }
+        }
+        self.fitted(kind::masked(moves, &self.jumps), &weights)
+    }
+
+    fn accumulate(&self, chunk: &Smoothed, counts: &mut ExpectedCounts, sums: &mut Sums) {
+        let trellis = chunk.trellis();
+        let Moves::Sparse(moves) = &trellis.moves else { return };
+        let (mut cut_short, mut moves) = (vec![0.0; trellis.nodes()], moves.iter().peekable());
+        chunk.add_ends(&mut cut_short);
+        for state in 0..trellis.states() {
+            let nodes = trellis.nodes_of(state);
+            let sum = sums.at(state, nodes.len(), 2);
+            for (age, node) in nodes.clone().enumerate() {
+                let mut ended = 0.0;
+                while let Some(each) = moves.next_if(|each| each.from == node) {
+                    if !nodes.contains(&each.to) || !self.is_left(state) {
+                        let count = chunk.visit_move(each, &mut []);
+                        counts.moves[(state, trellis.state_of(each.to))] += count;
+                        ended += count;
+                    }
+                }
+                sum[(age, 0)] += ended;
+                sum[(age, 1)] += cut_short[node];
+                // A stay that gets no older than this has stayed so many times.
+                counts.moves[(state, state)] += age as f64 * (ended + cut_short[node]);
+            }
+        }
+    }
+
+    fn maximize(
+        &self,
+        counts: &ExpectedCounts,
+        sums: &Sums,
+        limits: Limits,
+    ) -> Result<Option<Kind>> {
+        let weights = self
+            .completed(sums)
+            .map_with_location(|_, state, weight| weight * f64::from(limits.frees(state)));
+        let jumps = kind::normalised(&kind::off_diagonal(&counts.moves), &self.jumps, |from| {
+            limits.frees(from)
+        });
+        self.fitted(jumps, &weights)
+    }
+
+    fn gradient(&self, counts: &ExpectedCounts, sums: &Sums) -> Result<Vec<f64>> {
+        let (mut by_lengths, (lengths, weights)) =
+            (BlockGradient::new(&*self.lengths)?, self.sample(&self.completed(sums)));
+        by_lengths.accumulate(&*self.lengths, (&lengths).into(), (&weights).into());
+        let mut gradient = kind::count_gradient(&kind::off_diagonal(&counts.moves), &self.jumps);
+        let by_lengths = by_lengths.values(&*self.lengths);
+        self.split_by_state(&by_lengths)
+            .filter(|(state, _)| self.is_left(*state))
+            .for_each(|(_, own)| gradient.extend(own));
+        Ok(gradient)
+    }
+
+    fn possible_moves(&self) -> DMatrix<f64> {
+        self.jumps.map_with_location(|from, to, jump| f64::from(from == to || jump > 0.0))
+    }
+
+    fn simplified(&self) -> Option<Kind> {
+        let moves = self.possible_moves();
+        Some(Fixed::kind(kind::normalised(&moves, &moves, |_| true)))
+    }
+
+    fn next_states(&self, from: usize, age: usize, _: &[f64], _: f64) -> Vec<f64> {
+        let hazard = self.distributions[from].as_ref().map_or(1.0, |counts| {
+            match counts.sf(age as f64 - 1.0) {
+                reached if reached > 1e-290 => (counts.pdf(age as f64) / reached).min(1.0),
+                // So far out, the probabilities fall as a geometric distribution's do.
+                _ => {
+                    1.0 - (counts.ln_pdf(age as f64 + 1.0) - counts.ln_pdf(age as f64))
+                        .exp()
+                        .min(1.0)
+                }
+            }
+        });
+        let next =
+            |(to, jump): (usize, &f64)| hazard * jump + if to == from { 1.0 - hazard } else { 0.0 };
+        self.jumps.row(from).iter().enumerate().map(next).collect()
+    }
+
+    fn is_homogeneous(&self) -> bool {
+        false
+    }
+
+    fn long_run_shares(&self, _: &DVector<f64>) -> Result<DVector<f64>> {
+        let stays = self.mean_stays();
+        stationary_distribution(&self.jumps.map_with_location(|from, _, jump| jump / stays[from]))
+    }
+
+    fn mean_stays(&self) -> DVector<f64> {
+        let mean =
+            |counts: &Option<Box<dyn Univariate>>| counts.as_ref().and_then(|counts| counts.mean());
+        DVector::from_iterator(
+            self.jumps.nrows(),
+            self.distributions
+                .iter()
+                .map(|counts| mean(counts).map_or(f64::INFINITY, |mean| mean + 1.0)),
+        )
+    }
+
+    fn cost(&self) -> usize {
+        let ages = self
+            .distributions
+            .iter()
+            .flatten()
+            .map(|counts| counts.upper_quantile(1e-14).min(MAX_AGES as f64));
+        (ages.sum::<f64>() as usize + 1) * (10 + 6 * self.jumps.nrows())
+    }
+}
