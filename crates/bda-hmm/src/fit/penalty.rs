@@ -16,6 +16,8 @@ use crate::{Hmm, Result, Sequences};
 
 /// A state this many floors wide has an sd of half a step, and so about one value.
 const ONE_VALUE: f64 = 1.26;
+/// Heavy tails lower the peak of such a state, but not by more than this.
+const SPIKE: f64 = 10.0;
 
 /// The penalty on models of some data.
 pub(super) struct Penalty<'a> {
@@ -78,7 +80,8 @@ impl States<'_> {
         let (spread, rows) = (self.spreads[state], self.rows[state]);
         let wide = (0..self.rows.len()).filter(|&k| k != state && self.spreads[k] > ONE_VALUE);
         let fullest = wide.max_by(|&a, &b| self.rows[a].total_cmp(&self.rows[b]));
-        let usual = fullest.map_or(pooled, |other| self.spreads[other]);
+        let fullest = fullest.map(|other| self.spreads[other]);
+        let usual = fullest.unwrap_or(pooled);
 
         // Some state fits any p rows exactly, if it has p parameters. Under a prior worth p rows of
         // the usual spread, those rows pay Occam's factor for a spread under usual / √(rows / p).
@@ -91,7 +94,7 @@ impl States<'_> {
         // On the floor it may be flat in every column. If no column holds one value, the rows lie on
         // a plane or the spike is one of a state's components, and nothing is earned for that.
         let columns = self.resolutions.len();
-        let ties = (0..columns).filter_map(|column| self.earned_by_ties(state, column));
+        let ties = (0..columns).filter_map(|column| self.earned_by_ties(state, column, fullest));
         let per_row = ties.reduce(|a, b| a + b);
         (rows * per_row.unwrap_or(columns as f64 * ln_excess(usual, spread))).max(occam)
     }
@@ -100,7 +103,8 @@ impl States<'_> {
     ///
     /// A value is known to the gap between it and the next. But ties that are scattered at random
     /// through the thick of the data are a heap: rows that were more coarsely rounded than the rest.
-    fn earned_by_ties(&self, state: usize, column: usize) -> Option<f64> {
+    /// The state is never scored as wider than the column, or than the `fullest` other state.
+    fn earned_by_ties(&self, state: usize, column: usize, fullest: Option<f64>) -> Option<f64> {
         let (resolution, own) =
             (&self.resolutions[column], self.block.marginal(state, column, self.row)?);
         let value = own.median();
@@ -108,10 +112,11 @@ impl States<'_> {
         let sd = (TAU.sqrt() * own.pdf(value)).recip();
         let share = self.rows[state] / self.rows.iter().sum::<f64>();
         let is_scattered = self.stays[state] < 0.5 * (1.0 + share);
-        (sd <= 1.01 * ONE_VALUE * resolution.floor()).then(|| {
+        (sd <= SPIKE * resolution.floor()).then(|| {
             let heap = resolution.reach_of_heap(value, share).filter(|_| is_scattered);
             let known_to = heap.unwrap_or(0.0).max(0.5 * resolution.gap_at(value));
-            ln_excess(known_to.min(resolution.sd), sd)
+            let widest = resolution.sd.min(fullest.unwrap_or(f64::INFINITY) * resolution.floor());
+            ln_excess(known_to.min(widest), sd)
         })
     }
 }

@@ -152,6 +152,20 @@ fn a_state_of_one_value_is_kept_if_it_persists_or_stands_apart() {
 }
 
 #[test]
+fn a_machine_that_is_off_has_its_state_in_other_families_too() {
+    let x = simulate(&two_states(normals(&[(0.0, 1e-9), (1500.0, 30.0)])), 300, 17).map(f64::round);
+    let heavy = vec![bda_hmm::distribution::StudentT::default()];
+    let selection = Fit::new().starts(8).select(heavy, 1..=2, &Sequences::new(&x)).unwrap();
+    assert_eq!(selection.best().collapsed, [0]);
+    assert_eq!(selection.best().model.states(), 2);
+    let lagged = DMatrix::from_fn(299, 2, |row, lag| x[row + 1 - lag]);
+    let lines = vec![bda_hmm::family::Regression::standard(1); 2];
+    let fitted = Fit::new().search(lines, &Sequences::new(&lagged)).unwrap();
+    assert_near(fitted.model.emissions()[0].predict(&[1500.0]), 0.0, 1e-6);
+    assert_near(fitted.model.emissions()[1].predict(&[1500.0]), 1500.0, 10.0);
+}
+
+#[test]
 fn rounding_makes_no_state() {
     let noise = simulate(&two_states(normals(&[(0.0, 1.0); 2])), 2000, 15);
     let noise = noise.as_slice();
