@@ -21,7 +21,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Block, BlockBelief, Statistics};
+use super::{Block, BlockPrior, Statistics};
 use crate::Result;
 
 /// Every family that a model file can hold. A variant is named for the option that selects it.
@@ -78,15 +78,15 @@ pub(crate) struct Form {
 }
 
 /// Makes a block's default prior from some of its states, and their statistics.
-type ForStates = fn(&dyn Block, &dyn Statistics, &[usize]) -> Result<Arc<dyn BlockBelief>>;
+type ForStates = fn(&dyn Block, &dyn Statistics, &[usize]) -> Result<Arc<dyn BlockPrior>>;
 
-/// How the beliefs of one Rust type are made and saved.
+/// How the distributions of one Rust type are made and saved.
 pub(crate) struct PriorForm {
     pub(crate) for_states: ForStates,
-    pub(crate) read: fn(Value) -> serde_json::Result<Arc<dyn BlockBelief>>,
-    pub(crate) write: fn(&dyn BlockBelief) -> serde_json::Result<Value>,
+    pub(crate) read: fn(Value) -> serde_json::Result<Arc<dyn BlockPrior>>,
+    pub(crate) write: fn(&dyn BlockPrior) -> serde_json::Result<Value>,
     /// Reads a prior as people write it, for one state of a block.
-    pub(crate) parse: fn(&DistributionSpec, &dyn Block) -> Result<Arc<dyn BlockBelief>>,
+    pub(crate) parse: fn(&DistributionSpec, &dyn Block) -> Result<Arc<dyn BlockPrior>>,
 }
 
 impl Form {
@@ -135,7 +135,7 @@ impl Entry {
                 Ok(Arc::new(vec![P::for_states(&seen)?]))
             },
             read: |states| Ok(Arc::new(serde_json::from_value::<Vec<P>>(states)?)),
-            write: |belief| serde_json::to_value(belief.members::<P>()),
+            write: |distribution| serde_json::to_value(distribution.members::<P>()),
             parse: |written, block| {
                 let family = &block.members().expect("the entry made this block")[0];
                 Ok(Arc::new(vec![syntax::single::<P>(written, family)?]))

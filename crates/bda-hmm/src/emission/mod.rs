@@ -1,16 +1,16 @@
 //! What each state emits.
 
-mod belief;
 mod block;
 pub(crate) mod catalogue;
 mod gradient;
+mod prior;
 mod product;
 
 use bda_core::Family;
 
-pub(crate) use belief::{BlockBelief, Pick};
 pub(crate) use block::{Block, Statistics};
 pub(crate) use gradient::{BlockGradient, Nudge};
+pub(crate) use prior::{BlockPrior, Pick};
 pub use product::Product;
 pub(crate) use product::write_sum;
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::climb::{Ascent, Climb, Summit, walk};
 use super::fitted::{Fitted, Setup};
 use super::gibbs::Gibbs;
+use super::iteration::{EmRun, Iteration, Optimum, plain_steps};
 use super::matching::order_by_mean;
 use super::objective::Objective;
 use super::options::{Fit, Method};
@@ -23,18 +23,19 @@ impl Fit<'_> {
     /// their means, and scores the result.
     pub(super) fn conclude(
         &self,
-        mut summit: Summit<Hmm>,
+        mut optimum: Optimum<Hmm>,
         starts: Option<Starts>,
         in_order: bool,
         setup: Setup,
         data: &Sequences,
         watcher: &Watcher,
     ) -> Result<Fitted> {
-        let (rules, counted) = (&setup.rules, data.after(self.condition_on));
-        let mut posterior = self.posterior(&mut summit, Em::new(&counted, rules), watcher)?;
-        let mut hmm = summit.point;
+        let (constraints, counted) = (&setup.constraints, data.after(self.condition_on));
+        let mut posterior =
+            self.posterior(&mut optimum, Em::new(&counted, constraints), watcher)?;
+        let mut hmm = optimum.point;
         if self.condition_on > 0 && posterior.is_none() && self.em_steps.is_none() {
-            (hmm, summit.stop) = self.given_first_rows(hmm, summit.stop, &setup, data, watcher);
+            (hmm, optimum.stop) = self.given_first_rows(hmm, optimum.stop, &setup, data, watcher);
         }
         if in_order {
             let order = order_by_mean(&hmm, &counted);
@@ -45,20 +46,23 @@ impl Fit<'_> {
         if score.ln_likelihood == f64::NEG_INFINITY {
             hmm.engine(data).score(false, &mut Memo::default()).possible()?;
         }
-        if summit.stop == Stop::StepsDone && posterior.is_none() {
-            summit.trace.push(score.ln_likelihood + rules.ln_prior(&hmm));
+        if optimum.stop == Stop::StepsDone && posterior.is_none() {
+            optimum.trace.push(score.ln_likelihood + constraints.ln_prior(&hmm));
         }
         Ok(Fitted {
             criteria: Criteria::new(
                 score.ln_likelihood,
-                rules.chart(&setup.start).dimension()
+                constraints.parameterisation(&setup.start).dimension()
                     - self.redundant_parameters(&setup.start, &counted),
                 score.n_observations,
             ),
-            collapsed: rules.collapsed(&hmm),
-            priors: rules.prior.as_ref().map_or_else(Vec::new, |prior| prior.describe(&hmm.chain)),
-            stop: summit.stop,
-            trace: summit.trace,
+            collapsed: constraints.collapsed(&hmm),
+            priors: constraints
+                .prior
+                .as_ref()
+                .map_or_else(Vec::new, |prior| prior.describe(&hmm.chain)),
+            stop: optimum.stop,
+            trace: optimum.trace,
             setup: Arc::new(setup),
             model: hmm,
             starts,
@@ -81,48 +85,48 @@ impl Fit<'_> {
         if setup.has_free_start() {
             start.chain = hmm.chain.with_initial(setup.start.initial().clone());
         }
-        let objective = Objective::new(&start, &setup.rules, data, self.condition_on);
+        let objective = Objective::new(&start, &setup.constraints, data, self.condition_on);
         let finished = objective.maximise(self.max_steps.unwrap_or(super::run::MAX_STEPS), watcher);
         finished
             .filter(|(model, _)| objective.value(model) > objective.value(&hmm))
             .unwrap_or((hmm, stop))
     }
 
-    /// Runs variational Bayes or Gibbs sampling from `summit`, and leaves the posterior mean there.
+    /// Runs variational Bayes or Gibbs sampling from `optimum`, and leaves the posterior mean there.
     fn posterior(
         &self,
-        summit: &mut Summit<Hmm>,
+        optimum: &mut Optimum<Hmm>,
         em: Em,
         watcher: &Watcher,
     ) -> Result<Option<Posterior>> {
-        let (start, data) = (&summit.point, em.data);
-        let (mean, form) = match (self.method, &em.rules.prior) {
+        let (start, data) = (&optimum.point, em.data);
+        let (mean, form) = match (self.method, &em.constraints.prior) {
             (Method::Variational, Some(prior)) => {
                 let mut variational = Variational { em, prior, start };
-                let first = variational.first_belief()?;
-                let Summit { point: belief, trace, stop } = match self.em_steps {
+                let first = variational.first_posterior()?;
+                let Optimum { point: distribution, trace, stop } = match self.em_steps {
                     Some(steps) => {
-                        let mut walked =
-                            walk(&mut variational, first, steps.saturating_sub(1), watcher)?;
-                        walked.trace.push(variational.step(&walked.point)?.0);
-                        walked
+                        let mut stepped =
+                            plain_steps(&mut variational, first, steps.saturating_sub(1), watcher)?;
+                        stepped.trace.push(variational.step(&stepped.point)?.0);
+                        stepped
                     }
-                    None => self.finish(Climb::new(variational, first)?, data, watcher)?,
+                    None => self.finish(EmRun::new(variational, first)?, data, watcher)?,
                 };
                 let elbo = trace[trace.len() - 1];
-                (summit.trace, summit.stop) = (trace, stop);
-                (belief.pick(start, Pick::Mean)?, Form::Variational { belief, elbo })
+                (optimum.trace, optimum.stop) = (trace, stop);
+                (distribution.pick(start, Pick::Mean)?, Form::Variational { distribution, elbo })
             }
             (Method::Gibbs, Some(prior)) => {
                 let draws = Gibbs { em, prior, start, watcher }
                     .run(self.draws.unwrap_or(DRAWS), self.seed)?;
                 let mixed = if draws.have_mixed() { Stop::Converged } else { Stop::NotMixed };
-                summit.stop = if watcher.is_interrupted() { Stop::Interrupted } else { mixed };
+                optimum.stop = if watcher.is_interrupted() { Stop::Interrupted } else { mixed };
                 (start.with_values(draws.means().as_slice())?, Form::Sampled(draws))
             }
             _ => return Ok(None),
         };
-        summit.point = mean.clone();
+        optimum.point = mean.clone();
         Ok(Some(Posterior { mean, form }))
     }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::constraints::FitConstraints;
 use super::objective::Objective;
 use super::posterior::Posterior;
 use super::progress::Stop;
-use super::rules::Rules;
 use crate::emission::{Emissions, Product};
 use crate::error::ensure;
 use crate::{ByParameter, Criteria, Hmm, Result, Sequences, StandardError, Starts};
@@ -39,7 +39,7 @@ pub struct Fitted<E = Product> {
 
 /// What a fit was allowed to do.
 pub(crate) struct Setup {
-    pub(super) rules: Rules,
+    pub(super) constraints: FitConstraints,
     /// The model that it set out from, whose zeros are structural.
     pub(crate) start: Hmm,
     pub(super) condition_on: usize,
@@ -48,7 +48,9 @@ pub(crate) struct Setup {
 impl Setup {
     /// Whether the first state's distribution was fitted as a parameter of its own.
     pub(crate) fn has_free_start(&self) -> bool {
-        !self.rules.stationary && !self.rules.held[0] && !self.start.chain.is_independent()
+        !self.constraints.stationary
+            && !self.constraints.held[0]
+            && !self.start.chain.is_independent()
     }
 }
 
@@ -69,9 +71,9 @@ impl<E: Emissions> Fitted<E> {
             self.posterior.is_none(),
             "a posterior has credible intervals, not standard errors"
         );
-        let (model, Setup { rules, start, condition_on }) =
+        let (model, Setup { constraints, start, condition_on }) =
             (self.model.for_data(data)?, &*self.setup);
-        Objective::new(&model, rules, data, *condition_on).standard_errors(start)
+        Objective::new(&model, constraints, data, *condition_on).standard_errors(start)
     }
 
     /// Whether the fit has [`standard_errors`](Self::standard_errors) that take no more than a few

@@ -1,24 +1,25 @@
 //! Fitting hidden Markov models and mixtures.
 //!
-//! [`Fit`] holds the options. They become [`rules`], under which [`step`] makes one EM step and
-//! [`climb`] repeats it, with acceleration. [`search`] races many climbs to find the best optimum.
-//! The Bayesian methods set out from that optimum.
+//! [`Fit`] holds the options, which become [`constraints`]. [`step`] makes one step of EM, which for
+//! a hidden Markov model is the Baum-Welch algorithm, and [`iteration`] repeats it with acceleration.
+//! [`search`] makes many runs to find the best optimum, as [`penalty`] ranks them. The Bayesian
+//! methods, [`variational`] and [`gibbs`], set out from that optimum.
 
 mod absorbing;
 mod blank;
-mod chart;
-mod climb;
 mod collinear;
 mod conclude;
+mod constraints;
 mod fitted;
 mod gibbs;
+mod iteration;
 mod matching;
 mod objective;
 mod options;
+mod parameterisation;
 mod penalty;
 mod posterior;
 mod resolution;
-mod rules;
 mod run;
 mod search;
 mod step;

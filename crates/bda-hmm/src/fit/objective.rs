@@ -4,14 +4,14 @@
 use bda_core::special::x_over_y;
 use nalgebra::DMatrix;
 
-use super::chart::Chart;
-use super::rules::Rules;
+use super::constraints::FitConstraints;
+use super::parameterisation::Parameterisation;
 use crate::emission::Nudge;
 use crate::engine::Memo;
 use crate::error::ensure;
 use crate::optimise::progress::{Stage, Stop, Watcher};
 use crate::optimise::{QuasiNewton, StandardError, information};
-use crate::prior::Belief;
+use crate::prior::ModelPrior;
 use crate::{ByParameter, Error, Hmm, Result, Sequences};
 
 const MAX_PARAMETERS: usize = 1000;
@@ -27,9 +27,9 @@ pub(super) struct Objective<'a> {
     data: &'a Sequences<'a>,
     /// The rows that are conditioned on, if there are any.
     heads: Option<Sequences<'static>>,
-    rules: &'a Rules,
+    constraints: &'a FitConstraints,
     anchor: &'a Hmm,
-    chart: Chart,
+    parameterisation: Parameterisation,
     /// Warmed up on the anchor, for the data and for the heads.
     memos: [Memo; 2],
 }
@@ -37,25 +37,27 @@ pub(super) struct Objective<'a> {
 impl<'a> Objective<'a> {
     pub(super) fn new(
         anchor: &'a Hmm,
-        rules: &'a Rules,
+        constraints: &'a FitConstraints,
         data: &'a Sequences,
         condition_on: usize,
     ) -> Self {
         // A state that is on its floor stays there.
-        let (collapsed, first) = (rules.collapsed(anchor), anchor.chain.parameters(&[]).len());
+        let (collapsed, first) =
+            (constraints.collapsed(anchor), anchor.chain.parameters(&[]).len());
         let on_floor =
             (first..).zip(anchor.emissions.parameters()).filter(|(_, (block, state, _))| {
                 collapsed.contains(state) && anchor.emissions.blocks[*block].can_collapse()
             });
-        let chart = rules.chart(anchor).holding(on_floor.map(|(index, _)| index));
+        let parameterisation =
+            constraints.parameterisation(anchor).holding(on_floor.map(|(index, _)| index));
         let heads = (condition_on > 0).then(|| data.heads(condition_on));
         let mut memos = <[Memo; 2]>::default();
         anchor.engine(data).score(false, &mut memos[0]);
-        Self { data, heads, rules, anchor, chart, memos }
+        Self { data, heads, constraints, anchor, parameterisation, memos }
     }
 
     fn model_at(&self, point: &[f64]) -> Result<Hmm> {
-        self.rules.assemble(self.anchor, &self.chart.values(point))
+        self.constraints.assemble(self.anchor, &self.parameterisation.values(point))
     }
 
     /// Its value at `model`, or −∞.
@@ -67,13 +69,14 @@ impl<'a> Objective<'a> {
             .as_ref()
             .map(|heads| model.engine(heads).unfinished().score(false, &mut for_heads).possible());
         match (whole, given.unwrap_or(Ok(0.0))) {
-            (Ok(whole), Ok(given)) => whole - given + self.rules.ln_prior(model),
+            (Ok(whole), Ok(given)) => whole - given + self.constraints.ln_prior(model),
             _ => f64::NEG_INFINITY,
         }
     }
 
     fn value_and_gradient(&self, model: &Hmm, point: &[f64]) -> Result<(f64, Vec<f64>)> {
-        let ([mut memo, mut for_heads], stationary) = (self.memos.clone(), self.rules.stationary);
+        let ([mut memo, mut for_heads], stationary) =
+            (self.memos.clone(), self.constraints.stationary);
         let (mut value, mut gradient) =
             model.value_gradient(model.engine(self.data), stationary, &mut memo)?;
         if let Some(heads) = &self.heads {
@@ -85,26 +88,31 @@ impl<'a> Objective<'a> {
             value -= given;
             gradient.iter_mut().zip(slopes).for_each(|(sum, slope)| *sum -= slope);
         }
-        if let Some(prior) = &self.rules.prior {
+        if let Some(prior) = &self.constraints.prior {
             add_prior_gradient(prior, model, &mut gradient)?;
         }
-        Ok((value + self.rules.ln_prior(model), self.chart.gradient(point, &gradient)))
+        Ok((
+            value + self.constraints.ln_prior(model),
+            self.parameterisation.gradient(point, &gradient),
+        ))
     }
 
     /// Maximises it by a quasi-Newton method from near the anchor, for what EM has no step for.
     pub(super) fn maximise(&self, steps: usize, watcher: &Watcher) -> Option<(Hmm, Stop)> {
-        let (mut start, collapsed) =
-            (self.chart.coordinates(&self.anchor.values()), self.rules.collapsed(self.anchor));
+        let (mut start, collapsed) = (
+            self.parameterisation.coordinates(&self.anchor.values()),
+            self.constraints.collapsed(self.anchor),
+        );
         start
             .iter_mut()
-            .zip(self.chart.bounded())
+            .zip(self.parameterisation.bounded())
             .filter(|(_, is)| *is)
             .for_each(|(at, _)| *at = at.max(CLEARANCE));
         let objective = &mut |point: &[f64]| {
             let model = self
                 .model_at(point)
                 .ok()
-                .filter(|model| self.rules.collapsed(model) == collapsed)?;
+                .filter(|model| self.constraints.collapsed(model) == collapsed)?;
             self.value_and_gradient(&model, point).ok()
         };
         let mut run = QuasiNewton::new(objective, &start)?;
@@ -116,14 +124,14 @@ impl<'a> Objective<'a> {
 
     /// The standard errors of the anchor, which is its maximum. The zeros of `structure` are fixed.
     pub(super) fn standard_errors(&self, structure: &Hmm) -> Result<ByParameter<StandardError>> {
-        let count = self.chart.dimension();
+        let count = self.parameterisation.dimension();
         ensure!(
             count <= MAX_PARAMETERS,
             "standard errors are limited to {MAX_PARAMETERS} parameters, and there are {count}"
         );
         let (mut centre, bounded) = (
-            self.chart.coordinates(&self.anchor.values()),
-            self.chart.bounded().collect::<Vec<_>>(),
+            self.parameterisation.coordinates(&self.anchor.values()),
+            self.parameterisation.bounded().collect::<Vec<_>>(),
         );
         let step =
             |(at, &is_bounded): (&f64, &bool)| STEP * if is_bounded { at.max(1e-3) } else { 1.0 };
@@ -176,15 +184,15 @@ impl<'a> Objective<'a> {
 
     /// For each value that `structure` reports, whether no free parameter moves it.
     fn fixed(&self, structure: &Hmm) -> Result<Vec<bool>> {
-        let chart = self.rules.chart(structure);
-        let centre = chart.coordinates(&structure.values());
+        let parameterisation = self.constraints.parameterisation(structure);
+        let centre = parameterisation.coordinates(&structure.values());
         let moved = centre
             .iter()
             .enumerate()
             .map(|(axis, at)| at + 0.1 + 0.1 / (axis + 1) as f64)
             .collect();
         let [before, after] =
-            [centre, moved].map(|point| structure.with_values(&chart.values(&point)));
+            [centre, moved].map(|point| structure.with_values(&parameterisation.values(&point)));
         Ok(flattened(&before?)
             .into_iter()
             .zip(flattened(&after?))
@@ -198,7 +206,7 @@ fn flattened(model: &Hmm) -> Vec<f64> {
 }
 
 /// Adds the derivative of the log-prior by each of `model`'s values to `gradient`.
-fn add_prior_gradient(prior: &Belief, model: &Hmm, gradient: &mut [f64]) -> Result<()> {
+fn add_prior_gradient(prior: &ModelPrior, model: &Hmm, gradient: &mut [f64]) -> Result<()> {
     let (values, states) = (model.chain.values(), model.states());
     for (part, dirichlet) in prior.chain.iter().enumerate() {
         for (place, alpha) in (part * states..).zip(dirichlet.iter().flat_map(|own| own.alpha())) {
@@ -206,12 +214,12 @@ fn add_prior_gradient(prior: &Belief, model: &Hmm, gradient: &mut [f64]) -> Resu
         }
     }
     let mut first = values.len();
-    for (belief, (block, _)) in prior.emissions.iter().zip(model.emissions.layout()) {
+    for (distribution, (block, _)) in prior.emissions.iter().zip(model.emissions.layout()) {
         let each: usize = block.shape(0).2.iter().sum();
-        if let Some(belief) = belief {
+        if let Some(distribution) = distribution {
             let nudges = Nudge::all(block)?;
             for state in 0..states {
-                let own = belief.select(&[state]);
+                let own = distribution.select(&[state]);
                 for Nudge { place, blocks, widths } in &nudges {
                     let [up, down] =
                         blocks.each_ref().map(|block| own.ln_pdf(&*block.select(&[state])));

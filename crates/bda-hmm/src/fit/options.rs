@@ -167,7 +167,7 @@ impl<'a> Fit<'a> {
         Self { em_steps: Some(steps), ..self }
     }
 
-    /// Limits the passes over the data in the final climb. The default is 5,000.
+    /// Limits the passes over the data in the final run. The default is 5,000.
     pub fn max_steps(self, steps: usize) -> Self {
         Self { max_steps: Some(steps), ..self }
     }
@@ -177,7 +177,7 @@ impl<'a> Fit<'a> {
         Self { draws: Some(draws), ..self }
     }
 
-    /// Calls `callback` after each step of the final climb, and now and then at other stages. If it
+    /// Calls `callback` after each step of the final run, and now and then at other stages. If it
     /// breaks, the fit returns the best model so far.
     pub fn on_progress(
         self,

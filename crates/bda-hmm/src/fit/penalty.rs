@@ -8,8 +8,8 @@ use std::f64::consts::TAU;
 
 use bda_core::family::Constraints;
 
+use super::constraints::FitConstraints;
 use super::resolution::Resolution;
-use super::rules::Rules;
 use super::support::typical_row;
 use crate::emission::Block;
 use crate::{Hmm, Result, Sequences};
@@ -21,7 +21,7 @@ const SPIKE: f64 = 10.0;
 
 /// The penalty on models of some data.
 pub(super) struct Penalty<'a> {
-    rules: &'a Rules,
+    constraints: &'a FitConstraints,
     /// The model whose every state is fitted to all the rows.
     pub(super) pooled: Hmm,
     /// Typical values of the columns, for the families that are conditional on some.
@@ -40,7 +40,11 @@ struct States<'a> {
 }
 
 impl<'a> Penalty<'a> {
-    pub(super) fn new(blank: &Hmm, rules: &'a Rules, data: &Sequences) -> Result<Self> {
+    pub(super) fn new(
+        blank: &Hmm,
+        constraints: &'a FitConstraints,
+        data: &Sequences,
+    ) -> Result<Self> {
         const PART: usize = 1024;
         let (one, mut weights) = (blank.emissions.select(&[0]), Vec::new());
         let mut statistics = one.empty_statistics();
@@ -50,20 +54,20 @@ impl<'a> Penalty<'a> {
             weights.extend(rows.clone().map(|row| data.row_weight(row)));
             one.accumulate(&mut statistics, data.rows().slice(rows), weights[..].into());
         }
-        let fitted = one.maximize(&statistics, &rules.constraints)?;
+        let fitted = one.maximize(&statistics, &constraints.blocks)?;
         let pooled = Hmm { emissions: fitted.select(&vec![0; blank.states()]), ..blank.clone() };
-        Ok(Self { rules, pooled, row: typical_row(data.rows()) })
+        Ok(Self { constraints, pooled, row: typical_row(data.rows()) })
     }
 
     /// In nats, for a model whose states have these expected `rows`.
     pub(super) fn of(&self, model: &Hmm, rows: &[f64]) -> f64 {
         let stays = model.chain.dwell_times().map(|stay| 1.0 - stay.recip());
         let of_block = |(index, (block, columns)): (usize, (&dyn Block, std::ops::Range<_>))| {
-            let limits: &Constraints = &self.rules.constraints[index];
+            let limits: &Constraints = &self.constraints.blocks[index];
             let pooled = self.pooled.emissions.blocks[index].spread(0, limits)?;
             let states = States {
                 block,
-                resolutions: &self.rules.resolutions[index],
+                resolutions: &self.constraints.resolutions[index],
                 row: &self.row[columns],
                 spreads: (0..rows.len()).map(|k| block.spread(k, limits)).collect::<Option<_>>()?,
                 rows,

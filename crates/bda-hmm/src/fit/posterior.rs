@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::gibbs::Draws;
-use crate::prior::Belief;
+use crate::prior::ModelPrior;
 use crate::{ByParameter, Hmm, Result};
 
 /// The posterior of a model's parameters, from variational Bayes or Gibbs sampling.
@@ -16,7 +16,7 @@ pub struct Posterior {
 
 #[derive(Clone)]
 pub(crate) enum Form {
-    Variational { belief: Belief, elbo: f64 },
+    Variational { distribution: ModelPrior, elbo: f64 },
     Sampled(Draws),
 }
 
@@ -24,7 +24,9 @@ impl Posterior {
     /// The same posterior, with state k for its state `order[k]`.
     pub(super) fn reordered(mut self, order: &[usize]) -> Result<Self> {
         match &mut self.form {
-            Form::Variational { belief, .. } => *belief = belief.reordered(order)?,
+            Form::Variational { distribution, .. } => {
+                *distribution = distribution.reordered(order)?
+            }
             Form::Sampled(draws) => {
                 for mut draw in draws.values.row_iter_mut() {
                     let model = self.mean.with_values(draw.transpose().as_slice())?;
@@ -53,8 +55,8 @@ impl Posterior {
     pub fn intervals(&self, level: f64) -> Result<ByParameter<Option<[f64; 2]>>> {
         let tail = (1.0 - bda_core::require::fraction("level", level)?) / 2.0;
         Ok(match &self.form {
-            Form::Variational { belief, .. } => {
-                let marginals = belief.marginals(&self.mean)?.into_iter();
+            Form::Variational { distribution, .. } => {
+                let marginals = distribution.marginals(&self.mean)?.into_iter();
                 self.mean.by_parameter(
                     marginals.map(|each| {
                         each.map(|each| [each.quantile(tail), each.upper_quantile(tail)])

@@ -135,8 +135,8 @@ mod tests {
 
     #[test]
     fn the_step_is_found_through_rounding_error_wild_values_and_ties() {
-        let walk = [2.5, 2.53, 2.52, 2.51, 2.51, 2.55, 2.54, 2.57, 2.59, 2.56, 2.57];
-        let changes: Vec<_> = walk.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        let plain_steps = [2.5, 2.53, 2.52, 2.51, 2.51, 2.55, 2.54, 2.57, 2.59, 2.56, 2.57];
+        let changes: Vec<_> = plain_steps.windows(2).map(|pair| pair[1] - pair[0]).collect();
         assert!((step(&changes) - 0.01).abs() < 1e-12);
         assert!((step(&[0.0, 0.5, 1.2, 1.2, 3.0, 1e30]) - 0.1).abs() < 1e-12);
         let mut seldom_on = vec![0.0; 100_000];

@@ -2,12 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use super::climb::{Ascent, Climb, Summit, walk};
+use super::constraints::FitConstraints;
 use super::fitted::{Fitted, Selection, Setup};
+use super::iteration::{EmRun, Iteration, Optimum, plain_steps};
 use super::options::{Fit, Method};
 use super::penalty::Penalty;
 use super::progress::{Stop, Watcher};
-use super::rules::Rules;
 use super::search::Search;
 use super::step::Em;
 use super::support;
@@ -77,24 +77,27 @@ impl Fit<'_> {
             error.relocated(|row| data.row_after(self.condition_on, row), |column| column)
         };
         let start = self.with_absorbing(start, data)?;
-        let mut rules = Rules::new(self, &start, &counted)?;
-        let start = rules.tied(start)?;
-        if rules.lacks_priors(&start) {
-            let fitted =
-                self.maximise(start.clone(), &rules, &counted, &watcher).map_err(relocated)?;
-            rules = rules.with_default_priors(&fitted.point, &counted)?;
+        let mut constraints = FitConstraints::new(self, &start, &counted)?;
+        let start = constraints.tied(start)?;
+        if constraints.lacks_priors(&start) {
+            let fitted = self
+                .maximise(start.clone(), &constraints, &counted, &watcher)
+                .map_err(relocated)?;
+            constraints = constraints.with_default_priors(&fitted.point, &counted)?;
         }
-        let summit = match self.method {
+        let optimum = match self.method {
             Method::Variational | Method::Gibbs => {
-                Summit { point: start.clone(), trace: Vec::new(), stop: Stop::Converged }
+                Optimum { point: start.clone(), trace: Vec::new(), stop: Stop::Converged }
             }
-            _ => self.maximise(start.clone(), &rules, &counted, &watcher).map_err(relocated)?,
+            _ => {
+                self.maximise(start.clone(), &constraints, &counted, &watcher).map_err(relocated)?
+            }
         };
         self.conclude(
-            summit,
+            optimum,
             None,
             false,
-            Setup { rules, start, condition_on: self.condition_on },
+            Setup { constraints, start, condition_on: self.condition_on },
             data,
             &watcher,
         )
@@ -121,12 +124,12 @@ impl Fit<'_> {
         let counted = data.after(self.condition_on).without_weightless();
         let watcher = Watcher::new(self.callback.as_ref());
         support::require_support(&blank, &counted)?;
-        let rules = Rules::new(self, &blank, &counted)?;
-        let penalty = Penalty::new(&blank, &rules, &counted)?;
+        let constraints = FitConstraints::new(self, &blank, &counted)?;
+        let penalty = Penalty::new(&blank, &constraints, &counted)?;
         let Self { topology, starts, seed, .. } = *self;
         let search = Search {
             data: &counted,
-            rules: &rules,
+            constraints: &constraints,
             blank: &blank,
             penalty: &penalty,
             topology,
@@ -136,25 +139,28 @@ impl Fit<'_> {
         };
         let has_fixed_steps = self.em_steps.is_some()
             && matches!(self.method, Method::MaximumLikelihood | Method::Map);
-        let (mut summit, starts) = if has_fixed_steps {
-            (self.maximise(search.single_start()?, &rules, &counted, &watcher)?, None)
+        let (mut optimum, starts) = if has_fixed_steps {
+            (self.maximise(search.single_start()?, &constraints, &counted, &watcher)?, None)
         } else {
-            let (climb, starts) = search.run(self.simpler_optimum(&search)?)?;
-            (self.finish(climb, &counted, &watcher)?, Some(starts))
+            let (run, starts) = search.run(self.simpler_optimum(&search)?)?;
+            (self.finish(run, &counted, &watcher)?, Some(starts))
         };
 
         // Default priors are known only now that the states are.
-        let mut setup =
-            Setup { rules: rules.clone(), start: blank.clone(), condition_on: self.condition_on };
-        if rules.lacks_priors(&blank) {
-            setup.rules = rules.with_default_priors(&summit.point, &counted)?;
+        let mut setup = Setup {
+            constraints: constraints.clone(),
+            start: blank.clone(),
+            condition_on: self.condition_on,
+        };
+        if constraints.lacks_priors(&blank) {
+            setup.constraints = constraints.with_default_priors(&optimum.point, &counted)?;
             if self.method == Method::Map {
-                let start = if has_fixed_steps { search.single_start()? } else { summit.point };
-                summit = self.maximise(start, &setup.rules, &counted, &watcher)?;
+                let start = if has_fixed_steps { search.single_start()? } else { optimum.point };
+                optimum = self.maximise(start, &setup.constraints, &counted, &watcher)?;
             }
         }
         let mut fitted =
-            self.conclude(summit, starts, rules.exchangeable, setup, data, &watcher)?;
+            self.conclude(optimum, starts, constraints.exchangeable, setup, data, &watcher)?;
         if is_compared {
             let rows = fitted.model.expected_counts(&counted)?.occupancy();
             fitted.penalty = penalty.of(&fitted.model, rows.as_slice());
@@ -166,35 +172,35 @@ impl Fit<'_> {
     fn simpler_optimum(&self, search: &Search) -> Result<Option<Hmm>> {
         let Some(chain) = search.blank.chain.simplified() else { return Ok(None) };
         let blank = &Hmm { chain, ..search.blank.clone() };
-        let rules = &Rules::new(self, blank, search.data)?;
-        let penalty = &Penalty::new(blank, rules, search.data)?;
-        Ok(Some(Search { blank, rules, penalty, ..*search }.run(None)?.0.point))
+        let constraints = &FitConstraints::new(self, blank, search.data)?;
+        let penalty = &Penalty::new(blank, constraints, search.data)?;
+        Ok(Some(Search { blank, constraints, penalty, ..*search }.run(None)?.0.point))
     }
 
     /// EM from `start`: to convergence, or for the number of steps that was asked for.
     fn maximise(
         &self,
         start: Hmm,
-        rules: &Rules,
+        constraints: &FitConstraints,
         data: &Sequences,
         watcher: &Watcher,
-    ) -> Result<Summit<Hmm>> {
-        let mut em = Em::new(data, rules);
+    ) -> Result<Optimum<Hmm>> {
+        let mut em = Em::new(data, constraints);
         match self.em_steps {
-            Some(steps) => walk(&mut em, start, steps, watcher),
-            None => self.finish(Climb::new(em, start)?, data, watcher),
+            Some(steps) => plain_steps(&mut em, start, steps, watcher),
+            None => self.finish(EmRun::new(em, start)?, data, watcher),
         }
     }
 
-    pub(super) fn finish<A: Ascent>(
+    pub(super) fn finish<A: Iteration>(
         &self,
-        climb: Climb<A>,
+        run: EmRun<A>,
         data: &Sequences,
         watcher: &Watcher,
-    ) -> Result<Summit<A::Point>> {
+    ) -> Result<Optimum<A::Point>> {
         // In nats, so it means the same in any units: about a thousandth of a standard error or less.
         let tolerance = (1e-7 + 1e-9 * data.len() as f64) * data.mean_weight();
-        climb.finish(self.max_steps.unwrap_or(MAX_STEPS), tolerance, watcher)
+        run.finish(self.max_steps.unwrap_or(MAX_STEPS), tolerance, watcher)
     }
 }
 

@@ -43,7 +43,7 @@ impl fmt::Display for Stop {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
-    /// Racing starts against each other, perhaps on a sample of the data.
+    /// Running many starts, perhaps on a sample of the data.
     Searching,
     /// Taking one model to its optimum on all the data.
     Climbing,

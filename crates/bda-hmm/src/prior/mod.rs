@@ -1,15 +1,15 @@
 //! Priors on the parameters of a hidden Markov model.
 
-mod belief;
+mod conjugate;
 
 use std::sync::Arc;
 
 use bda_conjugate::{DirichletPrior, MeanField};
 use bda_core::require;
 
-pub(crate) use belief::Belief;
+pub(crate) use conjugate::ModelPrior;
 
-use crate::emission::{BlockBelief, catalogue};
+use crate::emission::{BlockPrior, catalogue};
 use crate::error::ensure;
 use crate::{Hmm, Result};
 
@@ -29,8 +29,8 @@ pub struct Prior {
     initial: Option<Vec<f64>>,
     transitions: Option<Vec<f64>>,
     stickiness: f64,
-    /// Beliefs about one state, by block.
-    pub(crate) emissions: Vec<(usize, Arc<dyn BlockBelief>)>,
+    /// Distributions about one state, by block.
+    pub(crate) emissions: Vec<(usize, Arc<dyn BlockPrior>)>,
 }
 
 impl Prior {
@@ -74,7 +74,7 @@ impl Prior {
 
     /// The prior over `model`. `covered` says whether the start has one, and then each row of the
     /// transitions. The model's zeros stay impossible. Emissions that were given no prior have none.
-    pub(crate) fn resolve(&self, model: &Hmm, covered: &[bool]) -> Result<Belief> {
+    pub(crate) fn resolve(&self, model: &Hmm, covered: &[bool]) -> Result<ModelPrior> {
         let states = model.states();
         require::non_negative("the stickiness", self.stickiness)?;
         ensure!(
@@ -118,19 +118,19 @@ impl Prior {
             "a prior is for a block that the emissions lack"
         );
         let emissions = model.emissions.layout().enumerate().map(|(index, (block, _))| {
-            let Some((_, belief)) = self.emissions.iter().rfind(|(given, _)| *given == index)
+            let Some((_, distribution)) = self.emissions.iter().rfind(|(given, _)| *given == index)
             else {
                 return Ok(None);
             };
-            let (name, family) = (belief.describe(), catalogue::family_name(block));
+            let (name, family) = (distribution.describe(), catalogue::family_name(block));
             ensure!(
-                belief.suits(block),
+                distribution.suits(block),
                 "{name} is not a prior for the family {family} on these columns"
             );
-            belief.require_proper()?;
-            Ok(Some(belief.select(&vec![0; states])))
+            distribution.require_proper()?;
+            Ok(Some(distribution.select(&vec![0; states])))
         });
-        Ok(Belief {
+        Ok(ModelPrior {
             chain: chain.collect::<Result<_>>()?,
             emissions: emissions.collect::<Result<_>>()?,
         })

@@ -16,7 +16,7 @@ use super::step::Em;
 use crate::emission::Pick;
 use crate::engine::Memo;
 use crate::error::ensure;
-use crate::prior::Belief;
+use crate::prior::ModelPrior;
 use crate::{Hmm, Result};
 
 /// Fixed, so that the draws do not depend on the number of threads.
@@ -66,7 +66,7 @@ impl Draws {
 
 pub(super) struct Gibbs<'a> {
     pub(super) em: Em<'a>,
-    pub(super) prior: &'a Belief,
+    pub(super) prior: &'a ModelPrior,
     pub(super) start: &'a Hmm,
     pub(super) watcher: &'a Watcher<'a>,
 }
@@ -98,7 +98,7 @@ impl Gibbs<'_> {
         );
         let reference = self
             .em
-            .rules
+            .constraints
             .exchangeable
             .then(|| self.start.viterbi(data))
             .transpose()?

@@ -21,7 +21,7 @@ pub(super) fn summarise<'a>(
 ) -> Expectation<'a> {
     let each = (BLOCK * BLOCKS_PER_TASK).max(path.len().div_ceil(MOST_TASKS));
     let task = |first: usize| {
-        let (mut seen, mut weights) = (Expectation::empty(model, em.rules), Vec::new());
+        let (mut seen, mut weights) = (Expectation::empty(model, em.constraints), Vec::new());
         let (end, mut rng) =
             (path.len().min(first + each), SeededRng::seed_from_u64(seed ^ first as u64));
         for start in (first..end).step_by(BLOCK) {
@@ -62,5 +62,5 @@ pub(super) fn summarise<'a>(
     parts
         .into_iter()
         .reduce(Expectation::merged)
-        .unwrap_or_else(|| Expectation::empty(model, em.rules))
+        .unwrap_or_else(|| Expectation::empty(model, em.constraints))
 }

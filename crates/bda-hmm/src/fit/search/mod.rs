@@ -12,11 +12,11 @@ use std::ops::RangeInclusive;
 
 use self::split_merge::SplitMerge;
 use self::starts::Starter;
-use super::climb::Climb;
+use super::constraints::FitConstraints;
+use super::iteration::EmRun;
 use super::options::Topology;
 use super::penalty::Penalty;
 use super::progress::Watcher;
-use super::rules::Rules;
 use super::step::Em;
 use crate::optimise::{MultiStart, Run, Starts};
 use crate::{Hmm, Result, Sequences};
@@ -30,7 +30,7 @@ const SMALL_DATA: usize = 1000;
 /// A search on all the data.
 pub(super) struct Search<'a> {
     pub(super) data: &'a Sequences<'a>,
-    pub(super) rules: &'a Rules,
+    pub(super) constraints: &'a FitConstraints,
     /// The families, and a chain that is uniform over the moves that are allowed.
     pub(super) blank: &'a Hmm,
     pub(super) penalty: &'a Penalty<'a>,
@@ -43,28 +43,28 @@ pub(super) struct Search<'a> {
 /// One run of EM among many.
 #[derive(Clone)]
 struct Candidate<'a> {
-    climb: Climb<Em<'a>>,
+    run: EmRun<Em<'a>>,
     penalty: &'a Penalty<'a>,
     objective: f64,
 }
 
 impl Candidate<'_> {
     fn tolerance(&self) -> f64 {
-        let data = self.climb.ascent.data;
+        let data = self.run.iteration.data;
         (1e-3 + 1e-7 * data.len() as f64) * data.mean_weight()
     }
 }
 
 impl Run for Candidate<'_> {
     fn advance_to(&mut self, passes: usize) -> Result<()> {
-        self.climb.advance_to(passes, self.tolerance())?;
-        let rows = self.climb.ascent.occupancy.as_slice();
-        self.objective = self.climb.value() - self.penalty.of(&self.climb.point, rows);
+        self.run.advance_to(passes, self.tolerance())?;
+        let rows = self.run.iteration.occupancy.as_slice();
+        self.objective = self.run.value() - self.penalty.of(&self.run.point, rows);
         Ok(())
     }
 
     fn has_converged(&self) -> bool {
-        self.climb.has_converged(self.tolerance())
+        self.run.has_converged(self.tolerance())
     }
 
     fn objective(&self) -> f64 {
@@ -72,7 +72,7 @@ impl Run for Candidate<'_> {
     }
 
     fn has_collapsed(&self) -> bool {
-        !self.climb.ascent.rules.collapsed(&self.climb.point).is_empty()
+        !self.run.iteration.constraints.collapsed(&self.run.point).is_empty()
     }
 }
 
@@ -92,10 +92,10 @@ impl<'a> Runs<'a> {
 
     /// Runs `count` more starts, and says whether one is the new best.
     fn add(&mut self, count: usize, start: impl Fn(usize) -> Result<Hmm> + Sync) -> Result<bool> {
-        let (&Search { rules, penalty, .. }, data) = (self.search, self.data);
+        let (&Search { constraints, penalty, .. }, data) = (self.search, self.data);
         self.all.run(count, |index| {
-            let climb = Climb::new(Em::new(data, rules), start(index)?)?;
-            Ok(Candidate { climb, penalty, objective: f64::NEG_INFINITY })
+            let run = EmRun::new(Em::new(data, constraints), start(index)?)?;
+            Ok(Candidate { run, penalty, objective: f64::NEG_INFINITY })
         })
     }
 
@@ -106,7 +106,7 @@ impl<'a> Runs<'a> {
     }
 
     fn best(&self) -> impl Iterator<Item = Hmm> {
-        self.all.best().iter().map(|candidate| candidate.climb.point.clone())
+        self.all.best().iter().map(|candidate| candidate.run.point.clone())
     }
 
     fn explore(&mut self, starts: usize, patience: usize) -> Result<()> {
@@ -126,7 +126,7 @@ impl<'a> Runs<'a> {
             if failures == patience || states == 1 || self.search.watcher.is_interrupted() {
                 break;
             }
-            let moves = SplitMerge::new(starter, self.all.best()[0].climb.point.clone())?;
+            let moves = SplitMerge::new(starter, self.all.best()[0].run.point.clone())?;
             let better = self.add(count, |index| moves.propose(round, index))?;
             (failures, helped) = (if better { 0 } else { failures + 1 }, helped || better);
         }
@@ -143,7 +143,7 @@ impl<'a> Search<'a> {
 
     /// The best run, nearly at its optimum on all the data. `simpler` is the optimum of a simpler kind
     /// of chain. It is one more start, and on large data the only one.
-    pub(super) fn run(&'a self, simpler: Option<Hmm>) -> Result<(Climb<Em<'a>>, Starts)> {
+    pub(super) fn run(&'a self, simpler: Option<Hmm>) -> Result<(EmRun<Em<'a>>, Starts)> {
         let mut runs = Runs::new(self, self.data);
         if let Some(simpler) = &simpler {
             let counts = simpler.expected_counts(self.data)?;
@@ -155,7 +155,7 @@ impl<'a> Search<'a> {
             Some(sample) => self.by_way_of(&sample, &mut runs)?,
             None => runs.explore(40, 2).map(|()| runs.all.starts())?,
         };
-        Ok((runs.all.best()[0].climb.clone(), starts))
+        Ok((runs.all.best()[0].run.clone(), starts))
     }
 
     /// Searches a `sample`, and then a larger one that includes the rows that fit worst, so that a
@@ -188,13 +188,13 @@ impl<'a> Search<'a> {
         };
         let (states, width) = (self.blank.states(), self.blank.width());
         // A categorical row costs the same however many symbols there are.
-        let values = self.rules.values.min(states * (states + width.pow(2) + 2));
+        let values = self.constraints.values.min(states * (states + width.pow(2) + 2));
         let ratio = cost(3000, 4, 28) / cost(data.len(), states, values);
         ((usual as f64 * ratio.sqrt()) as usize).clamp(*limits.start(), *limits.end())
     }
 
     fn sample_size(&self) -> usize {
-        (20 * self.rules.values).min(self.largest_sample() / 2).max(5000)
+        (20 * self.constraints.values).min(self.largest_sample() / 2).max(5000)
     }
 
     /// Starts are made from a table of rows by states, which this keeps to 8 MB.

@@ -38,7 +38,7 @@ impl<'a> SplitMerge<'a> {
             &mut overlap,
         );
         let (sizes, collapsed) =
-            (posteriors.row_sum().add_scalar(1e-9), starter.search.rules.collapsed(&model));
+            (posteriors.row_sum().add_scalar(1e-9), starter.search.constraints.collapsed(&model));
         let mergers = overlap.map_with_location(|kept, lost, shared| {
             if kept == lost
                 || starter.search.topology == Topology::LeftRight && kept.abs_diff(lost) > 1

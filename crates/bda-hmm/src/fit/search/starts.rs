@@ -137,12 +137,12 @@ impl<'a> Starter<'a> {
         for _ in 0..FITTING_ROUNDS {
             let mut statistics = emissions.empty_statistics();
             emissions.accumulate(&mut statistics, self.data.rows(), (&*weights).into());
-            emissions = emissions.maximize(&statistics, &self.search.rules.constraints)?;
+            emissions = emissions.maximize(&statistics, &self.search.constraints.blocks)?;
         }
         // Where some moves are ruled out and nothing else numbers the states, those moves do.
         let mut moves = moves.clone();
         if self.search.topology == Topology::Full
-            && !self.search.rules.exchangeable
+            && !self.search.constraints.exchangeable
             && self.data.labels().is_none()
         {
             let order = order_within(&self.successions(&weights), &blank.possible_moves());
@@ -174,6 +174,6 @@ impl Search<'_> {
                     .map(|(own, pooled)| own + share * (pooled - own)),
             );
         }
-        self.rules.assemble(model, &values)
+        self.constraints.assemble(model, &values)
     }
 }

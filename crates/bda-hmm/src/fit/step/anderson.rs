@@ -10,8 +10,8 @@ use std::sync::Arc;
 use nalgebra::{DMatrix, DVector};
 
 use crate::Hmm;
-use crate::fit::chart::Chart;
-use crate::fit::rules::Rules;
+use crate::fit::constraints::FitConstraints;
+use crate::fit::parameterisation::Parameterisation;
 
 const MOST_STEPS: usize = 12;
 /// A large model remembers fewer steps, so as to hold about this many values.
@@ -19,13 +19,13 @@ const MOST_VALUES: usize = 1 << 17;
 /// Keeps the least squares solvable when steps repeat each other.
 const RIDGE: f64 = 1e-10;
 /// The steps after which the coordinates are drawn anew, around the model as it has become.
-const CHART_LIFETIME: usize = 8;
+const PARAMETERISATION_LIFETIME: usize = 8;
 
 /// The last few steps, latest first.
 #[derive(Clone, Default)]
 pub(super) struct History {
     steps: VecDeque<Step>,
-    chart: Option<Arc<Chart>>,
+    parameterisation: Option<Arc<Parameterisation>>,
     count: usize,
 }
 
@@ -39,33 +39,40 @@ struct Step {
 }
 
 impl Step {
-    fn new(chart: &Chart, values: [Vec<f64>; 2]) -> Self {
+    fn new(parameterisation: &Parameterisation, values: [Vec<f64>; 2]) -> Self {
         let [from, to] =
-            values.each_ref().map(|values| DVector::from_vec(chart.coordinates(values)));
+            values.each_ref().map(|values| DVector::from_vec(parameterisation.coordinates(values)));
         Self { values, by: to - &from, from }
     }
 }
 
 impl History {
-    pub(super) fn push(&mut self, rules: &Rules, from: &Hmm, to: &Hmm) {
-        self.steps.truncate((MOST_VALUES / (4 * rules.values)).clamp(2, MOST_STEPS));
-        let chart = match self.chart.take().filter(|_| !self.count.is_multiple_of(CHART_LIFETIME)) {
-            Some(chart) => chart,
+    pub(super) fn push(&mut self, constraints: &FitConstraints, from: &Hmm, to: &Hmm) {
+        self.steps.truncate((MOST_VALUES / (4 * constraints.values)).clamp(2, MOST_STEPS));
+        let parameterisation = match self
+            .parameterisation
+            .take()
+            .filter(|_| !self.count.is_multiple_of(PARAMETERISATION_LIFETIME))
+        {
+            Some(parameterisation) => parameterisation,
             None => {
-                let chart = Arc::new(rules.chart(to));
-                self.steps =
-                    self.steps.drain(..).map(|step| Step::new(&chart, step.values)).collect();
-                chart
+                let parameterisation = Arc::new(constraints.parameterisation(to));
+                self.steps = self
+                    .steps
+                    .drain(..)
+                    .map(|step| Step::new(&parameterisation, step.values))
+                    .collect();
+                parameterisation
             }
         };
-        self.steps.push_front(Step::new(&chart, [from.values(), to.values()]));
-        (self.chart, self.count) = (Some(chart), self.count + 1);
+        self.steps.push_front(Step::new(&parameterisation, [from.values(), to.values()]));
+        (self.parameterisation, self.count) = (Some(parameterisation), self.count + 1);
     }
 
     /// The values that some `steps` more would give, after the one that was pushed last.
     pub(super) fn extrapolate(&self, steps: f64) -> Option<Vec<f64>> {
-        let (Step { from: here, by: step, .. }, chart) =
-            (self.steps.front()?, self.chart.as_ref()?);
+        let (Step { from: here, by: step, .. }, parameterisation) =
+            (self.steps.front()?, self.parameterisation.as_ref()?);
         // For each earlier point, the way to it and how its step differs, per unit of distance.
         let (ways, changes): (Vec<_>, Vec<_>) = (self.steps.iter().skip(1))
             .map(|earlier| {
@@ -88,6 +95,6 @@ impl History {
         factors.q_tr_mul(&mut wanted);
         let weights = factors.r().solve_upper_triangular(&wanted.rows(0, count))?;
         let target = here + step + (ways * (1.0 - 1.0 / steps) + changes) * weights;
-        Some(chart.values(target.as_slice()))
+        Some(parameterisation.values(target.as_slice()))
     }
 }

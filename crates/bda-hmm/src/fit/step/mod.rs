@@ -6,18 +6,18 @@ mod anderson;
 use nalgebra::DVector;
 
 use self::anderson::History;
-use super::climb::Ascent;
-use super::rules::Rules;
+use super::constraints::FitConstraints;
+use super::iteration::Iteration;
 use crate::emission::{Pick, Statistics};
 use crate::engine::{Collector, Engine, Memo, Smoothed};
 use crate::transition::Sums;
 use crate::{ExpectedCounts, Hmm, Result, Sequences};
 
-/// EM on some data under some rules.
+/// EM on some data under some constraints.
 #[derive(Clone)]
 pub(super) struct Em<'a> {
     pub(super) data: &'a Sequences<'a>,
-    pub(super) rules: &'a Rules,
+    pub(super) constraints: &'a FitConstraints,
     pub(super) memo: Memo,
     /// The expected number of rows in each state, at the last step.
     pub(super) occupancy: DVector<f64>,
@@ -27,17 +27,17 @@ pub(super) struct Em<'a> {
 /// The result of an E-step.
 pub(super) struct Expectation<'a> {
     model: &'a Hmm,
-    rules: &'a Rules,
+    constraints: &'a FitConstraints,
     pub(super) counts: ExpectedCounts,
     pub(super) emissions: Vec<Box<dyn Statistics>>,
     sums: Sums,
 }
 
 impl<'a> Expectation<'a> {
-    pub(super) fn empty(model: &'a Hmm, rules: &'a Rules) -> Self {
+    pub(super) fn empty(model: &'a Hmm, constraints: &'a FitConstraints) -> Self {
         Self {
             model,
-            rules,
+            constraints,
             counts: ExpectedCounts::zeros(model.states()),
             emissions: model.emissions.empty_statistics(),
             sums: Sums::default(),
@@ -57,24 +57,29 @@ impl<'a> Expectation<'a> {
     pub(super) fn of(
         engine: Engine,
         model: &'a Hmm,
-        rules: &'a Rules,
+        constraints: &'a FitConstraints,
         memo: &mut Memo,
     ) -> Result<(f64, Self)> {
-        let bytes =
-            size_of::<f64>() * 2 * rules.values * (1 + model.chain.columns() * model.states());
-        let (likelihood, parts) = engine.smooth(memo, bytes, |_| Self::empty(model, rules));
+        let bytes = size_of::<f64>()
+            * 2
+            * constraints.values
+            * (1 + model.chain.columns() * model.states());
+        let (likelihood, parts) = engine.smooth(memo, bytes, |_| Self::empty(model, constraints));
         Ok((
             likelihood.possible()?,
-            parts.into_iter().reduce(Self::merged).unwrap_or_else(|| Self::empty(model, rules)),
+            parts
+                .into_iter()
+                .reduce(Self::merged)
+                .unwrap_or_else(|| Self::empty(model, constraints)),
         ))
     }
 
     /// The M-step: to the posterior mode where there is a prior, and to the maximum elsewhere.
     fn maximize(&self) -> Result<Hmm> {
-        let Self { model, rules, .. } = self;
-        let emissions = model.emissions.maximize(&self.emissions, &rules.constraints)?;
-        let chain = |counts| model.chain.maximize(counts, &self.sums, rules.limits());
-        let Some(prior) = &rules.prior else {
+        let Self { model, constraints, .. } = self;
+        let emissions = model.emissions.maximize(&self.emissions, &constraints.blocks)?;
+        let chain = |counts| model.chain.maximize(counts, &self.sums, constraints.limits());
+        let Some(prior) = &constraints.prior else {
             return Ok(Hmm { chain: chain(&self.counts)?, emissions });
         };
         let posterior = prior.posterior(&self.counts, &self.emissions);
@@ -92,7 +97,7 @@ impl Collector for Expectation<'_> {
 
     fn restart(&mut self) {
         if self.counts.starts.sum() + self.counts.moves.sum() != 0.0 {
-            *self = Self::empty(self.model, self.rules);
+            *self = Self::empty(self.model, self.constraints);
         }
     }
 
@@ -103,10 +108,10 @@ impl Collector for Expectation<'_> {
 }
 
 impl<'a> Em<'a> {
-    pub(super) fn new(data: &'a Sequences, rules: &'a Rules) -> Self {
+    pub(super) fn new(data: &'a Sequences, constraints: &'a FitConstraints) -> Self {
         Self {
             data,
-            rules,
+            constraints,
             memo: Memo::default(),
             occupancy: DVector::zeros(0),
             history: History::default(),
@@ -114,21 +119,21 @@ impl<'a> Em<'a> {
     }
 }
 
-impl Ascent for Em<'_> {
+impl Iteration for Em<'_> {
     type Point = Hmm;
 
     fn step(&mut self, model: &Hmm) -> Result<(f64, Hmm)> {
         let (ln_likelihood, expectation) =
-            Expectation::of(model.engine(self.data), model, self.rules, &mut self.memo)?;
+            Expectation::of(model.engine(self.data), model, self.constraints, &mut self.memo)?;
         self.occupancy = &expectation.counts.starts + expectation.counts.moves.row_sum_tr();
-        Ok((ln_likelihood + self.rules.ln_prior(model), expectation.maximize()?))
+        Ok((ln_likelihood + self.constraints.ln_prior(model), expectation.maximize()?))
     }
 
     fn remember(&mut self, from: &Hmm, to: &Hmm) {
-        self.history.push(self.rules, from, to);
+        self.history.push(self.constraints, from, to);
     }
 
-    fn leap(&self, next: &Hmm, steps: f64) -> Option<Hmm> {
-        self.rules.assemble(next, &self.history.extrapolate(steps)?).ok()
+    fn extrapolate(&self, next: &Hmm, steps: f64) -> Option<Hmm> {
+        self.constraints.assemble(next, &self.history.extrapolate(steps)?).ok()
     }
 }

@@ -53,17 +53,18 @@ impl NamedFit {
                 );
             }
             // Uncertain coefficients of lags compound over the steps, with no closed form.
-            Some(Form::Variational { belief, .. }) if schema.lags() > 0 => {
+            Some(Form::Variational { distribution, .. }) if schema.lags() > 0 => {
                 let mut rng = SeededRng::seed_from_u64(0);
                 model.uncertainty = Uncertainty::Draws(
                     (0..KEPT_DRAWS)
-                        .map(|_| belief.pick(hmm, Pick::Draw(&mut rng)))
+                        .map(|_| distribution.pick(hmm, Pick::Draw(&mut rng)))
                         .collect::<Result<_>>()?,
                 );
             }
-            Some(Form::Variational { belief, .. }) => {
-                model.uncertainty =
-                    Uncertainty::Beliefs(belief.emissions.iter().flatten().cloned().collect());
+            Some(Form::Variational { distribution, .. }) => {
+                model.uncertainty = Uncertainty::Beliefs(
+                    distribution.emissions.iter().flatten().cloned().collect(),
+                );
             }
         }
         Ok(Self { model, fits })

@@ -8,7 +8,7 @@ use bda_core::distribution::Circular;
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
-use crate::emission::{BlockBelief, Emissions};
+use crate::emission::{BlockPrior, Emissions};
 use crate::error::ensure;
 use crate::model::design::Design;
 use crate::model::reading::require_distinct;
@@ -41,7 +41,7 @@ pub(super) struct FittedStart {
 pub(super) enum Uncertainty {
     None,
     /// The variational posterior of each block of the emissions.
-    Beliefs(Vec<Arc<dyn BlockBelief>>),
+    Beliefs(Vec<Arc<dyn BlockPrior>>),
     /// Models drawn from the posterior.
     Draws(Vec<Hmm>),
 }

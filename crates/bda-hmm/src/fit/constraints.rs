@@ -2,29 +2,29 @@
 
 use bda_core::family::Constraints;
 
-use super::chart::{Chart, Role};
 use super::options::{Fit, Hold, Method};
+use super::parameterisation::{Parameterisation, Role};
 use super::resolution::Resolution;
 use super::step::Expectation;
 use crate::emission::catalogue::{self, PriorForm};
 use crate::engine::Memo;
 use crate::error::ensure;
-use crate::prior::Belief;
+use crate::prior::ModelPrior;
 use crate::transition::{Limits, PredictorRange};
 use crate::{Hmm, Result, Sequences};
 
 /// The options of a fit, resolved against one model and its data.
 #[derive(Clone)]
-pub(super) struct Rules {
+pub(super) struct FitConstraints {
     pub(super) stationary: bool,
     /// Whether the start is held, and then whether each row of the transitions is.
     pub(super) held: Vec<bool>,
     /// For each block of the emissions.
-    pub(super) constraints: Vec<Constraints>,
+    pub(super) blocks: Vec<Constraints>,
     /// For each predictor of the transitions.
     pub(super) ranges: Vec<PredictorRange>,
     /// `None` for maximum likelihood.
-    pub(super) prior: Option<Belief>,
+    pub(super) prior: Option<ModelPrior>,
     /// Whether nothing but their parameters tells the states apart.
     pub(super) exchangeable: bool,
     /// The number of values in the model's parameters, free or not.
@@ -34,28 +34,28 @@ pub(super) struct Rules {
     roles: Vec<Role>,
 }
 
-impl Rules {
+impl FitConstraints {
     pub(super) fn new(options: &Fit, model: &Hmm, data: &Sequences) -> Result<Self> {
         let (chain, rows) = (&model.chain, data.rows());
         let stationary = options.stationary && !chain.is_independent();
         if stationary {
             chain.require_tiable()?;
         }
-        let (mut constraints, mut resolutions) = (Vec::new(), Vec::new());
+        let (mut blocks, mut resolutions) = (Vec::new(), Vec::new());
         for (block, columns) in model.emissions.layout() {
             let responses = columns.take(block.responses()).filter(|_| block.can_collapse());
             let own = responses.map(|column| Resolution::of(rows, column));
             let own = own.collect::<Result<Vec<_>>>()?;
             let floors = own.iter().map(Resolution::floor).collect();
-            constraints.push(Constraints { floors, ..Constraints::default() });
+            blocks.push(Constraints { floors, ..Constraints::default() });
             resolutions.push(own);
         }
         let ranges = (rows.width() - chain.predictors().len()..rows.width())
             .map(|column| PredictorRange::of(rows, column));
-        let mut rules = Self {
+        let mut constraints = Self {
             stationary,
             held: vec![false; 1 + chain.free_rows()],
-            constraints,
+            blocks,
             resolutions,
             ranges: ranges.collect::<Result<_>>()?,
             prior: None,
@@ -67,20 +67,23 @@ impl Rules {
             roles: Vec::new(),
         };
         for (block, name) in &options.shared {
-            rules.block_with(model, *block, name)?.shared = Some(name.clone());
+            constraints.block_with(model, *block, name)?.shared = Some(name.clone());
         }
-        options.holds.iter().try_for_each(|hold| rules.hold(model, hold))?;
-        ensure!(!(stationary && rules.held[0]), "the start cannot be both held and stationary");
-        rules.roles = rules.assign_roles(model);
+        options.holds.iter().try_for_each(|hold| constraints.hold(model, hold))?;
+        ensure!(
+            !(stationary && constraints.held[0]),
+            "the start cannot be both held and stationary"
+        );
+        constraints.roles = constraints.assign_roles(model);
         if options.method != Method::MaximumLikelihood {
-            rules.prior = Some(rules.resolve_prior(options, model)?);
+            constraints.prior = Some(constraints.resolve_prior(options, model)?);
         }
-        Ok(rules)
+        Ok(constraints)
     }
 
     /// The constraints of a block that must have the parameter `name`.
     fn block_with(&mut self, model: &Hmm, block: usize, name: &str) -> Result<&mut Constraints> {
-        ensure!(block < self.constraints.len(), "the emissions have no block {block}");
+        ensure!(block < self.blocks.len(), "the emissions have no block {block}");
         let names: Vec<_> =
             model.emissions.blocks[block].parameters(0).into_iter().map(|each| each.name).collect();
         ensure!(
@@ -88,7 +91,7 @@ impl Rules {
             "there is no parameter `{name}`, only {}",
             names.join(", ")
         );
-        Ok(&mut self.constraints[block])
+        Ok(&mut self.blocks[block])
     }
 
     fn hold(&mut self, model: &Hmm, hold: &Hold) -> Result<()> {
@@ -119,10 +122,10 @@ impl Rules {
         let role = |held: bool| if held { Role::Fixed } else { Role::Free };
         let mut roles: Vec<_> =
             model.chain.fixed_parameters(self.limits()).into_iter().map(role).collect();
-        let mut first_shared = vec![None; self.constraints.len()];
+        let mut first_shared = vec![None; self.blocks.len()];
         for (block, state, parameter) in model.emissions.parameters() {
             let (constraints, names) =
-                (&self.constraints[block], [&parameter.name, last_part(&parameter.name)]);
+                (&self.blocks[block], [&parameter.name, last_part(&parameter.name)]);
             let holders =
                 || constraints.held.iter().filter(|(held, _)| names.contains(&held.as_str()));
             roles.push(match first_shared[block] {
@@ -137,7 +140,7 @@ impl Rules {
         roles
     }
 
-    fn resolve_prior(&self, options: &Fit, model: &Hmm) -> Result<Belief> {
+    fn resolve_prior(&self, options: &Fit, model: &Hmm) -> Result<ModelPrior> {
         const ADVICE: &str = "has no conjugate prior: fit it by maximum likelihood (ml) or by its posterior mode (map)";
         let exact = options.method != Method::Map;
         ensure!(!(exact && self.stationary), "a stationary start {ADVICE}");
@@ -160,7 +163,7 @@ impl Rules {
 
     /// Whether each state of a block has parameters of its own, and all are fitted.
     fn is_free(&self, block: usize) -> bool {
-        self.constraints[block].shared.is_none() && self.constraints[block].held.is_empty()
+        self.blocks[block].shared.is_none() && self.blocks[block].held.is_empty()
     }
 
     /// The blocks that are to have a default prior, and have none yet.
@@ -176,25 +179,23 @@ impl Rules {
         !self.lacking_priors(model).is_empty()
     }
 
-    /// These rules with their default priors, which take their scale from within the states of
+    /// These constraints with their default priors, which take their scale from within the states of
     /// `model`. A state with too few rows to show a spread, such as a wild value's, has no say.
     pub(super) fn with_default_priors(&self, model: &Hmm, data: &Sequences) -> Result<Self> {
         let (_, seen) = Expectation::of(model.engine(data), model, self, &mut Memo::default())?;
-        let (fitted, rows) = (
-            model.emissions.maximize(&seen.emissions, &self.constraints)?,
-            seen.counts.occupancy(),
-        );
-        let mut rules = self.clone();
+        let (fitted, rows) =
+            (model.emissions.maximize(&seen.emissions, &self.blocks)?, seen.counts.occupancy());
+        let mut constraints = self.clone();
         for (index, form) in self.lacking_priors(model) {
             let block = &*fitted.blocks[index];
             let enough = rows.max().min(2.0 * (block.width() + 1) as f64);
             let states: Vec<_> = (0..rows.len()).filter(|&state| rows[state] >= enough).collect();
-            let belief = (form.for_states)(block, &*seen.emissions[index], &states)?;
-            if let Some(prior) = &mut rules.prior {
-                prior.emissions[index] = Some(belief.select(&vec![0; rows.len()]));
+            let distribution = (form.for_states)(block, &*seen.emissions[index], &states)?;
+            if let Some(prior) = &mut constraints.prior {
+                prior.emissions[index] = Some(distribution.select(&vec![0; rows.len()]));
             }
         }
-        Ok(rules)
+        Ok(constraints)
     }
 
     pub(super) fn limits(&self) -> Limits<'_> {
@@ -205,9 +206,9 @@ impl Rules {
         self.prior.as_ref().map_or(0.0, |prior| prior.ln_pdf(model))
     }
 
-    pub(super) fn chart(&self, anchor: &Hmm) -> Chart {
+    pub(super) fn parameterisation(&self, anchor: &Hmm) -> Parameterisation {
         let units: Vec<_> = self.ranges.iter().map(|range| 1.0 / range.sd).collect();
-        Chart::new(anchor.parameters(&units), &self.roles)
+        Parameterisation::new(anchor.parameters(&units), &self.roles)
     }
 
     /// The model like `anchor` that has these values, with its start tied if it should be.
@@ -225,7 +226,7 @@ impl Rules {
     /// The states that are as narrow as the resolution of the data allows.
     pub(super) fn collapsed(&self, model: &Hmm) -> Vec<usize> {
         let is_on_floor = |&state: &usize| {
-            let mut blocks = model.emissions.blocks.iter().zip(&self.constraints);
+            let mut blocks = model.emissions.blocks.iter().zip(&self.blocks);
             blocks.any(|(block, limits)| block.spread(state, limits).is_some_and(|own| own <= 1.0))
         };
         (0..model.states()).filter(is_on_floor).collect()

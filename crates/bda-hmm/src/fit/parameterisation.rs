@@ -20,11 +20,11 @@ pub(super) enum Role {
 }
 
 /// Coordinates around one model, its anchor. Whatever is exactly 0 there stays 0.
-pub(super) struct Chart {
+pub(super) struct Parameterisation {
     parts: Vec<Part>,
 }
 
-/// One parameter's share of the chart.
+/// One parameter's share of the parameterisation.
 struct Part {
     anchor: Parameter,
     role: Role,
@@ -215,7 +215,7 @@ impl Part {
     }
 }
 
-impl Chart {
+impl Parameterisation {
     pub(super) fn new(anchor: Vec<Parameter>, roles: &[Role]) -> Self {
         Self {
             parts: anchor

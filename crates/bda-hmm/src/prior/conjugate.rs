@@ -5,16 +5,16 @@ use std::sync::Arc;
 use bda_conjugate::{DirichletPrior, Marginals};
 use nalgebra::{DMatrix, DVector};
 
-use crate::emission::{BlockBelief, Pick, Product, Statistics};
+use crate::emission::{BlockPrior, Pick, Product, Statistics};
 use crate::{Chain, ExpectedCounts, Hmm, Result};
 
-/// Independent beliefs about each part of a model. `None` marks a part that is held, or has a flat
+/// Independent distributions about each part of a model. `None` marks a part that is held, or has a flat
 /// prior.
 #[derive(Clone)]
-pub(crate) struct Belief {
+pub(crate) struct ModelPrior {
     /// The start, and then each row of the transitions.
     pub(crate) chain: Vec<Option<DirichletPrior>>,
-    pub(crate) emissions: Vec<Option<Arc<dyn BlockBelief>>>,
+    pub(crate) emissions: Vec<Option<Arc<dyn BlockPrior>>>,
 }
 
 /// The start for index 0, and a row of the matrix for each index after it.
@@ -34,12 +34,12 @@ fn set_part(start: &mut DVector<f64>, matrix: &mut DMatrix<f64>, index: usize, v
     }
 }
 
-impl Belief {
+impl ModelPrior {
     fn chain_parts(&self) -> impl Iterator<Item = (usize, &DirichletPrior)> {
         self.chain.iter().enumerate().filter_map(|(index, part)| Some((index, part.as_ref()?)))
     }
 
-    pub(crate) fn blocks(&self) -> impl Iterator<Item = (usize, &dyn BlockBelief)> {
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = (usize, &dyn BlockPrior)> {
         self.emissions
             .iter()
             .enumerate()
@@ -62,7 +62,7 @@ impl Belief {
         Self { chain: chain.collect(), emissions: emissions.collect() }
     }
 
-    /// The belief whose state k is this one's state `order[k]`.
+    /// The distribution whose state k is this one's state `order[k]`.
     pub(crate) fn reordered(&self, order: &[usize]) -> Result<Self> {
         let permuted = |part: &DirichletPrior| {
             DirichletPrior::new(order.iter().map(|&to| part.alpha()[to]).collect::<Vec<_>>())
@@ -106,42 +106,46 @@ impl Belief {
             .sum()
     }
 
-    /// `like`, with each part that has a belief replaced by `probabilities` of that belief.
+    /// `like`, with each part that has a distribution replaced by `probabilities` of that distribution.
     pub(crate) fn chain_with(
         &self,
         like: &Chain,
         mut probabilities: impl FnMut(&DirichletPrior) -> Vec<f64>,
     ) -> Chain {
         let (mut start, mut matrix) = (like.initial().clone(), like.transitions().clone());
-        self.chain_parts().for_each(|(index, belief)| {
-            set_part(&mut start, &mut matrix, index, &probabilities(belief))
+        self.chain_parts().for_each(|(index, distribution)| {
+            set_part(&mut start, &mut matrix, index, &probabilities(distribution))
         });
         like.with_probabilities(start, matrix)
     }
 
-    /// `like`, with each part that has a belief replaced by a member picked from it.
+    /// `like`, with each part that has a distribution replaced by a member picked from it.
     pub(crate) fn pick(&self, like: &Hmm, mut pick: Pick) -> Result<Hmm> {
-        let chain = self.chain_with(&like.chain, |belief| match &mut pick {
-            Pick::Mode => belief.mode(),
-            Pick::Mean => belief.mean(),
-            Pick::Draw(rng) => belief.draw(rng),
+        let chain = self.chain_with(&like.chain, |distribution| match &mut pick {
+            Pick::Mode => distribution.mode(),
+            Pick::Mean => distribution.mean(),
+            Pick::Draw(rng) => distribution.draw(rng),
         });
         Ok(Hmm { chain, emissions: self.pick_emissions(like.emissions.clone(), &mut pick)? })
     }
 
     pub(crate) fn pick_emissions(&self, mut like: Product, pick: &mut Pick) -> Result<Product> {
-        for (index, belief) in self.blocks() {
-            like.blocks[index] = belief.pick(pick)?;
+        for (index, distribution) in self.blocks() {
+            like.blocks[index] = distribution.pick(pick)?;
         }
         Ok(like)
     }
 
-    /// `counts`, with each part that has a belief replaced by counts whose best fit is its mode.
+    /// `counts`, with each part that has a distribution replaced by counts whose best fit is its mode.
     pub(crate) fn counts_at_mode(&self, mut counts: ExpectedCounts) -> ExpectedCounts {
-        for (index, belief) in self.chain_parts() {
-            let total =
-                belief.alpha().iter().map(|shape| (shape - 1.0).max(0.0)).sum::<f64>().max(1e-20);
-            let scaled: Vec<_> = belief.mode().iter().map(|p| p * total).collect();
+        for (index, distribution) in self.chain_parts() {
+            let total = distribution
+                .alpha()
+                .iter()
+                .map(|shape| (shape - 1.0).max(0.0))
+                .sum::<f64>()
+                .max(1e-20);
+            let scaled: Vec<_> = distribution.mode().iter().map(|p| p * total).collect();
             set_part(&mut counts.starts, &mut counts.moves, index, &scaled);
         }
         counts
@@ -150,14 +154,15 @@ impl Belief {
     /// The distribution of each of `model`'s values, where there is a closed form.
     pub(crate) fn marginals(&self, model: &Hmm) -> Result<Marginals> {
         let mut marginals = Marginals::new();
-        for belief in &self.chain {
+        for distribution in &self.chain {
             let end = marginals.len() + model.states();
-            marginals.extend(belief.iter().flat_map(DirichletPrior::marginals).map(Some));
+            marginals.extend(distribution.iter().flat_map(DirichletPrior::marginals).map(Some));
             marginals.resize_with(end, || None);
         }
-        for (_, belief) in self.blocks() {
-            (0..model.states())
-                .try_for_each(|state| belief.marginals(state).map(|own| marginals.extend(own)))?;
+        for (_, distribution) in self.blocks() {
+            (0..model.states()).try_for_each(|state| {
+                distribution.marginals(state).map(|own| marginals.extend(own))
+            })?;
         }
         Ok(marginals)
     }
@@ -177,7 +182,7 @@ impl Belief {
                 self.chain[1].iter().map(|prior| ("transitions".into(), prior.to_string())),
             );
         }
-        let described = |(index, prior): (usize, &Option<Arc<dyn BlockBelief>>)| {
+        let described = |(index, prior): (usize, &Option<Arc<dyn BlockPrior>>)| {
             (
                 format!("emissions.{index}"),
                 prior.as_ref().map_or_else(|| "flat".into(), |prior| prior.describe()),

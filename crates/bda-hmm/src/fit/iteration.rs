@@ -1,69 +1,70 @@
-//! Repeating a step that never lowers an objective, with leaps that are kept only if they pay.
+//! A run of EM, or of any iteration that never lowers its objective. Plain steps alternate with
+//! extrapolations, which are kept only if they gain.
 
 use super::progress::{Stage, Stop, Watcher};
 use crate::Result;
 
 /// An iteration such as EM.
-pub(super) trait Ascent {
+pub(super) trait Iteration {
     type Point: Clone;
 
     /// The objective at `point`, and a point where it is no lower.
     fn step(&mut self, point: &Self::Point) -> Result<(f64, Self::Point)>;
 
-    /// Takes note of a step, for the sake of later leaps.
+    /// Takes note of a step, for the sake of later extrapolations.
     fn remember(&mut self, _from: &Self::Point, _to: &Self::Point) {}
 
     /// A guess at where some `steps` more would lead, after the last one noted, which gave `next`.
-    fn leap(&self, _next: &Self::Point, _steps: f64) -> Option<Self::Point> {
+    fn extrapolate(&self, _next: &Self::Point, _steps: f64) -> Option<Self::Point> {
         None
     }
 }
 
-/// The end of a climb.
-pub(super) struct Summit<P> {
+/// Where a run ended.
+pub(super) struct Optimum<P> {
     pub(super) point: P,
     /// The objective at each point that was kept. The last is that of `point`.
     pub(super) trace: Vec<f64>,
     pub(super) stop: Stop,
 }
 
-/// A climb that can be taken up again.
+/// A run that can be taken up again.
 #[derive(Clone)]
-pub(super) struct Climb<A: Ascent> {
-    pub(super) ascent: A,
+pub(super) struct EmRun<A: Iteration> {
+    pub(super) iteration: A,
     pub(super) point: A::Point,
     pub(super) passes: usize,
     trace: Vec<f64>,
 
     next: A::Point,
-    /// Whether the last move was a plain step, so that a leap is due.
+    /// Whether the last move was a plain step, so that an extrapolation is due.
     has_stepped: bool,
-    /// How many steps the next leap is to be worth.
-    leap_steps: f64,
-    /// What the last plain step gained, and what the last two cycles of a step and a leap did.
+    /// How many steps ahead the next extrapolation is to go.
+    reach: f64,
+    /// What the last plain step gained, and what the last two cycles of a step and an extrapolation did.
     step_gain: f64,
     cycle_gains: [f64; 2],
 }
 
-impl<A: Ascent> Climb<A> {
-    const SHORTEST_LEAP: f64 = 2.0;
-    /// Short, since a long leap from a rough start often lands in a poorer basin.
-    const FIRST_LEAP: f64 = 3.0;
-    const LONGEST_LEAP: f64 = 1e7;
+impl<A: Iteration> EmRun<A> {
+    const LEAST_REACH: f64 = 2.0;
+    /// Short, since a long extrapolation from a rough start often lands in a poorer basin.
+    const FIRST_REACH: f64 = 3.0;
+    const MOST_REACH: f64 = 1e7;
 
-    pub(super) fn new(mut ascent: A, point: A::Point) -> Result<Self> {
-        let (value, next) = ascent.step(&point)?;
-        ascent.remember(&point, &next);
+    pub(super) fn new(mut iteration: A, point: A::Point) -> Result<Self> {
+        let (value, next) = iteration.step(&point)?;
+        iteration.remember(&point, &next);
         let (step_gain, cycle_gains) = (f64::INFINITY, [f64::INFINITY; 2]);
 
         Ok(Self {
-            ascent,
+            iteration,
             point,
             passes: 1,
             trace: vec![value],
             next,
             has_stepped: false,
-            leap_steps: Self::FIRST_LEAP,
+            reach: Self::FIRST_REACH,
             step_gain,
             cycle_gains,
         })
@@ -86,13 +87,13 @@ impl<A: Ascent> Climb<A> {
         Ok(())
     }
 
-    /// Goes on to the top, for at most `passes` more passes.
+    /// Goes on to convergence, for at most `passes` more passes.
     pub(super) fn finish(
         mut self,
         passes: usize,
         tolerance: f64,
         watcher: &Watcher,
-    ) -> Result<Summit<A::Point>> {
+    ) -> Result<Optimum<A::Point>> {
         let limit = self.passes.saturating_add(passes);
         let stop = loop {
             // Rounding alone can lower the objective by a little.
@@ -107,12 +108,12 @@ impl<A: Ascent> Climb<A> {
             }
             self.advance()?;
         };
-        Ok(Summit { point: self.point, trace: self.trace, stop })
+        Ok(Optimum { point: self.point, trace: self.trace, stop })
     }
 
     fn advance(&mut self) -> Result<()> {
         let before = self.value();
-        if std::mem::take(&mut self.has_stepped) && self.try_leap() {
+        if std::mem::take(&mut self.has_stepped) && self.try_extrapolating() {
             self.cycle_gains = [self.cycle_gains[1], self.value() - before + self.step_gain];
             return Ok(());
         }
@@ -131,23 +132,23 @@ impl<A: Ascent> Climb<A> {
 
     fn step_from(&mut self, point: &A::Point) -> Result<(f64, A::Point)> {
         self.passes += 1;
-        self.ascent.step(point).inspect(|(_, next)| self.ascent.remember(point, next))
+        self.iteration.step(point).inspect(|(_, next)| self.iteration.remember(point, next))
     }
 
-    /// Leaps and then steps, which puts right what the leap overshot. Keeps the result if it gains.
-    fn try_leap(&mut self) -> bool {
+    /// Extrapolates and then steps, which puts right any overshoot. Keeps the result if it gains.
+    fn try_extrapolating(&mut self) -> bool {
         let (least, slack) = (self.value(), 1.0 + 10.0 * self.step_gain);
-        let landing = self.ascent.leap(&self.next, self.leap_steps).and_then(|target| {
+        let landing = self.iteration.extrapolate(&self.next, self.reach).and_then(|target| {
             let (_, point) =
                 self.step_from(&target).ok().filter(|(value, _)| *value >= least - slack)?;
             let (value, next) = self.step_from(&point).ok().filter(|(value, _)| *value >= least)?;
             Some((point, value, next))
         });
         let Some((point, value, next)) = landing else {
-            self.leap_steps = (self.leap_steps / 6.0).max(Self::SHORTEST_LEAP);
+            self.reach = (self.reach / 6.0).max(Self::LEAST_REACH);
             return false;
         };
-        self.leap_steps = (self.leap_steps * 3.0).min(Self::LONGEST_LEAP);
+        self.reach = (self.reach * 3.0).min(Self::MOST_REACH);
         (self.point, self.next) = (point, next);
         self.trace.push(value);
         true
@@ -156,21 +157,21 @@ impl<A: Ascent> Climb<A> {
 
 /// Exactly `steps` plain steps. Unless interrupted, the trace stops short of the last point, which
 /// the caller can score more cheaply than a step can.
-pub(super) fn walk<A: Ascent>(
-    ascent: &mut A,
+pub(super) fn plain_steps<A: Iteration>(
+    iteration: &mut A,
     mut point: A::Point,
     steps: usize,
     watcher: &Watcher,
-) -> Result<Summit<A::Point>> {
+) -> Result<Optimum<A::Point>> {
     let mut trace = Vec::new();
     for step in 0..steps {
-        let (value, next) = ascent.step(&point)?;
+        let (value, next) = iteration.step(&point)?;
         trace.push(value);
         if !watcher.allows(Stage::Climbing, step, value) {
-            return Ok(Summit { point, trace, stop: Stop::Interrupted });
+            return Ok(Optimum { point, trace, stop: Stop::Interrupted });
         }
         point = next;
     }
 
-    Ok(Summit { point, trace, stop: Stop::StepsDone })
+    Ok(Optimum { point, trace, stop: Stop::StepsDone })
 }

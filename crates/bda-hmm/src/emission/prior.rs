@@ -11,7 +11,7 @@ use super::{Block, Statistics};
 use crate::Result;
 use crate::engine::Densities;
 
-/// Which member of its family stands for a belief.
+/// Which member of its family stands for a distribution.
 pub(crate) enum Pick<'a> {
     Mode,
     Mean,
@@ -20,39 +20,40 @@ pub(crate) enum Pick<'a> {
 
 /// The methods of [`MeanField`], for all states at once. `Vec<P>` is its only implementation, so
 /// every conjugate pair works under every method of fitting.
-pub(crate) trait BlockBelief: Any + Send + Sync {
+pub(crate) trait BlockPrior: Any + Send + Sync {
     fn states(&self) -> usize;
     /// Whether it is over the family of `block`, with the same columns and parameters.
     fn suits(&self, block: &dyn Block) -> bool;
     fn require_proper(&self) -> Result<()>;
     fn describe(&self) -> String;
-    fn posterior(&self, statistics: &dyn Statistics) -> Arc<dyn BlockBelief>;
+    fn posterior(&self, statistics: &dyn Statistics) -> Arc<dyn BlockPrior>;
     fn ln_pdf(&self, block: &dyn Block) -> f64;
     fn pick(&self, pick: &mut Pick) -> Result<Arc<dyn Block>>;
     /// The members to accumulate statistics with, and the expected log-densities.
     fn expected(&self) -> Result<(Arc<dyn Block>, Box<dyn Densities>)>;
-    fn kl_divergence(&self, prior: &dyn BlockBelief) -> Result<f64>;
+    fn kl_divergence(&self, prior: &dyn BlockPrior) -> Result<f64>;
     fn marginals(&self, state: usize) -> Result<Marginals>;
     fn predictive(&self, state: usize, response: usize, row: &[f64])
     -> Result<Box<dyn Univariate>>;
-    fn select(&self, states: &[usize]) -> Arc<dyn BlockBelief>;
+    fn select(&self, states: &[usize]) -> Arc<dyn BlockPrior>;
 }
 
-impl dyn BlockBelief {
-    /// The beliefs, if they are of the type `P`.
+impl dyn BlockPrior {
+    /// The distributions, if they are of the type `P`.
     pub(crate) fn members<P: MeanField>(&self) -> Option<&[P]> {
         (self as &dyn Any).downcast_ref::<Vec<P>>().map(Vec::as_slice)
     }
 }
 
-impl<P: MeanField> BlockBelief for Vec<P> {
+impl<P: MeanField> BlockPrior for Vec<P> {
     fn states(&self) -> usize {
         self.len()
     }
 
     fn suits(&self, block: &dyn Block) -> bool {
-        let has_shape =
-            |belief: &P| (&vec![belief.family()] as &dyn Block).shape(0) == block.shape(0);
+        let has_shape = |distribution: &P| {
+            (&vec![distribution.family()] as &dyn Block).shape(0) == block.shape(0)
+        };
         block.members::<P::Family>().is_some() && self.iter().all(has_shape)
     }
 
@@ -64,7 +65,7 @@ impl<P: MeanField> BlockBelief for Vec<P> {
         self[0].to_string()
     }
 
-    fn posterior(&self, statistics: &dyn Statistics) -> Arc<dyn BlockBelief> {
+    fn posterior(&self, statistics: &dyn Statistics) -> Arc<dyn BlockPrior> {
         Arc::new(
             self.iter()
                 .zip(statistics.of())
@@ -81,10 +82,10 @@ impl<P: MeanField> BlockBelief for Vec<P> {
     }
 
     fn pick(&self, pick: &mut Pick) -> Result<Arc<dyn Block>> {
-        let members = self.iter().map(|belief| match pick {
-            Pick::Mode => belief.mode(),
-            Pick::Mean => belief.mean(),
-            Pick::Draw(rng) => belief.draw(rng),
+        let members = self.iter().map(|distribution| match pick {
+            Pick::Mode => distribution.mode(),
+            Pick::Mean => distribution.mean(),
+            Pick::Draw(rng) => distribution.draw(rng),
         });
         Ok(Arc::new(members.collect::<Result<Vec<_>, _>>()?))
     }
@@ -104,7 +105,7 @@ impl<P: MeanField> BlockBelief for Vec<P> {
         Ok((block, Box::new(densities)))
     }
 
-    fn kl_divergence(&self, prior: &dyn BlockBelief) -> Result<f64> {
+    fn kl_divergence(&self, prior: &dyn BlockPrior) -> Result<f64> {
         let pairs = self.iter().zip(prior.members().unwrap_or_default());
         Ok(pairs
             .map(|(posterior, prior)| posterior.kl_divergence(prior))
@@ -124,7 +125,7 @@ impl<P: MeanField> BlockBelief for Vec<P> {
         Ok(self[state].predictive_of(response, row)?)
     }
 
-    fn select(&self, states: &[usize]) -> Arc<dyn BlockBelief> {
+    fn select(&self, states: &[usize]) -> Arc<dyn BlockPrior> {
         Arc::new(states.iter().map(|&state| self[state].clone()).collect::<Self>())
     }
 }
