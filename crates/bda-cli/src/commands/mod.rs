@@ -2,6 +2,7 @@
 
 mod changepoints;
 mod check;
+mod classify;
 mod compare;
 mod decode;
 mod distribution;
@@ -57,6 +58,7 @@ enum Command {
     Forecast(forecast::Forecast),
     Simulate(simulate::Simulate),
     Check(check::Check),
+    Classify(classify::Classify),
     Changepoints(changepoints::Changepoints),
     Completions(manual::Completions),
     Man(manual::Man),
@@ -119,6 +121,7 @@ impl Cli {
             Command::Forecast(command) => command.run(common),
             Command::Simulate(command) => command.run(common),
             Command::Check(command) => command.run(common),
+            Command::Classify(command) => command.run(common),
             Command::Changepoints(command) => command.run(common),
             Command::Completions(command) => command.run(Self::command(), common),
             Command::Man(command) => command.run(Self::command(), common),

@@ -95,7 +95,7 @@ fn drawable((low, high): (f64, f64)) -> (f64, f64) {
 }
 
 /// At most `most` round numbers, with just the digits that tell them apart.
-fn round_ticks(low: f64, high: f64, most: usize) -> Vec<(f64, String)> {
+pub(crate) fn round_ticks(low: f64, high: f64, most: usize) -> Vec<(f64, String)> {
     // The library's search misbehaves at extreme sizes, so it chooses the step on a unit scale.
     let unit = 10_f64.powf((high - low).log10().floor());
     let places = RangedCoordf64::from(0.0..(high - low) / unit).key_points(most + 1);

@@ -4,8 +4,9 @@ use anyhow::Result;
 use plotters::coord::Shift;
 use plotters::prelude::{
     Cartesian2d, ChartBuilder, Circle, Color as _, DrawingArea, IntoDrawingArea, IntoFont,
-    PathElement, Polygon, RGBColor, Rectangle, SVGBackend, TextStyle, WHITE,
+    PathElement, Polygon, RGBColor, Rectangle, SVGBackend, Text, TextStyle, WHITE,
 };
+use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::axis::{Scale, shortened};
 use super::figure::{Color, Figure, Mark, Panel, Point, Shape};
@@ -67,10 +68,13 @@ pub(super) fn svg(figure: &Figure) -> Result<String> {
 }
 
 fn draw_panel(area: &Area, panel: &Panel, (x, y): &(Scale, Scale), left: u32) -> Result<()> {
+    let (width, height) = area.dim_in_pixel();
+    let spare = width.saturating_sub(left + 90 + height - LEGEND_HEIGHT - X_AXIS_HEIGHT);
+    let side = if panel.is_square { spare / 2 } else { 0 };
     let mut chart = ChartBuilder::on(area)
         .margin_top(LEGEND_HEIGHT)
-        .margin_left(20)
-        .margin_right(70)
+        .margin_left(20 + side)
+        .margin_right(70 + side)
         .margin_bottom(5)
         .x_label_area_size(X_AXIS_HEIGHT - 5)
         .y_label_area_size(left)
@@ -78,7 +82,7 @@ fn draw_panel(area: &Area, panel: &Panel, (x, y): &(Scale, Scale), left: u32) ->
     chart
         .configure_mesh()
         .bold_line_style(RGBColor(232, 232, 232).stroke_width(2))
-        .axis_style(INK.stroke_width(2))
+        .axis_style(INK.mix(f64::from(!panel.is_square)).stroke_width(2))
         .label_style(font(27))
         .axis_desc_style(font(30))
         .x_desc(printable(&panel.x.label))
@@ -104,6 +108,18 @@ fn draw_mark(plot: &Plot, mark: &Mark, (x, y): (&Scale, &Scale)) -> Result<()> {
         Shape::Line(points) => {
             let width = if points.len() > 600 || mark.color == Color::Muted { 2 } else { 4 };
             thin::line(points, x).into_iter().try_for_each(|piece| stroke(piece, width))?;
+        }
+        Shape::Path(points) => {
+            stroke(points.iter().copied().filter(|at| thin::is_finite(*at)).collect(), 4)?
+        }
+        Shape::Polygon(corners) => {
+            plot.draw(&Polygon::new(corners.clone(), color.mix(0.7).filled()))?
+        }
+        Shape::Names(names) => {
+            let style = font(27).pos(Pos::new(HPos::Center, VPos::Center));
+            names
+                .iter()
+                .try_for_each(|(at, name)| plot.draw(&Text::new(shortened(name), *at, &style)))?;
         }
         Shape::Points(points) => {
             let inside = |scale: &Scale, value| (scale.low..=scale.high).contains(&value);
@@ -139,7 +155,7 @@ fn draw_legend(area: &Area, panel: &Panel, mut left: i32) -> Result<()> {
         }
         let (top, bottom, opacity) = match mark.shape {
             Shape::Band(_, opacity) => (8, 28, opacity),
-            Shape::Bars(..) => (8, 28, 0.7),
+            Shape::Bars(..) | Shape::Polygon(_) => (8, 28, 0.7),
             _ => (16, 20, 1.0),
         };
         let style = rgb(mark.color).mix(opacity).filled();

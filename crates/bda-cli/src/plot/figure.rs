@@ -34,13 +34,27 @@ pub(crate) struct Panel {
     pub(super) y: Axis,
     pub(super) marks: Vec<Mark>,
     pub(super) height: f64,
+    /// Whether it has no axes, and one scale both ways.
+    pub(super) is_square: bool,
 }
 
 impl Panel {
     /// An empty panel whose axes have these labels.
     pub(crate) fn new(x: impl Into<String>, y: impl Into<String>) -> Self {
         let axis = |label| Axis { label, ..Axis::default() };
-        Self { x: axis(x.into()), y: axis(y.into()), marks: Vec::new(), height: 1.0 }
+        Self {
+            x: axis(x.into()),
+            y: axis(y.into()),
+            marks: Vec::new(),
+            height: 1.0,
+            is_square: false,
+        }
+    }
+
+    /// An empty square that runs to `reach` each way from its centre, with a `label` and no axes.
+    pub(crate) fn square(label: impl Into<String>, reach: f64) -> Self {
+        let panel = Self { is_square: true, height: 1.7, ..Self::new(label, "") };
+        panel.x_range(-reach, reach).y_range(-reach, reach).x_ticks([]).y_ticks([])
     }
 
     /// Adds a mark.
@@ -99,7 +113,10 @@ pub(crate) enum Color {
 #[derive(Debug, Clone)]
 pub(super) enum Shape {
     Line(Vec<Point>),
+    Path(Vec<Point>),
+    Polygon(Vec<Point>),
     Points(Vec<Point>),
+    Names(Vec<(Point, String)>),
     /// `(x, low, high)`, and the opacity.
     Band(Vec<(f64, f64, f64)>, f64),
     /// The tops of the bars, and their width.
@@ -124,6 +141,21 @@ impl Mark {
     /// A line through `(x, y)`, in order of x. NaN breaks it.
     pub(crate) fn line(points: impl IntoIterator<Item = (f64, f64)>) -> Self {
         Self::new(Shape::Line(points.into_iter().collect()))
+    }
+
+    /// A line through a few points in any order.
+    pub(crate) fn path(points: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        Self::new(Shape::Path(points.into_iter().collect()))
+    }
+
+    /// The area within a few points.
+    pub(crate) fn polygon(corners: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        Self::new(Shape::Polygon(corners.into_iter().collect()))
+    }
+
+    /// A name at each point.
+    pub(crate) fn names(names: impl IntoIterator<Item = ((f64, f64), String)>) -> Self {
+        Self::new(Shape::Names(names.into_iter().collect()))
     }
 
     /// A dot at each `(x, y)`.
@@ -177,7 +209,11 @@ impl Mark {
     pub(super) fn extent(&self, mut cover: impl FnMut(Point)) {
         let mut both = |first, second| [first, second].into_iter().for_each(&mut cover);
         match &self.shape {
-            Shape::Line(points) | Shape::Points(points) => points.iter().copied().for_each(cover),
+            Shape::Line(points)
+            | Shape::Path(points)
+            | Shape::Polygon(points)
+            | Shape::Points(points) => points.iter().copied().for_each(cover),
+            Shape::Names(names) => names.iter().for_each(|(at, _)| cover(*at)),
             Shape::Band(spans, _) => spans.iter().for_each(|&(x, a, b)| both((x, a), (x, b))),
             Shape::Bars(tops, width) => {
                 tops.iter().for_each(|&(x, y)| both((x - width / 2.0, 0.0), (x + width / 2.0, y)));

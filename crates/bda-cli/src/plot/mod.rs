@@ -6,5 +6,6 @@ mod figure;
 mod file;
 mod thin;
 
+pub(crate) use axis::round_ticks;
 pub(crate) use figure::{Color, Figure, Mark, Panel};
 pub(crate) use file::PlotFile;

@@ -29,6 +29,18 @@ impl Series {
         data.and_then(|data| call(&data)).map_err(|error| self.locate(error))
     }
 
+    /// The `rows` of the table under the names of `columns`, with the symbols that they turned out to have.
+    pub(crate) fn dataset<'a>(
+        &self,
+        mut columns: Vec<model::Column>,
+        rows: &Sequences<'a>,
+    ) -> model::Dataset<'a> {
+        for (index, column) in columns.iter_mut().enumerate() {
+            column.symbols = self.table.symbols(index).map(<[_]>::to_vec);
+        }
+        model::Dataset { columns, sequences: rows.clone(), index: self.table.index_columns() }
+    }
+
     /// Restates an error about the data in the file's terms.
     pub(crate) fn locate(&self, error: bda_hmm::Error) -> Error {
         use bda_hmm::Error::{Column, Domain};

@@ -1,6 +1,7 @@
 //! What the commands for models of sequences share: the model file, data in a model's columns, and
 //! pictures along time.
 
+pub(crate) mod calendar;
 mod data;
 mod future;
 mod per_row;

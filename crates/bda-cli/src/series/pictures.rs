@@ -5,32 +5,93 @@ use std::ops::Range;
 use anyhow::Result;
 use bda_core::distribution::Normal;
 use bda_core::summary::central_interval;
-use bda_hmm::model::{Decoded, DecodedStates, Hidden, Model, NamedHmm};
+use bda_hmm::model::{Column, Decoded, DecodedStates, Hidden, Model, NamedHmm};
 use bda_hmm::state_space::{Posteriors, StateSpace};
 
-use crate::input::Table;
-use crate::plot::{Color, Figure, Mark, Panel};
+use super::calendar::round_dates;
+use crate::input::{Table, Time};
+use crate::plot::{Color, Figure, Mark, Panel, round_ticks};
 use crate::report::percent;
 
 /// The most columns, or dimensions of a state, that get a panel each.
 pub(crate) const MOST_PANELS: usize = 4;
+
+const TICKS: usize = 10;
 
 /// Where a row lies along the axis.
 pub(crate) fn place(row: usize) -> f64 {
     row as f64 + 1.0
 }
 
-/// An empty panel over `rows`, which may run past the data, labelled by any `--time`.
+/// The names of the first few responses among `columns`, for a title.
+pub(crate) fn subject(columns: &[Column]) -> String {
+    let mut names: Vec<_> = columns
+        .iter()
+        .filter(|column| column.is_response)
+        .map(|column| column.name.as_str())
+        .collect();
+    if names.len() > 3 {
+        names.splice(2.., ["others"]);
+    }
+    match names.split_last() {
+        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+/// An empty panel over `rows`, labelled by any `--time`.
 pub(crate) fn along_time(table: &Table, rows: Range<usize>, label: &str) -> Panel {
-    const TICKS: usize = 10;
+    along_times(table, rows, &[], label)
+}
+
+/// Round times at their places among `rows`, if those are in order of time throughout.
+fn round_times(
+    rows: Range<usize>,
+    time: impl Fn(usize) -> Option<Time>,
+) -> Option<Vec<(f64, String)>> {
+    const PROBES: usize = 2_000;
+    let probes = rows.clone().step_by(rows.len().div_ceil(PROBES).max(1)).chain([rows.end - 1]);
+    let times: Vec<_> = probes.filter_map(|row| Some((place(row), time(row)?))).collect();
+    let (first, last) = (times.first()?.1, times.last()?.1);
+    let since = |time: Time| time.since(first);
+    let ticks: Vec<_> = match first.local.zip(last.local) {
+        _ if since(last) <= 0.0 || !times.is_sorted_by(|a, b| b.1.follows(a.1)) => return None,
+        Some((from, to)) => (round_dates(from, to, TICKS).into_iter())
+            .filter_map(|(date, name)| Some((since(first.at(date)?), name)))
+            .collect(),
+        None => {
+            let origin = first.since(Time::number(0));
+            let ticks = round_ticks(origin, origin + since(last), TICKS.min(times.len() - 1));
+            ticks.into_iter().map(|(value, name)| (value - origin, name)).collect()
+        }
+    };
+    let located = ticks.into_iter().map(|(at, name)| {
+        let after = times.partition_point(|(_, time)| since(*time) < at).clamp(1, times.len() - 1);
+        let ((left, early), (right, late)) = (times[after - 1], times[after]);
+        (left + (right - left) * (at - since(early)) / late.since(early), name)
+    });
+    Some(located.collect())
+}
+
+/// An empty panel over `rows`, which may run past the data to the `future` times.
+pub(crate) fn along_times(
+    table: &Table,
+    rows: Range<usize>,
+    future: &[Time],
+    label: &str,
+) -> Panel {
     const MOST_BOUNDARIES: usize = 40;
+    let time = |row: usize| match row.checked_sub(table.len()) {
+        Some(step) => future.get(step).copied(),
+        None => table.instant(row),
+    };
     let mut panel = Panel::new(table.time_name().unwrap_or("row"), label)
         .x_range(place(rows.start) - 1.0, place(rows.end));
     if table.time_name().is_some() {
         let marked =
             (rows.start..rows.end.min(table.len())).step_by(rows.len().div_ceil(TICKS).max(1));
-        panel =
-            panel.x_ticks(marked.filter_map(|row| Some((place(row), table.time(row)?.to_owned()))));
+        let labels = marked.filter_map(|row| Some((place(row), table.time(row)?.to_owned())));
+        panel = panel.x_ticks(round_times(rows.clone(), time).unwrap_or_else(|| labels.collect()));
     }
     let starts = table
         .ranges()
@@ -63,12 +124,14 @@ pub(crate) fn decoded(
     level: f64,
 ) -> Result<Figure> {
     Ok(match (model, &decoded.hidden) {
-        (Model::Hmm(named), Hidden::States(states)) => {
-            Figure::new("Decoded states", regimes(named, table, states))
-        }
-        (Model::StateSpace(named), Hidden::Smoothed(smoothed)) => {
-            Figure::new("Smoothed state", smoothed_states(&named.model, table, smoothed, level)?)
-        }
+        (Model::Hmm(named), Hidden::States(states)) => Figure::new(
+            format!("States of {}", subject(&model.columns())),
+            regimes(named, table, states),
+        ),
+        (Model::StateSpace(named), Hidden::Smoothed(smoothed)) => Figure::new(
+            format!("{}, smoothed", subject(&model.columns())),
+            smoothed_states(&named.model, table, smoothed, level)?,
+        ),
         _ => unreachable!("the model decoded them"),
     })
 }

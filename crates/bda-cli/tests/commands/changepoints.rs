@@ -22,7 +22,7 @@ fn the_nile_drops_in_1899() {
     assert_eq!(found["changes"][0]["time"], "1899");
     assert_eq!(found["changes"][0]["central_time"][0], "1897");
     assert_near(&found, "/segments/1/parameters/mean", 849.98, 0.01);
-    assert!(folder.read("nile.svg").contains("1911"));
+    assert!(folder.read("nile.svg").contains("1910"));
     let rows = folder.run("changepoints normal nile.csv --column volume --each-row");
     assert_eq!(
         rows.lines().nth(29).unwrap(),

@@ -9,6 +9,7 @@ mod files;
 mod fit;
 mod harness;
 mod models;
+mod regimes;
 mod shrink;
 mod transcripts;
 mod verbs;

@@ -12,8 +12,12 @@ pub fn number(value: f64) -> String {
     significant(value, SIGNIFICANT)
 }
 
-/// As [`number`], with more digits where they are needed to show a difference of `spread`.
+/// As [`number`], with more digits where they are needed to show a difference of `spread`. What is
+/// only rounding error beside that is 0.
 pub fn number_within(value: f64, spread: f64) -> String {
+    if spread.is_finite() && value.abs() < 1e-10 * spread {
+        return number(0.0);
+    }
     if !(spread.is_normal() && value.is_normal()) || value.fract() == 0.0 && value.abs() < 1e9 {
         return number(value);
     }

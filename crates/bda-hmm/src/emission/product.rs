@@ -79,6 +79,14 @@ impl Product {
         })
     }
 
+    /// The block that has the response of this `index`, its columns, and the response's place in it.
+    pub(crate) fn response(&self, index: usize) -> Option<(&dyn Block, Range<usize>, usize)> {
+        let mut each = self.layout().flat_map(|(block, columns)| {
+            (0..block.responses()).map(move |own| (block, columns.clone(), own))
+        });
+        each.nth(index)
+    }
+
     /// The columns that the emissions describe, as against those that they are conditional on.
     pub(crate) fn response_columns(&self) -> Vec<usize> {
         self.layout().flat_map(|(block, columns)| columns.take(block.responses())).collect()

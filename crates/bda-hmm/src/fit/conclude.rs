@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::fitted::{Fitted, Setup};
 use super::gibbs::Gibbs;
 use super::iteration::{EmRun, Iteration, Optimum, plain_steps};
-use super::matching::order_by_mean;
+use super::matching::order_by;
 use super::objective::Objective;
 use super::options::{Fit, Method};
 use super::posterior::{Form, Posterior};
@@ -38,7 +38,7 @@ impl Fit<'_> {
             (hmm, optimum.stop) = self.given_first_rows(hmm, optimum.stop, &setup, data, watcher);
         }
         if in_order {
-            let order = order_by_mean(&hmm, &counted);
+            let order = order_by(&hmm, self.order.as_ref(), &counted);
             hmm = hmm.reordered(&order);
             posterior = posterior.map(|posterior| posterior.reordered(&order)).transpose()?;
         }

@@ -1,30 +1,45 @@
 //! Numbering the states: by their means, or to match another numbering.
 
+use bda_core::Univariate;
 use nalgebra::DMatrix;
 
 use super::support::typical_row;
 use crate::{Hmm, Sequences};
 
-/// The states in order of the mean of the first column of numbers, or else of the first column.
-pub(super) fn order_by_mean(model: &Hmm, data: &Sequences) -> Vec<usize> {
+/// The distribution of a `response` in each state, with what it depends on at typical values.
+pub(crate) fn typical_states(
+    model: &Hmm,
+    response: usize,
+    data: &Sequences,
+) -> Option<Vec<Box<dyn Univariate>>> {
+    let (block, columns, own) = model.emissions.response(response)?;
+    let row = typical_row(data.rows().columns(columns));
+    (0..model.states()).map(|state| block.marginal(state, own, &row)).collect()
+}
+
+/// The states in order of a figure of a response, as [`Fit::order_by`](crate::Fit::order_by) says.
+/// By default that is the mean of the first column of numbers, or else of the first column.
+pub(super) fn order_by(
+    model: &Hmm,
+    figure: Option<&(usize, String)>,
+    data: &Sequences,
+) -> Vec<usize> {
+    let mut responses = (0..).map_while(|index| model.emissions.response(index));
+    let usual = responses.position(|(block, ..)| block.symbols().is_none()).unwrap_or(0);
+    let (response, name) = figure.map_or((usual, "mean"), |(response, name)| (*response, name));
+    let states = typical_states(model, response, data);
+    let key = |state: usize| match (states.as_ref().map(|states| &states[state]), name) {
+        (Some(own), "mean") => Some(own.mean().unwrap_or_else(|| own.median())),
+        (Some(own), "sd") => Some(own.sd().unwrap_or(f64::INFINITY)),
+        _ => {
+            let parameters = model.emissions.response(response)?.0.parameters(state);
+            let named = parameters.iter().find(|parameter| parameter.name == name);
+            named.or(parameters.first())?.values.first().copied()
+        }
+    };
+    let keys: Vec<_> = (0..model.states()).map(|state| key(state).unwrap_or(0.0)).collect();
     let mut order: Vec<_> = (0..model.states()).collect();
-    let layout = || model.emissions.layout();
-    if let Some((block, columns)) =
-        layout().find(|(block, _)| block.symbols().is_none()).or(layout().next())
-    {
-        let row = typical_row(data.rows().columns(columns));
-        let mean = |state| {
-            block.marginal(state, 0, &row).map(|own| own.mean().unwrap_or_else(|| own.median()))
-        };
-        let means: Vec<_> = (0..model.states())
-            .map(|state| {
-                mean(state).unwrap_or_else(|| {
-                    block.parameters(state).first().map_or(0.0, |first| first.values[0])
-                })
-            })
-            .collect();
-        order.sort_by(|&a, &b| means[a].total_cmp(&means[b]));
-    }
+    order.sort_by(|&a, &b| keys[a].total_cmp(&keys[b]));
     order
 }
 

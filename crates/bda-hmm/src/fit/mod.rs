@@ -31,6 +31,7 @@ use crate::optimise::progress;
 pub use crate::optimise::Starts;
 pub use fitted::{Fitted, Selection};
 pub use gibbs::Draws;
+pub(crate) use matching::typical_states;
 pub use options::{Fit, Hold, Method, Topology};
 pub(crate) use posterior::Form;
 pub use posterior::Posterior;

@@ -81,6 +81,7 @@ pub struct Fit<'a> {
     pub(super) holds: Vec<Hold>,
     pub(super) shared: Vec<(usize, String)>,
     pub(crate) condition_on: usize,
+    pub(super) order: Option<(usize, String)>,
     pub(super) seed: u64,
     pub(super) starts: Option<usize>,
     pub(super) em_steps: Option<usize>,
@@ -98,6 +99,12 @@ impl<'a> Fit<'a> {
     /// Chooses what is maximised or sampled.
     pub fn method(self, method: Method) -> Self {
         Self { method, ..self }
+    }
+
+    /// Numbers the states of a [`search`](Self::search) by a `figure` of one `response`, counted from
+    /// 0: its `mean`, its `sd`, or a parameter of its family. So they keep their numbers across fits.
+    pub fn order_by(self, response: usize, figure: impl Into<String>) -> Self {
+        Self { order: Some((response, figure.into())), ..self }
     }
 
     /// Replaces the weak default priors of the Bayesian methods.

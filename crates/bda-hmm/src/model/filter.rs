@@ -1,4 +1,4 @@
-//! The hidden state given only the past, a row at a time.
+//! The hidden state given the rows up to and including each, a row at a time.
 
 use bda_core::report::numbered;
 

@@ -23,6 +23,8 @@ pub struct Forecast {
     pub states: Option<Vec<String>>,
     /// The probability that the intervals hold.
     pub level: f64,
+    /// The time of each step, if the caller has given them.
+    pub times: Vec<String>,
     /// Each step in turn.
     pub steps: Vec<Step>,
 }
@@ -93,7 +95,7 @@ impl Model {
         };
         let predicted = self.predict(data, steps, future)?.into_par_iter().with_min_len(16);
         let steps = predicted.map(summarise).collect::<Result<_>>()?;
-        Ok(Forecast { columns, states: self.state_names(), level, steps })
+        Ok(Forecast { columns, states: self.state_names(), level, times: Vec::new(), steps })
     }
 
     fn predict(
@@ -138,16 +140,21 @@ impl Forecast {
         let is_shown = |(ahead, _): &(usize, _)| {
             *ahead == 1 || ahead.is_multiple_of(stride) || *ahead == count
         };
-        let shown = || (1..).zip(&self.steps).filter(is_shown);
+        let heading = if self.times.is_empty() { "step" } else { "time" };
+        let label =
+            |ahead: usize| self.times.get(ahead - 1).cloned().unwrap_or_else(|| ahead.to_string());
+        let shown =
+            || (1..).zip(&self.steps).filter(is_shown).map(|(ahead, step)| (label(ahead), step));
         for (index, column) in self.columns.iter().enumerate() {
             let outlooks = shown().map(|(ahead, step)| (ahead, &step.columns[index]));
             let table = match &column.symbols {
                 Some(symbols) => probability_table(
+                    heading,
                     symbols,
                     outlooks.map(|(ahead, each)| (ahead, each.probabilities())),
                 ),
                 None => summary_table(
-                    "step",
+                    heading,
                     self.level,
                     outlooks.filter_map(|(ahead, each)| Some((ahead, each.summary()?))),
                 ),
@@ -157,22 +164,27 @@ impl Forecast {
         if let Some(names) = &self.states {
             let rows =
                 shown().map(|(ahead, step)| (ahead, step.states.as_deref().unwrap_or_default()));
-            report.captioned("Probability of each state", &probability_table(names, rows));
+            report.captioned("Probability of each state", &probability_table(heading, names, rows));
         }
     }
 }
 
 fn probability_table<'a>(
+    heading: &str,
     names: &[String],
-    steps: impl Iterator<Item = (usize, &'a [f64])>,
+    steps: impl Iterator<Item = (String, &'a [f64])>,
 ) -> Table {
     let shown = names.iter().take(SHOWN_OUTCOMES).map(String::as_str);
     let mut table = Table::new(
-        ["step"].into_iter().chain(shown).chain((names.len() > SHOWN_OUTCOMES).then_some("…")),
+        [heading].into_iter().chain(shown).chain((names.len() > SHOWN_OUTCOMES).then_some("…")),
     );
     for (step, probabilities) in steps {
-        let shown = probabilities.iter().copied().take(SHOWN_OUTCOMES).map(probability);
-        table.row([step.to_string()].into_iter().chain(shown));
+        let shown = probabilities
+            .iter()
+            .copied()
+            .take(SHOWN_OUTCOMES)
+            .map(|p| probability((p * 1e12).round() / 1e12));
+        table.row([step].into_iter().chain(shown));
     }
     table
 }
@@ -180,6 +192,8 @@ fn probability_table<'a>(
 #[derive(Serialize)]
 struct StepFields<'a> {
     step: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<&'a String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     states: Option<&'a [f64]>,
     columns: ByName<'a, OutlookFields<'a>>,
@@ -203,6 +217,7 @@ impl Serialize for Forecast {
         }
         to.collect_seq(self.steps.iter().zip(1..).map(|(each, step)| StepFields {
             step,
+            time: self.times.get(step - 1),
             states: each.states.as_deref(),
             columns: ByName(self.columns.iter().zip(&each.columns).map(named).collect()),
         }))

@@ -20,8 +20,10 @@
 //! # Ok::<(), bda_hmm::Error>(())
 //! ```
 
+mod advice;
 mod any;
 mod check;
+mod classify;
 mod decode;
 mod design;
 mod emission;
@@ -30,15 +32,18 @@ mod filter;
 mod fit;
 mod forecast;
 mod named;
+mod next;
 mod parameter;
 mod reading;
 mod schema;
 mod simulate;
 mod specification;
+mod transform;
 mod warning;
 
 pub use any::{Model, NamedMarkov, NamedStateSpace};
 pub use check::{Check, Stays};
+pub use classify::{Classification, Classifier};
 pub use decode::{Decoded, Hidden};
 pub use emission::{Covariance, Emission, Trials, Unit};
 pub use file::{FORMAT, IndexColumns, ModelFile};
@@ -49,10 +54,12 @@ pub use fit::{
 };
 pub use forecast::{Forecast, Outlook, Step};
 pub use named::{DecodedStates, NamedFilter, NamedFit, NamedHmm, NamedSimulator};
+pub use next::NextRow;
 pub use parameter::ParameterId;
 pub use schema::{Column, Schema};
 pub use simulate::Simulator;
 pub use specification::{
     Dataset, HmmOptions, Initial, Kind, MarkovOptions, Specification, StateSpaceOptions,
 };
+pub use transform::Transform;
 pub use warning::Warning;

@@ -116,6 +116,25 @@ impl Schema {
         Ok(Product { blocks: self.emissions.iter().map(Emission::blank).collect::<Result<_>>()? })
     }
 
+    /// The response and the figure that `COLUMN.FIGURE` names: `mean`, `sd` or a parameter.
+    pub(super) fn figure<'a>(&self, written: &'a str) -> Result<(usize, &'a str)> {
+        let (column, figure) = written.rsplit_once('.').unwrap_or((written, ""));
+        let parameters = self.emissions[self.block_of(column)?].blank()?.parameters(0);
+        let mut figures = vec!["mean", "sd"];
+        figures.extend(
+            parameters
+                .iter()
+                .map(|each| each.name.as_str())
+                .filter(|name| !["mean", "sd"].contains(name)),
+        );
+        ensure!(
+            figures.contains(&figure),
+            "`{written}` must end in one of .{}",
+            figures.join(", .")
+        );
+        Ok((self.columns().iter().position(|own| own.name == column).unwrap_or(0), figure))
+    }
+
     /// The block that describes the column `name`.
     ///
     /// # Errors

@@ -77,6 +77,8 @@ pub struct HmmOptions {
     pub init: Option<Model>,
     /// The parameters that keep their values in `init`: see [`ParameterId`](super::ParameterId).
     pub fix: Vec<String>,
+    /// What numbers the states: `COLUMN.mean`, `COLUMN.sd` or `COLUMN.PARAMETER`.
+    pub order_by: Option<String>,
     /// What is maximised or sampled.
     pub method: Method,
     /// Each prior, after what it is on: a column, `initial`, `weights` or `transitions`.

@@ -34,6 +34,13 @@ pub enum Warning {
     },
     /// A column is a linear function of the others.
     Collinear,
+    /// A column drifts as a random walk does, so states would only cut it into levels.
+    Wanders {
+        /// Its name.
+        column: String,
+        /// The name of its changes, which would suit the model better.
+        instead: String,
+    },
     /// A start that was fitted to few sequences was hedged, as [`Model::for_new_data`](super::Model::for_new_data) does.
     StartHedged {
         /// How many it was fitted to.
@@ -70,6 +77,10 @@ impl fmt::Display for Warning {
             Self::Collinear => write!(
                 to,
                 "a column is a linear function of the others, so the likelihood means little"
+            ),
+            Self::Wanders { column, instead } => write!(
+                to,
+                "{column} wanders, so the states only cut it into levels; to find regimes in its changes, try --column '{instead}'"
             ),
             Self::StartHedged { sequences } => write!(
                 to,

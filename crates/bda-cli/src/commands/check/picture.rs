@@ -30,7 +30,7 @@ pub(super) fn figure(check: &Check, level: f64) -> Result<Figure> {
         ]);
     }
     panels.extend((!check.dwell_times.is_empty()).then(|| stays(&check.dwell_times)));
-    Ok(Figure::new("Model check", panels))
+    Ok(Figure::new("Residuals, against what the model expects", panels))
 }
 
 fn quantiles(name: &str, residuals: &[f64], standard: &Normal) -> Panel {

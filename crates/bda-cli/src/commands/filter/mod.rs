@@ -1,4 +1,4 @@
-//! `bda filter`: the hidden state given only the past, a line out for each line in.
+//! `bda filter`: the hidden state given the rows up to and including each, a line out for each line in.
 
 mod open;
 
@@ -11,11 +11,12 @@ use clap::Args;
 
 use self::open::{OpenSequences, Slot};
 use crate::common::Common;
+use crate::failure::usage;
 use crate::input::{Clock, Labels, Stream, StreamRow};
 use crate::output::{CsvRow, piece_rows, write_header, write_pieces};
 use crate::series::{ModelArgs, RowLabels, columns_to_read, explain};
 
-/// Give each row's hidden state as it arrives, using only the past, as CSV
+/// Give each row's state from the rows up to and including it, and what is known of the next, as CSV
 #[derive(Debug, Args)]
 #[command(after_help = "Examples:
   bda filter model.json readings.csv --time date
@@ -26,39 +27,46 @@ pub(crate) struct Filter {
 
     /// The CSV file, or - for standard input
     data: PathBuf,
+
+    /// Also give this quantile of the next row, such as 0.05; may repeat
+    #[arg(long = "quantile", value_name = "P", value_delimiter = ',')]
+    quantiles: Vec<f64>,
 }
 
 impl Filter {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         common.refuse_plot("filter")?;
         let applied = self.model.read()?;
+        let next = applied.model.next_row(&self.quantiles).map_err(usage)?;
         let options = common.read.remembering(&applied.index);
         let mut stream =
             Stream::open(&self.data, &options, &columns_to_read(applied.model.columns()))?;
         applied.note_start();
         let mut out = common.csv_destination()?;
-        let results = applied.model.filter_columns();
+        let results = [applied.model.filter_columns(), next.names()].concat();
         let width = results.len();
         write_header(&mut out, &RowLabels::header(&stream.index_columns(), results))?;
         out.flush()?;
         out.survive_interrupt();
 
         let (mut sequences, mut count) = (OpenSequences::default(), 0);
-        let mut slots = vec![(applied.model.filter(), Clock::default())];
+        let mut slots = vec![(applied.model.filter(), Past::default())];
         let answer = |answers: &mut Answers| {
             answers.restart(count + 1);
             for _ in 0..piece_rows(width) {
-                let Some(row) = stream.next_row()? else { return Ok(false) };
+                let Some(mut row) = stream.next_row()? else { return Ok(false) };
                 count += 1;
                 let slot =
                     row.sequence.map(|name| sequences.slot(name, &|| row.at())).transpose()?;
-                let (filter, clock) = match slot.unwrap_or(Slot::Resumed(0)) {
+                let (filter, past) = match slot.unwrap_or(Slot::Resumed(0)) {
                     Slot::Resumed(slot) => &mut slots[slot],
                     Slot::Begun(slot) => begin(&mut slots, slot),
                 };
-                clock.advance(&row)?;
+                past.clock.advance(&row)?;
+                row.transform(&mut past.transforms)?;
                 let answered = filter.answer(row.values, &mut answers.results);
                 answered.map_err(|error| locate(error, &row, count))?;
+                next.describe(filter, &mut answers.results);
                 row.sequence.into_iter().for_each(|name| answers.sequences.push(name));
                 row.time.into_iter().for_each(|time| answers.times.push(time));
                 if row.is_latest {
@@ -76,17 +84,24 @@ impl Filter {
     }
 }
 
+/// What is kept of one sequence's rows, besides its filter.
+#[derive(Default)]
+struct Past {
+    clock: Clock,
+    transforms: Vec<Option<model::Transform>>,
+}
+
 /// Readies a slot for a new sequence. Clones of a filter share all that they can.
 fn begin<'s, 'a>(
-    slots: &'s mut Vec<(model::Filter<'a>, Clock)>,
+    slots: &'s mut Vec<(model::Filter<'a>, Past)>,
     slot: usize,
-) -> &'s mut (model::Filter<'a>, Clock) {
+) -> &'s mut (model::Filter<'a>, Past) {
     if slot == slots.len() {
-        slots.push((slots[0].0.clone(), Clock::default()));
+        slots.push((slots[0].0.clone(), Past::default()));
     }
     let begun = &mut slots[slot];
     begun.0.restart();
-    begun.1 = Clock::default();
+    begun.1 = Past::default();
     begun
 }
 

@@ -1,15 +1,16 @@
 //! `bda fit`: a model of sequences from data.
 
+mod densities;
 mod options;
 mod picture;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use bda_hmm::Stage;
 use bda_hmm::model::{
-    Dataset, Details, Emission, FittedModel, IndexColumns, Kind, Model, ModelFile, Specification,
+    Details, Emission, FittedModel, IndexColumns, Kind, Model, ModelFile, Specification,
 };
 use clap::{Args, Subcommand};
 
@@ -119,11 +120,8 @@ impl Source {
         }
         let is_text =
             |name: &str| reader.kind_of(name).is_ok_and(|kind| kind != input::Kind::Number);
-        let mut columns = specification.columns(&is_text)?;
+        let columns = specification.columns(&is_text)?;
         let mut series = Series { table: reader.load_series(&columns_to_read(columns.clone()))? };
-        for (index, column) in columns.iter_mut().enumerate() {
-            column.symbols = series.table.symbols(index).map(<[_]>::to_vec);
-        }
 
         let progress = Progress::new("fitting", None);
         let mut show = |now: &bda_hmm::Progress| {
@@ -135,13 +133,15 @@ impl Source {
             progress.update(now.step as u64, || format!("{stage}, at {}", fixed(now.objective, 2)));
             ControlFlow::Continue(())
         };
-        let (read, index) = (columns.len(), series.table.index_columns());
+        let (read, mut advice) = (columns.len(), None);
         let fitted = series.run(|sequences| {
-            Model::fit_watched(
-                &specification,
-                &Dataset { columns, sequences: sequences.clone(), index },
-                &mut show,
-            )
+            let data = series.dataset(columns, sequences);
+            let fitted = Model::fit_watched(&specification, &data, &mut show);
+            fitted.inspect_err(|error| advice = specification.advice(error, &data))
+        });
+        let fitted = fitted.map_err(|error| match advice {
+            Some(advice) => anyhow!("{error:#}; {advice}"),
+            None => error,
         })?;
         (fitted.model.columns().len()..read).for_each(|_| drop(series.table.pop_column()));
         Ok((fitted, series))

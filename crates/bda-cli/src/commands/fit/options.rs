@@ -19,6 +19,7 @@ use crate::syntax::{DistributionSpec, sizes};
 fn families() -> String {
     format!(
         "Families: {}. The default is normal for numbers, and categorical for text.
+A column may be made from another, as in --column 'diff(log(close))'.
 
 Their options: binomial(trials=COL), poisson(exposure=COL), gamma(zeros=true), normal(shared=sd),
 normal(lags=2), normal(predictors=COL+COL), normal(components=3), von-mises(unit=degrees),
@@ -142,6 +143,10 @@ pub(super) struct Options {
     #[arg(long, value_name = "COL")]
     labels: Option<String>,
 
+    /// Number the states by COLUMN.mean, COLUMN.sd or a parameter [default: the first mean]
+    #[arg(long, value_name = "COLUMN.FIGURE")]
+    order_by: Option<String>,
+
     /// What is maximised or sampled
     #[arg(long, default_value = "ml")]
     method: Method,
@@ -196,6 +201,7 @@ impl Options {
             init,
             fix: self.fix.iter().flat_map(|names| split_names(names)).collect(),
             labels: self.labels.clone(),
+            order_by: self.order_by.clone(),
             method: match self.method {
                 Method::Ml => bda_hmm::Method::MaximumLikelihood,
                 Method::Map => bda_hmm::Method::Map,

@@ -2,22 +2,20 @@
 //! Markov chain's transitions.
 
 use anyhow::Result;
-use bda_core::Univariate;
 use bda_hmm::Draws;
 use bda_hmm::model::{Details, FittedModel, HmmDetails, Transition};
 
+use super::densities::Densities;
 use crate::plot::{Color, Figure, Mark, Panel};
 use crate::report::percent;
 use crate::series::Series;
-use crate::series::pictures::{self, MOST_PANELS, of_state, place, regimes, ticks};
+use crate::series::pictures::{self, MOST_PANELS, place, regimes, subject, ticks};
 
-const CURVE_POINTS: u32 = 300;
-const MOST_BINS: f64 = 60.0;
 const MOST_TRANSITIONS: usize = 36;
 
 pub(super) fn figure(fitted: &FittedModel, series: &Series, level: f64) -> Result<Figure> {
     match &fitted.details {
-        Details::Hmm(details) => states(details, series),
+        Details::Hmm(details) => states(details, series, &fitted.model.title(), level),
         Details::Markov(details) => Ok(transitions(&details.transitions(MOST_TRANSITIONS), level)),
         Details::StateSpace(_) => {
             let decoded = series.run(|data| fitted.model.decode(data))?;
@@ -26,95 +24,48 @@ pub(super) fn figure(fitted: &FittedModel, series: &Series, level: f64) -> Resul
     }
 }
 
-fn states(details: &HmmDetails, series: &Series) -> Result<Figure> {
+fn states(details: &HmmDetails, series: &Series, title: &str, level: f64) -> Result<Figure> {
     let named = &details.fit.model;
     let (table, names) = (&series.table, named.state_labels());
     let decoded = series.run(|data| named.decode(data))?;
     let shares = decoded.probabilities.matrix().row_mean();
+    let columns = named.schema().columns();
+    let described = columns
+        .iter()
+        .enumerate()
+        .filter_map(|(index, column)| Some((index, named.state_distributions(&column.name)?)));
+    let described: Vec<_> = described.take(MOST_PANELS).collect();
+    let densities: Vec<_> = (described.iter())
+        .map(|(index, states)| Densities {
+            name: &columns[*index].name,
+            values: table.column(*index),
+            states,
+            shares: shares.as_slice(),
+            names: &names,
+        })
+        .collect();
     let mut panels = Vec::new();
-    for (index, column) in named.schema().columns().iter().enumerate().take(MOST_PANELS) {
-        let Some(states) = named.state_distributions(&column.name) else { continue };
-        panels.push(match &column.symbols {
-            Some(symbols) => symbol_bars(&column.name, symbols, &states, &names),
-            None => {
-                densities(&column.name, table.column(index), &states, shares.as_slice(), &names)
-            }
-        });
+    if let [first, second, ..] = &densities[..]
+        && let Some(correlations) = named.state_correlations(first.name, second.name)
+    {
+        let rows: Vec<_> =
+            decoded.rows.iter().cloned().flatten().zip(decoded.states.iter().copied()).collect();
+        panels.push(first.scatter(second, &rows, &correlations, level));
+    }
+    for (own, (index, _)) in densities.iter().zip(&described) {
+        panels.extend(
+            columns[*index]
+                .symbols
+                .as_ref()
+                .map_or_else(|| own.panel(), |symbols| Some(own.symbol_bars(symbols))),
+        );
     }
     if let Some(draws) = details.draws() {
         panels.extend(traces(draws, &details.draw_names()));
     } else if panels.is_empty() || !named.hmm().chain().is_independent() {
         panels.extend(regimes(named, table, &decoded));
     }
-    Ok(Figure::new("Fitted states", panels))
-}
-
-/// The histogram of a column, under each state's density times its share of the rows.
-fn densities(
-    name: &str,
-    values: &[f64],
-    states: &[Box<dyn Univariate>],
-    shares: &[f64],
-    names: &[String],
-) -> Panel {
-    let is_discrete = states[0].is_discrete();
-    let observed = || values.iter().copied().filter(|value| !value.is_nan());
-    let (low, high) =
-        observed().fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)));
-    let count = observed().count() as f64;
-    let width = (high - low) / (2.0 * count.sqrt()).clamp(1.0, MOST_BINS).round();
-    let (left, width) = if is_discrete || width <= 0.0 {
-        (low - 0.5, width.ceil().max(1.0))
-    } else {
-        (low, width * (1.0 + 1e-9))
-    };
-    let mut heights = vec![0.0; MOST_BINS as usize + 2];
-    observed().for_each(|x| {
-        heights[(((x - left) / width) as usize).min(MOST_BINS as usize + 1)] +=
-            1.0 / (count * width)
-    });
-    let bins = heights
-        .iter()
-        .enumerate()
-        .map(|(bin, height)| (left + width * (bin as f64 + 0.5), *height));
-    let bins: Vec<_> = bins.filter(|(_, height)| *height > 0.0).collect();
-
-    let places = (0..=CURVE_POINTS)
-        .map(|step| low + (high - low) * f64::from(step) / f64::from(CURVE_POINTS));
-    let mut places: Vec<_> = places.map(|x| if is_discrete { x.round() } else { x }).collect();
-    places.dedup();
-    let part = |state: usize, x: f64| shares[state] * states[state].pdf(x);
-    let total: Vec<_> = places
-        .iter()
-        .map(|&x| (x, (0..states.len()).map(|state| part(state, x)).sum::<f64>()))
-        .collect();
-    let curves = (0..states.len()).map(|state| {
-        of_state(Mark::line(places.iter().map(|&x| (x, part(state, x)))), state, names)
-    });
-    // A density that is unbounded at an edge must not flatten the rest.
-    let tallest = |points: &[(f64, f64)]| points.iter().map(|point| point.1).fold(0.0, f64::max);
-    let top = tallest(&total).clamp(tallest(&bins), 2.0 * tallest(&bins));
-    Panel::new(name, if is_discrete { "probability" } else { "density" })
-        .y_range(0.0, 1.05 * top)
-        .mark(Mark::bars(bins, 0.95 * width).color(Color::Muted).label("data"))
-        .mark(Mark::line(total).color(Color::Ink).label("all states"))
-        .marks(curves)
-}
-
-fn symbol_bars(
-    name: &str,
-    symbols: &[String],
-    states: &[Box<dyn Univariate>],
-    names: &[String],
-) -> Panel {
-    let width = 0.8 / states.len() as f64;
-    let bars = states.iter().enumerate().map(|(state, each)| {
-        let places = (0..symbols.len()).map(|symbol| symbol as f64);
-        let tops =
-            places.map(|symbol| (symbol - 0.4 + width * (state as f64 + 0.5), each.pdf(symbol)));
-        of_state(Mark::bars(tops, width), state, names)
-    });
-    Panel::new(name, "probability").x_ticks(ticks(symbols)).marks(bars)
+    Ok(Figure::new(format!("{}: {title}", subject(&columns)), panels))
 }
 
 /// Each chain's draws of the first few parameters that vary, those of the emissions first.

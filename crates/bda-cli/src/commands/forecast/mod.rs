@@ -10,7 +10,8 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::common::{Common, count};
-use crate::failure::quoted;
+use crate::failure::{quoted, warn};
+use crate::series::calendar::next_times;
 use crate::series::{Future, ModelArgs};
 
 const USUAL_STEPS: usize = 10;
@@ -42,13 +43,39 @@ impl Forecast {
         let given = future.as_ref().map(Future::rows);
         let steps = self.steps.or(given.map(|rows| rows.len())).unwrap_or(USUAL_STEPS);
         let series = applied.data(&self.data, common)?;
-        let forecast = series
+        let mut forecast = series
             .run(|data| Ok(applied.model.forecast(data, steps, given, common.level)))?
             .map_err(|error| {
                 Future::explain(future.as_ref(), error, |error| series.locate(error))
             })?;
         let table = &series.table;
-        common.draw(|| picture::figure(&forecast, table))?;
+        let (mut originals, responses) = (Vec::new(), forecast.columns.len());
+        for (column, transform, values) in
+            table.originals().iter().filter(|each| each.0 < responses)
+        {
+            if forecast.columns.iter().all(|known| known.name != transform.column) {
+                let restored = series.run(|data| {
+                    applied.model.restore_units(
+                        &mut forecast,
+                        (*column, transform),
+                        (data, given),
+                        common.seed,
+                    )
+                });
+                match restored {
+                    Ok(()) => originals.push(&values[..]),
+                    Err(cause) => {
+                        warn(format!("{} is not forecast: {cause:#}", quoted(&transform.column)))
+                    }
+                }
+            }
+        }
+        let (times, spelt): (Vec<_>, _) =
+            next_times(table, steps).unwrap_or_default().into_iter().unzip();
+        forecast.times = spelt;
+        let columns: Vec<_> =
+            (0..responses).map(|column| table.column(column)).chain(originals).collect();
+        common.draw(|| picture::figure(&forecast, table, &columns, &times))?;
         let findings =
             Findings { n_rows: table.len(), n_missing: table.missing(), steps: &forecast };
         applied.present(common, &findings, || {

@@ -2,31 +2,48 @@
 
 use anyhow::Result;
 use bda_core::summary::central_interval;
-use bda_hmm::model::{Forecast, Outlook};
+use bda_hmm::model::{Column, Forecast, Outlook};
 
-use crate::input::Table;
+use crate::input::{Table, Time};
 use crate::plot::{Color, Figure, Mark, Panel};
-use crate::report::percent;
-use crate::series::pictures::{MOST_PANELS, along_time, place, stacked, values};
+use crate::report::{counted, percent};
+use crate::series::pictures::{MOST_PANELS, along_times, place, stacked, subject};
 
 /// The probability of the fan's inner band.
 const INNER: f64 = 0.5;
 
-pub(super) fn figure(forecast: &Forecast, table: &Table) -> Result<Figure> {
-    let panel = |column: usize| {
-        let outlooks: Vec<_> = forecast.steps.iter().map(|step| &step.columns[column]).collect();
-        match table.symbols(column) {
-            Some(symbols) => Ok(shares(table.name(column), symbols, &outlooks)),
-            None => fan(table, column, &outlooks, forecast.level),
-        }
+/// `columns` has the past of each column of the forecast, and `times` those of its steps, if any.
+pub(super) fn figure(
+    forecast: &Forecast,
+    table: &Table,
+    columns: &[&[f64]],
+    times: &[Time],
+) -> Result<Figure> {
+    let (end, sequence) = (table.len(), table.lengths().last().copied().unwrap_or(0));
+    let (past, steps) =
+        (end - sequence.min((4 * forecast.steps.len()).max(50))..end, forecast.steps.len());
+    let panel = |(index, Column { name, symbols, .. }): (usize, &Column)| {
+        let outlooks: Vec<_> = forecast.steps.iter().map(|step| &step.columns[index]).collect();
+        let Some(symbols) = symbols else {
+            let data = Mark::line(past.clone().map(|row| (place(row), columns[index][row])));
+            let panel = along_times(table, past.start..end + steps, times, name);
+            return fan(
+                panel.mark(data.color(Color::Ink).label("data")),
+                end,
+                &outlooks,
+                forecast.level,
+            );
+        };
+        let panel = along_times(table, end..end + steps, times, &format!("probability of {name}"));
+        Ok(shares(panel, end, symbols, &outlooks))
     };
-    let columns = forecast.columns.len().min(MOST_PANELS);
-    Ok(Figure::new("Forecast", (0..columns).map(panel).collect::<Result<Vec<_>>>()?))
+    let panels = forecast.columns.iter().enumerate().take(MOST_PANELS).map(panel);
+    let title =
+        format!("Forecast of {}, {} ahead", subject(&forecast.columns), counted(steps, "step"));
+    Ok(Figure::new(title, panels.collect::<Result<Vec<_>>>()?))
 }
 
-fn fan(table: &Table, column: usize, outlooks: &[&Outlook], level: f64) -> Result<Panel> {
-    let (end, sequence) = (table.len(), table.lengths().last().copied().unwrap_or(0));
-    let past = end - sequence.min((4 * outlooks.len()).max(50))..end;
+fn fan(panel: Panel, end: usize, outlooks: &[&Outlook], level: f64) -> Result<Panel> {
     let (mut outer, mut inner, mut medians) = (Vec::new(), Vec::new(), Vec::new());
     for (step, outlook) in outlooks.iter().enumerate() {
         let Outlook::Number(distribution, summary) = outlook else { continue };
@@ -39,8 +56,7 @@ fn fan(table: &Table, column: usize, outlooks: &[&Outlook], level: f64) -> Resul
             medians.push((x, summary.median));
         }
     }
-    Ok(along_time(table, past.start..end + outlooks.len(), table.name(column))
-        .mark(Mark::line(values(table, column, past)).color(Color::Ink).label("data"))
+    Ok(panel
         .mark(Mark::band(outer).label(format!(
             "{} and {} intervals",
             percent(INNER),
@@ -50,10 +66,10 @@ fn fan(table: &Table, column: usize, outlooks: &[&Outlook], level: f64) -> Resul
         .mark(Mark::line(medians).label("median")))
 }
 
-fn shares(name: &str, symbols: &[String], outlooks: &[&Outlook]) -> Panel {
+fn shares(panel: Panel, end: usize, symbols: &[String], outlooks: &[&Outlook]) -> Panel {
     let steps: Vec<_> = outlooks.iter().map(|outlook| outlook.probabilities()).collect();
     let shares = (0..symbols.len()).map(|symbol| steps.iter().map(move |step| step[symbol]));
-    let areas = stacked(|| (0..steps.len()).map(place), shares);
+    let areas = stacked(|| (end..end + steps.len()).map(place), shares);
     let labelled = areas.into_iter().zip(symbols).map(|(area, symbol)| area.label(symbol));
-    Panel::new("step", format!("probability of {name}")).marks(labelled).y_range(0.0, 1.0)
+    panel.marks(labelled).y_range(0.0, 1.0)
 }

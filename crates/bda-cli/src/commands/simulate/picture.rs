@@ -3,7 +3,7 @@
 use bda_hmm::model::Column;
 
 use crate::plot::{Color, Figure, Mark, Panel};
-use crate::series::pictures::{MOST_PANELS, of_state, place, ticks};
+use crate::series::pictures::{MOST_PANELS, of_state, place, subject, ticks};
 
 /// The most rows that are pictured.
 pub(super) const ROWS: usize = 2_000;
@@ -32,5 +32,5 @@ pub(super) fn figure(columns: &[Column], values: &[f64]) -> Figure {
         }
     };
     let responses = columns.iter().enumerate().filter(|(_, column)| column.is_response);
-    Figure::new("Simulated rows", responses.take(MOST_PANELS).map(panel))
+    Figure::new(format!("Simulated {}", subject(columns)), responses.take(MOST_PANELS).map(panel))
 }

@@ -1,6 +1,7 @@
 //! Telling the header from the titles above it and the data below it.
 
 use anyhow::{Result, ensure};
+use bda_hmm::model::Transform;
 use foldhash::HashSet;
 use unicode_normalization::UnicodeNormalization;
 
@@ -16,11 +17,18 @@ pub(super) fn loosely(name: &str) -> String {
     kept.flat_map(char::to_lowercase).collect()
 }
 
+/// The name of the column that `name` is made from.
+pub(super) fn untransformed(name: &str) -> String {
+    Transform::parse(name).map_or_else(|| name.to_owned(), |transform| transform.column)
+}
+
 /// Whether `row` holds all the `wanted` names. Small numbers are places of columns, not names.
 pub(super) fn has_names(row: &Row, wanted: &[String]) -> bool {
     let is_place = |name: &str| name.parse().is_ok_and(|place: usize| place <= row.cells.len());
     let cells: HashSet<_> = row.cells.iter().map(|cell| loosely(cell)).collect();
-    let holds = |name: &str| cells.contains(&loosely(name));
+    let holds = |name: &str| {
+        cells.contains(&loosely(name)) || cells.contains(&loosely(&untransformed(name)))
+    };
     !wanted.is_empty() && wanted.iter().all(|name| !is_place(name) && holds(name))
 }
 
@@ -172,6 +180,8 @@ fn is_units(row: &Row) -> bool {
             && text.ends_with([']', ')'])
             && !text.contains(char::is_numeric)
     };
-    row.cells.iter().any(|text| is_unit(text))
+    // Dashes alone may be a row of missing values, unless the row lacks its labels too.
+    let has = |cell: &str| row.cells.iter().any(|text| text == cell);
+    (row.cells.iter().any(|text| is_unit(text)) || has("-") && has(""))
         && row.cells.iter().all(|text| is_unit(text) || matches!(text.as_str(), "" | "-"))
 }

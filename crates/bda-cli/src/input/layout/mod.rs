@@ -10,10 +10,10 @@ mod value;
 use std::borrow::Cow;
 
 use anyhow::{Context, Result, bail, ensure};
-use bda_hmm::model::IndexColumns;
+use bda_hmm::model::{IndexColumns, Transform};
 
 use self::header::{
-    commented_names, further_lines, has_names, is_header, is_value, loosely, top_row,
+    commented_names, further_lines, has_names, is_header, is_value, loosely, top_row, untransformed,
 };
 pub(crate) use self::plan::{Column, Kind};
 pub(super) use self::plan::{Parser, Plan, Verdict, require_few_columns};
@@ -119,7 +119,7 @@ impl Head {
 
     /// Whether the wanted columns have been found, and if need be a row that is surely data.
     fn shows(&self, until: Until) -> bool {
-        let places = self.wanted.names.iter().map(|name| self.layout.position(name).ok());
+        let places = self.wanted.names.iter().map(|name| Some(self.source_of(name).ok()?.0));
         let is_data = |row: &Row, place: usize| {
             let text = row.cell(place);
             is_value(text) || self.wanted.symbols.iter().any(|symbol| symbol == text)
@@ -177,6 +177,18 @@ impl Head {
         self.layout.position(name).with_context(|| self.source.name.clone())
     }
 
+    /// The place of the column `name`, or else of the one that it is a transform of, as `log(x)` is.
+    pub(super) fn source_of(&self, name: &str) -> Result<(usize, Option<Transform>)> {
+        match (self.position(name), Transform::parse(name)) {
+            (Err(_), Some(mut transform)) => {
+                let place = self.position(&transform.column)?;
+                transform.column.clone_from(&self.layout.names[place]);
+                Ok((place, Some(transform)))
+            }
+            (place, _) => Ok((place?, None)),
+        }
+    }
+
     /// The first values of the column at `place`. Parquet's are read only now.
     fn values(&self, place: usize) -> Result<Vec<String>> {
         let Block::RowGroup(file, _) = &self.block else {
@@ -192,7 +204,8 @@ impl Head {
     /// Whether the column holds numbers or symbols. It goes by the majority of the first rows, so
     /// that a typing slip among numbers is an error and not a symbol.
     pub(super) fn kind_of(&self, name: &str) -> Result<Kind> {
-        let mut values = self.values(self.position(name)?)?;
+        let (place, None) = self.source_of(name)? else { return Ok(Kind::Number) };
+        let mut values = self.values(place)?;
         values.retain(|text| !self.given.missing.contains(text));
         let numbers = values.iter().filter(|text| value::is_number(text)).count();
         Ok(if 2 * numbers >= values.len() { Kind::Number } else { Kind::Symbol })
@@ -253,7 +266,7 @@ impl Layout {
         let fits =
             wanted.names.len() == width && !wanted.names.iter().any(|name| value::is_number(name));
         layout.names = commented.unwrap_or_else(|| match fits {
-            true => wanted.names.clone(),
+            true => wanted.names.iter().map(|name| untransformed(name)).collect(),
             false => (1..=width).map(|number| number.to_string()).collect(),
         });
         Ok((layout, rows))

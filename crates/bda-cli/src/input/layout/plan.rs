@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use anyhow::{Error, Result, anyhow, bail, ensure};
-use bda_hmm::model::IndexColumns;
+use bda_hmm::model::{IndexColumns, Transform};
 
 use super::header::is_value;
 use super::symbols::Symbols;
@@ -69,6 +69,8 @@ pub(crate) struct Plan {
     pub(crate) layout: Layout,
     /// The place in a row, and the parser, of each column asked for.
     pub(crate) columns: Vec<(usize, Parser)>,
+    /// What is to be made of each, once its rows are in order.
+    pub(crate) transforms: Vec<Option<Transform>>,
     pub(crate) time: Option<usize>,
     pub(crate) date_order: Option<DateOrder>,
     pub(crate) sequence: Option<usize>,
@@ -98,8 +100,15 @@ impl Plan {
     pub(crate) fn new(head: &Head, columns: &[Column], is_series: bool) -> Result<Self> {
         require_few_columns(columns.len())?;
         let Head { layout, rows, given: options, .. } = head;
+        let mut transforms = Vec::new();
         let plan_column = |column: &Column| {
-            let place = head.position(&column.name)?;
+            let (place, transform) = head.source_of(&column.name)?;
+            ensure!(
+                transform.is_none() || column.kind == Kind::Number,
+                "{} makes numbers, and symbols are needed",
+                quoted(&column.name)
+            );
+            transforms.push(transform);
             let parser = match &column.kind {
                 Kind::Number => {
                     let own = head.values(place)?;
@@ -132,6 +141,7 @@ impl Plan {
             unit: head.source.unit(),
             layout: layout.clone(),
             columns: columns.iter().map(plan_column).collect::<Result<_>>()?,
+            transforms,
             time: time.map(|name| head.position(&name)).transpose()?,
             date_order: options.date_order,
             sequence: sequence.map(|name| head.position(&name)).transpose()?,
@@ -223,7 +233,7 @@ impl Plan {
             "; if the file is UTF-16, give its --encoding".to_owned()
         } else if self.header_in_doubt == Some(line) && !cause.contains("--") {
             format!("; if this line names the columns, pass --header-line {line}")
-        } else if !cause.contains("--") && !cell.iter().any(u8::is_ascii_alphanumeric) {
+        } else if !cause.contains("--") && cell.iter().all(u8::is_ascii_punctuation) {
             "; if it marks a missing value, name it with --missing".to_owned()
         } else {
             String::new()
@@ -247,7 +257,11 @@ impl Plan {
             None => value.to_string(),
         };
         let at = self.at_cell(line, self.columns[column].0);
-        anyhow!("{at}: the value is {shown}, but must be {expected}")
+        let what = self.transforms[column]
+            .as_ref()
+            .filter(|_| expected.to_string() != Transform::EXPECTED);
+        let what = what.map_or_else(|| "the value".to_owned(), Transform::to_string);
+        anyhow!("{at}: {what} is {shown}, but must be {expected}")
     }
 
     /// The error for a blank `line` that rows follow, when the user has not said what it is.

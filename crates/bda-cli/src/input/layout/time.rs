@@ -66,6 +66,21 @@ pub(crate) struct Time {
 }
 
 impl Time {
+    /// The number of so many ticks.
+    pub(crate) fn number(ticks: i128) -> Self {
+        Self { ticks, local: None, offset: 0 }
+    }
+
+    /// The instant at which the clock shows `local` in this one's zone.
+    pub(crate) fn at(self, local: DateTime) -> Option<Self> {
+        let instant = Offset::from_seconds(self.offset).ok()?.to_timestamp(local).ok()?;
+        Some(Self {
+            ticks: instant.as_nanosecond() * (TICKS / 1_000_000_000),
+            local: Some(local),
+            ..self
+        })
+    }
+
     /// How much later it is than `earlier`: in seconds, for dates.
     pub(crate) fn since(self, earlier: Self) -> f64 {
         (self.ticks - earlier.ticks) as f64 / TICKS as f64
@@ -145,20 +160,60 @@ impl TimeFormat {
             Self::Number(decimal) => {
                 let whole = text.parse::<i64>().ok().map(|whole| i128::from(whole) * TICKS);
                 let ticks = whole.or_else(|| ticks(&value::plain_spelling(text, decimal)?))?;
-                Some(Time { ticks, local: None, offset: 0 })
+                Some(Time::number(ticks))
             }
             Self::Date { parts, century } => {
-                let mut text = Scanner { text, at: 0 };
-                let local = text.date(parts, century)?.to_datetime(text.clock()?);
-                let offset = text.zone()?;
-                let instant = Offset::from_seconds(offset).ok()?.to_timestamp(local).ok()?;
-                Some(Time {
-                    ticks: instant.as_nanosecond() * (TICKS / 1_000_000_000),
-                    local: Some(local),
-                    offset,
-                })
+                Scanner { text, at: 0, parts: None }.time(parts, century)
             }
         }
+    }
+
+    /// What spells a time as the last of `labels` is spelt. The others show whether it pads with zeros.
+    pub(crate) fn speller(self, labels: &[&str]) -> Option<impl Fn(Time) -> String + use<>> {
+        let (mut pattern, mut decimals) = (String::new(), 0);
+        if let Self::Date { parts, century } = self {
+            let scan = |text| {
+                let mut scanner = Scanner { text, at: 0, parts: Some(Vec::new()) };
+                scanner.time(parts, century).and(scanner.parts)
+            };
+            let all: Vec<_> = labels.iter().filter_map(|label| scan(label)).flatten().collect();
+            let is_short = |kinds: &str| {
+                all.iter().any(|(part, place)| kinds.contains(*part) && place.len() == 1)
+            };
+            let (label, mut end) = (*labels.iter().max_by_key(|label| label.contains(':'))?, 0);
+            for (part, place) in scan(label)? {
+                let flag = match part {
+                    'd' | 'm' if is_short("dm") => "-".to_owned(),
+                    'H' if is_short("H") => "-".to_owned(),
+                    'f' => place.len().to_string(),
+                    _ => String::new(),
+                };
+                let part = if part == 'H' && all.iter().any(|(part, _)| *part == 'p') {
+                    'I'
+                } else {
+                    part
+                };
+                pattern += &format!("{}%{flag}{part}", label[end..place.start].replace('%', "%%"));
+                end = place.end;
+            }
+            pattern += &label[end..].replace('%', "%%");
+        }
+        let mark = if self == Self::Number(Decimal::Comma) { "," } else { "." };
+        for fraction in labels.iter().filter_map(|label| Some(label.split_once(mark)?.1)) {
+            decimals = decimals.max(fraction.len().min(DECIMALS as usize));
+        }
+        Some(move |time: Time| match time.local {
+            Some(local) => local.strftime(&pattern).to_string(),
+            None => {
+                let unit = 10_u128.pow(DECIMALS - decimals as u32);
+                let digits =
+                    format!("{:01$}", (time.ticks.unsigned_abs() + unit / 2) / unit, decimals + 1);
+                let (whole, fraction) = digits.split_at(digits.len() - decimals);
+                let (sign, mark) =
+                    (if time.ticks < 0 { "-" } else { "" }, if decimals > 0 { mark } else { "" });
+                format!("{sign}{whole}{mark}{fraction}")
+            }
+        })
     }
 }
 
@@ -194,9 +249,21 @@ fn name_in(names: &[&str], word: &str) -> Option<usize> {
 struct Scanner<'a> {
     text: &'a str,
     at: usize,
+    /// If it is wanted, the `strftime` letter and the place of each part that has been read.
+    parts: Option<Vec<(char, Range<usize>)>>,
 }
 
 impl Scanner<'_> {
+    fn time(&mut self, parts: &str, century: i16) -> Option<Time> {
+        let local = self.date(parts, century)?.to_datetime(self.clock()?);
+        Time { offset: self.zone()?, ..Time::number(0) }.at(local)
+    }
+
+    /// Notes that the last so many bytes were a `part`.
+    fn note(&mut self, part: char, len: usize) {
+        self.parts.iter_mut().for_each(|parts| parts.push((part, self.at - len..self.at)));
+    }
+
     /// Passes up to `most` bytes that pass `test`.
     fn take(&mut self, most: usize, test: impl Fn(&u8) -> bool) -> Range<usize> {
         let start = self.at;
@@ -229,6 +296,7 @@ impl Scanner<'_> {
 
     fn date(&mut self, parts: &str, century: i16) -> Option<Date> {
         if self.word(|word| name_in(&WEEKDAYS, word)).is_some() {
+            self.note(if self.at > 3 { 'A' } else { 'a' }, self.at);
             self.skip_marks();
         }
         // With no marks between the parts, each has two digits, or four for a year.
@@ -246,14 +314,18 @@ impl Scanner<'_> {
                 |word: &str| word.as_bytes().eq_ignore_ascii_case(&[part]).then_some(());
             let is_lettered = matches!(part, b'q' | b'm') && self.word(is_letter).is_some();
             if part == b'm'
-                && let Some(index) = self.word(|word| name_in(&MONTHS, word))
+                && let Some((index, len)) =
+                    self.word(|word| Some((name_in(&MONTHS, word)?, word.len())))
             {
+                self.note(if len > 3 { 'B' } else { 'b' }, len);
                 month = index as i32 + 1;
                 continue;
             }
             let follows_digit =
                 index > 0 && self.at == start && self.text.as_bytes()[start - 1].is_ascii_digit();
-            match (part, self.number(if part == b'y' { year_digits } else { 2 })?) {
+            let number = self.number(if part == b'y' { year_digits } else { 2 })?;
+            self.note(if number.1 == 4 { 'Y' } else { part.into() }, number.1);
+            match (part, number) {
                 (_, (_, digits)) if follows_digit && (!is_compact || digits < 2) => return None,
                 (b'y', (value, 4)) if parts != "y" => year = value as i16,
                 (b'y', (value, 2)) => year = century + (value as i16 - century).rem_euclid(100),
@@ -277,18 +349,26 @@ impl Scanner<'_> {
             self.at = self.text.len();
             return Some(civil::Time::midnight());
         }
-        let (mut hour, _) = self.number(2)?;
-        let mut next = || {
+        let (mut hour, digits) = self.number(2)?;
+        self.note('H', digits);
+        let mut next = |part| {
             self.skip(b":.");
-            self.number(2).filter(|(_, digits)| *digits == 2).map(|(value, _)| value)
+            self.number(2)
+                .filter(|(_, digits)| *digits == 2)
+                .inspect(|_| self.note(part, 2))
+                .map(|(value, _)| value)
         };
-        let (minute, second) = (next(), next());
+        let (minute, second) = (next('M'), next('S'));
         let fraction = self.skip(b".,").then(|| self.number(9)).flatten();
+        fraction.iter().for_each(|(_, digits)| self.note('f', *digits));
         self.take(usize::MAX, u8::is_ascii_digit);
         self.take(usize::MAX, |byte| *byte == b' ' || !byte.is_ascii());
         match self.word(|word| ["am", "pm"].iter().position(|half| word.eq_ignore_ascii_case(half)))
         {
-            Some(half) if (1..=12).contains(&hour) => hour = hour % 12 + 12 * half as i32,
+            Some(half) if (1..=12).contains(&hour) => {
+                self.note('p', 2);
+                hour = hour % 12 + 12 * half as i32;
+            }
             None if minute.is_some() => {}
             _ => return None,
         }

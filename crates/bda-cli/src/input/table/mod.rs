@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use anyhow::{Error, Result, anyhow, ensure};
 use bda_core::Rows;
-use bda_hmm::model::IndexColumns;
+use bda_hmm::model::{IndexColumns, Transform};
 
 use self::index::Index;
 use self::order::Order;
@@ -29,7 +29,9 @@ use crate::report::counted;
 #[derive(Debug)]
 pub(crate) struct Table {
     plan: Plan,
+    names: Vec<String>,
     values: Store,
+    originals: Vec<(usize, Transform, Vec<f64>)>,
     symbols: Vec<Option<Vec<String>>>,
     order: Order,
     /// In the file's order.
@@ -50,7 +52,33 @@ impl Table {
         if let Some(rows) = &order.rows {
             values = values.gather(rows)?;
         }
-        Ok(Self { plan, values, symbols, order, index })
+        let name = |((place, _), made): (&(usize, _), &Option<Transform>)| {
+            made.as_ref().map_or_else(|| plan.layout.names[*place].clone(), Transform::to_string)
+        };
+        let names = plan.columns.iter().zip(&plan.transforms).map(name).collect();
+        let mut table = Self { plan, names, values, originals: Vec::new(), symbols, order, index };
+        (0..seen.len()).try_for_each(|column| table.transform(column)).map(|()| table)
+    }
+
+    /// Applies any transform of a column, within each sequence.
+    fn transform(&mut self, column: usize) -> Result<()> {
+        let Some(mut transform) = self.plan.transforms[column].clone() else { return Ok(()) };
+        let original = self.column(column).to_vec();
+        for rows in self.ranges().collect::<Vec<_>>() {
+            transform.restart();
+            for row in rows {
+                let made = transform.apply(original[row]);
+                let made = made.ok_or_else(|| self.bad_value(row, column, Transform::EXPECTED))?;
+                self.values.column_mut(column)[row] = made;
+            }
+        }
+        self.originals.push((column, transform, original));
+        Ok(())
+    }
+
+    /// Each column that was transformed, its transform after the last row, and its values before.
+    pub(crate) fn originals(&self) -> &[(usize, Transform, Vec<f64>)] {
+        &self.originals
     }
 
     /// What messages call the file.
@@ -75,7 +103,7 @@ impl Table {
 
     /// A column's name, as the file spells it.
     pub(crate) fn name(&self, column: usize) -> &str {
-        &self.plan.layout.names[self.plan.columns[column].0]
+        &self.names[column]
     }
 
     /// The symbols that a column's values index, unless it holds numbers.
@@ -117,9 +145,14 @@ impl Table {
     }
 
     /// The exact time of a row, if `--time` holds numbers or dates and the row has one.
-    #[allow(dead_code)]
     pub(crate) fn instant(&self, row: usize) -> Option<Time> {
         self.order.format?.read(self.time(row)?)
+    }
+
+    /// What spells a time as those of `rows` are spelt.
+    pub(crate) fn time_speller(&self, rows: Range<usize>) -> Option<impl Fn(Time) -> String> {
+        let labels: Vec<_> = rows.filter_map(|row| self.time(row)).collect();
+        self.order.format?.speller(&labels)
     }
 
     /// Where a row stands among the file's rows, counted from 0.

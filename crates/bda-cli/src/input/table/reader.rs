@@ -43,8 +43,9 @@ impl Reader {
     }
 
     /// The file's own spelling of the column `name`.
-    fn resolve(&self, name: &str) -> Result<&str> {
-        Ok(&self.0.layout.names[self.0.position(name)?])
+    fn resolve(&self, name: &str) -> Result<String> {
+        let (place, transform) = self.0.source_of(name)?;
+        Ok(transform.map_or_else(|| self.0.layout.names[place].clone(), |made| made.to_string()))
     }
 
     /// Refuses two of `names` that mean one column.
@@ -53,7 +54,10 @@ impl Reader {
         let mut seen = HashSet::default();
         for name in names {
             let own = self.resolve(name)?;
-            ensure!(seen.insert(own), usage(format!("column {} is used twice", quoted(own))));
+            ensure!(
+                seen.insert(own.clone()),
+                usage(format!("column {} is used twice", quoted(own)))
+            );
         }
         Ok(())
     }
@@ -63,7 +67,9 @@ impl Reader {
         let IndexColumns { sequence, time } = self.0.index_columns();
         let labels = [time.as_deref(), sequence.as_deref()];
         let taken = taken.iter().copied().chain(labels.into_iter().flatten());
-        let taken: Vec<_> = taken.map(|name| self.resolve(name)).collect::<Result<_>>()?;
+        let taken: Vec<_> = taken
+            .map(|name| Ok(&*self.0.layout.names[self.0.source_of(name)?.0]))
+            .collect::<Result<_>>()?;
         Ok(self
             .0
             .layout
@@ -77,7 +83,7 @@ impl Reader {
     /// The `chosen` column or, with no `--column`, the only one that is not `taken` for another use.
     pub(crate) fn column_or_only(&self, chosen: Option<&str>, taken: &[&str]) -> Result<String> {
         if let Some(name) = chosen {
-            return Ok(self.resolve(name)?.to_owned());
+            return self.resolve(name);
         }
         match &self.other_columns(taken)?[..] {
             [only] => Ok(only.clone()),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Error, Result, bail};
-use bda_hmm::model::IndexColumns;
+use bda_hmm::model::{IndexColumns, Transform};
 
 use super::batch::{Batch, Joiner};
 use super::index::Index;
@@ -31,7 +31,7 @@ pub(crate) struct Stream {
 /// One row of a [`Stream`].
 pub(crate) struct StreamRow<'a> {
     /// The values of the columns asked for.
-    pub(crate) values: &'a [f64],
+    pub(crate) values: &'a mut [f64],
     /// Its label, under `--time`.
     pub(crate) time: Option<&'a str>,
     /// The name of its sequence, under `--sequence`.
@@ -57,7 +57,7 @@ impl Stream {
         let head = Head::read(source, options, Wanted::of(columns), Until::Header)?;
         let IndexColumns { sequence, time } = head.index_columns();
         let mut names = columns.iter().map(|column| &column.name).chain(&sequence).chain(&time);
-        names.try_for_each(|name| head.position(name).map(drop))?;
+        names.try_for_each(|name| head.source_of(name).map(drop))?;
         let (plan, batch, joiner, rows, runs_begun) = Default::default();
         let (values, columns) = (vec![0.0; columns.len()], columns.to_vec());
         Ok(Self { head, columns, plan, batch, joiner, rows, runs_begun, values })
@@ -84,7 +84,7 @@ impl Stream {
         self.runs_begun += usize::from(next_run.is_some_and(|run| run.start as usize == row));
         let run = self.runs_begun.checked_sub(1).map(|run| index.runs[run]);
         Ok(self.plan.as_ref().map(|plan| StreamRow {
-            values: &self.values,
+            values: &mut self.values,
             time: plan.time.map(|_| index.times.get(row)),
             sequence: run.map(|run| index.sequences.names().get(run.sequence as usize)),
             is_latest: self.rows.is_empty(),
@@ -120,6 +120,22 @@ impl Stream {
 }
 
 impl StreamRow<'_> {
+    /// Transforms the columns that ask for it. `own` is kept for the row's sequence, and starts empty.
+    pub(crate) fn transform(&mut self, own: &mut Vec<Option<Transform>>) -> Result<()> {
+        if own.is_empty() {
+            own.clone_from(&self.plan.transforms);
+        }
+        for (column, transform) in own.iter_mut().enumerate() {
+            if let Some(made) =
+                transform.as_mut().map(|transform| transform.apply(self.values[column]))
+            {
+                self.values[column] =
+                    made.ok_or_else(|| self.bad_value(column, Transform::EXPECTED))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The file and line, to lead a message.
     pub(crate) fn at(&self) -> String {
         self.plan.at_line(self.index.line(self.row))

@@ -8,7 +8,7 @@ use super::{Candidate, Details, Ends, FittedModel, OnProgress, Reported, hmm_tab
 use crate::error::{ensure, usage};
 use crate::model::{
     Column, Dataset, Emission, HmmOptions, Initial, Model, NamedFit, NamedHmm, ParameterId, Schema,
-    Specification, Warning,
+    Specification, Warning, advice,
 };
 use crate::{
     ByParameter, Chain, Draws, Error, Fit, Fitted, Method, Prior, Result, Sequences, StandardError,
@@ -30,6 +30,9 @@ pub struct HmmDetails {
     pub average: Chain,
     /// The states that are never left, or never seen to be.
     pub ends: Ends,
+    /// For each column of numbers, its name and its mean and sd in each state, or NaN. Any columns
+    /// that it depends on are at typical values.
+    pub moments: Vec<(String, Vec<[f64; 2]>)>,
 }
 
 /// What is known of the error of each estimate.
@@ -82,6 +85,14 @@ impl HmmOptions {
         usage!(
             self.fix.is_empty() || self.init.is_some(),
             "--fix needs --init, which gives the values"
+        );
+        let is_ordered = self.init.is_some()
+            || self.labels.is_some()
+            || !self.absorbing.is_empty()
+            || self.topology == Topology::LeftRight;
+        usage!(
+            self.order_by.is_none() || !is_ordered,
+            "--init, --labels, --absorbing and a left-right topology each number the states, so --order-by cannot"
         );
         let has_search = self.starts.is_some() || self.topology == Topology::LeftRight;
         usage!(
@@ -195,6 +206,10 @@ impl HmmOptions {
         }
         if self.only_declared_absorbing {
             fit = fit.only_declared_absorbing();
+        }
+        if let Some(written) = &self.order_by {
+            let (response, figure) = schema.figure(written).map_err(Error::in_specification)?;
+            fit = fit.order_by(response, figure);
         }
         for name in &self.absorbing {
             let state = names.iter().position(|known| known == name);
@@ -316,8 +331,18 @@ impl HmmOptions {
         let (model, stop, chosen) = (Model::Hmm(named.clone()), best.stop, fit.fits.chosen);
         let candidates =
             fit.fits.candidates.iter().map(|each| candidate(each, fit.fits.best())).collect();
-        let details =
-            Details::Hmm(HmmDetails { fit, method: self.method, uncertainty, average, ends });
+        let moments = fit.moments(rows)?;
+        if !self.is_mixture() {
+            warnings.extend(advice::wandering(&model, data));
+        }
+        let details = Details::Hmm(HmmDetails {
+            moments,
+            fit,
+            method: self.method,
+            uncertainty,
+            average,
+            ends,
+        });
         let mut fitted = FittedModel {
             candidates,
             chosen,
@@ -514,6 +539,11 @@ impl Reported for HmmDetails {
             json.insert("dwell_times".into(), json!(self.average.dwell_times().as_slice()));
             json.extend(self.ends.to_json());
         }
+        let of_states = |states: &[[f64; 2]]| -> Value {
+            states.iter().map(|[mean, sd]| json!({"mean": mean, "sd": sd})).collect()
+        };
+        let moments = self.moments.iter().map(|(name, states)| (name.as_str(), of_states(states)));
+        json.insert("moments".into(), moments.collect());
         json.insert("trace".into(), json!(best.trace));
         match &self.uncertainty {
             Uncertainty::Unknown => {}

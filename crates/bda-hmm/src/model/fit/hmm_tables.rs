@@ -14,8 +14,10 @@ use crate::{ByParameter, StandardError};
 /// The most states, and the most parameters of one, that a table shows.
 const SHOWN_STATES: usize = 12;
 const SHOWN_PARAMETERS: usize = 30;
-/// The most parameters that fit side by side.
-const ACROSS: usize = 3;
+/// The most characters of estimates that are set side by side.
+const ACROSS: usize = 80;
+/// A share of a parameter's largest value that is taken for 0.
+const NEGLIGIBLE: f64 = 1e-14;
 const SKETCH_WIDTH: u32 = 24;
 
 struct Tables<'a> {
@@ -67,10 +69,38 @@ impl Tables<'_> {
             let path = format!("emissions.{block}.states.{state}.{parameter}");
             let is_probability = matches!(each.domain, Domain::Probability | Domain::Simplex);
             let named = values.iter().enumerate().filter_map(|(index, value)| {
+                // EM only ever nears 0, so what is left beside the other states' values is not shown.
+                let largest = (0..self.states.len()).filter_map(|other| {
+                    let parameters = self.named.hmm().emissions.blocks[block].parameters(other);
+                    parameters
+                        .into_iter()
+                        .find(|own| own.name == parameter)?
+                        .values
+                        .get(index)
+                        .copied()
+                });
+                let largest = largest.map(f64::abs).fold(0.0, f64::max);
+                let value = if value.abs() < largest * NEGLIGIBLE { &0.0 } else { value };
                 let name = entry_name(emission, &parameter, index, values.len())?;
                 Some((name, self.uncertainty.show(&path, index, *value, is_probability)))
             });
             estimates.extend(named.take(SHOWN_PARAMETERS + 1));
+        }
+        for (column, states) in
+            self.details.moments.iter().filter(|(name, _)| emission.columns.contains(name))
+        {
+            let largest = states.iter().flatten().map(|figure| figure.abs()).fold(0.0, f64::max);
+            let [mean, sd] = states[state]
+                .map(|figure| if figure.abs() < largest * NEGLIGIBLE { 0.0 } else { figure });
+            let suffix =
+                if emission.columns.len() > 1 { format!(" {column}") } else { String::new() };
+            let typical =
+                if self.named.state_distributions(column).is_none() { "typical " } else { "" };
+            for (figure, text) in [("mean", number_within(mean, sd)), ("sd", number(sd))] {
+                if estimates.iter().all(|(name, _)| *name != format!("{figure}{suffix}")) {
+                    estimates.push((format!("{typical}{figure}{suffix}"), text));
+                }
+            }
         }
         estimates
     }
@@ -79,7 +109,8 @@ impl Tables<'_> {
         let states: Vec<_> =
             (0..self.states.len()).map(|state| self.estimates(block, emission, state)).collect();
         let names = states[0].iter().map(|(name, _)| name.clone());
-        if names.len() <= ACROSS {
+        let widths = states[0].iter().map(|(name, text)| 2 + name.len().max(text.chars().count()));
+        if widths.sum::<usize>() <= ACROSS {
             let (range, sketches) = self.sketches(emission).unwrap_or_default();
             let mut table =
                 Table::new([self.noun.to_owned()].into_iter().chain(names).chain([range]));
@@ -250,8 +281,10 @@ impl Uncertainty {
         fn find<T: Copy>(entries: &ByParameter<T>, path: &str, index: usize) -> Option<T> {
             entries.iter().find(|(own, _)| own == path)?.1.get(index).copied()
         }
-        let within =
-            |spread| if is_probability { probability(value) } else { number_within(value, spread) };
+        let rounded = (value * RAREST).round() / RAREST;
+        let within = |spread| {
+            if is_probability { probability(rounded) } else { number_within(value, spread) }
+        };
         match self {
             Self::Errors(errors) => match find(errors, path, index) {
                 Some(StandardError::Value(error)) if is_probability => {

@@ -7,7 +7,7 @@ use rand::SeedableRng;
 
 use super::hmm::{FittedStart, NamedHmm, Uncertainty};
 use crate::emission::Pick;
-use crate::fit::Form;
+use crate::fit::{Form, typical_states};
 use crate::model::design::Design;
 use crate::model::schema::Schema;
 use crate::{ByParameter, Fit, Fitted, Result, Selection, Sequences, StandardError};
@@ -31,6 +31,25 @@ impl NamedFit {
     /// As [`Fitted::standard_errors`].
     pub fn standard_errors(&self, data: &Sequences) -> Result<ByParameter<StandardError>> {
         self.model.design.run(data, |design| self.fits.best().standard_errors(design))
+    }
+
+    /// The name of each column of numbers, with its mean and sd in each state.
+    pub(in crate::model) fn moments(
+        &self,
+        data: &Sequences,
+    ) -> Result<Vec<(String, Vec<[f64; 2]>)>> {
+        let NamedHmm { schema, design, hmm, .. } = &self.model;
+        let numbers = schema.columns().into_iter().enumerate();
+        let numbers = numbers.filter(|(_, column)| column.is_response && column.symbols.is_none());
+        design.run(data, |rows| {
+            let moments = numbers.filter_map(|(response, column)| {
+                let states = typical_states(hmm, response, rows)?.into_iter();
+                let moments =
+                    states.map(|own| [own.mean(), own.sd()].map(|x| x.unwrap_or(f64::NAN)));
+                Some((column.name, moments.collect()))
+            });
+            Ok(moments.collect())
+        })
     }
 
     fn new(schema: &Schema, fits: Selection, data: &Sequences) -> Result<Self> {

@@ -149,6 +149,26 @@ impl NamedHmm {
         self.state_names.clone().unwrap_or_else(numbers)
     }
 
+    /// The correlation of two columns in each state, if one multivariate normal describes both.
+    pub fn state_correlations(&self, first: &str, second: &str) -> Option<Vec<f64>> {
+        let index = self.schema.block_of(first).ok()?;
+        let emission = &self.schema.emissions()[index];
+        let place = |name: &str| emission.columns.iter().position(|own| own == name);
+        let (first, second, width) = (place(first)?, place(second)?, emission.columns.len());
+        let correlation = |state| {
+            let parameters = self.hmm.emissions.blocks[index].parameters(state);
+            let full = parameters
+                .iter()
+                .find(|own| own.name == "covariance" && own.values.len() == width * width);
+            full.map_or(0.0, |full| {
+                let entry = |row: usize, column: usize| full.values[row * width + column];
+                entry(first, second) / (entry(first, first) * entry(second, second)).sqrt()
+            })
+        };
+        let is_normal = emission.family == "multivariate-normal" && emission.components.is_none();
+        is_normal.then(|| (0..self.hmm.states()).map(correlation).collect())
+    }
+
     /// The number of sequences that the start was fitted to, if it was fitted freely.
     pub fn fitted_sequences(&self) -> Option<usize> {
         self.fitted_start.as_ref().map(|start| start.sequences)

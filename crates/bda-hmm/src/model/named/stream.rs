@@ -7,7 +7,7 @@ use rand::Rng;
 
 use super::hmm::NamedHmm;
 use crate::error::ensure;
-use crate::hmm::Sampler;
+use crate::hmm::{Component, Sampler};
 use crate::model::design::History;
 use crate::model::emission::Input;
 use crate::{Filter, Result};
@@ -46,6 +46,38 @@ impl NamedFilter<'_> {
     pub fn restart(&mut self) {
         self.filter.restart();
         (self.history, self.rows) = (History::default(), 0);
+    }
+
+    /// The probability of each state at the next row, unless that needs a value that `named` lacks.
+    pub(in crate::model) fn next_probabilities(&self, named: &[f64]) -> Option<DVector<f64>> {
+        if self.model.schema.transition_predictors().is_empty() {
+            return Some(self.filter.next_probabilities(&[]));
+        }
+        let row = self.next_row(named);
+        let predictors = &row[self.model.hmm.emissions.width()..];
+        (!predictors.iter().any(|value| value.is_nan()))
+            .then(|| self.filter.next_probabilities(predictors))
+    }
+
+    /// The distribution of a `response` of the next row in each state, with the same proviso.
+    pub(in crate::model) fn next_states(
+        &self,
+        response: usize,
+        named: &[f64],
+    ) -> Option<Vec<Component>> {
+        let (row, hmm) = (self.next_row(named), &self.model.hmm);
+        let (block, columns, own) = hmm.emissions.response(response)?;
+        let row = Some(&row[columns])
+            .filter(|row| !row[block.responses()..].iter().any(|value| value.is_nan()))?;
+        (0..hmm.states())
+            .map(|state| block.marginal(state, own, row).map(Component::from))
+            .collect()
+    }
+
+    fn next_row(&self, named: &[f64]) -> Vec<f64> {
+        let mut row = Vec::new();
+        self.model.design.fill(named, &self.history, &mut row);
+        row
     }
 
     /// As [`Filter::probabilities`].
