@@ -188,7 +188,8 @@ impl FitConstraints {
         let mut constraints = self.clone();
         for (index, form) in self.lacking_priors(model) {
             let block = &*fitted.blocks[index];
-            let enough = rows.max().min(2.0 * (block.width() + 1) as f64);
+            let parameters = if block.can_collapse() { block.width() + 1 } else { 0 };
+            let enough = rows.max().min((2.0 * parameters as f64).max(0.5));
             let states: Vec<_> = (0..rows.len()).filter(|&state| rows[state] >= enough).collect();
             let distribution = (form.for_states)(block, &*seen.emissions[index], &states)?;
             if let Some(prior) = &mut constraints.prior {

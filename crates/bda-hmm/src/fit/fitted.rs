@@ -89,6 +89,14 @@ impl<E: Emissions> Fitted<E> {
 }
 
 impl Fitted {
+    /// Whether it gains less over a `smaller` model than half of what BIC charges for the difference.
+    pub(super) fn falls_far_short_of<E>(&self, smaller: &Fitted<E>) -> bool {
+        let (own, other) = (self.criteria, smaller.criteria);
+        let gain = own.ln_likelihood - other.ln_likelihood;
+        let charge = 0.5 * (own.bic - other.bic) + gain;
+        gain - self.penalty + smaller.penalty < 0.5 * charge
+    }
+
     pub(super) fn typed<E: Emissions>(self, like: &E) -> Fitted<E> {
         let Self {
             model,

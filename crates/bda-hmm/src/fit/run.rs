@@ -18,6 +18,19 @@ use crate::{Error, Hmm, Result, Sequences};
 
 pub(super) const MAX_STEPS: usize = 5000;
 const MAX_STARTS: usize = 100_000;
+/// On this many rows, a number of states gets a brief trial before a full search. Too many states
+/// make ridges in the likelihood, along which EM would crawl for nothing.
+const LARGE_DATA: usize = 20_000;
+
+/// What a search is for.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Alone,
+    /// It will be compared with other numbers of states, and so needs its penalty.
+    Candidate,
+    /// A brief look at whether a candidate could be chosen.
+    Trial,
+}
 
 impl Fit<'_> {
     /// Looks for the best fit with the families and number of states of `emissions`, whose own
@@ -27,10 +40,11 @@ impl Fit<'_> {
     /// # Errors
     /// If the data do not suit the families or cannot support so many states, or the options clash.
     pub fn search<E: Emissions>(&self, emissions: E, data: &Sequences) -> Result<Fitted<E>> {
-        Ok(self.search_product(emissions.to_product(), data, false)?.typed(&emissions))
+        Ok(self.search_product(emissions.to_product(), data, Purpose::Alone)?.typed(&emissions))
     }
 
-    /// [`search`](Self::search) with each number of `states`, for the families of `emissions`.
+    /// [`search`](Self::search) with each number of `states`, for the families of `emissions`. On
+    /// large data, a number that falls far short of a smaller one by BIC is not run to convergence.
     ///
     /// # Errors
     /// As [`search`](Self::search), for any of them.
@@ -49,15 +63,29 @@ impl Fit<'_> {
             states.end()
         );
         require_states(*states.start()).and(require_states(*states.end()))?;
-        let is_compared = states.start() < states.end();
-        // The largest goes first, since it is the one that the data may refuse.
-        let fits = states.rev().map(|count| {
-            Ok(self
-                .search_product(product.select(&vec![0; count]), data, is_compared)?
-                .typed(&emissions))
-        });
-        let mut candidates = fits.collect::<Result<Vec<_>>>()?;
-        candidates.reverse();
+        // The largest is the one that the data may refuse.
+        self.checked_blank(product.select(&vec![0; *states.end()]), data)?;
+        let purpose =
+            if states.start() < states.end() { Purpose::Candidate } else { Purpose::Alone };
+        let may_try = data.len() >= LARGE_DATA
+            && self.method == Method::MaximumLikelihood
+            && self.em_steps.is_none();
+        let mut candidates = Vec::new();
+        for count in states {
+            let search =
+                |purpose| self.search_product(product.select(&vec![0; count]), data, purpose);
+            let trial =
+                (may_try && !candidates.is_empty()).then(|| search(Purpose::Trial)).transpose()?;
+            let fitted = match trial {
+                Some(trial)
+                    if candidates.iter().any(|smaller| trial.falls_far_short_of(smaller)) =>
+                {
+                    trial
+                }
+                _ => search(purpose)?,
+            };
+            candidates.push(fitted.typed(&emissions));
+        }
         Ok(Selection::of(candidates))
     }
 
@@ -103,13 +131,8 @@ impl Fit<'_> {
         )
     }
 
-    /// `is_compared` says whether the fit will be compared with others, and so needs its penalty.
-    fn search_product(
-        &self,
-        emissions: Product,
-        data: &Sequences,
-        is_compared: bool,
-    ) -> Result<Fitted> {
+    /// The model that a search begins with, if the options and the data allow one.
+    fn checked_blank(&self, emissions: Product, data: &Sequences) -> Result<Hmm> {
         ensure!(
             self.holds.is_empty(),
             "holding a parameter needs a model to start from, which gives its value"
@@ -121,9 +144,19 @@ impl Fit<'_> {
         data.require_longer_than(self.condition_on)?;
         let blank = self.blank(emissions, data)?;
         blank.check(data)?;
+        support::require_support(&blank, &data.after(self.condition_on).without_weightless())?;
+        Ok(blank)
+    }
+
+    fn search_product(
+        &self,
+        emissions: Product,
+        data: &Sequences,
+        purpose: Purpose,
+    ) -> Result<Fitted> {
+        let blank = self.checked_blank(emissions, data)?;
         let counted = data.after(self.condition_on).without_weightless();
         let watcher = Watcher::new(self.callback.as_ref());
-        support::require_support(&blank, &counted)?;
         let constraints = FitConstraints::new(self, &blank, &counted)?;
         let penalty = Penalty::new(&blank, &constraints, &counted)?;
         let Self { topology, starts, seed, .. } = *self;
@@ -135,6 +168,7 @@ impl Fit<'_> {
             topology,
             starts,
             seed,
+            is_brief: purpose == Purpose::Trial,
             watcher: &watcher,
         };
         let has_fixed_steps = self.em_steps.is_some()
@@ -143,7 +177,8 @@ impl Fit<'_> {
             (self.maximise(search.single_start()?, &constraints, &counted, &watcher)?, None)
         } else {
             let (run, starts) = search.run(self.simpler_optimum(&search)?)?;
-            (self.finish(run, &counted, &watcher)?, Some(starts))
+            let passes = if search.is_brief { 0 } else { self.max_steps.unwrap_or(MAX_STEPS) };
+            (run.finish(passes, tolerance(&counted), &watcher)?, Some(starts))
         };
 
         // Default priors are known only now that the states are.
@@ -161,7 +196,7 @@ impl Fit<'_> {
         }
         let mut fitted =
             self.conclude(optimum, starts, constraints.exchangeable, setup, data, &watcher)?;
-        if is_compared {
+        if purpose != Purpose::Alone {
             let rows = fitted.model.expected_counts(&counted)?.occupancy();
             fitted.penalty = penalty.of(&fitted.model, rows.as_slice());
         }
@@ -198,15 +233,11 @@ impl Fit<'_> {
         data: &Sequences,
         watcher: &Watcher,
     ) -> Result<Optimum<A::Point>> {
-        // In nats, so it means the same in any units: about a thousandth of a standard error or less.
-        let tolerance = (1e-7 + 1e-9 * data.len() as f64) * data.mean_weight();
-        run.finish(self.max_steps.unwrap_or(MAX_STEPS), tolerance, watcher)
+        run.finish(self.max_steps.unwrap_or(MAX_STEPS), tolerance(data), watcher)
     }
 }
 
-impl crate::ExpectedCounts {
-    /// The expected number of rows in each state.
-    pub(super) fn occupancy(&self) -> nalgebra::DVector<f64> {
-        &self.starts + self.moves.row_sum_tr()
-    }
+/// In nats, so it means the same in any units: about a thousandth of a standard error or less.
+fn tolerance(data: &Sequences) -> f64 {
+    (1e-7 + 1e-9 * data.len() as f64) * data.mean_weight()
 }

@@ -19,6 +19,11 @@ impl ExpectedCounts {
         Self { starts: DVector::zeros(states), moves: DMatrix::zeros(states, states) }
     }
 
+    /// The expected number of rows in each state.
+    pub(crate) fn occupancy(&self) -> DVector<f64> {
+        &self.starts + self.moves.row_sum_tr()
+    }
+
     pub(crate) fn merged(self, other: &Self) -> Self {
         Self { starts: self.starts + &other.starts, moves: self.moves + &other.moves }
     }

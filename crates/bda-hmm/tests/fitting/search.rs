@@ -295,6 +295,17 @@ fn bic_picks_the_true_number_of_states() {
 }
 
 #[test]
+fn on_large_data_the_chosen_size_is_converged_though_larger_ones_need_not_be() {
+    let truth = two_states(poissons(&[1.0, 4.0]));
+    let rows = simulate(&truth, 20_000, 18);
+    let data = Sequences::new(&rows);
+    let selection = Fit::new().starts(4).select(poissons(&[1.0]), 1..=3, &data).unwrap();
+    let goal = Fit::new().refine(&truth, &data).unwrap().criteria;
+    assert_near(selection.best().criteria.bic, goal.bic, 1e-2);
+    assert_eq!(selection.best().stop, bda_hmm::Stop::Converged);
+}
+
+#[test]
 fn a_few_labels_name_the_states() {
     let drawn = three_states(normals(&[(5.0, 1.0), (0.0, 1.0), (10.0, 1.0)]))
         .simulate(300, &mut rng(10))

@@ -37,6 +37,8 @@ pub(super) struct Search<'a> {
     pub(super) topology: Topology,
     pub(super) starts: Option<usize>,
     pub(super) seed: u64,
+    /// Whether runs stop after the rounds of halving, converged or not.
+    pub(super) is_brief: bool,
     pub(super) watcher: &'a Watcher<'a>,
 }
 
@@ -86,7 +88,8 @@ struct Runs<'a> {
 impl<'a> Runs<'a> {
     fn new(search: &'a Search<'a>, data: &'a Sequences<'a>) -> Self {
         let first = search.effort(data, 6, 6..=12);
-        let rounds = vec![first, 2 * first, 4 * first, MOST_PASSES];
+        let mut rounds = vec![first, 2 * first, 4 * first];
+        rounds.extend((!search.is_brief).then_some(MOST_PASSES));
         Self { search, data, all: MultiStart::new(rounds, search.watcher) }
     }
 

@@ -125,7 +125,7 @@ impl Iteration for Em<'_> {
     fn step(&mut self, model: &Hmm) -> Result<(f64, Hmm)> {
         let (ln_likelihood, expectation) =
             Expectation::of(model.engine(self.data), model, self.constraints, &mut self.memo)?;
-        self.occupancy = &expectation.counts.starts + expectation.counts.moves.row_sum_tr();
+        self.occupancy = expectation.counts.occupancy();
         Ok((ln_likelihood + self.constraints.ln_prior(model), expectation.maximize()?))
     }
 
