@@ -84,8 +84,7 @@ impl States<'_> {
         let (spread, rows) = (self.spreads[state], self.rows[state]);
         let wide = (0..self.rows.len()).filter(|&k| k != state && self.spreads[k] > ONE_VALUE);
         let fullest = wide.max_by(|&a, &b| self.rows[a].total_cmp(&self.rows[b]));
-        let fullest = fullest.map(|other| self.spreads[other]);
-        let usual = fullest.unwrap_or(pooled);
+        let usual = fullest.map_or(pooled, |other| self.spreads[other]);
 
         // Some state fits any p rows exactly, if it has p parameters. Under a prior worth p rows of
         // the usual spread, those rows pay Occam's factor for a spread under usual / √(rows / p).
@@ -95,20 +94,20 @@ impl States<'_> {
         if spread > ONE_VALUE {
             return occam;
         }
-        // On the floor it may be flat in every column. If no column holds one value, the rows lie on
-        // a plane or the spike is one of a state's components, and nothing is earned for that.
+        // If no column holds one value, the rows lie on a plane or the spike is one of a state's
+        // components. Nothing is earned in the directions that the rows leave flat.
         let columns = self.resolutions.len();
-        let ties = (0..columns).filter_map(|column| self.earned_by_ties(state, column, fullest));
-        let per_row = ties.reduce(|a, b| a + b);
-        (rows * per_row.unwrap_or(columns as f64 * ln_excess(usual, spread))).max(occam)
+        let flat = (columns as f64 + 1.0 - rows).clamp(1.0, columns as f64);
+        let ties = (0..columns).filter_map(|column| self.earned_by_ties(state, column));
+        let per_row = ties.reduce(|a, b| a + b).unwrap_or(flat * ln_excess(pooled, spread));
+        (rows * per_row).max(occam)
     }
 
     /// If `state` holds one value of `column`, what each row earns from knowing it too exactly.
     ///
     /// A value is known to the gap between it and the next. But ties that are scattered at random
     /// through the thick of the data are a heap: rows that were more coarsely rounded than the rest.
-    /// The state is never scored as wider than the column, or than the `fullest` other state.
-    fn earned_by_ties(&self, state: usize, column: usize, fullest: Option<f64>) -> Option<f64> {
+    fn earned_by_ties(&self, state: usize, column: usize) -> Option<f64> {
         let (resolution, own) =
             (&self.resolutions[column], self.block.marginal(state, column, self.row)?);
         let value = own.median();
@@ -119,8 +118,7 @@ impl States<'_> {
         (sd <= SPIKE * resolution.floor()).then(|| {
             let heap = resolution.reach_of_heap(value, share).filter(|_| is_scattered);
             let known_to = heap.unwrap_or(0.0).max(0.5 * resolution.gap_at(value));
-            let widest = resolution.sd.min(fullest.unwrap_or(f64::INFINITY) * resolution.floor());
-            ln_excess(known_to.min(widest), sd)
+            ln_excess(known_to.min(resolution.sd_around(value)), sd)
         })
     }
 }

@@ -25,8 +25,6 @@ pub(super) struct Resolution {
     /// A sample of the rows, and of the different values, each in order.
     sample: Vec<f64>,
     values: Vec<f64>,
-    /// The standard deviation of the column.
-    pub(super) sd: f64,
 }
 
 impl Resolution {
@@ -34,8 +32,7 @@ impl Resolution {
         let within = "within ±1e140 for a spread to be fitted: rescale it, or leave it out";
         rows.require(column, within, |x| x.abs() <= LARGEST)?;
         let sample = sorted_sample(rows.column(column), SAMPLE);
-        let (sd, mut values) =
-            (nalgebra::DVectorView::from(&sample[..]).variance().sqrt(), sample.clone());
+        let mut values = sample.clone();
         values.dedup();
         if values.len() < SAMPLE / 16 {
             add_rare_values(&mut values, rows.column(column));
@@ -48,7 +45,7 @@ impl Resolution {
         values.dedup_by(|next, last| *next - *last <= tolerance);
         let smallest = sorted_gaps(&values).into_iter().take(16);
         let step = smallest.reduce(|step, gap| common_divisor(step, gap, tolerance));
-        Ok(Self { step: step.unwrap_or(tolerance), sample, values, sd })
+        Ok(Self { step: step.unwrap_or(tolerance), sample, values })
     }
 
     /// The least sd that a state may have. A normal density as narrow as that gives its own step of
@@ -62,6 +59,15 @@ impl Resolution {
     pub(super) fn gap_at(&self, x: f64) -> f64 {
         let distances = self.values.iter().map(|value| (value - x).abs());
         distances.filter(|&gap| gap > 0.5 * self.step).reduce(f64::min).unwrap_or(self.step)
+    }
+
+    /// The sd of the column, or of its values other than `x` if that is less. Ties at `x` are known
+    /// at least so well, however far off the next value is.
+    pub(super) fn sd_around(&self, x: f64) -> f64 {
+        let sd = |values: &[f64]| nalgebra::DVectorView::from(values).variance().sqrt();
+        let others =
+            self.sample.iter().copied().filter(|value| (value - x).abs() > 0.5 * self.step);
+        sd(&self.sample).min(sd(&others.collect::<Vec<_>>()))
     }
 
     /// If a `share` of the rows were rounded to `x`, how far they came from: the distance within
