@@ -21,6 +21,4 @@
 //! ```
 
 pub mod harness;
-#[cfg(doctest)]
-mod manual;
 pub mod suites;

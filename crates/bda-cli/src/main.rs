@@ -19,8 +19,6 @@ mod syntax;
 
 use std::process::ExitCode;
 
-use bda_conjugate::syntax as priors;
-
 fn main() -> ExitCode {
     let arguments = std::env::args_os().map(exact::shield_inline).collect();
     commands::run(arguments).map_or_else(|error| failure::exit(&error), |()| ExitCode::SUCCESS)

@@ -21,6 +21,16 @@ pub enum Error {
         /// The predictor, counted from 0.
         predictor: usize,
     },
+    /// A value in the data does not suit the rest of its row, or the options.
+    #[error("row {row}, column {column} must be {expected}")]
+    Cell {
+        /// The row, counted from 0.
+        row: usize,
+        /// The column, counted from 0.
+        column: usize,
+        /// What is allowed.
+        expected: String,
+    },
     /// A written prior or an option is wrong, whatever the data.
     #[error("{0}")]
     Specification(String),

@@ -46,6 +46,7 @@ pub mod hierarchy;
 pub mod known;
 mod log_normal;
 mod mixture;
+pub mod named;
 mod overdispersion;
 mod pair;
 mod predictive_check;
@@ -76,7 +77,3 @@ pub mod prelude {
     pub use crate::pair::*;
     pub use crate::{Conjugate, DefaultPrior, MixturePrior};
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/exact-inference.md")]
-struct Manual;

@@ -4,7 +4,6 @@
 
 use bda_hmm::bda_core::{Result, require};
 use bda_hmm::family::{Family, LogDensity, Parameter};
-use bda_hmm::nalgebra::dmatrix;
 use bda_hmm::rand::{Rng, RngExt, SeedableRng};
 use bda_hmm::{Fit, Hmm, Rows, SeededRng, Sequences};
 
@@ -47,7 +46,7 @@ impl Family for Rayleigh {
 
 fn main() -> bda_hmm::Result<()> {
     let calm_and_windy = vec![Rayleigh { scale: 2.0 }, Rayleigh { scale: 7.0 }];
-    let truth = Hmm::new([0.5, 0.5], dmatrix![0.95, 0.05; 0.1, 0.9], calm_and_windy)?;
+    let truth = Hmm::new([0.5, 0.5], [[0.95, 0.05], [0.1, 0.9]], calm_and_windy)?;
     let speeds = truth.simulate(5000, &mut SeededRng::seed_from_u64(1))?.rows;
 
     let fitted = Fit::new().search(vec![Rayleigh { scale: 1.0 }; 2], &Sequences::new(&speeds))?;

@@ -34,11 +34,13 @@ pub fn absorbing_states(transitions: &DMatrix<f64>) -> Vec<usize> {
 /// [`stationary_distribution`](crate::stationary_distribution), so rare exits keep their digits.
 ///
 /// ```
-/// use bda_hmm::{absorption, nalgebra::dmatrix};
+/// use bda_hmm::{Chain, absorption};
 ///
 /// // A gambler with one coin plays fairly until he has none or two.
-/// let ruin = absorption(&dmatrix![1.0, 0.0, 0.0; 0.25, 0.5, 0.25; 0.0, 0.0, 1.0]);
+/// let coins = Chain::new([0.0, 1.0, 0.0], [[1.0, 0.0, 0.0], [0.25, 0.5, 0.25], [0.0, 0.0, 1.0]])?;
+/// let ruin = absorption(coins.transitions());
 /// assert_eq!((&ruin[1].probabilities[..], ruin[1].mean_steps), (&[0.5, 0.5][..], 2.0));
+/// # Ok::<(), bda_hmm::Error>(())
 /// ```
 pub fn absorption(transitions: &DMatrix<f64>) -> Vec<Absorption> {
     let (states, ends) = (transitions.nrows(), absorbing_states(transitions));

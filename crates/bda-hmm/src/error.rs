@@ -10,6 +10,27 @@ pub enum Error {
     /// A prior or posterior is improper.
     #[error(transparent)]
     Prior(bda_conjugate::Error),
+    /// The data have no rows.
+    #[error("the data have no rows")]
+    NoRows,
+    /// A row has another number of values than the first.
+    #[error("row {row} has {given} values, but should have {expected}")]
+    RowLength {
+        /// The row.
+        row: usize,
+        /// Its number of values.
+        given: usize,
+        /// That of the others.
+        expected: usize,
+    },
+    /// The data have another number of columns than the model.
+    #[error("the model takes {expected} columns, but the data have {given}")]
+    Width {
+        /// The data's.
+        given: usize,
+        /// The model's.
+        expected: usize,
+    },
     /// The model cannot produce the data.
     #[error("row {row} has probability zero under the model, given the rows before it")]
     Impossible {
@@ -68,6 +89,10 @@ impl From<bda_conjugate::Error> for Error {
 }
 
 impl Error {
+    pub(crate) fn require_width(expected: usize, given: usize) -> Result<()> {
+        if given == expected { Ok(()) } else { Err(Self::Width { given, expected }) }
+    }
+
     /// The same message, as a fault in the options.
     pub(crate) fn in_specification(self) -> Self {
         Self::Specification(self.to_string())

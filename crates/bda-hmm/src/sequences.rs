@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use bda_core::Rows;
 use nalgebra::DMatrix;
+use rayon::prelude::*;
 
-use crate::Result;
 use crate::error::ensure;
+use crate::{Error, Result};
 
 /// Rows in time order, divided into independent sequences. NaN is a missing value.
 ///
@@ -51,7 +52,7 @@ enum Values<'a> {
 }
 
 impl<'a> Sequences<'a> {
-    /// One sequence, borrowed from a slice or from a matrix with a row per step.
+    /// One sequence, borrowed from a slice that is one column, or from a matrix with a row per step.
     pub fn new(rows: impl Into<Rows<'a>>) -> Self {
         let rows = rows.into();
         Self::single(Values::Borrowed(rows), rows.len())
@@ -61,6 +62,84 @@ impl<'a> Sequences<'a> {
     pub fn from_matrix(rows: DMatrix<f64>) -> Self {
         let len = rows.nrows();
         Self::single(Values::Owned(rows), len)
+    }
+
+    /// One sequence, copied from its `rows`: arrays, vectors or the chunks of a flat buffer.
+    ///
+    /// ```
+    /// use bda_hmm::Sequences;
+    ///
+    /// let data = Sequences::from_rows([[1.0, 10.0], [2.0, 20.0]])?;
+    /// assert_eq!(data.rows().column(1), [10.0, 20.0]);
+    /// let flat = [1.0, 10.0, 2.0, 20.0];
+    /// assert_eq!(Sequences::from_rows(flat.chunks(2))?.rows().column(1), [10.0, 20.0]);
+    /// # Ok::<(), bda_hmm::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there are no rows, or they differ in length.
+    pub fn from_rows(rows: impl IntoIterator<Item = impl AsRef<[f64]>>) -> Result<Self> {
+        let (mut values, mut width) = (Vec::new(), None);
+        for (row, own) in rows.into_iter().enumerate() {
+            let (given, expected) = (own.as_ref().len(), *width.get_or_insert(own.as_ref().len()));
+            if given != expected {
+                return Err(Error::RowLength { row, given, expected });
+            }
+            values.extend_from_slice(own.as_ref());
+        }
+        Self::from_row_major(&values, width.ok_or(Error::NoRows)?)
+    }
+
+    /// One sequence, copied from a buffer that has a row of `width` values and then the next.
+    ///
+    /// # Errors
+    /// Unless the values fill whole rows.
+    pub fn from_row_major(values: &[f64], width: usize) -> Result<Self> {
+        /// The values of a block of rows that stays in the cache while its columns are picked out.
+        const BLOCK: usize = 1 << 14;
+        ensure!(width > 0, "a row needs at least one value");
+        let (len, rest) = (values.len() / width, values.len() % width);
+        if rest > 0 {
+            return Err(Error::RowLength { row: len, given: rest, expected: width });
+        }
+        let (mut columns, rows) = (vec![0.0; values.len()], (BLOCK / width).max(8));
+        let mut blocks: Vec<_> =
+            values.chunks(rows * width).map(|block| (block, Vec::new())).collect();
+        for column in columns.chunks_mut(len.max(1)) {
+            blocks
+                .iter_mut()
+                .zip(column.chunks_mut(rows))
+                .for_each(|(block, part)| block.1.push(part));
+        }
+        blocks.into_par_iter().with_min_len(4).for_each(|(block, parts)| {
+            for (column, part) in parts.into_iter().enumerate() {
+                part.iter_mut()
+                    .zip(block[column..].iter().step_by(width))
+                    .for_each(|(to, from)| *to = *from);
+            }
+        });
+        Ok(Self::from_matrix(DMatrix::from_vec(len, width, columns)))
+    }
+
+    /// One sequence of symbols, numbered from 0. A missing one is `None`.
+    pub fn from_symbols(symbols: &[impl Copy + Into<Option<u32>>]) -> Self {
+        Self::from_matrix(DMatrix::from_vec(symbols.len(), 1, as_values(symbols)))
+    }
+
+    /// The same sequences, with their own copy of anything that was borrowed.
+    pub fn into_owned(self) -> Sequences<'static> {
+        let values = Values::Owned(match self.values {
+            Values::Borrowed(rows) => rows.as_matrix().into_owned(),
+            Values::Owned(matrix) => matrix,
+        });
+        let Self { bounds, weights, labels, times, .. } = self;
+        Sequences {
+            values,
+            bounds,
+            weights,
+            labels: labels.map(|all| all.into_owned().into()),
+            times,
+        }
     }
 
     fn single(values: Values<'a>, len: usize) -> Self {
@@ -102,15 +181,14 @@ impl<'a> Sequences<'a> {
         Ok(self)
     }
 
-    /// Gives each row's hidden state, counted from 0, or NaN where it is not known.
+    /// Gives each row's hidden state, counted from 0 as in a path, or `None` where it is not known.
     ///
     /// # Errors
     /// Unless there is one label per row.
-    pub fn with_labels(mut self, labels: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
-        let labels = labels.into();
+    pub fn with_labels(mut self, labels: &[impl Copy + Into<Option<u32>>]) -> Result<Self> {
         let (given, rows) = (labels.len(), self.len());
         ensure!(given == rows, "there are {given} labels for {rows} rows");
-        self.labels = Some(labels);
+        self.labels = Some(as_values(labels).into());
         Ok(self)
     }
 
@@ -223,8 +301,13 @@ impl<'a> Sequences<'a> {
         self.weights.is_some()
     }
 
-    /// The known states, if any were given.
-    pub fn labels(&self) -> Option<&[f64]> {
+    /// The known state of a row, if it has one.
+    pub fn label(&self, row: usize) -> Option<u32> {
+        self.labels()?.get(row).filter(|label| !label.is_nan()).map(|label| *label as u32)
+    }
+
+    /// The known states or NaN, if any were given.
+    pub(crate) fn labels(&self) -> Option<&[f64]> {
         self.labels.as_deref()
     }
 
@@ -235,7 +318,7 @@ impl<'a> Sequences<'a> {
     }
 
     /// The same sequences, without a copy of the rows.
-    pub(crate) fn borrowed(&self) -> Sequences<'_> {
+    pub fn borrowed(&self) -> Sequences<'_> {
         let (bounds, weights) = (self.bounds.clone(), self.weights.clone());
         Sequences {
             values: Values::Borrowed(self.rows()),
@@ -339,7 +422,9 @@ impl<'a> Sequences<'a> {
     /// Requires that some rows are left after the first `skipped` of each sequence.
     pub(crate) fn require_longer_than(&self, skipped: usize) -> Result<()> {
         let longest = self.longest();
-        ensure!(longest > 0, "the data have no rows");
+        if longest == 0 {
+            return Err(Error::NoRows);
+        }
         ensure!(
             longest > skipped,
             "the first {skipped} rows of each sequence are conditioned on, but the longest has only {longest}"
@@ -379,6 +464,10 @@ impl<'a> Sequences<'a> {
         });
         Sequences { values: Values::Owned(values), bounds, weights, labels, times }
     }
+}
+
+fn as_values(symbols: &[impl Copy + Into<Option<u32>>]) -> Vec<f64> {
+    symbols.iter().map(|&symbol| symbol.into().map_or(f64::NAN, f64::from)).collect()
 }
 
 fn copy_parts(column: &[f64], parts: &[Range<usize>], into: &mut Vec<f64>) {

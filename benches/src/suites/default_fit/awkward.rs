@@ -53,18 +53,18 @@ fn draw(truth: &Hmm<impl Emissions>, rows: usize, rng: &mut SeededRng) -> Result
 fn few_labels(states: usize, rng: &mut SeededRng) -> Result<Problem> {
     let truth = sticky(levels(states, rng.random_range(2.0..5.0), rng)?, 0.9)?;
     let drawn = truth.simulate(50_000, rng)?;
-    let mut labels = vec![f64::NAN; drawn.states.len()];
+    let mut labels = vec![None; drawn.states.len()];
     let mut wanted = vec![rng.random_range(3..=10); states];
     while wanted.iter().any(|&count| count > 0) {
         let row = rng.random_range(0..labels.len());
         let state = drawn.states[row] as usize;
         if wanted[state] > 0 {
-            (labels[row], wanted[state]) = (state as f64, wanted[state] - 1);
+            (labels[row], wanted[state]) = (Some(state as u32), wanted[state] - 1);
         }
     }
     Problem::from_truth(
         truth,
-        Sequences::from_matrix(drawn.rows).with_labels(labels)?,
+        Sequences::from_matrix(drawn.rows).with_labels(&labels)?,
         Topology::Full,
     )
 }

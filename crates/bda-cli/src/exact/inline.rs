@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use bda_conjugate::named::{FamilyName, Sample};
 use bda_core::distribution::{Exponential, Normal, Poisson};
 use bda_core::family::{BinomialWithTrials, PoissonWithExposure};
 use bda_core::{LogDensity, Rows};
 
-use super::sample::Values;
-use super::{FamilyName, ModelOptions, Sample};
+use super::ModelOptions;
 use crate::failure::{quoted, usage};
 
 /// Whether an argument is data, as opposed to the name of a file.
@@ -64,9 +64,9 @@ impl ModelOptions {
         if self.family == FamilyName::Categorical && symbols.is_empty() {
             symbols = (1..=self.symbols_in_prior()?).map(|symbol| symbol.to_string()).collect();
         }
-        let (values, columns) =
-            (Values::Owned(columns.concat()), names.iter().map(|&name| name.into()).collect());
-        Ok(Sample { family: self.family, values, columns, symbols })
+        let (values, names) = (columns.concat(), names.iter().map(|&name| name.into()).collect());
+        Ok(Sample::new(self.family, Rows::from_columns(&values, columns.len()), names, symbols)?
+            .into_owned())
     }
 
     fn symbols_in_prior(&self) -> Result<usize> {

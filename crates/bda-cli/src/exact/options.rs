@@ -1,49 +1,23 @@
 //! The family, its columns and its prior.
 
-use std::fmt::{self, Display};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
+use bda_conjugate::named::{FamilyName, Options};
+use clap::Args;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use crate::failure::usage;
-use crate::input::{Column, Kind, Reader};
+use crate::common::Common;
+use crate::input::{Column, Kind, Reader, Table};
 use crate::syntax::DistributionSpec;
 
-/// A family that has a conjugate prior.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(crate) enum FamilyName {
-    /// Successes in --trials, or rows of 0 and 1
-    #[value(alias = "bernoulli")]
-    Binomial,
-    /// Counts of events, in an --exposure or in one unit each
-    Poisson,
-    /// Counts that may vary more than a Poisson's, such as visits per person
-    NegativeBinomial,
-    /// Waiting times
-    Exponential,
-    /// Measurements
-    Normal,
-    /// Amounts above 0, or with --zeros from 0 up, such as revenue per visitor
-    LogNormal,
-    /// Symbols, one to a row or with their --counts
-    Categorical,
-    /// A normal response whose mean is linear in --predictors
-    Regression,
-    /// Several correlated measurements, as --column A,B
-    MultivariateNormal,
-}
-
-impl FamilyName {
-    /// Whether a row is a count and then its trials or exposure.
-    pub(crate) fn has_sizes(self) -> bool {
-        matches!(self, Self::Binomial | Self::Poisson | Self::NegativeBinomial)
-    }
-}
-
-impl Display for FamilyName {
-    fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
-        self.to_possible_value().map_or(Ok(()), |value| to.write_str(value.get_name()))
-    }
+fn families() -> impl TypedValueParser<Value = FamilyName> {
+    let value = |(family, name, help)| {
+        PossibleValue::new(name)
+            .help(help)
+            .aliases((family == FamilyName::Binomial).then_some("bernoulli"))
+    };
+    PossibleValuesParser::new(FamilyName::ALL.map(value)).try_map(|name| name.parse())
 }
 
 /// The column of data, and that of its trials or exposures.
@@ -68,25 +42,12 @@ impl ColumnOptions {
         self.trials.as_deref().or(self.exposure.as_deref())
     }
 
-    /// Refuses an option that belongs to another family. Each of the command's `others` has a name,
-    /// whether it was given, and its family.
-    pub(crate) fn check(
-        &self,
-        family: FamilyName,
-        others: &[(&str, bool, FamilyName)],
-    ) -> Result<()> {
-        let exposed =
-            if family == FamilyName::NegativeBinomial { family } else { FamilyName::Poisson };
-        let own = [
-            ("--trials", self.trials.is_some(), FamilyName::Binomial),
-            ("--exposure", self.exposure.is_some(), exposed),
-        ];
-        match own.iter().chain(others).find(|&&(_, given, owner)| given && owner != family) {
-            Some((option, _, owner)) => {
-                Err(usage(format!("{option} is for {owner}, not {family}")))
-            }
-            None => Ok(()),
-        }
+    /// Refuses an option that belongs to another family.
+    pub(crate) fn check(&self, family: FamilyName) -> Result<()> {
+        Ok(family.require_own(&[
+            ("trials", self.trials.is_some()),
+            ("exposure", self.exposure.is_some()),
+        ])?)
     }
 }
 
@@ -94,6 +55,7 @@ impl ColumnOptions {
 #[derive(Debug, Args)]
 pub(crate) struct ModelOptions {
     /// The family of the data
+    #[arg(value_parser = families())]
     pub(crate) family: FamilyName,
 
     /// The prior, such as 'beta(2,2)' or '0.8*gamma(20,10)+0.2*gamma(1,0.5)'
@@ -113,23 +75,42 @@ pub(crate) struct ModelOptions {
 
     /// For normal: the rows' sd, if it is known; the prior is then normal(mean,sd)
     #[arg(long, value_name = "SD", allow_negative_numbers = true)]
-    pub(crate) known_sd: Option<f64>,
+    known_sd: Option<f64>,
 
     /// For log-normal: values may be exactly 0, and the mean counts those too
     #[arg(long)]
-    pub(crate) zeros: bool,
+    zeros: bool,
 }
 
 impl ModelOptions {
     /// Refuses an option that belongs to another family.
     pub(super) fn check(&self) -> Result<()> {
-        let others = [
-            ("--counts", self.counts.is_some(), FamilyName::Categorical),
-            ("--predictors", self.predictors.is_some(), FamilyName::Regression),
-            ("--known-sd", self.known_sd.is_some(), FamilyName::Normal),
-            ("--zeros", self.zeros, FamilyName::LogNormal),
-        ];
-        self.columns.check(self.family, &others)
+        self.columns.check(self.family)?;
+        self.family.require_own(&[
+            ("counts", self.counts.is_some()),
+            ("predictors", self.predictors.is_some()),
+        ])?;
+        Ok(self.options().check(self.family)?)
+    }
+
+    pub(crate) fn options(&self) -> Options {
+        Options { prior: self.prior.clone(), known_sd: self.known_sd, zeros: self.zeros }
+    }
+
+    /// Reads the family's columns and then any `group`, in order of time if they are a `series`.
+    pub(crate) fn read(
+        &self,
+        path: &Path,
+        group: Option<&str>,
+        series: bool,
+        common: &Common,
+    ) -> Result<Table> {
+        self.check()?;
+        let wanted: Vec<&str> = self.named().into_iter().chain(group).collect();
+        let reader = Reader::open(path, &common.read, &wanted)?;
+        let mut columns = self.columns(&reader, group)?;
+        columns.extend(group.map(|name| Column::new(name, Kind::Name)));
+        if series { reader.load_series(&columns) } else { reader.load(&columns) }
     }
 
     /// The columns that the options name, after the response.
@@ -154,7 +135,7 @@ impl ModelOptions {
     }
 
     /// The columns of a row, responses first. None of them is the `group`.
-    pub(super) fn columns(&self, reader: &Reader, group: Option<&str>) -> Result<Vec<Column>> {
+    fn columns(&self, reader: &Reader, group: Option<&str>) -> Result<Vec<Column>> {
         let taken: Vec<&str> = self.further().chain(group).collect();
         let mut names = match (self.family, &self.columns.column) {
             (FamilyName::MultivariateNormal, None) => reader.other_columns(&taken)?,

@@ -30,6 +30,7 @@
 mod filter;
 mod merging;
 mod model;
+pub mod named;
 mod runs;
 mod segmentation;
 mod smoothing;

@@ -162,3 +162,39 @@ pub(crate) fn family_name(block: &dyn Block) -> String {
     });
     named.unwrap_or_else(|| block.type_name().into())
 }
+
+/// Serde for the priors of blocks. Each is saved with its family's name and variant, as JSON text.
+pub(crate) mod priors {
+    use serde::{Deserialize, Deserializer, Serializer, de, ser};
+
+    use super::{Arc, BlockPrior, CATALOGUE, Entry, Result, Serialize};
+
+    type Priors = Vec<(usize, Arc<dyn BlockPrior>)>;
+
+    pub(crate) fn serialize<S: Serializer>(priors: &Priors, to: S) -> Result<S::Ok, S::Error> {
+        let saved = priors.iter().map(|(block, prior)| {
+            let written = |entry: &Entry| {
+                let value = (entry.prior.as_ref()?.write)(&**prior)
+                    .ok()
+                    .filter(|value| !value.is_null())?;
+                Some((block, entry.name, entry.variant, value.to_string()))
+            };
+            let unknown =
+                || ser::Error::custom(format!("{} is not a built-in prior", prior.describe()));
+            CATALOGUE.iter().find_map(written).ok_or_else(unknown)
+        });
+        saved.collect::<Result<Vec<_>, S::Error>>()?.serialize(to)
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Priors, D::Error> {
+        let read = |(block, name, variant, text): (usize, String, String, String)| {
+            let entry =
+                CATALOGUE.iter().find(|entry| entry.name == name && entry.variant == variant);
+            let prior =
+                entry.and_then(|entry| (entry.prior.as_ref()?.read)(text.parse().ok()?).ok());
+            let invalid = || de::Error::custom(format!("{text} is not a prior for {name}"));
+            Ok((block, prior.filter(|prior| prior.states() == 1).ok_or_else(invalid)?))
+        };
+        Vec::deserialize(from)?.into_iter().map(read).collect()
+    }
+}

@@ -162,7 +162,7 @@ impl Fit<'_> {
         };
         let (first, width) = (emissions.width(), data.rows().width());
         let needed = first.saturating_add(self.predictors);
-        ensure!(width == needed, "the model takes {needed} columns, but the data have {width}");
+        crate::Error::require_width(needed, width)?;
         let predictor = |column| {
             Ok(Predictor {
                 centre: PredictorRange::of(data.rows(), column)?.mean,

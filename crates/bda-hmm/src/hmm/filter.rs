@@ -10,7 +10,6 @@ use super::Hmm;
 use super::model::Shared;
 use crate::emission::{Emissions, Product};
 use crate::engine::Stream;
-use crate::error::ensure;
 use crate::{FilterState, Result};
 
 /// The state of a sequence given its rows so far, in constant memory. It never looks ahead.
@@ -75,12 +74,7 @@ impl<E> Filter<E> {
     /// As [`update`](Self::update), or if no such time can pass.
     pub fn update_after(&mut self, elapsed: f64, row: &[f64]) -> Result<f64> {
         let (model @ Hmm { chain, emissions }, index) = (&self.model.erased, self.stream.rows);
-        ensure!(
-            row.len() == model.width(),
-            "the model takes {} columns, but the row has {}",
-            model.width(),
-            row.len()
-        );
+        crate::Error::require_width(model.width(), row.len())?;
         emissions
             .check(Rows::from_row(row))
             .map_err(|error| error.relocated(|_| index, |column| column))?;

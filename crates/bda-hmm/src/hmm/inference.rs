@@ -140,10 +140,9 @@ impl<E: Emissions> Hmm<E> {
     /// # Errors
     /// As [`ln_likelihood`](Self::ln_likelihood), or unless `states` has a state for each row.
     pub fn ln_joint(&self, data: &Sequences, states: &[u32]) -> Result<f64> {
-        let labels: Vec<_> = states.iter().map(|&state| f64::from(state)).collect();
-        let mut known = data.labels().unwrap_or_default().iter().zip(&labels);
-        let contradicted = known.any(|(known, state)| !known.is_nan() && known != state);
-        let ln_joint = self.ln_likelihood(&data.borrowed().with_labels(labels)?)?;
+        let differs = |(row, state)| data.label(row).is_some_and(|known| known != state);
+        let contradicted = states.iter().copied().enumerate().any(differs);
+        let ln_joint = self.ln_likelihood(&data.borrowed().with_labels(states)?)?;
         Ok(if contradicted { f64::NEG_INFINITY } else { ln_joint })
     }
 }

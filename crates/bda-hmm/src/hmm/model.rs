@@ -143,11 +143,7 @@ impl Hmm {
 
     pub(crate) fn check(&self, data: &Sequences) -> Result<()> {
         let (rows, width) = (data.rows(), self.width());
-        ensure!(
-            rows.width() == width,
-            "the model takes {width} columns, but the data have {}",
-            rows.width()
-        );
+        crate::Error::require_width(width, rows.width())?;
         self.emissions.check(rows)?;
         self.chain.check(data)?;
         check_labels(data, self.states())

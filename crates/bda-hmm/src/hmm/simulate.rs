@@ -162,12 +162,7 @@ impl<E> Sampler<E> {
     /// If `row` has the wrong columns, or lacks a valid value that the model is conditional on.
     pub fn draw(&mut self, rng: &mut dyn Rng, row: &mut [f64]) -> Result<usize> {
         let model = &self.model.erased;
-        ensure!(
-            row.len() == model.width(),
-            "the model takes {} columns, but the row has {}",
-            model.width(),
-            row.len()
-        );
+        crate::Error::require_width(model.width(), row.len())?;
         if model.emissions.layout().map(|(block, _)| block.responses()).sum::<usize>() < row.len() {
             model.check_conditions(Rows::from_row(row))?;
         }

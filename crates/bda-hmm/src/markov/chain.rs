@@ -1,7 +1,7 @@
 //! The model, and what it says of each context.
 
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bda_conjugate::DirichletPrior;
 use bda_core::distribution::Beta;
@@ -9,7 +9,7 @@ use rand::Rng;
 
 use super::automaton::Automaton;
 use super::runs::symbol;
-use super::starts::Starts;
+use super::simulate::Starts;
 use super::table::Table;
 use crate::error::ensure;
 use crate::{Result, Sequences};
@@ -25,13 +25,14 @@ pub const MAX_SYMBOLS: usize = 1 << 24;
 /// It holds the counts of the transitions seen, and a Dirichlet prior. Its probabilities are the
 /// posterior predictive, so no new data are impossible unless they leave an [absorbing](Self::absorbing)
 /// symbol. A context lists its oldest symbol first.
+/// Clones share their counts.
 #[derive(Debug, Clone)]
 pub struct MarkovChain {
-    pub(super) table: Table,
-    pub(super) starts: Starts,
+    pub(super) table: Arc<Table>,
+    pub(super) starts: Arc<Starts>,
     /// These two are built when they are first needed, since fitting and scoring do without them.
-    starts_anywhere: OnceLock<Result<Starts>>,
-    automaton: OnceLock<Result<Automaton>>,
+    starts_anywhere: Arc<OnceLock<Result<Starts>>>,
+    automaton: Arc<OnceLock<Result<Automaton>>>,
 }
 
 impl PartialEq for MarkovChain {
@@ -51,14 +52,15 @@ pub(super) fn require_sizes(order: usize, n_symbols: usize) -> Result<()> {
 
 impl MarkovChain {
     pub(super) fn new(table: Table, starts: Starts) -> Self {
-        Self { table, starts, starts_anywhere: OnceLock::new(), automaton: OnceLock::new() }
+        let (starts_anywhere, automaton) = Default::default();
+        Self { table: table.into(), starts: starts.into(), starts_anywhere, automaton }
     }
 
     /// The same counts with no prior, so that the probabilities are the observed frequencies. After
     /// a context that was never seen, all symbols are equally likely.
     #[must_use]
     pub fn maximum_likelihood(&self) -> Self {
-        Self::new(self.table.without_prior(), self.starts.clone())
+        Self::new(self.table.without_prior(), Starts::clone(&self.starts))
     }
 
     /// The number of symbols in a context.

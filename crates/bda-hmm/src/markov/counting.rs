@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::counts::Counts;
-use super::packing::Packing;
+use super::counts::Packing;
 use super::runs::{BLOCK_ROWS, Block, Reader};
 use crate::Result;
 use crate::error::ensure;

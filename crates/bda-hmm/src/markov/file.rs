@@ -5,8 +5,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::chain::{MarkovChain, require_sizes, require_symbols};
 use super::counting::count_windows;
-use super::packing::Packing;
-use super::starts::Starts;
+use super::counts::Packing;
+use super::simulate::Starts;
 use super::table::Table;
 use crate::Result;
 use crate::error::ensure;

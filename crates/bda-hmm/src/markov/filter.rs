@@ -2,9 +2,10 @@
 
 use bda_core::Rows;
 use bda_core::distribution::Categorical;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::automaton::Automaton;
-use super::chain::MarkovChain;
+use super::chain::{MarkovChain, require_symbols};
 use super::runs::{MISSING, require_symbol_rows, symbol};
 use crate::error::ensure;
 use crate::{Result, Sequences};
@@ -14,22 +15,35 @@ const MAX_FORECAST: usize = 1 << 26;
 
 /// Tracks the context as symbols arrive, in constant memory. Missing symbols are summed over
 /// exactly. Before a sequence begins, each context is as likely as it was frequent.
-#[derive(Debug, Clone)]
-pub struct Filter<'a> {
-    chain: &'a MarkovChain,
+///
+/// It owns its chain, and can be saved with serde and resumed.
+///
+/// ```
+/// use bda_hmm::{Sequences, markov::Fit};
+///
+/// let weather = Sequences::from_symbols(&[0, 0, 0, 1, 0, 0, 1]);
+/// let mut filter = Fit::new().select(2, 1..=1, &weather)?.model.filter();
+/// filter.update(&[1.0])?;
+/// assert_eq!(filter.next_probabilities()?, [2.0 / 3.0, 1.0 / 3.0]);
+/// # Ok::<(), bda_hmm::Error>(())
+/// ```
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(remote = "Self", deny_unknown_fields)]
+pub struct Filter {
+    chain: MarkovChain,
     /// The symbols since the last gap, or the last `order` of them.
     recent: Vec<u32>,
     /// While `recent` is short of a context: the distribution over the automaton's nodes, or
     /// `None` at the start of a sequence.
-    belief: Option<Vec<f64>>,
+    masses: Option<Vec<f64>>,
     /// The number of rows taken in, over all sequences.
     rows: usize,
 }
 
 impl MarkovChain {
     /// A filter at the start of a sequence.
-    pub fn filter(&self) -> Filter<'_> {
-        Filter { chain: self, recent: Vec::new(), belief: None, rows: 0 }
+    pub fn filter(&self) -> Filter {
+        Filter { chain: self.clone(), recent: Vec::new(), masses: None, rows: 0 }
     }
 
     /// The distribution of the symbol at each of the `steps` rows after the last sequence of `data`.
@@ -53,7 +67,36 @@ impl MarkovChain {
     }
 }
 
-impl Filter<'_> {
+impl Serialize for Filter {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, to)
+    }
+}
+
+impl<'de> Deserialize<'de> for Filter {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let filter = Self::deserialize(from)?;
+        filter.check().map(|()| filter).map_err(serde::de::Error::custom)
+    }
+}
+
+impl Filter {
+    fn check(&self) -> Result<()> {
+        require_symbols(
+            &self.recent,
+            self.recent.len().min(self.chain.order()),
+            self.chain.n_symbols(),
+        )?;
+        if let Some(masses) = &self.masses {
+            ensure!(
+                masses.len() == self.chain.automaton()?.len(),
+                "the filter is of another chain"
+            );
+            bda_core::require::simplex("masses", masses)?;
+        }
+        Ok(())
+    }
+
     /// Takes in a row of one symbol, or NaN if it is missing, and returns its log-probability given its
     /// context. That is 0 for a row that [`MarkovChain::score`] does not count.
     ///
@@ -78,12 +121,12 @@ impl Filter<'_> {
         }
         if symbol == MISSING || self.recent.len() + 1 < table.order() {
             let automaton = self.chain.automaton()?;
-            let belief = self.belief.insert(self.predict(automaton));
+            let masses = self.masses.insert(self.predict(automaton));
             if symbol == MISSING {
                 self.recent.clear();
                 return Ok(0.0);
             }
-            automaton.condition(belief, symbol);
+            automaton.condition(masses, symbol);
         }
         self.recent.push(symbol);
         Ok(0.0)
@@ -91,7 +134,7 @@ impl Filter<'_> {
 
     /// Begins a new sequence.
     pub fn restart(&mut self) {
-        (self.recent, self.belief) = (Vec::new(), None);
+        (self.recent, self.masses) = (Vec::new(), None);
     }
 
     fn has_context(&self) -> bool {
@@ -100,9 +143,9 @@ impl Filter<'_> {
 
     /// The distribution over the automaton's nodes after the next row.
     fn predict(&self, automaton: &Automaton) -> Vec<f64> {
-        match &self.belief {
+        match &self.masses {
             _ if self.has_context() => automaton.step(&automaton.place(&self.recent)),
-            Some(belief) => automaton.step(belief),
+            Some(masses) => automaton.step(masses),
             None => automaton.step(&automaton.spread(&self.chain.table.counts.totals)),
         }
     }
@@ -128,9 +171,9 @@ impl Filter<'_> {
         ensure!(steps <= limit, "{steps} steps are too many: the limit for this chain is {limit}");
         let automaton = self.chain.automaton()?;
         let first = self.predict(automaton);
-        let beliefs = std::iter::successors(Some(first), |belief| Some(automaton.step(belief)));
+        let massess = std::iter::successors(Some(first), |masses| Some(automaton.step(masses)));
         let forecast =
-            |belief: Vec<f64>| Categorical::from_weights(&automaton.last_symbols(&belief));
-        Ok(beliefs.take(steps).map(forecast).collect::<Result<_, _>>()?)
+            |masses: Vec<f64>| Categorical::from_weights(&automaton.last_symbols(&masses));
+        Ok(massess.take(steps).map(forecast).collect::<Result<_, _>>()?)
     }
 }

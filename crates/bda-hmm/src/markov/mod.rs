@@ -5,8 +5,8 @@
 //! use bda_hmm::markov::Fit;
 //!
 //! // Two dry days and a wet one, over and over: yesterday alone does not predict today.
-//! let weather = [0.0, 0.0, 1.0].repeat(20);
-//! let data = Sequences::new(&weather);
+//! let weather = [0, 0, 1].repeat(20);
+//! let data = Sequences::from_symbols(&weather);
 //! let fit = Fit::new().select(2, 0..=3, &data)?;
 //! assert_eq!(fit.model.order(), 2);
 //! assert!(fit.model.probabilities(&[0, 0])?[1] > 0.9);
@@ -25,11 +25,9 @@ mod file;
 mod filter;
 mod fit;
 mod long_run;
-mod packing;
 mod runs;
 mod score;
 mod simulate;
-mod starts;
 mod table;
 
 pub use candidate::Candidate;

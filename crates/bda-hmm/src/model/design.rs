@@ -6,7 +6,6 @@ use nalgebra::DMatrix;
 
 use super::emission::Input;
 use super::schema::Schema;
-use crate::error::ensure;
 use crate::{Error, Result, Sequences};
 
 /// Where each of the model's own columns comes from.
@@ -41,12 +40,7 @@ impl Design {
     }
 
     pub(super) fn require_width(&self, width: usize) -> Result<()> {
-        ensure!(
-            width == self.width,
-            "the model takes {} columns, but the data have {width}",
-            self.width
-        );
-        Ok(())
+        Error::require_width(self.width, width)
     }
 
     /// The model's columns, from the first row of each sequence that has all its lags.

@@ -59,7 +59,7 @@ impl ModelFile {
         let Value::Object(mut file) = file else {
             return Err(Error::Invalid("a model file is a JSON object, in braces".into()));
         };
-        let mut column = |name| read(file.shift_remove(name).unwrap_or_default(), name);
+        let mut column = |name| read(file.remove(name).unwrap_or_default(), name);
         let index =
             IndexColumns { sequence: column("sequence_column")?, time: column("time_column")? };
         Ok(Self { model: Model::from_file(file)?, index })
@@ -129,7 +129,7 @@ impl Model {
 
     fn from_file(mut file: Map<String, Value>) -> Result<Self> {
         let mut take = |name| {
-            file.shift_remove(name)
+            file.remove(name)
                 .ok_or_else(|| Error::Invalid(format!("the field `{name}` is missing")))
         };
         let format: u64 = read(take("format")?, "format")?;
@@ -183,13 +183,22 @@ impl FromStr for ModelFile {
 
 impl Serialize for Model {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.to_json().map_err(serde::ser::Error::custom)?.serialize(serializer)
+        let file = self.to_json().map_err(serde::ser::Error::custom)?;
+        // A binary format cannot read back a value of unknown shape, so it holds the file's text.
+        if serializer.is_human_readable() {
+            file.serialize(serializer)
+        } else {
+            file.to_string().serialize(serializer)
+        }
     }
 }
 
 impl<'de> Deserialize<'de> for Model {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_json(DistinctKeys::deserialize(deserializer)?.0)
-            .map_err(serde::de::Error::custom)
+        let model = match deserializer.is_human_readable() {
+            true => Self::from_json(DistinctKeys::deserialize(deserializer)?.0),
+            false => String::deserialize(deserializer)?.parse(),
+        };
+        model.map_err(serde::de::Error::custom)
     }
 }

@@ -13,7 +13,7 @@ pub enum Filter<'a> {
     /// Of a hidden Markov model or a mixture.
     Hmm(NamedFilter<'a>),
     /// Of a Markov chain.
-    Markov(markov::Filter<'a>),
+    Markov(markov::Filter),
     /// Of a state-space model.
     Kalman(state_space::Filter<'a>),
 }

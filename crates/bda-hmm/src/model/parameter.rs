@@ -3,9 +3,9 @@
 use bda_core::family::Domain;
 use bda_core::report::quoted;
 
-use super::NamedHmm;
-use crate::error::usage;
-use crate::{Error, Hold, Result};
+use super::{NamedHmm, Schema};
+use crate::error::{ensure, usage};
+use crate::{Chain, Error, Hmm, Hold, Result};
 
 /// A parameter of a hidden Markov model, or one value in it. Everything counts from 0.
 ///
@@ -59,6 +59,24 @@ impl ParameterId {
             (None, None) => Hold::Initial,
             (None, from) => Hold::Transitions(from),
         }
+    }
+}
+
+impl Schema {
+    /// The model with this `chain`, and with emissions that have these `values`: those of each block
+    /// in turn, state by state, in the order of [`NamedHmm::parameters`].
+    ///
+    /// # Errors
+    /// If there are too few values or too many, or one is outside its domain.
+    pub fn hmm(&self, chain: Chain, values: &[f64]) -> Result<Hmm> {
+        let blank = self.blank()?;
+        let each: usize = blank.parameters().map(|(_, _, parameter)| parameter.values.len()).sum();
+        let (given, states) = (values.len(), chain.states());
+        ensure!(
+            given == each * states,
+            "there are {given} values for {states} states of {each} each"
+        );
+        Hmm::from_chain(chain, blank.select(&vec![0; states]).with_values(values)?)
     }
 }
 

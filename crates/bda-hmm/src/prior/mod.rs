@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bda_conjugate::{DirichletPrior, MeanField};
 use bda_core::require;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use conjugate::ModelPrior;
 
@@ -23,14 +24,32 @@ use crate::{Hmm, Result};
 /// let prior = Prior::new().sticky(20.0).emission(0, PoissonPrior::new(1.0, 0.05)?);
 /// # Ok::<(), bda_hmm::Error>(())
 /// ```
-#[derive(Clone, Default)]
+///
+/// Serde saves it, if the priors of its emissions are those of built-in families.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct Prior {
     initial: Option<Vec<f64>>,
     transitions: Option<Vec<f64>>,
     stickiness: f64,
     /// Distributions about one state, by block.
+    #[serde(with = "catalogue::priors")]
     pub(crate) emissions: Vec<(usize, Arc<dyn BlockPrior>)>,
+}
+
+impl std::fmt::Debug for Prior {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let emissions: Vec<_> =
+            self.emissions.iter().map(|(block, prior)| (block, prior.describe())).collect();
+        (formatter
+            .debug_struct("Prior")
+            .field("initial", &self.initial)
+            .field("transitions", &self.transitions))
+        .field("stickiness", &self.stickiness)
+        .field("emissions", &emissions)
+        .finish()
+    }
 }
 
 impl Prior {

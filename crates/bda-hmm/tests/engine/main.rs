@@ -67,10 +67,11 @@ proptest! {
             (0..rows).map(|_| if rng.random_bool(missing) { f64::NAN } else { value(rng.random()) }).collect()
         };
         let x = draw(0.15, &|u| gap * (u * (states + 1) as f64 - 1.0));
-        let labels = draw(0.7, &|u| (u * states as f64).floor());
+        let labels = draw(0.7, &|u| u * states as f64);
+        let labels: Vec<_> = labels.iter().map(|&x| (!x.is_nan()).then_some(x as u32)).collect();
         let mut data = Sequences::new(&x);
         match kind {
-            0 => data = data.with_labels(labels).unwrap(),
+            0 => data = data.with_labels(&labels).unwrap(),
             1 => (hmm, data) = (with_predictor(&hmm, seed), Sequences::from_matrix(beside_a_predictor(&x))),
             2 => hmm = Hmm::mixture(hmm.transitions().row(0).transpose().as_slice(), hmm.emissions().clone()).unwrap(),
             _ => {}

@@ -32,7 +32,7 @@ pub(crate) struct Answer {
 impl<F: Family> Terms<'_, F> {
     fn emission(&self, row: usize, state: usize) -> f64 {
         let (x, label) =
-            (self.data.rows().column(0)[row], self.data.labels().map_or(f64::NAN, |all| all[row]));
+            (self.data.rows().column(0)[row], self.data.label(row).map_or(f64::NAN, f64::from));
         if !label.is_nan() && label != state as f64 {
             return f64::NEG_INFINITY;
         }
@@ -212,7 +212,7 @@ impl<F: Family> Terms<'_, F> {
         let table = |table: bda_hmm::Result<Probabilities>| table.unwrap().matrix().into_owned();
         all_near("a posterior", table(hmm.posteriors(data)), &answer.posteriors);
         all_near("a filtered probability", table(hmm.filtered(data)), &answer.filtered);
-        if data.labels().is_none() {
+        if (0..data.len()).all(|row| data.label(row).is_none()) {
             // A stream rounds a log as low as −1e5 at each of some 1e4 rows, by up to 1e-11 a time.
             let error = (self
                 .streamed()

@@ -5,7 +5,7 @@ use bda_hmm::{Fit, Method, absorption};
 use super::*;
 
 /// Patients who are well, ill or dead, each followed until death or for 12 rows, with their states.
-fn patients() -> (Vec<f64>, Vec<f64>, Vec<usize>) {
+fn patients() -> (Vec<f64>, Vec<Option<u32>>, Vec<usize>) {
     let moves = dmatrix![0.8, 0.15, 0.05; 0.2, 0.6, 0.2; 0.0, 0.0, 1.0];
     let truth = Hmm::new([1.0, 0.0, 0.0], moves, normals(&[(0.0, 1.0), (4.0, 1.0), (9.0, 1.0)]));
     let (truth, mut rng) = (truth.unwrap(), rng(1));
@@ -14,7 +14,7 @@ fn patients() -> (Vec<f64>, Vec<f64>, Vec<usize>) {
         let drawn = truth.simulate(12, &mut rng).unwrap();
         let length = drawn.states.iter().position(|&state| state == 2).map_or(12, |row| row + 1);
         values.extend(&drawn.rows.as_slice()[..length]);
-        states.extend(drawn.states[..length].iter().map(|&state| f64::from(state)));
+        states.extend(drawn.states[..length].iter().copied().map(Some));
         lengths.push(length);
     }
     (values, states, lengths)
@@ -24,9 +24,9 @@ fn patients() -> (Vec<f64>, Vec<f64>, Vec<usize>) {
 fn the_dead_do_not_recover_under_any_method() {
     let (values, states, lengths) = patients();
     let unlabelled = Sequences::new(&values).with_lengths(&lengths).unwrap();
-    let deaths = states.iter().map(|&state| if state == 2.0 { state } else { f64::NAN }).collect();
+    let deaths = states.iter().map(|state| state.filter(|&state| state == 2)).collect();
     for (labels, unsupported) in [(states, true), (deaths, false)] {
-        let data = unlabelled.clone().with_labels(labels).unwrap();
+        let data = unlabelled.clone().with_labels(&labels).unwrap();
         let fit =
             |options: Fit| options.draws(100).search(vec![Normal::default(); 3], &data).unwrap();
         for method in [Method::MaximumLikelihood, Method::Map, Method::Variational, Method::Gibbs] {
@@ -43,8 +43,8 @@ fn the_dead_do_not_recover_under_any_method() {
 fn labels_on_last_rows_alone_make_no_state_absorbing() {
     let (values, mut states, lengths) = patients();
     let data = Sequences::new(&values).with_lengths(&lengths).unwrap();
-    data.ranges().for_each(|rows| states[rows.start..rows.end - 1].fill(f64::NAN));
-    let data = data.with_labels(states).unwrap();
+    data.ranges().for_each(|rows| states[rows.start..rows.end - 1].fill(None));
+    let data = data.with_labels(&states).unwrap();
     let model = Fit::new().method(Method::Variational).search(vec![Normal::default(); 3], &data);
     assert!(bda_hmm::absorbing_states(model.unwrap().model.transitions()).is_empty());
 }

@@ -147,14 +147,14 @@ fn a_weight_counts_as_copies() {
 fn standard_errors_of_known_states_are_the_textbook_ones() {
     let drawn =
         two_states(normals(&[(1e6, 2.0), (1e6 + 1.0, 3.0)])).simulate(800, &mut rng(7)).unwrap();
-    let labels: Vec<_> = drawn.states.iter().map(|&state| f64::from(state)).collect();
-    let data = Sequences::new(&drawn.rows).with_labels(&labels).unwrap();
+    let data = Sequences::new(&drawn.rows).with_labels(&drawn.states).unwrap();
     let fitted = Fit::new().search(vec![Normal::default(); 2], &data).unwrap();
     let errors = fitted.standard_errors(&data).unwrap();
     let of =
         |path: &str, entry: usize| errors.iter().find(|(own, _)| own == path).unwrap().1[entry];
-    let (rows, sd) = (labels.iter().sum::<f64>(), fitted.model.emissions()[1].sd());
-    let (moves, p) = (rows - labels[799], fitted.model.transitions()[(1, 0)]);
+    let (rows, sd) =
+        (f64::from(drawn.states.iter().sum::<u32>()), fitted.model.emissions()[1].sd());
+    let (moves, p) = (rows - f64::from(drawn.states[799]), fitted.model.transitions()[(1, 0)]);
     for (error, want) in [
         (of("emissions.0.states.1.mean", 0), sd / rows.sqrt()),
         (of("emissions.0.states.1.sd", 0), sd / (2.0 * rows).sqrt()),

@@ -202,11 +202,11 @@ fn a_few_labels_name_the_states_of_large_data() {
     let means = [10.0, 0.0, 5.0];
     let truth = three_states(normals(&means.map(|mean| (mean, 1.0))));
     let drawn = truth.simulate(40_000, &mut rng(16)).unwrap();
-    let mut labels = vec![f64::NAN; 40_000];
+    let mut labels = vec![None; 40_000];
     for row in (3_333..40_000).step_by(2_777) {
-        labels[row] = drawn.states[row] as f64;
+        labels[row] = Some(drawn.states[row]);
     }
-    let data = Sequences::new(&drawn.rows).with_labels(labels).unwrap();
+    let data = Sequences::new(&drawn.rows).with_labels(&labels).unwrap();
     let fitted = Fit::new().starts(4).search(vec![Normal::default(); 3], &data).unwrap();
     fitted
         .model
@@ -310,11 +310,11 @@ fn a_few_labels_name_the_states() {
     let drawn = three_states(normals(&[(5.0, 1.0), (0.0, 1.0), (10.0, 1.0)]))
         .simulate(300, &mut rng(10))
         .unwrap();
-    let mut labels = vec![f64::NAN; 300];
+    let mut labels = vec![None; 300];
     (0..2).for_each(|state| {
-        labels[drawn.states.iter().position(|&own| own == state).unwrap()] = f64::from(state)
+        labels[drawn.states.iter().position(|&own| own == state).unwrap()] = Some(state)
     });
-    let data = Sequences::new(&drawn.rows).with_labels(labels).unwrap();
+    let data = Sequences::new(&drawn.rows).with_labels(&labels).unwrap();
     let fitted = Fit::new().starts(12).search(vec![Normal::default(); 3], &data).unwrap();
     fitted
         .model

@@ -162,7 +162,7 @@ fn even_gaps_are_one_matrix_and_long_gaps_keep_their_digits() {
     let alive = Sequences::new(&[f64::NAN; 2])
         .with_times(&[0.0, 5000.0])
         .unwrap()
-        .with_labels(vec![0.0; 2])
+        .with_labels(&[0; 2])
         .unwrap();
     assert_near(dying.ln_likelihood(&alive).unwrap(), -5000.0, 1e-7);
     assert_near(dying.gradient(&alive).unwrap().derivatives[1].1[1], -5000.0, 1e-6);

@@ -294,3 +294,46 @@ fn contexts_that_never_occur_do_not_count_against_an_order() {
     assert_eq!(fitted.model.order(), 2);
     assert!(fitted.candidates[1].criteria.bic < fitted.candidates[2].criteria.bic);
 }
+
+#[test]
+fn a_filter_outlives_its_chain_and_resumes_from_text_or_bytes() {
+    let mut filter = fit(&Sequences::new(&random_symbols(60, 3, 1)), 3, 2).model.filter();
+    for value in [1.0, 2.0, NA, 0.0, 1.0] {
+        let text = serde_json::to_string(&filter).unwrap();
+        let bytes = postcard::to_allocvec(&filter).unwrap();
+        let saved: [bda_hmm::markov::Filter; 2] =
+            [serde_json::from_str(&text).unwrap(), postcard::from_bytes(&bytes).unwrap()];
+        let expected = (filter.update(&[value]), filter.next_probabilities());
+        for mut resumed in saved {
+            assert_eq!((resumed.update(&[value]), resumed.next_probabilities()), expected);
+        }
+    }
+    let damaged = serde_json::to_string(&filter).unwrap().replace("recent\":[", "recent\":[9,");
+    assert!(serde_json::from_str::<bda_hmm::markov::Filter>(&damaged).is_err());
+}
+
+#[test]
+fn rows_become_columns_at_any_size() {
+    for (len, width) in [(1, 1), (7, 3), (40_000, 3), (20, 5000)] {
+        let values: Vec<_> = (0..len * width).map(|place| place as f64).collect();
+        let data = Sequences::from_rows(values.chunks(width)).unwrap();
+        assert!((0..len).flat_map(|row| data.rows().row(row)).eq(values.iter().copied()));
+    }
+    let ragged = Sequences::from_rows([1.0, 2.0, 3.0].chunks(2)).unwrap_err();
+    assert_eq!(ragged, bda_hmm::Error::RowLength { row: 1, given: 1, expected: 2 });
+}
+
+#[test]
+fn models_and_priors_come_back_from_bytes() {
+    let model: bda_hmm::model::Model = include_str!("../format-2/absorbing.json").parse().unwrap();
+    let read: bda_hmm::model::Model =
+        postcard::from_bytes(&postcard::to_allocvec(&model).unwrap()).unwrap();
+    assert_eq!(read.to_json(), model.to_json());
+    let rate = bda_hmm::bda_conjugate::ExposurePrior::new(1.5, 0.1).unwrap();
+    let prior = bda_hmm::Prior::new().sticky(3.0).emission(1, rate);
+    let from_bytes = postcard::from_bytes(&postcard::to_allocvec(&prior).unwrap()).unwrap();
+    let from_text = serde_json::from_str(&serde_json::to_string(&prior).unwrap()).unwrap();
+    for read in [from_bytes, from_text] as [bda_hmm::Prior; 2] {
+        assert_eq!(format!("{read:?}"), format!("{prior:?}"));
+    }
+}

@@ -1,7 +1,8 @@
 //! The series with its segments, above the probability of a change at each row.
 
-use super::findings::{Findings, Segment};
-use crate::exact::{FamilyName, Sample};
+use bda_conjugate::named::{FamilyName, Sample};
+use bda_hmm::changepoint::named::{Findings, Segment};
+
 use crate::input::Table;
 use crate::plot::{Color, Figure, Mark};
 use crate::series::pictures::{along_time, place, ticks};

@@ -260,7 +260,7 @@ impl HmmOptions {
         if let Some(labels) = &labels {
             let names =
                 names.insert(labels.names(*states.start(), names.clone(), self.topology)?);
-            rows = rows.with_labels(labels.states_among(names))?;
+            rows = rows.with_labels(&labels.states_among(names))?;
         }
         let fewest = (*states.start()).min(crate::MAX_STATES);
         let options =
@@ -429,15 +429,12 @@ impl Labels<'_> {
     }
 
     /// Each row's state, as an index of the states' `names`.
-    fn states_among(&self, names: &[String]) -> Vec<f64> {
-        let states: Vec<_> =
-            self.seen.iter().map(|label| names.iter().position(|name| name == label)).collect();
-        let state = |value: &f64| {
-            states.get(*value as usize).filter(|_| !value.is_nan()).copied().flatten()
-        };
+    fn states_among(&self, names: &[String]) -> Vec<Option<u32>> {
+        let state = |label| Some(names.iter().position(|name| name == label)? as u32);
+        let states: Vec<_> = self.seen.iter().map(state).collect();
         self.values
             .iter()
-            .map(|value| state(value).map_or(f64::NAN, |state| state as f64))
+            .map(|value| *states.get(*value as usize).filter(|_| !value.is_nan())?)
             .collect()
     }
 }

@@ -48,9 +48,8 @@ fn within<T>(place: &str, result: Result<T, impl std::fmt::Display>) -> Result<T
 
 /// Takes the chain's fields out of `file`, and reads the rest.
 fn read_chain(mut file: Map<String, Value>, is_mixture: bool) -> Result<(Chain, Fields)> {
-    let own = ChainFields::NAMES
-        .iter()
-        .filter_map(|&name| Some((name.to_owned(), file.shift_remove(name)?)));
+    let own =
+        ChainFields::NAMES.iter().filter_map(|&name| Some((name.to_owned(), file.remove(name)?)));
     let mut chain: ChainFields = read(Value::Object(own.collect()), "")?;
     let fields: Fields = read(file.into(), "")?;
     let has_weights = chain.weights.is_some();
@@ -123,8 +122,7 @@ impl NamedHmm {
         let (mut emissions, mut product, mut beliefs) = (Vec::new(), Product::new(), Vec::new());
         for (index, mut written) in std::mem::take(&mut fields.emissions).into_iter().enumerate() {
             let place = format!("emissions[{index}]");
-            let (states, posterior) =
-                (written.shift_remove("states"), written.shift_remove("posterior"));
+            let (states, posterior) = (written.remove("states"), written.remove("posterior"));
             let states = within(&place, states.ok_or("the field `states` is missing"))?;
             let mut emission: Emission = read(written.into(), &place)?;
             emission.components =

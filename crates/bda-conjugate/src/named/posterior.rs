@@ -1,56 +1,61 @@
-//! What `bda posterior` shows: as JSON, as a report and as a picture.
+//! What is shown of a posterior.
 
-use anyhow::Result;
 use bda_core::Summary;
+use bda_core::report::{ByName, Report, counted, fixed, probability, sketch_of, summary_table};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::prediction::Prediction;
-use crate::describe::{density_mark, density_panel, sketch_of, span, summary_table};
-use crate::exact::{Belief, FamilyName, Inference};
-use crate::input::Table;
-use crate::output::ByName;
-use crate::plot::{Color, Figure, Mark, Panel};
-use crate::report::{Report, counted, fixed, probability};
+use super::{Belief, FamilyName, Inference, Prediction, Request, Sample};
+use crate::{Overdispersion, Result};
 
 /// The most parameters, and the most predictions, in a report's tables.
 const MOST_ROWS: usize = 50;
-/// The most of each in a picture.
-const MOST_PANELS: usize = 8;
 
-#[derive(Serialize)]
-pub(super) struct Findings<'a> {
+/// The figures of a posterior. It serialises as `bda posterior --json` prints it.
+#[derive(Debug, Clone, Serialize)]
+pub struct Findings<'a> {
     prior: &'a Belief,
     posterior: &'a Belief,
-    parameters: ByName<'a, Summary>,
-    predictive: Prediction,
+    /// The summary of each parameter.
+    pub parameters: ByName<'a, Summary>,
+    /// What it predicts.
+    pub predictive: Prediction,
     ln_evidence: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     probability_above: Option<f64>,
     level: f64,
-    /// The rows in a file of data, and how many of its values are missing.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    rows: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    missing: Option<usize>,
-    #[serde(skip)]
-    title: String,
     #[serde(skip)]
     inference: &'a Inference,
-    /// The parameter that `--above` is about, and its threshold.
+    /// The place of the parameter that may be above a value, and that value.
     #[serde(skip)]
-    above: Option<(usize, f64)>,
+    pub above: Option<(usize, f64)>,
+    /// Sentences on why the family may not suit the data.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Findings<'a> {
-    pub(super) fn new(
-        title: String,
-        table: Option<&Table>,
+    /// Answers `request` from the `inference` on `sample`, with intervals that hold `level`.
+    ///
+    /// # Errors
+    /// If the request does not suit the family.
+    pub fn new(
         inference: &'a Inference,
-        predictive: Prediction,
-        above: Option<(usize, f64)>,
+        sample: &Sample,
+        request: &Request,
         level: f64,
     ) -> Result<Self> {
+        ensure!(!request.above.is_some_and(f64::is_nan), usage("--above must be a number"));
+        let predictive = request.predict(sample, inference, level)?;
+        let above = Some(inference.find(request.parameter.as_deref())?).zip(request.above);
+        let is_poisson = sample.family == FamilyName::Poisson;
+        let varied = is_poisson
+            .then(|| Overdispersion::within_groups(&[sample.rows()]).require_poisson().err());
+        let warnings = varied
+            .flatten()
+            .map(|error| error.to_string())
+            .into_iter()
+            .chain(inference.warning.clone());
         let parameters = inference
             .parameters
             .par_iter()
@@ -64,16 +69,15 @@ impl<'a> Findings<'a> {
             probability_above: above
                 .map(|(index, threshold)| inference.parameters[index].posterior.sf(threshold)),
             level,
-            rows: table.map(Table::len),
-            missing: table.map(Table::missing),
-            title,
+            warnings: warnings.collect(),
             inference,
             above,
         })
     }
 
-    pub(super) fn report(&self) -> Report {
-        let mut report = Report::new(&self.title);
+    /// The report, under this `title`.
+    pub fn report(&self, title: &str) -> Report {
+        let mut report = Report::new(title);
         report
             .line(format!("Prior: {}", self.prior.text))
             .line(format!("Posterior: {}", self.posterior.text));
@@ -110,28 +114,5 @@ impl<'a> Findings<'a> {
             self.ln_evidence.map_or(format!("none, as the prior is {lack}"), |ln| fixed(ln, 3));
         report.line(format!("Log evidence: {evidence}"));
         report
-    }
-
-    pub(super) fn figure(&self) -> Figure {
-        let parameters =
-            (0..self.parameters.0.len().min(MOST_PANELS)).map(|index| self.panel(index));
-        let parts = self.predictive.parts.iter().take(MOST_PANELS);
-        let predictions =
-            parts.map(|part| density_panel(&part.label, &part.distribution, &part.summary));
-        Figure::new(
-            format!("{}; prior {}", self.title, self.prior.text),
-            parameters.chain(predictions),
-        )
-    }
-
-    fn panel(&self, index: usize) -> Panel {
-        let parameter = &self.inference.parameters[index];
-        let prior =
-            parameter.prior.iter().map(|prior| density_mark(prior, span(&parameter.posterior)));
-        let threshold =
-            self.above.filter(|above| above.0 == index).map(|above| Mark::vertical([above.1]));
-        density_panel(&parameter.name, &parameter.posterior, &self.parameters.0[index].1)
-            .marks(prior.map(|mark| mark.color(Color::Muted).label("prior")))
-            .marks(threshold)
     }
 }

@@ -1,19 +1,20 @@
 //! `bda compare`: which group is best, and what choosing each would cost.
 
-mod findings;
-
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use bda_conjugate::Overdispersion;
-use bda_conjugate::comparison::MOST_GROUPS;
+use bda_conjugate::named::{Comparison, FamilyName, Group, Sample, groups, update_each};
 use clap::Args;
 
-use self::findings::Findings;
 use crate::common::Common;
-use crate::exact::{FamilyName, Inference, ModelOptions, Sample};
-use crate::failure::{listed, quoted, usage};
+use crate::describe::{density_mark, span};
+use crate::exact::{ModelOptions, locate, sample};
+use crate::failure::{quoted, usage, warn};
 use crate::input::Table;
+use crate::plot::{Color, Figure, Mark, Panel};
+
+/// More groups than this are drawn as intervals, since their densities would hide one another.
+const MOST_DENSITIES: usize = 8;
 
 /// Compare groups: the probability that each is the largest, and the loss from choosing it
 #[derive(Debug, Args)]
@@ -58,47 +59,25 @@ impl Compare {
             (Some(_), _) => return Err(usage("--group takes one file of data")),
             (None, _) => (self.inline_groups()?, String::new()),
         };
-        ensure!(
-            samples.len() >= 2,
-            "a comparison needs two groups or more, but there is {}",
-            samples.len()
-        );
-        let names: Vec<_> = samples.iter().map(|(name, _)| name).collect();
-        let place = |control: &String| {
-            let missing =
-                || usage(format!("there is no group {} among {}", quoted(control), listed(&names)));
-            names.iter().position(|name| *name == control).ok_or_else(missing)
-        };
-        let control = self.control.as_ref().map(place).transpose()?;
-        if self.model.family == FamilyName::Poisson {
-            let rows: Vec<_> = samples.iter().map(|(_, sample)| sample.rows()).collect();
-            Overdispersion::within_groups(&rows).require_poisson()?;
-        }
-        let groups = samples.iter().map(|(name, sample)| self.update(name, sample));
-        let groups: Vec<_> = groups.collect::<Result<_>>()?;
-        let parameter = groups[0].1.find(self.parameter.as_deref())?;
+        let groups = update_each(&self.model.options(), &samples)?;
+        groups.iter().filter_map(|(_, inference)| inference.warning.as_ref()).for_each(warn);
+        let comparison = Comparison::new(
+            &groups,
+            self.parameter.as_deref(),
+            self.control.as_deref(),
+            common.level,
+        )?;
         let title = format!("Model: {}{source}", self.model.family);
-        let findings = Findings::new(title, &groups, parameter, control, common.level)?;
-        common.draw(|| Ok(findings.figure()))?;
-        common.present(&findings, || findings.report())
+        common.draw(|| Ok(figure(&title, &comparison)))?;
+        common.present(&comparison, || comparison.report(&title))
     }
 
     fn groups_in(&self, table: &Table) -> Result<Groups> {
         let width = table.rows().width() - 1;
-        let (sample, names) = (
-            Sample::of(self.model.family, table, width)?,
-            table.symbols(width).unwrap_or_default(),
-        );
-        require_few(names.len().max(names.len() * sample.symbols.len() / 100))?;
-        let mut members = vec![Vec::new(); names.len()];
-        for (row, &group) in table.column(width).iter().enumerate() {
-            if !group.is_nan() {
-                members[group as usize].push(row);
-            } else if !table.column(0)[row].is_nan() {
-                return Err(table.bad_value(row, width, "the name of a group"));
-            }
-        }
-        Ok(names.iter().cloned().zip(members.iter().map(|rows| sample.select(rows))).collect())
+        let (sample, names) =
+            (sample(self.model.family, table, width)?, table.symbols(width).unwrap_or_default());
+        groups(&sample, table.column(width), names, width)
+            .map_err(|error| locate(error, Some(table)))
     }
 
     fn inline_groups(&self) -> Result<Groups> {
@@ -106,7 +85,6 @@ impl Compare {
             self.model.family != FamilyName::Categorical,
             usage("categorical groups need a file and --group")
         );
-        require_few(self.data.len())?;
         let mut groups = Groups::new();
         for argument in &self.data {
             let Some((name, data)) = argument.rsplit_once('=').filter(|(name, _)| !name.is_empty())
@@ -126,18 +104,29 @@ impl Compare {
         }
         Ok(groups)
     }
-
-    fn update(&self, name: &str, sample: &Sample) -> Result<(String, Inference)> {
-        let inference = Inference::new(&self.model, sample, None)
-            .with_context(|| format!("group {}", quoted(name)))?;
-        Ok((name.to_owned(), inference))
-    }
 }
 
-fn require_few(groups: usize) -> Result<()> {
-    ensure!(
-        groups <= MOST_GROUPS,
-        "there are too many groups: the limit is {MOST_GROUPS}, and lower with over 100 symbols"
-    );
-    Ok(())
+fn figure(title: &str, comparison: &Comparison) -> Figure {
+    let title = format!("{title}; prior {}", comparison.prior.text);
+    if comparison.groups.len() <= MOST_DENSITIES {
+        let density = |(index, group): (usize, &Group)| {
+            density_mark(group.distribution, span(group.distribution))
+                .color(Color::Series(index))
+                .label(group.name)
+        };
+        return Figure::new(
+            title,
+            [Panel::new(comparison.parameter, "density")
+                .marks(comparison.groups.iter().enumerate().map(density))],
+        );
+    }
+    let placed =
+        || comparison.groups.iter().enumerate().map(|(index, group)| (-(index as f64), group));
+    let panel = Panel::new(comparison.parameter, "group")
+        .mark(Mark::intervals(
+            placed().map(|(y, group)| (y, group.summary.central[0], group.summary.central[1])),
+        ))
+        .mark(Mark::points(placed().map(|(y, group)| (group.summary.median, y))))
+        .y_ticks(placed().map(|(y, group)| (y, group.name.to_owned())));
+    Figure::new(title, [panel.height(2.0)])
 }

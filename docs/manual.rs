@@ -1,8 +1,10 @@
-//! The manual's Rust examples, as doctests. They live here because this crate sees all the libraries.
+//! The manual's Rust examples, as doctests.
+
+#![cfg(doctest)]
 
 macro_rules! pages {
     ($($name:ident: $path:literal,)+) => {$(
-        #[doc = include_str!(concat!("../../", $path))]
+        #[doc = include_str!(concat!("../", $path))]
         struct $name;
     )+};
 }

@@ -1,26 +1,28 @@
-//! What `bda compare` shows: as JSON, as a report and as a picture.
+//! Which group is best, and what choosing each would cost.
 
-use anyhow::Result;
-use bda_conjugate::comparison::{Contrast, Effect, Standing, standings};
+use bda_core::report::{
+    Report, Table, interval, listed, number, number_within, percent, probability, quoted,
+    summary_table,
+};
 use bda_core::{Summary, Univariate};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::describe::{density_mark, span, summary_table};
-use crate::exact::{Belief, Inference};
-use crate::plot::{Color, Figure, Mark, Panel};
-use crate::report::{Report, Table, interval, number, number_within, percent, probability};
+use super::{Belief, FamilyName, Inference, Options, Sample, usage, within};
+use crate::comparison::{Contrast, Effect, MOST_GROUPS, Standing, standings};
+use crate::{Error, Overdispersion, Result};
 
-/// More groups than this are drawn as intervals, since their densities would hide one another.
-const MOST_DENSITIES: usize = 8;
-
-#[derive(Serialize)]
-pub(super) struct Findings<'a> {
-    prior: &'a Belief,
-    parameter: &'a str,
+/// How groups stand. It serialises as `bda compare --json` prints it.
+#[derive(Debug, Clone, Serialize)]
+pub struct Comparison<'a> {
+    /// The prior in each group.
+    pub prior: &'a Belief,
+    /// The parameter that is compared.
+    pub parameter: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     control: Option<&'a str>,
-    groups: Vec<Group<'a>>,
+    /// The groups, in the order given.
+    pub groups: Vec<Group<'a>>,
     /// Of two groups: the second less the first, or the other less the control.
     #[serde(skip_serializing_if = "Option::is_none")]
     difference: Option<Summary>,
@@ -29,33 +31,47 @@ pub(super) struct Findings<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     ratio: Option<Summary>,
     level: f64,
-    #[serde(skip)]
-    title: String,
 }
 
-#[derive(Serialize)]
-struct Group<'a> {
-    name: &'a str,
+/// One group in a [`Comparison`].
+#[derive(Debug, Clone, Serialize)]
+pub struct Group<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// Its probability of being the largest, and the loss from choosing it.
     #[serde(flatten)]
-    standing: Standing,
+    pub standing: Standing,
+    /// The summary of its parameter.
     #[serde(flatten)]
-    summary: Summary,
+    pub summary: Summary,
+    /// How it differs from the control.
     #[serde(flatten)]
-    effect: Option<Effect>,
+    pub effect: Option<Effect>,
     posterior: &'a Belief,
+    /// The distribution of its parameter.
     #[serde(skip)]
-    distribution: &'a dyn Univariate,
+    pub distribution: &'a dyn Univariate,
 }
 
-impl<'a> Findings<'a> {
-    /// Compares the `parameter`-th parameter of two or more `groups`.
-    pub(super) fn new(
-        title: String,
+impl<'a> Comparison<'a> {
+    /// Compares a `parameter`, or the first, of the `groups` from [`update_each`].
+    ///
+    /// # Errors
+    /// If there is no such parameter or `control` group.
+    pub fn new(
         groups: &'a [(String, Inference)],
-        parameter: usize,
-        control: Option<usize>,
+        parameter: Option<&str>,
+        control: Option<&str>,
         level: f64,
     ) -> Result<Self> {
+        ensure!(!groups.is_empty(), "there are no groups to compare");
+        let names: Vec<_> = groups.iter().map(|(name, _)| name).collect();
+        let place = |control: &str| {
+            let missing =
+                || usage(format!("there is no group {} among {}", quoted(control), listed(&names)));
+            names.iter().position(|name| *name == control).ok_or_else(missing)
+        };
+        let (control, parameter) = (control.map(place).transpose()?, groups[0].1.find(parameter)?);
         let of = |group: &'a (String, Inference)| &*group.1.parameters[parameter].posterior;
         let distributions: Vec<&dyn Univariate> = groups.iter().map(of).collect();
         let (mut difference, mut ratio) = (None, None);
@@ -99,12 +115,12 @@ impl<'a> Findings<'a> {
             difference,
             ratio,
             level,
-            title,
         })
     }
 
-    pub(super) fn report(&self) -> Report {
-        let mut report = Report::new(&self.title);
+    /// The report, under this `title`.
+    pub fn report(&self, title: &str) -> Report {
+        let mut report = Report::new(title);
         report.line(format!("Prior: {} in each group", self.prior.text));
         let (median, central) =
             (format!("{}: median", self.parameter), format!("{} central", percent(self.level)));
@@ -170,29 +186,64 @@ impl<'a> Findings<'a> {
         }
         table
     }
+}
 
-    pub(super) fn figure(&self) -> Figure {
-        let title = format!("{}; prior {}", self.title, self.prior.text);
-        if self.groups.len() <= MOST_DENSITIES {
-            let density = |(index, group): (usize, &Group)| {
-                density_mark(group.distribution, span(group.distribution))
-                    .color(Color::Series(index))
-                    .label(group.name)
-            };
-            return Figure::new(
-                title,
-                [Panel::new(self.parameter, "density")
-                    .marks(self.groups.iter().enumerate().map(density))],
-            );
+/// The rows of each group, where `of` is each row's place among the `names`, or NaN.
+///
+/// # Errors
+/// If there are too many groups, or an observed row has none. That fault is put in `column`.
+pub fn groups(
+    sample: &Sample,
+    of: &[f64],
+    names: &[String],
+    column: usize,
+) -> Result<Vec<(String, Sample<'static>)>> {
+    require_few(names.len().max(names.len() * sample.symbols.len() / 100))?;
+    let mut members = vec![Vec::new(); names.len()];
+    for (row, (&group, value)) in of.iter().zip(sample.rows().column(0)).enumerate() {
+        match members.get_mut(group as usize).filter(|_| !group.is_nan()) {
+            Some(members) => members.push(row),
+            None if value.is_nan() => {}
+            None => {
+                return Err(Error::Cell { row, column, expected: "the name of a group".into() });
+            }
         }
-        let placed =
-            || self.groups.iter().enumerate().map(|(index, group)| (-(index as f64), group));
-        let panel = Panel::new(self.parameter, "group")
-            .mark(Mark::intervals(
-                placed().map(|(y, group)| (y, group.summary.central[0], group.summary.central[1])),
-            ))
-            .mark(Mark::points(placed().map(|(y, group)| (group.summary.median, y))))
-            .y_ticks(placed().map(|(y, group)| (y, group.name.to_owned())));
-        Figure::new(title, [panel.height(2.0)])
     }
+    Ok(names.iter().cloned().zip(members.iter().map(|rows| sample.select(rows))).collect())
+}
+
+/// Updates the same prior with each group's rows.
+///
+/// # Errors
+/// As [`Inference::new`], if there are too few groups or too many, or if counts vary too much for
+/// a Poisson.
+pub fn update_each(
+    options: &Options,
+    groups: &[(String, Sample)],
+) -> Result<Vec<(String, Inference)>> {
+    ensure!(
+        groups.len() >= 2,
+        "a comparison needs two groups or more, but there is {}",
+        groups.len()
+    );
+    require_few(groups.len())?;
+    if groups[0].1.family == FamilyName::Poisson {
+        let rows: Vec<_> = groups.iter().map(|(_, sample)| sample.rows()).collect();
+        Overdispersion::within_groups(&rows).require_poisson()?;
+    }
+    let update = |(name, sample): &(String, Sample)| {
+        Ok((
+            name.clone(),
+            Inference::new(options, sample).map_err(within(format!("group {}", quoted(name))))?,
+        ))
+    };
+    groups.iter().map(update).collect()
+}
+
+fn require_few(groups: usize) -> Result<()> {
+    ensure!(
+        groups <= MOST_GROUPS,
+        "there are too many groups: the limit is {MOST_GROUPS}, and lower with over 100 symbols"
+    );
+    Ok(())
 }

@@ -1,32 +1,60 @@
 //! The update of whichever prior the options name, behind one type.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
+use std::sync::Arc;
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
-use bda_conjugate::hierarchy::NegativeBinomialPosterior;
-use bda_conjugate::prelude::*;
-use bda_conjugate::{LogNormalPosterior, Marginals};
+use bda_core::report::{listed, number, quoted};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{FamilyName, ModelOptions, Sample};
-use crate::failure::{listed, quoted, usage, warn};
-use crate::input::Table;
-use crate::priors::{self, Written};
-use crate::report::number;
+use super::{FamilyName, Sample, usage, within};
+use crate::hierarchy::NegativeBinomialPosterior;
+use crate::prelude::*;
+use crate::syntax::{self, DistributionSpec, Written};
+use crate::{Error, LogNormalPosterior, Marginals, Result};
+
+/// The choices that go with a family.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Options {
+    /// The prior, in place of the family's default.
+    pub prior: Option<DistributionSpec>,
+    /// For `normal`: the rows' sd, if it is known.
+    pub known_sd: Option<f64>,
+    /// For `log-normal`: whether values may be exactly 0.
+    pub zeros: bool,
+}
+
+impl Options {
+    /// Requires that they suit `family`.
+    ///
+    /// # Errors
+    /// If one belongs to another.
+    pub fn check(&self, family: FamilyName) -> Result<()> {
+        family.require_own(&[("known-sd", self.known_sd.is_some()), ("zeros", self.zeros)])
+    }
+}
 
 /// A prior or a posterior, as a report and as JSON name it.
 #[derive(Debug, Clone, Serialize)]
 #[serde(transparent)]
-pub(crate) struct Belief {
+pub struct Belief {
+    /// As people write it.
     #[serde(skip)]
-    pub(crate) text: String,
+    pub text: String,
     json: Value,
 }
 
 impl Belief {
-    pub(crate) fn of(belief: &(impl Display + Serialize)) -> Result<Self> {
-        Ok(Self { text: belief.to_string(), json: serde_json::to_value(belief)? })
+    /// That of a conjugate prior.
+    ///
+    /// # Errors
+    /// If it cannot be serialised.
+    pub fn of(belief: &(impl Display + Serialize)) -> Result<Self> {
+        Ok(Self {
+            text: belief.to_string(),
+            json: serde_json::to_value(belief)
+                .map_err(|error| Error::Invalid(error.to_string()))?,
+        })
     }
 
     /// One that has no closed form.
@@ -37,36 +65,52 @@ impl Belief {
 }
 
 /// One parameter's distribution.
-pub(crate) struct Parameter {
-    pub(crate) name: String,
+#[derive(Debug, Clone)]
+pub struct Parameter {
+    /// What people call it.
+    pub name: String,
     /// `None` under an improper prior.
-    pub(crate) prior: Option<Box<dyn Univariate>>,
-    pub(crate) posterior: Box<dyn Univariate>,
+    pub prior: Option<Arc<dyn Univariate>>,
+    /// Given the data.
+    pub posterior: Arc<dyn Univariate>,
 }
 
-type Predictive = dyn Fn(usize, &[f64]) -> bda_conjugate::Result<Box<dyn Univariate>>;
+type Predictive = dyn Fn(usize, &[f64]) -> Result<Box<dyn Univariate>> + Send + Sync;
 
-/// All that a command shows of one update.
-pub(crate) struct Inference {
-    pub(crate) prior: Belief,
-    pub(crate) posterior: Belief,
+/// One update of a prior.
+#[derive(Clone)]
+pub struct Inference {
+    /// Before the data.
+    pub prior: Belief,
+    /// After them.
+    pub posterior: Belief,
     /// There is at least one.
-    pub(crate) parameters: Vec<Parameter>,
+    pub parameters: Vec<Parameter>,
     /// `None` under an improper prior.
-    pub(crate) ln_evidence: Option<f64>,
+    pub ln_evidence: Option<f64>,
     /// As [`Conjugate::predictive_of`]. Symbols are predicted as a count of each.
-    pub(crate) predictive: Box<Predictive>,
+    pub(super) predictive: Arc<Predictive>,
+    /// A sentence on why the family may not suit the data.
+    pub warning: Option<String>,
+}
+
+impl fmt::Debug for Inference {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter
+            .debug_struct("Inference")
+            .field("posterior", &self.posterior)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Inference {
-    /// Updates the prior that `options` name, or the family's default, with `sample`. Errors name
-    /// the lines of `table`.
-    pub(crate) fn new(
-        options: &ModelOptions,
-        sample: &Sample,
-        table: Option<&Table>,
-    ) -> Result<Self> {
-        let (update, rows) = (Update { options, sample, table }, sample.rows());
+    /// Updates the prior that `options` name, or the family's default, with `sample`.
+    ///
+    /// # Errors
+    /// If the options do not suit the family, or the posterior is improper.
+    pub fn new(options: &Options, sample: &Sample) -> Result<Self> {
+        options.check(sample.family)?;
+        let (update, rows) = (Update { options, sample }, sample.rows());
         match sample.family {
             FamilyName::Binomial => update.or_default(BinomialPrior::new(1.0, 1.0)?, rows),
             FamilyName::Poisson => update.or_default(ExposurePrior::new(0.5, 0.0)?, rows),
@@ -86,7 +130,10 @@ impl Inference {
     }
 
     /// The place of the parameter `name`, or of the first.
-    pub(crate) fn find(&self, name: Option<&str>) -> Result<usize> {
+    ///
+    /// # Errors
+    /// If there is none of that name.
+    pub fn find(&self, name: Option<&str>) -> Result<usize> {
         let Some(name) = name else { return Ok(0) };
         let names: Vec<_> = self.parameters.iter().map(|parameter| &parameter.name).collect();
         let missing =
@@ -96,21 +143,20 @@ impl Inference {
 }
 
 struct Update<'a> {
-    options: &'a ModelOptions,
+    options: &'a Options,
     sample: &'a Sample<'a>,
-    table: Option<&'a Table>,
 }
 
 impl Update<'_> {
-    fn explain(&self, error: bda_conjugate::Error) -> Error {
+    fn explain(&self, error: Error) -> Error {
         match error {
-            bda_conjugate::Error::Improper { distribution, .. }
-                if self.sample.rows().is_empty() =>
-            {
-                anyhow!("the prior {distribution} is improper: give data, or a proper --prior")
+            Error::Improper { distribution, .. } if self.sample.rows().is_empty() => {
+                Error::Invalid(format!(
+                    "the prior {distribution} is improper: give data, or a proper --prior"
+                ))
             }
-            bda_conjugate::Error::Improper { .. } => anyhow!("the posterior {error}"),
-            other => self.sample.explain(other, self.table),
+            Error::Improper { .. } => Error::Invalid(format!("the posterior {error}")),
+            other => self.sample.explain(other),
         }
     }
 
@@ -118,9 +164,9 @@ impl Update<'_> {
         match &self.options.prior {
             None => self.of(default, rows),
             Some(spec) if spec.components.len() == 1 => {
-                self.of(priors::single::<P>(spec, &default.family())?, rows)
+                self.of(syntax::single::<P>(spec, &default.family())?, rows)
             }
-            Some(spec) => self.of(priors::mixture::<P>(spec, &default.family())?, rows),
+            Some(spec) => self.of(syntax::mixture::<P>(spec, &default.family())?, rows),
         }
     }
 
@@ -155,7 +201,8 @@ impl Update<'_> {
             posterior: Belief::of(&posterior)?,
             parameters: self.parameters(before, after),
             ln_evidence,
-            predictive: Box::new(move |response, row| posterior.predictive_of(response, row)),
+            warning: None,
+            predictive: Arc::new(move |response, row| posterior.predictive_of(response, row)),
         })
     }
 
@@ -163,20 +210,24 @@ impl Update<'_> {
         let before = before.into_iter().chain(std::iter::repeat_with(|| None));
         let named = self.sample.parameter_names().into_iter().zip(before).zip(after);
         named
-            .filter_map(|((name, prior), after)| Some(Parameter { name, prior, posterior: after? }))
+            .filter_map(|((name, prior), after)| {
+                Some(Parameter { name, prior: prior.map(Arc::from), posterior: after?.into() })
+            })
             .collect()
     }
 
     /// The one prior that `--prior` names, if it is given.
     fn given<P: Written<Family: Default>>(&self) -> Result<Option<P>> {
-        let read = |spec| priors::single(spec, &Default::default());
-        Ok(self.options.prior.as_ref().map(read).transpose()?)
+        let read = |spec| syntax::single(spec, &Default::default());
+        self.options.prior.as_ref().map(read).transpose()
     }
 
     fn negative_binomial(&self) -> Result<Inference> {
         let (rows, prior) = (self.sample.rows(), self.given::<ExposurePrior>()?);
-        let prior =
-            prior.map(|prior| prior.rate()).transpose().context("in the prior of the mean")?;
+        let prior = prior
+            .map(|prior| prior.rate())
+            .transpose()
+            .map_err(within("in the prior of the mean"))?;
         ensure!(
             prior.is_some() || rows.column(0).iter().any(|count| !count.is_nan()),
             "there are no counts to scale the default prior to: give data, or a proper --prior"
@@ -190,7 +241,8 @@ impl Update<'_> {
             posterior: Belief::in_words("by quadrature"),
             parameters: self.parameters(vec![prior.map(|prior| Box::new(prior) as _)], after),
             ln_evidence: posterior.ln_evidence(),
-            predictive: Box::new(move |_, row| Ok(Box::new(posterior.predictive(row[1])?))),
+            warning: None,
+            predictive: Arc::new(move |_, row| Ok(Box::new(posterior.predictive(row[1])?))),
         })
     }
 
@@ -206,12 +258,12 @@ impl Update<'_> {
         let mean = posterior.mean().map_err(explain)?;
         let observed = || values.iter().filter(|value| !value.is_nan());
         let average = observed().sum::<f64>() / observed().count() as f64;
-        if self.options.prior.is_none() && mean.cdf(average).min(mean.sf(average)) < 1e-3 {
+        let warning = (self.options.prior.is_none() && mean.cdf(average).min(mean.sf(average)) < 1e-3).then(|| {
             let [average, fitted] = [average, mean.median()].map(number);
-            warn(format!(
+            format!(
                 "the values average {average}, but a log-normal puts their mean at {fitted}, so it does not suit them: use normal, which suits the mean of many rows of any shape"
-            ));
-        }
+            )
+        });
         let mut after: Marginals = vec![Some(Box::new(mean))];
         after.extend(posterior.logs.marginals()?);
         after.extend(
@@ -227,7 +279,8 @@ impl Update<'_> {
             posterior: both(posterior.logs, posterior.zeros),
             parameters: self.parameters(Marginals::new(), after),
             ln_evidence: posterior.ln_evidence,
-            predictive: Box::new(move |_, _| posterior.predictive()),
+            warning,
+            predictive: Arc::new(move |_, _| posterior.predictive()),
         })
     }
 
@@ -260,7 +313,7 @@ impl Update<'_> {
 
     fn regression(&self) -> Result<Inference> {
         let rows = self.sample.rows();
-        let Some(prior) = self.options.prior.as_ref().map(priors::g_prior).transpose()?.flatten()
+        let Some(prior) = self.options.prior.as_ref().map(syntax::g_prior).transpose()?.flatten()
         else {
             return self.or_default(RegressionPrior::reference(rows.width() - 1), rows);
         };

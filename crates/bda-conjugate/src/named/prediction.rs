@@ -1,48 +1,52 @@
-//! What `bda posterior` predicts.
+//! What a posterior predicts.
 
-use anyhow::{Result, ensure};
-use bda_conjugate::{Conjugate, RegressionPrior};
+use std::sync::Arc;
+
+use bda_core::report::{ByName, listed, number};
 use bda_core::{Summary, Univariate};
-use clap::Args;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use crate::exact::{FamilyName, Inference, Sample};
-use crate::failure::{listed, usage};
-use crate::output::ByName;
-use crate::report::number;
+use super::{FamilyName, Inference, Sample, usage};
+use crate::{Conjugate, RegressionPrior, Result};
 
 /// The most symbols whose counts are predicted. Each one's takes a pass over all of them.
 const MOST_SYMBOLS: usize = 2_000;
 
-/// The options that say what to predict.
-#[derive(Debug, Args)]
-pub(super) struct Request {
-    /// The trials or the exposure to predict for [default: 1]
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    predict: Option<f64>,
-
-    /// For regression: the predictors' values to predict at [default: their means]
-    #[arg(long, value_name = "X,…", value_delimiter = ',', allow_hyphen_values = true, value_parser = |text: &str| text.trim().parse::<f64>())]
-    at: Option<Vec<f64>>,
+/// What to ask of a posterior.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Request {
+    /// The trials or the exposure to predict for. The default is 1.
+    pub predict: Option<f64>,
+    /// For `regression`: the predictors' values to predict at. The default is their means.
+    pub at: Option<Vec<f64>>,
+    /// A value that the parameter may be above.
+    pub above: Option<f64>,
+    /// That parameter. The default is the first.
+    pub parameter: Option<String>,
 }
 
 /// What JSON and a report call one response.
 type KeyAndLabel = (String, String);
 
 /// The distribution of one thing to come.
-pub(super) struct Predicted {
+#[derive(Debug, Clone)]
+pub struct Predicted {
     /// The column or the symbol.
-    key: String,
+    pub key: String,
     /// What a report calls it.
-    pub(super) label: String,
-    pub(super) distribution: Box<dyn Univariate>,
-    pub(super) summary: Summary,
+    pub label: String,
+    /// Its distribution.
+    pub distribution: Arc<dyn Univariate>,
+    /// The summary of that.
+    pub summary: Summary,
 }
 
 /// All that is predicted.
-pub(super) struct Prediction {
-    pub(super) parts: Vec<Predicted>,
+#[derive(Debug, Clone)]
+pub struct Prediction {
+    /// One for each response, or for each symbol's count.
+    pub parts: Vec<Predicted>,
     pub(super) family: FamilyName,
     /// The probability that each symbol is the next.
     next_symbol: Map<String, Value>,
@@ -70,7 +74,12 @@ impl Request {
         let part = |(response, (key, label))| {
             let distribution = (inference.predictive)(response, &row)
                 .map_err(|error| usage(format!("cannot predict: {error}")))?;
-            Ok(Predicted { key, label, summary: Summary::new(&distribution, level)?, distribution })
+            Ok(Predicted {
+                key,
+                label,
+                summary: Summary::new(&distribution, level)?,
+                distribution: distribution.into(),
+            })
         };
         let symbols = inference.parameters.iter().filter(|_| family == FamilyName::Categorical);
         let next_symbol =
