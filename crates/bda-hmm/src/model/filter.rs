@@ -15,7 +15,7 @@ pub enum Filter<'a> {
     /// Of a Markov chain.
     Markov(markov::Filter),
     /// Of a state-space model.
-    Kalman(state_space::Filter<'a>),
+    Kalman(state_space::Filter),
 }
 
 impl Model {

@@ -3,30 +3,92 @@
 use std::fmt;
 
 use bda_core::distribution::{Normal, PointMass};
-use bda_core::{Rows, Univariate};
+use bda_core::{IntoMatrix, IntoVector, Rows, Univariate};
 use nalgebra::{DMatrix, DVector};
+use serde::{Deserialize, Serialize};
 
-use super::kalman::{Recursion, recursion};
+use super::covariances::Parts;
+use super::kalman::{Recursion, Snapshot, recursion};
 use super::model::StateSpace;
 use super::require;
 use crate::error::ensure;
-use crate::{Result, Sequences};
+use crate::{Error, Result, Sequences};
 
-/// Tracks the state as rows arrive, in constant memory.
-pub struct Filter<'a> {
-    model: &'a StateSpace,
-    recursion: Box<dyn Recursion + 'a>,
+/// The Kalman filter, which tracks the state as rows arrive, in constant memory. It owns its model,
+/// and can be saved and resumed. `examples/tracker.rs` follows an object over uneven steps.
+///
+/// ```
+/// use bda_hmm::state_space::StateSpace;
+///
+/// let mut filter = StateSpace::local_level(1.0, 2.0)?.filter();
+/// filter.set_state([10.0], [[1.0]])?;
+/// filter.predict(&[])?;
+/// assert_eq!(filter.state().1[0], 2.0);
+/// filter.update(&[14.0])?;
+/// assert_eq!(filter.state().0[0], 12.0);
+/// # Ok::<(), bda_hmm::Error>(())
+/// ```
+#[derive(Serialize, Deserialize)]
+#[serde(into = "Saved", try_from = "Saved")]
+pub struct Filter {
+    model: StateSpace,
+    recursion: Box<dyn Recursion>,
     /// The number of rows taken in, over all sequences.
     rows: usize,
+    phase: Phase,
 }
 
-impl Clone for Filter<'_> {
-    fn clone(&self) -> Self {
-        Self { recursion: self.recursion.fork(), ..*self }
+/// What the filter's state is of.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Phase {
+    /// A sequence's first row, which is still to come.
+    Start,
+    /// The next row, after a call of `predict`.
+    Predicted,
+    /// The latest row.
+    Updated,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    model: StateSpace,
+    state: Snapshot,
+    rows: usize,
+    phase: Phase,
+}
+
+impl From<Filter> for Saved {
+    fn from(Filter { model, recursion, rows, phase }: Filter) -> Self {
+        Self { model, state: recursion.snapshot(), rows, phase }
     }
 }
 
-impl fmt::Debug for Filter<'_> {
+impl TryFrom<Saved> for Filter {
+    type Error = Error;
+
+    fn try_from(Saved { model, state, rows, phase }: Saved) -> Result<Self> {
+        let size = model.dimensions();
+        require::matrix("directions", &state.directions, (size, size))?;
+        let diffuse = state.diffuse.iter().map(|(_, direction)| direction);
+        for vector in [&state.mean, &state.variances].into_iter().chain(diffuse) {
+            require::vector("a vector of the state", &vector.into_vector(), size)?;
+        }
+        ensure!(state.variances.iter().all(|&x| x >= 0.0), "the state has a negative variance");
+        ensure!(state.diffuse.iter().all(|(axis, _)| *axis < size), "the state has no such axis");
+        let mut filter = Self { rows, ..model.filter() };
+        filter.restore(&state, phase);
+        Ok(filter)
+    }
+}
+
+impl Clone for Filter {
+    fn clone(&self) -> Self {
+        Self { model: self.model.clone(), recursion: self.recursion.fork(), ..*self }
+    }
+}
+
+impl fmt::Debug for Filter {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.debug_struct("Filter").field("state", &self.state()).finish_non_exhaustive()
     }
@@ -43,6 +105,8 @@ pub struct Forecast {
     pub mean: DVector<f64>,
     /// The row's covariance, with the noise of observation.
     pub covariance: DMatrix<f64>,
+    /// The mean and sd of each of the [`StateSpace::component_names`].
+    pub components: Vec<(f64, f64)>,
 }
 
 impl Forecast {
@@ -61,8 +125,8 @@ impl Forecast {
 
 impl StateSpace {
     /// A filter at the start of a sequence.
-    pub fn filter(&self) -> Filter<'_> {
-        Filter { model: self, recursion: recursion(self), rows: 0 }
+    pub fn filter(&self) -> Filter {
+        Filter { model: self.clone(), recursion: recursion(self), rows: 0, phase: Phase::Start }
     }
 
     /// The distributions of the `steps` rows after the last sequence of `data`.
@@ -70,35 +134,123 @@ impl StateSpace {
     /// # Errors
     /// As for [`posteriors`](Self::posteriors) and [`Filter::forecast`].
     pub fn forecast(&self, data: &Sequences, steps: usize) -> Result<Vec<Forecast>> {
-        require::rows(data.rows(), self.width())?;
+        self.filter_after(data)?.forecast(steps)
+    }
+
+    /// A forecast for each row of `future`, which gives its predictors and controls. Its other
+    /// columns are ignored.
+    ///
+    /// # Errors
+    /// As for [`posteriors`](Self::posteriors) and [`Filter::forecast_given`].
+    pub fn forecast_given<'a>(
+        &self,
+        data: &Sequences,
+        future: impl Into<Rows<'a>>,
+    ) -> Result<Vec<Forecast>> {
+        self.filter_after(data)?.forecast_given(future)
+    }
+
+    fn filter_after(&self, data: &Sequences) -> Result<Filter> {
+        require::rows(data.rows(), self)?;
         let (last, mut filter) = (data.ranges().last().unwrap_or_default(), self.filter());
         if !filter.recursion.run(data.rows().slice(last)).ln_density().is_finite() {
             return Err(self.first_fault(data, |x| !x.is_finite()));
         }
-        filter.forecast(steps)
+        Ok(filter)
     }
 }
 
-impl Filter<'_> {
-    /// Takes in a row, in which NaN is a missing value, and returns its log-density given the rows
-    /// before it. That is 0 for a row that is missing, or that goes to pin down a diffuse start.
+impl Filter {
+    /// Moves on to the next row, unless [`predict`](Self::predict) has, and takes it in. NaN is a
+    /// missing value. After `predict` the row has no controls.
+    ///
+    /// Returns its log-density given the rows before it. That is 0 for a row that is missing, or
+    /// that goes to pin down a diffuse start.
     ///
     /// # Errors
     /// If the row has the wrong width or an infinite value, and the filter is then unchanged. Also
     /// if it is impossible or the state overflows, and the filter must then be restarted.
     pub fn update(&mut self, row: &[f64]) -> Result<f64> {
+        let ln_density = match self.phase {
+            Phase::Predicted => {
+                require::values(Rows::from_row(row), self.model.width() + self.model.predictors())?;
+                self.take(&[row, &vec![0.0; self.model.control().ncols()]].concat())
+            }
+            _ => self.take(row),
+        }?;
+        (self.rows, self.phase) = (self.rows + 1, Phase::Updated);
+        Ok(ln_density)
+    }
+
+    /// Moves on to the next row without seeing it, under these `controls`. Called again before an
+    /// [`update`](Self::update), it skips a row. The start is the state at the first row, so the
+    /// first call of a sequence moves nothing.
+    ///
+    /// # Errors
+    /// Unless there is a finite value for each control, or if the state overflows.
+    pub fn predict(&mut self, controls: &[f64]) -> Result<()> {
+        require::vector("controls", &controls.into_vector(), self.model.control().ncols())?;
+        if self.phase == Phase::Predicted {
+            self.restore(&self.recursion.snapshot(), Phase::Updated);
+        }
+        let unseen = vec![f64::NAN; self.model.width() + self.model.predictors()];
+        self.take(&[&unseen, controls].concat())?;
+        self.restore(&self.recursion.snapshot(), Phase::Predicted);
+        Ok(())
+    }
+
+    fn take(&mut self, row: &[f64]) -> Result<f64> {
         let row = Rows::from_row(row);
-        require::rows(row, self.model.width())
+        require::rows(row, &self.model)
             .map_err(|error| error.relocated(|_| self.rows, |column| column))?;
         let ln_density = self.recursion.run(row).ln_density();
-        self.rows += 1;
-        require::possible(ln_density, self.rows - 1)?;
-        Ok(ln_density)
+        require::possible(ln_density, self.rows).map(|()| ln_density)
+    }
+
+    fn restore(&mut self, state: &Snapshot, phase: Phase) {
+        self.recursion.restore(state, phase != Phase::Updated);
+        self.phase = phase;
+    }
+
+    /// Replaces the state, from which the next row is one step on. After
+    /// [`predict`](Self::predict) it replaces the prediction.
+    ///
+    /// # Errors
+    /// Unless the mean and the covariance are valid for the model's dimensions.
+    pub fn set_state(&mut self, mean: impl IntoVector, covariance: impl IntoMatrix) -> Result<()> {
+        let (mean, size) = (mean.into_vector(), self.model.dimensions());
+        require::vector("mean", &mean, size)?;
+        let covariance = require::covariance("covariance", covariance.into_matrix()?, size)?;
+        let Parts { directions, variances, .. } = Parts::of(&covariance);
+        let (mean, variances) = (mean.data.into(), variances.data.into());
+        let phase = if self.phase == Phase::Start { Phase::Updated } else { self.phase };
+        self.restore(&Snapshot { mean, directions, variances, diffuse: Vec::new() }, phase);
+        Ok(())
+    }
+
+    /// Keeps the state, and goes on with the matrices of another model: those for a step of another
+    /// length, say, or for another instrument's columns.
+    ///
+    /// # Errors
+    /// If its state has other dimensions.
+    pub fn set_model(&mut self, model: &StateSpace) -> Result<()> {
+        let (given, size) = (model.dimensions(), self.model.dimensions());
+        ensure!(given == size, "the model has {given} dimensions, but the state has {size}");
+        let state = self.recursion.snapshot();
+        (self.model, self.recursion) = (model.clone(), recursion(model));
+        self.restore(&state, self.phase);
+        Ok(())
+    }
+
+    /// The model that it filters with.
+    pub fn model(&self) -> &StateSpace {
+        &self.model
     }
 
     /// Begins a new sequence.
     pub fn restart(&mut self) {
         self.recursion.restart();
+        self.phase = Phase::Start;
     }
 
     /// The mean and covariance of the latest row's state, given the rows so far. A coordinate that
@@ -110,27 +262,64 @@ impl Filter<'_> {
     /// The distributions of the next `steps` rows.
     ///
     /// # Errors
-    /// If the rows so far have not pinned down a diffuse start, the variance overflows, or the
-    /// forecasts would hold more than 2²⁸ numbers.
+    /// If the model has inputs, the rows so far have not pinned down a diffuse start, the variance
+    /// overflows, or the forecasts would hold more than 2²⁸ numbers.
     pub fn forecast(&self, steps: usize) -> Result<Vec<Forecast>> {
-        let (model, mut ahead) = (self.model, self.recursion.fork());
-        require::room(steps, (model.width() + model.dimensions() + 3).pow(2))?;
-        let (missing, loadings) = (vec![f64::NAN; model.width()], model.observation().transpose());
+        require::no_inputs(&self.model, "forecasting")?;
+        self.forecast_each(steps, &|_| Vec::new())
+    }
+
+    /// A forecast for each row of `future`, which gives its predictors and controls. Its other
+    /// columns are ignored.
+    ///
+    /// # Errors
+    /// As for [`forecast`](Self::forecast), and as [`Error::Future`] if one of those is missing.
+    pub fn forecast_given<'a>(&self, future: impl Into<Rows<'a>>) -> Result<Vec<Forecast>> {
+        let future = future.into();
+        require::inputs(future, &self.model).map_err(|error| Error::Future(Box::new(error)))?;
+        self.forecast_each(future.len(), &|row| future.row(row).skip(self.model.width()).collect())
+    }
+
+    fn forecast_each(
+        &self,
+        steps: usize,
+        inputs: &dyn Fn(usize) -> Vec<f64>,
+    ) -> Result<Vec<Forecast>> {
+        let (model, mut ahead, parts) = (&self.model, self.recursion.fork(), self.model.parts());
+        let ((width, size), predictors) = (model.observation().shape(), model.predictors());
+        require::room(steps, (width + size + 3).pow(2))?;
         let forecast = |step: usize| {
-            let overflows = ahead.run(Rows::from_row(&missing)).ln_density().is_nan();
-            ensure!(!overflows, "the forecast overflows at step {step}");
-            let mut each = loadings.as_slice().chunks(model.dimensions());
-            let is_known = each.all(|loading| ahead.prediction(loading).1.is_finite());
+            let row = [vec![f64::NAN; width], inputs(step)].concat();
+            let overflows = ahead.run(Rows::from_row(&row)).ln_density().is_nan();
+            ensure!(!overflows, "the forecast overflows at step {}", step + 1);
+            let is_known = (0..width).all(|column| ahead.prediction(column).1.is_finite());
             ensure!(is_known, "there are too few values to forecast from");
-            let (directions, variances) = ahead.factors();
-            let root = (model.observation() * directions)
-                .map_with_location(|_, axis, reach| reach * variances[axis].sqrt());
-            let spread = (&root * root.transpose()).symmetric_part();
             let (state_mean, state_covariance) = ahead.state();
-            let mean = model.observation() * &state_mean + model.observation_offset();
-            let covariance = spread + model.observation_covariance();
-            Ok(Forecast { state_mean, state_covariance, mean, covariance })
+            let Snapshot { directions: mut root, variances, diffuse, .. } = ahead.snapshot();
+            root.column_iter_mut().zip(variances).for_each(|(mut axis, x)| axis *= x.sqrt());
+            // With each coefficient times its predictor, the loadings are the model's own.
+            let mut terms = state_mean.clone();
+            for (state, &predictor) in (size - predictors..size).zip(&row[width..]) {
+                terms[state] *= predictor;
+                root.row_mut(state).scale_mut(predictor);
+            }
+            let component = |(_, weights): &(String, DVector<f64>)| {
+                let is_unknown =
+                    |(_, along): &(_, Vec<f64>)| weights.dot(&along.into_vector()).abs() > 1e-9;
+                let sd = if diffuse.iter().any(is_unknown) {
+                    f64::INFINITY
+                } else {
+                    root.tr_mul(weights).norm()
+                };
+                (weights.dot(&terms), sd)
+            };
+            let (components, root) =
+                (parts.iter().map(component).collect(), model.observation() * &root);
+            let mean = model.observation() * terms + model.observation_offset();
+            let covariance =
+                (&root * root.transpose()).symmetric_part() + model.observation_covariance();
+            Ok(Forecast { state_mean, state_covariance, mean, covariance, components })
         };
-        (1..=steps).map(forecast).collect()
+        (0..steps).map(forecast).collect()
     }
 }

@@ -19,22 +19,26 @@
 //! # Ok::<(), bda_hmm::Error>(())
 //! ```
 
-mod decorrelate;
+mod covariances;
 mod filter;
 mod fit;
 mod jobs;
 mod kalman;
-mod lyapunov;
 mod model;
 mod passes;
 mod posteriors;
 mod require;
 mod score;
 mod simulate;
+mod stored;
+mod structural;
+mod time_varying;
 
 pub use filter::{Filter, Forecast};
-pub use fit::{Fit, Fitted, Structure};
+pub use fit::{Estimate, Fit, Fitted, Role, Structure};
 pub use model::{Start, StateSpace};
 pub use posteriors::Posteriors;
 pub use require::{MAX_COLUMNS, MAX_DIMENSIONS};
 pub use simulate::Simulation;
+pub use structural::Component;
+pub use time_varying::TimeVarying;

@@ -3,7 +3,7 @@
 use bda_core::Rows;
 
 use super::jobs::{Answer, Job, Part, Span, side_by_side, solve};
-use super::kalman::{Estimate, Gradient, Recursion, Seam, Tally};
+use super::kalman::{Gradient, LnLikelihood, Output, Recursion, Seam};
 use super::model::StateSpace;
 use crate::Sequences;
 
@@ -11,15 +11,15 @@ pub(super) fn spans(data: &Sequences) -> Vec<Span> {
     data.ranges().enumerate().map(|(sequence, range)| (range, data.weight(sequence))).collect()
 }
 
-/// The tally of each span's rows after its first `skipped`.
-pub(super) fn tallies(
+/// The log-likelihood of each span's rows after its first `skipped`.
+pub(super) fn ln_likelihoods(
     model: &StateSpace,
     rows: Rows,
     spans: &[Span],
     skipped: usize,
-) -> Vec<Tally> {
+) -> Vec<LnLikelihood> {
     let work = |filter: &mut dyn Recursion, job: &Job| {
-        let mut answer = Answer::<Vec<Tally>>::default();
+        let mut answer = Answer::<Vec<LnLikelihood>>::default();
         for (sequence, _) in &spans[job.spans.clone()] {
             let Part { own, context } = job.part(sequence);
             let counted = sequence.start.saturating_add(skipped).clamp(own.start, own.end);
@@ -38,24 +38,30 @@ pub(super) fn tallies(
         }
         answer
     };
-    let mut totals = vec![Tally::default(); spans.len()];
+    let mut totals = vec![LnLikelihood::default(); spans.len()];
     for (job, parts) in solve(model, rows, spans, |jobs| side_by_side(model, jobs, work)) {
         totals[job.spans].iter_mut().zip(parts).for_each(|(total, part)| *total += part);
     }
     totals
 }
 
-/// Smooths every sequence into `out`. The tally is finite if all went well.
-pub(super) fn smooth(model: &StateSpace, data: &Sequences, mut out: Estimate) -> Tally {
-    let (rows, spans, size) = (data.rows(), spans(data), model.dimensions());
-    let work = |filter: &mut dyn Recursion, (job, mut out): (&Job, Estimate)| {
-        let mut answer = Answer::<Tally>::default();
+/// Smooths every sequence into `out`, which has `size` values to a row. The log-likelihood is finite if all went well.
+pub(super) fn smooth(
+    model: &StateSpace,
+    data: &Sequences,
+    size: usize,
+    mut out: Output,
+) -> LnLikelihood {
+    let (rows, spans) = (data.rows(), spans(data));
+    let work = |filter: &mut dyn Recursion, (job, mut out): (&Job, Output)| {
+        let mut answer = Answer::<LnLikelihood>::default();
         for (sequence, _) in &spans[job.spans.clone()] {
             let Part { own, context } = job.part(sequence);
             let (first, out) = (own.start - context.start, out.split_off(own.len(), size));
-            let (tally, seams) = filter.smooth(rows.slice(context), first..first + own.len(), out);
-            answer.value += tally;
-            answer.seams = unless_faulty(tally, seams);
+            let (ln_likelihood, seams) =
+                filter.smooth(rows.slice(context), first..first + own.len(), out);
+            answer.value += ln_likelihood;
+            answer.seams = unless_faulty(ln_likelihood, seams);
         }
         answer
     };
@@ -69,8 +75,8 @@ pub(super) fn smooth(model: &StateSpace, data: &Sequences, mut out: Estimate) ->
         });
         side_by_side(model, with_output, work)
     };
-    let mut total = Tally::default();
-    solve(model, rows, &spans, run).for_each(|(_, tally)| total += tally);
+    let mut total = LnLikelihood::default();
+    solve(model, rows, &spans, run).for_each(|(_, ln_likelihood)| total += ln_likelihood);
     total
 }
 
@@ -85,11 +91,11 @@ pub(super) fn gradient(model: &StateSpace, rows: Rows, spans: &[Span]) -> Option
                 filter.add_gradient(rows.slice(context.start..own.start), -weight);
                 seams[0] = filter.seam();
             }
-            let tally = filter.add_gradient(rows.slice(context.start..own.end), *weight);
+            let ln_likelihood = filter.add_gradient(rows.slice(context.start..own.end), *weight);
             if own.end < context.end {
                 seams[1] = filter.seam();
             }
-            seams = unless_faulty(tally, seams);
+            seams = unless_faulty(ln_likelihood, seams);
         }
         Answer { value: filter.take_gradient(), seams }
     };
@@ -98,6 +104,6 @@ pub(super) fn gradient(model: &StateSpace, rows: Rows, spans: &[Span]) -> Option
 }
 
 /// A fault may come only of starting in the middle of a sequence, so it spoils the first seam.
-fn unless_faulty(tally: Tally, [entry, exit]: [Seam; 2]) -> [Seam; 2] {
-    [if tally.ln_density().is_finite() { entry } else { Seam::default() }, exit]
+fn unless_faulty(ln_likelihood: LnLikelihood, [entry, exit]: [Seam; 2]) -> [Seam; 2] {
+    [if ln_likelihood.ln_density().is_finite() { entry } else { Seam::default() }, exit]
 }

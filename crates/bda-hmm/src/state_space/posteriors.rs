@@ -1,12 +1,13 @@
 //! The states, given all the data.
 
-use nalgebra::{DMatrix, DMatrixView, Dyn};
+use nalgebra::{DMatrix, DMatrixView, DVector, Dyn};
 use rand::Rng;
 
-use super::kalman::{Estimate, recursion};
+use super::kalman::{Output, recursion};
 use super::model::StateSpace;
 use super::passes;
 use super::require;
+use crate::error::ensure;
 use crate::{Error, Result, Sequences};
 
 /// The distribution of each row's state, given the whole of its sequence or the rows up to it.
@@ -45,7 +46,18 @@ impl StateSpace {
     /// overflows.
     #[doc(alias = "smooth")]
     pub fn posteriors(&self, data: &Sequences) -> Result<Posteriors> {
-        self.smooth_into(data, None)
+        self.smooth_into(data, &[], None)
+    }
+
+    /// The same for the parts of each row under a structural model, with a column for each of the
+    /// [`component_names`](Self::component_names). A part that needs a missing predictor is NaN.
+    ///
+    /// # Errors
+    /// As for [`posteriors`](Self::posteriors), and if the model is not structural.
+    pub fn decompose(&self, data: &Sequences) -> Result<Posteriors> {
+        let weights: Vec<_> = self.parts().into_iter().map(|(_, weights)| weights).collect();
+        ensure!(!weights.is_empty(), "only a structural model has components");
+        self.smooth_into(data, &weights, None)
     }
 
     /// The mean and standard deviation of each state, given its sequence up to its row. For rows
@@ -54,7 +66,7 @@ impl StateSpace {
     /// # Errors
     /// As for [`posteriors`](Self::posteriors).
     pub fn filtered(&self, data: &Sequences) -> Result<Posteriors> {
-        require::rows(data.rows(), self.width())?;
+        require::rows(data.rows(), self)?;
         let size = self.dimensions();
         let (mut means, mut sds) = (vec![0.0; data.len() * size], vec![0.0; data.len() * size]);
         self.row_by_row(data, &mut |filter, row, ln_density| {
@@ -71,29 +83,32 @@ impl StateSpace {
     /// As for [`posteriors`](Self::posteriors).
     pub fn posterior_covariances(&self, data: &Sequences) -> Result<Vec<DMatrix<f64>>> {
         let mut covariances = vec![DMatrix::zeros(0, 0); data.len()];
-        self.smooth_into(data, Some(&mut covariances))?;
+        self.smooth_into(data, &[], Some(&mut covariances))?;
         Ok(covariances)
     }
 
     fn smooth_into(
         &self,
         data: &Sequences,
+        combinations: &[DVector<f64>],
         covariances: Option<&mut [DMatrix<f64>]>,
     ) -> Result<Posteriors> {
-        require::rows(data.rows(), self.width())?;
-        let zeros = || vec![0.0; data.len() * self.dimensions()];
+        require::rows(data.rows(), self)?;
+        let size = if combinations.is_empty() { self.dimensions() } else { combinations.len() };
+        let zeros = || vec![0.0; data.len() * size];
         let (mut means, mut sds) = (zeros(), zeros());
-        let out = Estimate { means: &mut means, sds: &mut sds, covariances };
-        let tally = passes::smooth(self, data, out);
+        let out = Output { means: &mut means, sds: &mut sds, covariances, combinations };
+        let ln_likelihood = passes::smooth(self, data, size, out);
         // An overflow on the way back reaches the first row of its sequence.
         let overflows = data.ranges().filter(|range| !range.is_empty()).any(|range| {
-            let mut first = range.start * self.dimensions()..(range.start + 1) * self.dimensions();
+            let mut first = range.start * size
+                ..range.start * size + if combinations.is_empty() { size } else { 1 };
             first.any(|index| !means[index].is_finite() || sds[index].is_nan())
         });
-        if overflows || !tally.ln_density().is_finite() {
+        if overflows || !ln_likelihood.ln_density().is_finite() {
             return Err(self.first_fault(data, |x| !x.is_finite()));
         }
-        Ok(Posteriors { dimensions: self.dimensions(), means, sds })
+        Ok(Posteriors { dimensions: size, means, sds })
     }
 
     /// Draws a path of states for each sequence, given its rows. The result has a row for each row
@@ -102,19 +117,19 @@ impl StateSpace {
     /// # Errors
     /// As for [`posteriors`](Self::posteriors), and if a sequence does not pin down a diffuse start.
     pub fn sample_path(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
-        require::rows(data.rows(), self.width())?;
+        require::rows(data.rows(), self)?;
         let size = self.dimensions();
         let mut path = DMatrix::zeros(size, data.len());
         let mut filter = recursion(self);
         for range in data.ranges() {
             let rows = data.rows().slice(range.clone());
-            let Some(tally) =
+            let Some(ln_likelihood) =
                 filter.sample(rows, rng, &mut path.as_mut_slice()[range.start * size..])
             else {
                 let cause = "a sequence has too few values to pin down the diffuse start";
                 return Err(Error::Invalid(cause.into()));
             };
-            if !tally.ln_density().is_finite() {
+            if !ln_likelihood.ln_density().is_finite() {
                 return Err(self.first_fault(data, |x| !x.is_finite()));
             }
         }

@@ -1,9 +1,11 @@
 //! The limits, and the checks on parameters and data.
 
 use bda_core::Rows;
+use bda_core::report::quoted;
 use nalgebra::{DMatrix, DVector};
 
-use super::decorrelate::square_root;
+use super::covariances::square_root;
+use super::model::StateSpace;
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -29,13 +31,57 @@ pub(super) fn sizes(dimensions: usize, width: usize) -> Result<()> {
 }
 
 /// Requires `width` columns, of values that are finite or missing.
-pub(super) fn rows(rows: Rows, width: usize) -> Result<()> {
+pub(super) fn values(rows: Rows, width: usize) -> Result<()> {
     ensure!(
         rows.width() == width,
         "the model has {width} columns, but the data have {}",
         rows.width()
     );
     Ok((0..width).try_for_each(|column| rows.require(column, "finite", f64::is_finite))?)
+}
+
+/// Requires the model's columns and its inputs. Controls may not be missing.
+pub(super) fn rows(rows: Rows, model: &StateSpace) -> Result<()> {
+    values(rows, model.width() + model.inputs())?;
+    present(rows, model.width() + model.predictors())
+}
+
+/// Requires rows that give all of the model's inputs.
+pub(super) fn inputs(future: Rows, model: &StateSpace) -> Result<()> {
+    values(future, model.width() + model.inputs())?;
+    present(future, model.width())
+}
+
+/// Requires that no value is missing from column `first` on.
+fn present(rows: Rows, first: usize) -> Result<()> {
+    for column in first..rows.width() {
+        if let Some(row) = rows.column(column).iter().position(|value| value.is_nan()) {
+            return Err(
+                bda_core::Error::Value { row, column, value: f64::NAN, expected: "given" }.into()
+            );
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn no_inputs(model: &StateSpace, task: &str) -> Result<()> {
+    ensure!(
+        model.inputs() == 0,
+        "the model is conditional on other columns, so {task} needs their values"
+    );
+    Ok(())
+}
+
+/// The place of a parameter's name among all of them.
+pub(super) fn among(name: &str, names: &[impl AsRef<str>]) -> Result<usize> {
+    let names: Vec<_> = names.iter().map(AsRef::as_ref).collect();
+    names.iter().position(|&each| each == name).ok_or_else(|| {
+        Error::Specification(format!(
+            "there is no parameter {} among {}",
+            quoted(name),
+            names.join(", ")
+        ))
+    })
 }
 
 /// Refuses to make more rows, of so many numbers each, than can be held.

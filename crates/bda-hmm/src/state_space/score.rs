@@ -4,8 +4,9 @@ use nalgebra::DMatrix;
 
 use super::kalman::{Recursion, recursion};
 use super::model::StateSpace;
-use super::passes::{spans, tallies};
+use super::passes::{ln_likelihoods, spans};
 use super::require;
+use super::structural::augmented::{Design, System};
 use crate::{Error, Result, Score, Sequences};
 
 impl StateSpace {
@@ -27,10 +28,15 @@ impl StateSpace {
         if condition_on > 0 {
             data.require_longer_than(condition_on)?;
         }
-        require::rows(data.rows(), self.width())?;
+        require::rows(data.rows(), self)?;
         let (rows, spans) = (data.rows(), spans(data));
-        let tallies = tallies(self, rows, &spans, condition_on);
-        let score = Score::of(data, tallies.iter().map(|tally| (tally.ln_density(), tally.rows)));
+        let ln_likelihoods = ln_likelihoods(self, rows, &spans, condition_on);
+        let score = Score::of(
+            data,
+            ln_likelihoods
+                .iter()
+                .map(|ln_likelihood| (ln_likelihood.ln_density(), ln_likelihood.rows)),
+        );
         match score.sequences.iter().position(|value| value.is_nan()) {
             None => Ok(score),
             Some(_) => Err(self.first_fault(data, |ln_density| ln_density.is_nan())),
@@ -44,20 +50,39 @@ impl StateSpace {
     /// # Errors
     /// As for [`posteriors`](Self::posteriors).
     pub fn residuals(&self, data: &Sequences) -> Result<DMatrix<f64>> {
-        let (rows, loadings) = (data.rows(), self.observation().transpose());
-        require::rows(rows, self.width())?;
-        let mut residuals = DMatrix::zeros(rows.len(), rows.width());
+        let rows = data.rows();
+        require::rows(rows, self)?;
+        let mut residuals = DMatrix::zeros(rows.len(), self.width());
         self.row_by_row(data, &mut |filter, row, ln_density| {
-            for (column, loading) in loadings.as_slice().chunks(self.dimensions()).enumerate() {
-                let (mean, variance) = filter.prediction(loading);
-                let variance = variance + self.observation_covariance()[(column, column)];
-                let error = rows.column(column)[row] - self.observation_offset()[column] - mean;
+            for column in 0..self.width() {
+                let (mean, variance) = filter.prediction(column);
+                let error = rows.column(column)[row] - mean;
                 residuals[(row, column)] =
                     if variance.is_normal() { error / variance.sqrt() } else { f64::NAN };
             }
             require::possible(ln_density, row)
         })?;
         Ok(residuals)
+    }
+
+    /// A structural model's auxiliary residuals (Harvey and Koopman, 1992): for each row, the t
+    /// statistic of an outlier there, and that of a shift in the level from there on. One is NaN
+    /// where the data or the model leave nothing to test.
+    ///
+    /// # Errors
+    /// Unless the model is structural, with a diffuse start and no controls or offset in its steps,
+    /// and gives the data a density.
+    pub fn auxiliary_residuals(&self, data: &Sequences) -> Result<Vec<[f64; 2]>> {
+        require::rows(data.rows(), self)?;
+        let fault =
+            || Error::Invalid("auxiliary residuals need a structural model with noise".into());
+        let structural = self.purely_structural().ok_or_else(fault)?;
+        let (system, mut all) = (System::new(structural).ok_or_else(fault)?, Vec::new());
+        for range in data.ranges() {
+            let design = Design::new(structural, data.rows().slice(range));
+            all.extend(system.filter(&design).ok_or_else(fault)?.score().1);
+        }
+        Ok(all)
     }
 
     /// Filters checked data, and calls `visit` after each row, with its index and log-density.

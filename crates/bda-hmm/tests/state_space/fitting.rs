@@ -70,12 +70,12 @@ fn one_dimension_matches_the_noisy_autoregression_of_statsmodels() {
 fn a_variance_whose_best_value_is_zero_gets_there() {
     let zigzag: Vec<_> = (0..100).map(|row| f64::from(row % 2)).collect();
     let model = fit(&Sequences::new(&zigzag), Structure::Level).model;
-    assert!(model.transition_covariance()[0] < 1e-10);
+    assert_eq!(model.transition_covariance()[0], 0.0);
     assert_close(model.observation_covariance()[0], 25.0 / 99.0, 1e-6);
 
     let ramp: Vec<_> = (0..100).map(|row| 2.0 * f64::from(row)).collect();
     let model = fit(&Sequences::new(&ramp), Structure::Level).model;
-    assert!(model.observation_covariance()[0] < 1e-9);
+    assert_eq!(model.observation_covariance()[0], 0.0);
     assert_close(model.transition_covariance()[0], 4.0, 1e-6);
 }
 
@@ -109,6 +109,46 @@ fn random_starts_leave_the_local_maximum_that_the_data_suggest() {
     let usual = found(Fit::new());
     assert!(usual > found(Fit::new().starts(0)) + 0.3);
     assert_close(usual, found(Fit::new().starts(64).seed(1)), 1e-5);
+}
+
+/// With a level that does not move, the rows are a normal sample, and a variance from n − 1 degrees
+/// of freedom has a standard error of itself × √(2 / (n − 1)).
+#[test]
+fn held_parameters_stay_and_the_rest_get_their_textbook_errors() {
+    let rng = &mut SeededRng::seed_from_u64(3);
+    let rows = crate::uniform(51, 2, rng);
+    let (one, both) = (Sequences::new(&rows.as_slice()[..51]), Sequences::new(&rows));
+    let (still, identity) = ([[0.0; 2]; 2], [[1.0, 0.0], [0.0, 1.0]]);
+    for (start, data, held, name) in [
+        (StateSpace::local_level(0.0, 1.0), &one, "level", "irregular"),
+        (
+            StateSpace::new(identity, still, identity, identity),
+            &both,
+            "transition_covariance",
+            "observation_covariance",
+        ),
+    ] {
+        let fit = Fit::new().hold(held);
+        let model = fit.refine(&start.unwrap(), data).unwrap().model;
+        assert_eq!(model.transition_covariance().amax(), 0.0);
+        let estimates = fit.estimates(&model, data).unwrap();
+        let named = |name| estimates.iter().find(|each| each.name == name).unwrap();
+        assert_eq!(named(held).standard_error, bda_hmm::StandardError::Fixed);
+        assert_close(named(name).value, rows.column(0).variance() * 51.0 / 50.0, 1e-6);
+        assert_close(named(name).standard_error.value().unwrap(), 0.2 * named(name).value, 1e-6);
+    }
+    let error = Fit::new().hold("slope").refine(&StateSpace::local_level(1.0, 1.0).unwrap(), &one);
+    assert!(error.unwrap_err().to_string().contains("irregular, level"));
+}
+
+#[test]
+fn a_fit_reports_progress_and_can_be_interrupted() {
+    let values = series();
+    for structure in [Structure::Trend, Structure::General(1), "level+cycle".parse().unwrap()] {
+        let fit = Fit::new().on_progress(|_| std::ops::ControlFlow::Break(()));
+        let fitted = fit.search(structure, &Sequences::new(&values)).unwrap();
+        assert_eq!((fitted.stop, fitted.steps), (bda_hmm::Stop::Interrupted, 1));
+    }
 }
 
 #[test]

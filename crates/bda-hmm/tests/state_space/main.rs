@@ -6,6 +6,8 @@ mod inference;
 mod joint;
 mod pieces;
 mod stability;
+mod structural;
+mod tracking;
 
 use bda_core::SeededRng;
 use bda_hmm::state_space::{Start, StateSpace};
@@ -31,7 +33,7 @@ fn random_model(size: usize, width: usize, rank: usize, rng: &mut SeededRng) -> 
     let (state_noise, observation) =
         (random_covariance(size, rank, rng), uniform(width, size, rng));
     StateSpace::new(transition, state_noise, observation, random_covariance(width, width + 2, rng))
-        .and_then(|model| model.with_observation_offset(uniform(width, 1, rng).column(0).into()))
+        .and_then(|model| model.with_observation_offset(uniform(width, 1, rng).as_slice()))
         .and_then(|model| model.with_start(Start::Stationary))
         .unwrap()
 }

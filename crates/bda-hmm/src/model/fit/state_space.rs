@@ -46,7 +46,7 @@ impl StateSpaceOptions {
         let options = self.starts.into_iter().fold(options.seed(specification.seed), Fit::starts);
         let options = self.max_steps.into_iter().fold(options, Fit::max_steps);
         let structure = self.structure()?;
-        let fit = options.search(structure, rows)?;
+        let fit = options.search(structure.clone(), rows)?;
         let responses = data.columns.iter().filter(|column| column.is_response);
         let columns: Vec<_> = responses.map(|column| column.name.clone()).collect();
         let model = Model::StateSpace(NamedStateSpace {
@@ -71,6 +71,7 @@ impl Reported for StateSpaceDetails {
     fn remarks(&self, stop: Stop) -> Vec<String> {
         let words = match self.structure {
             Structure::General(_) => "general, from a stationary start",
+            Structure::Components(_) => "components, from a diffuse start",
             Structure::Level => "local level, from a diffuse start",
             Structure::Trend => "local linear trend, from a diffuse start",
         };
@@ -78,7 +79,7 @@ impl Reported for StateSpaceDetails {
     }
 
     fn add_tables(&self, report: &mut Report) {
-        describe(report, &self.fit.model, self.structure, &self.columns);
+        describe(report, &self.fit.model, self.structure.clone(), &self.columns);
     }
 
     fn to_json(&self) -> Result<Value> {

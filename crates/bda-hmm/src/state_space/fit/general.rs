@@ -11,8 +11,8 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::likelihood::Likelihood;
-use crate::state_space::decorrelate::square_root;
-use crate::state_space::lyapunov::settled_covariance;
+use crate::state_space::covariances::square_root;
+use crate::state_space::covariances::stationary_covariance;
 use crate::state_space::model::{Start, StateSpace};
 
 /// A guess needs no more windows of past and future than this.
@@ -166,7 +166,7 @@ impl<'a> Standardised<'a> {
         let (state_noise, noise) = (lifted(state_noise, 0.02), lifted(noise, RIDGE));
         let mut shrunk = (0..20).map(|step| &transition * (1.0 - 0.5f64.powi(20 - step)));
         let transition =
-            shrunk.find(|shrunk| settled_covariance(shrunk, &state_noise).is_some())?;
+            shrunk.find(|shrunk| stationary_covariance(shrunk, &state_noise).is_some())?;
         let units = DMatrix::from_diagonal(&self.sds);
         let noise = &units * noise * &units;
         let model = StateSpace::new(transition, state_noise, units * observation, noise).ok()?;
@@ -175,8 +175,8 @@ impl<'a> Standardised<'a> {
     }
 }
 
-/// A guess from which to climb on from `model`. Its states are rescaled to variance 1, as the
-/// chart expects, and neither noise is left at 0.
+/// A guess from which to go on from `model`. Its states are rescaled to variance 1, as the
+/// parameterisation expects, and neither noise is left at 0.
 pub(super) fn resumed(model: &StateSpace) -> Option<StateSpace> {
     let root = square_root(&lifted(model.start_covariance()?.clone(), RIDGE));
     let inverse = root.clone().try_inverse()?;
@@ -191,7 +191,7 @@ pub(super) fn resumed(model: &StateSpace) -> Option<StateSpace> {
     resumed.with_start(Start::Stationary).ok()
 }
 
-/// Raises each variance by a share of itself. An ascent is slow to leave a variance of 0.
+/// Raises each variance by a share of itself. A run is slow to leave a variance of 0.
 fn lifted(covariance: DMatrix<f64>, share: f64) -> DMatrix<f64> {
     let lift = covariance.diagonal().map(|variance| share * variance + RIDGE * RIDGE);
     covariance + DMatrix::from_diagonal(&lift)

@@ -3,24 +3,29 @@
 use std::ops::Range;
 
 use bda_core::Rows;
-use nalgebra::DVector;
-use rayon::prelude::*;
+use nalgebra::DMatrix;
 
-use super::chart::{Chart, Guesses};
+use super::estimates::{Estimate, Role, standard_errors};
+use super::maximise::{Maximiser, Optimum, no_model};
+use super::parameterisation::{Guesses, Held, MATRICES, Parameterisation, matrices};
 use crate::error::ensure;
-use crate::optimise::QuasiNewton;
-use crate::optimise::progress::{Stage, Stop, Watcher};
 use crate::state_space::jobs::Span;
-use crate::state_space::kalman::Tally;
+use crate::state_space::kalman::LnLikelihood;
 use crate::state_space::model::StateSpace;
-use crate::state_space::passes::{gradient, tallies};
-use crate::{Error, Result};
+use crate::state_space::passes::{gradient, ln_likelihoods};
+use crate::{Error, Result, StandardError};
+
+/// A variance is on its boundary if setting it to 0 loses less than this many nats.
+pub(super) const NEGLIGIBLE: f64 = 1e-6;
+
+/// The most parameters for which the observed information is worked out.
+const MAX_INFORMATION: usize = 1000;
 
 /// A weighted sum of the log-densities of runs of rows.
 pub(super) struct Likelihood<'a> {
     pub(super) rows: Rows<'a>,
     /// Conditioning on a sequence's first rows is adding them again with the opposite weight.
-    terms: Vec<Span>,
+    pub(super) terms: Vec<Span>,
 }
 
 impl<'a> Likelihood<'a> {
@@ -42,14 +47,16 @@ impl<'a> Likelihood<'a> {
     }
 
     /// Requires that every column varies, on a scale whose square can be held, and that there are
-    /// at least as many values as parameters.
-    pub(super) fn require_enough(&self, n_parameters: usize) -> Result<()> {
-        let mut values = 0.0;
+    /// a value for each state that starts `diffuse` and each parameter.
+    pub(super) fn require_enough(&self, diffuse: usize, n_parameters: usize) -> Result<()> {
+        let (mut values, mut counted) = (0, 0.0);
         for column in 0..self.rows.width() {
             let (mut least, mut most) = (f64::INFINITY, f64::NEG_INFINITY);
             for (range, weight) in &self.terms {
                 for &x in self.rows.column(column)[range.clone()].iter().filter(|x| !x.is_nan()) {
-                    (least, most, values) = (least.min(x), most.max(x), values + weight.signum());
+                    (least, most) = (least.min(x), most.max(x));
+                    (values, counted) =
+                        (values + usize::from(*weight > 0.0), counted + weight.signum());
                 }
             }
             let cause = match most - least {
@@ -60,9 +67,16 @@ impl<'a> Likelihood<'a> {
             };
             return Err(Error::Column { column, cause });
         }
+        let needed = diffuse + n_parameters;
         ensure!(
-            values >= n_parameters as f64,
-            "the model has {n_parameters} parameters, but there are only {values} values to fit"
+            diffuse == 0 || values >= needed,
+            "the model needs at least {} rows, {} for its diffuse start and more for its {n_parameters} parameters, but there are only {values} values",
+            needed.div_ceil(self.rows.width()),
+            diffuse / self.rows.width()
+        );
+        ensure!(
+            counted >= n_parameters as f64,
+            "the model has {n_parameters} parameters, but there are only {counted} values to fit"
         );
         Ok(())
     }
@@ -85,56 +99,117 @@ impl<'a> Likelihood<'a> {
         (stride > 1).then(|| Self { rows: self.rows, terms: terms() })
     }
 
-    pub(super) fn tally(&self, model: &StateSpace) -> Tally {
-        let mut total = Tally::default();
-        for (tally, (_, weight)) in
-            tallies(model, self.rows, &self.terms, 0).iter().zip(&self.terms)
+    pub(super) fn ln_likelihood(&self, model: &StateSpace) -> LnLikelihood {
+        let mut total = LnLikelihood::default();
+        for (ln_likelihood, (_, weight)) in
+            ln_likelihoods(model, self.rows, &self.terms, 0).iter().zip(&self.terms)
         {
-            total += tally.times(*weight);
+            total += ln_likelihood.times(*weight);
         }
         total
     }
 
-    /// Climbs from each guess that has a finite likelihood, and returns the ends from best to worst.
-    pub(super) fn climb(
+    /// The best few optima from these guesses, in order.
+    pub(super) fn optima(
         &self,
         guesses: &Guesses,
-        steps: usize,
-        watcher: &Watcher,
-        stage: Stage,
-    ) -> Vec<(StateSpace, QuasiNewton, Stop)> {
-        let climb = |guess| {
-            let chart = Chart::around(guess, &guesses.scales);
-            let objective = &mut |at: &[f64]| {
-                let (value, slopes) = self.value_and_slopes(&chart, &at.to_vec().into())?;
-                Some((value, slopes.data.into()))
-            };
-            let mut run = QuasiNewton::new(objective, chart.origin().as_slice())?;
-            let stop = run
-                .advance(objective, steps, &mut |step, value| watcher.allows(stage, step, value));
-            Some((chart.model(&run.point().to_vec().into())?, run, stop))
-        };
-        let mut ends: Vec<_> = guesses.models.par_iter().filter_map(climb).collect();
-        ends.sort_by(|a, b| b.1.value().total_cmp(&a.1.value()));
-        ends
+        held: Held,
+        maximiser: Maximiser,
+    ) -> Result<Vec<(StateSpace, Optimum)>> {
+        let around = |guess| Parameterisation::around(guess, &guesses.scales, held);
+        let each: Vec<_> = guesses.models.iter().map(around).collect();
+        let starts: Vec<_> = each.iter().map(Parameterisation::origin).collect();
+        let optima =
+            maximiser.optima(&|start, at| self.value_and_gradient(&each[start], at), &starts)?;
+        let with_model =
+            |optimum: Optimum| Some((each[optimum.start].model(optimum.run.point())?, optimum));
+        optima.into_iter().map(with_model).collect::<Option<_>>().ok_or_else(no_model)
     }
 
-    fn value_and_slopes(&self, chart: &Chart, at: &DVector<f64>) -> Option<(f64, DVector<f64>)> {
-        let model = chart.model(at)?;
+    fn value_and_gradient(
+        &self,
+        parameterisation: &Parameterisation,
+        at: &[f64],
+    ) -> Option<(f64, Vec<f64>)> {
+        let model = parameterisation.model(at)?;
         let total = gradient(&model, self.rows, &self.terms)?;
-        Some((total.tally.ln_density(), chart.slopes(at, &model, total)?))
+        Some((total.ln_likelihood.ln_density(), parameterisation.slopes(at, &model, total)?))
+    }
+
+    /// The model at an optimum of this `value`, in which each variance that gains nothing is 0.
+    pub(super) fn with_exact_zeros(
+        &self,
+        mut model: StateSpace,
+        value: f64,
+        held: Held,
+    ) -> StateSpace {
+        let seen = model.observation_covariance().trace()
+            + (model.observation() * model.transition_covariance()).dot(model.observation());
+        for matrix in [1, 3].into_iter().filter(|&matrix| !held[matrix]) {
+            for axis in 0..matrices(&model)[matrix].nrows() {
+                let mut all = matrices(&model);
+                // Only a small one is worth a pass over the data.
+                if all[matrix][(axis, axis)] > 1e-4 * seen {
+                    continue;
+                }
+                all[matrix].fill_row(axis, 0.0);
+                all[matrix].fill_column(axis, 0.0);
+                let holds = |without: &StateSpace| {
+                    (self.ln_likelihood(without).ln_density() - value).abs() < NEGLIGIBLE
+                };
+                model = model.with_matrices(all).filter(holds).unwrap_or(model);
+            }
+        }
+        model
+    }
+
+    /// Each entry of a model's free matrices, with its standard error.
+    pub(super) fn estimates(&self, model: &StateSpace, held: Held) -> Vec<Estimate> {
+        let around = Parameterisation::around(model, &Guesses::of(model).scales, held);
+        let entries = |model: &StateSpace| {
+            matrices(model).iter().flat_map(DMatrix::as_slice).copied().collect()
+        };
+        let gradient = |at: &[f64]| Some(self.value_and_gradient(&around, at)?.1);
+        let origin = around.origin();
+        let errors = match origin.len() {
+            ..=MAX_INFORMATION => {
+                standard_errors(&gradient, &|at| Some(entries(&around.model(at)?)), &origin)
+            }
+            _ => Vec::new(),
+        };
+        let (mut errors, mut estimates) = (errors.into_iter(), Vec::new());
+        for (index, (name, matrix)) in MATRICES.into_iter().zip(matrices(model)).enumerate() {
+            for (at, &value) in matrix.iter().enumerate() {
+                let (row, column) = (at % matrix.nrows(), at / matrix.nrows());
+                let is_extreme = name.ends_with("covariance")
+                    && matrix[(row, row)].min(matrix[(column, column)]) == 0.0;
+                let standard_error = match errors.next().unwrap_or(StandardError::Undetermined) {
+                    _ if around.held[index] => StandardError::Fixed,
+                    _ if is_extreme => StandardError::OnBoundary,
+                    // No coordinate moves it.
+                    StandardError::OnBoundary => StandardError::Fixed,
+                    error => error,
+                };
+                estimates.push(Estimate {
+                    name: name.into(),
+                    role: Role::Entry(row, column),
+                    value,
+                    standard_error,
+                });
+            }
+        }
+        estimates
     }
 }
 
 #[cfg(test)]
 mod tests {
     use bda_core::SeededRng;
-    use nalgebra::DMatrix;
     use rand::{RngExt, SeedableRng};
 
     use super::*;
     use crate::state_space::fit::general::Standardised;
-    use crate::state_space::fit::structural;
+    use crate::state_space::fit::trends;
 
     #[test]
     fn the_gradient_matches_finite_differences() {
@@ -146,19 +221,23 @@ mod tests {
             if row < 90 && rng.random_bool(0.3) { f64::NAN } else { value }
         });
         let likelihood = Likelihood::new((&rows).into(), &[(0..40, 2.5), (40..4300, 1.0)], 3);
-        let Guesses { mut models, scales } = structural::guesses(&likelihood, 2).unwrap();
+        let Guesses { mut models, scales } = trends::guesses(&likelihood, 2).unwrap();
         let general = Standardised::new(&likelihood).random_guesses(2, 1, &mut rng).remove(0);
-        for chart in [models.pop().unwrap(), general].map(|model| Chart::around(&model, &scales)) {
-            let at = chart.origin().map(|x| x + 0.02 * rng.random::<f64>());
-            let (_, slopes) = likelihood.value_and_slopes(&chart, &at).unwrap();
+        for parameterisation in [models.pop().unwrap(), general]
+            .map(|model| Parameterisation::around(&model, &scales, Held::default()))
+        {
+            let at = Vec::from_iter(
+                parameterisation.origin().iter().map(|x| x + 0.02 * rng.random::<f64>()),
+            );
+            let (_, slopes) = likelihood.value_and_gradient(&parameterisation, &at).unwrap();
             for index in 0..at.len() {
                 let value = |step: f64| {
                     let mut at = at.clone();
                     at[index] += step;
-                    likelihood.tally(&chart.model(&at).unwrap()).ln_density()
+                    likelihood.ln_likelihood(&parameterisation.model(&at).unwrap()).ln_density()
                 };
                 let expected = (value(1e-5) - value(-1e-5)) / 2e-5;
-                assert!((slopes[index] - expected).abs() < 1e-4, "{index}: {slopes} {expected}");
+                assert!((slopes[index] - expected).abs() < 1e-4, "{index}: {slopes:?} {expected}");
             }
         }
     }

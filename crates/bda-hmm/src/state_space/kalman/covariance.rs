@@ -2,14 +2,16 @@
 //!
 //! The factors are Bierman's U D Uᵀ. Directions of infinite variance are kept apart.
 
+use std::f64::consts::TAU;
+
 use nalgebra::DMatrix;
 
-use super::diffuse::{CANCELLED, Unknown};
+use super::diffuse::{CANCELLED, DiffuseDirections};
 use super::lanes::{Lanes, widened};
 use super::padded::{Matrix, Vector};
 use super::seam::Seam;
 use super::triangulate::triangulate;
-use crate::state_space::decorrelate::Parts;
+use crate::state_space::covariances::Parts;
 
 /// A relative change, per dimension, that is no more than the rounding error of one step.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
@@ -37,7 +39,7 @@ pub(super) struct Covariance<const N: usize> {
     /// Upper triangular, with a unit diagonal.
     pub(super) directions: Matrix<N>,
     pub(super) variances: Vector<N>,
-    pub(super) unknown: Unknown<N>,
+    pub(super) unknown: DiffuseDirections<N>,
 }
 
 impl<const N: usize> Covariance<N> {
@@ -47,18 +49,14 @@ impl<const N: usize> Covariance<N> {
     }
 
     /// That of `map`ᵀ × independent terms with these `variances`.
-    fn of_terms(map: &Matrix<N>, variances: Vector<N>) -> Self {
+    pub(super) fn of_terms(map: &Matrix<N>, variances: Vector<N>) -> Self {
         let (zero, mut sum) = (Self::zero(map.len()), Self::zero(map.len()));
         sum.set_mapped(&Self { variances, ..zero.clone() }, map, &zero);
         sum
     }
 
-    pub(super) fn diffuse(size: usize) -> Self {
-        Self { unknown: Unknown::everything(size), ..Self::zero(size) }
-    }
-
     pub(super) fn zero(size: usize) -> Self {
-        let unknown = Unknown::default();
+        let unknown = DiffuseDirections::default();
         Self { directions: Matrix::identity(size), variances: Vector::ZERO, unknown }
     }
 
@@ -144,6 +142,31 @@ impl<const N: usize> Covariance<N> {
             bound += self.variances[axis] * lanes.dot(&direction.abs(), &loading).powi(2);
         }
         variance < negligible || variance <= CANCELLED * CANCELLED * bound
+    }
+
+    /// Rows that barely tell diffuse directions apart, as the first days do for a year's harmonics,
+    /// would pin them down with variances too vast for any digit to survive. So those directions get
+    /// a vague normal prior instead. Returns their number, and what the log-likelihood must gain to be
+    /// that of a flat prior.
+    #[cold]
+    pub(super) fn soften(&mut self, loading: &Vector<N>, noise: f64) -> (usize, f64) {
+        let mut unknown = std::mem::take(&mut self.unknown);
+        let (size, variance) = (self.directions.len(), noise + self.variance_along(loading));
+        let seen = if variance > 0.0 { unknown.take_barely_seen(loading) } else { Vec::new() };
+        if !seen.is_empty() {
+            let (mut map, mut variances) = (Matrix::zeros(size), Vector::ZERO);
+            for (term, (direction, _)) in seen.iter().enumerate() {
+                map.iter_mut().zip(direction.iter()).for_each(|(axis, &entry)| axis[term] = entry);
+                variances[term] = variance;
+            }
+            self.set_mapped(
+                &self.clone(),
+                &Matrix::identity(size),
+                &Self::of_terms(&map, variances),
+            );
+        }
+        self.unknown = unknown;
+        (seen.len(), seen.iter().map(|(_, sd)| sd.ln() + 0.5 * (TAU * variance).ln()).sum())
     }
 
     /// Gives the finite part the effect of a reading that pinned down a direction: the state's

@@ -5,6 +5,12 @@ use super::padded::{Matrix, Vector};
 /// A sum that cancels to this share of its terms is taken to be exactly 0.
 pub(super) const CANCELLED: f64 = 1e-11;
 
+/// A reading barely sees a direction if its terms along it cancel to this share.
+const BARELY_SEEN: f64 = 1e-4;
+
+/// An sd, in units of the noise, whose bias and whose rounding error are both small.
+const VAGUE_SD: f64 = 1e6;
+
 /// `sum`, or 0 if it is only what rounding left of terms whose sizes add up to `bound`.
 #[inline(always)]
 pub(super) fn unless_cancelled(sum: f64, bound: f64) -> f64 {
@@ -16,11 +22,16 @@ pub(super) fn unless_cancelled(sum: f64, bound: f64) -> f64 {
 /// Only the space that they span matters. Steps would turn them all the same way, until rounding
 /// hid some, so they are kept in echelon form: each has an axis on which it is 1 and the rest are 0.
 #[derive(Clone, Default)]
-pub(super) struct Unknown<const N: usize>(Vec<(usize, Vector<N>)>);
+pub(super) struct DiffuseDirections<const N: usize>(pub(super) Vec<(usize, Vector<N>)>);
 
-impl<const N: usize> Unknown<N> {
-    pub(super) fn everything(size: usize) -> Self {
-        Self(Matrix::identity(size).iter().copied().enumerate().collect())
+impl<const N: usize> DiffuseDirections<N> {
+    pub(super) fn along(axes: &[usize]) -> Self {
+        let direction = |&axis: &usize| {
+            let mut direction = Vector::ZERO;
+            direction[axis] = 1.0;
+            (axis, direction)
+        };
+        Self(axes.iter().map(direction).collect())
     }
 
     #[inline(always)]
@@ -93,6 +104,22 @@ impl<const N: usize> Unknown<N> {
             *direction = less(direction, &gain, reach(direction, loading));
         }
         Some(gain)
+    }
+
+    /// Gives up the directions that a reading sees, if there are several and it barely sees any. Each
+    /// comes with a vague sd in units of the reading's noise, and is scaled to that length.
+    #[cold]
+    pub(super) fn take_barely_seen(&mut self, loading: &Vector<N>) -> Vec<(Vector<N>, f64)> {
+        let share =
+            |direction: &Vector<N>| reach(direction, loading).abs() / direction.dot_bound(loading);
+        let shares: Vec<_> = self.directions().map(share).filter(|&share| share > 0.0).collect();
+        let clearest = shares.iter().copied().fold(0.0, f64::max);
+        if shares.len() < 2 || clearest > BARELY_SEEN {
+            return Vec::new();
+        }
+        let sd = VAGUE_SD.max(10.0 / clearest);
+        let seen = self.0.extract_if(.., |(_, direction)| share(direction) > 0.0);
+        seen.map(|(_, direction)| (direction * (sd / direction.dot_bound(loading)), sd)).collect()
     }
 
     /// Whether `loading` · state is unknown.

@@ -11,14 +11,14 @@ use nalgebra::{DMatrix, DVector};
 
 use super::covariance::{Covariance, Gain};
 use super::filter::Filter;
+use super::observations::ScalarObservation;
 use super::padded::{Matrix, Vector, unpadded};
-use super::sensors::Sensor;
-use super::tally::Tally;
+use super::steps::LnLikelihood;
 use crate::state_space::model::StateSpace;
 
 /// The derivatives of the log-likelihood. Those by the two maps need a start that is not diffuse.
 pub(crate) struct Gradient {
-    pub(crate) tally: Tally,
+    pub(crate) ln_likelihood: LnLikelihood,
     pub(crate) transition: DMatrix<f64>,
     pub(crate) transition_covariance: DMatrix<f64>,
     pub(crate) observation: DMatrix<f64>,
@@ -30,7 +30,7 @@ pub(crate) struct Gradient {
 impl Add for Gradient {
     type Output = Self;
     fn add(mut self, other: Self) -> Self {
-        self.tally += other.tally;
+        self.ln_likelihood += other.ln_likelihood;
         self.transition += other.transition;
         self.transition_covariance += other.transition_covariance;
         self.observation += other.observation;
@@ -43,7 +43,7 @@ impl Add for Gradient {
 
 /// The backward pass. Its sums for covariances are twice the derivatives, and not yet symmetric.
 pub(super) struct Pass<const N: usize> {
-    tally: Tally,
+    ln_likelihood: LnLikelihood,
     transition: Matrix<N>,
     transposed: Matrix<N>,
     slope: Vector<N>,
@@ -56,7 +56,7 @@ pub(super) struct Pass<const N: usize> {
     by_offset: Vec<f64>,
     /// Scratch: minus the slope with respect to each column of the row.
     pulls: Vec<f64>,
-    /// Scratch: the covariance of the slope with each sensor's pull.
+    /// Scratch: the covariance of the slope with each observation's pull.
     links: Vec<Vector<N>>,
 }
 
@@ -64,7 +64,7 @@ impl<const N: usize> Pass<N> {
     pub(super) fn new(model: &StateSpace) -> Self {
         let (width, zeros) = (model.width(), Matrix::zeros(model.dimensions()));
         Self {
-            tally: Tally::default(),
+            ln_likelihood: LnLikelihood::default(),
             transition: Matrix::new(model.transition()),
             transposed: Matrix::new(&model.transition().transpose()),
             slope: Vector::ZERO,
@@ -80,20 +80,20 @@ impl<const N: usize> Pass<N> {
         }
     }
 
-    /// Adds the gradient of one sequence, times `weight`, and returns its tally.
-    pub(super) fn add(&mut self, filter: &mut Filter<N>, rows: Rows, weight: f64) -> Tally {
+    /// Adds the gradient of one sequence, times `weight`, and returns its log-likelihood.
+    pub(super) fn add(&mut self, filter: &mut Filter<N>, rows: Rows, weight: f64) -> LnLikelihood {
         (self.slope, self.curvature) = (Vector::ZERO, Matrix::zeros(self.transition.len()));
-        let tally = filter.play_backwards(rows, &mut |filter, _| self.play(filter, weight));
+        let ln_likelihood = filter.play_backwards(rows, &mut |filter, _| self.play(filter, weight));
         self.by_start.add_outer(&(self.slope * weight), &self.slope);
         self.by_start.add_scaled(&self.curvature, -weight);
-        self.tally += tally.times(weight);
-        tally
+        self.ln_likelihood += ln_likelihood.times(weight);
+        ln_likelihood
     }
 
     pub(super) fn finish(self) -> Gradient {
         let (width, size) = (self.pulls.len(), self.transition.len());
         Gradient {
-            tally: self.tally,
+            ln_likelihood: self.ln_likelihood,
             transition: self.by_transition.unpadded(),
             transition_covariance: halved(self.by_state_noise.unpadded()),
             observation: unpadded(&self.by_observation, size).transpose(),
@@ -105,14 +105,21 @@ impl<const N: usize> Pass<N> {
 
     fn play(&mut self, Filter { steps, tape, .. }: &mut Filter<N>, weight: f64) {
         for (slot, rows) in tape.stretches().rev() {
-            let (step, sensors, gains) = steps.readings(slot);
+            let (step, observations, gains) = steps.readings(slot);
             let filtered = step.filtered.finite_part();
             for row in rows.clone().rev() {
                 let (predicted, shift) = tape.means[row];
-                let innovations = &tape.innovations[row * self.pulls.len()..][..sensors.len()];
-                self.step_slope(sensors, gains, innovations, predicted + shift, &filtered, weight);
+                let innovations = &tape.innovations[row * self.pulls.len()..][..observations.len()];
+                self.step_slope(
+                    observations,
+                    gains,
+                    innovations,
+                    predicted + shift,
+                    &filtered,
+                    weight,
+                );
             }
-            self.cross_stretch(rows.len(), &step.predicted, sensors, gains, &filtered, weight);
+            self.cross_stretch(rows.len(), &step.predicted, observations, gains, &filtered, weight);
         }
     }
 
@@ -120,7 +127,7 @@ impl<const N: usize> Pass<N> {
     #[inline(always)]
     fn step_slope(
         &mut self,
-        sensors: &[Sensor<N>],
+        observations: &[ScalarObservation<N>],
         gains: &[Gain<N>],
         innovations: &[f64],
         mean: Vector<N>,
@@ -132,10 +139,15 @@ impl<const N: usize> Pass<N> {
         self.by_state_noise.add_outer(&(self.slope * weight), &self.slope);
         self.by_transition.add_outer(&(self.slope * weight), &smoothed);
         self.pulls.fill(0.0);
-        for ((sensor, gain), innovation) in sensors.iter().zip(gains).zip(innovations).rev() {
+        for ((observation, gain), innovation) in
+            observations.iter().zip(gains).zip(innovations).rev()
+        {
             let pull = innovation * gain.precision - gain.vector.dot(&slope);
-            slope.add_scaled(&sensor.loading, pull);
-            sensor.weights.iter().for_each(|&(column, share)| self.pulls[column] += share * pull);
+            slope.add_scaled(&observation.loading, pull);
+            observation
+                .weights
+                .iter()
+                .for_each(|&(column, share)| self.pulls[column] += share * pull);
         }
         self.slope = slope;
         for (column, pull) in self.pulls.iter().map(|pull| pull * weight).enumerate() {
@@ -151,7 +163,7 @@ impl<const N: usize> Pass<N> {
         &mut self,
         rows: usize,
         predicted: &Covariance<N>,
-        sensors: &[Sensor<N>],
+        observations: &[ScalarObservation<N>],
         gains: &[Gain<N>],
         filtered: &Matrix<N>,
         weight: f64,
@@ -165,10 +177,10 @@ impl<const N: usize> Pass<N> {
             self.by_state_noise.add_scaled(&before, -weight);
             self.by_transition.add_scaled(&carried.product(filtered), -weight);
             self.curvature = self.transposed.product(&carried);
-            self.cross_readings(sensors, gains, weight);
-            for (sensor, link) in sensors.iter().zip(&self.links) {
+            self.cross_readings(observations, gains, weight);
+            for (observation, link) in observations.iter().zip(&self.links) {
                 let term = predicted.times(link);
-                for &(column, share) in &sensor.weights {
+                for &(column, share) in &observation.weights {
                     self.by_observation[column].add_scaled(&term, -weight * share);
                 }
             }
@@ -179,28 +191,33 @@ impl<const N: usize> Pass<N> {
 
     /// Takes the curvature back over a row's readings, and subtracts the covariance of their pulls.
     #[inline(always)]
-    fn cross_readings(&mut self, sensors: &[Sensor<N>], gains: &[Gain<N>], weight: f64) {
+    fn cross_readings(
+        &mut self,
+        observations: &[ScalarObservation<N>],
+        gains: &[Gain<N>],
+        weight: f64,
+    ) {
         let width = self.pulls.len();
-        for (index, (sensor, gain)) in sensors.iter().zip(gains).enumerate().rev() {
+        for (index, (observation, gain)) in observations.iter().zip(gains).enumerate().rev() {
             let bent = self.curvature.times(&gain.vector);
             let variance = gain.precision + gain.vector.dot(&bent);
-            self.links[index] = sensor.loading * variance - bent;
-            self.curvature.add_outer(&self.links[index], &sensor.loading);
-            self.curvature.add_outer(&(sensor.loading * -1.0), &bent);
+            self.links[index] = observation.loading * variance - bent;
+            self.curvature.add_outer(&self.links[index], &observation.loading);
+            self.curvature.add_outer(&(observation.loading * -1.0), &bent);
             // Each pair is met once, so it counts double until the sum is made symmetric.
             self.pulls.fill(0.0);
-            for (other, link) in sensors.iter().zip(&mut self.links).skip(index + 1) {
+            for (other, link) in observations.iter().zip(&mut self.links).skip(index + 1) {
                 let shared = -gain.vector.dot(link);
-                link.add_scaled(&sensor.loading, shared);
+                link.add_scaled(&observation.loading, shared);
                 for &(column, share) in &other.weights {
                     self.pulls[column] += 2.0 * share * shared;
                 }
             }
-            sensor
+            observation
                 .weights
                 .iter()
                 .for_each(|&(column, share)| self.pulls[column] += share * variance);
-            for &(column, share) in &sensor.weights {
+            for &(column, share) in &observation.weights {
                 let sums = self.by_noise[column * width..].iter_mut().zip(&self.pulls);
                 sums.for_each(|(sum, pull)| *sum -= weight * share * pull);
             }

@@ -6,54 +6,87 @@
 use std::ops::Range;
 
 use bda_core::Rows;
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
 use super::covariance::Covariance;
-use super::filter::Filter;
-use super::links::Links;
-use super::padded::Vector;
+use super::filter::Tape;
+use super::filter::{Filter, factors};
+use super::padded::{Matrix, Vector};
 use super::seam::Seam;
-use super::tally::Tally;
-use super::tape::Tape;
+use super::smoother_gains::SmootherGains;
+use super::steps::LnLikelihood;
 use crate::state_space::model::StateSpace;
 
+/// A filtered variance that is this many times the smoothed one has cost the mean six digits.
+const ILL_CONDITIONED: f64 = 1e12;
+
 /// Where the smoother writes: the means and sds row after row, and matrices if they are wanted.
-pub(crate) struct Estimate<'a> {
+pub(crate) struct Output<'a> {
     pub(crate) means: &'a mut [f64],
     pub(crate) sds: &'a mut [f64],
     pub(crate) covariances: Option<&'a mut [DMatrix<f64>]>,
+    /// The combinations of the state to write in place of its coordinates, if any. A weight on a
+    /// coefficient is multiplied by its predictor.
+    pub(crate) combinations: &'a [DVector<f64>],
 }
 
-impl Estimate<'_> {
+impl Output<'_> {
     /// Gives up the first `rows`, of states of this `size`.
     pub(crate) fn split_off(&mut self, rows: usize, size: usize) -> Self {
         Self {
             means: self.means.split_off_mut(..rows * size).unwrap_or_default(),
             sds: self.sds.split_off_mut(..rows * size).unwrap_or_default(),
             covariances: self.covariances.as_mut().and_then(|all| all.split_off_mut(..rows)),
+            combinations: self.combinations,
         }
     }
 
-    pub(crate) fn reborrow(&mut self) -> Estimate<'_> {
-        Estimate { means: self.means, sds: self.sds, covariances: self.covariances.as_deref_mut() }
+    #[inline(never)]
+    fn write_combinations<const N: usize>(
+        &mut self,
+        row: usize,
+        mean: &Vector<N>,
+        covariance: &Covariance<N>,
+        factors: &Vector<N>,
+    ) {
+        for (place, weights) in (row * self.combinations.len()..).zip(self.combinations) {
+            let scaled =
+                |weight: f64, factor: f64| if weight == 0.0 { 0.0 } else { weight * factor };
+            let weights = Vector::new(weights.as_slice()).zip_with(factors, scaled);
+            self.means[place] = weights.dot(mean);
+            self.sds[place] = covariance.variance_along(&weights).sqrt();
+        }
+    }
+
+    pub(crate) fn reborrow(&mut self) -> Output<'_> {
+        Output {
+            means: self.means,
+            sds: self.sds,
+            covariances: self.covariances.as_deref_mut(),
+            combinations: self.combinations,
+        }
     }
 }
 
 pub(super) struct Smoother<const N: usize> {
-    links: Links<N>,
+    links: SmootherGains<N>,
     /// The smoothed covariances of the row at hand and the one after it, in either order.
     covariances: [Covariance<N>; 2],
     /// The sds of the last short sequence with no gaps, which any other as long will share.
     usual_sds: Vec<f64>,
+    /// The mean and the variances of the last sequence's first state, if its first rows left the
+    /// state so vague that the results lost digits.
+    pub(super) rough_start: Option<[Vector<N>; 2]>,
 }
 
 /// A pass back over one sequence.
 struct Pass<'a, const N: usize> {
-    length: usize,
+    rows: Rows<'a>,
+    is_ill_conditioned: bool,
     own: Range<usize>,
-    out: Estimate<'a>,
+    out: Output<'a>,
     /// Whether the sds are the usual ones, so that only the means are needed.
     has_sds: bool,
     distance: Vector<N>,
@@ -65,7 +98,12 @@ struct Pass<'a, const N: usize> {
 impl<const N: usize> Smoother<N> {
     pub(super) fn new(model: &StateSpace) -> Box<Self> {
         let covariances = [(); 2].map(|()| Covariance::zero(model.dimensions()));
-        Box::new(Self { links: Links::new(model), covariances, usual_sds: Vec::new() })
+        Box::new(Self {
+            links: SmootherGains::new(model),
+            covariances,
+            usual_sds: Vec::new(),
+            rough_start: None,
+        })
     }
 
     pub(super) fn smooth(
@@ -73,30 +111,43 @@ impl<const N: usize> Smoother<N> {
         filter: &mut Filter<N>,
         rows: Rows,
         own: Range<usize>,
-        out: Estimate,
-    ) -> (Tally, [Seam; 2]) {
+        mut out: Output,
+    ) -> (LnLikelihood, [Seam; 2]) {
         let length = rows.len();
         let is_usual =
             (own.len() == length && length <= Tape::<N>::ROWS && out.covariances.is_none())
+                && out.combinations.is_empty()
+                && !filter.model.varies()
                 && (0..rows.width()).all(|column| rows.column(column).iter().all(|x| !x.is_nan()));
         let has_sds = is_usual && self.usual_sds.len() == out.sds.len();
         let (distance, seams) = (Vector::ZERO, Default::default());
-        let mut pass = Pass { length, own, out, has_sds, distance, latest: 0, seams };
-        let tally =
+        self.rough_start = None;
+        let mut pass = Pass {
+            rows,
+            is_ill_conditioned: false,
+            own,
+            out: out.reborrow(),
+            has_sds,
+            distance,
+            latest: 0,
+            seams,
+        };
+        let ln_likelihood =
             filter.play_backwards(rows, &mut |filter, first| self.play(filter, first, &mut pass));
         if has_sds {
             pass.out.sds.copy_from_slice(&self.usual_sds);
-        } else if is_usual {
+        } else if is_usual && !pass.is_ill_conditioned {
             pass.out.sds.as_ref().clone_into(&mut self.usual_sds);
         }
-        (tally, pass.seams)
+        (ln_likelihood, pass.seams)
     }
 
     /// Goes back over the chunk on the tape, which begins at row `first`.
     fn play(&mut self, filter: &Filter<N>, first: usize, pass: &mut Pass<N>) {
-        let Filter { steps, tape, transition, .. } = filter;
+        let Filter { steps, tape, model, .. } = filter;
         let Pass { own, out, distance, latest, .. } = pass;
         for (slot, rows) in tape.stretches().rev() {
+            self.links.load(model, pass.rows, first + rows.start);
             let link = self.links.at(steps, slot);
             let (size, mut steady, mut sds) = (link.gain.len(), pass.has_sds, Vector::ZERO);
             for index in rows.clone().rev() {
@@ -108,31 +159,51 @@ impl<const N: usize> Smoother<N> {
                     *latest ^= 1;
                     let [even, odd] = &mut self.covariances;
                     let (covariance, later) = if *latest == 0 { (even, odd) } else { (odd, even) };
-                    if row + 1 == pass.length {
+                    if row + 1 == pass.rows.len() {
                         covariance.copy_from(&steps.at(slot).filtered);
                     } else {
                         covariance.set_mapped(later, &link.gain, &link.remaining);
                         if later.is_diffuse() {
                             // The gain's rounding would spread them to coordinates that are known.
                             let unknown = &steps.at(slot).filtered.unknown;
-                            covariance.unknown = unknown.leading_to(&later.unknown, transition);
+                            let next = model.of_row(pass.rows, row + 1).unwrap_or(model);
+                            covariance.unknown =
+                                unknown.leading_to(&later.unknown, &Matrix::new(next.transition()));
                         }
                         steady = index > rows.start && covariance.matches(later);
                     }
-                    sds = covariance.diagonal().zip_with(&sds, |variance, _| variance.sqrt());
+                    let (smoothed, filtered) = (covariance.diagonal(), &steps.at(slot).filtered);
+                    pass.is_ill_conditioned |= (0..size).any(|axis| {
+                        smoothed[axis] > 0.0
+                            && filtered.variances[axis] > ILL_CONDITIONED * smoothed[axis]
+                    });
+                    sds = smoothed.zip_with(&sds, |variance, _| variance.sqrt());
                 }
                 *distance = link.gain.dots(distance) + *shift;
                 let (mean, covariance) = (*predicted + *distance, &self.covariances[*latest]);
                 if row == own.end || (row == own.start && row > 0) {
                     pass.seams[usize::from(row == own.end)] = covariance.seam(mean);
                 }
-                if row < own.end {
-                    let row = row - own.start;
-                    out.means[row * size..][..size].copy_from_slice(&mean[..size]);
-                    out.sds[row * size..][..size].copy_from_slice(&sds[..size]);
-                    if let Some(covariances) = &mut out.covariances {
-                        covariances[row] = covariance.unpadded();
-                    }
+                if row == 0 && pass.is_ill_conditioned {
+                    self.rough_start = Some([mean, covariance.diagonal()]);
+                }
+                if row >= own.end {
+                    continue;
+                }
+                let place = row - own.start;
+                if out.combinations.is_empty() {
+                    out.means[place * size..][..size].copy_from_slice(&mean[..size]);
+                    out.sds[place * size..][..size].copy_from_slice(&sds[..size]);
+                } else {
+                    out.write_combinations(
+                        place,
+                        &mean,
+                        covariance,
+                        &factors(model, pass.rows, row),
+                    );
+                }
+                if let Some(covariances) = &mut out.covariances {
+                    covariances[place] = covariance.unpadded();
                 }
             }
         }
@@ -144,23 +215,26 @@ impl<const N: usize> Smoother<N> {
         rows: Rows,
         rng: &mut dyn Rng,
         path: &mut [f64],
-    ) -> Option<Tally> {
+    ) -> Option<LnLikelihood> {
         let (mut distance, mut known) = (Vector::ZERO, true);
-        let tally = filter.play_backwards(rows, &mut |Filter { steps, tape, .. }, first| {
-            for (slot, stretch) in tape.stretches().rev() {
-                let link = self.links.at(steps, slot);
-                for row in stretch.rev() {
-                    let ((predicted, shift), row) = (tape.means[row], first + row);
-                    let is_last = row + 1 == rows.len();
-                    let spread = if is_last { &steps.at(slot).filtered } else { &link.remaining };
-                    known &= !spread.is_diffuse();
-                    distance = link.gain.dots(&distance) + shift + draw(spread, rng);
-                    let size = link.gain.len();
-                    path[row * size..][..size].copy_from_slice(&(predicted + distance)[..size]);
+        let ln_likelihood =
+            filter.play_backwards(rows, &mut |Filter { steps, tape, model, .. }, first| {
+                for (slot, stretch) in tape.stretches().rev() {
+                    self.links.load(model, rows, first + stretch.start);
+                    let link = self.links.at(steps, slot);
+                    for row in stretch.rev() {
+                        let ((predicted, shift), row) = (tape.means[row], first + row);
+                        let is_last = row + 1 == rows.len();
+                        let spread =
+                            if is_last { &steps.at(slot).filtered } else { &link.remaining };
+                        known &= !spread.is_diffuse();
+                        distance = link.gain.dots(&distance) + shift + draw(spread, rng);
+                        let size = link.gain.len();
+                        path[row * size..][..size].copy_from_slice(&(predicted + distance)[..size]);
+                    }
                 }
-            }
-        });
-        known.then_some(tally)
+            });
+        known.then_some(ln_likelihood)
     }
 }
 

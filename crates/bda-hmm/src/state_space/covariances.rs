@@ -1,4 +1,4 @@
-//! Splits correlated noise into independent parts.
+//! Factors of covariance matrices that may be singular, and the discrete Lyapunov equation.
 
 use nalgebra::{DMatrix, DVector};
 
@@ -72,4 +72,21 @@ fn subtract(values: &mut [f64], terms: &[f64], factor: f64) {
 pub(super) fn square_root(covariance: &DMatrix<f64>) -> DMatrix<f64> {
     let Parts { directions, variances, .. } = Parts::of(covariance);
     directions.map_with_location(|_, part, entry| entry * variances[part].sqrt())
+}
+
+/// Solves P = A P Aᵀ + Q, by doubling the number of terms of Σ Aᵏ Q Aᵀᵏ. `None` if A is not stable.
+pub(super) fn stationary_covariance(
+    transition: &DMatrix<f64>,
+    noise: &DMatrix<f64>,
+) -> Option<DMatrix<f64>> {
+    let (mut power, mut sum) = (transition.clone(), noise.clone());
+    for _ in 0..50 {
+        sum += &power * &sum * power.transpose();
+        power = &power * &power;
+        // Far below rounding, because the entries carry the ratios of the states' units.
+        if power.iter().all(|entry| entry.abs() < 1e-100) {
+            return sum.iter().all(|entry| entry.is_finite()).then(|| sum.symmetric_part());
+        }
+    }
+    None
 }

@@ -3,9 +3,11 @@
 //! The next state is one more set of readings, so singular noise and a diffuse start need nothing
 //! beyond what the filter has.
 
+use bda_core::Rows;
+
 use super::covariance::{Covariance, Gain};
+use super::observations::{ScalarObservation, loadings, observations};
 use super::padded::{Matrix, Vector};
-use super::sensors::{Sensor, loadings, sensors};
 use super::steps::{Step, Steps};
 use crate::state_space::model::StateSpace;
 
@@ -15,37 +17,47 @@ const SPENT: f64 = 1e-18;
 
 /// The mean moves by `gain`ᵀ × the next state's distance from its prediction.
 #[derive(Clone)]
-pub(super) struct Link<const N: usize> {
+pub(super) struct SmootherGain<const N: usize> {
     pub(super) gain: Matrix<N>,
     pub(super) remaining: Covariance<N>,
 }
 
 /// The links of a filter's steps. Those of its opening are worked out only once.
-pub(super) struct Links<const N: usize> {
-    /// The sensors of the next state, each with its weights as a vector.
-    next: Vec<(Sensor<N>, Vector<N>)>,
-    opening: Vec<Link<N>>,
-    latest: Link<N>,
+pub(super) struct SmootherGains<const N: usize> {
+    /// The observations of the next state, each with its weights as a vector.
+    next: Vec<(ScalarObservation<N>, Vector<N>)>,
+    opening: Vec<SmootherGain<N>>,
+    latest: SmootherGain<N>,
 }
 
-impl<const N: usize> Links<N> {
+impl<const N: usize> SmootherGains<N> {
     pub(super) fn new(model: &StateSpace) -> Self {
         let size = model.dimensions();
-        let with_weights = |sensor: Sensor<N>| {
+        let with_weights = |observation: ScalarObservation<N>| {
             let mut weights = Vector::ZERO;
-            sensor.weights.iter().for_each(|&(axis, weight)| weights[axis] = weight);
-            (sensor, weights)
+            observation.weights.iter().for_each(|&(axis, weight)| weights[axis] = weight);
+            (observation, weights)
         };
-        let next = sensors(&loadings(model.transition()), model.transition_covariance(), 0);
+        let next = observations(&loadings(model.transition()), model.transition_covariance(), 0);
         Self {
             next: next.into_iter().map(with_weights).collect(),
             opening: Vec::new(),
-            latest: Link { gain: Matrix::zeros(size), remaining: Covariance::zero(size) },
+            latest: SmootherGain { gain: Matrix::zeros(size), remaining: Covariance::zero(size) },
+        }
+    }
+
+    /// Takes up the matrices of the move out of `row`, if they are its own.
+    #[inline(always)]
+    pub(super) fn load(&mut self, model: &StateSpace, rows: Rows, row: usize) {
+        if row + 1 < rows.len()
+            && let Some(next) = model.of_row(rows, row + 1)
+        {
+            *self = Self::new(next);
         }
     }
 
     #[inline(always)]
-    pub(super) fn at(&mut self, steps: &Steps<N>, slot: usize) -> &Link<N> {
+    pub(super) fn at(&mut self, steps: &Steps<N>, slot: usize) -> &SmootherGain<N> {
         if !steps.is_opening(slot) {
             self.work_out(steps.at(slot));
             return &self.latest;
@@ -59,19 +71,19 @@ impl<const N: usize> Links<N> {
 
     #[inline(never)]
     fn work_out(&mut self, step: &Step<N>) {
-        let Link { gain, remaining } = &mut self.latest;
+        let SmootherGain { gain, remaining } = &mut self.latest;
         remaining.copy_from(&step.filtered);
         gain.fill(Vector::ZERO);
         let (mut variances, mut pull) = (None, Gain::NONE);
-        for (sensor, weights) in &self.next {
+        for (observation, weights) in &self.next {
             let mut negligible = 0.0;
-            if sensor.noise == 0.0 && !step.predicted.is_diffuse() {
+            if observation.noise == 0.0 && !step.predicted.is_diffuse() {
                 let variances = variances.get_or_insert_with(|| step.predicted.diagonal());
-                let terms = sensor.weights.iter().map(|&(axis, x)| x * x * variances[axis]);
+                let terms = observation.weights.iter().map(|&(axis, x)| x * x * variances[axis]);
                 negligible = SPENT * terms.sum::<f64>();
             }
-            remaining.observe(&sensor.loading, sensor.noise, negligible, &mut pull);
-            gain.add_outer(&(*weights - gain.times(&sensor.loading)), &pull.vector);
+            remaining.observe(&observation.loading, observation.noise, negligible, &mut pull);
+            gain.add_outer(&(*weights - gain.times(&observation.loading)), &pull.vector);
         }
     }
 }

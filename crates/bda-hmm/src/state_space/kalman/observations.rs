@@ -5,14 +5,14 @@ use nalgebra::DMatrix;
 use super::diffuse::unless_cancelled;
 use super::lanes::{Lanes, widened};
 use super::padded::Vector;
-use crate::state_space::decorrelate::Parts;
+use crate::state_space::covariances::Parts;
 
 /// Which columns of a row are missing, a bit each.
 pub(super) type Gaps = u128;
 
 /// A combination of columns that reads `loading` · state, with an error of variance `noise`.
 #[derive(Clone)]
-pub(super) struct Sensor<const N: usize> {
+pub(super) struct ScalarObservation<const N: usize> {
     /// The columns that take part, with their weights.
     pub(super) weights: Vec<(usize, f64)>,
     pub(super) loading: Vector<N>,
@@ -31,16 +31,16 @@ fn present_parts(noise: &DMatrix<f64>, gaps: Gaps) -> (Vec<usize>, Parts) {
     (present, parts)
 }
 
-/// The sensors for columns with these `loadings` and errors of covariance `noise`, but the `gaps`.
+/// The observations for columns with these `loadings` and errors of covariance `noise`, but the `gaps`.
 #[inline(never)]
-pub(super) fn sensors<const N: usize>(
+pub(super) fn observations<const N: usize>(
     loadings: &[Vector<N>],
     noise: &DMatrix<f64>,
     gaps: Gaps,
-) -> Vec<Sensor<N>> {
+) -> Vec<ScalarObservation<N>> {
     let (present, parts) = present_parts(noise, gaps);
     let (weights, size) = (parts.weights(), present.len());
-    let sensor = |(part, &noise): (usize, &f64)| {
+    let observation = |(part, &noise): (usize, &f64)| {
         let mut used = Vec::with_capacity(part + 1);
         let all = present.iter().copied().zip(weights.as_slice()[part * size..].iter().copied());
         used.extend(all.filter(|(_, weight)| *weight != 0.0));
@@ -52,33 +52,41 @@ pub(super) fn sensors<const N: usize>(
             }
             sum.zip_with(&bound, unless_cancelled)
         });
-        Sensor { weights: used, loading, noise }
+        ScalarObservation { weights: used, loading, noise }
     };
-    parts.variances.as_slice().iter().enumerate().map(sensor).collect()
+    parts.variances.as_slice().iter().enumerate().map(observation).collect()
 }
 
-/// The sensors of the patterns of gaps that were met lately.
+/// The observations of the patterns of gaps that were met lately.
 #[derive(Clone)]
-pub(super) struct SensorCache<const N: usize> {
-    loadings: Vec<Vector<N>>,
+pub(super) struct ObservationCache<const N: usize> {
+    pub(super) loadings: Vec<Vector<N>>,
     noise: DMatrix<f64>,
-    slots: Vec<Option<(Gaps, Vec<Sensor<N>>)>>,
+    slots: Vec<Option<(Gaps, Vec<ScalarObservation<N>>)>>,
 }
 
 /// A prime of which 2 is a primitive root, so that no two single gaps share a slot.
 const SLOTS: usize = 269;
 
-impl<const N: usize> SensorCache<N> {
+impl<const N: usize> ObservationCache<N> {
     pub(super) fn new(map: &DMatrix<f64>, noise: &DMatrix<f64>) -> Self {
         let slots = vec![None; SLOTS.min(1 << map.nrows().min(16))];
         Self { loadings: loadings(map), noise: noise.clone(), slots }
     }
 
+    /// Changes the loading of the only column.
+    pub(super) fn set_loading(&mut self, loading: Vector<N>) {
+        self.loadings[0] = loading;
+        if let Some((_, observations)) = &mut self.slots[0] {
+            observations[0].loading = loading;
+        }
+    }
+
     #[inline(always)]
-    pub(super) fn get(&mut self, gaps: Gaps) -> &[Sensor<N>] {
+    pub(super) fn get(&mut self, gaps: Gaps) -> &[ScalarObservation<N>] {
         let index = if gaps < SLOTS as Gaps { gaps } else { gaps % SLOTS as Gaps };
         let slot = &mut self.slots[index as usize];
         slot.take_if(|(held, _)| *held != gaps);
-        &slot.get_or_insert_with(|| (gaps, sensors(&self.loadings, &self.noise, gaps))).1
+        &slot.get_or_insert_with(|| (gaps, observations(&self.loadings, &self.noise, gaps))).1
     }
 }
