@@ -74,6 +74,16 @@ def statsmodels_fit(rows, states):
     )
 
 
+def statsmodels_fit_seasonal(rows, period, truth):
+    peer = structural.UnobservedComponents(
+        rows, "local linear trend", seasonal=period, use_exact_diffuse=True
+    )
+    return (
+        lambda: peer.fit(disp=False, return_params=True),
+        lambda parameters: peer.loglike(parameters) - peer.loglike(np.array(truth)),
+    )
+
+
 def statsmodels_fit_factors(rows, states):
     """The general model, but that its offset is the mean of the rows."""
     centred = rows - np.nanmean(rows, axis=0)

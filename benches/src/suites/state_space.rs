@@ -3,8 +3,8 @@
 use anyhow::Result;
 use bda_core::SeededRng;
 use bda_hmm::Sequences;
-use bda_hmm::state_space::{Fit, Start, StateSpace, Structure};
-use nalgebra::{DMatrix, DVector};
+use bda_hmm::state_space::{Component, Fit, Start, StateSpace, Structure};
+use nalgebra::DMatrix;
 use rand::{RngExt, SeedableRng};
 
 use crate::harness::{Bench, Cell, Inputs};
@@ -57,8 +57,13 @@ pub(super) fn run(bench: &mut Bench) {
         }
         for (name, kind, structure, rows) in FITS {
             let draw = || Workload::draw(kind, 1, rows, missing);
-            bench.cell(&format!("{name}{gaps}/fit"), |cell| draw()?.fit(cell, structure));
+            bench.cell(&format!("{name}{gaps}/fit"), |cell| draw()?.fit(cell, structure.clone()));
         }
+    }
+    for (period, rows, target) in [(12, 10_000, 25.0), (52, 2_000, 50.0)] {
+        bench.cell(&format!("seasonal-{period}/fit"), |cell| {
+            fit_seasonal(cell.target(target), period, rows)
+        });
     }
     for (name, kind) in [("level", Kind::Level), ("10-states", Kind::General(10, 5))] {
         for (verb, run) in VERBS {
@@ -102,7 +107,7 @@ impl Workload {
         let model = match kind {
             Kind::Level => StateSpace::local_level(0.1, 1.0)?,
             Kind::Trend => StateSpace::local_trend(0.1, 1e-4, 1.0)?,
-            Kind::Seasonal => seasonal_model()?,
+            Kind::Seasonal => seasonal_matrices()?,
             Kind::General(size, width) => general_model(size, width, rng)?,
         };
         let rows = model.simulate(count * length, rng)?.rows;
@@ -139,13 +144,13 @@ impl Workload {
 
     fn fit(&self, cell: &mut Cell, structure: Structure) -> Result<()> {
         cell.rows(self.data.len()).describe_answers(|answer| format!("reaches {:.3}", answer[0]));
-        let fit = || Ok(Fit::new().search(structure, &self.data)?);
+        let fit = || Ok(Fit::new().search(structure.clone(), &self.data)?);
         cell.bda(fit, |fit| vec![fit.criteria.ln_likelihood])?;
         let peer = match structure {
             Structure::Level | Structure::Trend => "statsmodels_fit",
             Structure::General(size) if size < self.model.width() => "statsmodels_fit_factors",
             // statsmodels needs more columns than states.
-            Structure::General(_) => return Ok(()),
+            Structure::General(_) | Structure::Components(_) => return Ok(()),
         };
         let rows = self.data.rows().as_matrix().into_owned();
         let inputs = Inputs::new().table("rows", &rows);
@@ -153,20 +158,41 @@ impl Workload {
     }
 }
 
-fn seasonal_model() -> Result<StateSpace> {
-    let transition = DMatrix::from_fn(13, 13, |to, from| match (to, from) {
-        (0, 0 | 1) | (1, 1) => 1.0,
-        (2, 2..) => -1.0,
-        _ => f64::from(to > 2 && from == to - 1),
-    });
-    let state_noise = DMatrix::from_partial_diagonal(13, 13, &[0.1, 1e-3, 0.05]);
-    let observation = DMatrix::from_fn(1, 13, |_, state| f64::from(state == 0 || state == 2));
-    let start = Start::Normal { mean: DVector::zeros(13), covariance: DMatrix::identity(13, 13) };
-    Ok(StateSpace::new(transition, state_noise, observation, DMatrix::identity(1, 1))?
+/// The answer is the gain over the truth, in which conventions for the diffuse start cancel.
+fn fit_seasonal(cell: &mut Cell, period: usize, length: usize) -> Result<()> {
+    let truth = seasonal_model(period)?;
+    let rows = truth.simulate(length, &mut SeededRng::seed_from_u64(1))?.rows;
+    let (data, structure) =
+        (Sequences::new(&rows), Structure::Components(truth.components().to_vec()));
+    let floor = truth.ln_likelihood(&data)?;
+    cell.rows(length).describe_answers(|answer| format!("gains {:.3} on the truth", answer[0]));
+    let fit = || Ok(Fit::new().search(structure.clone(), &data)?);
+    cell.bda(fit, |fit| vec![fit.criteria.ln_likelihood - floor])?;
+    let inputs = Inputs::new().table("rows", &rows).value("period", period);
+    cell.python(
+        "statsmodels",
+        "statsmodels_fit_seasonal",
+        &inputs.value("truth", SEASONAL.map(|each| each.1)),
+    )
+}
+
+const SEASONAL: [(&str, f64); 4] =
+    [("irregular", 1.0), ("level", 0.1), ("slope", 1e-3), ("seasonal", 0.05)];
+
+fn seasonal_model(period: usize) -> Result<StateSpace> {
+    Ok(StateSpace::structural(&[Component::Trend, Component::seasonal(period)], &SEASONAL)?)
+}
+
+/// The same model by its matrices, which is how the peers take it, from a known start.
+fn seasonal_matrices() -> Result<StateSpace> {
+    let model = seasonal_model(12)?;
+    let (state_noise, noise) = (model.transition_covariance(), model.observation_covariance());
+    let start = Start::normal([0.0; 13], DMatrix::identity(13, 13))?;
+    Ok(StateSpace::new(model.transition(), state_noise, model.observation(), noise)?
         .with_start(start)?)
 }
 
-fn general_model(size: usize, width: usize, rng: &mut SeededRng) -> Result<StateSpace> {
+pub(super) fn general_model(size: usize, width: usize, rng: &mut SeededRng) -> Result<StateSpace> {
     let mut random =
         |rows, columns| DMatrix::from_fn(rows, columns, |_, _| rng.random_range(-1.0..1.0));
     let (transition, observation) = (random(size, size).qr().q() * 0.9, random(width, size));

@@ -45,7 +45,7 @@ fn main() -> Result<()> {
     }
 
     // With hindsight.
-    let data = Sequences::from_rows(&LOG.map(|[_, position, control]| [position, control]))?;
+    let data = Sequences::from_rows(LOG.map(|[_, position, control]| [position, control]))?;
     let smoothed = TimeVarying::new(models)?.posteriors(&data)?;
     println!("it set out at {:.2} ± {:.2} m/s", smoothed.means()[(0, 1)], smoothed.sds()[(0, 1)]);
     Ok(())

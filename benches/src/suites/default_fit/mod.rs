@@ -2,6 +2,7 @@
 
 mod awkward;
 mod problems;
+mod state_space;
 
 use anyhow::Result;
 
@@ -11,6 +12,9 @@ use crate::harness::{Bench, Cell, Inputs};
 const PROBLEMS: usize = 32;
 
 pub(super) fn run(bench: &mut Bench) {
+    for kind in state_space::KINDS {
+        bench.cell(&format!("state-space/{kind}"), |cell| state_space::run(cell, kind));
+    }
     for family in FAMILIES {
         bench.cell(family, |cell| {
             let problems = (0..PROBLEMS)

@@ -46,7 +46,7 @@ pub enum Start {
 ///
 /// // A tank that leaks a tenth at each step, and is filled by a known amount.
 /// let tank = StateSpace::new([[0.9]], [[0.01]], [[1.0]], [[0.25]])?.with_control([[1.0]])?;
-/// let data = Sequences::from_rows(&[[10.0, 0.0], [9.0, 0.0], [f64::NAN, 5.0]])?;
+/// let data = Sequences::from_rows([[10.0, 0.0], [9.0, 0.0], [f64::NAN, 5.0]])?;
 /// assert!((tank.posteriors(&data)?.means()[(2, 0)] - 13.1).abs() < 1e-9);
 /// # Ok::<(), bda_hmm::Error>(())
 /// ```
