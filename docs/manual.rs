@@ -16,5 +16,6 @@ pages! {
     HmmReadme: "crates/bda-hmm/README.md",
     ExactInference: "docs/exact-inference.md",
     ChangePoints: "docs/change-points.md",
+    Time: "docs/time.md",
     FittingInRust: "docs/fitting.md",
 }

@@ -15,6 +15,7 @@ mod markov;
 mod scaling;
 mod special;
 mod state_space;
+mod time;
 mod vector_math;
 
 /// Every suite. One named `a-b` finds its Python peers in `python/suite_a_b.py`.
@@ -30,6 +31,7 @@ pub const ALL: &[Suite] = &[
     ("inference", inference::run),
     ("change-points", change_points::run),
     ("hmm", hmm::run),
+    ("time", time::run),
     ("scaling", scaling::run),
     ("vector-math", vector_math::run),
     ("special", special::run),

@@ -43,6 +43,12 @@ pub enum Error {
         /// The first row in another state.
         row: usize,
     },
+    /// In continuous time, a row contradicts the one before it, which is at the same time.
+    #[error("row {row} is at the same time as the row before it, and they cannot both hold")]
+    Simultaneous {
+        /// The later row.
+        row: usize,
+    },
     /// The time since the row before is not one that the model can take.
     #[error(
         "row {row} comes {elapsed} after the row before it, but times must rise, and by whole steps unless time is continuous"
@@ -114,6 +120,7 @@ impl Error {
             Self::Domain(bda_core::Error::Value { row, .. })
             | Self::Impossible { row }
             | Self::Interval { row, .. }
+            | Self::Simultaneous { row }
             | Self::LeavesAbsorbing { row }
             | Self::UndefinedDensity { row } => Some(*row),
             _ => None,
@@ -133,6 +140,7 @@ impl Error {
             }
             Self::Impossible { row }
             | Self::Interval { row, .. }
+            | Self::Simultaneous { row }
             | Self::LeavesAbsorbing { row }
             | Self::UndefinedDensity { row } => *row = to_row(*row),
             Self::Column { column, .. } => *column = to_column(*column),

@@ -55,6 +55,11 @@ impl Probabilities {
         self.values().chunks_exact(self.shape.1).map(move |row| row[column])
     }
 
+    pub(crate) fn select_rows(&self, rows: &[usize]) -> Self {
+        let values = rows.iter().flat_map(|&row| self.row(row)).copied().collect();
+        Self { storage: Storage::Heap(values), shape: (rows.len(), self.shape.1) }
+    }
+
     pub(crate) fn scale(&mut self, rows: std::ops::Range<usize>, factor: f64) {
         let width = self.shape.1;
         self.values_mut()[rows.start * width..rows.end * width]

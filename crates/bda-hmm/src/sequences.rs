@@ -194,6 +194,7 @@ impl<'a> Sequences<'a> {
 
     /// Gives each row's time. For a chain in [continuous](crate::Chain::continuous) time it is in the
     /// unit of the rates. Otherwise it counts steps, and a step that has no row is a missing one: a hole.
+    /// An [`Hmm`](crate::Hmm) reads them, and so does a [`Model`](crate::model::Model) of any kind.
     ///
     /// ```
     /// use bda_hmm::{Hmm, Sequences, distribution::Normal};
@@ -234,6 +235,11 @@ impl<'a> Sequences<'a> {
     /// The time from the row before to each row, if times were given. A sequence's first row has 0.
     pub fn elapsed(&self) -> Option<&[f64]> {
         self.times.as_ref().map(|times| &*times.elapsed)
+    }
+
+    /// The time from the row before to `row`, which is 1 if no times were given.
+    pub(crate) fn elapsed_before(&self, row: usize) -> f64 {
+        self.elapsed().map_or(1.0, |all| all[row])
     }
 
     /// Whether any row comes more than 1 after the row before.

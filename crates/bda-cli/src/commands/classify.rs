@@ -52,9 +52,11 @@ impl Classify {
         let classifier = Classifier::new(models, self.prior.as_deref())?;
         let columns = columns_to_read(classifier.columns());
         let options = common.read.remembering(&remembered.unwrap_or_default());
-        let series = Series {
-            table: Reader::open_for(&self.data, &options, &columns)?.load_series(&columns)?,
-        };
+        let series = Series::new(
+            Reader::open_for(&self.data, &options, &columns)?.load_series(&columns)?,
+            classifier.time_scale(),
+            &options,
+        )?;
         let found = series.run(|data| {
             classifier.classify(&series.dataset(classifier.columns(), data), self.condition_on)
         })?;

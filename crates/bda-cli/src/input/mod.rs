@@ -18,7 +18,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use layout::{Column, Kind, Labels, Time};
+pub(crate) use layout::{Column, Kind, Labels, Time, TimeFormat};
 pub(crate) use options::ReadOptions;
 pub(crate) use source::read_whole;
 pub(crate) use table::{Clock, Reader, Stream, StreamRow, Table};

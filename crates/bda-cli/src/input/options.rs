@@ -1,6 +1,6 @@
 //! The options that say how to read a file.
 
-use bda_hmm::model::IndexColumns;
+use bda_hmm::model::{IndexColumns, Spacing, TimeUnit};
 use clap::{Args, ValueEnum};
 use encoding_rs::Encoding;
 
@@ -15,6 +15,15 @@ pub(crate) struct ReadOptions {
     /// The column whose rows of one value form one sequence [default: the model's]
     #[arg(long, global = true, value_name = "COL")]
     pub(super) sequence: Option<String>,
+
+    /// What a hole in evenly spaced times is [default: missing, or the model's]
+    #[arg(long, global = true, value_name = "MEANING")]
+    pub(super) gaps: Option<Gaps>,
+
+    /// What dates count in, in continuous time: seconds, minutes, hours, days, weeks, months or years
+    /// [default: days, or the model's]
+    #[arg(long, global = true, value_name = "UNIT", value_parser = time_unit)]
+    pub(super) time_unit: Option<TimeUnit>,
 
     /// One more spelling of a missing value, such as -9999; may repeat
     #[arg(long, global = true, value_name = "CODE", allow_hyphen_values = true)]
@@ -61,7 +70,8 @@ impl ReadOptions {
 
     /// These options, for a second file beside the data: one sequence, which need have no `--time`.
     pub(crate) fn beside_data(&self) -> Self {
-        let remembered = IndexColumns { sequence: None, time: self.time.clone() };
+        let remembered =
+            IndexColumns { sequence: None, time: self.time.clone(), ..IndexColumns::default() };
         Self { remembered, sequence: None, time: None, sheet: None, ..self.clone() }
     }
 
@@ -74,7 +84,25 @@ impl ReadOptions {
         IndexColumns {
             sequence: choose(&self.sequence, &self.remembered.sequence),
             time: choose(&self.time, &self.remembered.time),
+            ..IndexColumns::default()
         }
+    }
+
+    /// How times are to be counted.
+    pub(crate) fn spacing(&self) -> anyhow::Result<Spacing> {
+        let Spacing { step, skips_gaps, unit } = self.remembered.spacing;
+        if let Some((own, _)) = unit.zip(self.time_unit).filter(|(own, asked)| own != asked) {
+            return Err(crate::failure::usage(format!(
+                "the model's rates are per {}, so it can take no other --time-unit",
+                own.name()
+            )));
+        }
+        let is_same_column = self.time.is_none() || self.time == self.remembered.time;
+        Ok(Spacing {
+            step: step.filter(|_| is_same_column),
+            skips_gaps: self.gaps.map_or(skips_gaps, |gaps| gaps == Gaps::Skip),
+            unit: unit.or(self.time_unit),
+        })
     }
 }
 
@@ -95,6 +123,20 @@ pub(crate) enum DateOrder {
     Ymd,
     Mdy,
     Dmy,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Gaps {
+    /// So many missing steps
+    Missing,
+    /// Nothing: each row is one step
+    Skip,
+}
+
+fn time_unit(text: &str) -> Result<TimeUnit, &'static str> {
+    let plural = format!("{}s", text.trim_end_matches('s'));
+    serde_json::from_value(plural.into())
+        .map_err(|_| "it must be seconds, minutes, hours, days, weeks, months or years")
 }
 
 fn delimiter(text: &str) -> Result<u8, &'static str> {

@@ -3,6 +3,8 @@
 use jiff::civil::{DateTime, Weekday};
 use jiff::{SignedDuration, Span};
 
+use super::Series;
+use super::pace::Pace;
 use crate::input::{Table, Time};
 
 const DAY: f64 = 86_400.0;
@@ -57,6 +59,34 @@ pub(crate) fn next_times(table: &Table, steps: usize) -> Option<Vec<(Time, Strin
     let future = std::iter::successors(next(&last), next).take(steps);
     Some(future.map(|time| (time, spell(time))).collect::<Vec<_>>())
         .filter(|all| all.len() == steps)
+}
+
+/// The same in continuous time, for rows that are `length` apart.
+pub(crate) fn times_every(
+    series: &Series,
+    length: f64,
+    steps: usize,
+) -> Option<Vec<(Time, String)>> {
+    let (table, Pace::Continuous(unit)) = (&series.table, series.pace) else { return None };
+    let (last, spell) = (
+        table.instant(table.len() - 1)?,
+        table.time_speller(table.len().saturating_sub(400)..table.len())?,
+    );
+    let ahead = |step: usize| match last.local {
+        Some(date) => {
+            let later =
+                SignedDuration::try_from_secs_f64((step as f64 * length * unit.seconds()).round())
+                    .ok()?;
+            last.at(date.checked_add(later).ok()?).map(|time| (time, spell(time)))
+        }
+        // The data's own decimals may be too few for the step.
+        None => {
+            let number = last.since(Time::number(0)) + step as f64 * length;
+            let rounded: f64 = format!("{number:.11e}").parse().ok()?;
+            Some((Time::number((rounded * 1e18) as i128), rounded.to_string()))
+        }
+    };
+    (1..=steps).map(ahead).collect()
 }
 
 /// At most `most` round dates from `first` to `last`, each with a name of few digits.

@@ -1,11 +1,13 @@
 //! Data in the columns that a model takes.
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, Result, anyhow, bail};
 use bda_hmm::Sequences;
-use bda_hmm::model;
+use bda_hmm::model::{self, Spacing, TimeScale};
 
-use crate::failure::quoted;
-use crate::input::{Column, Kind, Table};
+use super::pace::{Interval, NEEDS_TIME, Pace, UNEVEN};
+use crate::failure::{note, quoted, usage};
+use crate::input::{Column, Kind, ReadOptions, Table};
+use crate::report::counted;
 
 /// A model's columns, as the reader should read them.
 pub(crate) fn columns_to_read(columns: Vec<model::Column>) -> Vec<Column> {
@@ -20,12 +22,85 @@ pub(crate) fn columns_to_read(columns: Vec<model::Column>) -> Vec<Column> {
 /// Sequences of rows.
 pub(crate) struct Series {
     pub(crate) table: Table,
+    pub(super) pace: Pace,
+    spacing: Spacing,
+    /// The time from the row before to each row, unless each is one step.
+    elapsed: Option<Vec<f64>>,
 }
 
 impl Series {
+    /// The rows of `table`, for a model that counts time on this `scale`.
+    pub(crate) fn new(table: Table, scale: TimeScale, options: &ReadOptions) -> Result<Self> {
+        let (mut spacing, mut intervals) = (options.spacing()?, Vec::new());
+        let is_continuous = scale == TimeScale::Continuous;
+        if is_continuous && table.time_name().is_none() {
+            return Err(usage(NEEDS_TIME));
+        }
+        let is_timed = is_continuous
+            || scale == TimeScale::Steps && !spacing.skips_gaps && table.time_name().is_some();
+        'rows: for rows in table.ranges().filter(|_| is_timed) {
+            let mut earlier = None;
+            for row in rows {
+                let Some(time) = table.instant(row) else {
+                    if is_continuous {
+                        bail!("{}: {NEEDS_TIME}", table.at_row(row));
+                    }
+                    intervals.clear();
+                    break 'rows;
+                };
+                intervals.extend(earlier.replace(time).map(|earlier| Interval::new(earlier, time)));
+            }
+        }
+        let pace = Pace::of(&intervals, scale, &spacing);
+        let has_dates = table.instant(0).is_some_and(|time| time.local.is_some());
+        spacing.step = pace.step();
+        spacing.unit = if let Pace::Continuous(unit) = pace {
+            spacing.unit.or(has_dates.then_some(unit))
+        } else {
+            None
+        };
+        if pace == Pace::Uneven {
+            note(UNEVEN);
+        }
+        let elapsed = (is_continuous || intervals.iter().any(|&each| pace.elapsed(each) > 1.0))
+            .then(|| {
+                let (mut intervals, mut elapsed) =
+                    (intervals.iter(), Vec::with_capacity(table.len()));
+                for length in table.lengths() {
+                    elapsed.push(0.0);
+                    elapsed.extend(
+                        intervals.by_ref().take(length - 1).map(|&each| pace.elapsed(each)),
+                    );
+                }
+                elapsed
+            });
+        Ok(Self { table, pace, spacing, elapsed })
+    }
+
+    /// What was read, for a report, with what was made of its times.
+    pub(crate) fn describe(&self) -> String {
+        let (read, holes) =
+            (self.table.describe(), self.elapsed.iter().flatten().filter(|&&steps| steps > 1.0));
+        let (count, steps) =
+            (holes.clone().count(), holes.map(|steps| steps - 1.0).sum::<f64>() as usize);
+        match self.pace {
+            Pace::Uneven => format!("{read}; {UNEVEN}"),
+            Pace::Grid(_) | Pace::TradingDays(_) if count > 0 => {
+                format!(
+                    "{read}; {} missing in {} (--gaps skip ignores them)",
+                    counted(steps, "step"),
+                    counted(count, "hole")
+                )
+            }
+            _ => read,
+        }
+    }
+
     /// Calls a library on the data, and restates any error in the file's terms.
     pub(crate) fn run<T>(&self, call: impl FnOnce(&Sequences) -> bda_hmm::Result<T>) -> Result<T> {
         let data = Sequences::new(self.table.rows()).with_lengths(self.table.lengths());
+        let data =
+            self.elapsed.iter().fold(data, |data, elapsed| data?.with_elapsed(elapsed.clone()));
         data.and_then(|data| call(&data)).map_err(|error| self.locate(error))
     }
 
@@ -38,7 +113,14 @@ impl Series {
         for (index, column) in columns.iter_mut().enumerate() {
             column.symbols = self.table.symbols(index).map(<[_]>::to_vec);
         }
-        model::Dataset { columns, sequences: rows.clone(), index: self.table.index_columns() }
+        model::Dataset {
+            columns,
+            sequences: rows.clone(),
+            index: model::IndexColumns {
+                spacing: self.spacing.clone(),
+                ..self.table.index_columns()
+            },
+        }
     }
 
     /// Restates an error about the data in the file's terms.
@@ -49,6 +131,13 @@ impl Series {
             Domain(error) => table.locate(error),
             Column { column, cause } if column < table.rows().width() => {
                 anyhow!("{}: column {} {cause}", table.file(), quoted(table.name(column)))
+            }
+            bda_hmm::Error::Simultaneous { row } => {
+                anyhow!(
+                    "{} is at the same time as {}, and they cannot both hold",
+                    table.at_row(row),
+                    table.at_row(row - 1)
+                )
             }
             other => match other.row().filter(|row| *row < table.len()) {
                 Some(row) => explain(other, table.at_row(row), table.file_row(row) + 1),

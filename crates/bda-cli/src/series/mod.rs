@@ -4,6 +4,7 @@
 pub(crate) mod calendar;
 mod data;
 mod future;
+pub(crate) mod pace;
 mod per_row;
 pub(crate) mod pictures;
 mod saved;

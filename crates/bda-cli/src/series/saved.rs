@@ -60,6 +60,14 @@ impl ModelArgs {
 }
 
 impl Applied {
+    /// The same, with any `--step-length` between the rows that it forecasts or simulates.
+    pub(crate) fn with_step_length(self, length: Option<f64>) -> Result<Self> {
+        Ok(Self {
+            model: length.into_iter().try_fold(self.model, Model::with_step_length)?,
+            ..self
+        })
+    }
+
     /// Reads the model's columns from `path`.
     pub(crate) fn data(&self, path: &Path, common: &Common) -> Result<Series> {
         self.weighted_data(path, common, None)
@@ -73,15 +81,16 @@ impl Applied {
         weights: Option<&str>,
     ) -> Result<Series> {
         let mut columns = columns_to_read(self.model.columns());
-        let reader = Reader::open_for(path, &common.read.remembering(&self.index), &columns)?;
+        let options = common.read.remembering(&self.index);
+        let reader = Reader::open_for(path, &options, &columns)?;
         columns.extend(weights.map(Column::number));
-        Ok(Series { table: reader.load_series(&columns)? })
+        Series::new(reader.load_series(&columns)?, self.model.time_scale(), &options)
     }
 
     /// A report that opens by naming the `task`, the model and the data.
     pub(crate) fn report(&self, task: &str, series: &Series) -> Report {
         let mut report = Report::new(format!("{task}: {}", self.model.title()));
-        report.line(format!("Data: {}", series.table.describe()));
+        report.line(format!("Data: {}", series.describe()));
         if let Some(remark) = &self.hedged {
             report.line(format!("Start: {remark}"));
         }

@@ -11,5 +11,6 @@ mod harness;
 mod models;
 mod regimes;
 mod shrink;
+mod time;
 mod transcripts;
 mod verbs;

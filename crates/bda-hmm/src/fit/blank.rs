@@ -140,7 +140,7 @@ fn typical_interval(data: &Sequences) -> f64 {
 
 impl Fit<'_> {
     /// The model with a chain that is uniform over the moves that the topology allows.
-    pub(super) fn blank(&self, emissions: Product, data: &Sequences) -> Result<Hmm> {
+    pub(crate) fn blank(&self, emissions: Product, data: &Sequences) -> Result<Hmm> {
         let states = require_states(emissions.states()?)?;
         let uniform = vec![1.0 / states as f64; states];
         let chain = match self.topology {

@@ -61,8 +61,7 @@ impl<E: Emissions> Hmm<E> {
             let mut length = 1usize;
             for row in sequence.skip(1) {
                 let (state, range) = (path[row - 1] as usize, length.ilog2() as usize);
-                let (elapsed, exact) =
-                    (data.elapsed().map_or(1.0, |all| all[row]), self.chain.exact());
+                let (elapsed, exact) = (data.elapsed_before(row), self.chain.exact());
                 let is_continuous = self.chain.is_continuous();
                 // What happens within a hole is not seen, and an exact entry is no row of chance.
                 if elapsed > 1.0 && !is_continuous || exact.contains(&(path[row] as usize)) {

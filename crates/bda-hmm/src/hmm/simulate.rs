@@ -60,8 +60,13 @@ impl<E: Emissions> Hmm<E> {
         let row = |from| Categorical::from_weights(&self.chain.next_states(from, 0, &[], 1.0)).ok();
         let next =
             (0..if self.chain.is_homogeneous() { self.states() } else { 0 }).map(row).collect();
-        let position =
-            Position { step_length: 1.0, last: None, predictors: Vec::new(), has_ended: false };
+        let position = Position {
+            step_length: 1.0,
+            elapsed: 0.0,
+            last: None,
+            predictors: Vec::new(),
+            has_ended: false,
+        };
         Sampler { model: Shared::new(self), next, position }
     }
 }
@@ -136,6 +141,8 @@ struct Position {
     last: Option<(usize, usize)>,
     /// In continuous time, the last row's predictors.
     predictors: Vec<f64>,
+    /// The time from the row before to the last one.
+    elapsed: f64,
     has_ended: bool,
 }
 
@@ -171,9 +178,16 @@ impl<E> Sampler<E> {
         Ok(state)
     }
 
-    /// Whether the last row that was drawn ended its sequence. Only a chain with ends has such a row.
+    /// Whether the last row that was drawn ended its sequence. That takes a chain with ends, or the
+    /// entry to an [exact](crate::Chain::with_exact) state.
     pub fn has_ended(&self) -> bool {
         self.position.has_ended
+    }
+
+    /// The time from the row before to the last one that was drawn: 0 for a first row, and otherwise the
+    /// step length, or less if the row is at the entry to an exact state.
+    pub fn elapsed(&self) -> f64 {
+        self.position.elapsed
     }
 
     /// Begins a new sequence.
@@ -199,14 +213,27 @@ impl<E> Sampler<E> {
                 ))?)
             }
         };
+        position.elapsed = if last.is_some() { position.step_length } else { 0.0 };
+        position.has_ended = chain.ends().is_some_and(|ends| rng.random::<f64>() < ends[state]);
         if chain.is_continuous() {
+            position.has_ended = chain.exact().contains(&state);
+            if let Some((from, _)) = last.filter(|_| position.has_ended) {
+                // The time of entry, by bisection of its distribution function.
+                let by = |time: f64| chain.next_states(from, 0, &position.predictors, time)[state];
+                let (target, mut within) =
+                    (rng.random::<f64>() * by(position.elapsed), [0.0, position.elapsed]);
+                for _ in 0..40 {
+                    let middle = f64::midpoint(within[0], within[1]);
+                    within[usize::from(by(middle) >= target)] = middle;
+                }
+                position.elapsed = within[1];
+            }
             own.clone_into(&mut position.predictors);
         }
         position.last = Some((
             state,
             last.filter(|&(from, _)| from == state).map_or(0, |(_, age)| age.saturating_add(1)),
         ));
-        position.has_ended = chain.ends().is_some_and(|ends| rng.random::<f64>() < ends[state]);
         Ok(state)
     }
 

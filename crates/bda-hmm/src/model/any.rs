@@ -47,6 +47,7 @@ impl Model {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Hmm(named) if named.hmm().chain().is_independent() => "mixture",
+            Self::Hmm(named) if named.is_observed() => "markov",
             Self::Hmm(_) => "hmm",
             Self::Markov(_) => "markov",
             Self::StateSpace(_) => "state-space",
@@ -60,7 +61,18 @@ impl Model {
                 format!("mixture of {}", counted(named.hmm().states(), "component"))
             }
             Self::Hmm(named) => {
-                format!("hidden Markov model with {}", counted(named.hmm().states(), "state"))
+                let (chain, states) = (named.hmm().chain(), counted(named.hmm().states(), "state"));
+                let hidden = if chain.has_stays() {
+                    "hidden semi-Markov model"
+                } else {
+                    "hidden Markov model"
+                };
+                let kind = if named.is_observed() { "Markov chain" } else { hidden };
+                let time = if chain.is_continuous() { " in continuous time" } else { "" };
+                format!(
+                    "{kind}{time} with {states}{}",
+                    if chain.ends().is_some() { " and ends" } else { "" }
+                )
             }
             Self::Markov(named) => {
                 let symbols = counted(named.symbols.len(), "symbol");
@@ -111,11 +123,11 @@ impl Model {
     /// # Errors
     /// If the data do not suit the model.
     pub fn score(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
-        match self {
+        self.filled(data)?.run(|data| match self {
             Self::Hmm(named) => named.score(data, condition_on),
             Self::Markov(named) => named.chain.score(data, condition_on),
             Self::StateSpace(named) => named.model.score(data, condition_on),
-        }
+        })
     }
 
     /// `data`, whose last column is not the model's but gives each sequence's weight. The rows of a

@@ -44,6 +44,12 @@ impl Model {
     /// # Errors
     /// If the data do not suit the model, or are impossible under it.
     pub fn check(&self, data: &Sequences, lags: usize, rng: &mut impl Rng) -> Result<Check> {
+        let filled = self.filled(data)?;
+        let check = filled.run(|data| self.check_steps(data, lags, rng))?;
+        Ok(Check { values: filled.original_rows(check.values), ..check })
+    }
+
+    fn check_steps(&self, data: &Sequences, lags: usize, rng: &mut impl Rng) -> Result<Check> {
         let values = self.residuals(data, rng)?;
         let summarise = |column: &[f64]| {
             ResidualSummary::new(&data.ranges().map(|rows| &column[rows]).collect::<Vec<_>>(), lags)
@@ -69,11 +75,13 @@ impl Model {
     /// # Errors
     /// If the data do not suit the model, or are impossible under it.
     pub fn residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
-        match self {
+        let filled = self.filled(data)?;
+        let residuals = filled.run(|data| match self {
             Self::Hmm(named) => named.residuals(data, rng),
             Self::Markov(named) => named.chain.residuals(data, rng),
             Self::StateSpace(named) => named.model.residuals(data),
-        }
+        })?;
+        Ok(filled.original_rows(residuals))
     }
 }
 

@@ -4,7 +4,7 @@ use bda_core::log_space::ln_sum_exp;
 use bda_core::report::{listed, quoted};
 use nalgebra::DMatrix;
 
-use super::{Column, Dataset, Model};
+use super::{Column, Dataset, Model, TimeScale};
 use crate::error::{ensure, usage};
 use crate::{Error, Result};
 
@@ -75,7 +75,21 @@ impl Classifier {
                 listed(&other)
             );
         }
+        let is_continuous = |model: &Model| model.time_scale() == TimeScale::Continuous;
+        ensure!(
+            models.iter().all(|model| is_continuous(model) == is_continuous(&models[0])),
+            "one model is in continuous time and another is not, so they cannot read the same times"
+        );
         Ok(Self { models, ln_prior: prior.into_iter().map(f64::ln).collect() })
+    }
+
+    /// What its models make of the times of the data.
+    pub fn time_scale(&self) -> TimeScale {
+        self.models
+            .iter()
+            .map(Model::time_scale)
+            .find(|&scale| scale != TimeScale::Ignored)
+            .unwrap_or(TimeScale::Ignored)
     }
 
     /// The columns that any of the models takes. An empty list of symbols is for the data to fill.

@@ -29,6 +29,17 @@ impl Model {
     /// # Errors
     /// If the data do not suit the model or are impossible under it, or it has no hidden state.
     pub fn decode(&self, data: &Sequences) -> Result<Decoded> {
+        let filled = self.filled(data)?;
+        let mut decoded = filled.run(|data| self.decode_steps(data))?;
+        match (&mut decoded.hidden, &filled.places) {
+            (_, None) => {}
+            (Hidden::States(states), Some(rows)) => *states = states.select_rows(rows),
+            (Hidden::Smoothed(smoothed), Some(rows)) => *smoothed = smoothed.select_rows(rows),
+        }
+        Ok(decoded)
+    }
+
+    fn decode_steps(&self, data: &Sequences) -> Result<Decoded> {
         match self {
             Self::Hmm(named) => {
                 let mut columns = vec![Column::given("state", Some(named.state_labels()))];

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::reading::{DistinctKeys, read, require_distinct};
-use super::{Model, NamedHmm, NamedMarkov, NamedStateSpace};
+use super::{Model, NamedHmm, NamedMarkov, NamedStateSpace, Spacing};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -14,12 +14,14 @@ use crate::{Error, Result};
 pub const FORMAT: u64 = 2;
 
 /// The columns that arranged the rows of a model's data.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct IndexColumns {
     /// The column whose rows of one value formed one sequence.
     pub sequence: Option<String>,
     /// The column that put the rows in order.
     pub time: Option<String>,
+    /// How its times were counted.
+    pub spacing: Spacing,
 }
 
 /// All that a model file holds. A program that arranges its own rows can read just the [`Model`].
@@ -59,9 +61,23 @@ impl ModelFile {
         let Value::Object(mut file) = file else {
             return Err(Error::Invalid("a model file is a JSON object, in braces".into()));
         };
-        let mut column = |name| read(file.remove(name).unwrap_or_default(), name);
-        let index =
-            IndexColumns { sequence: column("sequence_column")?, time: column("time_column")? };
+        let mut take = |name| file.remove(name).unwrap_or_default();
+        let gaps: Option<String> = read(take("gaps"), "gaps")?;
+        let step: Option<f64> = read(take("time_step"), "time_step")?;
+        ensure!(
+            gaps.as_deref().is_none_or(|gaps| gaps == "skip"),
+            "`gaps` must be \"skip\", if it is given"
+        );
+        ensure!(step.is_none_or(|step| step > 0.0), "`time_step` must be above 0");
+        let index = IndexColumns {
+            sequence: read(take("sequence_column"), "sequence_column")?,
+            time: read(take("time_column"), "time_column")?,
+            spacing: Spacing {
+                step,
+                skips_gaps: gaps.is_some(),
+                unit: read(take("time_unit"), "time_unit")?,
+            },
+        };
         Ok(Self { model: Model::from_file(file)?, index })
     }
 }
@@ -91,7 +107,12 @@ fn format_of(file: &Map<String, Value>) -> u64 {
         }) && block["shared"].as_str().is_none_or(|name| is_in("sd covariance", name))
     };
     let mut blocks = file.get("emissions").and_then(Value::as_array).into_iter().flatten();
-    if file.keys().all(|key| is_in(FIELDS, key)) && blocks.all(is_old_block) { 1 } else { 2 }
+    let is_observed = file["model"] == "markov" && file.contains_key("initial");
+    if !is_observed && file.keys().all(|key| is_in(FIELDS, key)) && blocks.all(is_old_block) {
+        1
+    } else {
+        2
+    }
 }
 
 impl Model {
@@ -114,9 +135,16 @@ impl Model {
     fn to_file(&self, index: &IndexColumns) -> Result<Value> {
         let mut file =
             Map::from_iter([("format".into(), Value::Null), ("model".into(), self.kind().into())]);
-        for (key, name) in [("sequence_column", &index.sequence), ("time_column", &index.time)] {
-            file.extend(name.as_deref().map(|name| (key.into(), name.into())));
-        }
+        let IndexColumns { sequence, time, spacing: Spacing { step, skips_gaps, unit } } = index;
+        let arrangement = serde_json::json!([
+            ["sequence_column", sequence],
+            ["time_column", time],
+            ["time_step", step],
+            ["gaps", skips_gaps.then_some("skip")],
+            ["time_unit", unit],
+        ]);
+        let arrangement: Vec<(String, Value)> = serde_json::from_value(arrangement)?;
+        file.extend(arrangement.into_iter().filter(|(_, value)| !value.is_null()));
         let fields = match self {
             Self::Hmm(named) => named.to_fields()?,
             Self::Markov(named) => serde_json::to_value(named)?,
@@ -143,6 +171,9 @@ impl Model {
             "markov" => {
                 let (column, symbols) =
                     (read(take("column")?, "column")?, read(take("symbols")?, "symbols")?);
+                if file.contains_key("initial") {
+                    return Ok(Self::Hmm(NamedHmm::observed_from_fields(column, symbols, file)?));
+                }
                 let named = NamedMarkov { column, symbols, chain: read(file.into(), "")? };
                 let (given, needed) = (named.symbols.len(), named.chain.n_symbols());
                 ensure!(given == needed, "there are {given} symbols, but the prior has {needed}");

@@ -3,7 +3,9 @@
 use bda_core::report::numbered;
 
 use super::decode::{estimate_names, estimates};
+use super::time::{MAX_FILLED, too_long};
 use super::{Model, NamedFilter};
+use crate::error::ensure;
 use crate::{Error, Result, Sequences, markov, state_space};
 
 /// Follows a stream of rows under any kind of model, in constant memory. Clones share the model.
@@ -52,7 +54,7 @@ impl Model {
                 values.clear();
                 values.extend(data.rows().row(row));
                 matches!(
-                    filter.update(&values),
+                    filter.update_after(data.elapsed_before(row), &values),
                     Ok(f64::NEG_INFINITY) | Err(Error::Impossible { .. })
                 )
             })
@@ -66,10 +68,31 @@ impl Filter<'_> {
     /// # Errors
     /// If the row is invalid or, for a model with hidden states, impossible.
     pub fn update(&mut self, row: &[f64]) -> Result<f64> {
+        self.update_after(1.0, row)
+    }
+
+    /// As [`update`](Self::update), for a row that comes so many steps after the last, or so long
+    /// after it in continuous time. Give 1 for a sequence's first row.
+    ///
+    /// # Errors
+    /// As [`update`](Self::update), or if the model cannot cross such a hole.
+    pub fn update_after(&mut self, elapsed: f64, row: &[f64]) -> Result<f64> {
+        /// A Markov chain's likelihood does not depend on the length of a hole, and after this many
+        /// steps nor, to speak of, does its context.
+        const FORGOTTEN: usize = 10_000;
+        let steps = (elapsed as usize).saturating_sub(1);
+        let missing = || vec![f64::NAN; row.len()];
         match self {
-            Self::Hmm(filter) => filter.update(row),
-            Self::Markov(filter) => filter.update(row),
-            Self::Kalman(filter) => filter.update(row),
+            Self::Hmm(filter) => filter.update_after(elapsed, row),
+            Self::Markov(filter) => {
+                (0..steps.min(FORGOTTEN)).try_for_each(|_| filter.update(&missing()).map(drop))?;
+                filter.update(row)
+            }
+            Self::Kalman(filter) => {
+                ensure!(steps <= MAX_FILLED, "{}", too_long(elapsed - 1.0));
+                (0..steps).try_for_each(|_| filter.update(&missing()).map(drop))?;
+                filter.update(row)
+            }
         }
     }
 
@@ -78,7 +101,20 @@ impl Filter<'_> {
     /// # Errors
     /// As [`update`](Self::update).
     pub fn answer(&mut self, row: &[f64], results: &mut Vec<f64>) -> Result<()> {
-        let ln_predictive = self.update(row)?;
+        self.answer_after(1.0, row, results)
+    }
+
+    /// The same, as for [`update_after`](Self::update_after).
+    ///
+    /// # Errors
+    /// As [`update_after`](Self::update_after).
+    pub fn answer_after(
+        &mut self,
+        elapsed: f64,
+        row: &[f64],
+        results: &mut Vec<f64>,
+    ) -> Result<()> {
+        let ln_predictive = self.update_after(elapsed, row)?;
         match self {
             Self::Hmm(filter) => results.extend(filter.probabilities()),
             Self::Markov(filter) => results.extend(&filter.next_probabilities()?),

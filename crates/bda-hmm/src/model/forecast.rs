@@ -93,9 +93,16 @@ impl Model {
             let outlooks = outlooks.map(|(each, column)| Outlook::new(each, column, level));
             Ok(Step { states, columns: outlooks.collect::<Result<_>>()? })
         };
-        let predicted = self.predict(data, steps, future)?.into_par_iter().with_min_len(16);
+        let predicted = self.filled(data)?.run(|data| self.predict(data, steps, future))?;
+        let predicted = predicted.into_par_iter().with_min_len(16);
         let steps = predicted.map(summarise).collect::<Result<_>>()?;
-        Ok(Forecast { columns, states: self.state_names(), level, times: Vec::new(), steps })
+        Ok(Forecast {
+            columns,
+            states: self.state_names().filter(|_| self.kind() != "markov"),
+            level,
+            times: Vec::new(),
+            steps,
+        })
     }
 
     fn predict(
@@ -111,7 +118,7 @@ impl Model {
             Self::Hmm(named) => {
                 let step = |each: crate::Forecast| {
                     (
-                        Some(each.states.as_slice().to_vec()),
+                        (!named.is_observed()).then(|| each.states.as_slice().to_vec()),
                         each.responses.into_iter().map(shared).collect(),
                     )
                 };

@@ -38,6 +38,7 @@ mod reading;
 mod schema;
 mod simulate;
 mod specification;
+mod time;
 mod transform;
 mod warning;
 
@@ -60,6 +61,8 @@ pub use schema::{Column, Schema};
 pub use simulate::Simulator;
 pub use specification::{
     Dataset, HmmOptions, Initial, Kind, MarkovOptions, Specification, StateSpaceOptions,
+    StayFamily, Timing,
 };
+pub use time::{Grid, Spacing, TimeScale, TimeUnit};
 pub use transform::Transform;
 pub use warning::Warning;

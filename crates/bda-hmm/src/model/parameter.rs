@@ -38,6 +38,9 @@ impl ParameterId {
             ["emissions", block, "states", state, ref name @ ..] => {
                 (block.parse().ok(), state.parse().ok(), name.join("."))
             }
+            ["stays", "states", state, ref name @ ..] => {
+                (None, state.parse().ok(), format!("stays.{}", name.join(".")))
+            }
             [name @ ("initial" | "weights")] => (None, None, name.to_owned()),
             _ => (None, numbers.next(), parts.join(".")),
         };

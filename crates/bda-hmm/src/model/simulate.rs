@@ -5,17 +5,20 @@ use bda_core::report::{distinct_name, numbered};
 use nalgebra::DMatrix;
 use rand::Rng;
 
-use super::{Column, Model, NamedSimulator};
+use super::{Column, Model, NamedSimulator, TimeScale};
 use crate::error::ensure;
 use crate::{Error, Result};
 
-/// Draws sequences of one length, end to end, any number of rows at a time.
+/// Draws sequences end to end, any number of rows at a time. They are of one length, unless the model
+/// ends them sooner.
 pub struct Simulator<'a> {
     model: &'a Model,
     future: Option<Rows<'a>>,
     length: usize,
     /// The place of the next row in its sequence.
     step: usize,
+    /// In continuous time, that of the last row.
+    time: f64,
     /// An HMM is drawn a row at a time.
     hmm: Option<NamedSimulator<'a>>,
     row: Vec<f64>,
@@ -24,19 +27,23 @@ pub struct Simulator<'a> {
 }
 
 impl Model {
-    /// The columns of a simulated row: those of the hidden state, and then the model's.
+    /// The columns of a simulated row: those of the hidden state, the `time` if it is continuous, and
+    /// then the model's.
     pub fn simulated_columns(&self) -> Vec<Column> {
         let observed = self.columns();
         let taken: Vec<_> = observed.iter().map(|column| column.name.clone()).collect();
         let state = |name: &str| Column::given(&distinct_name(name, &taken), self.state_names());
         let hidden = match self {
+            Self::Hmm(named) if named.is_observed() => Vec::new(),
             Self::Hmm(_) => vec![state("state")],
             Self::Markov(_) => Vec::new(),
             Self::StateSpace(named) => {
                 numbered("state", named.model.dimensions()).map(|name| state(&name)).collect()
             }
         };
-        [hidden, observed].concat()
+        let time = (self.time_scale() == TimeScale::Continuous)
+            .then(|| Column::given(&distinct_name("time", &taken), None));
+        [hidden, time.into_iter().collect(), observed].concat()
     }
 
     /// A simulator of sequences with `length` rows. `future` is as for [`forecast`](Self::forecast),
@@ -60,7 +67,16 @@ impl Model {
             ensure!(given >= length, "--length is {length}, but --future has only {given} rows");
         }
         let hmm = if let Self::Hmm(named) = self { Some(named.simulator()?) } else { None };
-        Ok(Simulator { model: self, future, length, step: 0, hmm, row, sequence: Vec::new() })
+        Ok(Simulator {
+            model: self,
+            future,
+            length,
+            step: 0,
+            time: 0.0,
+            hmm,
+            row,
+            sequence: Vec::new(),
+        })
     }
 }
 
@@ -71,11 +87,37 @@ impl Simulator<'_> {
     /// If a draw overflows, or as [`Error::Future`] if a future value is missing or invalid.
     pub fn draw(
         &mut self,
+        mut rows: usize,
+        rng: &mut dyn Rng,
+        values: &mut Vec<f64>,
+    ) -> Result<()> {
+        while rows > 0 {
+            rows -= self.draw_within_sequence(rows, rng, values)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the next row begins a sequence.
+    pub fn is_at_start(&self) -> bool {
+        self.step == 0
+    }
+
+    /// As [`draw`](Self::draw), but it stops at the end of a sequence. It returns the rows drawn.
+    ///
+    /// # Errors
+    /// As [`draw`](Self::draw).
+    pub fn draw_within_sequence(
+        &mut self,
         rows: usize,
         mut rng: &mut dyn Rng,
         values: &mut Vec<f64>,
-    ) -> Result<()> {
-        for _ in 0..rows {
+    ) -> Result<usize> {
+        let (is_hidden, has_time) =
+            (self.model.kind() != "markov", self.model.time_scale() == TimeScale::Continuous);
+        for drawn in 0..rows {
+            if drawn > 0 && self.is_at_start() {
+                return Ok(drawn);
+            }
             let step = self.step;
             self.step = if step + 1 == self.length { 0 } else { step + 1 };
             match self.model {
@@ -100,9 +142,16 @@ impl Simulator<'_> {
                 Some(_) => Error::Future(Box::new(error)),
                 None => error,
             };
-            values.push(hmm.draw(rng, &mut self.row).map_err(in_future)? as f64);
+            let state = hmm.draw(rng, &mut self.row).map_err(in_future)?;
+            self.time = if step == 0 { 0.0 } else { self.time + hmm.elapsed() };
+            values.extend(
+                is_hidden.then_some(state as f64).into_iter().chain(has_time.then_some(self.time)),
+            );
             values.extend(&self.row);
+            if hmm.has_ended() {
+                self.step = 0;
+            }
         }
-        Ok(())
+        Ok(rows)
     }
 }

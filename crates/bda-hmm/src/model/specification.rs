@@ -65,6 +65,9 @@ pub struct HmmOptions {
     pub initial: Initial,
     /// The moves that the chain may make.
     pub topology: Topology,
+    /// How the chain moves in time.
+    #[serde(flatten)]
+    pub timing: Timing,
     /// The columns whose values govern the move into their row.
     pub transition_predictors: Vec<String>,
     /// The states that are never left, by label or by number from 1.
@@ -97,6 +100,32 @@ pub struct HmmOptions {
     pub standard_errors: bool,
 }
 
+/// The options on how a chain moves in time. States go by their labels, or by their numbers from 1.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Timing {
+    /// Whether to fit rates in continuous time, to data that have times.
+    pub continuous: bool,
+    /// The only moves between different states, each as `FROM-TO`. None allows all.
+    pub allow: Vec<String>,
+    /// The absorbing states whose time of entry is known.
+    pub exact: Vec<String>,
+    /// The family of the lengths of stays, less 1, if they are not geometric.
+    pub stays: Option<StayFamily>,
+    /// Whether each state has a probability of ending the sequence.
+    pub ends: bool,
+}
+
+/// A family for the lengths of stays.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StayFamily {
+    /// Stays of nearly one length.
+    Poisson,
+    /// Stays of any spread from that of a Poisson up.
+    NegativeBinomial,
+}
+
 /// The distribution of a chain's first state.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -116,6 +145,14 @@ pub struct MarkovOptions {
     pub order: Option<RangeInclusive<usize>>,
     /// The Dirichlet prior in every context. The default is `dirichlet(1)`.
     pub prior: Option<DistributionSpec>,
+    /// Whether time is continuous, and which moves are allowed. With either, or with predictors, the
+    /// chain is of order 1 and is fitted by maximum likelihood.
+    #[serde(flatten)]
+    pub timing: Timing,
+    /// The columns whose values govern the moves.
+    pub transition_predictors: Vec<String>,
+    /// Whether to find standard errors even where that is slow.
+    pub standard_errors: bool,
     /// The symbols that are never left.
     pub absorbing: Vec<String>,
     /// Whether no other symbol is taken for absorbing, whatever the data show.
@@ -148,7 +185,8 @@ impl Specification {
             Kind::Hmm(options) => {
                 options.transition_predictors.iter().chain(&options.labels).collect()
             }
-            Kind::Markov(_) | Kind::StateSpace(_) => Vec::new(),
+            Kind::Markov(options) => options.transition_predictors.iter().collect(),
+            Kind::StateSpace(_) => Vec::new(),
         };
         own.into_iter().chain(&self.weights).map(String::as_str).collect()
     }
@@ -161,9 +199,14 @@ impl Specification {
     pub fn columns(&self, is_text: &dyn Fn(&str) -> bool) -> Result<Vec<Column>> {
         let mut columns = match &self.kind {
             Kind::Hmm(options) => options.columns(&self.emissions, is_text)?,
-            Kind::Markov(_) => {
+            Kind::Markov(options) => {
                 usage!(self.emissions.len() == 1, "a Markov chain describes one --column");
+                let given =
+                    options.transition_predictors.iter().map(|name| Column::given(name, None));
                 self.plain_columns("categorical", Some(Vec::new()))?
+                    .into_iter()
+                    .chain(given)
+                    .collect()
             }
             Kind::StateSpace(_) => self.plain_columns("normal", None)?,
         };

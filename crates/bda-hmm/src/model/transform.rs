@@ -136,7 +136,10 @@ impl Model {
         if transform.has_memory() && steps > 1 {
             let mut filter = self.filter();
             for row in data.ranges().last().unwrap_or_default() {
-                filter.update(&data.rows().row(row).collect::<Vec<_>>())?;
+                filter.update_after(
+                    data.elapsed_before(row),
+                    &data.rows().row(row).collect::<Vec<_>>(),
+                )?;
             }
             let mut seeds = SeededRng::seed_from_u64(seed);
             paths.resize_with(count, || {

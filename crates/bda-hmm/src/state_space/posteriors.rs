@@ -31,6 +31,13 @@ impl Posteriors {
         self.table(&self.sds)
     }
 
+    pub(crate) fn select_rows(&self, rows: &[usize]) -> Self {
+        let size = self.dimensions;
+        let select =
+            |all: &[f64]| rows.iter().flat_map(|row| &all[row * size..][..size]).copied().collect();
+        Self { dimensions: size, means: select(&self.means), sds: select(&self.sds) }
+    }
+
     fn table<'a>(&self, values: &'a [f64]) -> DMatrixView<'a, f64, Dyn, Dyn> {
         let (rows, size) = (values.len() / self.dimensions, self.dimensions);
         DMatrixView::from_slice_with_strides(values, rows, size, size, usize::from(rows > 0))

@@ -10,7 +10,7 @@ use bda_core::{Rows, require};
 use nalgebra::{DMatrix, DVector};
 
 use super::fixed::{self, Fixed};
-use super::kind::{Kind, Limits, Transitions};
+use super::kind::{self, Kind, Limits, Transitions};
 use super::{ExpectedCounts, Predictor, Sums};
 use crate::engine::{Extent, Smoothed, Trellis, Unroll};
 use crate::error::ensure;
@@ -19,7 +19,7 @@ use crate::{ByParameter, Error, Result, Sequences};
 /// The most states that a model may have.
 pub const MAX_STATES: usize = 1024;
 /// The most states for which a hole is crossed by a power of the matrix.
-const MAX_STATES_ACROSS_HOLES: usize = 128;
+pub(crate) const MAX_STATES_ACROSS_HOLES: usize = 128;
 
 /// The distribution of the hidden states: p(z₁) and p(zₙ | zₙ₋₁).
 ///
@@ -114,6 +114,25 @@ impl Chain {
         self.kind.mean_stays()
     }
 
+    /// A matrix with its mean stays and the same jumps between states, and the time that one step of
+    /// that matrix stands for. It ends up where this chain does, as soon on average.
+    pub(crate) fn uniformised(&self) -> (DMatrix<f64>, f64) {
+        let (stays, moves) = (
+            self.dwell_times(),
+            kind::off_diagonal(&self.rates().unwrap_or_else(|| self.transitions().clone())),
+        );
+        let (step, totals) =
+            (if self.is_continuous() { stays.min().min(1e300) } else { 1.0 }, moves.column_sum());
+        let jumps = moves.map_with_location(|from, _, weight| {
+            x_over_y(weight, totals[from]) * step / stays[from]
+        });
+        (
+            DMatrix::from_diagonal(&jumps.column_sum().map(|leaving| (1.0 - leaving).max(0.0)))
+                + jumps,
+            step,
+        )
+    }
+
     /// A chain of this kind, as a message names it.
     pub(crate) fn description(&self) -> &'static str {
         self.kind.description()
@@ -122,6 +141,11 @@ impl Chain {
     /// The number of columns of the data that it reads.
     pub(crate) fn columns(&self) -> usize {
         self.kind.by_row().map_or(0, |matrices| matrices.columns())
+    }
+
+    /// See [`Transitions::matrix_at`].
+    pub(crate) fn matrix_at(&self, predictors: &[f64], elapsed: f64) -> Cow<'_, DMatrix<f64>> {
+        self.kind.matrix_at(predictors, elapsed)
     }
 
     /// See [`Transitions::next_states`].
@@ -161,16 +185,20 @@ impl Chain {
             data.ranges_after(1)
                 .flatten()
                 .try_for_each(|row| self.require_step(elapsed[row], row))?;
-            let can_cross = self.states() <= MAX_STATES_ACROSS_HOLES && !self.has_stays();
             ensure!(
-                !data.has_holes() || can_cross || self.is_independent(),
+                !data.has_holes() || self.crosses_holes() || self.is_independent(),
                 "a chain with stays, or with over {MAX_STATES_ACROSS_HOLES} states, needs a row of missing values for each step of a hole"
             );
         }
         Ok(())
     }
 
-    /// The same for one row of a stream, which is number `index` of its sequence.
+    /// Whether the engine can cross a hole in one step, by a power of its matrix.
+    pub(crate) fn crosses_holes(&self) -> bool {
+        self.states() <= MAX_STATES_ACROSS_HOLES && !self.has_stays()
+    }
+
+    /// As [`check`](Self::check), for one row of a stream, which is number `index` of its sequence.
     pub(crate) fn check_row(&self, row: Rows, elapsed: f64, index: usize) -> Result<()> {
         for column in row.width() - self.columns()..row.width() {
             let may_lack = index == 0 && !self.is_continuous();

@@ -27,8 +27,8 @@ mod predictor;
 mod stationary;
 mod stays;
 
-pub(crate) use chain::require_states;
 pub use chain::{Chain, MAX_STATES};
+pub(crate) use chain::{MAX_STATES_ACROSS_HOLES, require_states};
 pub use counts::ExpectedCounts;
 pub(crate) use counts::{ChainStatistic, Sums};
 pub(crate) use fields::ChainFields;

@@ -50,7 +50,11 @@ impl Changepoints {
             self.model.counts.is_none(),
             usage("a series has one symbol to a row, so --counts does not apply")
         );
-        let series = Series { table: self.model.read(&self.data, None, true, common)? };
+        let series = Series::new(
+            self.model.read(&self.data, None, true, common)?,
+            bda_hmm::model::TimeScale::Ignored,
+            &common.read,
+        )?;
         let (table, options) = (&series.table, &self.model.options());
         let sample = &sample(self.model.family, table, table.rows().width())?;
         let Self { expected_length, min_length, .. } = self;

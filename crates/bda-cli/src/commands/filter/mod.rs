@@ -11,9 +11,10 @@ use clap::Args;
 
 use self::open::{OpenSequences, Slot};
 use crate::common::Common;
-use crate::failure::usage;
+use crate::failure::{note, usage};
 use crate::input::{Clock, Labels, Stream, StreamRow};
 use crate::output::{CsvRow, piece_rows, write_header, write_pieces};
+use crate::series::pace::{StreamPace, UNEVEN};
 use crate::series::{ModelArgs, RowLabels, columns_to_read, explain};
 
 /// Give each row's state from the rows up to and including it, and what is known of the next, as CSV
@@ -51,6 +52,7 @@ impl Filter {
 
         let (mut sequences, mut count) = (OpenSequences::default(), 0);
         let mut slots = vec![(applied.model.filter(), Past::default())];
+        let mut pace = StreamPace::new(applied.model.time_scale(), options.spacing()?);
         let answer = |answers: &mut Answers| {
             answers.restart(count + 1);
             for _ in 0..piece_rows(width) {
@@ -64,8 +66,9 @@ impl Filter {
                 };
                 past.clock.advance(&row)?;
                 row.transform(&mut past.transforms)?;
-                let answered = filter.answer(row.values, &mut answers.results);
-                answered.map_err(|error| locate(error, &row, count))?;
+                let elapsed = pace.elapsed(&row, &past.clock)?;
+                let answered = filter.answer_after(elapsed, row.values, &mut answers.results);
+                answered.map_err(|error| locate(error, &row, count, elapsed))?;
                 next.describe(filter, &mut answers.results);
                 row.sequence.into_iter().for_each(|name| answers.sequences.push(name));
                 row.time.into_iter().for_each(|time| answers.times.push(time));
@@ -76,6 +79,9 @@ impl Filter {
             Ok(true)
         };
         let outcome = write_pieces(&mut out, answer, |answers, lines| answers.write(width, lines));
+        if pace.is_uneven() {
+            note(UNEVEN);
+        }
         // A pipe cannot be read again, so its answers are kept up to a fault.
         if outcome.is_ok() || count > 1 && !self.data.is_file() {
             out.finish()?;
@@ -133,8 +139,11 @@ impl Answers {
     }
 }
 
-fn locate(error: bda_hmm::Error, row: &StreamRow, count: usize) -> anyhow::Error {
+fn locate(error: bda_hmm::Error, row: &StreamRow, count: usize, elapsed: f64) -> anyhow::Error {
     match error {
+        bda_hmm::Error::Impossible { row: index } if elapsed == 0.0 => {
+            explain(bda_hmm::Error::Simultaneous { row: index }, row.at(), count)
+        }
         bda_hmm::Error::Domain(bda_core::Error::Value { column, expected, .. }) => {
             row.bad_value(column, expected)
         }

@@ -121,7 +121,11 @@ impl Source {
         let is_text =
             |name: &str| reader.kind_of(name).is_ok_and(|kind| kind != input::Kind::Number);
         let columns = specification.columns(&is_text)?;
-        let mut series = Series { table: reader.load_series(&columns_to_read(columns.clone()))? };
+        let mut series = Series::new(
+            reader.load_series(&columns_to_read(columns.clone()))?,
+            specification.time_scale(),
+            &options,
+        )?;
 
         let progress = Progress::new("fitting", None);
         let mut show = |now: &bda_hmm::Progress| {
@@ -174,7 +178,7 @@ fn deliver(
             return Ok(());
         }
     }
-    common.present_to(Destination::open(None)?, fitted, || fitted.report(&series.table.describe()))
+    common.present_to(Destination::open(None)?, fitted, || fitted.report(&series.describe()))
 }
 
 fn save_draws(fitted: &FittedModel, path: &OutputPath) -> Result<()> {

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use bda_hmm::markov::MAX_ORDER;
-use bda_hmm::model::{self, Emission, HmmOptions, Kind, MarkovOptions, Model, StateSpaceOptions};
+use bda_hmm::model::{
+    self, Emission, HmmOptions, Kind, MarkovOptions, Model, StateSpaceOptions, StayFamily, Timing,
+};
 use bda_hmm::state_space::MAX_DIMENSIONS;
 use bda_hmm::{MAX_STATES, Topology};
 use clap::{Args, ValueEnum};
@@ -51,13 +53,24 @@ pub(super) struct FitHmm {
     #[arg(long, default_value = "full", conflicts_with = "init")]
     topology: Moves,
 
-    /// Columns whose values govern the move into their row, by a multinomial logit
+    /// Columns whose values govern the move into their row, by a multinomial logit; or the rates after it
     #[arg(long, value_name = "COL,…", value_delimiter = ',')]
     transition_predictors: Vec<String>,
 
     /// Add N imagined stays in each state to the prior on the transitions
     #[arg(long, value_name = "N")]
     sticky: Option<f64>,
+
+    #[command(flatten)]
+    time: Time,
+
+    /// The distribution of the length of a stay, less 1
+    #[arg(long, value_name = "FAMILY", default_value = "geometric")]
+    stays: Stays,
+
+    /// Give each state a probability of ending the sequence
+    #[arg(long)]
+    ends: bool,
 
     #[command(flatten)]
     absorbing: Absorbing,
@@ -82,6 +95,43 @@ enum Moves {
     LeftRight,
 }
 
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum Stays {
+    /// As in any hidden Markov model
+    Geometric,
+    /// Nearly of one length
+    Poisson,
+    /// Of any spread
+    NegativeBinomial,
+}
+
+/// The options on time that hidden models and Markov chains share.
+#[derive(Debug, Args)]
+struct Time {
+    /// Fit rates in continuous time, for rows at uneven --time
+    #[arg(long)]
+    continuous: bool,
+
+    /// The only moves between different states, such as 1-2,2-3
+    #[arg(long, value_name = "FROM-TO,…", value_delimiter = ',', allow_hyphen_values = true)]
+    allow: Vec<String>,
+
+    /// An absorbing state whose time of entry is known, such as death; may repeat
+    #[arg(long, value_name = "STATE", allow_negative_numbers = true)]
+    exact: Vec<String>,
+}
+
+impl Time {
+    fn timing(&self) -> Timing {
+        Timing {
+            continuous: self.continuous,
+            allow: self.allow.clone(),
+            exact: self.exact.clone(),
+            ..Timing::default()
+        }
+    }
+}
+
 impl FitHmm {
     pub(super) fn kind(&self, init: Option<Model>) -> Result<Kind> {
         Ok(Kind::Hmm(HmmOptions {
@@ -95,6 +145,15 @@ impl FitHmm {
                 Moves::LeftRight => Topology::LeftRight,
             },
             transition_predictors: self.transition_predictors.clone(),
+            timing: Timing {
+                stays: match self.stays {
+                    Stays::Geometric => None,
+                    Stays::Poisson => Some(StayFamily::Poisson),
+                    Stays::NegativeBinomial => Some(StayFamily::NegativeBinomial),
+                },
+                ends: self.ends,
+                ..self.time.timing()
+            },
             sticky: self.sticky,
             absorbing: self.absorbing.absorbing.clone(),
             only_declared_absorbing: self.absorbing.only_declared_absorbing,
@@ -224,7 +283,7 @@ impl Options {
 fn split_names(names: &str) -> Vec<String> {
     let is_whole = |name: &&str| {
         name.contains('.')
-            || ["initial", "weights", "transitions"].contains(name)
+            || ["initial", "weights", "transitions", "rates"].contains(name)
             || names.ends_with(name)
     };
     names.split(',').filter(is_whole).map(String::from).collect()
@@ -256,8 +315,9 @@ struct Absorbing {
 
 /// Fit a Markov chain of any order to a column of symbols
 #[derive(Debug, Args)]
-#[command(after_help = "Example:
-  bda fit markov weather.csv --column wind --order 0..3")]
+#[command(after_help = "Examples:
+  bda fit markov weather.csv --column wind --order 0..3
+  bda fit markov visits.csv --column grade --sequence patient --time years --continuous --exact dead")]
 pub(super) struct FitMarkov {
     #[command(flatten)]
     pub(super) source: Source,
@@ -269,6 +329,17 @@ pub(super) struct FitMarkov {
     /// The prior in every context, such as 'dirichlet(0.5)'
     #[arg(long, value_name = "DISTRIBUTION", value_parser = prior)]
     prior: Option<DistributionSpec>,
+
+    #[command(flatten)]
+    time: Time,
+
+    /// Columns whose values govern the move into their row, or the rates after it
+    #[arg(long, value_name = "COL,…", value_delimiter = ',')]
+    transition_predictors: Vec<String>,
+
+    /// Give the standard errors of rates even where they are slow to find
+    #[arg(long)]
+    standard_errors: bool,
 
     #[command(flatten)]
     absorbing: Absorbing,
@@ -284,6 +355,9 @@ impl FitMarkov {
         Kind::Markov(MarkovOptions {
             order: Some(self.order.clone()),
             prior: self.prior.clone(),
+            timing: self.time.timing(),
+            transition_predictors: self.transition_predictors.clone(),
+            standard_errors: self.standard_errors,
             absorbing: self.absorbing.absorbing.clone(),
             only_declared_absorbing: self.absorbing.only_declared_absorbing,
         })

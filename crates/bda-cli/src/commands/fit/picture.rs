@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use bda_hmm::Draws;
-use bda_hmm::model::{Details, FittedModel, HmmDetails, Transition};
+use bda_hmm::model::{Details, FittedModel, Hidden, HmmDetails, Model, Transition};
 
 use super::densities::Densities;
 use crate::plot::{Color, Figure, Mark, Panel};
@@ -27,7 +27,10 @@ pub(super) fn figure(fitted: &FittedModel, series: &Series, level: f64) -> Resul
 fn states(details: &HmmDetails, series: &Series, title: &str, level: f64) -> Result<Figure> {
     let named = &details.fit.model;
     let (table, names) = (&series.table, named.state_labels());
-    let decoded = series.run(|data| named.decode(data))?;
+    let Hidden::States(decoded) = series.run(|data| Model::Hmm(named.clone()).decode(data))?.hidden
+    else {
+        unreachable!("an HMM has discrete states")
+    };
     let shares = decoded.probabilities.matrix().row_mean();
     let columns = named.schema().columns();
     let described = columns

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::common::{Common, count};
 use crate::failure::{quoted, warn};
-use crate::series::calendar::next_times;
+use crate::series::calendar::{next_times, times_every};
 use crate::series::{Future, ModelArgs};
 
 const USUAL_STEPS: usize = 10;
@@ -31,6 +31,10 @@ pub(crate) struct Forecast {
     #[arg(long, value_name = "N", value_parser = count(1, MAX_FORECAST_STEPS))]
     steps: Option<usize>,
 
+    /// The time from each step to the next, for a model in continuous time [default: 1]
+    #[arg(long, value_name = "TIME")]
+    step_length: Option<f64>,
+
     /// A CSV file with each step's predictors, trials and exposures, if the model has any
     #[arg(long, value_name = "FILE")]
     future: Option<PathBuf>,
@@ -38,7 +42,7 @@ pub(crate) struct Forecast {
 
 impl Forecast {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
-        let applied = self.model.read()?;
+        let applied = self.model.read()?.with_step_length(self.step_length)?;
         let future = Future::read(&applied.model, self.future.as_deref(), common)?;
         let given = future.as_ref().map(Future::rows);
         let steps = self.steps.or(given.map(|rows| rows.len())).unwrap_or(USUAL_STEPS);
@@ -70,8 +74,13 @@ impl Forecast {
                 }
             }
         }
-        let (times, spelt): (Vec<_>, _) =
-            next_times(table, steps).unwrap_or_default().into_iter().unzip();
+        let ahead = match applied.model.time_scale() {
+            model::TimeScale::Continuous => {
+                times_every(&series, self.step_length.unwrap_or(1.0), steps)
+            }
+            _ => next_times(table, steps),
+        };
+        let (times, spelt): (Vec<_>, _) = ahead.unwrap_or_default().into_iter().unzip();
         forecast.times = spelt;
         let columns: Vec<_> =
             (0..responses).map(|column| table.column(column)).chain(originals).collect();

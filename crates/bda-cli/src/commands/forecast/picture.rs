@@ -38,9 +38,18 @@ pub(super) fn figure(
         Ok(shares(panel, end, symbols, &outlooks))
     };
     let panels = forecast.columns.iter().enumerate().take(MOST_PANELS).map(panel);
+    let states = forecast.states.as_ref().filter(|names| names.len() > 1).map(|names| {
+        let outlooks: Vec<_> = forecast
+            .steps
+            .iter()
+            .filter_map(|step| step.states.clone().map(Outlook::Symbol))
+            .collect();
+        let panel = along_times(table, end..end + steps, times, "probability of each state");
+        Ok(shares(panel, end, names, &outlooks.iter().collect::<Vec<_>>()).height(0.6))
+    });
     let title =
         format!("Forecast of {}, {} ahead", subject(&forecast.columns), counted(steps, "step"));
-    Ok(Figure::new(title, panels.collect::<Result<Vec<_>>>()?))
+    Ok(Figure::new(title, panels.chain(states).collect::<Result<Vec<_>>>()?))
 }
 
 fn fan(panel: Panel, end: usize, outlooks: &[&Outlook], level: f64) -> Result<Panel> {

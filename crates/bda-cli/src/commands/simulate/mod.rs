@@ -5,7 +5,7 @@ mod picture;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bda_hmm::model::Column;
+use bda_hmm::model::{Column, Model};
 use clap::Args;
 
 use crate::common::{Common, count};
@@ -15,6 +15,8 @@ use crate::output::{CsvRow, Destination, distinct_name, piece_rows, write_pieces
 use crate::series::{Future, ModelArgs, write_value};
 
 const USUAL_LENGTH: usize = 100;
+/// The longest sequence of a model that ends them itself, unless another length is asked for.
+const ENDLESS: usize = 1_000_000;
 
 /// Draw sequences from a model, as CSV
 #[derive(Debug, Args)]
@@ -24,9 +26,13 @@ pub(crate) struct Simulate {
     #[command(flatten)]
     model: ModelArgs,
 
-    /// Rows in each sequence [default: 100, or the rows of --future]
+    /// Rows in each sequence, or the most for a model with ends [default: 100, or the rows of --future]
     #[arg(long, value_name = "N", value_parser = count(1, SIMULATED_ROWS))]
     length: Option<usize>,
+
+    /// The time from each row to the next, for a model in continuous time [default: 1]
+    #[arg(long, value_name = "TIME")]
+    step_length: Option<f64>,
 
     /// Sequences to draw
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = count(1, SIMULATED_ROWS))]
@@ -39,24 +45,43 @@ pub(crate) struct Simulate {
 
 impl Simulate {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
-        let applied = self.model.read()?;
+        let applied = self.model.read()?.with_step_length(self.step_length)?;
         let future = Future::read(&applied.model, self.future.as_deref(), common)?;
         let given = future.as_ref().map(Future::rows);
-        let length = self.length.or(given.map(|rows| rows.len())).unwrap_or(USUAL_LENGTH);
-        if length.saturating_mul(self.sequences) > SIMULATED_ROWS {
+        let has_ends =
+            matches!(&applied.model, Model::Hmm(named) if named.hmm().chain().ends().is_some());
+        let length = self.length.or(given.map(|rows| rows.len())).unwrap_or(if has_ends {
+            ENDLESS
+        } else {
+            USUAL_LENGTH
+        });
+        if !has_ends && length.saturating_mul(self.sequences) > SIMULATED_ROWS {
             return Err(usage(format!(
                 "--length times --sequences is above the limit of {SIMULATED_ROWS} rows"
             )));
         }
         applied.note_start();
 
-        let (columns, future) = (applied.model.simulated_columns(), future.as_ref());
+        let (mut columns, future) = (applied.model.simulated_columns(), future.as_ref());
+        // The times go under the name that the model will look for.
+        let hidden = columns.len() - applied.model.columns().len();
+        if let Some(name) = applied
+            .index
+            .time
+            .as_ref()
+            .filter(|_| applied.model.time_scale() == bda_hmm::model::TimeScale::Continuous)
+            && columns.iter().all(|column| column.name != *name)
+        {
+            columns[hidden - 1].name.clone_from(name);
+        }
         let source = || -> Result<_> {
             let (mut simulator, mut rng) = (applied.model.simulator(length, given)?, common.rng());
             Ok(move |rows, values: &mut Vec<f64>| {
-                simulator
-                    .draw(rows, &mut rng, values)
-                    .map_err(|error| Future::explain(future, error, Into::into))
+                let drawn = simulator.draw_within_sequence(rows, &mut rng, values);
+                Ok((
+                    drawn.map_err(|error| Future::explain(future, error, Into::into))?,
+                    simulator.is_at_start(),
+                ))
             })
         };
         common.draw(|| {
@@ -64,41 +89,49 @@ impl Simulate {
             source()?(length.min(picture::ROWS), &mut values)?;
             Ok(picture::figure(&columns, &values))
         })?;
-        write(source()?, &columns, length, self.sequences, common.csv_destination()?)
+        write(source()?, &columns, self.sequences, common.csv_destination()?)
     }
 }
 
 /// Consecutive simulated rows.
 #[derive(Default)]
 struct Piece {
-    first_row: usize,
+    is_first: bool,
+    /// The number of each row's sequence, from 1.
+    sequences: Vec<usize>,
     values: Vec<f64>,
 }
 
+/// `source` draws up to so many rows of one sequence, and says how many and whether it has ended.
 fn write(
-    mut source: impl FnMut(usize, &mut Vec<f64>) -> Result<()> + Send,
+    mut source: impl FnMut(usize, &mut Vec<f64>) -> Result<(usize, bool)> + Send,
     columns: &[Column],
-    length: usize,
     sequences: usize,
     mut out: Destination,
 ) -> Result<()> {
     let mut header: Vec<_> = columns.iter().map(|column| column.name.clone()).collect();
     header.insert(0, distinct_name("sequence", &header));
-    let (mut end, rows) = (0, length * sequences);
+    let (mut sequence, mut is_first, most) = (1, true, piece_rows(header.len()));
     let draw = |piece: &mut Piece| {
-        (piece.first_row, end) = (end, rows.min(end + piece_rows(header.len())));
+        piece.is_first = std::mem::take(&mut is_first);
+        piece.sequences.clear();
         piece.values.clear();
-        source(end - piece.first_row, &mut piece.values).inspect_err(|_| piece.values.clear())?;
-        Ok(end < rows)
+        while sequence <= sequences && piece.sequences.len() < most {
+            let drawn = source(most - piece.sequences.len(), &mut piece.values);
+            let (rows, has_ended) = drawn.inspect_err(|_| piece.sequences.clear())?;
+            piece.sequences.resize(piece.sequences.len() + rows, sequence);
+            sequence += usize::from(has_ended);
+        }
+        Ok(sequence <= sequences)
     };
     let format = |piece: &Piece, line: &mut CsvRow| {
-        for (values, row) in piece.values.chunks(columns.len()).zip(piece.first_row..) {
-            // A model that fails at once leaves no output.
-            if row == 0 {
-                header.iter().for_each(|name| line.text(name));
-                line.end();
-            }
-            line.count(row / length + 1);
+        // A model that fails at once leaves no output.
+        if piece.is_first && !piece.sequences.is_empty() {
+            header.iter().for_each(|name| line.text(name));
+            line.end();
+        }
+        for (values, &sequence) in piece.values.chunks(columns.len()).zip(&piece.sequences) {
+            line.count(sequence);
             columns
                 .iter()
                 .zip(values)

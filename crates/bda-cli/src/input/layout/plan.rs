@@ -135,7 +135,7 @@ impl Plan {
                 && (!layout.has_header || row.cells.iter().all(is_word))
                 && options.header_line.is_none()
         };
-        let IndexColumns { sequence, time } = head.index_columns();
+        let IndexColumns { sequence, time, .. } = head.index_columns();
         let plan = Self {
             file: head.source.name.clone(),
             unit: head.source.unit(),
@@ -214,7 +214,11 @@ impl Plan {
 
     pub(crate) fn index_columns(&self) -> IndexColumns {
         let name = |place: usize| self.layout.names[place].clone();
-        IndexColumns { sequence: self.sequence.map(name), time: self.time.map(name) }
+        IndexColumns {
+            sequence: self.sequence.map(name),
+            time: self.time.map(name),
+            ..IndexColumns::default()
+        }
     }
 
     /// The words that lead a message about a line.

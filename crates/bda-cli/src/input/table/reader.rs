@@ -64,7 +64,7 @@ impl Reader {
 
     /// The columns other than `taken`, `--time` and `--sequence`.
     pub(crate) fn other_columns(&self, taken: &[&str]) -> Result<Vec<String>> {
-        let IndexColumns { sequence, time } = self.0.index_columns();
+        let IndexColumns { sequence, time, .. } = self.0.index_columns();
         let labels = [time.as_deref(), sequence.as_deref()];
         let taken = taken.iter().copied().chain(labels.into_iter().flatten());
         let taken: Vec<_> = taken

@@ -28,6 +28,9 @@ pub(crate) struct Stream {
     values: Vec<f64>,
 }
 
+/// The times of two consecutive rows of a sequence.
+type Span = (Time, Time);
+
 /// One row of a [`Stream`].
 pub(crate) struct StreamRow<'a> {
     /// The values of the columns asked for.
@@ -55,7 +58,7 @@ impl Stream {
         columns: &[Column],
     ) -> Result<Self> {
         let head = Head::read(source, options, Wanted::of(columns), Until::Header)?;
-        let IndexColumns { sequence, time } = head.index_columns();
+        let IndexColumns { sequence, time, .. } = head.index_columns();
         let mut names = columns.iter().map(|column| &column.name).chain(&sequence).chain(&time);
         names.try_for_each(|name| head.source_of(name).map(drop))?;
         let (plan, batch, joiner, rows, runs_begun) = Default::default();
@@ -136,6 +139,34 @@ impl StreamRow<'_> {
         Ok(())
     }
 
+    /// If it is the first of the rows that arrived together, up to `most` pairs of consecutive times
+    /// among them, and the likeliest way of reading those.
+    pub(crate) fn intervals_ahead(&self, most: usize) -> Option<(Option<TimeFormat>, Vec<Span>)> {
+        self.time.filter(|_| self.row == 0)?;
+        let labels: Vec<_> = self.index.times.iter().take(most).collect();
+        let sequence = |row: usize| {
+            let run = self.index.runs.partition_point(|run| run.start as usize <= row);
+            run.checked_sub(1).map(|run| self.index.runs[run].sequence)
+        };
+        let read = |format: TimeFormat| {
+            let (mut latest, mut pairs) = (foldhash::HashMap::default(), Vec::new());
+            for (row, label) in labels.iter().enumerate() {
+                let time = format.read(label)?;
+                pairs.extend(latest.insert(sequence(row), time).map(|earlier| (earlier, time)));
+            }
+            pairs
+                .iter()
+                .all(|(earlier, later)| later.follows(*earlier))
+                .then_some((Some(format), pairs))
+        };
+        Some(
+            TimeFormat::candidates(&labels, self.plan.date_order)
+                .into_iter()
+                .find_map(read)
+                .unwrap_or_default(),
+        )
+    }
+
     /// The file and line, to lead a message.
     pub(crate) fn at(&self) -> String {
         self.plan.at_line(self.index.line(self.row))
@@ -155,23 +186,37 @@ impl StreamRow<'_> {
 /// The latest time of one sequence in a stream, which cannot be put in order afterwards.
 #[derive(Debug, Default)]
 pub(crate) struct Clock {
-    /// The latest time under each format that has read the labels so far as running forwards.
-    readings: Vec<(TimeFormat, Time)>,
+    /// The latest time and any before it, under each format that has read the labels so far as
+    /// running forwards.
+    readings: Vec<(TimeFormat, Time, Option<Time>)>,
 }
 
 impl Clock {
+    /// Whether the latest label was read as a time.
+    pub(crate) fn is_running(&self) -> bool {
+        !self.readings.is_empty()
+    }
+
+    /// The last two times, as the `preferred` format reads them if it does.
+    pub(crate) fn interval(&self, preferred: Option<TimeFormat>) -> Option<Span> {
+        let reading = self.readings.iter().find(|(format, ..)| Some(*format) == preferred);
+        let &(_, latest, before) = reading.or(self.readings.first())?;
+        Some((before?, latest))
+    }
+
     /// Moves on to the time of `row`, and refuses one that runs backwards.
     pub(crate) fn advance(&mut self, row: &StreamRow) -> Result<()> {
         let (Some(label), Some(place)) = (row.time, row.plan.time) else { return Ok(()) };
         if self.readings.is_empty() {
             let formats = TimeFormat::candidates(&[label], row.plan.date_order).into_iter();
-            self.readings.extend(formats.filter_map(|format| Some((format, format.read(label)?))));
+            self.readings
+                .extend(formats.filter_map(|format| Some((format, format.read(label)?, None))));
             return Ok(());
         }
         let mut runs_backwards = false;
-        self.readings.retain_mut(|(format, latest)| {
+        self.readings.retain_mut(|(format, latest, before)| {
             let Some(time) = format.read(label) else { return false };
-            let follows = time.follows(std::mem::replace(latest, time));
+            let follows = time.follows(*before.insert(std::mem::replace(latest, time)));
             runs_backwards |= !follows && !format.is_far_fetched(label);
             follows
         });

@@ -4,6 +4,7 @@ use bda_conjugate::syntax::dirichlet_shapes;
 use bda_core::report::{Report, counted, distinct_name, fixed, listed, quoted};
 use serde_json::{Value, json};
 
+use super::timing::state_called;
 use super::{Candidate, Details, Ends, FittedModel, OnProgress, Reported, hmm_tables, object};
 use crate::error::{ensure, usage};
 use crate::model::{
@@ -30,6 +31,8 @@ pub struct HmmDetails {
     pub average: Chain,
     /// The states that are never left, or never seen to be.
     pub ends: Ends,
+    /// In continuous time, what one unit of it is called.
+    pub time_unit: String,
     /// For each column of numbers, its name and its mean and sd in each state, or NaN. Any columns
     /// that it depends on are at typical values.
     pub moments: Vec<(String, Vec<[f64; 2]>)>,
@@ -192,6 +195,15 @@ impl HmmOptions {
         Ok(prior)
     }
 
+    pub(super) fn with_absorbing<'a>(&self, mut fit: Fit<'a>, names: &[String]) -> Result<Fit<'a>> {
+        if self.only_declared_absorbing {
+            fit = fit.only_declared_absorbing();
+        }
+        self.absorbing
+            .iter()
+            .try_fold(fit, |fit, name| Ok(fit.absorbing(state_called("absorbing", name, names)?)))
+    }
+
     /// The library's options, for a model whose first states have these `names`.
     fn options<'a>(
         &self,
@@ -204,22 +216,14 @@ impl HmmOptions {
         if self.initial == Initial::Stationary {
             fit = fit.stationary();
         }
-        if self.only_declared_absorbing {
-            fit = fit.only_declared_absorbing();
-        }
         if let Some(written) = &self.order_by {
             let (response, figure) = schema.figure(written).map_err(Error::in_specification)?;
             fit = fit.order_by(response, figure);
         }
-        for name in &self.absorbing {
-            let state = names.iter().position(|known| known == name);
-            usage!(
-                state.is_some(),
-                "--absorbing is {}, but the states are {}",
-                quoted(name),
-                listed(names)
-            );
-            fit = state.into_iter().fold(fit, Fit::absorbing);
+        fit = self.with_absorbing(fit, names)?;
+        match start {
+            Some(start) => self.timing.require_true_of(start)?,
+            None => fit = self.timing.apply(fit, names)?,
         }
         let holds = start.filter(|_| !self.fix.is_empty()).map(|start| start.holds(&self.fix));
         fit = holds.transpose()?.into_iter().flatten().fold(fit, Fit::hold);
@@ -278,7 +282,7 @@ impl HmmOptions {
         self.conclude(fit, specification.level, data, &rows)
     }
 
-    fn conclude(
+    pub(super) fn conclude(
         &self,
         fit: NamedFit,
         level: f64,
@@ -308,15 +312,18 @@ impl HmmOptions {
 
         let (average, mut ends) = (named.average_chain(rows)?, Ends::default());
         if !average.is_independent() && average.states() > 1 {
-            let absorbing = absorbing_states(average.transitions());
+            let (matrix, step) = average.uniformised();
+            let absorbing =
+                if average.ends().is_some() { Vec::new() } else { absorbing_states(&matrix) };
             let others = || (0..names.len()).filter(|state| !absorbing.contains(state));
             if !absorbing.is_empty() {
-                let from = absorption(average.transitions());
+                let mut from = absorption(&matrix);
+                from.iter_mut().for_each(|each| each.mean_steps *= step);
                 ends.absorbing = absorbing.iter().map(|&state| names[state].clone()).collect();
                 ends.absorption =
                     others().map(|state| (names[state].clone(), from[state].clone())).collect();
             }
-            if is_optimum {
+            if is_optimum && average.ends().is_none() {
                 let (unseen, holds) = (named.unsupported_states(rows)?, named.holds(&self.fix)?);
                 let is_unsupported = |state: &usize| {
                     unseen.contains(state)
@@ -335,7 +342,12 @@ impl HmmOptions {
         if !self.is_mixture() {
             warnings.extend(advice::wandering(&model, data));
         }
+        let time_unit = match (data.index.spacing.unit, &data.index.time) {
+            (Some(unit), _) => unit.name().to_owned(),
+            (None, column) => format!("unit of {}", column.as_deref().unwrap_or("time")),
+        };
         let details = Details::Hmm(HmmDetails {
+            time_unit,
             moments,
             fit,
             method: self.method,
@@ -343,11 +355,8 @@ impl HmmOptions {
             average,
             ends,
         });
-        let mut fitted = FittedModel {
-            candidates,
-            chosen,
-            ..FittedModel::new(model, details, stop, data, rows)
-        };
+        let mut fitted =
+            FittedModel { candidates, chosen, ..FittedModel::new(model, details, stop, data) };
         fitted.warnings.extend(warnings);
         Ok(fitted)
     }
@@ -535,6 +544,7 @@ impl Reported for HmmDetails {
             );
             json.insert("dwell_times".into(), json!(self.average.dwell_times().as_slice()));
             json.extend(self.ends.to_json());
+            json.extend(hmm_tables::continuous_json(self));
         }
         let of_states = |states: &[[f64; 2]]| -> Value {
             states.iter().map(|[mean, sd]| json!({"mean": mean, "sd": sd})).collect()

@@ -6,10 +6,11 @@ use bda_core::report::{
     Report, Table, fixed, interval, number, number_within, percent, probability, sketch, span,
     with_error,
 };
+use serde_json::{Map, Value, json};
 
-use super::{HmmDetails, RAREST, Uncertainty, duration};
+use super::{HmmDetails, RAREST, Uncertainty, duration, object};
 use crate::model::{Emission, NamedHmm};
-use crate::{ByParameter, StandardError};
+use crate::{ByParameter, Chain, StandardError};
 
 /// The most states, and the most parameters of one, that a table shows.
 const SHOWN_STATES: usize = 12;
@@ -38,7 +39,9 @@ pub(super) fn add(details: &HmmDetails, report: &mut Report) {
 impl Tables<'_> {
     fn add_to(&self, report: &mut Report) {
         let chain = self.named.hmm().chain();
-        for (block, emission) in self.named.schema().emissions().iter().enumerate() {
+        for (block, emission) in
+            self.named.schema().emissions().iter().enumerate().filter(|_| !self.named.is_observed())
+        {
             report.captioned(
                 format!("{}: {}", emission.columns.join(", "), emission.written_family()),
                 &self.emission(block, emission),
@@ -46,7 +49,7 @@ impl Tables<'_> {
         }
         if chain.is_independent() {
             report.table(&self.weights());
-        } else if chain.states() > 1 {
+        } else if chain.states() > 1 || chain.ends().is_some() {
             self.add_chain(report);
         }
         if chain.states() > SHOWN_STATES {
@@ -175,38 +178,109 @@ impl Tables<'_> {
             .collect();
         let at =
             if centres.is_empty() { String::new() } else { format!(", at {}", centres.join(", ")) };
+        let (rates, unit) = (chain.rates(), &self.details.time_unit);
+        let (caption, field, entries) = match &rates {
+            Some(rates) => (format!("Rates per {unit}{at}"), "rates", rates),
+            None if chain.has_stays() => {
+                ("Where a stay leads".to_owned(), "transitions", chain.transitions())
+            }
+            None => (format!("Transitions{at}"), "transitions", chain.transitions()),
+        };
+        let is_rate = rates.is_some();
+        let entry = |from, to| {
+            self.uncertainty.show(&format!("{field}.{from}"), to, entries[(from, to)], !is_rate)
+        };
         report.captioned(
-            format!("Transitions{at}"),
-            &self.matrix(|from, to| {
-                self.uncertainty.show(
-                    &format!("transitions.{from}"),
-                    to,
-                    chain.transitions()[(from, to)],
-                    true,
-                )
-            }),
+            caption,
+            &self.matrix(
+                |from, to| if is_rate && from == to { "-".into() } else { entry(from, to) },
+            ),
         );
         for (index, (name, predictor)) in predictors.enumerate() {
-            report.captioned(
-                format!("Change in log-odds per unit of {name}"),
-                &self.matrix(|from, to| {
-                    let path = format!("transition_predictors.{index}.slopes.{from}");
-                    self.uncertainty.show(&path, to, predictor.slopes[(from, to)], false)
-                }),
-            );
+            let slope = |from, to| {
+                let (path, slope) = (
+                    format!("transition_predictors.{index}.slopes.{from}"),
+                    predictor.slopes[(from, to)],
+                );
+                match self.uncertainty.error(&path, to) {
+                    _ if is_rate && entries[(from, to)] <= 0.0 => "-".to_owned(),
+                    Some(error) if is_rate => with_error(slope.exp(), slope.exp() * error),
+                    _ => self.uncertainty.show(
+                        &path,
+                        to,
+                        if is_rate { slope.exp() } else { slope },
+                        false,
+                    ),
+                }
+            };
+            let effect = if is_rate { "Hazard ratio" } else { "Change in log-odds" };
+            report.captioned(format!("{effect} per unit of {name}"), &self.matrix(slope));
         }
+        self.details
+            .ends
+            .add_to(report.table(&self.by_state(average)), if is_rate { "time" } else { "steps" });
+    }
 
+    /// What the chain implies of each state. `average` is the chain with its predictors averaged out.
+    fn by_state(&self, average: &Chain) -> Table {
+        let (chain, states) = (self.named.hmm().chain(), 0..self.states.len());
         let rounded = |p: f64| probability((p * RAREST).round() / RAREST);
-        let (stationary, stays) = (average.stationary().ok(), average.dwell_times());
-        let mut table = Table::new(["state", "start", "long-run share", "mean stay"]);
-        for (state, name) in self.states.iter().enumerate() {
-            let start = rounded(chain.initial()[state]);
-            let share = stationary
-                .as_ref()
-                .map_or_else(|| "not unique".to_owned(), |shares| rounded(shares[state]));
-            table.row([name, &start, &share, &duration(stays[state])]);
+        let column = |name: &str, cell: &dyn Fn(usize) -> String| {
+            (name.to_owned(), states.clone().map(cell).collect::<Vec<_>>())
+        };
+        let (shares, stays, errors) =
+            (average.stationary().ok(), average.dwell_times(), stay_errors(self.details));
+        let mut columns = vec![
+            column("state", &|state| self.states[state].clone()),
+            column("start", &|state| rounded(chain.initial()[state])),
+        ];
+        columns.extend(chain.ends().map(|ends| {
+            column("end", &|state| self.uncertainty.show("ends", state, ends[state], true))
+        }));
+        columns.push(column("long-run share", &|state| {
+            shares.as_ref().map_or_else(|| "not unique".into(), |shares| rounded(shares[state]))
+        }));
+        columns.push(column("mean stay", &|state| match errors[state] {
+            Some(error) if stays[state] < RAREST => with_error(stays[state], error),
+            _ => duration(stays[state]),
+        }));
+        if let Ok(times) = average.expected_times()
+            && !self.details.ends.absorbing.is_empty()
+        {
+            let total = |state| {
+                times
+                    .column(state)
+                    .iter()
+                    .zip(chain.initial())
+                    .filter(|(_, p)| **p > 0.0)
+                    .map(|(time, p)| time * p)
+                    .sum()
+            };
+            columns.push(column("expected time in all", &|state| duration(total(state))));
         }
-        self.details.ends.add_to(report.table(&table));
+        // The parameters of the stays, which a state that is never left does not have.
+        let (reported, mut names) = (chain.reported(), Vec::new());
+        for name in reported
+            .iter()
+            .filter_map(|(path, _)| Some(path.strip_prefix("stays.states.")?.split_once('.')?.1))
+        {
+            if !names.contains(&name) {
+                names.push(name);
+                columns.push(column(&format!("stay's {name}"), &|state| {
+                    let own = reported
+                        .iter()
+                        .find(|(path, _)| *path == format!("stays.states.{state}.{name}"));
+                    own.map_or_else(String::new, |(path, values)| {
+                        self.uncertainty.show(path, 0, values[0], false)
+                    })
+                }));
+            }
+        }
+        let mut table = Table::new(columns.iter().map(|(name, _)| name));
+        for state in states {
+            table.row(columns.iter().map(|(_, cells)| &cells[state]));
+        }
+        table
     }
 
     fn matrix(&self, cell: impl Fn(usize, usize) -> String) -> Table {
@@ -227,6 +301,54 @@ impl Tables<'_> {
                 .chain(self.states.iter().map(|name| format!("{word} {name}"))),
         )
     }
+}
+
+/// In continuous time with no predictors, the standard error of each mean stay, 1 / −Q(k, k).
+fn stay_errors(details: &HmmDetails) -> Vec<Option<f64>> {
+    let (chain, stays) = (details.fit.model.hmm().chain(), details.average.dwell_times());
+    let of_rate = |state| {
+        details
+            .uncertainty
+            .error(&format!("rates.{state}"), state)
+            .filter(|_| chain.predictors().is_empty())
+    };
+    (0..chain.states()).map(|state| Some(of_rate(state)? * stays[state].powi(2))).collect()
+}
+
+/// The keys that only a chain in continuous time has in JSON.
+pub(super) fn continuous_json(details: &HmmDetails) -> Map<String, Value> {
+    let (named, Ok(times)) = (&details.fit.model, details.average.expected_times()) else {
+        return Map::new();
+    };
+    let (chain, states) = (named.hmm().chain(), 0..named.hmm().states());
+    let matrix = |entry: &dyn Fn(usize, usize) -> Option<f64>| -> Vec<Vec<_>> {
+        states.clone().map(|from| states.clone().map(|to| entry(from, to)).collect()).collect()
+    };
+    let possible = chain.possible_moves();
+    let ratios = named
+        .schema()
+        .transition_predictors()
+        .iter()
+        .zip(chain.predictors())
+        .enumerate()
+        .map(|(index, (name, each))| {
+            let ratio = |from, to| {
+                (from != to && possible[(from, to)] > 0.0).then(|| each.slopes[(from, to)].exp())
+            };
+            let error = |from, to| {
+                Some(
+                    ratio(from, to)?
+                        * details
+                            .uncertainty
+                            .error(&format!("transition_predictors.{index}.slopes.{from}"), to)?,
+                )
+            };
+            json!({"column": name, "estimates": matrix(&ratio), "standard_errors": matrix(&error)})
+        });
+    object(json!({
+        "dwell_time_errors": stay_errors(details), "expected_times": matrix(&|from, to| Some(times[(from, to)])),
+        "hazard_ratios": ratios.collect::<Vec<_>>(),
+    }))
 }
 
 /// The name of entry `index` of a state's list or matrix `parameter`, which has `len` entries.
@@ -264,7 +386,16 @@ fn entry_name(emission: &Emission, parameter: &str, index: usize, len: usize) ->
     )
 }
 
+fn find<T: Copy>(entries: &ByParameter<T>, path: &str, index: usize) -> Option<T> {
+    entries.iter().find(|(own, _)| own == path)?.1.get(index).copied()
+}
+
 impl Uncertainty {
+    /// The standard error of entry `index` of the parameter at `path`, if it has one.
+    fn error(&self, path: &str, index: usize) -> Option<f64> {
+        if let Self::Errors(errors) = self { find(errors, path, index)?.value() } else { None }
+    }
+
     /// What the report shows beside each estimate.
     fn legend(&self) -> String {
         match self {
@@ -278,9 +409,6 @@ impl Uncertainty {
 
     /// `value`, which is entry `index` of the parameter at `path`, with what is known of its error.
     fn show(&self, path: &str, index: usize, value: f64, is_probability: bool) -> String {
-        fn find<T: Copy>(entries: &ByParameter<T>, path: &str, index: usize) -> Option<T> {
-            entries.iter().find(|(own, _)| own == path)?.1.get(index).copied()
-        }
         let rounded = (value * RAREST).round() / RAREST;
         let within = |spread| {
             if is_probability { probability(rounded) } else { number_within(value, spread) }

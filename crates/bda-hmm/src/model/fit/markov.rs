@@ -95,7 +95,7 @@ impl MarkovOptions {
             candidates: fit.candidates.iter().map(candidate).collect(),
             chosen: fit.chosen,
             warnings,
-            ..FittedModel::new(model, details, Stop::Converged, data, rows)
+            ..FittedModel::new(model, details, Stop::Converged, data)
         })
     }
 }
@@ -215,7 +215,7 @@ impl Reported for MarkovDetails {
             &table,
         );
         if !self.ends.absorbing.is_empty() {
-            return self.ends.add_to(report);
+            return self.ends.add_to(report, "steps");
         }
         match self.stationary() {
             Ok(Some(shares)) => {

@@ -4,6 +4,7 @@ mod hmm;
 mod hmm_tables;
 mod markov;
 mod state_space;
+mod timing;
 
 use std::fmt;
 use std::ops::ControlFlow;
@@ -16,7 +17,7 @@ pub use self::hmm::{HmmDetails, Uncertainty};
 pub use self::markov::{MarkovDetails, Transition};
 pub use self::state_space::StateSpaceDetails;
 use super::{Dataset, IndexColumns, Kind, Model, ModelFile, Specification, Warning};
-use crate::{Absorption, Criteria, Progress, Result, Sequences, Stop};
+use crate::{Absorption, Criteria, Progress, Result, Stop};
 
 /// Watches a fit, and may stop it.
 type OnProgress<'a> = &'a mut (dyn FnMut(&Progress) -> ControlFlow<()> + Send);
@@ -142,22 +143,27 @@ impl Model {
             Some(_) => data.sequences.weighted_by_last_column(is_mixture)?,
             None => data.sequences.borrowed(),
         };
-        match &specification.kind {
-            Kind::Hmm(options) => options.fit(specification, data, &rows, on_progress),
-            Kind::Markov(options) => options.fit(specification, data, &rows),
-            Kind::StateSpace(options) => options.fit(specification, data, &rows),
-        }
+        let fitted =
+            specification.filled(&rows, &data.columns)?.run(|rows| match &specification.kind {
+                Kind::Hmm(options) => options.fit(specification, data, rows, on_progress),
+                Kind::Markov(options) if options.is_by_likelihood() => {
+                    options.fit_by_likelihood(specification, data, rows, on_progress)
+                }
+                Kind::Markov(options) => options.fit(specification, data, rows),
+                Kind::StateSpace(options) => options.fit(specification, data, rows),
+            })?;
+        let (rows, width) = (rows.rows(), fitted.model.columns().len());
+        let missing = |column| rows.column(column).iter().filter(|value| value.is_nan()).count();
+        Ok(FittedModel { n_rows: rows.len(), n_missing: (0..width).map(missing).sum(), ..fitted })
     }
 }
 
 impl FittedModel {
-    /// A fit of one size, with no warnings.
-    fn new(model: Model, details: Details, stop: Stop, data: &Dataset, rows: &Sequences) -> Self {
-        let rows = rows.rows();
-        let missing = |column| rows.column(column).iter().filter(|value| value.is_nan()).count();
+    /// A fit of one size, with no warnings, whose rows are yet to be counted.
+    fn new(model: Model, details: Details, stop: Stop, data: &Dataset) -> Self {
         Self {
-            n_rows: rows.len(),
-            n_missing: (0..rows.width()).map(missing).sum(),
+            n_rows: 0,
+            n_missing: 0,
             index: data.index.clone(),
             candidates: Vec::new(),
             chosen: 0,
@@ -285,13 +291,15 @@ impl Ends {
         )
     }
 
-    fn add_to(&self, report: &mut Report) {
+    /// `counted_in` says what the time to absorption counts.
+    fn add_to(&self, report: &mut Report, counted_in: &str) {
         if self.absorbing.is_empty() {
             return;
         }
         let ends = self.absorbing.iter().take(Self::SHOWN).map(|name| format!("ends in {name}"));
-        let mut table =
-            Table::new(["from".to_owned()].into_iter().chain(ends).chain(["mean steps".into()]));
+        let mut table = Table::new(
+            ["from".to_owned()].into_iter().chain(ends).chain([format!("mean {counted_in}")]),
+        );
         for (from, Absorption { probabilities, mean_steps }) in
             self.absorption.iter().take(Self::SHOWN)
         {

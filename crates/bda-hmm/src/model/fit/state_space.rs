@@ -56,7 +56,7 @@ impl StateSpaceOptions {
         let (stop, collinear) = (fit.stop, fit.collinear);
         let candidate = Candidate::new(fit.model.dimensions(), fit.criteria);
         let details = Details::StateSpace(StateSpaceDetails { fit, structure, columns });
-        let mut fitted = FittedModel::new(model, details, stop, data, rows);
+        let mut fitted = FittedModel::new(model, details, stop, data);
         fitted.candidates.push(Candidate { flaw: collinear.then_some("collinear"), ..candidate });
         fitted.warnings.extend(collinear.then_some(Warning::Collinear));
         Ok(fitted)

@@ -111,7 +111,42 @@ impl NamedHmm {
         for part in [serde_json::to_value(chain)?, serde_json::to_value(fields)?] {
             file.extend(serde_json::from_value::<Map<_, _>>(part)?);
         }
+        if let (true, [Emission { columns, symbols, .. }]) =
+            (self.is_observed, self.schema.emissions())
+        {
+            let names = [
+                ("column".into(), columns[0].as_str().into()),
+                ("symbols".into(), symbols.clone().into()),
+            ];
+            file = names
+                .into_iter()
+                .chain(file)
+                .filter(|(key, _)| key != "emissions" && key != "state_names")
+                .collect();
+        }
         Ok(file.into())
+    }
+
+    pub(in crate::model) fn observed_from_fields(
+        column: String,
+        symbols: Vec<String>,
+        file: Map<String, Value>,
+    ) -> Result<Self> {
+        let is_own = |key: &&String| {
+            ChainFields::NAMES.contains(&key.as_str()) || *key == "transition_predictors"
+        };
+        if let Some(key) = file.keys().find(|key| !is_own(key)) {
+            return Err(Error::Invalid(format!(
+                "a Markov chain that has `initial` has no field `{key}`"
+            )));
+        }
+        let (chain, fields) = read_chain(file, false)?;
+        Self::observed(
+            &column,
+            symbols,
+            fields.transition_predictors.into_iter().map(|each| each.column).collect(),
+            chain,
+        )
     }
 
     pub(in crate::model) fn from_fields(

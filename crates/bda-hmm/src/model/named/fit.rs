@@ -135,6 +135,7 @@ impl NamedHmm {
             )
         })?;
         fit.model.state_names.clone_from(&self.state_names);
+        fit.model.is_observed = self.is_observed;
         // A start that an earlier fit put at 0 was not ruled out by the topology.
         if let (Some(start), Some(earlier)) = (&mut fit.model.fitted_start, &self.fitted_start) {
             start.allowed.clone_from(&earlier.allowed);

@@ -37,6 +37,10 @@ impl NamedHmm {
     ) -> Result<Vec<Forecast>> {
         require_steps(steps)?;
         self.require_outside_predictors()?;
+        ensure!(
+            self.design.lags == 0 || !self.hmm.chain.has_stays(),
+            "a model with both lags and stays cannot be forecast; simulate it instead"
+        );
         let future = self.future_rows(data, steps, future)?;
         let models = if let Uncertainty::Draws(draws) = &self.uncertainty {
             &draws[..]
@@ -57,7 +61,7 @@ impl NamedHmm {
             models.iter().try_for_each(|model| {
                 self.add_forecast(
                     model,
-                    model.future_states(design, (&future).into(), 1.0)?,
+                    model.future_states(design, (&future).into(), self.step_length)?,
                     (&future).into(),
                     models.len(),
                     &mut pools,
@@ -164,6 +168,13 @@ impl NamedHmm {
             }),
             _ => plain_marginal(model),
         };
+        let transitions = |step: usize| {
+            let read = future.row(step.saturating_sub(model.chain.is_continuous().into()));
+            model.chain.matrix_at(
+                &read.skip(model.emissions.width()).collect::<Vec<_>>(),
+                self.step_length,
+            )
+        };
         let mut components = Components::new(model, marginal);
         let mut lagged = Autoregression::all(model, &self.schema, future, models);
         for (step, (states, pool)) in states.into_iter().zip(pools).enumerate() {
@@ -172,13 +183,7 @@ impl NamedHmm {
                 components.at(&row)?.iter().zip(&mut pool.responses).enumerate()
             {
                 match lagged.iter_mut().find(|own| own.response == response) {
-                    Some(own) => own.advance(
-                        &states,
-                        &model.chain.transitions_at(&row[model.emissions.width()..]),
-                        &row,
-                        weights,
-                        pooled,
-                    )?,
+                    Some(own) => own.advance(&states, &transitions(step), &row, weights, pooled)?,
                     None => {
                         weights.extend(&states);
                         pooled.extend_from_slice(each);

@@ -26,6 +26,10 @@ pub struct NamedHmm {
     pub(super) state_names: Option<Vec<String>>,
     pub(super) fitted_start: Option<FittedStart>,
     pub(super) uncertainty: Uncertainty,
+    /// Whether it is a Markov chain in plain sight.
+    pub(super) is_observed: bool,
+    /// The time between the rows of a forecast or a simulation.
+    pub(super) step_length: f64,
 }
 
 /// What a freely fitted start rests on.
@@ -71,6 +75,31 @@ pub struct DecodedStates {
 }
 
 impl DecodedStates {
+    fn new(
+        rows: Vec<std::ops::Range<usize>>,
+        states: Vec<u32>,
+        probabilities: Probabilities,
+    ) -> Self {
+        let is_whole = rows.last().is_none_or(|last| last.end == states.len());
+        let first = |next: &mut usize, own: &std::ops::Range<usize>| {
+            Some(std::mem::replace(next, *next + own.len()))
+        };
+        let places = if is_whole { Vec::new() } else { rows.iter().scan(0, first).collect() };
+        Self { rows, states, probabilities, places }
+    }
+
+    /// The same, for the data that are only these `rows` of its own, in order.
+    pub(in crate::model) fn select_rows(&self, rows: &[usize]) -> Self {
+        let kept: Vec<_> = rows.iter().filter_map(|&row| self.place_of(row)).collect();
+        let among = |row: usize| rows.partition_point(|&own| own < row);
+        let ranges = self.rows.iter().map(|own| among(own.start)..among(own.end)).collect();
+        Self::new(
+            ranges,
+            kept.iter().map(|&place| self.states[place]).collect(),
+            self.probabilities.select_rows(&kept),
+        )
+    }
+
     /// The place in the other fields of a `row` of the data, unless it serves only as a lag.
     #[inline]
     pub fn place_of(&self, row: usize) -> Option<usize> {
@@ -114,6 +143,8 @@ impl NamedHmm {
             state_names: None,
             fitted_start: None,
             uncertainty: Uncertainty::None,
+            is_observed: false,
+            step_length: 1.0,
         })
     }
 
@@ -126,6 +157,10 @@ impl NamedHmm {
         ensure!(names.len() == states, "there are {} state names for {states} states", names.len());
         require_distinct("state name", &names)?;
         Ok(Self { state_names: Some(names), ..self })
+    }
+
+    pub(in crate::model) fn with_step_length(self, step_length: f64) -> Self {
+        Self { step_length, ..self }
     }
 
     /// Its columns and families.
@@ -193,7 +228,7 @@ impl NamedHmm {
     /// # Errors
     /// If the data do not suit the model.
     pub fn score(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
-        let lags = self.design.lags;
+        let (lags, condition_on) = (self.design.lags, condition_on.max(self.is_observed.into()));
         if condition_on > 0 {
             data.require_longer_than(condition_on)?;
         }
@@ -214,15 +249,12 @@ impl NamedHmm {
     /// As [`Hmm::posteriors`].
     pub fn decode(&self, data: &Sequences) -> Result<DecodedStates> {
         self.design.run(data, |design| {
-            let rows: Vec<_> = data.ranges_after(self.design.lags).collect();
-            let lengths = rows.iter().filter(|_| self.design.lags > 0).map(|rows| rows.len());
-            let places = lengths.scan(0, |end, length| Some(std::mem::replace(end, *end + length)));
-            Ok(DecodedStates {
-                places: places.collect(),
+            let rows = data.ranges_after(self.design.lags).collect();
+            Ok(DecodedStates::new(
                 rows,
-                states: self.hmm.viterbi(design)?.states,
-                probabilities: self.hmm.posteriors(design)?,
-            })
+                self.hmm.viterbi(design)?.states,
+                self.hmm.posteriors(design)?,
+            ))
         })
     }
 

@@ -5,6 +5,7 @@ mod fields;
 mod fit;
 mod forecast;
 mod hmm;
+mod observed;
 mod stream;
 
 pub use fit::NamedFit;

@@ -29,17 +29,43 @@ impl NamedFilter<'_> {
     /// # Errors
     /// As [`Filter::update`].
     pub fn update(&mut self, named: &[f64]) -> Result<f64> {
+        self.update_after(1.0, named)
+    }
+
+    /// As [`Filter::update_after`].
+    ///
+    /// # Errors
+    /// As [`Filter::update_after`].
+    pub fn update_after(&mut self, elapsed: f64, named: &[f64]) -> Result<f64> {
+        let (lags, chain) = (self.model.design.lags, &self.model.hmm.chain);
+        if lags == 0 || elapsed <= 1.0 || self.rows == 0 || chain.is_continuous() {
+            return self.take(elapsed, named);
+        }
+        // The lags of the row, and of those after it, are missing where they fall in the hole.
+        let (mut crossed, mut missing, steps) =
+            (self.clone(), named.to_vec(), (elapsed as usize - 1).min(lags + 1));
+        missing
+            .iter_mut()
+            .take(self.model.hmm.emissions.response_columns().len())
+            .for_each(|value| *value = f64::NAN);
+        let within: f64 = (0..steps).map(|_| crossed.take(1.0, &missing)).sum::<Result<_>>()?;
+        let ln_predictive = within + crossed.take(elapsed - steps as f64, named)?;
+        *self = crossed;
+        Ok(ln_predictive)
+    }
+
+    fn take(&mut self, elapsed: f64, named: &[f64]) -> Result<f64> {
         let (design, index) = (&self.model.design, self.rows);
         design.require_width(named.len())?;
         design.fill(named, &self.history, &mut self.row);
         let ln_predictive = match index < design.lags {
             true => self.model.hmm.emissions.check(Rows::from_row(&self.row)).map(|()| 0.0),
-            false => self.filter.update(&self.row),
+            false => self.filter.update_after(elapsed, &self.row),
         };
         let ln_predictive = ln_predictive.map_err(|error| design.locate(error, |_| index))?;
         design.remember(named, &mut self.history);
         self.rows += 1;
-        Ok(ln_predictive)
+        Ok(if index == 0 && self.model.is_observed { 0.0 } else { ln_predictive })
     }
 
     /// Begins a new sequence.
@@ -139,6 +165,16 @@ impl NamedSimulator<'_> {
         self.rows = 0;
     }
 
+    /// As [`Sampler::has_ended`].
+    pub fn has_ended(&self) -> bool {
+        self.sampler.has_ended()
+    }
+
+    /// As [`Sampler::elapsed`].
+    pub fn elapsed(&self) -> f64 {
+        self.sampler.elapsed()
+    }
+
     /// Fills the history with each autoregression's long-run mean in `state`, or 0 if it has none.
     fn settle(&mut self, named: &[f64], state: usize) {
         let (NamedHmm { design, hmm, schema, .. }, mut settled) = (self.model, named.to_vec());
@@ -175,7 +211,10 @@ impl NamedHmm {
     /// If one response is a predictor of another.
     pub fn simulator(&self) -> Result<NamedSimulator<'_>> {
         self.require_outside_predictors()?;
-        let (sampler, responses) = (self.hmm.sampler(), self.hmm.emissions.response_columns());
+        let (sampler, responses) = (
+            self.hmm.sampler().with_step_length(self.step_length)?,
+            self.hmm.emissions.response_columns(),
+        );
         Ok(NamedSimulator {
             model: self,
             sampler,

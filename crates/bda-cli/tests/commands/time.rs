@@ -1,0 +1,220 @@
+//! Holes, continuous time, stays and ends, through every command.
+
+use crate::harness::{Folder, assert_near};
+
+const TWO: &str = r#"{"format":1,"model":"hmm","initial":[0.5,0.5],"transitions":[[0.9,0.1],[0.3,0.7]],
+    "emissions":[{"family":"normal","columns":["x"],"states":[{"mean":0,"sd":1},{"mean":2,"sd":1}]}]}"#;
+
+fn ln_likelihood(folder: &Folder, arguments: &str) -> f64 {
+    folder.json(arguments)["ln_likelihood"].as_f64().unwrap()
+}
+
+/// The cells after the first of each line whose time, the second, is not in `hole`.
+fn outside(table: &str, hole: std::ops::Range<i32>) -> Vec<String> {
+    let is_kept = |line: &&str| {
+        line.split(',').nth(1).unwrap().parse().ok().is_none_or(|time| !hole.contains(&time))
+    };
+    table.lines().filter(is_kept).map(|line| line.split_once(',').unwrap().1.to_owned()).collect()
+}
+
+#[test]
+fn a_hole_is_rows_of_missing_values_for_every_model_and_verb() {
+    let hole = 1900..1912;
+    let rows = |in_hole: &dyn Fn(&str) -> String| {
+        let line = |line: &str| match line.split_once(',').unwrap() {
+            (year, _) if year.parse().is_ok_and(|year| hole.contains(&year)) => in_hole(year),
+            (_, volume) => format!(
+                "{line},{}\n",
+                volume.parse().map_or("size", |x: f64| if x > 900.0 { "high" } else { "low" })
+            ),
+        };
+        Folder::new().read("nile.csv").lines().map(line).collect::<String>()
+    };
+    let folder = Folder::new()
+        .with("holed.csv", rows(&|_| String::new()))
+        .with("filled.csv", rows(&|year| format!("{year},NA,NA\n")));
+    for fit in [
+        "hmm DATA --column volume",
+        "hmm DATA --column volume:normal(lags=1)",
+        "hmm DATA --column volume --stays poisson --starts 2",
+        "state-space DATA --column volume",
+        "markov DATA --column size --order 2",
+    ] {
+        let [holed, filled] = ["holed.csv", "filled.csv"].map(|data| {
+            ln_likelihood(
+                &folder,
+                &format!("fit {} --time year -o m.json", fit.replace("DATA", data)),
+            )
+        });
+        assert!((holed - filled).abs() < 1e-9, "{fit}");
+        for verb in
+            ["filter", "decode"].into_iter().take(if fit.starts_with("markov") { 1 } else { 2 })
+        {
+            let [holed, filled] = ["holed.csv", "filled.csv"]
+                .map(|data| outside(&folder.run(&format!("{verb} m.json {data}")), hole.clone()));
+            assert_eq!(holed.len(), filled.len());
+            for (holed, filled) in holed
+                .iter()
+                .flat_map(|line| line.split(','))
+                .zip(filled.iter().flat_map(|line| line.split(',')))
+            {
+                let is_near = holed.parse::<f64>().is_ok_and(|x| {
+                    (x - filled.parse::<f64>().unwrap()).abs() <= 1e-8 * x.abs() + 1e-12
+                });
+                assert!(holed == filled || is_near, "{verb} after {fit}: {holed} for {filled}");
+            }
+        }
+        for (verb, key) in
+            [("score", "ln_likelihood"), ("check", "residuals"), ("forecast", "steps")]
+        {
+            let [holed, filled] = ["holed.csv", "filled.csv"]
+                .map(|data| folder.json(&format!("{verb} m.json {data}"))[key].take());
+            assert_eq!(holed, filled, "{verb} after {fit}");
+        }
+    }
+    let skipped = ln_likelihood(
+        &folder,
+        "fit hmm holed.csv --column volume --time year --gaps skip -o m.json",
+    );
+    assert_eq!(skipped, ln_likelihood(&folder, "fit hmm holed.csv --column volume"));
+    assert_eq!(skipped, ln_likelihood(&folder, "score m.json holed.csv --initial fitted"));
+}
+
+#[test]
+fn grids_are_found_by_the_clock_and_the_calendar() {
+    let cases: [(&str, &[usize]); 8] = [
+        ("1 2 3 4 1000000004 1000000005", &[1, 1, 1, 1_000_000_000, 1]),
+        ("2023-11-30 2023-12-31 2024-01-31 2024-02-29 2044-03-31", &[1, 1, 1, 241]),
+        ("2020Q1 2020Q2 2020Q3 2021Q3", &[1, 1, 4]),
+        (
+            "2024-03-01T10:00:02 2024-03-01T10:59:57 2024-03-01T12:00:04 2024-03-01T15:00:00",
+            &[1, 1, 3],
+        ),
+        (
+            "2024-01-11 2024-01-12 2024-01-16 2024-01-17 2024-01-18 2024-01-19 2024-01-22 2024-02-05",
+            &[1, 1, 1, 1, 1, 1, 10],
+        ),
+        (
+            "2024-01-12 2024-01-13 2024-01-14 2024-01-15 2024-01-17 2024-01-18 2024-01-19",
+            &[1, 1, 1, 2, 1, 1],
+        ),
+        ("0 0.31 1.31 1.78 2.63 4.83", &[1; 5]),
+        ("a b d", &[1; 2]),
+    ];
+    for (times, steps) in cases {
+        let table = |times: Vec<String>| {
+            times
+                .iter()
+                .zip([0, 2, 1].iter().cycle())
+                .fold("t,x\n".to_owned(), |all, (time, x)| format!("{all}{time},{x}\n"))
+        };
+        let counted = [0]
+            .iter()
+            .chain(steps)
+            .scan(0, |sum, step| Some(std::mem::replace(sum, *sum + step) + step));
+        let folder = Folder::new().with("two.json", TWO).with(
+            "stepped.json",
+            TWO.replace(r#""format":1"#, r#""format":2,"time_column":"t","time_step":1"#),
+        );
+        let folder = folder
+            .with("x.csv", table(times.split(' ').map(String::from).collect()))
+            .with("n.csv", table(counted.map(|n| n.to_string()).collect()));
+        let want = ln_likelihood(&folder, "score stepped.json n.csv");
+        assert_eq!(ln_likelihood(&folder, "score two.json x.csv --time t"), want, "{times}");
+        let filtered = folder.run("filter two.json x.csv --time t");
+        let total: f64 = filtered
+            .lines()
+            .skip(1)
+            .map(|line| line.split(',').nth(4).unwrap().parse::<f64>().unwrap())
+            .sum();
+        assert!((total - want).abs() < 1e-9, "{times}");
+        assert_eq!(
+            folder.run("score two.json x.csv --time t").contains("--continuous"),
+            times.starts_with("0 ")
+        );
+    }
+}
+
+#[test]
+fn a_rate_of_death_is_the_deaths_over_the_time_at_risk() {
+    let rows = "id,day,s\n1,2020-01-01,alive\n1,2020-01-08,alive\n1,2020-01-15,dead\n2,2020-01-01,alive\n2,2020-02-12,dead\n3,2020-01-01,alive\n3,2020-01-15,alive\n";
+    let folder =
+        Folder::new().with("x.csv", rows).with("twice.csv", format!("{rows}3,2020-01-15,sick\n"));
+    let fit = "fit markov x.csv --column s --sequence id --time day --continuous --exact dead";
+    let fitted = folder.json(&format!("{fit} --time-unit weeks -o m.json"));
+    assert_near(&fitted, "/model/rates/0/1", 0.2, 1e-6);
+    assert_near(&fitted, "/standard_errors/rates/0/1", 0.2 / 2f64.sqrt(), 1e-5);
+    assert_near(&fitted, "/expected_times/0/0", 5.0, 1e-4);
+    assert_near(
+        &folder.json("score m.json x.csv"),
+        "/ln_likelihood",
+        2.0 * 0.2f64.ln() - 2.0,
+        1e-9,
+    );
+    let forecast = folder.json("forecast m.json x.csv --steps 2 --step-length 2");
+    assert_near(&forecast, "/steps/1/columns/s/probabilities/alive", (-0.8f64).exp(), 1e-6);
+    assert_eq!(forecast["steps"][1]["time"], "2020-02-12");
+
+    folder.run("simulate m.json --sequences 2000 --step-length 3 -o drawn.csv");
+    let again = folder.json(
+        "fit markov drawn.csv --column s --sequence sequence --time day --continuous --exact dead",
+    );
+    assert_near(&again, "/model/rates/0/1", 0.2, 0.015);
+    folder.refuses(&fit.replace("x.csv", "twice.csv"), 1, &["line 9", "line 8", "same time"]);
+    folder.refuses("score m.json x.csv --time-unit days", 2, &["per week"]);
+    folder.refuses("fit hmm x.csv --column s --continuous", 2, &["--time"]);
+    folder.refuses(&format!("{fit} --allow alive-gone"), 2, &["alive-gone"]);
+}
+
+#[test]
+fn every_verb_takes_every_kind_of_chain() {
+    let folder = Folder::new();
+    for (data, options) in [
+        (
+            "patients.csv",
+            "markov --column state --sequence patient --time years --continuous --exact dead",
+        ),
+        (
+            "patients.csv",
+            "markov --column state --sequence patient --allow well-ill,ill-well,ill-dead,well-dead",
+        ),
+        ("nile_with_hole.csv", "hmm --column volume --time year --continuous --states 1..2"),
+        ("nile.csv", "hmm --column volume --stays negative-binomial --states 1..2 --starts 2"),
+        ("visits.csv", "hmm --column page --sequence visit --ends --states 1..2 --starts 4"),
+    ] {
+        let fitted = folder.json(&format!("fit {options} {data} -o m.json --plot fit.svg"));
+        assert!(
+            fitted["standard_errors"].is_object() && fitted["model"]["format"] == 2,
+            "{options}"
+        );
+        let total = fitted["ln_likelihood"].as_f64().unwrap();
+        assert_near(
+            &folder.json(&format!("score m.json {data} --initial fitted")),
+            "/ln_likelihood",
+            total,
+            1e-8,
+        );
+        for verb in ["decode", "forecast", "check"] {
+            folder.run(&format!("{verb} m.json {data} --plot {verb}.svg"));
+        }
+        assert_eq!(
+            folder.run(&format!("filter m.json {data}")).lines().count(),
+            folder.read(data).lines().count()
+        );
+        assert!(
+            folder
+                .run("simulate m.json --sequences 3 --plot drawn.svg")
+                .lines()
+                .last()
+                .unwrap()
+                .starts_with("3,")
+        );
+        if options.starts_with("hmm") {
+            folder.refuses(
+                &format!("fit {options} {data} --method vb"),
+                1,
+                &["no conjugate prior"],
+            );
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! The options on how a chain moves in time, and Markov chains that are fitted with them.
+
+use bda_core::distribution::{NegativeBinomial, Poisson};
+use bda_core::report::{listed, quoted};
+use nalgebra::{DMatrix, DVector};
+
+use super::{FittedModel, OnProgress};
+use crate::error::usage;
+use crate::model::{
+    Dataset, HmmOptions, MarkovOptions, NamedHmm, Specification, StayFamily, Timing,
+};
+use crate::{Criteria, Error, Fit, Hold, Result, Sequences};
+
+/// The state that an `option` names.
+pub(super) fn state_called(option: &str, name: &str, names: &[String]) -> Result<usize> {
+    let unknown =
+        || format!("--{option} is {}, but the states are {}", quoted(name), listed(names));
+    names.iter().position(|known| known == name).ok_or_else(|| Error::Specification(unknown()))
+}
+
+/// The two states of a move written `FROM-TO`. Their own names may have hyphens.
+fn move_called(text: &str, names: &[String]) -> Result<(usize, usize)> {
+    let state = |name: &str| names.iter().position(|known| known == name.trim());
+    let split = |(place, _)| Some((state(&text[..place])?, state(&text[place + 1..])?));
+    text.match_indices('-').find_map(split).ok_or_else(|| {
+        let (text, names) = (quoted(text), listed(names));
+        Error::Specification(format!(
+            "--allow has {text}, which is not FROM-TO among the states {names}"
+        ))
+    })
+}
+
+impl Timing {
+    /// Adds it to the library's options, for states with these `names`.
+    pub(super) fn apply<'a>(&self, mut fit: Fit<'a>, names: &[String]) -> Result<Fit<'a>> {
+        usage!(self.exact.is_empty() || self.continuous, "--exact needs --continuous");
+        let kinds = [self.continuous, self.stays.is_some(), self.ends];
+        usage!(
+            kinds.iter().filter(|&&is| is).count() <= 1,
+            "a chain can have only one of --continuous, --stays and --ends"
+        );
+        if !self.allow.is_empty() {
+            fit = fit.allow(
+                self.allow
+                    .iter()
+                    .map(|text| move_called(text, names))
+                    .collect::<Result<Vec<_>>>()?,
+            );
+        }
+        for name in &self.exact {
+            fit = fit.exact(state_called("exact", name, names)?);
+        }
+        Ok(match self.stays {
+            Some(StayFamily::Poisson) => fit.stays(Poisson::default()),
+            Some(StayFamily::NegativeBinomial) => fit.stays(NegativeBinomial::default()),
+            None if self.continuous => fit.continuous(),
+            None if self.ends => fit.ends(),
+            None => fit,
+        })
+    }
+
+    /// Requires that it says nothing of the chain of `start`, or only what is so.
+    pub(super) fn require_true_of(&self, start: &NamedHmm) -> Result<()> {
+        let (chain, names) = (start.hmm().chain(), start.state_labels());
+        usage!(self.allow.is_empty(), "--init has its own allowed moves: its zeros stay zero");
+        let has_stays = |family| match family {
+            StayFamily::Poisson => chain.stays::<Poisson>().is_some(),
+            StayFamily::NegativeBinomial => chain.stays::<NegativeBinomial>().is_some(),
+        };
+        let is_exact = |name: &String| chain.exact().iter().any(|&state| names[state] == *name);
+        for (option, holds) in [
+            ("continuous", !self.continuous || chain.is_continuous()),
+            ("exact", self.exact.iter().all(is_exact)),
+            ("stays", self.stays.is_none_or(has_stays)),
+            ("ends", !self.ends || chain.ends().is_some()),
+        ] {
+            usage!(holds, "--init has {}, which is not what --{option} says", chain.description());
+        }
+        Ok(())
+    }
+}
+
+impl MarkovOptions {
+    /// Whether the chain has no conjugate posterior, and is fitted by maximum likelihood.
+    pub(in crate::model) fn is_by_likelihood(&self) -> bool {
+        self.timing != Timing::default() || !self.transition_predictors.is_empty()
+    }
+
+    /// Fits the chain as a hidden Markov model whose every state shows its own symbol.
+    pub(super) fn fit_by_likelihood(
+        &self,
+        specification: &Specification,
+        data: &Dataset,
+        rows: &Sequences,
+        on_progress: OnProgress,
+    ) -> Result<FittedModel> {
+        const WITH: &str = "with --continuous, --allow or --transition-predictors";
+        usage!(
+            self.order.as_ref().is_none_or(|order| *order == (1..=1)),
+            "{WITH}, a chain has --order 1"
+        );
+        usage!(
+            self.prior.is_none(),
+            "{WITH}, a chain is fitted by maximum likelihood, and takes no --prior"
+        );
+        usage!(
+            self.timing.stays.is_none() && !self.timing.ends,
+            "for stays or ends, fit an hmm with the symbols as its labels too"
+        );
+        let (column, symbols) =
+            (&data.columns[0].name, data.columns[0].symbols.clone().unwrap_or_default());
+        let options = HmmOptions {
+            absorbing: self.absorbing.clone(),
+            only_declared_absorbing: self.only_declared_absorbing,
+            standard_errors: self.standard_errors,
+            ..HmmOptions::default()
+        };
+        let fit = || options.with_absorbing(Fit::new(), &symbols);
+
+        let labels =
+            rows.rows().column(0).iter().map(|&symbol| (!symbol.is_nan()).then_some(symbol as u32));
+        let rows = &rows.borrowed().with_labels(&labels.collect::<Vec<_>>())?;
+        let blank = self
+            .timing
+            .apply(fit()?, &symbols)?
+            .transition_predictors(self.transition_predictors.len());
+        let (starts, moves) = successions(rows, symbols.len());
+        let chain = blank.blank(NamedHmm::identity(symbols.len())?, rows)?.chain;
+        let chain = chain.resembling(&starts, &moves)?.with_initial(&starts / starts.sum());
+        let start =
+            NamedHmm::observed(column, symbols.clone(), self.transition_predictors.clone(), chain)?;
+
+        // The start is no part of the likelihood, so holding it conditions on the first rows.
+        let condition_on = specification.condition_on.filter(|&rows| rows > 1).unwrap_or(0);
+        let mut fit = start.refine(
+            fit()?.hold(Hold::Initial).condition_on(condition_on).on_progress(on_progress),
+            rows,
+        )?;
+        let (score, criteria) =
+            (fit.model.score(rows, condition_on)?, &mut fit.fits.candidates[0].criteria);
+        *criteria = Criteria::new(score.ln_likelihood, criteria.n_parameters, score.n_observations);
+        options.conclude(fit, specification.level, data, rows)
+    }
+}
+
+/// How often each symbol starts a sequence, and follows each other. Nothing is left impossible.
+fn successions(rows: &Sequences, symbols: usize) -> (DVector<f64>, DMatrix<f64>) {
+    let share = 1.0 / symbols as f64;
+    let (mut starts, mut moves) =
+        (DVector::repeat(symbols, share), DMatrix::repeat(symbols, symbols, share));
+    for (sequence, own) in rows.ranges().enumerate() {
+        let seen = rows.rows().column(0)[own].iter().filter(|value| !value.is_nan());
+        seen.map(|&value| value as usize).fold(None, |last, symbol| {
+            *last.map_or(&mut starts[symbol], |last| &mut moves[(last, symbol)]) +=
+                rows.weight(sequence);
+            Some(symbol)
+        });
+    }
+    (starts, moves)
+}
