@@ -87,7 +87,12 @@ pub(super) fn run(bench: &mut Bench) {
     cells(bench, "poisson-with-exposure", 3, PoissonWithExposure::new(0.4));
     cells(bench, "exponential", 3, Exponential::new(2.0));
     cells(bench, "log-normal", 3, LogNormal::new(1.0, 0.5));
-    cells(bench, "gamma-with-zeros", 3, GammaWithZeros::new(3.5, 2.0, 0.2));
+    cells(
+        bench,
+        "gamma-with-zeros",
+        3,
+        Gamma::new(3.5, 2.0).and_then(|rest| WithZeros::new(rest, 0.2)),
+    );
     cells(bench, "gamma", 3, Gamma::new(3.5, 2.0));
     cells(bench, "beta", 3, Beta::new(2.5, 4.0));
     cells(bench, "student-t", 3, StudentT::new(4.0, 0.0, 1.0));

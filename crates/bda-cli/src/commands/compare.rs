@@ -8,7 +8,7 @@ use clap::Args;
 
 use crate::common::Common;
 use crate::describe::{density_mark, span};
-use crate::exact::{ModelOptions, locate, sample};
+use crate::exact::{ModelOptions, locate};
 use crate::failure::{quoted, usage, warn};
 use crate::input::Table;
 use crate::plot::{Color, Figure, Mark, Panel};
@@ -75,7 +75,7 @@ impl Compare {
     fn groups_in(&self, table: &Table) -> Result<Groups> {
         let width = table.rows().width() - 1;
         let (sample, names) =
-            (sample(self.model.family, table, width)?, table.symbols(width).unwrap_or_default());
+            (self.model.sample(table, width)?, table.symbols(width).unwrap_or_default());
         groups(&sample, table.column(width), names, width)
             .map_err(|error| locate(error, Some(table)))
     }

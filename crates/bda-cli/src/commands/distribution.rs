@@ -18,7 +18,8 @@ use crate::syntax::{Call, DistributionSpec};
 
 const FAMILIES: &str = "beta(a,b), gamma(shape,rate), normal(mean,sd), student-t(df,location,scale), \
     log-normal(ln_mean,ln_sd), inverse-gamma(shape,scale), exponential(rate), lomax(shape,scale), \
-    von-mises(mean,concentration), binomial(trials,p), poisson(rate), negative-binomial(r,p), \
+    weibull(shape,scale), von-mises(mean,concentration), wrapped-cauchy(mean,concentration), \
+    binomial(trials,p), poisson(rate), negative-binomial(r,p), \
     beta-binomial(trials,a,b)";
 
 /// More panels than this would not be legible.
@@ -195,6 +196,8 @@ fn univariate(call: &Call) -> Result<Box<dyn Univariate>> {
         "inverse-gamma" => new!(InverseGamma(shape, scale)),
         "exponential" => new!(Exponential(rate)),
         "lomax" => new!(Lomax(shape, scale)),
+        "weibull" => new!(Weibull(shape, scale)),
+        "wrapped-cauchy" => new!(WrappedCauchy(mean, concentration)),
         "von-mises" => new!(VonMises(mean, concentration)),
         "binomial" => new!(Binomial(trials as whole, p)),
         "poisson" => new!(Poisson(rate)),

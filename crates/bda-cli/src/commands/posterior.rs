@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use anyhow::Result;
-use bda_conjugate::named::{Findings, Inference, Request, Sample};
+use bda_conjugate::named::{FamilyName, Findings, Inference, Request, Sample};
 use clap::Args;
 use serde::Serialize;
 
 use crate::common::Common;
 use crate::describe::{density_mark, density_panel, span};
-use crate::exact::{ModelOptions, is_inline, locate, sample};
+use crate::exact::{ModelOptions, is_inline, locate};
 use crate::failure::warn;
 use crate::input::Table;
 use crate::plot::{Color, Figure, Mark};
@@ -52,9 +52,9 @@ pub(crate) struct Posterior {
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     predict: Option<f64>,
 
-    /// For regression: the predictors' values to predict at [default: their means]
-    #[arg(long, value_name = "X,…", value_delimiter = ',', allow_hyphen_values = true, value_parser = |text: &str| text.trim().parse::<f64>())]
-    at: Option<Vec<f64>>,
+    /// For regression: the predictors' values or levels to predict at [default: their means]
+    #[arg(long, value_name = "X,…", value_delimiter = ',', allow_hyphen_values = true)]
+    at: Option<Vec<String>>,
 }
 
 #[derive(Serialize)]
@@ -73,7 +73,7 @@ impl Posterior {
         match &self.data[..] {
             [path] if !is_inline(path) => {
                 let table = self.model.read(Path::new(path), None, false, common)?;
-                let sample = sample(self.model.family, &table, table.rows().width())?;
+                let sample = self.model.sample(&table, table.rows().width())?;
                 self.show(&sample, Some(&table), table.describe(), common)
             }
             [] => self.show(&self.model.inline(&self.data)?, None, "no data".into(), common),
@@ -92,8 +92,12 @@ impl Posterior {
         common: &Common,
     ) -> Result<()> {
         let Self { predict, above, .. } = *self;
+        let table_of_predictors = table.filter(|_| sample.family == FamilyName::Regression);
+        let at = self.at.as_ref().map(|at| {
+            table_of_predictors.map_or(Ok(Vec::new()), |table| self.model.design_row(table, at))
+        });
         let request =
-            Request { predict, at: self.at.clone(), above, parameter: self.parameter.clone() };
+            Request { predict, at: at.transpose()?, above, parameter: self.parameter.clone() };
         let inference =
             Inference::new(&self.model.options(), sample).map_err(|error| locate(error, table))?;
         let findings = Findings::new(&inference, sample, &request, common.level)?;

@@ -3,11 +3,14 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use bda_conjugate::named::{FamilyName, Options};
+use bda_conjugate::named::{FamilyName, Options, Sample};
+use bda_conjugate::syntax::{Regressor, Term};
+use bda_core::report::{listed, quoted};
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::common::Common;
+use crate::failure::usage;
 use crate::input::{Column, Kind, Reader, Table};
 use crate::syntax::DistributionSpec;
 
@@ -69,9 +72,9 @@ pub(crate) struct ModelOptions {
     #[arg(long, value_name = "COL")]
     pub(crate) counts: Option<String>,
 
-    /// For regression: the predictors [default: every other column]
-    #[arg(long, value_name = "COL,…", value_delimiter = ',')]
-    predictors: Option<Vec<String>>,
+    /// For regression: columns, or cyclic(COL,PERIOD) [default: every other column]
+    #[arg(long, value_name = "COL,…", value_parser = |text: &str| anyhow::Ok(Term::list(&[text.into()])))]
+    predictors: Option<Vec<Vec<String>>>,
 
     /// For normal: the rows' sd, if it is known; the prior is then normal(mean,sd)
     #[arg(long, value_name = "SD", allow_negative_numbers = true)]
@@ -115,8 +118,66 @@ impl ModelOptions {
 
     /// The columns that the options name, after the response.
     fn further(&self) -> impl Iterator<Item = &str> {
-        let listed = self.counts.iter().chain(self.predictors.iter().flatten());
-        self.columns.size().into_iter().chain(listed.map(String::as_str))
+        let mut names: Vec<_> =
+            self.columns.size().into_iter().chain(self.counts.as_deref()).collect();
+        for name in self.terms().map(Term::column_of) {
+            names.extend((!names.contains(&name)).then_some(name));
+        }
+        names.into_iter()
+    }
+
+    fn terms(&self) -> impl Iterator<Item = &str> {
+        self.predictors.iter().flatten().flatten().map(String::as_str)
+    }
+
+    /// The columns of a regression's design matrix, from the first `width` columns of `table`.
+    fn regressors<'a>(&'a self, table: &'a Table, width: usize) -> Result<Vec<Regressor<'a>>> {
+        let (mut regressors, all) = (Vec::new(), (1..width).filter(|_| self.predictors.is_none()));
+        for term in self.terms().chain(all.map(|column| table.name(column))) {
+            let term = Term::parse(term)?;
+            let column = (1..width).find(|&column| table.name(column) == term.column);
+            regressors.extend(term.regressors(column.and_then(|column| table.symbols(column)))?);
+        }
+        Ok(regressors)
+    }
+
+    /// The first `width` columns of `table`, once they are checked.
+    pub(crate) fn sample<'a>(&self, table: &'a Table, width: usize) -> Result<Sample<'a>> {
+        let columns = (0..width).map(|column| table.name(column).to_owned()).collect();
+        let symbols = table.symbols(0).unwrap_or_default().to_vec();
+        let sample = Sample::new(self.family, table.rows().columns(0..width), columns, symbols)
+            .map_err(|error| super::locate(error, Some(table)))?;
+        if self.family != FamilyName::Regression {
+            return Ok(sample);
+        }
+        Ok(sample.with_regressors(&self.regressors(table, width)?)?)
+    }
+
+    /// The row of the design matrix `at` a number or a level of each predictor in `table`.
+    pub(crate) fn design_row(&self, table: &Table, at: &[String]) -> Result<Vec<f64>> {
+        let names: Vec<_> = (1..table.rows().width()).map(|column| table.name(column)).collect();
+        ensure!(
+            at.len() == names.len(),
+            usage(format!("--at needs one value for each of {}", listed(&names)))
+        );
+        let value = |regressor: &Regressor| {
+            let place = names.iter().position(|name| *name == regressor.column).unwrap_or(0);
+            let (text, levels) = (at[place].trim(), table.symbols(place + 1));
+            let value = levels.map_or(text.parse().ok(), |levels| {
+                Some(levels.iter().position(|level| level == text)? as f64)
+            });
+            let expected =
+                levels.map_or("a number".into(), |levels| format!("one of {}", listed(levels)));
+            let fault = || {
+                usage(format!(
+                    "in --at, {} is {}, not {expected}",
+                    quoted(regressor.column),
+                    quoted(text)
+                ))
+            };
+            Ok(regressor.basis.at(value.ok_or_else(fault)?))
+        };
+        self.regressors(table, names.len() + 1)?.iter().map(value).collect()
     }
 
     /// The responses that `--column` names.
@@ -149,6 +210,11 @@ impl ModelOptions {
         names.extend(self.further().map(String::from));
         reader.require_distinct(names.iter().map(String::as_str).chain(group).collect())?;
         let mut columns: Vec<_> = names.into_iter().map(Column::number).collect();
+        if self.family == FamilyName::Regression {
+            columns[1..].iter_mut().for_each(|column| {
+                column.kind = reader.kind_of(&column.name).unwrap_or(Kind::Number)
+            });
+        }
         if self.family == FamilyName::Categorical {
             // A table of counts has its own order, which a prior's shapes follow.
             columns[0].kind = if self.counts.is_some() { Kind::Name } else { Kind::Symbol };

@@ -1,5 +1,6 @@
 //! A prior over several columns, held as the rows that it is worth.
 
+use bda_core::family::semidefinite_factor;
 use bda_core::require;
 use bda_core::special::weighted_mean;
 use nalgebra::{DMatrix, DVector};
@@ -138,25 +139,6 @@ impl PseudoRows {
         let rounding = f64::EPSILON * self.mean[column].abs() * self.count.sqrt();
         self.factor[(column, column)] <= tolerance * spread + rounding
     }
-}
-
-/// An upper triangular R with RᵀR = `scatter`, which may be singular, as that of a few rows is.
-pub(super) fn semidefinite_factor(scatter: &DMatrix<f64>) -> DMatrix<f64> {
-    let width = scatter.nrows();
-    let mut factor = DMatrix::zeros(width, width);
-    for pivot in 0..width {
-        let left = |column: usize, factor: &DMatrix<f64>| {
-            scatter[(pivot, column)] - factor.column(pivot).dot(&factor.column(column))
-        };
-        let square = left(pivot, &factor);
-        if square.is_finite() && square <= 8.0 * f64::EPSILON * scatter[(pivot, pivot)] {
-            continue;
-        }
-        let row: Vec<f64> =
-            (pivot..width).map(|column| left(column, &factor) / square.sqrt()).collect();
-        factor.view_mut((pivot, pivot), (1, width - pivot)).copy_from_slice(&row);
-    }
-    factor
 }
 
 pub(super) fn standard_normals(rng: &mut dyn Rng, rows: usize, columns: usize) -> DMatrix<f64> {

@@ -52,6 +52,8 @@ mod student_t;
 mod turning_points;
 mod univariate;
 mod von_mises;
+mod weibull;
+mod wrapped_cauchy;
 
 pub use beta::Beta;
 pub use beta_binomial::BetaBinomial;
@@ -84,3 +86,5 @@ pub use student_t::StudentT;
 pub use turning_points::{find_turning_points, highest_point};
 pub use univariate::Univariate;
 pub use von_mises::VonMises;
+pub use weibull::Weibull;
+pub use wrapped_cauchy::WrappedCauchy;

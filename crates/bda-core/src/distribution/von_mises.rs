@@ -18,6 +18,14 @@ use crate::{Result, require};
 /// The density is periodic, so it takes any angle. Tails, quantiles, moments and draws treat the
 /// angle as a number from mean − π to mean + π, where [`wrap`](Self::wrap) puts it. As a family
 /// it takes and draws angles on one circle; [`Degrees`](crate::family::Degrees) has it in degrees.
+///
+/// ```
+/// use bda_core::{Univariate, distribution::VonMises};
+///
+/// let heading = VonMises::new(3.0, 2.0)?;
+/// assert!((heading.pdf(-3.0) - heading.pdf(std::f64::consts::TAU - 3.0)).abs() < 1e-15);
+/// # Ok::<(), bda_core::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct VonMises {
     mean: f64,

@@ -9,8 +9,8 @@ use super::delegate::{boxed, densities_of_one_state};
 use super::kernels::derived;
 use super::{Constraints, Domain, Family, LogDensity, Parameter};
 use crate::distribution::Circle;
-use crate::simd::{self, Scratch, prelude::*};
-use crate::{Result, Rows, Univariate};
+use crate::simd::{self, LANES, Scratch, f64x8, prelude::*};
+use crate::{Result, Rows, Univariate, dispatch};
 
 /// The radians in a degree.
 const DEGREE: f64 = TAU / 360.0;
@@ -20,6 +20,21 @@ pub(super) fn require_radians(rows: Rows) -> Result<()> {
     rows.require(0, "in radians, within ±2π; for degrees, give the family unit=degrees", |x| {
         x.abs() <= 6.3
     })
+}
+
+/// Each is padded to whole vectors.
+pub(super) fn cosines_and_sines(angles: &[f64]) -> [Scratch; 2] {
+    let len = angles.len().next_multiple_of(LANES);
+    let (mut cosines, mut sines) = (Scratch::new(len), Scratch::new(len));
+    let mut outs = cosines.as_chunks_mut().0.iter_mut().zip(sines.as_chunks_mut().0);
+    dispatch!(s => simd::fold(s, (), [angles], #[inline(always)] |(), [x]| {
+        let (sine, cosine): (f64x8<_>, f64x8<_>) = simd::sin_cos(x);
+        if let Some((cosines, sines)) = outs.next() {
+            cosine.store_array(cosines);
+            sine.store_array(sines);
+        }
+    }));
+    [cosines, sines]
 }
 
 /// A draw from a distribution of angles, within half a turn of 0.

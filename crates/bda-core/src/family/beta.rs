@@ -5,7 +5,7 @@ use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from, 
 use super::kernels::checks::{ABOVE_ZERO, require_within};
 use super::kernels::counts::{self, LARGE};
 use super::kernels::{derived, logarithms, or_impossible, splat, with_columns, write_observed};
-use super::shape::{climb, digamma_gap, relative_floor};
+use super::shape::{best_shape, digamma_gap, relative_floor};
 use super::{Constraints, Family, LogDensity, LogMoments, Parameter};
 use crate::distribution::Beta;
 use crate::numeric::find_increasing_root;
@@ -113,10 +113,10 @@ fn fit(
             (state.a(), state.b(), largest_total(values.mean, rests.mean, constraints));
         match (constraints.holds("a", index), constraints.holds("b", index)) {
             (true, true) => Ok(*state),
-            (true, false) => Beta::new(a, climb(|b| slope(b, a, rests), b, most)),
-            (false, true) => Beta::new(climb(|a| slope(a, b, values), a, most), b),
+            (true, false) => Beta::new(a, best_shape(|b| slope(b, a, rests), b, most)),
+            (false, true) => Beta::new(best_shape(|a| slope(a, b, values), a, most), b),
             (false, false) => {
-                let total = climb(|total| slope_in_total(total, values, rests), a + b, most);
+                let total = best_shape(|total| slope_in_total(total, values, rests), a + b, most);
                 let [mean, rest] = best_split(total, values, rests);
                 Beta::new(mean * total, rest * total)
             }

@@ -104,7 +104,7 @@ fn sum_of_ln_densities(density: &(dyn LogDensity + Sync), rows: Rows) -> Result<
 /// # Errors
 /// If the rows are not valid, or determine no member.
 pub fn fit<'a, F: Family>(start: &F, rows: impl Into<Rows<'a>>) -> Result<F> {
-    climb(start, rows.into(), None)
+    iterate(start, rows.into(), None)
 }
 
 /// [`fit`], to `rows` that each count as often as their weight says.
@@ -116,10 +116,10 @@ pub fn fit_weighted<'a, F: Family>(
     rows: impl Into<Rows<'a>>,
     weights: &[f64],
 ) -> Result<F> {
-    climb(start, rows.into(), Some(weights))
+    iterate(start, rows.into(), Some(weights))
 }
 
-fn climb<F: Family>(start: &F, rows: Rows, weights: Option<&[f64]>) -> Result<F> {
+fn iterate<F: Family>(start: &F, rows: Rows, weights: Option<&[f64]>) -> Result<F> {
     require_width(start, rows)?;
     let mut member = start.clone();
     for _ in 0..MOST_STEPS {

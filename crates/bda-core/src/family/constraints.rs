@@ -12,8 +12,9 @@ pub struct Constraints {
     pub floors: Vec<f64>,
     /// Parameters that keep their present value, as a name and a state.
     pub held: Vec<(String, usize)>,
-    /// The parameter, if any, that has one value in all states, such as `sd` or `covariance`.
-    pub shared: Option<String>,
+    /// The parameters that have one value in all states, such as `sd`. One of a regression's
+    /// coefficients is `coefficients.0` and so on.
+    pub shared: Vec<String>,
 }
 
 impl Constraints {
@@ -29,7 +30,13 @@ impl Constraints {
 
     /// Whether the parameter `name` has one value in all states.
     pub fn shares(&self, name: &str) -> bool {
-        self.shared.as_deref() == Some(name)
+        self.shared.iter().any(|shared| shared == name)
+    }
+
+    /// Whether entry `index` of a regression's coefficients has one value in all states.
+    pub fn shares_coefficient(&self, index: usize) -> bool {
+        !self.shared.is_empty()
+            && (self.shares("coefficients") || self.shares(&format!("coefficients.{index}")))
     }
 
     /// The sets of states, out of `states`, that each get one fitted value of the parameter `name`:
@@ -58,13 +65,17 @@ impl Constraints {
         fits
     }
 
-    /// Requires that the shared parameter, if there is one, is among `shareable`.
+    /// Requires that every shared parameter is among `shareable`.
     ///
     /// # Errors
-    /// If it is not.
+    /// If one is not.
     pub fn require_shareable(&self, shareable: &[&str]) -> Result<()> {
-        match self.shared.as_deref() {
-            Some(name) if !shareable.contains(&name) => {
+        match self
+            .shared
+            .iter()
+            .find(|name| !name.split('.').take(1).any(|of| shareable.contains(&of)))
+        {
+            Some(name) => {
                 let others = if shareable.is_empty() {
                     "no parameter".into()
                 } else {
@@ -74,7 +85,7 @@ impl Constraints {
                     "the states cannot share {name}: in this family they can share {others}"
                 )))
             }
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 }

@@ -5,7 +5,7 @@ use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
 use super::kernels::checks::{ABOVE_ZERO, require_within};
 use super::kernels::counts::{LARGE, deviance};
 use super::kernels::{logarithms, or_impossible, splat, with_columns, write_observed};
-use super::shape::{climb, digamma_gap, relative_floor};
+use super::shape::{best_shape, digamma_gap, relative_floor};
 use super::{Constraints, Family, LogDensity, LogMoments, Parameter};
 use crate::distribution::Gamma;
 use crate::simd::prelude::*;
@@ -17,8 +17,7 @@ impl LogDensity for Gamma {
     densities_of_one_state!();
 
     fn check(&self, rows: Rows) -> Result<()> {
-        let expected = "positive and finite, unless the gamma family is given a mass at zero";
-        require_within(rows, 0, ABOVE_ZERO..=f64::MAX, expected)
+        require_within(rows, 0, ABOVE_ZERO..=f64::MAX, super::zeros::POSITIVE)
     }
 
     fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
@@ -79,11 +78,7 @@ impl Family for Gamma {
     }
 }
 
-pub(super) fn fit(
-    states: &[Gamma],
-    moments: &[LogMoments],
-    constraints: &Constraints,
-) -> Vec<Result<Gamma>> {
+fn fit(states: &[Gamma], moments: &[LogMoments], constraints: &Constraints) -> Vec<Result<Gamma>> {
     let seen = |state: &usize| moments[*state].weight > 0.0;
     // A free rate is at its best for every shape, which is shape / mean.
     let slope = |state: usize, shape: f64| {
@@ -102,7 +97,7 @@ pub(super) fn fit(
             members().map(|state| relative_floor(constraints.floor(0), moments[state].mean));
         if let Some(floor) = floors.reduce(f64::min) {
             let slope = |shape| members().map(|state| slope(state, shape)).sum();
-            let shape = climb(slope, shapes[group.start], floor.powi(-2));
+            let shape = best_shape(slope, shapes[group.start], floor.powi(-2));
             shapes[group].fill(shape);
         }
     }

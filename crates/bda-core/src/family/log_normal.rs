@@ -15,7 +15,7 @@ impl LogDensity for LogNormal {
     densities_of_one_state!();
 
     fn check(&self, rows: Rows) -> Result<()> {
-        require_within(rows, 0, ABOVE_ZERO..=f64::MAX, "positive and finite")
+        require_within(rows, 0, ABOVE_ZERO..=f64::MAX, super::zeros::POSITIVE)
     }
 
     fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {

@@ -250,6 +250,6 @@ fn for_components(constraints: &Constraints, sizes: impl Iterator<Item = usize>)
         }
         first += size;
     }
-    let shared = constraints.shared.clone().filter(|name| name != WEIGHTS);
+    let shared = constraints.shared.iter().filter(|name| *name != WEIGHTS).cloned().collect();
     Constraints { floors: constraints.floors.clone(), held, shared }
 }

@@ -18,10 +18,11 @@
 //! | [`StudentT`] | a number | [`PrecisionMoments`] | `df`, `location`, `scale` |
 //! | [`LogNormal`] | a number above 0 | [`Moments`] | `ln_mean`, `ln_sd` |
 //! | [`Gamma`] | a number above 0 | [`LogMoments`] | `shape` |
-//! | [`GammaWithZeros`] | a number from 0 up | [`TrialTotals`], [`LogMoments`] | `shape`, `zero_probability` |
+//! | [`Weibull`] | a number above 0 | [`TiltedMoments`] | `shape` |
 //! | [`Exponential`] | a number from 0 up | [`Moments`] | `rate` |
 //! | [`Beta`] | a number between 0 and 1 | two [`LogMoments`] | |
 //! | [`VonMises`] | an angle in radians, or in [`Degrees`] | two [`Moments`] | `concentration` |
+//! | [`WrappedCauchy`] | an angle in radians | two [`Moments`] | `concentration` |
 //! | [`Poisson`] | a count | [`EventTotals`] | `rate` |
 //! | [`PoissonWithExposure`] | a count, its exposure | [`EventTotals`] | `rate` |
 //! | [`NegativeBinomial`] | a count | [`Histogram`] | `r` |
@@ -31,7 +32,10 @@
 //! | [`MultinomialCounts`] | a count per outcome | [`Counts`] | `probabilities` |
 //! | [`MultivariateNormal`] | numbers | [`Scatter`] | `covariance` |
 //! | [`DiagonalNormal`], [`SphericalNormal`] | numbers | [`Moments`] per column | `covariance` |
-//! | [`Regression`] | a response, its predictors | [`Triangle`] | `sd` |
+//! | [`Regression`] | a response, its predictors | [`Triangle`] | `sd`, `intercept`, `coefficients` |
+//! | [`GeneralizedRegression`] | the same, of another family | [`NewtonStep`], and the dispersion's | any |
+//! | [`CentredAutoregression`] | a number, its lags | [`PathMoments`] | `sd`, `coefficients` |
+//! | [`WithZeros`] | as its family's, or 0 | [`TrialTotals`], and its family's | `zero_probability`, or its family's |
 //! | [`Mixture`] of any of these | as its components | [`Counts`], and theirs | `weights`, or theirs |
 //!
 //! Any parameter can be held while the rest are fitted. A fit can start from a placeholder in any
@@ -50,6 +54,8 @@
 //! [`Poisson`]: crate::distribution::Poisson
 //! [`StudentT`]: crate::distribution::StudentT
 //! [`VonMises`]: crate::distribution::VonMises
+//! [`Weibull`]: crate::distribution::Weibull
+//! [`WrappedCauchy`]: crate::distribution::WrappedCauchy
 
 mod angles;
 mod bernoulli;
@@ -61,10 +67,8 @@ mod constraints;
 mod delegate;
 mod exponential;
 mod gamma;
-mod gamma_with_zeros;
 mod independent_normals;
 mod kernels;
-mod least_squares;
 mod log_normal;
 mod mixture;
 mod multinomial;
@@ -80,6 +84,9 @@ mod statistics;
 mod student_t;
 mod traits;
 mod von_mises;
+mod weibull;
+mod wrapped_cauchy;
+mod zeros;
 
 pub use angles::Degrees;
 pub use bernoulli::Bernoulli;
@@ -90,14 +97,19 @@ pub use bulk::{in_tasks, require_width, summarize};
 pub use constraints::Constraints;
 #[doc(hidden)]
 pub use delegate::exactly;
-pub use gamma_with_zeros::GammaWithZeros;
 pub use independent_normals::{DiagonalNormal, IndependentNormals, SphericalNormal};
 pub use multinomial::MultinomialCounts;
 pub use parameter::{Domain, Parameter};
 pub use poisson::PoissonWithExposure;
-pub use regression::Regression;
+#[doc(hidden)]
+pub use regression::semidefinite_factor;
+pub use regression::{
+    CentredAutoregression, GeneralizedRegression, NewtonStep, PathMoments, Regression, Response,
+};
 pub use statistics::{
     Counts, EventTotals, Histogram, LogMoments, Moments, Scatter, Statistic, TrialTotals, Triangle,
 };
 pub use student_t::PrecisionMoments;
 pub use traits::{Family, LogDensity};
+pub use weibull::TiltedMoments;
+pub use zeros::WithZeros;

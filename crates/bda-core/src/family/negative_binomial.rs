@@ -5,7 +5,7 @@ use super::kernels::checks::require_counts;
 use super::kernels::counts::{deviance, remainders, stirling_remainder};
 use super::kernels::lookup::write_entries;
 use super::kernels::{add_observed, derived, largest, or_impossible, splat, with_columns};
-use super::shape::{climb, digamma_gap};
+use super::shape::{best_shape, digamma_gap};
 use super::statistics::Weighted;
 use super::{Constraints, Domain, Family, Histogram, LogDensity, Parameter};
 use crate::distribution::NegativeBinomial;
@@ -17,7 +17,7 @@ const TABULATED: f64 = 256.0;
 
 /// r stops at this many times the mean, where the variance is a millionth above a Poisson's. Counts
 /// that are not overdispersed would send it to ∞.
-const MOST_R_PER_MEAN: f64 = 1e6;
+pub(super) const MOST_R_PER_MEAN: f64 = 1e6;
 
 /// 1 − p, with the digits that a member made from its mean has.
 fn failure_probability(state: &NegativeBinomial) -> f64 {
@@ -155,7 +155,7 @@ fn fit(
         let mean = samples.iter().map(|sample| sample.mean).fold(0.0, f64::max);
         if mean > 0.0 {
             let slope = |r| samples.iter().map(|sample| sample.slope(r)).sum();
-            let r = climb(slope, rs[group.start], (MOST_R_PER_MEAN * mean).min(1e300));
+            let r = best_shape(slope, rs[group.start], (MOST_R_PER_MEAN * mean).min(1e300));
             rs[group].fill(r);
         }
     }

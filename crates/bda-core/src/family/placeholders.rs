@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DVector};
 use crate::Result;
 use crate::distribution::{
     Beta, Categorical, Exponential, Gamma, LogNormal, MultivariateNormal, NegativeBinomial, Normal,
-    Poisson, StudentT, VonMises,
+    Poisson, StudentT, VonMises, Weibull, WrappedCauchy,
 };
 
 macro_rules! defaults {
@@ -29,6 +29,8 @@ defaults! {
     Poisson(1.0);
     StudentT(5.0, 0.0, 1.0);
     VonMises(0.0, 1.0);
+    Weibull(1.0, 1.0);
+    WrappedCauchy(0.0, 0.1);
 }
 
 impl Categorical {

@@ -24,7 +24,7 @@ pub(super) fn digamma_gap(x: f64) -> f64 {
 
 /// The top of a function of a positive number that has one peak, given its `slope`. The search
 /// begins at `start`, and goes above it no further than `most`.
-pub(super) fn climb(slope: impl Fn(f64) -> f64, start: f64, most: f64) -> f64 {
+pub(super) fn best_shape(slope: impl Fn(f64) -> f64, start: f64, most: f64) -> f64 {
     // Staying put must be allowed, or EM would not be monotone.
     let most = most.max(start);
     if slope(most) >= 0.0 {

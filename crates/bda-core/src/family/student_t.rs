@@ -10,7 +10,7 @@ use super::constraints::in_floors;
 use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
 use super::kernels::{derived, splat, weighted_sums, with_columns, write_observed};
 use super::normal::fit_means;
-use super::shape::{climb, digamma_gap};
+use super::shape::{best_shape, digamma_gap};
 use super::statistics::Weighted;
 use super::{Constraints, Family, LogDensity, Moments, Parameter, Statistic};
 use crate::distribution::StudentT;
@@ -177,7 +177,7 @@ fn fit(
         // A scale that is still far off looks like heavy tails, and df is slow to come back.
         if sum(&|k| weight(k) * (mean_u(k) - 1.0).abs()) < SETTLED * sum(&weight) {
             let spread = sum(&spread_of_u) / sum(&weight);
-            let df = climb(|df| digamma_gap(0.5 * df) - spread, dfs[group.start], MOST_DF);
+            let df = best_shape(|df| digamma_gap(0.5 * df) - spread, dfs[group.start], MOST_DF);
             dfs[group].fill(df);
         }
     }

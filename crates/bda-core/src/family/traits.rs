@@ -25,6 +25,15 @@ pub trait LogDensity {
         self.width()
     }
 
+    /// How many earlier states the density depends on, beside the present one.
+    ///
+    /// With a memory of m and K states, the methods for several states have a column for each of the
+    /// K^(m + 1) paths, numbered with the present state as the leading digit. Given only a column for
+    /// each state, and in every other method, the earlier states are taken to be the present one.
+    fn memory(&self) -> usize {
+        0
+    }
+
     /// Requires that every value is missing, or of a kind that the family can produce.
     ///
     /// # Errors
@@ -108,6 +117,12 @@ pub trait Family: LogDensity + Clone + Send + Sync + 'static {
         None
     }
 
+    /// [`gradient`](Self::gradient) for several states, end to end.
+    fn gradient_of_states(states: &[Self], statistics: &[Self::Statistic]) -> Option<Vec<f64>> {
+        let each = states.iter().zip(statistics).map(|(state, seen)| state.gradient(seen));
+        Some(each.collect::<Option<Vec<_>>>()?.concat())
+    }
+
     /// [`accumulate`](Self::accumulate) for several states, with a column of `weights` each.
     fn accumulate_states(
         states: &[Self],
@@ -131,7 +146,7 @@ pub trait Family: LogDensity + Clone + Send + Sync + 'static {
         statistics: &[Self::Statistic],
         constraints: &Constraints,
     ) -> Result<Vec<Self>> {
-        if let Some(name) = &constraints.shared {
+        if let Some(name) = constraints.shared.first() {
             return Err(Error::Invalid(format!("this family cannot share its {name}")));
         }
         let step = |(index, (state, statistic)): (usize, (&Self, _))| {

@@ -5,33 +5,19 @@
 
 use rand::Rng;
 
-use super::angles::{draw_angle, require_radians};
+use super::angles::{cosines_and_sines, draw_angle, require_radians};
 use super::constraints::in_floors;
 use super::delegate::{boxed, densities_of_one_state, exactly, fits_from};
 use super::kernels::{with_columns, write_observed};
 use super::{Constraints, Domain, Family, LogDensity, Moments, Parameter};
 use crate::distribution::VonMises;
-use crate::simd::{self, LANES, Scratch, f64x8, prelude::*};
+use crate::simd::prelude::*;
 use crate::special::bessel_ratio;
 use crate::special::inverse_bessel_ratio;
-use crate::{Result, Rows, Univariate, dispatch};
+use crate::{Result, Rows, Univariate};
 
 /// No state is narrower than this many radians, whatever the floor is.
 const NARROWEST: f64 = 1e-12;
-
-fn cosines_and_sines(angles: &[f64]) -> [Scratch; 2] {
-    let len = angles.len().next_multiple_of(LANES);
-    let (mut cosines, mut sines) = (Scratch::new(len), Scratch::new(len));
-    let mut outs = cosines.as_chunks_mut().0.iter_mut().zip(sines.as_chunks_mut().0);
-    dispatch!(s => simd::fold(s, (), [angles], #[inline(always)] |(), [x]| {
-        let (sine, cosine): (f64x8<_>, f64x8<_>) = simd::sin_cos(x);
-        if let Some((cosines, sines)) = outs.next() {
-            cosine.store_array(cosines);
-            sine.store_array(sines);
-        }
-    }));
-    [cosines, sines]
-}
 
 impl LogDensity for VonMises {
     densities_of_one_state!();

@@ -39,6 +39,8 @@ fn every_family(a: f64, b: f64, c: f64) -> Vec<Box<dyn Univariate>> {
         Exponential::new(a),
         Lomax::new(a, b),
         VonMises::new(a, b),
+        Weibull::new(a, b),
+        WrappedCauchy::new(a, b),
         Poisson::new(a),
         Binomial::new(a as u64, b),
         NegativeBinomial::new(a, b),

@@ -23,6 +23,8 @@ pub(crate) fn densities() -> Vec<Box<dyn Univariate>> {
         InverseGamma::new(9.0, 4.0),
         Exponential::new(3.0),
         Lomax::new(9.0, 2.0),
+        Weibull::new(2.5, 3.0),
+        WrappedCauchy::new(1.0, 0.6),
         VonMises::new(1.0, 0.3),
         VonMises::new(-2.0, 400.0),
         SquareRoot::new(InverseGamma::new(6.0, 3.0).unwrap()),

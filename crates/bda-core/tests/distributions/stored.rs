@@ -54,6 +54,8 @@ fn every_distribution_round_trips_and_keeps_its_seeded_draw() {
         rng().sample(round_trips(MultivariateT::new(4.0, centre, scale)))[1],
         rng().sample(round_trips(InverseWishart::new(4.0, scale)))[1],
     ];
+    round_trips(Weibull::new(2.0, 3.0));
+    round_trips(WrappedCauchy::new(1.0, 0.5));
     let pinned = [
         0.9836056341682308,
         841.0,

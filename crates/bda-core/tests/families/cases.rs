@@ -20,6 +20,12 @@ fn own<D: Univariate>(state: &D, row: &[f64]) -> f64 {
     state.ln_pdf(row[0])
 }
 
+type Glm<F> = GeneralizedRegression<F>;
+
+fn marginal<F: Family>(state: &F, row: &[f64]) -> f64 {
+    state.marginal(0, row).unwrap().ln_pdf(row[0])
+}
+
 fn binomial_of(trials: f64, p: f64, successes: f64) -> f64 {
     Binomial::new(trials as u64, p).unwrap().ln_pdf(successes)
 }
@@ -61,11 +67,22 @@ cases! {
         |state, row| binomial_of(row[1], state.p(), row[0]);
     poisson_with_exposure: PoissonWithExposure (0.3) (50.0) from PoissonWithExposure::default(), sharing ["rate"],
         |state, row| Poisson::new(state.rate() * row[1]).unwrap().ln_pdf(row[0]);
-    gamma_with_zeros: GammaWithZeros (2.0, 3.0, 0.2) (0.8, 0.1, 0.4) from GammaWithZeros::default(), sharing ["shape", "zero_probability"],
-        |state, row| match state.zero_probability() {
-            zero if row[0] == 0.0 => zero.ln(),
-            zero => (1.0 - zero).ln() + state.positive().ln_pdf(row[0]),
-        };
+    gamma_with_zeros: WithZeros (Gamma::new(2.0, 3.0).unwrap(), 0.2) (Gamma::new(0.8, 0.1).unwrap(), 0.4) from WithZeros::default(), sharing ["shape", "zero_probability"],
+        |state, row| if row[0] == 0.0 { state.zero_probability().ln() } else { marginal(state, row) };
+    poisson_with_zeros: WithZeros (Poisson::new(3.0).unwrap(), 0.2) (Poisson::new(9.0).unwrap(), 0.4) from WithZeros::default(), sharing ["rate", "zero_probability"], marginal;
+    regression_with_zeros: WithZeros (Glm::<LogNormal>::new(1.0, [0.05], &[0.5]).unwrap(), 0.2) (Glm::<LogNormal>::new(-1.0, [0.1], &[0.9]).unwrap(), 0.4) from WithZeros::new(Glm::standard(1), 0.5).unwrap(), sharing ["coefficients"], marginal;
+    weibull: Weibull (2.5, 3.0) (0.7, 40.0) from Weibull::default(), sharing ["shape"], own;
+    narrow_weibull: Weibull (60.0, 3000.0) (25.0, 2000.0) from Weibull::default(), sharing ["shape"], own;
+    wrapped_cauchy: WrappedCauchy (2.5, 0.6) (-1.0, 0.95) from WrappedCauchy::default(), sharing ["concentration"], own;
+    poisson_regression: Glm (1.0, [0.05, -0.03], &[]) (4.0, [-0.02, 0.01], &[]) from Glm::<Poisson>::standard(2), sharing ["coefficients", "intercept"], marginal;
+    exposed_regression: Glm (-2.0, [0.05], &[]) (1.0, [-0.02], &[]) from Glm::<PoissonWithExposure>::standard(1), sharing ["coefficients"], marginal;
+    negative_binomial_regression: Glm (1.0, [0.05], &[2.5]) (4.0, [-0.02], &[0.7]) from Glm::<NegativeBinomial>::standard(1), sharing ["coefficients", "r"], marginal;
+    logistic_regression: Glm (-2.0, [0.1], &[]) (1.0, [-0.05], &[]) from Glm::<Bernoulli>::standard(1), sharing ["coefficients"], marginal;
+    binomial_regression: Glm (-2.0, [0.1], &[]) (1.0, [-0.05], &[]) from Glm::<BinomialWithTrials>::standard(1), sharing ["coefficients"], marginal;
+    gamma_regression: Glm (1.0, [0.05], &[2.5]) (4.0, [-0.02], &[0.7]) from Glm::<Gamma>::standard(1), sharing ["coefficients", "shape"], marginal;
+    log_normal_regression: Glm (1.0, [0.05], &[0.5]) (4.0, [-0.02], &[1.5]) from Glm::<LogNormal>::standard(1), sharing ["coefficients", "ln_sd"], marginal;
+    weibull_regression: Glm (1.0, [0.05], &[2.5]) (4.0, [-0.02], &[0.7]) from Glm::<Weibull>::standard(1), sharing ["coefficients", "shape"], marginal;
+    student_t_regression: Glm (3.0, [0.5], &[3.0, 1.5]) (-1.0, [1.0], &[1.5, 4.0]) from Glm::<StudentT>::standard(1), sharing ["coefficients", "df", "scale"], marginal;
     multinomial: MultinomialCounts (12, [0.2, 0.5, 0.3]) (12, [0.7, 0.1, 0.2]) from MultinomialCounts::uniform(3).unwrap(), sharing ["probabilities"],
         |state, row| Multinomial::new(12, state.probabilities()).unwrap().ln_pdf(row);
     large_multinomial: MultinomialCounts (1100, [0.2, 0.5, 0.3]) (1100, [0.3, 0.4, 0.3]) from MultinomialCounts::uniform(3).unwrap(), sharing [],
@@ -74,7 +91,7 @@ cases! {
         MultivariateNormal::ln_pdf;
     diagonal_normal: DiagonalNormal ([1.0, 2.0, 3.0], [0.5, 4.0, 9.0]) ([0.0; 3], [3.0, 2.0, 1.0]) from DiagonalNormal::standard(3).unwrap(), sharing ["covariance"], joint;
     spherical_normal: SphericalNormal ([1.0, 2.0, 3.0], [4.0; 3]) ([0.0; 3], [0.5; 3]) from SphericalNormal::standard(3).unwrap(), sharing ["covariance"], joint;
-    regression: Regression (3.0, [0.5, -2.0], 1.5) (-1.0, [1.0, 0.1], 4.0) from Regression::standard(2), sharing ["sd"],
+    regression: Regression (3.0, [0.5, -2.0], 1.5) (-1.0, [1.0, 0.1], 4.0) from Regression::standard(2), sharing ["sd", "intercept", "coefficients"],
         |state, row| Normal::new(state.predict(&row[1..]), state.sd()).unwrap().ln_pdf(row[0]);
     mixture: Mixture ([0.4, 0.6], normals(1.0)) ([0.7, 0.3], normals(-20.0)) from Mixture::of_copies(Normal::default(), 2).unwrap(), sharing ["sd", "weights"], own;
 }

@@ -22,7 +22,7 @@ fn a_collapse_onto_equal_values_stops_at_the_floor_and_is_reported() {
         assert_collapses(Normal::default(), value);
         assert_collapses(LogNormal::default(), value);
         assert_collapses(Gamma::default(), value);
-        assert_collapses(GammaWithZeros::default(), value);
+        assert_collapses(WithZeros::<Gamma>::default(), value);
         assert_collapses(StudentT::default(), value);
         assert_collapses(MultivariateNormal::standard(3).unwrap(), value);
         assert_collapses(DiagonalNormal::standard(3).unwrap(), value);
@@ -49,7 +49,8 @@ fn zeros_alone_give_certain_zeros() {
         [0.0, f64::NEG_INFINITY, f64::NEG_INFINITY]
     );
     assert_eq!(
-        steps(&GammaWithZeros::default(), &zeros, &Constraints::default(), 1).zero_probability(),
+        steps(&WithZeros::<Gamma>::default(), &zeros, &Constraints::default(), 1)
+            .zero_probability(),
         1.0
     );
 }

@@ -175,6 +175,7 @@ impl<F: Family + Debug + PartialEq + Serialize + DeserializeOwned> Kit<F> {
             let middle = |i| {
                 let row: Vec<_> = Rows::from(&table).row(i).collect();
                 let (marginal, x) = (state.marginal(response, &row).unwrap(), row[response]);
+                let x = marginal.circle().map_or(x, |circle| circle.wrap(x, marginal.median()));
                 0.5 * (marginal.cdf(x) + marginal.cdf(x - 1e-9))
             };
             assert_close(&[(0..400).map(middle).sum::<f64>() / 400.0], &[0.5], 0.05);
@@ -203,7 +204,7 @@ impl<F: Family + Debug + PartialEq + Serialize + DeserializeOwned> Kit<F> {
 
     /// None, each parameter held in one state, and each that can be shared.
     fn constraints(&self) -> Vec<Constraints> {
-        let unknown = Constraints { shared: Some("nothing".into()), ..Constraints::default() };
+        let unknown = Constraints { shared: vec!["nothing".into()], ..Constraints::default() };
         assert!(
             F::maximize_states(
                 &self.states,
@@ -218,7 +219,7 @@ impl<F: Family + Debug + PartialEq + Serialize + DeserializeOwned> Kit<F> {
         let shared = self
             .shareable
             .iter()
-            .map(|&name| Constraints { shared: Some(name.into()), ..Constraints::default() });
+            .map(|&name| Constraints { shared: vec![name.into()], ..Constraints::default() });
         held.chain(shared).chain([Constraints::default()]).collect()
     }
 
@@ -239,10 +240,8 @@ impl<F: Family + Debug + PartialEq + Serialize + DeserializeOwned> Kit<F> {
         }
         let mut offset = 0;
         for (index, fitted) in states[1].parameters().into_iter().enumerate() {
-            let shared = constraints
-                .shared
-                .as_ref()
-                .is_some_and(|name| fitted.name.rsplit('.').next() == Some(name));
+            let shared =
+                constraints.shared.iter().any(|name| fitted.name.rsplit('.').next() == Some(name));
             if shared {
                 assert_eq!(fitted.values, states[0].parameters()[index].values);
             }

@@ -125,9 +125,7 @@ impl<F: Family> Block for Vec<F> {
     }
 
     fn gradient(&self, statistics: &dyn Statistics) -> Option<Vec<f64>> {
-        let each =
-            self.iter().zip(statistics.of()).map(|(state, statistic)| state.gradient(statistic));
-        Some(each.collect::<Option<Vec<_>>>()?.concat())
+        F::gradient_of_states(self, statistics.of())
     }
 
     fn marginal_reads_responses(&self) -> bool {

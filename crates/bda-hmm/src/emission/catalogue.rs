@@ -11,11 +11,12 @@ use bda_conjugate::{
 use bda_core::Family;
 use bda_core::distribution::{
     Beta, Categorical, Exponential, Gamma, LogNormal, Mixture, MultivariateNormal,
-    NegativeBinomial, Normal, Poisson, StudentT, VonMises,
+    NegativeBinomial, Normal, Poisson, StudentT, VonMises, Weibull, WrappedCauchy,
 };
 use bda_core::family::{
-    Bernoulli, BinomialWithTrials, Degrees, DiagonalNormal, GammaWithZeros, MultinomialCounts,
-    PoissonWithExposure, Regression, SphericalNormal,
+    Bernoulli, BinomialWithTrials, CentredAutoregression, Degrees, DiagonalNormal,
+    GeneralizedRegression, MultinomialCounts, PoissonWithExposure, Regression, Response,
+    SphericalNormal, WithZeros,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -29,28 +30,71 @@ pub(crate) static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     fn plain<F: Default>(_: usize) -> bda_core::Result<F> {
         Ok(F::default())
     }
+    /// The family `F` with predictors, in a row of `width` columns.
+    fn linked<F: Response>(width: usize) -> bda_core::Result<GeneralizedRegression<F>> {
+        Ok(GeneralizedRegression::standard(width - F::default().width()))
+    }
+    fn linked_with_zeros<F: Response>(
+        width: usize,
+    ) -> bda_core::Result<WithZeros<GeneralizedRegression<F>>> {
+        WithZeros::new(linked(width)?, 0.1)
+    }
+    let centred = |width: usize| Ok(CentredAutoregression::standard(width - 1));
     let regression = |width: usize| Ok(Regression::standard(width - 1));
     vec![
         Entry::mixable("normal", "", plain::<Normal>).prior::<NormalPrior>(),
         Entry::new("normal", "predictors", regression).prior::<RegressionPrior>(),
+        Entry::new("normal", "predictors with centred", centred),
         Entry::mixable("multivariate-normal", "", MultivariateNormal::standard)
             .prior::<MultivariateNormalPrior>(),
         Entry::mixable("multivariate-normal", "diagonal", DiagonalNormal::standard),
         Entry::new("multivariate-normal", "spherical", SphericalNormal::standard),
         Entry::mixable("student-t", "", plain::<StudentT>),
+        Entry::new("student-t", "predictors", linked::<StudentT>),
         Entry::mixable("log-normal", "", plain::<LogNormal>),
+        Entry::new("log-normal", "zeros", plain::<WithZeros<LogNormal>>),
+        Entry::new("log-normal", "predictors", linked::<LogNormal>),
+        Entry::new("log-normal", "predictors with zeros", linked_with_zeros::<LogNormal>),
         Entry::mixable("exponential", "", plain::<Exponential>).prior::<ExponentialPrior>(),
         Entry::mixable("gamma", "", plain::<Gamma>),
-        Entry::new("gamma", "zeros", plain::<GammaWithZeros>),
+        Entry::new("gamma", "zeros", plain::<WithZeros<Gamma>>),
+        Entry::new("gamma", "predictors", linked::<Gamma>),
+        Entry::new("gamma", "predictors with zeros", linked_with_zeros::<Gamma>),
+        Entry::mixable("weibull", "", plain::<Weibull>),
+        Entry::new("weibull", "zeros", plain::<WithZeros<Weibull>>),
+        Entry::new("weibull", "predictors", linked::<Weibull>),
+        Entry::new("weibull", "predictors with zeros", linked_with_zeros::<Weibull>),
         Entry::mixable("beta", "", plain::<Beta>),
         Entry::mixable("von-mises", "", plain::<VonMises>),
         Entry::mixable("von-mises", "degrees", plain::<Degrees<VonMises>>),
+        Entry::new("wrapped-cauchy", "", plain::<WrappedCauchy>),
+        Entry::new("wrapped-cauchy", "degrees", plain::<Degrees<WrappedCauchy>>),
         Entry::mixable("poisson", "", plain::<Poisson>).prior::<PoissonPrior>(),
         Entry::new("poisson", "exposure", plain::<PoissonWithExposure>).prior::<ExposurePrior>(),
+        Entry::new("poisson", "zeros", plain::<WithZeros<Poisson>>),
+        Entry::new("poisson", "exposure with zeros", plain::<WithZeros<PoissonWithExposure>>),
+        Entry::new("poisson", "predictors", linked::<Poisson>),
+        Entry::new("poisson", "predictors with zeros", linked_with_zeros::<Poisson>),
+        Entry::new("poisson", "exposure with predictors", linked::<PoissonWithExposure>),
+        Entry::new(
+            "poisson",
+            "exposure with predictors with zeros",
+            linked_with_zeros::<PoissonWithExposure>,
+        ),
         Entry::new("negative-binomial", "", plain::<NegativeBinomial>),
+        Entry::new("negative-binomial", "zeros", plain::<WithZeros<NegativeBinomial>>),
+        Entry::new("negative-binomial", "predictors", linked::<NegativeBinomial>),
+        Entry::new(
+            "negative-binomial",
+            "predictors with zeros",
+            linked_with_zeros::<NegativeBinomial>,
+        ),
         Entry::new("bernoulli", "", plain::<Bernoulli>).prior::<BernoulliPrior>(),
+        Entry::new("bernoulli", "predictors", linked::<Bernoulli>),
         Entry::new("binomial", "", plain::<Bernoulli>).prior::<BernoulliPrior>(),
         Entry::new("binomial", "trials", plain::<BinomialWithTrials>).prior::<BinomialPrior>(),
+        Entry::new("binomial", "predictors", linked::<Bernoulli>),
+        Entry::new("binomial", "trials with predictors", linked::<BinomialWithTrials>),
         Entry::new("categorical", "", Categorical::uniform).prior::<CategoricalPrior>(),
         Entry::new("multinomial", "", MultinomialCounts::uniform).prior::<MultinomialPrior>(),
     ]

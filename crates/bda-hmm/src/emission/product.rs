@@ -71,6 +71,11 @@ impl Product {
         self.blocks.iter().map(|block| block.width()).sum()
     }
 
+    /// The number of earlier rows whose states a row's density depends on.
+    pub(crate) fn memory(&self) -> usize {
+        self.blocks.iter().map(|block| block.density(0).memory()).max().unwrap_or(0)
+    }
+
     /// Each block, with its columns.
     pub(crate) fn layout(&self) -> impl Iterator<Item = (&dyn Block, Range<usize>)> {
         self.blocks.iter().scan(0, |end, block| {
@@ -159,7 +164,15 @@ impl Product {
 impl Densities for Product {
     fn write(&self, rows: Rows, out: &mut [f64]) {
         write_sum(out, self.layout(), |(block, columns), out| {
-            block.write_ln_densities(rows.columns(columns), out)
+            let (len, by_state) = (rows.len(), block.states() * rows.len());
+            if out.len() == by_state || block.density(0).memory() > 0 {
+                return block.write_ln_densities(rows.columns(columns), out);
+            }
+            block.write_ln_densities(rows.columns(columns), &mut out[..by_state]);
+            let paths = out.len() / by_state;
+            for node in (0..out.len() / len).rev() {
+                out.copy_within(node / paths * len..(node / paths + 1) * len, node * len);
+            }
         });
     }
 }

@@ -35,10 +35,13 @@ impl Evidence<'_> {
     ) -> Scratch {
         let (trellis, len) = (&recursion.trellis, shifts.len());
         let mut table = Scratch::new(trellis.nodes() * len);
-        let by_state = &mut table[..trellis.states() * len];
-        densities.write(self.rows, by_state);
+        let mut is_by_node = trellis.memory > 0;
+        let written =
+            &mut table[..len * if is_by_node { trellis.nodes() } else { trellis.states() }];
+        densities.write(self.rows, written);
         if !self.labels.is_empty() {
-            for (state, column) in by_state.chunks_exact_mut(len).enumerate() {
+            for (index, column) in written.chunks_exact_mut(len).enumerate() {
+                let state = if is_by_node { trellis.state_of(index) } else { index };
                 for (density, &label) in column.iter_mut().zip(self.labels) {
                     let excluded = !label.is_nan() & (label != state as f64);
                     *density = if excluded { f64::NEG_INFINITY } else { *density };
@@ -46,7 +49,6 @@ impl Evidence<'_> {
             }
         }
         let starts = (self.starts, self.always_reset, &recursion.ln_initial[..]);
-        let mut is_by_node = false;
         for (marks, every, terms) in [starts, (self.last_rows, 0, &recursion.ln_ends[..])] {
             if terms.is_empty() || marks.iter().fold(every, |any, lanes| any | lanes) == 0 {
                 continue;

@@ -82,6 +82,11 @@ impl<'a> Smoothed<'a> {
         }
     }
 
+    /// γ as the statistics of a family with this `memory` take it: by state, or else by path.
+    pub(crate) fn weights(&self, memory: usize) -> Rows<'_> {
+        if memory > 0 { self.nodes() } else { self.states() }
+    }
+
     /// γ, with a column per node.
     pub(super) fn nodes(&self) -> Rows<'_> {
         self.backward.columns(Column::Posterior)
@@ -99,7 +104,35 @@ impl<'a> Smoothed<'a> {
 
     /// Adds the expected number of sequences that start in each state. In a mixture every row does.
     pub(crate) fn add_starts(&self, counts: &mut [f64]) {
-        add_marked(self.states(), &self.chunk.starts, self.chunk.always_reset, counts);
+        if self.trellis().memory == 0 {
+            return add_marked(self.states(), &self.chunk.starts, self.chunk.always_reset, counts);
+        }
+        self.first_paths()
+            .into_iter()
+            .enumerate()
+            .for_each(|(path, count)| counts[path % counts.len()] += count);
+    }
+
+    /// The expected number of sequences whose first row is in each node.
+    fn first_paths(&self) -> Vec<f64> {
+        let mut counts = vec![0.0; self.trellis().nodes()];
+        add_marked(self.nodes(), &self.chunk.starts, self.chunk.always_reset, &mut counts);
+        counts
+    }
+
+    /// The path of each row holds the move into that row, and that of a first row all before it too.
+    fn add_remembered_moves(&self, counts: &mut DMatrix<f64>) {
+        let (states, memory) = (counts.nrows(), self.trellis().memory);
+        for (node, first) in self.first_paths().into_iter().enumerate() {
+            let cells = self.nodes().column(node).as_chunks().0;
+            let all = dispatch!(simd => Scaled::total::<_, f64x8<_>>(simd, cells).reduce_sum());
+            let mut path = node;
+            for step in 1..=memory {
+                counts[(path % states, path / states % states)] +=
+                    if step == memory { all } else { first };
+                path /= states;
+            }
+        }
     }
 
     /// Whether the likelihood has each sequence's probability of ending where it does.
@@ -117,6 +150,7 @@ impl<'a> Smoothed<'a> {
         let (states, len) = (counts.nrows(), self.chunk.window.len());
         match (&self.trellis().moves, self.recursion.few_moves()) {
             (Moves::Independent, _) => {}
+            _ if self.trellis().memory > 0 => self.add_remembered_moves(counts),
             (Moves::Matrix(matrix), None) if self.chunk.varying.is_empty() => {
                 let ([alpha, beta], mut sums) = (self.messages(), DMatrix::zeros(states, states));
                 simd::add_cross_products(alpha, beta, &mut sums);

@@ -117,6 +117,11 @@ impl Stream {
         }
     }
 
+    /// The probability of each node at the last row.
+    pub(crate) fn by_node(&self) -> Vec<f64> {
+        self.alpha.iter().map(|&value| self.recursion.arithmetic.decode(value)).collect()
+    }
+
     pub(crate) fn probabilities(&self) -> DVector<f64> {
         let mut probabilities = DVector::zeros(self.recursion.trellis.states());
         self.write_probabilities(probabilities.as_mut_slice());

@@ -42,6 +42,9 @@ pub(crate) struct Trellis {
     pub(crate) bounds: Vec<usize>,
     /// The nodes that stand for all those that would have followed them.
     pub(crate) truncated: Vec<usize>,
+    /// If a node is a path through the latest states, how many it has before the present one. Each
+    /// node then has a density of its own.
+    pub(crate) memory: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -116,7 +119,14 @@ impl Trellis {
     /// The trellis with a node for each state.
     pub(crate) fn new(initial: &[f64], moves: Moves) -> Self {
         let bounds = (0..=initial.len()).collect();
-        Self { initial: initial.to_vec(), moves, ends: Vec::new(), bounds, truncated: Vec::new() }
+        Self {
+            initial: initial.to_vec(),
+            moves,
+            ends: Vec::new(),
+            bounds,
+            truncated: Vec::new(),
+            memory: 0,
+        }
     }
 
     #[inline]

@@ -22,8 +22,12 @@ impl Fit<'_> {
                 !self.holds.contains(&held(None)) && !self.holds.contains(&held(Some(state)))
             };
             let design = rows.columns(columns.start..columns.end.min(columns.start + 1 + count));
-            redundant +=
-                dependent_columns(design, count) * (0..block.states()).filter(is_free).count();
+            let free = (0..block.states()).filter(is_free).count();
+            for column in dependent_columns(design, count) {
+                let names = ["coefficients".to_owned(), format!("coefficients.{column}")];
+                let is_shared = names.into_iter().any(|name| self.shared.contains(&(index, name)));
+                redundant += if is_shared { free.min(1) } else { free };
+            }
         }
         let predictors = rows.columns(model.emissions.width()..rows.width());
         if predictors.width() > 1 {
@@ -33,15 +37,15 @@ impl Fit<'_> {
             let moves =
                 |from| model.transitions().row(from).iter().filter(|&&p| p > 0.0).count() - 1;
             let slopes: usize = (0..model.states()).filter(is_free).map(moves).sum();
-            redundant += dependent_columns(predictors, predictors.width()) * slopes;
+            redundant += dependent_columns(predictors, predictors.width()).len() * slopes;
         }
         redundant
     }
 }
 
-/// How many of `count` columns are a constant plus a combination of the others, over the complete
+/// Which of `count` columns are a constant plus a combination of the others, over the complete
 /// rows. They are taken from the second on, and then the first.
-fn dependent_columns(rows: Rows, count: usize) -> usize {
+fn dependent_columns(rows: Rows, count: usize) -> Vec<usize> {
     const BLOCK: usize = 4096;
     let (line, weights) = (Regression::standard(rows.width() - 1), [1.0; BLOCK]);
     let mut triangle = line.empty_statistic();
@@ -55,5 +59,5 @@ fn dependent_columns(rows: Rows, count: usize) -> usize {
             DEPENDENT * factor.column(column).norm() + f64::EPSILON * rounding[column].abs();
         factor[(column, column)] <= noise
     };
-    (0..count.min(rows.width())).filter(is_dependent).count()
+    (0..count.min(rows.width())).filter(is_dependent).collect()
 }

@@ -1,5 +1,7 @@
 //! What a fit may change, and within what limits.
 
+use std::collections::HashMap;
+
 use bda_core::family::Constraints;
 
 use super::options::{Fit, Hold, Method};
@@ -32,6 +34,8 @@ pub(super) struct FitConstraints {
     /// For each block whose likelihood is unbounded, the resolution of each response.
     pub(super) resolutions: Vec<Vec<Resolution>>,
     roles: Vec<Role>,
+    /// For each block, the mean and sd of each column that it is conditional on.
+    predictors: Vec<Vec<[f64; 2]>>,
 }
 
 impl FitConstraints {
@@ -52,6 +56,9 @@ impl FitConstraints {
         }
         let ranges = (rows.width() - chain.predictors().len()..rows.width())
             .map(|column| PredictorRange::of(rows, column));
+        let moments = |column| {
+            PredictorRange::of(rows, column).map_or([0.0; 2], |range| [range.mean, range.sd])
+        };
         let mut constraints = Self {
             stationary,
             held: vec![false; 1 + chain.free_rows()],
@@ -65,16 +72,22 @@ impl FitConstraints {
                 && chain.is_exchangeable(),
             values: model.values().len(),
             roles: Vec::new(),
+            predictors: model
+                .emissions
+                .layout()
+                .map(|(block, columns)| columns.skip(block.responses()).map(moments).collect())
+                .collect(),
         };
         for (block, name) in &options.shared {
-            constraints.block_with(model, *block, name)?.shared = Some(name.clone());
+            let whole = name.split('.').next().unwrap_or(name);
+            constraints.block_with(model, *block, whole)?.shared.push(name.clone());
         }
         options.holds.iter().try_for_each(|hold| constraints.hold(model, hold))?;
         ensure!(
             !(stationary && constraints.held[0]),
             "the start cannot be both held and stationary"
         );
-        constraints.roles = constraints.assign_roles(model);
+        constraints.roles = constraints.assign_roles(model)?;
         if options.method != Method::MaximumLikelihood {
             constraints.prior = Some(constraints.resolve_prior(options, model)?);
         }
@@ -118,26 +131,38 @@ impl FitConstraints {
         Ok(())
     }
 
-    fn assign_roles(&self, model: &Hmm) -> Vec<Role> {
+    fn assign_roles(&self, model: &Hmm) -> Result<Vec<Role>> {
         let role = |held: bool| if held { Role::Fixed } else { Role::Free };
         let mut roles: Vec<_> =
             model.chain.fixed_parameters(self.limits()).into_iter().map(role).collect();
-        let mut first_shared = vec![None; self.blocks.len()];
+        let mut first_shared = HashMap::new();
         for (block, state, parameter) in model.emissions.parameters() {
             let (constraints, names) =
                 (&self.blocks[block], [&parameter.name, last_part(&parameter.name)]);
             let holders =
                 || constraints.held.iter().filter(|(held, _)| names.contains(&held.as_str()));
-            roles.push(match first_shared[block] {
-                _ if !constraints.shares(names[1]) => role(holders().any(|(_, of)| *of == state)),
-                Some(first) => Role::SameAs(first),
-                None => {
-                    first_shared[block] = Some(roles.len());
-                    role(holders().next().is_some())
-                }
+            let (size, is_held) = (parameter.values.len(), holders().any(|(_, of)| *of == state));
+            let is_shared = |&entry: &usize| {
+                constraints.shares(names[1])
+                    || names[1] == "coefficients" && constraints.shares_coefficient(entry)
+            };
+            let entries: Vec<_> = (0..size).filter(is_shared).collect();
+            if entries.is_empty() {
+                roles.push(role(is_held));
+                continue;
+            }
+            let is_any_held = holders().next().is_some();
+            ensure!(
+                entries.len() == size || is_held == is_any_held,
+                "coefficients that are partly shared are held in every state or in none"
+            );
+            let first = *first_shared.entry((block, names[1].to_owned())).or_insert(roles.len());
+            roles.push(match first == roles.len() || is_held && entries.len() < size {
+                true => role(is_any_held),
+                false => Role::SameAs(first, entries),
             });
         }
-        roles
+        Ok(roles)
     }
 
     fn resolve_prior(&self, options: &Fit, model: &Hmm) -> Result<ModelPrior> {
@@ -163,7 +188,7 @@ impl FitConstraints {
 
     /// Whether each state of a block has parameters of its own, and all are fitted.
     fn is_free(&self, block: usize) -> bool {
-        self.blocks[block].shared.is_none() && self.blocks[block].held.is_empty()
+        self.blocks[block].shared.is_empty() && self.blocks[block].held.is_empty()
     }
 
     /// The blocks that are to have a default prior, and have none yet.
@@ -209,7 +234,17 @@ impl FitConstraints {
 
     pub(super) fn parameterisation(&self, anchor: &Hmm) -> Parameterisation {
         let units: Vec<_> = self.ranges.iter().map(|range| 1.0 / range.sd).collect();
-        Parameterisation::new(anchor.parameters(&units), &self.roles)
+        let parameters = anchor.parameters(&units);
+        let owners = anchor.emissions.layout().enumerate().flat_map(|(index, (block, _))| {
+            std::iter::repeat_n(
+                &self.predictors[index][..],
+                block.states() * block.parameters(0).len(),
+            )
+        });
+        let emitted = (anchor.chain.parameters(&[]).len()..).zip(owners);
+        let lines: Vec<_> =
+            emitted.filter(|(index, _)| parameters[*index].name == "intercept").collect();
+        Parameterisation::new(parameters, &self.roles, lines.into_iter())
     }
 
     /// The model like `anchor` that has these values, with its start tied if it should be.

@@ -89,6 +89,16 @@ impl<E: Emissions> Fitted<E> {
 }
 
 impl Fitted {
+    /// The variance of each of the model's `figures`, as for its standard errors.
+    pub(crate) fn variances(
+        &self,
+        data: &Sequences,
+        figures: &(dyn Fn(&Hmm) -> Vec<f64> + Sync),
+    ) -> Result<Vec<f64>> {
+        Objective::new(&self.model, &self.setup.constraints, data, self.setup.condition_on)
+            .variances(figures)
+    }
+
     /// Whether it gains less over a `smaller` model than half of what BIC charges for the difference.
     pub(super) fn falls_far_short_of<E>(&self, smaller: &Fitted<E>) -> bool {
         let (own, other) = (self.criteria, smaller.criteria);

@@ -124,6 +124,25 @@ impl<'a> Objective<'a> {
 
     /// The standard errors of the anchor, which is its maximum. The zeros of `structure` are fixed.
     pub(super) fn standard_errors(&self, structure: &Hmm) -> Result<ByParameter<StandardError>> {
+        let variances = self.variances(&flattened)?;
+        let mut errors =
+            variances.into_iter().zip(self.fixed(structure)?).map(|(variance, is_fixed)| {
+                match variance {
+                    0.0 if is_fixed => StandardError::Fixed,
+                    _ => StandardError::from_variance(variance),
+                }
+            });
+        let shaped = |(path, values): (String, Vec<f64>)| {
+            (path, errors.by_ref().take(values.len()).collect())
+        };
+        Ok(self.anchor.reported().into_iter().map(shaped).collect())
+    }
+
+    /// The variance of each of the `figures` of the anchor, by the delta method.
+    pub(super) fn variances(
+        &self,
+        figures: &(dyn Fn(&Hmm) -> Vec<f64> + Sync),
+    ) -> Result<Vec<f64>> {
         let count = self.parameterisation.dimension();
         ensure!(
             count <= MAX_PARAMETERS,
@@ -164,22 +183,11 @@ impl<'a> Objective<'a> {
                 interior.push(axis);
             }
         }
-        let values = |point: &[f64]| Some(flattened(&self.model_at(point).ok()?));
+        let values = |point: &[f64]| Some(figures(&self.model_at(point).ok()?));
         let jacobian: DMatrix<f64> =
             information::jacobian(&values, &centre, &steps).ok_or_else(rough)?;
         let information = information.select_rows(&interior).select_columns(&interior);
-        let variances = information::variances(&information, &jacobian.select_columns(&interior));
-        let mut errors =
-            variances.into_iter().zip(self.fixed(structure)?).map(|(variance, is_fixed)| {
-                match variance {
-                    0.0 if is_fixed => StandardError::Fixed,
-                    _ => StandardError::from_variance(variance),
-                }
-            });
-        let shaped = |(path, values): (String, Vec<f64>)| {
-            (path, errors.by_ref().take(values.len()).collect())
-        };
-        Ok(self.anchor.reported().into_iter().map(shaped).collect())
+        Ok(information::variances(&information, &jacobian.select_columns(&interior)))
     }
 
     /// For each value that `structure` reports, whether no free parameter moves it.

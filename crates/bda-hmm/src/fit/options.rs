@@ -147,7 +147,8 @@ impl<'a> Fit<'a> {
         self
     }
 
-    /// Gives all states of a block of emissions one value of `parameter`: `sd` or `covariance`.
+    /// Gives all states of a block of emissions one value of `parameter`, such as `sd`, or
+    /// `coefficients.0` for the first coefficient of a regression.
     pub fn share(mut self, block: usize, parameter: impl Into<String>) -> Self {
         self.shared.push((block, parameter.into()));
         self

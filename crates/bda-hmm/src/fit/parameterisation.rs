@@ -10,18 +10,21 @@ use bda_core::family::{Domain, Parameter};
 use nalgebra::DMatrix;
 
 /// How a parameter takes part in a fit.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Role {
     Free,
     /// Held, or worked out from the others.
     Fixed,
-    /// Equal to the parameter with this index, which comes earlier.
-    SameAs(usize),
+    /// Equal to the earlier parameter with this index in these entries, and free in any others.
+    SameAs(usize, Vec<usize>),
 }
 
 /// Coordinates around one model, its anchor. Whatever is exactly 0 there stays 0.
 pub(super) struct Parameterisation {
     parts: Vec<Part>,
+    /// The place among the values of each intercept that is taken at its predictors' means, and those
+    /// means with the anchor's coefficients, which follow it. The coordinates are then far from collinear.
+    centred: Vec<(usize, Vec<[f64; 2]>)>,
 }
 
 /// One parameter's share of the parameterisation.
@@ -77,9 +80,11 @@ fn wrapped(angle: f64) -> f64 {
 impl Part {
     fn new(anchor: Parameter, role: Role) -> Self {
         let mut part = Self { anchor, role, axes: Vec::new() };
-        if role == Role::Free {
+        let tied = if let Role::SameAs(_, entries) = &part.role { &entries[..] } else { &[] };
+        if part.role != Role::Fixed && tied.len() < part.anchor.values.len() {
             let open = part.open(&part.anchor.values);
             part.axes = (0..open.len())
+                .filter(|place| !tied.contains(place))
                 .filter_map(|place| Some((place, part.scale(place, &open)?)))
                 .collect();
         }
@@ -216,12 +221,40 @@ impl Part {
 }
 
 impl Parameterisation {
-    pub(super) fn new(anchor: Vec<Parameter>, roles: &[Role]) -> Self {
+    /// `lines` has the index of each intercept, and the mean and sd of each of its predictors.
+    pub(super) fn new<'a>(
+        mut anchor: Vec<Parameter>,
+        roles: &[Role],
+        lines: impl Iterator<Item = (usize, &'a [[f64; 2]])>,
+    ) -> Self {
+        let mut centred = Vec::new();
+        for (index, predictors) in lines {
+            let is_shared =
+                roles.iter().any(|role| matches!(role, Role::SameAs(first, _) if *first == index));
+            let is_own = roles[index] == Role::Free && !is_shared;
+            let (before, [intercept, slopes, ..]) = anchor.split_at_mut(index) else { continue };
+            let (Domain::Real { units: unit }, Domain::Real { units }) =
+                (&intercept.domain, &mut slopes.domain)
+            else {
+                continue;
+            };
+            for (own, [mean, sd]) in
+                units.iter_mut().zip(predictors).filter(|(_, [_, sd])| *sd > 0.0)
+            {
+                *own = unit[0] / if is_own { *sd } else { mean.hypot(*sd) };
+            }
+            if is_own {
+                let terms =
+                    predictors.iter().zip(&slopes.values).map(|([mean, _], value)| [*mean, *value]);
+                centred.push((before.iter().map(|each| each.values.len()).sum(), terms.collect()));
+            }
+        }
         Self {
+            centred,
             parts: anchor
                 .into_iter()
                 .zip(roles)
-                .map(|(parameter, &role)| Part::new(parameter, role))
+                .map(|(parameter, role)| Part::new(parameter, role.clone()))
                 .collect(),
         }
     }
@@ -233,7 +266,12 @@ impl Parameterisation {
 
     /// The same, with the parameters of these indices held.
     pub(super) fn holding(mut self, parameters: impl Iterator<Item = usize>) -> Self {
-        parameters.for_each(|index| self.parts[index].axes.clear());
+        for index in parameters {
+            let place: usize =
+                self.parts[..index].iter().map(|part| part.anchor.values.len()).sum();
+            self.centred.retain(|(own, _)| *own != place);
+            self.parts[index].axes.clear();
+        }
         self
     }
 
@@ -246,7 +284,8 @@ impl Parameterisation {
     }
 
     /// The coordinates of a model whose parameters have these values, end to end.
-    pub(super) fn coordinates(&self, mut values: &[f64]) -> Vec<f64> {
+    pub(super) fn coordinates(&self, values: &[f64]) -> Vec<f64> {
+        let mut values = &self.shifted(values.to_vec(), 1.0)[..];
         let mut coordinates = Vec::new();
         for part in &self.parts {
             let own = values.split_off(..part.anchor.values.len()).unwrap_or_default();
@@ -264,22 +303,45 @@ impl Parameterisation {
         let mut values = Vec::<Vec<f64>>::new();
         for part in &self.parts {
             let own = coordinates.split_off(..part.axes.len()).unwrap_or_default();
-            values.push(match part.role {
-                Role::SameAs(earlier) => values[earlier].clone(),
-                _ if own.is_empty() => part.anchor.values.clone(),
-                _ => part.close(part.open_at(own)),
-            });
+            let mut own = if own.is_empty() {
+                part.anchor.values.clone()
+            } else {
+                part.close(part.open_at(own))
+            };
+            if let Role::SameAs(earlier, entries) = &part.role {
+                entries.iter().for_each(|&entry| own[entry] = values[*earlier][entry]);
+            }
+            values.push(own);
         }
-        values.concat()
+        self.shifted(values.concat(), -1.0)
+    }
+
+    /// `values`, with each intercept moved to its predictors' means, or back if `sign` is −1.
+    fn shifted(&self, mut values: Vec<f64>, sign: f64) -> Vec<f64> {
+        for (place, terms) in &self.centred {
+            let changes = terms
+                .iter()
+                .zip(&values[place + 1..])
+                .map(|([mean, anchor], value)| mean * (value - anchor));
+            values[*place] += sign * changes.sum::<f64>();
+        }
+        values
     }
 
     /// The gradient at `coordinates` of a function with these derivatives by the values.
-    pub(super) fn gradient(&self, mut coordinates: &[f64], mut by_values: &[f64]) -> Vec<f64> {
-        let mut by_part = Vec::<Vec<f64>>::new();
+    pub(super) fn gradient(&self, mut coordinates: &[f64], by_values: &[f64]) -> Vec<f64> {
+        let mut by_shifted = by_values.to_vec();
+        for (place, terms) in &self.centred {
+            by_shifted[place + 1..]
+                .iter_mut()
+                .zip(terms)
+                .for_each(|(slope, [mean, _])| *slope -= mean * by_values[*place]);
+        }
+        let (mut by_values, mut by_part) = (&by_shifted[..], Vec::<Vec<f64>>::new());
         for part in &self.parts {
             let own = by_values.split_off(..part.anchor.values.len()).unwrap_or_default();
-            if let Role::SameAs(earlier) = part.role {
-                by_part[earlier].iter_mut().zip(own).for_each(|(sum, slope)| *sum += slope);
+            if let Role::SameAs(earlier, entries) = &part.role {
+                entries.iter().for_each(|&entry| by_part[*earlier][entry] += own[entry]);
             }
             by_part.push(own.to_vec());
         }

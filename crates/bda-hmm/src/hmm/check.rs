@@ -41,6 +41,7 @@ impl<E: Emissions> Hmm<E> {
     pub fn residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
         // A residual is of what the rows before it foretell, whatever is known of their states.
         let (model, bare) = (self.for_data(data)?, data.bare());
+        let model = model.expanded()?;
         let mut predicted = model.engine(&bare).predicted_table()?;
         if !self.chain.exact().is_empty() {
             leave_out(self.chain.exact(), &model.engine(&bare).filtered_table()?, &mut predicted);

@@ -39,7 +39,7 @@ pub struct Filter<E = Product> {
 impl<E: Emissions> Hmm<E> {
     /// A filter at the start of a sequence.
     pub fn filter(&self) -> Filter<E> {
-        Filter::new(self, Stream::new(&self.chain))
+        Filter::new(self, Stream::new(&self.erased()))
     }
 
     /// A filter that goes on from the [`state`](Filter::state) of one with this model.
@@ -47,7 +47,7 @@ impl<E: Emissions> Hmm<E> {
     /// # Errors
     /// If the state cannot be that of such a filter.
     pub fn resume(&self, state: &FilterState) -> Result<Filter<E>> {
-        Ok(Filter::new(self, Stream::resume(&self.chain, state)?))
+        Ok(Filter::new(self, Stream::resume(&self.erased(), state)?))
     }
 }
 
@@ -80,7 +80,7 @@ impl<E> Filter<E> {
             .map_err(|error| error.relocated(|_| index, |column| column))?;
         chain.check_row(Rows::from_row(row), elapsed, index)?;
         let ln_predictive =
-            self.stream.push(chain, emissions, row, if index == 0 { 1.0 } else { elapsed })?;
+            self.stream.push(model, emissions, row, if index == 0 { 1.0 } else { elapsed })?;
         self.stream.write_probabilities(self.probabilities.as_mut_slice());
         Ok(ln_predictive)
     }
@@ -102,13 +102,19 @@ impl<E> Filter<E> {
         let (chain, mut next) = (&self.model.erased.chain, self.stream.clone());
         let centres = vec![f64::NAN; chain.columns()];
         match next.advance(
-            chain,
+            &self.model.erased,
             if predictors.len() == centres.len() { predictors } else { &centres },
             1.0,
         ) {
             Ok(_) => next.probabilities(),
             Err(_) => DVector::zeros(chain.states()),
         }
+    }
+
+    /// The probability of each path one step on, for emissions with memory.
+    pub(crate) fn next_paths(&self) -> Option<Vec<f64>> {
+        let mut next = self.stream.clone();
+        next.advance(&self.model.erased, &[], 1.0).ok().map(|_| next.by_node())
     }
 
     /// Its model.

@@ -62,7 +62,8 @@ impl<E: Emissions> Hmm<E> {
         data: &Sequences,
         future: impl Into<Rows<'a>>,
     ) -> Result<Vec<Forecast>> {
-        let (model, future) = (self.erased(), future.into());
+        let (own, future) = (self.erased(), future.into());
+        let model = own.expanded()?;
         model.check_conditions(future)?;
         let mut components = Components::new(&model, plain_marginal(&model));
         let step = |(step, states): (usize, DVector<f64>)| {
@@ -71,7 +72,7 @@ impl<E: Emissions> Hmm<E> {
                 .iter()
                 .map(|each| mixture(states.as_slice(), each.clone()))
                 .collect::<Result<_>>()?;
-            Ok(Forecast { states, responses })
+            Ok(Forecast { states: own.collapsed(states), responses })
         };
         model.future_states(data, future, step_length)?.into_iter().enumerate().map(step).collect()
     }

@@ -113,7 +113,11 @@ impl Collector for Derivatives<'_> {
     fn collect(&mut self, chunk: &Smoothed) {
         self.chain.collect(chunk);
         for (own, (block, columns)) in self.blocks.iter_mut().zip(self.model.emissions.layout()) {
-            own.accumulate(block, chunk.rows().columns(columns), chunk.states());
+            own.accumulate(
+                block,
+                chunk.rows().columns(columns),
+                chunk.weights(block.density(0).memory()),
+            );
         }
     }
 }

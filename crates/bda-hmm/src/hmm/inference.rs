@@ -112,6 +112,10 @@ impl<E: Emissions> Hmm<E> {
         );
         ensure!(!self.chain.has_stays(), "Q is not offered for a chain with stays");
         let (model, other) = (self.for_data(data)?, other.for_data(data)?);
+        ensure!(
+            model.paths().max(other.paths()) == 1,
+            "Q is not offered for emissions with memory"
+        );
         let trellis = &other.engine(data).trellis(0);
         let q = |_| QFunction { densities: &other.emissions, trellis, sum: 0.0 };
         let (likelihood, parts) = model.engine(data).smooth(&mut Memo::default(), 0, q);

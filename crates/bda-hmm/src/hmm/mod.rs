@@ -6,6 +6,7 @@ mod forecast;
 mod gradient;
 mod inference;
 mod marginals;
+mod memory;
 mod model;
 mod parameters;
 mod simulate;

@@ -89,7 +89,9 @@ impl<E: Emissions> Hmm<E> {
             hidden == emitting,
             "the chain has {hidden} states, but the emissions have {emitting}"
         );
-        Ok(Self { chain, emissions })
+        let model = Self { chain, emissions };
+        model.erased().check_memory()?;
+        Ok(model)
     }
 
     /// The number of states.
@@ -146,11 +148,16 @@ impl Hmm {
         crate::Error::require_width(width, rows.width())?;
         self.emissions.check(rows)?;
         self.chain.check(data)?;
+        self.check_memory()?;
+        ensure!(
+            self.paths() == 1 || !data.has_holes(),
+            "a centred autoregression needs a row of missing values for each step of a hole"
+        );
         check_labels(data, self.states())
     }
 
     pub(crate) fn engine<'a>(&'a self, data: &'a Sequences) -> Engine<'a> {
-        Engine { chain: &self.chain, densities: &self.emissions, data, is_finished: true }
+        Engine { chain: self, densities: &self.emissions, data, is_finished: true }
     }
 
     /// For each sequence, the number of rows after the first `skipped` that add to the likelihood:

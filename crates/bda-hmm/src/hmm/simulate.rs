@@ -1,5 +1,6 @@
 //! Ancestral sampling of states and rows.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bda_core::Rows;
@@ -57,9 +58,12 @@ impl<E: Emissions> Hmm<E> {
 
     /// A sampler at the start of a sequence.
     pub fn sampler(&self) -> Sampler<E> {
-        let row = |from| Categorical::from_weights(&self.chain.next_states(from, 0, &[], 1.0)).ok();
+        let own = self.erased();
+        let erased = own.expanded().map_or_else(|_| own.clone(), Cow::into_owned);
+        let row =
+            |from| Categorical::from_weights(&erased.chain.next_states(from, 0, &[], 1.0)).ok();
         let next =
-            (0..if self.chain.is_homogeneous() { self.states() } else { 0 }).map(row).collect();
+            (0..if self.chain.is_homogeneous() { erased.states() } else { 0 }).map(row).collect();
         let position = Position {
             step_length: 1.0,
             elapsed: 0.0,
@@ -67,7 +71,7 @@ impl<E: Emissions> Hmm<E> {
             predictors: Vec::new(),
             has_ended: false,
         };
-        Sampler { model: Shared::new(self), next, position }
+        Sampler { model: Arc::new(Shared { typed: self.clone(), erased }), next, position }
     }
 }
 
@@ -234,7 +238,7 @@ impl<E> Sampler<E> {
             state,
             last.filter(|&(from, _)| from == state).map_or(0, |(_, age)| age.saturating_add(1)),
         ));
-        Ok(state)
+        Ok(state / (chain.states() / self.model.typed.chain.states()))
     }
 
     /// Fills in the responses of `row`, from the state last drawn.
@@ -261,7 +265,7 @@ impl<'de, E: Emissions + Deserialize<'de>> Deserialize<'de> for Sampler<E> {
             .sampler()
             .with_step_length(state.step_length)
             .map_err(serde::de::Error::custom)?;
-        if state.last.is_some_and(|(last, _)| last >= model.states()) {
+        if state.last.is_some_and(|(last, _)| last >= sampler.model.erased.states()) {
             return Err(serde::de::Error::custom(
                 "the state of the sampler does not belong to this model",
             ));

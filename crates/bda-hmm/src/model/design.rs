@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use bda_conjugate::syntax::Basis;
 use nalgebra::DMatrix;
 
 use super::emission::Input;
@@ -20,6 +21,7 @@ pub(super) struct Design {
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Source {
     Column { index: usize, lag: usize },
+    Term(usize, Basis),
     Constant(f64),
 }
 
@@ -28,7 +30,8 @@ impl Design {
         let places: HashMap<_, _> =
             schema.columns().into_iter().map(|column| column.name).zip(0..).collect();
         let source = |input| match input {
-            Input::Column(name) => Source::Column { index: places[name], lag: 0 },
+            Input::Column(name, Basis::Identity) => Source::Column { index: places[name], lag: 0 },
+            Input::Column(name, basis) => Source::Term(places[name], basis),
             Input::Lag(name, lag) => Source::Column { index: places[name], lag },
             Input::Constant(value) => Source::Constant(value),
         };
@@ -63,6 +66,11 @@ impl Design {
         for source in &self.sources {
             match *source {
                 Source::Constant(value) => values.resize(values.len() + len, value),
+                Source::Term(index, basis) => kept.iter().for_each(|rows| {
+                    values.extend(
+                        data.rows().column(index)[rows.clone()].iter().map(|&x| basis.at(x)),
+                    )
+                }),
                 Source::Column { index, lag } => {
                     kept.iter().filter(|rows| !rows.is_empty()).for_each(|rows| {
                         values.extend_from_slice(
@@ -91,6 +99,7 @@ impl Design {
             let named =
                 self.sources.iter().take(column + 1).rev().find_map(|source| match *source {
                     Source::Column { index, lag } => Some((index, lag)),
+                    Source::Term(index, _) => Some((index, 0)),
                     Source::Constant(_) => None,
                 });
             named.unwrap_or_default()
@@ -111,6 +120,7 @@ impl Design {
             Source::Column { index, lag } => {
                 history.0.get(lag - 1).map_or(f64::NAN, |earlier| earlier[index])
             }
+            Source::Term(index, basis) => basis.at(named[index]),
             Source::Constant(value) => value,
         }));
     }

@@ -1,8 +1,9 @@
 //! One block of emissions as the model file describes it: a family, its columns and its options.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bda_conjugate::syntax::{Call, split_outside};
+use bda_conjugate::syntax::{Basis, Call, Regressor, Term, split_outside};
 use bda_core::report::quoted;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -44,13 +45,16 @@ pub struct Emission {
     /// `poisson`: the column that the rate is multiplied by.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exposure: Option<String>,
-    /// `normal`: how many of its own past values the mean is a regression on.
+    /// `normal`, `student-t`: how many of its own past values the mean is a regression on.
     #[serde(skip_serializing_if = "is_default")]
     pub lags: usize,
-    /// `normal`: the columns that the mean is a regression on. Their coefficients follow the lags'.
+    /// `normal`: whether the lags act on each row's deviation from its own state's mean, as in Hamilton (1989).
+    #[serde(skip_serializing_if = "is_default")]
+    pub centred: bool,
+    /// A family with a mean: the [`Term`]s that it is a regression on. Their coefficients follow the lags'.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub predictors: Vec<String>,
-    /// `gamma`: whether 0 has a probability of its own.
+    /// A family of counts or of positive values: whether 0 has a probability of its own.
     #[serde(skip_serializing_if = "is_default")]
     pub zeros: bool,
     /// `multivariate-normal`: the form of the covariance.
@@ -62,7 +66,7 @@ pub struct Emission {
     /// The size of a mixture within each state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub components: Option<usize>,
-    /// The parameter that a fit gives one value in all states: `sd` or `covariance`.
+    /// What a fit gives one value in all states: parameters, predictors or `lags`, joined by `+`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared: Option<String>,
 }
@@ -118,9 +122,23 @@ fn names(text: &str, separator: char) -> Result<Vec<String>> {
     split_outside(text, separator)?.into_iter().map(name).collect()
 }
 
+/// The levels of each column that is a factor.
+pub type Levels = BTreeMap<String, Vec<String>>;
+
+/// The columns of the design matrix that `terms` stand for.
+pub(super) fn regressors<'a>(terms: &'a [String], levels: &Levels) -> Result<Vec<Regressor<'a>>> {
+    let mut all = Vec::new();
+    for text in terms {
+        let term = Term::parse(text)?;
+        all.extend(term.regressors(levels.get(term.column).map(Vec::as_slice))?);
+    }
+    ensure!(all.len() <= MAX_JOINT_COLUMNS, "there are more than {MAX_JOINT_COLUMNS} predictors");
+    Ok(all)
+}
+
 /// Where one of a block's columns comes from.
 pub(super) enum Input<'a> {
-    Column(&'a str),
+    Column(&'a str, Basis),
     Lag(&'a str, usize),
     Constant(f64),
 }
@@ -189,7 +207,10 @@ impl Emission {
         usage!(!NOT_OPTIONS.contains(&key.as_str()), "it is not an option");
         let with = |value: Value| self.with_options(Map::from_iter([(key.clone(), value)]));
         let list = || with(names(text, '+')?.into());
-        let name = || with(text.trim_matches('"').into()).or_else(|error| list().or(Err(error)));
+        let name = || {
+            with(if key == "shared" { text } else { text.trim_matches('"') }.into())
+                .or_else(|error| list().or(Err(error)))
+        };
         match text.parse::<Value>() {
             Ok(scalar) if scalar.is_number() || scalar.is_boolean() => {
                 with(scalar).or_else(|error| name().or(Err(error)))
@@ -236,10 +257,19 @@ impl Emission {
             "there is no family `{family}`, only {}",
             families.join(", ")
         );
+        ensure!(
+            self.lags == 0 || ["normal", "student-t"].contains(&family.as_str()),
+            "the family {family} has no option for lags; normal and student-t have"
+        );
+        ensure!(
+            !self.centred || self.lags > 0 && self.predictors.is_empty(),
+            "centred=true needs lags, and takes no predictors"
+        );
         let options = [
             (self.trials.is_some(), "trials"),
             (self.exposure.is_some(), "exposure"),
             (self.lags > 0 || !self.predictors.is_empty(), "predictors"),
+            (self.centred, "centred"),
             (self.zeros, "zeros"),
             (self.unit == Unit::Degrees, "degrees"),
             (self.covariance == Covariance::Diagonal, "diagonal"),
@@ -253,10 +283,7 @@ impl Emission {
             .join(" with ");
         let entry = CATALOGUE.iter().find(|entry| entry.name == family && entry.variant == variant);
         entry.ok_or_else(|| {
-            Error::Invalid(format!(
-                "the family {family} has no option for {}",
-                variant.replace("predictors", "predictors or lags")
-            ))
+            Error::Invalid(format!("the family {family} has no option for {variant}"))
         })
     }
 
@@ -272,16 +299,64 @@ impl Emission {
         }
     }
 
+    /// The column of its trials or its exposure.
+    pub(super) fn size_column(&self) -> Option<&String> {
+        if let Some(Trials::Column(name)) = &self.trials {
+            Some(name)
+        } else {
+            self.exposure.as_ref()
+        }
+    }
+
+    /// What it is conditional on, but for its lags.
+    pub(super) fn terms(&self) -> impl Iterator<Item = &String> {
+        self.predictors.iter().chain(self.size_column())
+    }
+
     /// The columns of a row, in the family's order.
-    pub(super) fn inputs(&self) -> Vec<Input<'_>> {
-        let mut inputs: Vec<_> = self.columns.iter().map(|name| Input::Column(name)).collect();
+    pub(super) fn inputs<'a>(&'a self, levels: &Levels) -> Vec<Input<'a>> {
+        let plain = |name: &'a String| Input::Column(name, Basis::Identity);
+        let mut inputs: Vec<_> = self.columns.iter().map(plain).collect();
         inputs.extend((1..=self.lags).map(|lag| Input::Lag(&self.columns[0], lag)));
-        inputs.extend(self.predictors.iter().chain(&self.exposure).map(|name| Input::Column(name)));
-        inputs.extend(self.trials.iter().map(|trials| match trials {
-            Trials::Fixed(trials) => Input::Constant(f64::from(*trials)),
-            Trials::Column(name) => Input::Column(name),
-        }));
+        let predictors = regressors(&self.predictors, levels).unwrap_or_default();
+        inputs.extend(predictors.iter().map(|each| Input::Column(each.column, each.basis)));
+        inputs.extend(self.size_column().map(plain));
+        if let Some(Trials::Fixed(trials)) = self.trials {
+            inputs.push(Input::Constant(f64::from(trials)));
+        }
         inputs
+    }
+
+    /// What each of its coefficients is called.
+    pub(super) fn coefficient_names(&self, levels: &Levels) -> Vec<String> {
+        let predictors = regressors(&self.predictors, levels).unwrap_or_default();
+        (1..=self.lags)
+            .map(|lag| format!("lag {lag}"))
+            .chain(predictors.into_iter().map(|each| each.name))
+            .collect()
+    }
+
+    /// The parameters that its states share, by the family's names for them.
+    pub(super) fn shared_parameters(&self, levels: &Levels) -> Result<Vec<String>> {
+        let Some(shared) = &self.shared else { return Ok(Vec::new()) };
+        let (predictors, mut parameters) = (regressors(&self.predictors, levels)?, Vec::new());
+        let own = self.blank(levels)?.parameters(0);
+        for name in names(shared, '+')? {
+            let term = regressors(std::slice::from_ref(&name), levels)?;
+            let is_named = |&entry: &usize| match entry.checked_sub(self.lags) {
+                None => name == "lags" || name.replace(' ', "") == format!("lag{}", entry + 1),
+                Some(place) => {
+                    predictors[place].column == name || term.contains(&predictors[place])
+                }
+            };
+            let entries: Vec<_> = (0..self.lags + predictors.len()).filter(is_named).collect();
+            if entries.is_empty() || own.iter().any(|each| each.name == name) {
+                parameters.push(name.clone());
+            } else {
+                parameters.extend(entries.iter().map(|entry| format!("coefficients.{entry}")));
+            }
+        }
+        Ok(parameters)
     }
 
     pub(super) fn validate(&self) -> Result<()> {
@@ -291,10 +366,7 @@ impl Emission {
         ensure!(count > 0, "the family {family} has no columns");
         ensure!(count <= most, "the family {family} has {count} columns, and takes at most {most}");
         ensure!(self.lags <= MAX_LAGS, "lags is {}, above the limit of {MAX_LAGS}", self.lags);
-        ensure!(
-            self.predictors.len() <= MAX_JOINT_COLUMNS,
-            "there are more than {MAX_JOINT_COLUMNS} predictors"
-        );
+        regressors(&self.predictors, &Levels::new())?;
         ensure!(
             (1..=MAX_COMPONENTS).contains(&self.components.unwrap_or(1)),
             "components must be from 1 to {MAX_COMPONENTS}"
@@ -304,16 +376,19 @@ impl Emission {
             "the categorical family lists its symbols, and no other does"
         );
         require_distinct("symbol", self.symbols.iter().flatten())?;
-        let given = self
-            .inputs()
-            .into_iter()
-            .filter_map(|input| if let Input::Column(name) = input { Some(name) } else { None });
-        require_distinct("column", given)
+        require_distinct("column", self.columns.iter().chain(self.terms()))?;
+        let mut given = self.terms().map(|term| Term::column_of(term));
+        ensure!(
+            given.all(|name| name != self.columns[0]),
+            "`{}` cannot be its own predictor",
+            self.columns[0]
+        );
+        Ok(())
     }
 
     /// One state of the right shape.
-    pub(super) fn blank(&self) -> Result<Arc<dyn Block>> {
-        let size = self.symbols.as_ref().map_or_else(|| self.inputs().len(), Vec::len);
+    pub(super) fn blank(&self, levels: &Levels) -> Result<Arc<dyn Block>> {
+        let size = self.symbols.as_ref().map_or_else(|| self.inputs(levels).len(), Vec::len);
         (self.form()?.blank)(size, self.components.unwrap_or(1))
     }
 }

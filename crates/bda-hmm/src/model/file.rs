@@ -107,8 +107,21 @@ fn format_of(file: &Map<String, Value>) -> u64 {
         }) && block["shared"].as_str().is_none_or(|name| is_in("sd covariance", name))
     };
     let mut blocks = file.get("emissions").and_then(Value::as_array).into_iter().flatten();
+    let has_cycle = ["emissions", "transition_predictors"]
+        .iter()
+        .filter_map(|&key| file.get(key)?.as_array())
+        .flatten()
+        .any(|part| {
+            let terms =
+                part["predictors"].as_array().into_iter().flatten().chain([&part["column"]]);
+            terms.filter_map(Value::as_str).any(|term| term.starts_with("cyclic("))
+        });
     let is_observed = file["model"] == "markov" && file.contains_key("initial");
-    if !is_observed && file.keys().all(|key| is_in(FIELDS, key)) && blocks.all(is_old_block) {
+    if !is_observed
+        && !has_cycle
+        && file.keys().all(|key| is_in(FIELDS, key))
+        && blocks.all(is_old_block)
+    {
         1
     } else {
         2

@@ -46,7 +46,7 @@ pub use any::{Model, NamedMarkov, NamedStateSpace};
 pub use check::{Check, Stays};
 pub use classify::{Classification, Classifier};
 pub use decode::{Decoded, Hidden};
-pub use emission::{Covariance, Emission, Trials, Unit};
+pub use emission::{Covariance, Emission, Levels, Trials, Unit};
 pub use file::{FORMAT, IndexColumns, ModelFile};
 pub use filter::Filter;
 pub use fit::{
@@ -54,7 +54,7 @@ pub use fit::{
     Transition, Uncertainty,
 };
 pub use forecast::{Forecast, Outlook, Step};
-pub use named::{DecodedStates, NamedFilter, NamedFit, NamedHmm, NamedSimulator};
+pub use named::{DecodedStates, Effect, NamedFilter, NamedFit, NamedHmm, NamedSimulator};
 pub use next::NextRow;
 pub use parameter::ParameterId;
 pub use schema::{Column, Schema};

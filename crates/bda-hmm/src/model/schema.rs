@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use bda_conjugate::syntax::DistributionSpec;
+use bda_conjugate::syntax::{DistributionSpec, Regressor, Term};
 
-use super::emission::{Emission, Input};
+use super::emission::{Emission, Input, Levels, regressors};
 use super::reading::require_distinct;
 use crate::emission::Product;
 use crate::error::ensure;
@@ -38,6 +38,7 @@ impl Column {
 pub struct Schema {
     emissions: Vec<Emission>,
     transition_predictors: Vec<String>,
+    levels: Levels,
 }
 
 impl Schema {
@@ -50,7 +51,14 @@ impl Schema {
         emissions.iter().try_for_each(Emission::validate)?;
         let responses = emissions.iter().flat_map(|emission| &emission.columns);
         require_distinct("column", responses.chain(&transition_predictors))?;
-        let schema = Self { emissions, transition_predictors };
+        regressors(&transition_predictors, &Levels::new())?;
+        let schema = Self { emissions, transition_predictors, levels: Levels::new() };
+        for name in schema.transition_predictors.iter().map(|term| Term::column_of(term)) {
+            ensure!(
+                schema.block_of(name).is_err(),
+                "`{name}` cannot govern the move into its own row"
+            );
+        }
         for (index, emission) in schema.emissions.iter().enumerate() {
             // In this order the blocks are a chain of conditionals, and so a true joint density.
             let is_unusable = |name: &str| {
@@ -60,17 +68,48 @@ impl Schema {
                         && block.columns.iter().any(|own| own == name)
                 })
             };
-            for input in emission.inputs().into_iter().skip(emission.columns.len()) {
-                if let Input::Column(name) = input {
-                    ensure!(
-                        !is_unusable(name),
-                        "`{}` depends on `{name}`, which must then be numeric and be described before it",
-                        emission.columns[0]
-                    );
-                }
+            for name in emission.terms().map(|term| Term::column_of(term)) {
+                ensure!(
+                    !is_unusable(name),
+                    "`{}` depends on `{name}`, which must then be numeric and be described before it",
+                    emission.columns[0]
+                );
             }
         }
         Ok(schema)
+    }
+
+    /// The same, in which each predictor that `levels` gives levels for is a factor.
+    ///
+    /// # Errors
+    /// If they cannot make a factor.
+    pub fn with_levels(mut self, levels: impl Fn(&str) -> Option<Vec<String>>) -> Result<Self> {
+        let lists = || {
+            self.emissions
+                .iter()
+                .map(|emission| &emission.predictors)
+                .chain([&self.transition_predictors])
+        };
+        let is_size =
+            |name| self.emissions.iter().any(|emission| emission.size_column() == Some(name));
+        let plain = lists().flatten().filter(|&name| {
+            Term::column_of(name) == name && !is_size(name) && self.block_of(name).is_err()
+        });
+        let levels: Levels = plain.filter_map(|name| Some((name.clone(), levels(name)?))).collect();
+        levels.values().try_for_each(|levels| require_distinct("level", levels))?;
+        lists().try_for_each(|terms| regressors(terms, &levels).map(drop))?;
+        self.levels = levels;
+        Ok(self)
+    }
+
+    /// The levels of each predictor that is a factor.
+    pub fn levels(&self) -> &Levels {
+        &self.levels
+    }
+
+    /// The columns of the transitions' design matrix: one for each matrix of slopes.
+    pub fn transition_regressors(&self) -> Vec<Regressor<'_>> {
+        regressors(&self.transition_predictors, &self.levels).unwrap_or_default()
     }
 
     /// The blocks of the emissions.
@@ -78,7 +117,7 @@ impl Schema {
         &self.emissions
     }
 
-    /// The columns that the transitions depend on.
+    /// The [`Term`]s that the transitions depend on.
     pub fn transition_predictors(&self) -> &[String] {
         &self.transition_predictors
     }
@@ -90,11 +129,12 @@ impl Schema {
             columns.extend(names.iter().map(|name| Column::response(name, symbols.clone())));
         }
         let mut seen: HashSet<_> = columns.iter().map(|column| column.name.clone()).collect();
-        for input in self.inputs() {
-            if let Input::Column(name) = input
-                && seen.insert(name.into())
-            {
-                columns.push(Column::given(name, None));
+        for name in
+            self.emissions.iter().flat_map(Emission::terms).chain(&self.transition_predictors)
+        {
+            let name = Term::column_of(name);
+            if seen.insert(name.into()) {
+                columns.push(Column::given(name, self.levels.get(name).cloned()));
             }
         }
         columns
@@ -107,19 +147,28 @@ impl Schema {
 
     /// Each column that the model itself takes.
     pub(super) fn inputs(&self) -> impl Iterator<Item = Input<'_>> {
-        let predictors = self.transition_predictors.iter().map(|name| Input::Column(name));
-        self.emissions.iter().flat_map(Emission::inputs).chain(predictors)
+        let predictors = self
+            .transition_regressors()
+            .into_iter()
+            .map(|each| Input::Column(each.column, each.basis));
+        self.emissions.iter().flat_map(|emission| emission.inputs(&self.levels)).chain(predictors)
     }
 
     /// Emissions of the right shape, with one state.
     pub(super) fn blank(&self) -> Result<Product> {
-        Ok(Product { blocks: self.emissions.iter().map(Emission::blank).collect::<Result<_>>()? })
+        Ok(Product {
+            blocks: self
+                .emissions
+                .iter()
+                .map(|emission| emission.blank(&self.levels))
+                .collect::<Result<_>>()?,
+        })
     }
 
     /// The response and the figure that `COLUMN.FIGURE` names: `mean`, `sd` or a parameter.
     pub(super) fn figure<'a>(&self, written: &'a str) -> Result<(usize, &'a str)> {
         let (column, figure) = written.rsplit_once('.').unwrap_or((written, ""));
-        let parameters = self.emissions[self.block_of(column)?].blank()?.parameters(0);
+        let parameters = self.emissions[self.block_of(column)?].blank(&self.levels)?.parameters(0);
         let mut figures = vec!["mean", "sd"];
         figures.extend(
             parameters
@@ -173,7 +222,7 @@ impl Schema {
                 emission.written_family()
             ))
         })?;
-        prior.emissions.push((block, (form.parse)(written, &*emission.blank()?)?));
+        prior.emissions.push((block, (form.parse)(written, &*emission.blank(&self.levels)?)?));
         Ok(prior)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use bda_conjugate::syntax::DistributionSpec;
+use bda_conjugate::syntax::{DistributionSpec, Term};
 use bda_core::report::{counted, quoted};
 use serde::Deserialize;
 
@@ -68,7 +68,7 @@ pub struct HmmOptions {
     /// How the chain moves in time.
     #[serde(flatten)]
     pub timing: Timing,
-    /// The columns whose values govern the move into their row.
+    /// The [`Term`]s whose values govern the move into their row.
     pub transition_predictors: Vec<String>,
     /// The states that are never left, by label or by number from 1.
     pub absorbing: Vec<String>,
@@ -188,7 +188,7 @@ impl Specification {
             Kind::Markov(options) => options.transition_predictors.iter().collect(),
             Kind::StateSpace(_) => Vec::new(),
         };
-        own.into_iter().chain(&self.weights).map(String::as_str).collect()
+        own.into_iter().chain(&self.weights).map(|term| Term::column_of(term)).collect()
     }
 
     /// The columns that the [`Dataset`] must have: the model's, then any labels, then any weights.
@@ -201,12 +201,10 @@ impl Specification {
             Kind::Hmm(options) => options.columns(&self.emissions, is_text)?,
             Kind::Markov(options) => {
                 usage!(self.emissions.len() == 1, "a Markov chain describes one --column");
-                let given =
-                    options.transition_predictors.iter().map(|name| Column::given(name, None));
-                self.plain_columns("categorical", Some(Vec::new()))?
-                    .into_iter()
-                    .chain(given)
-                    .collect()
+                let symbols = |name: &str| is_text(name).then(Vec::new);
+                let columns = self.plain_columns("categorical", Some(Vec::new()))?;
+                usage!(columns.len() == 1, "a Markov chain describes one --column");
+                options.schema(&columns[0], &symbols)?.columns()
             }
             Kind::StateSpace(_) => self.plain_columns("normal", None)?,
         };

@@ -26,6 +26,10 @@ impl Chain {
         require_rows("transitions", &transitions)?;
         Ok(Self::of(initial, Fixed(transitions.into())))
     }
+
+    pub(crate) fn is_fixed(&self) -> bool {
+        self.kind::<Fixed>().is_some()
+    }
 }
 
 #[derive(Debug)]

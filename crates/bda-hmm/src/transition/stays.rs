@@ -334,6 +334,7 @@ impl Transitions for Stays {
             ends: Vec::new(),
             bounds,
             truncated,
+            memory: 0,
         }
     }
 

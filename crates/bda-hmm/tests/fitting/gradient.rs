@@ -9,7 +9,7 @@ use super::*;
 
 /// Requires the gradient at `model(0)` to predict the change from `model(-h)` to `model(h)`.
 #[track_caller]
-fn assert_gradient<E: Emissions>(model: impl Fn(f64) -> Hmm<E>, data: &Sequences) {
+pub(super) fn assert_gradient<E: Emissions>(model: impl Fn(f64) -> Hmm<E>, data: &Sequences) {
     let [down, here, up] = [-1e-5, 0.0, 1e-5].map(|by| model(by).gradient(data).unwrap());
     let flat = |each: &bda_hmm::ByParameter<f64>| {
         each.iter().flat_map(|(_, own)| own.clone()).collect::<Vec<_>>()
@@ -82,7 +82,7 @@ fn every_family_has_the_gradient_of_its_differences() {
     assert_family(|t| Exponential::new(1.0 + t));
     assert_family(|t| Gamma::new(2.0 + t, 1.0 + 3.0 * t));
     assert_family(|t| {
-        GammaWithZeros::default().with_parameters(&[2.0 + t, 1.0 + 3.0 * t, 0.2 + t])
+        WithZeros::<Gamma>::default().with_parameters(&[2.0 + t, 1.0 + 3.0 * t, 0.2 + t])
     });
     assert_family(|t| Beta::new(2.0 + t, 3.0 - 2.0 * t));
     assert_family(|t| VonMises::new(2.0 * t, 2.0 + t));

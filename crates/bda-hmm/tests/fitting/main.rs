@@ -7,6 +7,7 @@ mod bayes;
 mod em;
 mod file;
 mod gradient;
+mod regression;
 mod search;
 mod time;
 

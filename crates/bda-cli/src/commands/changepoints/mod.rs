@@ -9,7 +9,7 @@ use bda_hmm::changepoint::named::{Findings, RowNames, Search};
 use clap::Args;
 
 use crate::common::{Common, count};
-use crate::exact::{ModelOptions, sample};
+use crate::exact::ModelOptions;
 use crate::failure::{usage, warn};
 use crate::input::Table;
 use crate::series::{Series, write_per_row};
@@ -56,7 +56,7 @@ impl Changepoints {
             &common.read,
         )?;
         let (table, options) = (&series.table, &self.model.options());
-        let sample = &sample(self.model.family, table, table.rows().width())?;
+        let sample = &self.model.sample(table, table.rows().width())?;
         let Self { expected_length, min_length, .. } = self;
         let search =
             Search { options, sample, lengths: table.lengths(), expected_length, min_length };

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use bda_conjugate::syntax::Term;
 use bda_hmm::markov::MAX_ORDER;
 use bda_hmm::model::{
     self, Emission, HmmOptions, Kind, MarkovOptions, Model, StateSpaceOptions, StayFamily, Timing,
@@ -24,7 +25,8 @@ fn families() -> String {
 A column may be made from another, as in --column 'diff(log(close))'.
 
 Their options: binomial(trials=COL), poisson(exposure=COL), gamma(zeros=true), normal(shared=sd),
-normal(lags=2), normal(predictors=COL+COL), normal(components=3), von-mises(unit=degrees),
+normal(lags=2), normal(lags=4,centred=true,shared=sd+lags), normal(components=3),
+poisson(predictors=COL+cyclic(COL,24)), von-mises(unit=degrees),
 multivariate-normal(shared=covariance), multivariate-normal(covariance=diagonal|spherical).",
         Emission::families().join(", ")
     )
@@ -53,8 +55,8 @@ pub(super) struct FitHmm {
     #[arg(long, default_value = "full", conflicts_with = "init")]
     topology: Moves,
 
-    /// Columns whose values govern the move into their row, by a multinomial logit; or the rates after it
-    #[arg(long, value_name = "COL,…", value_delimiter = ',')]
+    /// Columns, or cyclic(COL,PERIOD), that govern the move into their row, or the rates after it
+    #[arg(long, value_name = "COL,…")]
     transition_predictors: Vec<String>,
 
     /// Add N imagined stays in each state to the prior on the transitions
@@ -144,7 +146,7 @@ impl FitHmm {
                 Moves::Full => Topology::Full,
                 Moves::LeftRight => Topology::LeftRight,
             },
-            transition_predictors: self.transition_predictors.clone(),
+            transition_predictors: Term::list(&self.transition_predictors),
             timing: Timing {
                 stays: match self.stays {
                     Stays::Geometric => None,
@@ -333,8 +335,8 @@ pub(super) struct FitMarkov {
     #[command(flatten)]
     time: Time,
 
-    /// Columns whose values govern the move into their row, or the rates after it
-    #[arg(long, value_name = "COL,…", value_delimiter = ',')]
+    /// Columns, or cyclic(COL,PERIOD), that govern the move into their row, or the rates after it
+    #[arg(long, value_name = "COL,…")]
     transition_predictors: Vec<String>,
 
     /// Give the standard errors of rates even where they are slow to find
@@ -356,7 +358,7 @@ impl FitMarkov {
             order: Some(self.order.clone()),
             prior: self.prior.clone(),
             timing: self.time.timing(),
-            transition_predictors: self.transition_predictors.clone(),
+            transition_predictors: Term::list(&self.transition_predictors),
             standard_errors: self.standard_errors,
             absorbing: self.absorbing.absorbing.clone(),
             only_declared_absorbing: self.absorbing.only_declared_absorbing,

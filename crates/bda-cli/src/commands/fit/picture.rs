@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use bda_hmm::Draws;
-use bda_hmm::model::{Details, FittedModel, Hidden, HmmDetails, Model, Transition};
+use bda_hmm::model::{Details, Effect, FittedModel, Hidden, HmmDetails, Model, Transition};
 
 use super::densities::Densities;
 use crate::plot::{Color, Figure, Mark, Panel};
@@ -63,12 +63,50 @@ fn states(details: &HmmDetails, series: &Series, title: &str, level: f64) -> Res
                 .map_or_else(|| own.panel(), |symbols| Some(own.symbol_bars(symbols))),
         );
     }
+    let effects = series.run(|data| details.fit.effects(data, level))?;
+    panels.extend(effects.iter().take(2 * MOST_PANELS).map(effect));
     if let Some(draws) = details.draws() {
         panels.extend(traces(draws, &details.draw_names()));
     } else if panels.is_empty() || !named.hmm().chain().is_independent() {
         panels.extend(regimes(named, table, &decoded));
     }
     Ok(Figure::new(format!("{}: {title}", subject(&columns)), panels))
+}
+
+/// A line and a band for each curve or, against a factor, points with whiskers.
+fn effect(Effect { predictor, values, response, curves }: &Effect) -> Panel {
+    let figure =
+        response.as_ref().map_or("probability of moving".into(), |name| format!("mean of {name}"));
+    let mut panel = Panel::new(&predictor.name, figure).height(0.7);
+    for (index, (name, curve)) in curves.iter().enumerate() {
+        let points = || values.iter().copied().zip(curve.iter().copied());
+        let aside = 0.4 * ((index as f64 + 0.5) / curves.len() as f64 - 0.5);
+        let [spread, estimate] = match predictor.symbols {
+            None => [
+                Mark::band(
+                    points()
+                        .map(|(x, [_, low, high])| (x, low, high))
+                        .filter(|span| span.2.is_finite()),
+                ),
+                Mark::line(points().map(|(x, [y, ..])| (x, y))),
+            ],
+            Some(_) => [
+                Mark::segments(
+                    points()
+                        .filter(|(_, y)| y[2].is_finite())
+                        .map(|(x, [_, low, high])| ((x + aside, low), (x + aside, high))),
+                ),
+                Mark::points(points().map(|(x, [y, ..])| (x + aside, y))),
+            ],
+        };
+        let label = if response.is_some() { format!("state {name}") } else { name.clone() };
+        panel = panel
+            .marks([spread, estimate.label(label)].map(|mark| mark.color(Color::Series(index))));
+    }
+    match &predictor.symbols {
+        Some(levels) => panel.x_range(-0.5, levels.len() as f64 - 0.5).x_ticks(ticks(levels)),
+        None => panel,
+    }
 }
 
 /// Each chain's draws of the first few parameters that vary, those of the emissions first.

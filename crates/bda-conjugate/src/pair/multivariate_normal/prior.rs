@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, PI, TAU};
 
 use bda_core::distribution::{InverseWishart, MultivariateNormal, MultivariateT};
-use bda_core::family::Scatter;
+use bda_core::family::{Scatter, semidefinite_factor};
 use bda_core::special::{ln_multivariate_gamma, ln_ratio, ln_rising};
 use bda_core::{IntoMatrix, IntoVector, Univariate, require, simd};
 use nalgebra::{DMatrix, DVector};
@@ -11,7 +11,7 @@ use rand::Rng;
 
 use crate::pair::checks::{boxed, require_all, require_response};
 use crate::pair::lanes;
-use crate::pair::pseudo_rows::{PseudoRows, semidefinite_factor, standard_normals};
+use crate::pair::pseudo_rows::{PseudoRows, standard_normals};
 use crate::pair::spread::Spread;
 use crate::{Conjugate, Marginals, Result};
 

@@ -6,7 +6,8 @@
 use std::sync::LazyLock;
 
 use super::lookup::{gather, indices};
-use super::{derived, splat, times};
+use super::{any_missing, derived, splat, times};
+use crate::Rows;
 use crate::simd::{self, Scratch, Simd, f64x8, prelude::*};
 use crate::special::{LN_SQRT_TAU, ln_factorial, ln_poisson};
 
@@ -62,6 +63,12 @@ pub(crate) fn remainders(counts: &[f64]) -> Scratch {
 /// `counts`, missing wherever the column that they are conditional on is.
 pub(crate) fn given(counts: &[f64], condition: &[f64]) -> Scratch {
     derived!([counts, condition] => |[x, on]| on.simd_eq(on).select(x, on))
+}
+
+/// The first column, missing wherever any of the others is.
+pub(crate) fn usable_responses(rows: Rows) -> Scratch {
+    let holed = (1..rows.width()).map(|j| rows.column(j)).filter(|column| any_missing(column));
+    holed.fold(Scratch::copy_of(rows.column(0)), |responses, column| given(&responses, column))
 }
 
 /// `count` × ln(`count` / `total`), without the cancellation of two logarithms.

@@ -103,7 +103,14 @@ impl Collector for Expectation<'_> {
 
     fn collect(&mut self, chunk: &Smoothed) {
         self.model.chain.accumulate(chunk, &mut self.counts, &mut self.sums);
-        self.model.emissions.accumulate(&mut self.emissions, chunk.rows(), chunk.states());
+        for ((block, columns), statistics) in self.model.emissions.layout().zip(&mut self.emissions)
+        {
+            block.accumulate(
+                &mut **statistics,
+                chunk.rows().columns(columns),
+                chunk.weights(block.density(0).memory()),
+            );
+        }
     }
 }
 

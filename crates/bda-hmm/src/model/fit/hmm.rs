@@ -122,7 +122,8 @@ impl HmmOptions {
             emission
         };
         Schema::new(emissions.iter().map(complete).collect(), self.transition_predictors.clone())
-            .map_err(Error::in_specification)
+            .map_err(Error::in_specification)?
+            .with_levels(symbols)
     }
 
     /// The model of `init`, which the other options may repeat or add to, but not contradict.
@@ -168,7 +169,11 @@ impl HmmOptions {
         if blocks == schema.emissions() {
             return Ok(Some(start.clone()));
         }
-        let changed = NamedHmm::new(Schema::new(blocks, predictors.to_vec())?, start.hmm())?;
+        let changed = NamedHmm::new(
+            Schema::new(blocks, predictors.to_vec())?
+                .with_levels(|name| schema.levels().get(name).cloned())?,
+            start.hmm(),
+        )?;
         let mut names = start.state_names().map(<[_]>::to_vec).into_iter();
         names.try_fold(changed, NamedHmm::with_state_names).map(Some)
     }

@@ -66,7 +66,8 @@ impl Tables<'_> {
 
     /// The name and the text of each estimate of one state.
     fn estimates(&self, block: usize, emission: &Emission, state: usize) -> Vec<(String, String)> {
-        let mut estimates = Vec::new();
+        let (mut estimates, coefficients) =
+            (Vec::new(), emission.coefficient_names(self.named.schema().levels()));
         for each in self.named.hmm().emissions.blocks[block].parameters(state) {
             let (parameter, values) = (each.name, each.values);
             let path = format!("emissions.{block}.states.{state}.{parameter}");
@@ -84,7 +85,10 @@ impl Tables<'_> {
                 });
                 let largest = largest.map(f64::abs).fold(0.0, f64::max);
                 let value = if value.abs() < largest * NEGLIGIBLE { &0.0 } else { value };
-                let name = entry_name(emission, &parameter, index, values.len())?;
+                let name = match parameter.as_str() {
+                    "coefficients" => coefficients.get(index)?.clone(),
+                    _ => entry_name(emission, &parameter, index, values.len())?,
+                };
                 Some((name, self.uncertainty.show(&path, index, *value, is_probability)))
             });
             estimates.extend(named.take(SHOWN_PARAMETERS + 1));
@@ -171,7 +175,8 @@ impl Tables<'_> {
 
     fn add_chain(&self, report: &mut Report) {
         let (chain, average) = (self.named.hmm().chain(), &self.details.average);
-        let predictors = self.named.schema().transition_predictors().iter().zip(chain.predictors());
+        let regressors = self.named.schema().transition_regressors();
+        let predictors = regressors.iter().map(|each| &each.name).zip(chain.predictors());
         let centres: Vec<_> = predictors
             .clone()
             .map(|(name, each)| format!("{name} = {}", number(each.centre)))
@@ -327,8 +332,9 @@ pub(super) fn continuous_json(details: &HmmDetails) -> Map<String, Value> {
     let possible = chain.possible_moves();
     let ratios = named
         .schema()
-        .transition_predictors()
-        .iter()
+        .transition_regressors()
+        .into_iter()
+        .map(|each| each.name)
         .zip(chain.predictors())
         .enumerate()
         .map(|(index, (name, each))| {
@@ -361,8 +367,6 @@ fn entry_name(emission: &Emission, parameter: &str, index: usize, len: usize) ->
         "probabilities" => {
             format!("P({})", emission.symbols.as_ref().unwrap_or(columns).get(index)?)
         }
-        "coefficients" if index < emission.lags => format!("lag {}", index + 1),
-        "coefficients" => emission.predictors.get(index - emission.lags)?.clone(),
         "covariance" if index / width == index % width => {
             format!("variance {}", columns[index % width])
         }

@@ -7,7 +7,8 @@ use nalgebra::{DMatrix, DVector};
 use super::{FittedModel, OnProgress};
 use crate::error::usage;
 use crate::model::{
-    Dataset, HmmOptions, MarkovOptions, NamedHmm, Specification, StayFamily, Timing,
+    Column, Dataset, Emission, HmmOptions, MarkovOptions, NamedHmm, Schema, Specification,
+    StayFamily, Timing,
 };
 use crate::{Criteria, Error, Fit, Hold, Result, Sequences};
 
@@ -86,6 +87,21 @@ impl MarkovOptions {
         self.timing != Timing::default() || !self.transition_predictors.is_empty()
     }
 
+    /// The schema of the chain's `column`, given the `symbols` of each column that holds text.
+    pub(in crate::model) fn schema(
+        &self,
+        column: &Column,
+        symbols: &dyn Fn(&str) -> Option<Vec<String>>,
+    ) -> Result<Schema> {
+        let emission = Emission {
+            symbols: column.symbols.clone(),
+            ..Emission::new("categorical", [&column.name])
+        };
+        Schema::new(vec![emission], self.transition_predictors.clone())
+            .map_err(crate::Error::in_specification)?
+            .with_levels(symbols)
+    }
+
     /// Fits the chain as a hidden Markov model whose every state shows its own symbol.
     pub(super) fn fit_by_likelihood(
         &self,
@@ -107,8 +123,9 @@ impl MarkovOptions {
             self.timing.stays.is_none() && !self.timing.ends,
             "for stays or ends, fit an hmm with the symbols as its labels too"
         );
-        let (column, symbols) =
-            (&data.columns[0].name, data.columns[0].symbols.clone().unwrap_or_default());
+        let symbols = data.columns[0].symbols.clone().unwrap_or_default();
+        let schema =
+            self.schema(&data.columns[0], &|name| data.symbols(name).map(<[_]>::to_vec))?;
         let options = HmmOptions {
             absorbing: self.absorbing.clone(),
             only_declared_absorbing: self.only_declared_absorbing,
@@ -123,12 +140,11 @@ impl MarkovOptions {
         let blank = self
             .timing
             .apply(fit()?, &symbols)?
-            .transition_predictors(self.transition_predictors.len());
+            .transition_predictors(schema.transition_regressors().len());
         let (starts, moves) = successions(rows, symbols.len());
         let chain = blank.blank(NamedHmm::identity(symbols.len())?, rows)?.chain;
         let chain = chain.resembling(&starts, &moves)?.with_initial(&starts / starts.sum());
-        let start =
-            NamedHmm::observed(column, symbols.clone(), self.transition_predictors.clone(), chain)?;
+        let start = NamedHmm::observed_in(schema, chain)?;
 
         // The start is no part of the likelihood, so holding it conditions on the first rows.
         let condition_on = specification.condition_on.filter(|&rows| rows > 1).unwrap_or(0);

@@ -2,23 +2,50 @@
 //!
 //! Given the path, the future is Gaussian, so h steps ahead it is a mixture of Kʰ normals. Paths
 //! that agree in their last few states are merged by their moments. The mean and variance are thus
-//! exact at every step, and the whole distribution is exact until the first merge.
+//! exact at every step, and the whole distribution is exact until the first merge. With
+//! Student-t noise, each path's future is the t with the same mean and variance, exact for one step.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use bda_core::Rows;
-use bda_core::distribution::Normal;
-use bda_core::family::Regression;
+use bda_core::distribution::{Normal, StudentT};
+use bda_core::family::{CentredAutoregression, GeneralizedRegression, Regression};
 use nalgebra::{DMatrix, DVector};
 
+use crate::emission::Block;
 use crate::hmm::Component;
 use crate::model::Schema;
 use crate::{Error, Hmm, Result};
 
 /// The most paths that are kept apart, over all the models of a posterior.
 const PATHS: usize = 64;
+
+/// Each state's line and degrees of freedom, if `block` can have lags. The `sd` of a t is its scale.
+pub(super) fn lines_of(block: &dyn Block) -> Vec<(Regression, f64)> {
+    let normal = block
+        .members::<Regression>()
+        .into_iter()
+        .flatten()
+        .map(|line| (line.clone(), f64::INFINITY));
+    let heavy =
+        block.members::<GeneralizedRegression<StudentT>>().into_iter().flatten().filter_map(
+            |state| {
+                let [df, scale] = state.dispersion()[..] else { return None };
+                Some((Regression::new(state.intercept(), state.coefficients(), scale).ok()?, df))
+            },
+        );
+    let centred = block.members::<CentredAutoregression>().into_iter().flatten();
+    let centred = centred
+        .filter_map(|state| Some((state.after(std::iter::repeat(state)).ok()?, f64::INFINITY)));
+    normal.chain(heavy).chain(centred).collect()
+}
+
+/// The variance of a t, over its squared scale. Where that is infinite, a t with 2.1 df stands in.
+fn inflation(df: f64) -> f64 {
+    1.0 + 2.0 / (df.max(2.1) - 2.0)
+}
 
 /// The distribution of one column's latest values, along some paths.
 struct Branch {
@@ -38,7 +65,7 @@ impl Branch {
     }
 
     /// The branch one step on, in a state with this `line`. `predictors` follow the lags.
-    fn extended(&self, line: &Regression, predictors: &[f64], weight: f64) -> Self {
+    fn extended(&self, (line, df): &(Regression, f64), predictors: &[f64], weight: f64) -> Self {
         let lags = self.mean.len();
         let shift = DMatrix::from_fn(lags, lags, |to, from| {
             if to == 0 { line.coefficients()[from] } else { f64::from(to == from + 1) }
@@ -46,16 +73,16 @@ impl Branch {
         let (mut mean, mut covariance) =
             (&shift * &self.mean, &shift * &self.covariance * shift.transpose());
         mean[0] = line.predict(&[self.mean.as_slice(), predictors].concat());
-        covariance[(0, 0)] += line.sd().powi(2);
+        covariance[(0, 0)] += line.sd().powi(2) * inflation(*df);
         Self { weight: self.weight * weight, mean, covariance }
     }
 }
 
 /// The forecast of one response that has lags.
-pub(super) struct Autoregression<'a> {
+pub(super) struct Autoregression {
     /// Its place among the responses.
     pub(super) response: usize,
-    lines: &'a [Regression],
+    lines: Vec<(Regression, f64)>,
     predictors: Range<usize>,
     /// How many of its latest states tell a path apart.
     memory: usize,
@@ -63,9 +90,9 @@ pub(super) struct Autoregression<'a> {
     branches: BTreeMap<Vec<usize>, Branch>,
 }
 
-impl<'a> Autoregression<'a> {
+impl Autoregression {
     /// One for each response of `model` that has lags, whose values are in the first row of `future`.
-    pub(super) fn all(model: &'a Hmm, schema: &Schema, future: Rows, models: usize) -> Vec<Self> {
+    pub(super) fn all(model: &Hmm, schema: &Schema, future: Rows, models: usize) -> Vec<Self> {
         let responses = model.emissions.response_columns();
         let memory = (PATHS / models).max(1).ilog(model.states().max(2)).max(1) as usize;
         let lagged = model
@@ -83,7 +110,7 @@ impl<'a> Autoregression<'a> {
             let response = responses.binary_search(&columns.start).ok()?;
             Some(Self {
                 response,
-                lines: block.members()?,
+                lines: lines_of(block),
                 predictors: first + lags..columns.end,
                 memory,
                 branches,
@@ -104,21 +131,27 @@ impl<'a> Autoregression<'a> {
         for (path, branch) in std::mem::take(&mut self.branches) {
             for (state, line) in self.lines.iter().enumerate() {
                 let weight = path.first().map_or(states[state], |&from| transitions[(from, state)]);
+                if weight * branch.weight == 0.0 {
+                    continue;
+                }
                 let extended = branch.extended(line, &row[self.predictors.clone()], weight);
                 let path = [state].iter().chain(&path).copied().take(self.memory).collect();
                 match self.branches.get_mut(&path) {
-                    _ if extended.weight == 0.0 => {}
                     Some(earlier) => earlier.merge(extended),
                     None => drop(self.branches.insert(path, extended)),
                 }
             }
         }
-        for Branch { weight, mean, covariance } in self.branches.values() {
+        for (path, Branch { weight, mean, covariance }) in &self.branches {
             let overflow = |_| {
                 Error::Invalid("the autoregression is explosive, and its forecast overflows".into())
             };
-            components
-                .push(Arc::new(Normal::new(mean[0], covariance[(0, 0)].sqrt()).map_err(overflow)?));
+            let df = self.lines[path[0]].1;
+            let scale = (covariance[(0, 0)] / inflation(df)).sqrt();
+            components.push(match df.is_finite() {
+                true => Arc::new(StudentT::new(df, mean[0], scale).map_err(overflow)?),
+                false => Arc::new(Normal::new(mean[0], scale).map_err(overflow)?),
+            });
             weights.push(*weight);
         }
         Ok(())

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::hmm::{FittedStart, NamedHmm, Uncertainty};
 use crate::emission::Product;
 use crate::error::ensure;
-use crate::model::emission::Emission;
+use crate::model::emission::{Emission, Levels, regressors};
 use crate::model::reading::read;
 use crate::model::schema::Schema;
 use crate::transition::ChainFields;
@@ -21,6 +21,8 @@ type Matrix = Vec<Vec<f64>>;
 struct Fields {
     #[serde(skip_serializing_if = "Option::is_none")]
     state_names: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Levels::is_empty")]
+    levels: Levels,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     transition_predictors: Vec<PredictorFields>,
     /// An [`Emission`] with its `states`, and perhaps their `posterior`.
@@ -36,7 +38,11 @@ struct Fields {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct PredictorFields {
+    /// The term, which is repeated for each of its regressors.
     column: String,
+    /// The name of this one, unless it is the column itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    regressor: Option<String>,
     #[serde(default)]
     centre: f64,
     slopes: Matrix,
@@ -72,14 +78,27 @@ fn read_chain(mut file: Map<String, Value>, is_mixture: bool) -> Result<(Chain, 
     Ok((Chain::from_fields(chain)?, fields))
 }
 
+/// The term of each matrix of slopes, and its regressor's name if that differs.
+fn transition_names(schema: &Schema) -> Vec<(String, Option<String>)> {
+    let of_term = |term: &[String]| {
+        let own = regressors(term, schema.levels()).unwrap_or_default();
+        own.into_iter()
+            .map(|each| (term[0].clone(), Some(each.name).filter(|name| *name != term[0])))
+            .collect::<Vec<_>>()
+    };
+    schema.transition_predictors().chunks(1).flat_map(of_term).collect()
+}
+
 impl NamedHmm {
     pub(in crate::model) fn to_fields(&self) -> Result<Value> {
         let (chain, mut fields) = (self.hmm.chain(), Fields::default());
-        for (column, Predictor { centre, slopes }) in
-            self.schema.transition_predictors().iter().zip(chain.predictors())
+        fields.levels = self.schema.levels().clone();
+        for ((column, regressor), Predictor { centre, slopes }) in
+            transition_names(&self.schema).into_iter().zip(chain.predictors())
         {
             fields.transition_predictors.push(PredictorFields {
-                column: column.clone(),
+                column,
+                regressor,
                 centre: *centre,
                 slopes: to_rows(slopes),
             });
@@ -182,10 +201,23 @@ impl NamedHmm {
             emissions.push(emission);
             product.blocks.push(block);
         }
-        let schema = Schema::new(
-            emissions,
-            fields.transition_predictors.into_iter().map(|each| each.column).collect(),
-        )?;
+        let given: Vec<_> = fields
+            .transition_predictors
+            .into_iter()
+            .map(|each| (each.column, each.regressor))
+            .collect();
+        let terms = given.chunk_by(|a, b| a.0 == b.0).map(|parts| parts[0].0.clone()).collect();
+        ensure!(
+            fields.levels.values().all(|levels| !levels.is_empty()),
+            "in levels: a list is empty"
+        );
+        let schema =
+            Schema::new(emissions, terms)?.with_levels(|name| fields.levels.get(name).cloned())?;
+        ensure!(*schema.levels() == fields.levels, "in levels: a column is not a predictor");
+        ensure!(
+            given == transition_names(&schema),
+            "transition_predictors must have each term's regressors once, in order"
+        );
         let mut named = Self::new(schema, &Hmm::from_chain(chain, product)?)?;
 
         let allowed = fields.may_start.unwrap_or_else(|| vec![true; named.hmm.states()]);

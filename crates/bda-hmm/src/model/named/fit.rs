@@ -10,7 +10,7 @@ use crate::emission::Pick;
 use crate::fit::{Form, typical_states};
 use crate::model::design::Design;
 use crate::model::schema::Schema;
-use crate::{ByParameter, Fit, Fitted, Result, Selection, Sequences, StandardError};
+use crate::{ByParameter, Fit, Fitted, Hmm, Result, Selection, Sequences, StandardError};
 
 /// How many draws from the posterior a model keeps for its forecasts.
 const KEPT_DRAWS: usize = 200;
@@ -63,30 +63,29 @@ impl NamedFit {
                 model.fitted_start = Some(FittedStart { sequences, allowed });
             }
             None => {}
-            Some(Form::Sampled(draws)) => {
-                let kept =
-                    draws.values.row_iter().step_by(draws.values.nrows().div_ceil(KEPT_DRAWS));
-                model.uncertainty = Uncertainty::Draws(
-                    kept.map(|row| hmm.with_values(row.transpose().as_slice()))
-                        .collect::<Result<_>>()?,
-                );
-            }
             // Uncertain coefficients of lags compound over the steps, with no closed form.
-            Some(Form::Variational { distribution, .. }) if schema.lags() > 0 => {
-                let mut rng = SeededRng::seed_from_u64(0);
-                model.uncertainty = Uncertainty::Draws(
-                    (0..KEPT_DRAWS)
-                        .map(|_| distribution.pick(hmm, Pick::Draw(&mut rng)))
-                        .collect::<Result<_>>()?,
-                );
-            }
-            Some(Form::Variational { distribution, .. }) => {
+            Some(Form::Variational { distribution, .. }) if schema.lags() == 0 => {
                 model.uncertainty = Uncertainty::Beliefs(
                     distribution.emissions.iter().flatten().cloned().collect(),
                 );
             }
+            Some(form) => model.uncertainty = Uncertainty::Draws(draws_from(form, hmm)?),
         }
         Ok(Self { model, fits })
+    }
+}
+
+/// Some models like `hmm`, from its posterior.
+pub(super) fn draws_from(posterior: &Form, hmm: &Hmm) -> Result<Vec<Hmm>> {
+    match posterior {
+        Form::Sampled(draws) => {
+            let kept = draws.values.row_iter().step_by(draws.values.nrows().div_ceil(KEPT_DRAWS));
+            kept.map(|row| hmm.with_values(row.transpose().as_slice())).collect()
+        }
+        Form::Variational { distribution, .. } => {
+            let mut rng = SeededRng::seed_from_u64(0);
+            (0..KEPT_DRAWS).map(|_| distribution.pick(hmm, Pick::Draw(&mut rng))).collect()
+        }
     }
 }
 
@@ -102,7 +101,7 @@ impl Schema {
         data: &Sequences,
     ) -> Result<NamedFit> {
         let options =
-            self.complete(options, data)?.transition_predictors(self.transition_predictors().len());
+            self.complete(options, data)?.transition_predictors(self.transition_regressors().len());
         let blank = self.blank()?;
         Design::new(self)
             .run(data, |design| NamedFit::new(self, options.select(blank, states, design)?, design))
@@ -112,8 +111,10 @@ impl Schema {
     fn complete<'a>(&self, mut options: Fit<'a>, data: &Sequences) -> Result<Fit<'a>> {
         data.require_longer_than(options.condition_on)?;
         for (block, emission) in self.emissions().iter().enumerate() {
-            options =
-                emission.shared.iter().fold(options, |options, name| options.share(block, name));
+            options = emission
+                .shared_parameters(self.levels())?
+                .iter()
+                .fold(options, |options, name| options.share(block, name));
         }
         let rows = options.condition_on.saturating_sub(self.lags());
         Ok(options.condition_on(rows))

@@ -47,7 +47,8 @@ impl NamedHmm {
         } else {
             std::slice::from_ref(&self.hmm)
         };
-        let (states, responses) = (self.hmm.states(), self.hmm.emissions.response_columns().len());
+        let (states, responses) =
+            (self.hmm.states() * self.hmm.paths(), self.hmm.emissions.response_columns().len());
         let size = steps * models.len() * states * responses;
         ensure!(size <= MAX_COMPONENTS, "a forecast of {steps} steps is too large for this model");
         let mut pools = vec![
@@ -59,6 +60,7 @@ impl NamedHmm {
         ];
         self.design.run(data, |design| {
             models.iter().try_for_each(|model| {
+                let model = &*model.expanded()?;
                 self.add_forecast(
                     model,
                     model.future_states(design, (&future).into(), self.step_length)?,
@@ -73,7 +75,7 @@ impl NamedHmm {
                 .into_iter()
                 .map(|(weights, components): (Vec<_>, _)| mixture(&weights, components));
             Ok(Forecast {
-                states: states / models.len() as f64,
+                states: self.hmm.collapsed(states) / models.len() as f64,
                 responses: responses.collect::<Result<_>>()?,
             })
         };

@@ -120,7 +120,7 @@ impl NamedHmm {
         let hmm = hmm.erased();
         let counts = (hmm.emissions.blocks.len(), hmm.chain.columns());
         ensure!(
-            counts == (schema.emissions().len(), schema.transition_predictors().len())
+            counts == (schema.emissions().len(), schema.transition_regressors().len())
                 && counts.1 == hmm.chain.predictors().len(),
             "the model and its schema differ in their blocks or transition predictors"
         );
@@ -131,7 +131,7 @@ impl NamedHmm {
                 "the states of {columns} are not of the family {family}"
             );
             ensure!(
-                emission.blank()?.shape(0) == block.shape(0),
+                emission.blank(schema.levels())?.shape(0) == block.shape(0),
                 "the states of {columns} do not have the size that its columns, symbols and options call for"
             );
         }

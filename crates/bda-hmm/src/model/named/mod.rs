@@ -1,6 +1,7 @@
 //! A hidden Markov model or a mixture, with named columns.
 
 mod autoregression;
+mod effects;
 mod fields;
 mod fit;
 mod forecast;
@@ -8,6 +9,7 @@ mod hmm;
 mod observed;
 mod stream;
 
+pub use effects::Effect;
 pub use fit::NamedFit;
 pub use hmm::{DecodedStates, NamedHmm};
 pub use stream::{NamedFilter, NamedSimulator};

@@ -25,10 +25,16 @@ impl NamedHmm {
         ensure!(given == states, "there are {given} symbols, but the chain has {states} states");
         let emission =
             Emission { symbols: Some(symbols.clone()), ..Emission::new("categorical", [column]) };
-        let named = Self::new(
-            Schema::new(vec![emission], predictors)?,
-            &Hmm::from_chain(chain, Self::identity(states)?)?,
-        )?;
+        Self::observed_in(Schema::new(vec![emission], predictors)?, chain)
+    }
+
+    /// The same, for a `schema` of one categorical column.
+    pub(in crate::model) fn observed_in(schema: Schema, chain: Chain) -> Result<Self> {
+        let (symbols, identity) = (
+            schema.emissions()[0].symbols.clone().unwrap_or_default(),
+            Self::identity(chain.states())?,
+        );
+        let named = Self::new(schema, &Hmm::from_chain(chain, identity)?)?;
         Self { is_observed: true, ..named }.with_state_names(symbols)
     }
 

@@ -1,15 +1,17 @@
 //! Filtering and simulating named columns, a row at a time.
 
+use std::sync::Arc;
+
+use bda_conjugate::syntax::Term;
 use bda_core::Rows;
-use bda_core::family::Regression;
 use nalgebra::DVector;
 use rand::Rng;
 
+use super::autoregression::lines_of;
 use super::hmm::NamedHmm;
 use crate::error::ensure;
-use crate::hmm::{Component, Sampler};
+use crate::hmm::{Component, Sampler, mixture};
 use crate::model::design::History;
-use crate::model::emission::Input;
 use crate::{Filter, Result};
 
 /// A [`Filter`] for a [`NamedHmm`], which keeps the rows that its lags need.
@@ -95,9 +97,21 @@ impl NamedFilter<'_> {
         let (block, columns, own) = hmm.emissions.response(response)?;
         let row = Some(&row[columns])
             .filter(|row| !row[block.responses()..].iter().any(|value| value.is_nan()))?;
-        (0..hmm.states())
-            .map(|state| block.marginal(state, own, row).map(Component::from))
-            .collect()
+        if block.density(0).memory() == 0 {
+            return (0..hmm.states())
+                .map(|state| block.marginal(state, own, row).map(Component::from))
+                .collect();
+        }
+        let (emissions, weights, paths) =
+            (hmm.path_emissions().ok()?, self.filter.next_paths()?, hmm.paths());
+        let block = emissions.response(response)?.0;
+        let of_state = |(state, weights): (usize, &[f64])| {
+            let parts = (0..paths)
+                .map(|path| block.marginal(state * paths + path, own, row).map(Component::from));
+            let weights: Vec<_> = weights.iter().map(|weight| weight.max(1e-300)).collect();
+            Some(Arc::new(mixture(&weights, parts.collect::<Option<_>>()?).ok()?) as Component)
+        };
+        weights.chunks(paths).enumerate().map(of_state).collect()
     }
 
     fn next_row(&self, named: &[f64]) -> Vec<f64> {
@@ -179,9 +193,8 @@ impl NamedSimulator<'_> {
     fn settle(&mut self, named: &[f64], state: usize) {
         let (NamedHmm { design, hmm, schema, .. }, mut settled) = (self.model, named.to_vec());
         for ((block, columns), emission) in hmm.emissions.layout().zip(schema.emissions()) {
-            let Some(line) = block.members::<Regression>().map(|states| &states[state]) else {
-                continue;
-            };
+            let lines = lines_of(block);
+            let Some((line, _)) = lines.get(state) else { continue };
             let mut predictors = self.row[columns.clone()][1..].to_vec();
             let pull = 1.0 - line.coefficients()[..emission.lags].iter().sum::<f64>();
 
@@ -227,14 +240,12 @@ impl NamedHmm {
 
     pub(super) fn require_outside_predictors(&self) -> Result<()> {
         for emission in self.schema.emissions() {
-            for input in emission.inputs().into_iter().skip(emission.columns.len()) {
-                if let Input::Column(name) = input {
-                    let column = &emission.columns[0];
-                    ensure!(
-                        self.schema.block_of(name).is_err(),
-                        "`{column}` depends on `{name}`, which the model also describes, so it cannot be simulated or forecast"
-                    );
-                }
+            for name in emission.terms().map(|term| Term::column_of(term)) {
+                let column = &emission.columns[0];
+                ensure!(
+                    self.schema.block_of(name).is_err(),
+                    "`{column}` depends on `{name}`, which the model also describes, so it cannot be simulated or forecast"
+                );
             }
         }
         Ok(())

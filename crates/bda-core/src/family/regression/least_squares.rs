@@ -55,3 +55,22 @@ fn take_out(basis: &[DVector<f64>], vector: &mut DVector<f64>) -> Vec<f64> {
     };
     basis.iter().map(take).collect()
 }
+
+/// An upper triangular R with RᵀR = `scatter`, which may be singular, as that of a few rows is.
+pub fn semidefinite_factor(scatter: &DMatrix<f64>) -> DMatrix<f64> {
+    let width = scatter.nrows();
+    let mut factor = DMatrix::zeros(width, width);
+    for pivot in 0..width {
+        let left = |column: usize, factor: &DMatrix<f64>| {
+            scatter[(pivot, column)] - factor.column(pivot).dot(&factor.column(column))
+        };
+        let square = left(pivot, &factor);
+        if square.is_finite() && square <= 8.0 * f64::EPSILON * scatter[(pivot, pivot)] {
+            continue;
+        }
+        let row: Vec<f64> =
+            (pivot..width).map(|column| left(column, &factor) / square.sqrt()).collect();
+        factor.view_mut((pivot, pivot), (1, width - pivot)).copy_from_slice(&row);
+    }
+    factor
+}

@@ -1,0 +1,125 @@
+//! Emissions that depend on the states of the last p rows too, as in Hamilton (1989).
+//!
+//! The recursions then run on the Kᵖ⁺¹ paths of p + 1 states. A path's number has a digit for each,
+//! the latest first. The chain starts p rows before the data, at the rows that the first one remembers.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bda_core::family::CentredAutoregression;
+use nalgebra::{DMatrix, DVector};
+
+use super::Hmm;
+use crate::emission::{Block, Product};
+use crate::engine::{Extent, Move, Moves, Trellis, Unroll};
+use crate::error::ensure;
+use crate::{Chain, MAX_STATES, Result};
+
+impl Unroll for Hmm {
+    fn states(&self) -> usize {
+        self.chain.states()
+    }
+
+    fn trellis(&self, extent: Extent) -> Trellis {
+        let (states, paths, matrix) = (self.chain.states(), self.paths(), self.transitions());
+        if paths == 1 {
+            return self.chain.trellis(extent);
+        }
+        let mut initial = self.initial().as_slice().to_vec();
+        while initial.len() < states * paths {
+            let (len, each) = (initial.len(), initial.len() / states);
+            initial = (0..states * len)
+                .map(|path| initial[path % len] * matrix[(path % len / each, path / len)])
+                .collect();
+        }
+        let onward = |from: usize| {
+            (0..states).map(move |to| Move {
+                from,
+                to: to * paths + from / states,
+                ln_weight: matrix[(from / paths, to)].ln(),
+            })
+        };
+        let moves = (0..initial.len()).flat_map(onward).filter(|each| each.ln_weight.is_finite());
+        Trellis {
+            bounds: (0..=states).map(|state| state * paths).collect(),
+            memory: self.emissions.memory(),
+            ..Trellis::new(&initial, Moves::Sparse(moves.collect()))
+        }
+    }
+}
+
+impl Hmm {
+    /// The number of paths into each state that the emissions tell apart.
+    pub(crate) fn paths(&self) -> usize {
+        self.states().saturating_pow(self.emissions.memory() as u32)
+    }
+
+    /// Requires that the chain can carry the emissions' memory.
+    pub(super) fn check_memory(&self) -> Result<()> {
+        let (states, lags) = (self.states(), self.emissions.memory());
+        ensure!(
+            self.emissions
+                .layout()
+                .all(|(block, _)| [0, lags].contains(&block.density(0).memory())),
+            "all centred autoregressions of a model need the same lags"
+        );
+        ensure!(
+            lags == 0 || self.chain.is_fixed(),
+            "a centred autoregression needs one matrix of transitions, not {}",
+            self.chain.description()
+        );
+        ensure!(
+            self.paths().saturating_mul(states) <= MAX_STATES,
+            "{states} states and {lags} centred lags make {states}^{} paths, above the limit of {MAX_STATES}; \
+             use fewer, or lags that are not centred",
+            lags + 1
+        );
+        Ok(())
+    }
+
+    /// The same model with a state for each path, whose emissions have no memory.
+    pub(crate) fn expanded(&self) -> Result<Cow<'_, Self>> {
+        let (states, paths) = (self.states(), self.paths());
+        if self.emissions.memory() == 0 {
+            return Ok(Cow::Borrowed(self));
+        }
+        let (nodes, extent) = (states * paths, Extent { rows: 0, longest: 0, depth: 0 });
+        let matrix = DMatrix::from_fn(nodes, nodes, |from, to| {
+            self.transitions()[(from / paths, to / paths)] * f64::from(to % paths == from / states)
+        });
+        Ok(Cow::Owned(Self {
+            chain: Chain::new(self.trellis(extent).initial, matrix)?,
+            emissions: self.path_emissions()?,
+        }))
+    }
+
+    /// What each path emits.
+    pub(crate) fn path_emissions(&self) -> Result<Product> {
+        let (states, paths) = (self.states(), self.paths());
+        let nodes = states * paths;
+        let expand = |block: &Arc<dyn Block>| -> Result<Arc<dyn Block>> {
+            let Some(members) = block.members::<CentredAutoregression>() else {
+                ensure!(
+                    block.density(0).memory() == 0,
+                    "{} has no form without memory",
+                    block.type_name()
+                );
+                return Ok(block.select(&Vec::from_iter((0..nodes).map(|node| node / paths))));
+            };
+            let line = |node: usize| {
+                let places =
+                    std::iter::successors(Some(paths), |place| Some((place / states).max(1)));
+                members[node / paths]
+                    .after(places.skip(1).map(|place| &members[node / place % states]))
+            };
+            Ok(Arc::new((0..nodes).map(line).collect::<Result<Vec<_>, _>>()?))
+        };
+        Ok(Product { blocks: self.emissions.blocks.iter().map(expand).collect::<Result<_>>()? })
+    }
+
+    /// The probability of each state, from those of the [`expanded`](Self::expanded) model.
+    pub(crate) fn collapsed(&self, by_path: DVector<f64>) -> DVector<f64> {
+        let sums = by_path.as_slice().chunks(self.paths()).map(|paths| paths.iter().sum());
+        DVector::from_iterator(self.states(), sums)
+    }
+}
