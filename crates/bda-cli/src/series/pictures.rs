@@ -199,6 +199,7 @@ pub(crate) fn stacked<Places: Iterator<Item = f64>, Shares: Iterator<Item = f64>
 }
 
 /// Each dimension of the smoothed state in its interval, over any column that reads it directly.
+/// A model with several components has those instead, under the data and their sum.
 fn smoothed_states(
     model: &StateSpace,
     table: &Table,
@@ -217,6 +218,23 @@ fn smoothed_states(
     };
     let data =
         |column| Mark::points(values(table, column, all.clone())).color(Color::Muted).label("data");
+    let panel = |each: usize, label: &str, column: Option<usize>| {
+        let pinned = all.clone().filter(|row| sds[(*row, each)].is_finite());
+        let points = pinned.map(|row| (place(row), means[(row, each)], reach * sds[(row, each)]));
+        let band = Mark::band(points.clone().map(|(x, mean, half)| (x, mean - half, mean + half)));
+        let line = Mark::line(points.map(|(x, mean, _)| (x, mean)));
+        let (band, line) = match column.is_some() || model.components().len() <= 1 {
+            true => (band.label(format!("{} interval", percent(level))), line.label("smoothed")),
+            false => (band, line),
+        };
+        along_time(table, all.clone(), label).marks(column.map(data)).mark(band).mark(line)
+    };
+    if model.components().len() > 1
+        && let [parts @ .., _signal] = &model.component_names()[..]
+    {
+        let each = parts.iter().enumerate().map(|(each, name)| panel(each, name, None).height(0.5));
+        return Ok([panel(parts.len(), table.name(0), Some(0))].into_iter().chain(each).collect());
+    }
     let unread = (0..model.width())
         .filter(|column| (0..model.dimensions()).all(|each| read_by(each) != Some(*column)));
     let mut panels: Vec<_> = unread
@@ -224,22 +242,12 @@ fn smoothed_states(
         .map(|column| along_time(table, all.clone(), table.name(column)).mark(data(column)))
         .collect();
     for dimension in 0..model.dimensions().min(MOST_PANELS) {
-        let pinned = all.clone().filter(|row| sds[(*row, dimension)].is_finite());
-        let points =
-            pinned.map(|row| (place(row), means[(row, dimension)], reach * sds[(row, dimension)]));
         let column = read_by(dimension);
         let label = column.map_or_else(
             || format!("state {}", dimension + 1),
             |column| table.name(column).to_owned(),
         );
-        let band = Mark::band(points.clone().map(|(x, mean, half)| (x, mean - half, mean + half)));
-        let line = Mark::line(points.map(|(x, mean, _)| (x, mean)));
-        panels.push(
-            along_time(table, all.clone(), &label)
-                .marks(column.map(data))
-                .mark(band.label(format!("{} interval", percent(level))))
-                .mark(line.label("smoothed state")),
-        );
+        panels.push(panel(dimension, &label, column));
     }
     Ok(panels)
 }

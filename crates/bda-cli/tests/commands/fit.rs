@@ -90,6 +90,42 @@ fn the_nile_has_the_published_local_level() {
     assert_near(&fit, "/model/observation_covariance/0/0", 15_099.0, 5.0);
 }
 
+/// Harvey and Koopman's auxiliary residuals find the dam of 1899 and the drought of 1913. With the
+/// dam as a predictor the level is constant, so the effect is a difference of two means.
+#[test]
+fn the_nile_has_a_shift_that_a_predictor_takes_up() {
+    let folder = folder();
+    folder.run("fit state-space nile.csv --column volume --time year -o m.json");
+    let found = &folder.json("check m.json nile.csv")["interventions"];
+    assert_eq!([&found[0]["kind"], &found[0]["time"]], ["level-shift", "1899"]);
+    assert_eq!([&found[1]["kind"], &found[1]["time"]], ["outlier", "1913"]);
+
+    let nile = folder.read("nile.csv");
+    let rows = nile
+        .lines()
+        .skip(1)
+        .enumerate()
+        .map(|(row, line)| format!("{line},{}\n", u8::from(row >= 28)));
+    let folder = folder
+        .with("dam.csv", format!("year,volume,dam\n{}", rows.collect::<String>()))
+        .with("next.csv", "dam\n1\n");
+    let fit = folder.json("fit state-space dam.csv --column volume:normal(predictors=dam)");
+    assert_near(&fit, "/variances/level/estimate", 0.0, 0.0);
+    assert_near(&fit, "/coefficients/dam/estimate", 849.972 - 1097.75, 1e-3);
+    folder.run("fit state-space dam.csv --column volume:normal(predictors=dam) -o m.json");
+    let forecast = folder.json("forecast m.json dam.csv --steps 1 --future next.csv");
+    assert_near(&forecast, "/steps/0/columns/volume/mean", 849.972, 1e-3);
+    assert!(
+        folder.run("decode m.json dam.csv").starts_with("row,level,regression,signal,level_sd")
+    );
+    assert_near(
+        &folder.json("fit state-space dam.csv --init m.json --fix level"),
+        "/n_parameters",
+        1.0,
+        0.0,
+    );
+}
+
 #[test]
 fn faults_name_their_cause() {
     let folder = folder().with("n.csv", "n\n3\n5\n-7\n1\n");
@@ -122,7 +158,7 @@ fn every_kind_of_model_is_reported_applied_and_drawn() {
             "covariance growth, inflation",
         ),
         ("markov --column direction --order 0..2", "down → up"),
-        ("state-space --column unemployment --structure trend", "unemployment slope"),
+        ("state-space --column unemployment --structure trend", "local linear trend"),
     ] {
         let report =
             folder.run(&format!("fit {fit} us_economy.csv --time date -o m.json --plot p.svg"));

@@ -37,9 +37,19 @@ pub struct NamedMarkov {
 pub struct NamedStateSpace {
     /// The name of each of the model's columns.
     pub columns: Vec<String>,
+    /// The names of its predictors, and then of its controls.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<String>,
     /// The model.
     #[serde(flatten)]
     pub model: StateSpace,
+}
+
+impl NamedStateSpace {
+    pub(super) fn data_columns(&self) -> Vec<Column> {
+        let responses = self.columns.iter().map(|name| Column::response(name, None));
+        responses.chain(self.inputs.iter().map(|name| Column::given(name, None))).collect()
+    }
 }
 
 impl Model {
@@ -112,9 +122,7 @@ impl Model {
             Self::Markov(named) => {
                 vec![Column::response(&named.column, Some(named.symbols.clone()))]
             }
-            Self::StateSpace(named) => {
-                named.columns.iter().map(|name| Column::response(name, None)).collect()
-            }
+            Self::StateSpace(named) => named.data_columns(),
         }
     }
 

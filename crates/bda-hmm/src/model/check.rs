@@ -6,6 +6,7 @@ use rand::Rng;
 use serde::{Serialize, Serializer};
 
 use super::Model;
+use super::misfit::{Intervention, InterventionKind, interventions, seasonal_lag};
 use crate::{Dwell, ResidualSummary, Result, Sequences};
 
 /// The most states whose stays the report shows.
@@ -23,6 +24,12 @@ pub struct Check {
     /// The stays in each state, if the model has a chain of several.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dwell_times: Vec<Stays>,
+    /// Each response in which a state-space model misses a seasonal pattern, with its period.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_name")]
+    pub seasonal_lags: Vec<(String, usize)>,
+    /// The outliers and the shifts in level, under a structural model.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub interventions: Vec<Intervention>,
 }
 
 /// The stays in one state.
@@ -34,7 +41,7 @@ pub struct Stays {
     pub lengths: Vec<Dwell>,
 }
 
-fn by_name<S: Serializer>(pairs: &[(String, ResidualSummary)], to: S) -> Result<S::Ok, S::Error> {
+fn by_name<S: Serializer>(pairs: &[(String, impl Serialize)], to: S) -> Result<S::Ok, S::Error> {
     ByName(pairs.iter().map(|(name, summary)| (name.as_str(), summary)).collect()).serialize(to)
 }
 
@@ -45,7 +52,12 @@ impl Model {
     /// If the data do not suit the model, or are impossible under it.
     pub fn check(&self, data: &Sequences, lags: usize, rng: &mut impl Rng) -> Result<Check> {
         let filled = self.filled(data)?;
-        let check = filled.run(|data| self.check_steps(data, lags, rng))?;
+        let mut check = filled.run(|data| self.check_steps(data, lags, rng))?;
+        if let Some(places) = &filled.places {
+            check.interventions.iter_mut().for_each(|each| {
+                each.row = places.partition_point(|&place| place + 1 < each.row) + 1
+            });
+        }
         Ok(Check { values: filled.original_rows(check.values), ..check })
     }
 
@@ -66,7 +78,24 @@ impl Model {
             }
             _ => Vec::new(),
         };
-        Ok(Check { values, residuals, dwell_times })
+        let mut check = Check {
+            values,
+            residuals,
+            dwell_times,
+            seasonal_lags: Vec::new(),
+            interventions: Vec::new(),
+        };
+        if let Self::StateSpace(named) = self {
+            for (name, column) in
+                named.columns.iter().zip(check.values.as_slice().chunks(data.len().max(1)))
+            {
+                let lag =
+                    seasonal_lag(&data.ranges().map(|rows| &column[rows]).collect::<Vec<_>>());
+                check.seasonal_lags.extend(lag.map(|lag| (name.clone(), lag)));
+            }
+            check.interventions = interventions(&named.model, data);
+        }
+        Ok(check)
     }
 
     /// The one-step pseudo-residual of each row and response, or NaN where there is none. Summarise
@@ -115,7 +144,26 @@ impl Check {
             &table,
         );
         for (name, summary) in &self.residuals {
-            report.line(format!("{name}: {}", verdict(summary, 1.0 - level)));
+            report.line(match self.seasonal_lags.iter().find(|(column, _)| column == name) {
+                Some((_, lag)) => format!("{name}: the residuals repeat at lag {lag}; try seasonal({lag}) or a cycle in --structure"),
+                None => format!("{name}: {}", verdict(summary, 1.0 - level)),
+            });
+        }
+        if !self.interventions.is_empty() {
+            let mut table = Table::new(["", "at", "t"]);
+            for Intervention { kind, row, time, t } in &self.interventions {
+                let kind =
+                    if *kind == InterventionKind::Outlier { "outlier" } else { "level shift" };
+                table.row([
+                    kind.to_owned(),
+                    time.clone().unwrap_or(format!("row {row}")),
+                    fixed(*t, 2),
+                ]);
+            }
+            report.captioned(
+                "Possible breaks, which a dummy among the predictors would take up",
+                &table,
+            );
         }
         if !self.dwell_times.is_empty() {
             report.captioned("Stays by length: observed (expected)", &self.stays());

@@ -2,7 +2,7 @@
 
 use bda_core::report::numbered;
 
-use super::{Column, DecodedStates, Model};
+use super::{Column, DecodedStates, Model, NamedStateSpace};
 use crate::{Error, Result, Sequences, state_space};
 
 /// What a model makes of each row's hidden state: a table, with a row for each row of the data.
@@ -19,7 +19,7 @@ pub struct Decoded {
 pub enum Hidden {
     /// The most probable path, and each state's probability.
     States(DecodedStates),
-    /// The mean and sd of a continuous state.
+    /// The mean and sd of a continuous state or, if it has several, of its components.
     Smoothed(state_space::Posteriors),
 }
 
@@ -48,12 +48,22 @@ impl Model {
                 );
                 Ok(Decoded { columns, hidden: Hidden::States(named.decode(data)?) })
             }
-            Self::StateSpace(named) => Ok(Decoded {
-                columns: estimate_names(named.model.dimensions())
-                    .map(|name| Column::given(&name, None))
-                    .collect(),
-                hidden: Hidden::Smoothed(named.model.posteriors(data)?),
-            }),
+            Self::StateSpace(NamedStateSpace { model, .. }) => {
+                let (mut parts, mut names) = (model.component_names(), Vec::new());
+                let smoothed = if model.components().len() > 1 {
+                    model.decompose(data)?
+                } else {
+                    // The components of a level or a trend alone are its state over again.
+                    parts.truncate(model.dimensions());
+                    names.extend(estimate_names(model.dimensions()));
+                    model.posteriors(data)?
+                };
+                names.extend(
+                    parts.iter().cloned().chain(parts.iter().map(|name| format!("{name}_sd"))),
+                );
+                let columns = names.iter().map(|name| Column::given(name, None)).collect();
+                Ok(Decoded { columns, hidden: Hidden::Smoothed(smoothed) })
+            }
             Self::Markov(_) => Err(Error::Invalid(
                 "a Markov chain has no hidden state to decode; try `filter`".into(),
             )),
@@ -78,7 +88,9 @@ impl Decoded {
             },
             Hidden::Smoothed(smoothed) => {
                 let (means, sds) = (smoothed.means(), smoothed.sds());
-                estimates((0..means.ncols()).map(|each| (means[(row, each)], sds[(row, each)])))
+                let parts = (0..means.ncols()).map(|each| (means[(row, each)], sds[(row, each)]));
+                (0..self.columns.len() / (2 * means.ncols()))
+                    .flat_map(|_| estimates(parts.clone()))
                     .for_each(give);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bda_core::report::{ByName, Report, Table, probability, summary_table};
+use bda_core::report::{ByName, Report, Table, probability, summary_table, with_error};
 use bda_core::{Rows, Summary, Univariate};
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
@@ -21,6 +21,8 @@ pub struct Forecast {
     pub columns: Vec<Column>,
     /// The names of the states, if the model has discrete ones.
     pub states: Option<Vec<String>>,
+    /// The names of the components, if the model is structural.
+    pub components: Vec<String>,
     /// The probability that the intervals hold.
     pub level: f64,
     /// The time of each step, if the caller has given them.
@@ -36,6 +38,8 @@ pub struct Step {
     pub states: Option<Vec<f64>>,
     /// What is expected of each column.
     pub columns: Vec<Outlook>,
+    /// The mean and sd of each component.
+    pub components: Vec<(f64, f64)>,
 }
 
 /// What is expected of one column at one step.
@@ -68,8 +72,8 @@ impl Outlook {
     }
 }
 
-/// The probabilities of any states, and the distribution of each response.
-type Predictive = (Option<Vec<f64>>, Vec<Arc<dyn Univariate>>);
+/// The probabilities of any states, the distribution of each response, and the moments of components.
+type Predictive = (Option<Vec<f64>>, Vec<Arc<dyn Univariate>>, Vec<(f64, f64)>);
 
 impl Model {
     /// The next `steps` rows after the last sequence of `data`, with intervals that hold `level`.
@@ -88,15 +92,21 @@ impl Model {
         level: f64,
     ) -> Result<Forecast> {
         let columns = self.responses();
-        let summarise = |(states, responses): Predictive| {
+        let summarise = |(states, responses, components): Predictive| {
             let outlooks = responses.into_iter().zip(&columns);
             let outlooks = outlooks.map(|(each, column)| Outlook::new(each, column, level));
-            Ok(Step { states, columns: outlooks.collect::<Result<_>>()? })
+            Ok(Step { states, components, columns: outlooks.collect::<Result<_>>()? })
         };
         let predicted = self.filled(data)?.run(|data| self.predict(data, steps, future))?;
         let predicted = predicted.into_par_iter().with_min_len(16);
         let steps = predicted.map(summarise).collect::<Result<_>>()?;
+        let components = if let Self::StateSpace(named) = self {
+            named.model.component_names()
+        } else {
+            Vec::new()
+        };
         Ok(Forecast {
+            components,
             columns,
             states: self.state_names().filter(|_| self.kind() != "markov"),
             level,
@@ -120,21 +130,36 @@ impl Model {
                     (
                         (!named.is_observed()).then(|| each.states.as_slice().to_vec()),
                         each.responses.into_iter().map(shared).collect(),
+                        Vec::new(),
                     )
                 };
                 Ok(named.forecast(data, steps, future)?.into_iter().map(step).collect())
             }
             Self::Markov(named) => {
                 let forecasts = named.chain.forecast(data, steps)?;
-                Ok(forecasts.into_iter().map(|each| (None, vec![shared(each)])).collect())
+                Ok(forecasts
+                    .into_iter()
+                    .map(|each| (None, vec![shared(each)], Vec::new()))
+                    .collect())
             }
             Self::StateSpace(named) => {
                 let step = |each: &crate::state_space::Forecast| {
                     let columns =
                         (0..named.model.width()).map(|column| each.column(column).map(Arc::from));
-                    Ok((None, columns.collect::<Result<_>>()?))
+                    Ok((None, columns.collect::<Result<_>>()?, each.components.clone()))
                 };
-                named.model.forecast(data, steps)?.iter().map(step).collect()
+                let forecasts = match future {
+                    Some(future) => {
+                        let given = future.len();
+                        crate::error::ensure!(
+                            given >= steps,
+                            "--steps is {steps}, but --future has only {given} rows"
+                        );
+                        named.model.forecast_given(data, future.slice(0..steps))?
+                    }
+                    None => named.model.forecast(data, steps)?,
+                };
+                forecasts.iter().map(step).collect()
             }
         }
     }
@@ -167,6 +192,19 @@ impl Forecast {
                 ),
             };
             report.captioned(&column.name, &table);
+        }
+        // A level alone is the forecast itself, and so is the last component, the signal.
+        if let [parts @ .., _] = &self.components[..]
+            && parts.len() > 1
+        {
+            let mut table =
+                Table::new(["step"].into_iter().chain(parts.iter().map(String::as_str)));
+            for (ahead, step) in shown() {
+                let cells =
+                    step.components[..parts.len()].iter().map(|&(mean, sd)| with_error(mean, sd));
+                table.row([ahead.to_string()].into_iter().chain(cells));
+            }
+            report.captioned("Components, ± one sd", &table);
         }
         if let Some(names) = &self.states {
             let rows =
@@ -204,6 +242,14 @@ struct StepFields<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     states: Option<&'a [f64]>,
     columns: ByName<'a, OutlookFields<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    components: Option<ByName<'a, Moments>>,
+}
+
+#[derive(Serialize)]
+struct Moments {
+    mean: f64,
+    sd: f64,
 }
 
 #[derive(Serialize)]
@@ -226,6 +272,12 @@ impl Serialize for Forecast {
             step,
             time: self.times.get(step - 1),
             states: each.states.as_deref(),
+            components: (!self.components.is_empty()).then(|| {
+                ByName::new(
+                    &self.components,
+                    each.components.iter().map(|&(mean, sd)| Moments { mean, sd }),
+                )
+            }),
             columns: ByName(self.columns.iter().zip(&each.columns).map(named).collect()),
         }))
     }

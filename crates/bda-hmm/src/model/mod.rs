@@ -31,6 +31,7 @@ mod file;
 mod filter;
 mod fit;
 mod forecast;
+mod misfit;
 mod named;
 mod next;
 mod parameter;
@@ -54,6 +55,7 @@ pub use fit::{
     Transition, Uncertainty,
 };
 pub use forecast::{Forecast, Outlook, Step};
+pub use misfit::{Intervention, InterventionKind};
 pub use named::{DecodedStates, Effect, NamedFilter, NamedFit, NamedHmm, NamedSimulator};
 pub use next::NextRow;
 pub use parameter::ParameterId;

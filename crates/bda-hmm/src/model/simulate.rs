@@ -127,8 +127,16 @@ impl Simulator<'_> {
                     self.sequence = vec![named.chain.simulate(self.length, &mut rng)?.rows]
                 }
                 Model::StateSpace(named) => {
-                    let drawn = named.model.simulate(self.length, &mut rng)?;
+                    let (model, future) =
+                        (&named.model, self.future.map(|rows| rows.slice(0..self.length)));
+                    let drawn = match future {
+                        Some(future) => model.simulate_given(future, &mut rng)?,
+                        None => model.simulate(self.length, &mut rng)?,
+                    };
                     self.sequence = vec![drawn.states, drawn.rows];
+                    self.sequence.extend(
+                        future.map(|rows| rows.as_matrix().columns_range(model.width()..).into()),
+                    );
                 }
             }
             let Some(hmm) = &mut self.hmm else {

@@ -163,7 +163,11 @@ pub struct MarkovOptions {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct StateSpaceOptions {
-    /// What each column's state is: `level`, which is the default, or `trend`.
+    /// The model to start from, once. It gives the columns and the structure.
+    pub init: Option<Model>,
+    /// The parameters that keep their values in `init`: see [`Fit::hold`](crate::state_space::Fit::hold).
+    pub fix: Vec<String>,
+    /// A sum of components, such as `trend+seasonal(12)`. The default is `level`.
     pub structure: Option<String>,
     /// The dimensions of a state whose every matrix is fitted, in place of a `structure`.
     pub dimensions: Option<usize>,
@@ -206,7 +210,7 @@ impl Specification {
                 usage!(columns.len() == 1, "a Markov chain describes one --column");
                 options.schema(&columns[0], &symbols)?.columns()
             }
-            Kind::StateSpace(_) => self.plain_columns("normal", None)?,
+            Kind::StateSpace(options) => options.columns(&self.emissions)?,
         };
         columns.extend(self.weights.iter().map(|name| Column::given(name, None)));
         Ok(columns)

@@ -42,3 +42,7 @@ pub use require::{MAX_COLUMNS, MAX_DIMENSIONS};
 pub use simulate::Simulation;
 pub use structural::Component;
 pub use time_varying::TimeVarying;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/state-space.md")]
+struct Manual;

@@ -73,6 +73,10 @@ fn a_variance_whose_best_value_is_zero_gets_there() {
     assert_eq!(model.transition_covariance()[0], 0.0);
     assert_close(model.observation_covariance()[0], 25.0 / 99.0, 1e-6);
 
+    let smooth: Vec<_> = (0..100).map(|row| (f64::from(row) / 5.0).sin()).collect();
+    let model = fit(&Sequences::new(&smooth), Structure::Trend).model;
+    assert_eq!([model.observation_covariance()[0], model.transition_covariance()[0]], [0.0; 2]);
+
     let ramp: Vec<_> = (0..100).map(|row| 2.0 * f64::from(row)).collect();
     let model = fit(&Sequences::new(&ramp), Structure::Level).model;
     assert_eq!(model.observation_covariance()[0], 0.0);

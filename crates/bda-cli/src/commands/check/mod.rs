@@ -45,8 +45,12 @@ impl Check {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         let applied = self.model.read()?;
         let series = applied.data(&self.data, common)?;
-        let check = series.run(|data| applied.model.check(data, self.lags, &mut common.rng()))?;
+        let mut check =
+            series.run(|data| applied.model.check(data, self.lags, &mut common.rng()))?;
         let table = &series.table;
+        for each in &mut check.interventions {
+            each.time = table.time(each.row - 1).map(str::to_owned);
+        }
         if let Some(path) = &self.save_residuals {
             let names = check.residuals.iter().map(|(name, _)| name.clone()).collect();
             write_per_row(Destination::open(Some(path))?, table, names, |row, line| {

@@ -72,11 +72,11 @@ impl Fit {
             }
             Command::Markov(_) | Command::StateSpace(_) => None,
         };
-        let (init, index) = match options
-            .and_then(|options| options.init.as_deref())
-            .map(read_model)
-            .transpose()?
-        {
+        let init = match &self.kind {
+            Command::StateSpace(command) => command.init.as_deref(),
+            _ => options.and_then(|options| options.init.as_deref()),
+        };
+        let (init, index) = match init.map(read_model).transpose()? {
             Some(ModelFile { model, index }) => (Some(model), Some(index)),
             None => (None, None),
         };
@@ -84,7 +84,7 @@ impl Fit {
             Command::Hmm(command) => (&command.source, command.kind(init)?),
             Command::Mixture(command) => (&command.source, command.kind(init)?),
             Command::Markov(command) => (&command.source, command.kind()),
-            Command::StateSpace(command) => (&command.source, command.kind()),
+            Command::StateSpace(command) => (&command.source, command.kind(init)),
         };
         let (fitted, series) = source.fit(kind, index.as_ref(), common)?;
         deliver(&fitted, &series, options, common)

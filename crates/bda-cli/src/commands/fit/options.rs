@@ -369,13 +369,13 @@ impl FitMarkov {
 /// Fit a linear-Gaussian state-space model
 #[derive(Debug, Args)]
 #[command(after_help = "Example:
-  bda fit state-space nile.csv --column volume --structure level --plot level.png")]
+  bda fit state-space sales.csv --column sales --structure 'trend+seasonal(12)' --plot parts.png")]
 pub(super) struct FitStateSpace {
     #[command(flatten)]
     pub(super) source: Source,
 
-    /// What each column's state is: a `level` that takes a random walk, or a `trend` whose level and
-    /// slope both do [default: level]
+    /// A sum of `level` or `trend`, and any of seasonal(PERIOD), cycle and ar(ORDER). A seasonal may
+    /// take harmonics=N and fixed=true [default: level]
     #[arg(long)]
     structure: Option<String>,
 
@@ -383,7 +383,15 @@ pub(super) struct FitStateSpace {
     #[arg(long, value_name = "N", conflicts_with = "structure", value_parser = count(1, MAX_DIMENSIONS))]
     dimensions: Option<usize>,
 
-    /// Random starts for --dimensions, beside those taken from the data
+    /// Start from this model file, which gives the columns and the structure
+    #[arg(long, value_name = "MODEL", conflicts_with = "starts")]
+    pub(super) init: Option<PathBuf>,
+
+    /// Hold a parameter such as slope or period, or a matrix, at its --init value; may repeat
+    #[arg(long, value_name = "WHAT", requires = "init")]
+    fix: Vec<String>,
+
+    /// Random starts, beside those taken from the data
     #[arg(long, value_name = "N", value_parser = count(0, 10_000))]
     starts: Option<usize>,
 
@@ -393,9 +401,11 @@ pub(super) struct FitStateSpace {
 }
 
 impl FitStateSpace {
-    pub(super) fn kind(&self) -> Kind {
+    pub(super) fn kind(&self, init: Option<Model>) -> Kind {
         let Self { dimensions, starts, max_steps, .. } = *self;
         Kind::StateSpace(StateSpaceOptions {
+            init,
+            fix: self.fix.clone(),
             structure: self.structure.clone(),
             dimensions,
             starts,

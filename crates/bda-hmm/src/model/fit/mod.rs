@@ -150,7 +150,7 @@ impl Model {
                     options.fit_by_likelihood(specification, data, rows, on_progress)
                 }
                 Kind::Markov(options) => options.fit(specification, data, rows),
-                Kind::StateSpace(options) => options.fit(specification, data, rows),
+                Kind::StateSpace(options) => options.fit(specification, data, rows, on_progress),
             })?;
         let (rows, width) = (rows.rows(), fitted.model.columns().len());
         let missing = |column| rows.column(column).iter().filter(|value| value.is_nan()).count();

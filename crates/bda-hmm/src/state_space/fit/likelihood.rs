@@ -143,19 +143,18 @@ impl<'a> Likelihood<'a> {
         value: f64,
         held: Held,
     ) -> StateSpace {
-        let seen = model.observation_covariance().trace()
-            + (model.observation() * model.transition_covariance()).dot(model.observation());
+        let noise = model.observation_covariance().trace() + model.transition_covariance().trace();
         for matrix in [1, 3].into_iter().filter(|&matrix| !held[matrix]) {
             for axis in 0..matrices(&model)[matrix].nrows() {
                 let mut all = matrices(&model);
                 // Only a small one is worth a pass over the data.
-                if all[matrix][(axis, axis)] > 1e-4 * seen {
+                if all[matrix][(axis, axis)] > 1e-4 * noise {
                     continue;
                 }
                 all[matrix].fill_row(axis, 0.0);
                 all[matrix].fill_column(axis, 0.0);
                 let holds = |without: &StateSpace| {
-                    (self.ln_likelihood(without).ln_density() - value).abs() < NEGLIGIBLE
+                    self.ln_likelihood(without).ln_density() > value - NEGLIGIBLE
                 };
                 model = model.with_matrices(all).filter(holds).unwrap_or(model);
             }
