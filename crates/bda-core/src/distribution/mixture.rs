@@ -1,5 +1,7 @@
 //! Finite mixtures.
 
+use std::sync::OnceLock;
+
 use rand::Rng;
 use rand_distr::Distribution;
 use serde::ser::SerializeStruct;
@@ -26,10 +28,64 @@ const PROBES: [f64; 13] = [-5.0, -3.0, -2.0, -1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 1.
 /// assert!((both.quantile(0.25) + 4.0).abs() < 1e-12);
 /// # Ok::<(), bda_core::Error>(())
 /// ```
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Mixture<D> {
     choice: Categorical,
     components: Vec<D>,
+    /// Found when a mixture of many components is first asked about a point.
+    reaches: OnceLock<Reaches>,
+}
+
+impl<D: PartialEq> PartialEq for Mixture<D> {
+    fn eq(&self, other: &Self) -> bool {
+        self.choice == other.choice && self.components == other.components
+    }
+}
+
+/// The range of each component, so that a sum at one point can leave out those far from it.
+#[derive(Debug, Clone)]
+struct Reaches {
+    /// The components that have any weight, in order of the starts of their ranges.
+    order: Vec<usize>,
+    starts: Vec<f64>,
+    /// For each, the furthest that it or an earlier one reaches.
+    ends: Vec<f64>,
+    /// The most density that a component has outside its range.
+    outside: f64,
+}
+
+impl Reaches {
+    /// With fewer components than this, summing them all is as quick.
+    const WORTHWHILE: usize = 64;
+    /// The probability beyond each end of a range.
+    const TAIL: f64 = 1e-30;
+    /// A sum this many times what it may have left out has all its digits.
+    const MARGIN: f64 = 1e16;
+
+    fn of<D: Univariate>(weights: &[f64], components: &[D]) -> Self {
+        let mut outside = 0.0;
+        let range = |index: usize| {
+            let (own, (lower, upper)) = (&components[index], components[index].support());
+            let ends = [(lower, own.quantile(Self::TAIL)), (upper, own.upper_quantile(Self::TAIL))];
+            let ends = ends.map(|(bound, cut)| {
+                if bound.is_finite() || !cut.is_finite() {
+                    return bound;
+                }
+                outside = own.pdf(cut).max(outside);
+                cut
+            });
+            (index, ends)
+        };
+        let mut ranges: Vec<_> = (0..weights.len()).filter(|&index| weights[index] > 0.0).map(range).collect();
+        ranges.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
+        let furthest = |end: &mut f64, (_, own): &(usize, [f64; 2])| {
+            *end = end.max(own[1]);
+            Some(*end)
+        };
+        let ends = ranges.iter().scan(f64::NEG_INFINITY, furthest).collect();
+        let (order, starts) = ranges.iter().map(|(index, own)| (*index, own[0])).unzip();
+        Self { order, starts, ends, outside }
+    }
 }
 
 impl<D> Mixture<D> {
@@ -46,7 +102,7 @@ impl<D> Mixture<D> {
             )));
         }
         require::simplex("weights", &weights)?;
-        Ok(Self { choice: Categorical::new(weights)?, components })
+        Ok(Self { choice: Categorical::new(weights)?, components, reaches: OnceLock::new() })
     }
 
     /// The mixture with weights in proportion to the exponentials of these.
@@ -85,6 +141,24 @@ impl<D> Mixture<D> {
 }
 
 impl<D: Univariate> Mixture<D> {
+    /// The average of `f`, a density or a tail at `x`. It is 1 for a component wholly below `x` if
+    /// `counted[0]`, and for one wholly above if `counted[1]`.
+    fn average_at(&self, x: f64, counted: [bool; 2], f: impl Fn(&D) -> f64) -> f64 {
+        if self.components.len() >= Reaches::WORTHWHILE && !x.is_nan() {
+            let weights = self.weights();
+            let Reaches { order, starts, ends, outside } = self.reaches.get_or_init(|| Reaches::of(weights, &self.components));
+            let (reached, above) = order.split_at(starts.partition_point(|&start| start <= x));
+            let (below, near) = reached.split_at(ends[..reached.len()].partition_point(|&end| end < x));
+            let whole = [below, above].into_iter().zip(counted).filter(|(_, is)| *is).flat_map(|(part, _)| part);
+            let near = near.iter().map(|&index| weights[index] * f(&self.components[index]));
+            let sum = whole.map(|&index| weights[index]).sum::<f64>() + near.sum::<f64>();
+            if sum > Reaches::MARGIN * if counted.contains(&true) { Reaches::TAIL } else { *outside } {
+                return (sum / self.choice.total()).min(if counted.contains(&true) { 1.0 } else { f64::INFINITY });
+            }
+        }
+        self.average(f)
+    }
+
     /// The values on both sides of each place where a component starts or ends inside another.
     fn jumps(&self) -> Vec<f64> {
         let ((lower, upper), is_discrete) = (self.support(), self.is_discrete());
@@ -160,15 +234,15 @@ impl<D: Univariate> Univariate for Mixture<D> {
     }
 
     fn pdf(&self, x: f64) -> f64 {
-        self.average(|each| each.pdf(x))
+        self.average_at(x, [false; 2], |each| each.pdf(x))
     }
 
     fn cdf(&self, x: f64) -> f64 {
-        self.average(|each| each.cdf(x))
+        self.average_at(x, [true, false], |each| each.cdf(x))
     }
 
     fn sf(&self, x: f64) -> f64 {
-        self.average(|each| each.sf(x))
+        self.average_at(x, [false, true], |each| each.sf(x))
     }
 
     fn mean(&self) -> Option<f64> {
