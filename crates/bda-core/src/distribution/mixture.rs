@@ -76,7 +76,8 @@ impl Reaches {
             });
             (index, ends)
         };
-        let mut ranges: Vec<_> = (0..weights.len()).filter(|&index| weights[index] > 0.0).map(range).collect();
+        let mut ranges: Vec<_> =
+            (0..weights.len()).filter(|&index| weights[index] > 0.0).map(range).collect();
         ranges.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
         let furthest = |end: &mut f64, (_, own): &(usize, [f64; 2])| {
             *end = end.max(own[1]);
@@ -146,14 +147,26 @@ impl<D: Univariate> Mixture<D> {
     fn average_at(&self, x: f64, counted: [bool; 2], f: impl Fn(&D) -> f64) -> f64 {
         if self.components.len() >= Reaches::WORTHWHILE && !x.is_nan() {
             let weights = self.weights();
-            let Reaches { order, starts, ends, outside } = self.reaches.get_or_init(|| Reaches::of(weights, &self.components));
+            let Reaches { order, starts, ends, outside } =
+                self.reaches.get_or_init(|| Reaches::of(weights, &self.components));
             let (reached, above) = order.split_at(starts.partition_point(|&start| start <= x));
-            let (below, near) = reached.split_at(ends[..reached.len()].partition_point(|&end| end < x));
-            let whole = [below, above].into_iter().zip(counted).filter(|(_, is)| *is).flat_map(|(part, _)| part);
+            let (below, near) =
+                reached.split_at(ends[..reached.len()].partition_point(|&end| end < x));
+            let whole = [below, above]
+                .into_iter()
+                .zip(counted)
+                .filter(|(_, is)| *is)
+                .flat_map(|(part, _)| part);
             let near = near.iter().map(|&index| weights[index] * f(&self.components[index]));
             let sum = whole.map(|&index| weights[index]).sum::<f64>() + near.sum::<f64>();
-            if sum > Reaches::MARGIN * if counted.contains(&true) { Reaches::TAIL } else { *outside } {
-                return (sum / self.choice.total()).min(if counted.contains(&true) { 1.0 } else { f64::INFINITY });
+            if sum
+                > Reaches::MARGIN * if counted.contains(&true) { Reaches::TAIL } else { *outside }
+            {
+                return (sum / self.choice.total()).min(if counted.contains(&true) {
+                    1.0
+                } else {
+                    f64::INFINITY
+                });
             }
         }
         self.average(f)

@@ -165,12 +165,18 @@ fn a_mixture_of_many_components_loses_nothing_by_leaving_far_ones_out() {
     use bda_core::Univariate;
     use bda_core::distribution::{Mixture, Normal};
 
-    let part = |index: i32| Normal::new(f64::from(index * 37 % 100) * 9.0, 0.2 + f64::from(index % 7));
+    let part =
+        |index: i32| Normal::new(f64::from(index * 37 % 100) * 9.0, 0.2 + f64::from(index % 7));
     let parts: Vec<_> = (0..100).map(|index| part(index).unwrap()).collect();
     let mixture = Mixture::new(vec![0.01; 100], parts.clone()).unwrap();
     for x in (-40..400).map(|step| f64::from(step) * 2.7) {
-        let sum = |f: fn(&Normal, f64) -> f64| parts.iter().map(|part| 0.01 * f(part, x)).sum::<f64>();
-        for (got, want) in [(mixture.pdf(x), sum(Normal::pdf)), (mixture.cdf(x), sum(Normal::cdf)), (mixture.sf(x), sum(Normal::sf))] {
+        let sum =
+            |f: fn(&Normal, f64) -> f64| parts.iter().map(|part| 0.01 * f(part, x)).sum::<f64>();
+        for (got, want) in [
+            (mixture.pdf(x), sum(Normal::pdf)),
+            (mixture.cdf(x), sum(Normal::cdf)),
+            (mixture.sf(x), sum(Normal::sf)),
+        ] {
             assert!((got - want).abs() <= 1e-13 * want, "at {x}: {got} for {want}");
         }
     }

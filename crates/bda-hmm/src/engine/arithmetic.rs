@@ -30,7 +30,7 @@ impl Arithmetic {
     /// A probability as this arithmetic holds it.
     #[inline]
     pub(crate) fn encode(self, probability: f64) -> f64 {
-        if self == Self::Scaled { probability } else { probability.ln() }
+        if self == Self::Scaled { probability } else { called(f64::ln, probability) }
     }
 
     /// The same, from its log.
@@ -42,7 +42,7 @@ impl Arithmetic {
     /// The probability that `value` stands for.
     #[inline]
     pub(crate) fn decode(self, value: f64) -> f64 {
-        if self == Self::Scaled { value } else { value.exp() }
+        if self == Self::Scaled { value } else { called(f64::exp, value) }
     }
 
     #[inline]
@@ -60,6 +60,12 @@ impl Arithmetic {
         };
         a == b || (a - b).abs() <= allowed
     }
+}
+
+/// Inlined, a logarithm or an exponential would be taken before it is known to be needed.
+#[inline(never)]
+fn called(function: impl Fn(f64) -> f64, value: f64) -> f64 {
+    function(value)
 }
 
 /// An [`Arithmetic`] as a type, so that each gets a kernel of its own.

@@ -45,6 +45,13 @@ impl FitConstraints {
         if stationary {
             chain.require_tiable()?;
         }
+        ensure!(
+            options.method != Method::Gibbs
+                || !data.has_holes()
+                || chain.is_independent()
+                || chain.is_continuous(),
+            "Gibbs sampling needs a row of missing values for each step of a hole"
+        );
         let (mut blocks, mut resolutions) = (Vec::new(), Vec::new());
         for (block, columns) in model.emissions.layout() {
             let responses = columns.take(block.responses()).filter(|_| block.can_collapse());

@@ -81,10 +81,10 @@ impl<E: Emissions> Fitted<E> {
     pub fn has_cheap_standard_errors(&self) -> bool {
         let Criteria { n_parameters, n_observations, .. } = self.criteria;
         let (count, rows) = (n_parameters as f64, n_observations as f64);
-        // In nanoseconds, roughly.
+        // In nanoseconds of one core, roughly.
         let per_row = 10.0 + 0.04 * self.model.chain.cost() as f64 + 0.15 * count;
         let cost = 2.0 * count * (rows + 2000.0) * per_row + 10.0 * count.powi(3);
-        cost < 5e9 && self.stop == Stop::Converged && self.posterior.is_none()
+        cost < 8e9 && self.stop == Stop::Converged && self.posterior.is_none()
     }
 }
 

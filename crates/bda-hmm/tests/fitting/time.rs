@@ -99,6 +99,8 @@ fn a_vast_hole_leads_to_the_stationary_distribution() {
         hmm.ln_likelihood(&data(1.0)).unwrap(),
         1e-12,
     );
+    let sampled = Fit::new().method(Method::Gibbs).refine(&hmm, &data(3.0));
+    assert!(sampled.unwrap_err().to_string().contains("hole"));
     assert_eq!(hmm.ln_likelihood(&data(2.5)), Err(Error::Interval { row: 1, elapsed: 2.5 }));
 }
 
