@@ -6,6 +6,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::{FittedModel, OnProgress};
 use crate::error::usage;
+use crate::model::design::Design;
 use crate::model::{
     Column, Dataset, Emission, HmmOptions, MarkovOptions, NamedHmm, Schema, Specification,
     StayFamily, Timing,
@@ -141,8 +142,9 @@ impl MarkovOptions {
             .timing
             .apply(fit()?, &symbols)?
             .transition_predictors(schema.transition_regressors().len());
+        let identity = NamedHmm::identity(symbols.len())?;
         let (starts, moves) = successions(rows, symbols.len());
-        let chain = blank.blank(NamedHmm::identity(symbols.len())?, rows)?.chain;
+        let chain = Design::new(&schema).run(rows, |design| blank.blank(identity, design))?.chain;
         let chain = chain.resembling(&starts, &moves)?.with_initial(&starts / starts.sum());
         let start = NamedHmm::observed_in(schema, chain)?;
 
