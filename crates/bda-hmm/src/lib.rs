@@ -54,7 +54,7 @@ pub use bda_core;
 pub use bda_core::{Rows, SeededRng, Univariate, distribution, family, nalgebra, rand};
 pub use criteria::Criteria;
 pub use emission::{Emissions, Product};
-pub use engine::FilterState;
+pub use engine::{BLOCK_CELLS, FilterState};
 pub use error::{Error, Result};
 pub use fit::{
     Draws, Fit, Fitted, Hold, Method, Posterior, Progress, Selection, Stage, Starts, Stop, Topology,

@@ -68,7 +68,7 @@ impl Compare {
             common.level,
         )?;
         let title = format!("Model: {}{source}", self.model.family);
-        common.draw(|| Ok(figure(&title, &comparison)))?;
+        common.draw(|| Ok(figure(&comparison)))?;
         common.present(&comparison, || comparison.report(&title))
     }
 
@@ -106,8 +106,8 @@ impl Compare {
     }
 }
 
-fn figure(title: &str, comparison: &Comparison) -> Figure {
-    let title = format!("{title}; prior {}", comparison.prior.text);
+fn figure(comparison: &Comparison) -> Figure {
+    let title = format!("Posterior of each group's {}", comparison.parameter);
     if comparison.groups.len() <= MOST_DENSITIES {
         let density = |(index, group): (usize, &Group)| {
             density_mark(group.distribution, span(group.distribution))

@@ -103,7 +103,11 @@ impl Posterior {
         let findings = Findings::new(&inference, sample, &request, common.level)?;
         findings.warnings.iter().for_each(warn);
         let title = format!("Model: {}, on {source}", sample.family);
-        common.draw(|| Ok(figure(&title, &inference, &findings)))?;
+        let subject = table.map_or_else(
+            || self.model.family.to_string(),
+            |table| format!("{}, {}", table.name(0), self.model.family),
+        );
+        common.draw(|| Ok(figure(&subject, &inference, &findings)))?;
         let shown = Shown {
             findings: &findings,
             rows: table.map(Table::len),
@@ -113,7 +117,7 @@ impl Posterior {
     }
 }
 
-fn figure(title: &str, inference: &Inference, findings: &Findings) -> Figure {
+fn figure(subject: &str, inference: &Inference, findings: &Findings) -> Figure {
     let parameters = inference.parameters.iter().zip(&findings.parameters.0).enumerate();
     let parameters = parameters.take(MOST_PANELS).map(|(index, (parameter, (_, summary)))| {
         let prior =
@@ -127,5 +131,5 @@ fn figure(title: &str, inference: &Inference, findings: &Findings) -> Figure {
     let parts = findings.predictive.parts.iter().take(MOST_PANELS);
     let predictions =
         parts.map(|part| density_panel(&part.label, &part.distribution, &part.summary));
-    Figure::new(format!("{title}; prior {}", inference.prior.text), parameters.chain(predictions))
+    Figure::new(format!("{subject}: posterior and predictive"), parameters.chain(predictions))
 }

@@ -80,7 +80,14 @@ impl Shrink {
             other => locate(other, Some(&table)),
         })?;
         found.warnings.iter().for_each(warn);
-        common.draw(|| Ok(figure(&found, table.name(0), common.level)))?;
+        let parameter = match self.family {
+            Family::Binomial => "proportion",
+            Family::Normal => "mean",
+            _ => "rate",
+        };
+        common.draw(|| {
+            Ok(figure(&found, &format!("{parameter} of {}", table.name(0)), common.level))
+        })?;
         common.present(&found, || found.report(&table.describe(), common.level))
     }
 
@@ -104,13 +111,13 @@ impl Shrink {
 }
 
 /// The groups in order of their medians, each beside its own estimate.
-fn figure(found: &Shrinkage, column: &str, level: f64) -> Figure {
+fn figure(found: &Shrinkage, quantity: &str, level: f64) -> Figure {
     let mut groups: Vec<&ShrunkGroup> = found.groups.iter().collect();
     groups.sort_by(|a, b| a.summary.median.total_cmp(&b.summary.median));
     let placed = || groups.iter().enumerate().map(|(place, group)| (place as f64, *group));
     let intervals =
         placed().map(|(y, group)| (y, group.summary.central[0], group.summary.central[1]));
-    let panel = Panel::new(format!("parameter of {column}"), "group")
+    let panel = Panel::new(quantity, "group")
         .mark(Mark::vertical([found.population.mean.median]).label("population mean"))
         .mark(
             Mark::points(placed().map(|(y, group)| (group.unpooled, y)))

@@ -307,6 +307,8 @@ fn spaces_and_headers_of_several_lines() {
         "day  x\n1  1,5\n2  -2\n3  1234,5\n",
         "name x\n\"a b\" 1.5\nc -2\nd 1234.5\n",
         "Price,x,Volume\nTicker,XYZ,XYZ\nDate,,\n2024-01-02,1.5,9\n2024-01-03,-2,8\n2024-01-04,1234.5,7\n",
+        "Ticker,A,A\nPrice,x,Low\nDate,,\n2024-01-02,1.5,9\n2024-01-03,-2,8\n2024-01-04,1234.5,7\n",
+        "day x\n1\t\t1.5\n2\t\t-2\n3 \t1234.5\n",
         "t,x\nday,m\n1,1.5\n2,-2\n3,1234.5\n",
         "x,c\n\"1,5\",a\n-2,a\n\"1.234,500\",b\n",
     ] {
@@ -332,9 +334,13 @@ fn a_late_decimal_mark_holds_for_all_later_blocks() {
 
 #[test]
 fn only_a_line_of_words_is_suggested_for_the_header() {
-    for file in
-        ["t,x\n1,oops\n2,3\n3,4\n", "x\ninf\n1\n2\n", "x\n1.5O\n1\n2\n", "t;x\na;1.120\nb;963\n"]
-    {
+    for file in [
+        "t,x\n1,oops\n2,3\n3,4\n",
+        "t,x\na,oops\nb,3\nc,4\n",
+        "x\ninf\n1\n2\n",
+        "x\n1.5O\n1\n2\n",
+        "t;x\na;1.120\nb;963\n",
+    ] {
         assert!(!refusal(file, Some("x")).contains("--header-line"), "{file:?}");
     }
 }
@@ -383,6 +389,8 @@ fn times_in_order_under_an_ordinary_reading_stay_so() {
         ["Q3 1999", "Q4 1999", "Q1 2000"],
         ["2024年1月9日", "2024年1月10日", "2024年2月1日"],
         ["1/2/2024 12:30 AM", "1/2/2024 11:00 AM", "1/2/2024 1:00 PM"],
+        ["1/1/2024 11:00 a.m.", "1/1/2024 1:00 p.m.", "1/1/2024 24:00"],
+        ["2024-01-01T09", "2024-01-01T10", "2024-01-02T00"],
         ["2024-11-03 01:30:00 EDT", "2024-11-03 01:10:00 EST", "2024-11-03 06:20:00 UTC"],
         ["2024-10-27 02:40", "2024-10-27 02:50", "2024-10-27 02:10"],
         ["1700000000000000001", "1700000000000000002", "1700000000000000003"],

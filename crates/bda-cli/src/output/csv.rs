@@ -124,7 +124,17 @@ pub(crate) fn write_table(
     fill: impl Fn(usize, &mut CsvRow) + Sync,
 ) -> Result<()> {
     write_header(out, header)?;
-    let (mut end, step) = (0, piece_rows(header.len()));
+    write_lines(out, header.len(), 0..rows, &fill)
+}
+
+/// Writes a line of about `width` cells for each of `rows`, which `fill` adds.
+pub(crate) fn write_lines(
+    out: &mut (dyn Write + Send),
+    width: usize,
+    rows: Range<usize>,
+    fill: &(dyn Fn(usize, &mut CsvRow) + Sync),
+) -> Result<()> {
+    let (mut end, rows, step) = (rows.start, rows.end, piece_rows(width));
     let take = |piece: &mut Range<usize>| {
         *piece = end..rows.min(end + step);
         end = piece.end;

@@ -30,7 +30,7 @@ pub(crate) struct Series {
 
 impl Series {
     /// The rows of `table`, for a model that counts time on this `scale`.
-    pub(crate) fn new(table: Table, scale: TimeScale, options: &ReadOptions) -> Result<Self> {
+    pub(crate) fn new(mut table: Table, scale: TimeScale, options: &ReadOptions) -> Result<Self> {
         let (mut spacing, mut intervals) = (options.spacing()?, Vec::new());
         let is_continuous = scale == TimeScale::Continuous;
         if is_continuous && table.time_name().is_none() {
@@ -74,6 +74,9 @@ impl Series {
                 }
                 elapsed
             });
+        if let Some(steps) = elapsed.as_ref().filter(|_| !is_continuous) {
+            table.transform(|row| steps[row] > 1.0)?;
+        }
         Ok(Self { table, pace, spacing, elapsed })
     }
 

@@ -11,5 +11,5 @@ mod saved;
 
 pub(crate) use data::{Series, columns_to_read, explain};
 pub(crate) use future::Future;
-pub(crate) use per_row::{RowLabels, write_per_row, write_value};
+pub(crate) use per_row::{PerRow, RowLabels, write_per_row, write_value};
 pub(crate) use saved::{ModelArgs, read_model};

@@ -24,8 +24,8 @@ fn every_format_gives_what_csv_does() {
         let folder = gauge().with(name, stored(name));
         for command in [
             "decode m.json {} --time day",
-            "filter m.json {}",
-            "score m.json {} --json",
+            "filter m.json {} --time=",
+            "score m.json {} --time day --json",
             "fit markov {} --column sky --time day --json",
         ] {
             let run = |file: &str| folder.run(&command.replace("{}", file));
@@ -92,11 +92,19 @@ fn each_guess_is_told_and_a_clean_file_is_read_in_silence() {
             "'NA' is taken for a name",
         ),
         ("t,x\nc,1\nb,2\na,4\n", "fit hmm x.csv --states 1 --time t", "keep the file's order"),
-        (GAUGE, "fit hmm x.csv --states 1 --column level", "--time 'day'"),
+        (GAUGE, "fit hmm x.csv --states 1 --column level", "'day' runs newest first"),
     ] {
         let warnings = Folder::new().with("x.csv", file).warnings(command);
         assert!(warnings.contains(words), "{file:?}: {warnings}");
     }
+}
+
+#[test]
+fn dates_that_run_newest_first_are_followed_unasked() {
+    let folder = gauge();
+    let fit = |option| folder.json(&format!("fit markov gauge.csv --column sky {option}"));
+    assert!(fit("") == fit("--time day") && fit("") != fit("--time="));
+    folder.refuses("filter m.json gauge.csv", 1, &["line 3", "oldest first"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::assert_near;
+use crate::harness::{Folder, assert_near};
 use crate::models::{cells, folder};
 
 #[test]
@@ -224,4 +224,79 @@ fn names_and_options_may_hold_punctuation() {
     let fit = folder.json(r#"fit hmm p.csv --states 1 --column "x:y":normal(predictors=7+"v+w")"#);
     assert_eq!(fit["model"]["emissions"][0]["predictors"], json!(["7", "v+w"]));
     folder.refuses("fit hmm p.csv --column 7:normal(lag=1)", 2, &["lag=1", "lags"]);
+}
+
+#[test]
+fn standard_errors_are_given_when_asked_for() {
+    // One normal state has the errors σ/√n and σ/√(2n).
+    let fit = Folder::new()
+        .json("fit hmm nile.csv --column volume --states 1 --em-steps 1 --standard-errors");
+    let sd = fit["model"]["emissions"][0]["states"][0]["sd"].as_f64().unwrap();
+    assert_near(&fit, "/standard_errors/emissions/0/states/0/mean", sd / 10.0, 1e-3);
+    assert_near(&fit, "/standard_errors/emissions/0/states/0/sd", sd / 200_f64.sqrt(), 1e-3);
+    Folder::new().refuses(
+        "fit hmm nile.csv --column volume --method vb --standard-errors",
+        2,
+        &["intervals"],
+    );
+}
+
+#[test]
+fn an_em_step_is_one_of_baum_and_welch() {
+    let start = json!({"format": 1, "model": "mixture", "weights": [0.5, 0.5], "emissions": [
+        {"family": "poisson", "columns": ["n"], "states": [{"rate": 1}, {"rate": 3}]}]});
+    let folder = Folder::new().with("m.json", start.to_string()).with("x.csv", "n\n0\n1\n4\n");
+    let fit = folder.json("fit mixture x.csv --init m.json --em-steps 1");
+    let shares = [0, 1, 4].map(|count| 1.0 / (1.0 + 3_f64.powi(count) * (-2_f64).exp()));
+    let total: f64 = shares.iter().sum();
+    assert_near(&fit, "/model/weights/0", total / 3.0, 1e-12);
+    assert_near(
+        &fit,
+        "/model/emissions/0/states/0/rate",
+        (shares[1] + 4.0 * shares[2]) / total,
+        1e-12,
+    );
+}
+
+#[test]
+fn a_state_with_components_is_a_mixture() {
+    let folder = Folder::new()
+        .with("x.csv", format!("x\n{}", "-1.5\n0.25\n1.25\n39\n40.5\n40.5\n".repeat(3)));
+    let fit = folder.json("fit hmm x.csv --column x:normal(components=2) --states 1");
+    let parts = fit["model"]["emissions"][0]["states"][0]["components"].as_array().unwrap();
+    let mut means: Vec<_> = parts.iter().map(|part| part["mean"].as_f64().unwrap()).collect();
+    means.sort_by(f64::total_cmp);
+    assert!(means[0].abs() < 1e-6 && (means[1] - 40.0).abs() < 1e-6, "{means:?}");
+    assert_near(&fit, "/moments/x/0/mean", 20.0, 1e-6);
+}
+
+#[test]
+fn zeros_have_a_probability_of_their_own() {
+    let folder = Folder::new().with("x.csv", "x\n0\n1.25\n0\n2.5\n5.25\n");
+    let fit = folder.json("fit hmm x.csv --column x:gamma(zeros=true) --states 1");
+    assert_near(&fit, "/model/emissions/0/states/0/zero_probability", 0.4, 1e-9);
+    assert_near(&fit, "/moments/x/0/mean", 1.8, 1e-6);
+}
+
+#[test]
+fn a_covariance_takes_the_form_asked_for() {
+    let folder = Folder::new().with("x.csv", "a,b\n-3,-6\n-1,2\n1,-2\n3,6\n");
+    for (form, [first, between, second], parameters) in [
+        ("full", [5.0, 8.0, 20.0], 5),
+        ("diagonal", [5.0, 0.0, 20.0], 4),
+        ("spherical", [12.5, 0.0, 12.5], 3),
+    ] {
+        let fit = folder.json(&format!(
+            "fit mixture x.csv --column a,b:multivariate-normal(covariance={form}) --components 1"
+        ));
+        for (entry, expected) in [("0/0", first), ("0/1", between), ("1/1", second)] {
+            assert_near(
+                &fit,
+                &format!("/model/emissions/0/states/0/covariance/{entry}"),
+                expected,
+                1e-9,
+            );
+        }
+        assert_eq!(fit["n_parameters"], parameters, "{form}");
+    }
 }

@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+use bda_hmm::Sequences;
+use bda_hmm::model::{Decoded, Model};
+
 use crate::harness::{Folder, assert_near};
 
 const PRICES: &str = "id,close\na,100\na,110\nb,50\na,99\nb,40\na,108.9\nb,44\n";
@@ -176,4 +179,68 @@ fn the_advice_fits_the_data() {
     assert_eq!(folder.warnings("fit hmm x.csv --column diff(log(close)) --states 1"), "");
     assert_eq!(folder.warnings("fit hmm nile.csv --column volume"), "");
     folder.refuses("fit hmm zero.csv --column x:gamma", 1, &["line 3", "x:gamma(zeros=true)"]);
+}
+
+#[test]
+fn no_difference_is_taken_across_a_hole() {
+    let folder = Folder::new()
+        .with("m.json", normal("diff(x)", &[1.0], 1.0))
+        .with("x.csv", "t,x\n1,1\n2,2\n3,3\n9,50\n10,51\n11,52\n");
+    let expected = -2.0 * std::f64::consts::TAU.ln();
+    assert_near(&folder.json("score m.json x.csv --time t"), "/ln_likelihood", expected, 1e-12);
+    let each = column(&folder.run("filter m.json x.csv --time t"), "ln_predictive");
+    assert_all_near(&[each.iter().sum()], &[expected]);
+}
+
+#[test]
+fn rows_that_arrive_together_get_the_answers_of_a_row_at_a_time() {
+    let folder = Folder::new();
+    // Two sequences that take turns never have two rows together.
+    let rows: Vec<_> = folder.read("us_economy.csv").lines().map(String::from).collect();
+    let turns: String = rows[1..].iter().map(|row| format!("a,{row}\nb,{row}\n")).collect();
+    let folder = folder.with("turns.csv", format!("id,{}\n{turns}", rows[0]));
+    for options in
+        ["", ":normal(lags=2)", " --transition-predictors interest", " --topology left-right"]
+    {
+        folder
+            .run(&format!("fit hmm us_economy.csv --column growth{options} --starts 1 -o m.json"));
+        for name in ["p_1", "ln_predictive"] {
+            let singly = column(&folder.run("filter m.json turns.csv --sequence id"), name);
+            let singly: Vec<_> = singly.into_iter().step_by(2).collect();
+            assert_all_near(&column(&folder.run("filter m.json us_economy.csv"), name), &singly);
+        }
+    }
+    let folder = folder.with("n.csv", "n\n1\n2\n").with("bad.csv", "n\n1\n2\n-3\n4\n5\n");
+    folder.run("fit hmm n.csv --column n:poisson --states 1 -o m.json");
+    folder.refuses("filter m.json bad.csv", 1, &["line 4", "-3"]);
+}
+
+#[test]
+fn blocks_join_up_to_the_whole_across_lags_holes_and_sequences() {
+    let model: Model = r#"{"format": 1, "model": "hmm", "initial": [0.5, 0.5],
+            "transitions": [[0.99, 0.01], [0.02, 0.98]], "emissions": [{"family": "normal",
+            "columns": ["x"], "lags": 1, "states": [{"intercept": 0, "coefficients": [0.3], "sd": 1},
+            {"intercept": 1, "coefficients": [0], "sd": 2}]}]}"#.parse().unwrap();
+    let values: Vec<_> =
+        (0..90_000).map(|row| (f64::from(row).powi(2) * 0.7).sin() * 3.0).collect();
+    let elapsed: Vec<_> =
+        (0..values.len()).map(|row| if row % 1_000 == 7 { 4.0 } else { 1.0 }).collect();
+    let data = Sequences::new(&values)
+        .with_lengths(&[50_000, 3, 39_997])
+        .unwrap()
+        .with_elapsed(elapsed)
+        .unwrap();
+    let bits = |decoded: &Decoded, rows: usize, all: &mut Vec<u64>| {
+        (0..rows).for_each(|row| decoded.visit_row(row, |_, value| all.push(value.to_bits())));
+    };
+    let (mut whole, mut joined, mut blocks) = (Vec::new(), Vec::new(), 0);
+    bits(&model.decode(&data).unwrap(), values.len(), &mut whole);
+    let join = &mut |rows: std::ops::Range<usize>, block: &Decoded| {
+        assert_eq!(3 * rows.start, joined.len());
+        bits(block, rows.len(), &mut joined);
+        blocks += 1;
+        Ok(())
+    };
+    model.decode_in_blocks(&data, 1, join).unwrap();
+    assert!(blocks > 1 && joined == whole);
 }

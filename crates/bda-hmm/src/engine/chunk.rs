@@ -97,21 +97,34 @@ impl Chunk {
         }
     }
 
-    /// Takes one row of a stream in place of a window. `step` is its row of [`Steps`].
-    pub(super) fn load_row(
+    /// Takes consecutive rows of a stream in place of a window. If their matrices may vary, `leading`
+    /// has the first columns of the [`Steps`] of each, and `predictors` the rest.
+    pub(super) fn load_rows(
         &mut self,
         densities: &dyn Densities,
         recursion: &Recursion,
-        values: &[f64],
-        step: &[f64],
+        [values, predictors]: [Rows; 2],
+        leading: Option<[f64; Steps::LEADING]>,
         starts: bool,
     ) -> Scratch {
-        self.window = Window { first: 0, spacing: 0, lanes: 1, steps: 1 };
-        self.values.resize(values.len()).copy_from_slice(values);
-        let columns = self.steps.resize(LANES * step.len()).as_chunks_mut::<LANES>().0;
-        columns.iter_mut().zip(step).for_each(|(column, &value)| column.fill(value));
+        let len = values.len().max(1);
+        self.window = Window { first: 0, spacing: 0, lanes: 1, steps: len };
+        for (column, out) in
+            self.values.resize(len * values.width()).chunks_exact_mut(len).enumerate()
+        {
+            out.copy_from_slice(values.column(column));
+        }
+        let (slots, width) =
+            (self.slots(), leading.map_or(0, |_| Steps::LEADING + predictors.width()));
+        let mut columns = self.steps.resize(slots * width).chunks_exact_mut(slots);
+        leading.iter().flatten().zip(&mut columns).for_each(|(value, out)| out.fill(*value));
+        for (column, out) in columns.enumerate() {
+            out.fill(predictors.column(column)[0]);
+            out[..len].copy_from_slice(predictors.column(column));
+        }
         self.starts.clear();
-        self.starts.push(starts.into());
+        self.starts.resize(len, 0);
+        self.starts[0] = starts.into();
         self.evaluate(densities, recursion)
     }
 

@@ -49,5 +49,6 @@ pub(crate) use recursion::{Densities, Engine};
 pub(crate) use smooth::Collector;
 pub(crate) use smoothed::Smoothed;
 pub use stream::FilterState;
-pub(crate) use stream::Stream;
+pub(crate) use stream::{Messages, Stream};
+pub use tables::BLOCK_CELLS;
 pub(crate) use trellis::{Extent, Move, Moves, RowMatrices, Steps, Trellis, Unroll};

@@ -85,12 +85,12 @@ impl<C: Collector> Task for Smoother<C> {
 }
 
 #[derive(Clone, Copy)]
-struct Wants {
-    moves: bool,
-    weighted: bool,
+pub(super) struct Wants {
+    pub(super) moves: bool,
+    pub(super) weighted: bool,
 }
 
-fn smooth_batch(
+pub(super) fn smooth_batch(
     batch: &mut Batch,
     wants: Wants,
     likelihood: &mut LnLikelihood,

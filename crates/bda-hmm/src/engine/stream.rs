@@ -38,6 +38,12 @@ pub(crate) struct Stream {
     pub(crate) rows: usize,
 }
 
+/// α̂ at each of some rows to come, and the log predictive density of each.
+pub(crate) struct Messages {
+    alphas: Vec<f64>,
+    ln_predictives: Vec<f64>,
+}
+
 /// All that a [`Filter`](crate::Filter) knows beyond its model, to be saved and
 /// [resumed](crate::Hmm::resume).
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -144,6 +150,61 @@ impl Stream {
         self.take(chain, densities, values, predictors, [elapsed, observed])
     }
 
+    /// What [`push`](Self::push) would make of `rows`, each one step after the last, found in one
+    /// sweep. It is `None` if any of them needs more care than that.
+    pub(crate) fn look_ahead(&self, densities: &dyn Densities, rows: Rows) -> Option<Messages> {
+        let recursion @ Recursion { trellis, arithmetic, .. } = &*self.recursion;
+        if trellis.is_continuous() || !trellis.truncated.is_empty() {
+            return None;
+        }
+        let emitted = rows.width() - self.predictors.len();
+        let parts = [rows.columns(0..emitted), rows.columns(emitted..rows.width())];
+        let gather = |piece: &Piece| {
+            let mut alphas = piece.forward.alphas.to_vec();
+            for (alpha, &scale) in
+                alphas.chunks_exact_mut(trellis.nodes()).zip(piece.forward.scales.iter())
+            {
+                let inverse =
+                    if *arithmetic == Arithmetic::Scaled { scale.recip() } else { -scale };
+                alpha.iter_mut().for_each(|value| *value = arithmetic.times(*value, inverse));
+            }
+            let ln_predictives = (0..rows.len()).map(|step| ln_predictive(recursion, piece, step));
+            Messages { alphas, ln_predictives: ln_predictives.collect() }
+        };
+        let found = sweep(
+            recursion,
+            densities,
+            (parts, [1.0; 2], self.rows == 0),
+            &mut self.alpha.clone(),
+            gather,
+        );
+        found.ln_predictives.iter().all(|each| each.is_finite()).then_some(found)
+    }
+
+    /// Takes in the row of this `index` among those that gave `messages`, as `push` would.
+    pub(crate) fn push_known(&mut self, messages: &Messages, index: usize) -> f64 {
+        let nodes = self.alpha.len();
+        self.alpha.copy_from_slice(&messages.alphas[index * nodes..][..nodes]);
+        self.rows += 1;
+        messages.ln_predictives[index]
+    }
+
+    /// The probability of each state one step on, if one matrix over the states gives it.
+    pub(crate) fn plain_prediction(&self, probabilities: &DVector<f64>) -> Option<DVector<f64>> {
+        let trellis = &self.recursion.trellis;
+        match &trellis.moves {
+            Moves::Matrix(matrix)
+                if self.rows > 0 && !trellis.has_substates() && trellis.ends.is_empty() =>
+            {
+                Some(matrix.tr_mul(probabilities))
+            }
+            Moves::Independent if !trellis.has_substates() => {
+                Some(DVector::from_column_slice(&trellis.initial))
+            }
+            _ => None,
+        }
+    }
+
     /// Moves on to a row that is yet to be seen, and returns the log-probability that there is one.
     pub(crate) fn advance(
         &mut self,
@@ -179,21 +240,13 @@ impl Stream {
             *self = walked;
             return Ok(ln_predictive);
         }
-        let mut step = Vec::new();
-        if elapsed > 1.0 || matches!(recursion.trellis.moves, Moves::ByRow(_)) {
-            let read =
-                if recursion.trellis.is_continuous() { &self.predictors } else { predictors };
-            step = [&leading, read].concat();
-        }
-        thread_local!(static KEPT: Cell<Option<Box<Piece>>> = Cell::default());
-        let mut piece = KEPT.take().unwrap_or_default();
-        let Piece { chunk, forward } = &mut *piece;
-        let densities = chunk.load_row(densities, recursion, values, &step, row == 0);
+        let read = if recursion.trellis.is_continuous() { &self.predictors } else { predictors };
+        let rows = [values, read].map(Rows::from_row);
         self.attempt.copy_from_slice(&self.alpha);
-        forward.sweep(recursion, chunk, &densities, Direction::Forward, &mut self.attempt);
-        let (scale, is_scaled) = (forward.scales[0], recursion.arithmetic == Arithmetic::Scaled);
-        let ln_predictive = chunk.shifts[0] + if is_scaled { scale.ln() } else { scale };
-        KEPT.set(Some(piece));
+        let ln_predictive =
+            sweep(recursion, densities, (rows, leading, row == 0), &mut self.attempt, |piece| {
+                ln_predictive(recursion, piece, 0)
+            });
         if !ln_predictive.is_finite() {
             let is_impossible = ln_predictive == f64::NEG_INFINITY;
             return Err(if is_impossible {
@@ -245,6 +298,32 @@ impl Stream {
             (nodes, depth) = (trellis.nodes(), depth + 1);
         }
     }
+}
+
+/// Carries `alpha` through `rows`, as [`Chunk::load_rows`](super::chunk::Chunk::load_rows) takes them,
+/// and shows the result to `read`.
+fn sweep<T>(
+    recursion: &Recursion,
+    densities: &dyn Densities,
+    (rows, leading, starts): ([Rows; 2], [f64; 2], bool),
+    alpha: &mut [f64],
+    read: impl FnOnce(&Piece) -> T,
+) -> T {
+    thread_local!(static KEPT: Cell<Option<Box<Piece>>> = Cell::default());
+    let mut piece = KEPT.take().unwrap_or_default();
+    let may_vary = leading[0] > 1.0 || matches!(recursion.trellis.moves, Moves::ByRow(_));
+    let Piece { chunk, forward } = &mut *piece;
+    let densities =
+        chunk.load_rows(densities, recursion, rows, may_vary.then_some(leading), starts);
+    forward.sweep(recursion, chunk, &densities, Direction::Forward, alpha);
+    let result = read(&piece);
+    KEPT.set(Some(piece));
+    result
+}
+
+fn ln_predictive(recursion: &Recursion, Piece { chunk, forward }: &Piece, step: usize) -> f64 {
+    let scale = forward.scales[step];
+    chunk.shifts[step] + if recursion.arithmetic == Arithmetic::Scaled { scale.ln() } else { scale }
 }
 
 impl Engine<'_> {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bda_core::Rows;
 use bda_core::simd::{self, Buffer, LANES, Scratch};
 use nalgebra::DMatrixView;
+use rayon::prelude::*;
 
 use super::arithmetic::Arithmetic;
 use super::chunk::Chunk;
@@ -12,11 +13,14 @@ use super::likelihood::LnLikelihood;
 use super::pass::{Batch, OutOfRange, Pass, Piece, Task};
 use super::plan::Memo;
 use super::recursion::Engine;
-use super::smooth::Collector;
+use super::smooth::{Collector, Wants, smooth_batch};
 use super::smoothed::Smoothed;
 use super::trellis::{Moves, Steps, Trellis};
 use super::window::{Direction, Window};
 use crate::{Probabilities, Result};
+
+/// The usual number of values in a block of a table that is worked through and not kept: 128 MiB.
+pub const BLOCK_CELLS: usize = 1 << 24;
 
 impl Engine<'_> {
     /// γ, and the log-likelihood.
@@ -58,49 +62,97 @@ impl Engine<'_> {
         likelihood.possible().map(|_| table)
     }
 
+    /// Shows γ to `visit`, in blocks of about `cells` values, each with its first row.
+    pub(crate) fn smoothed_blocks(&self, cells: usize, visit: Visit) -> Result<()> {
+        self.blocks(Wanted::Smoothed, cells, visit)
+    }
+
     /// α̂: the state at each row, given the rows up to it.
     pub(crate) fn filtered_table(&self) -> Result<Probabilities> {
-        self.forward_table(false)
+        let mut whole = Probabilities::zeros(0, self.chain.states());
+        let keep = &mut |_, table| {
+            whole = table;
+            Ok(())
+        };
+        self.unfinished().blocks(Wanted::Filtered, usize::MAX, keep).map(|()| whole)
     }
 
-    /// The state at each row, given the rows before it and that the sequence goes on.
-    pub(crate) fn predicted_table(&self) -> Result<Probabilities> {
-        let (mut table, trellis) = (self.forward_table(true)?, self.trellis(0));
+    /// Shows the state at each row, given the rows before it and that the sequence goes on, to
+    /// `visit`, as [`smoothed_blocks`](Self::smoothed_blocks) does.
+    pub(crate) fn predicted_blocks(&self, cells: usize, visit: Visit) -> Result<()> {
+        let trellis = self.trellis(0);
         let (width, initial) = (trellis.states(), trellis.sum_by_state(&trellis.initial));
-        for rows in self.data.ranges() {
-            table.values_mut()[rows.start * width..][..width].copy_from_slice(&initial);
-        }
-        for row in table.values_mut().chunks_exact_mut(width) {
-            let total: f64 = row.iter().sum();
-            row.iter_mut().for_each(|share| *share /= total);
-        }
-        Ok(table)
+        let (mut carried, mut starts) =
+            (initial.clone(), self.data.ranges().map(|rows| rows.start).peekable());
+        self.unfinished().blocks(Wanted::Next, cells, &mut |first, mut table| {
+            // What each row foretells belongs to the row after it.
+            let values = table.values_mut();
+            values.rotate_right(width);
+            values[..width].swap_with_slice(&mut carried);
+            for (row, shares) in (first..).zip(values.chunks_exact_mut(width)) {
+                while starts.next_if_eq(&row).is_some() {
+                    shares.copy_from_slice(&initial);
+                }
+                let total: f64 = shares.iter().sum();
+                shares.iter_mut().for_each(|share| *share /= total);
+            }
+            visit(first, table)
+        })
     }
 
-    fn forward_table(&self, predicts: bool) -> Result<Probabilities> {
-        let (engine, width) = (self.unfinished(), self.chain.states());
-        let mut table = Probabilities::zeros(self.data.len(), width);
-        let (likelihood, ()) = engine.exactly(&mut Memo::default(), |recursion, memo| {
-            // The floor can be checked only by looking ahead.
-            if recursion.floor > 0.0 {
-                return Err(OutOfRange);
-            }
-            let pass = Pass::new(&engine, recursion, memo, 0);
-            let mut rest = match predicts {
-                true => Part::a_row_later(&mut table, width),
-                false => Part { first: 0, width, values: table.values_mut() },
-            };
-            let task = |rows| Filtered {
-                part: rest.take(rows),
-                predicts,
-                likelihood: LnLikelihood::default(),
-            };
-            let mut tasks: Vec<_> = pass.plan.tasks().map(task).collect();
-            pass.run(&[Direction::Forward], &mut tasks, memo)?;
-            Ok((tasks.into_iter().map(|task| task.likelihood).sum(), ()))
-        });
-        likelihood.possible().map(|_| table)
+    /// A table that fits in one block is filled by one pass. For a larger one, that pass only finds
+    /// the true vectors at its seams, from which each block is then worked out alone.
+    fn blocks(&self, wanted: Wanted, cells: usize, visit: Visit) -> Result<()> {
+        let (rows, width) = (self.data.len(), self.chain.states());
+        let fits = rows.saturating_mul(width) <= cells;
+        let mut table = Probabilities::zeros(if fits { rows } else { 0 }, width);
+        let (likelihood, (recursion, plan, mut ends)) =
+            self.exactly(&mut Memo::default(), |recursion, memo| {
+                let directions: &[_] = match wanted {
+                    Wanted::Smoothed => &[Direction::Forward, Direction::Backward],
+                    // The floor can be checked only by looking ahead.
+                    _ if recursion.floor > 0.0 => return Err(OutOfRange),
+                    _ => &[Direction::Forward],
+                };
+                let pass = Pass::new(self, recursion, memo, 0);
+                let mut tasks = Filler::all(wanted, &mut table, 0, pass.plan.tasks());
+                let ends = pass.run(directions, &mut tasks, memo)?;
+                let likelihood = tasks.into_iter().map(|task| task.likelihood).sum();
+                Ok((likelihood, (recursion.clone(), pass.plan, ends)))
+            });
+        likelihood.possible()?;
+        if fits {
+            return if rows == 0 { Ok(()) } else { visit(0, table) };
+        }
+        let (pass, ranges) =
+            (Pass { engine: self, recursion: &recursion, plan }, Vec::from_iter(plan.tasks()));
+        let per_block = (cells / (ranges[0].len() * width)).max(1);
+        let seams = ends.chunks_mut(per_block * plan.batches_per_task);
+        for (block, (ranges, ends)) in ranges.chunks(per_block).zip(seams).enumerate() {
+            let first = ranges[0].start;
+            let mut table = Probabilities::zeros(ranges[ranges.len() - 1].end - first, width);
+            let tasks = Filler::all(wanted, &mut table, first, ranges.iter().cloned());
+            let work =
+                tasks.into_par_iter().zip(ends.par_chunks_mut(plan.batches_per_task)).enumerate();
+            work.try_for_each(|(index, (mut task, ends))| {
+                pass.run_task(block * per_block + index, &mut task, ends)
+            })
+            .expect("the same task has been in range before");
+            visit(first, table)?;
+        }
+        Ok(())
     }
+}
+
+type Visit<'a> = &'a mut dyn FnMut(usize, Probabilities) -> Result<()>;
+
+/// Which probabilities of each row's state a table holds.
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    Smoothed,
+    Filtered,
+    /// Those of the state at the next row, given the rows up to this one.
+    Next,
 }
 
 /// Consecutive rows of a table.
@@ -162,19 +214,40 @@ impl Collector for Pairs<'_> {
     }
 }
 
-struct Filtered<'a> {
+/// The task that fills one part of a table.
+struct Filler<'a> {
     part: Part<'a>,
-    /// Whether it wants the state at the next row.
-    predicts: bool,
+    wanted: Wanted,
     likelihood: LnLikelihood,
 }
 
-impl Task for Filtered<'_> {
+impl<'a> Filler<'a> {
+    /// One for each of the `ranges` of rows, in a `table` that starts at the row `first`.
+    fn all(
+        wanted: Wanted,
+        table: &'a mut Probabilities,
+        first: usize,
+        ranges: impl Iterator<Item = Range<usize>>,
+    ) -> Vec<Self> {
+        let mut rest = Part { first, width: table.matrix().ncols(), values: table.values_mut() };
+        ranges
+            .map(|rows| Self { part: rest.take(rows), wanted, likelihood: LnLikelihood::default() })
+            .collect()
+    }
+}
+
+impl Task for Filler<'_> {
     fn restart(&mut self) {
         self.likelihood.restart();
     }
 
     fn add_batch(&mut self, batch: &mut Batch) -> Result<(), OutOfRange> {
+        if self.wanted == Wanted::Smoothed {
+            let wants = Wants { moves: false, weighted: false };
+            return smooth_batch(batch, wants, &mut self.likelihood, &mut |chunk| {
+                self.part.collect(chunk)
+            });
+        }
         let (pass, trellis) = (batch.pass, &batch.pass.recursion.trellis);
         let (nodes, scaled) = (trellis.nodes(), pass.recursion.arithmetic == Arithmetic::Scaled);
         batch.forward(false, |piece @ Piece { chunk, forward }| {
@@ -195,7 +268,7 @@ impl Task for Filtered<'_> {
             }
             self.likelihood.truncated +=
                 trellis.truncated_share(Rows::from_columns(&shares, nodes));
-            if self.predicts {
+            if self.wanted == Wanted::Next {
                 shares = predict(trellis, chunk, &shares);
             }
             let summed = trellis.columns_by_state(Rows::from_columns(&shares, nodes));

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::marginals::{Component, Components, plain_marginal};
 use super::{Hmm, mixture};
 use crate::emission::Emissions;
+use crate::engine::BLOCK_CELLS;
 use crate::residuals::{quantile_residual, randomised_residual};
 use crate::{Probabilities, Result, Sequences};
 
@@ -42,11 +43,23 @@ impl<E: Emissions> Hmm<E> {
         // A residual is of what the rows before it foretell, whatever is known of their states.
         let (model, bare) = (self.for_data(data)?, data.bare());
         let model = model.expanded()?;
-        let mut predicted = model.engine(&bare).predicted_table()?;
-        if !self.chain.exact().is_empty() {
-            leave_out(self.chain.exact(), &model.engine(&bare).filtered_table()?, &mut predicted);
-        }
-        model.residuals_given(data, &predicted, rng.next_u64())
+        let (engine, exact, seed) = (model.engine(&bare), self.chain.exact(), rng.next_u64());
+        let filtered = (!exact.is_empty()).then(|| engine.filtered_table()).transpose()?;
+        let mut parts = Vec::new();
+        let cells = if filtered.is_some() { usize::MAX } else { BLOCK_CELLS };
+        engine.predicted_blocks(cells, &mut |first, mut predicted| {
+            filtered.iter().for_each(|filtered| leave_out(exact, filtered, &mut predicted));
+            let end = first + predicted.matrix().nrows();
+            let part = |start: usize| {
+                let rng = &mut SeededRng::seed_from_u64(seed ^ start as u64);
+                model.residuals_of(data, (first, &predicted), start..end.min(start + PART), rng)
+            };
+            parts.par_extend((first..end).into_par_iter().step_by(PART).map(part));
+            Ok(())
+        })?;
+        let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
+        let responses = model.emissions.response_columns().len();
+        Ok(DMatrix::from_row_iterator(data.len(), responses, parts.into_iter().flatten()))
     }
 
     /// For each state, the lengths of its stays against the model's, along a path drawn from the
@@ -92,32 +105,11 @@ impl<E: Emissions> Hmm<E> {
 }
 
 impl Hmm {
-    fn residuals_given(
-        &self,
-        data: &Sequences,
-        predicted: &Probabilities,
-        seed: u64,
-    ) -> Result<DMatrix<f64>> {
-        let part = |first: usize| {
-            let rows = first..data.len().min(first + PART);
-            self.residuals_of(
-                data,
-                predicted,
-                rows,
-                &mut SeededRng::seed_from_u64(seed ^ first as u64),
-            )
-        };
-        let parts: Vec<_> = (0..data.len()).into_par_iter().step_by(PART).map(part).collect();
-        let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
-        let responses = self.emissions.response_columns().len();
-        Ok(DMatrix::from_row_iterator(data.len(), responses, parts.into_iter().flatten()))
-    }
-
-    /// The residuals of `rows`, one row after another.
+    /// The residuals of `rows`, one row after another. `predicted` starts at the row `first`.
     fn residuals_of(
         &self,
         data: &Sequences,
-        predicted: &Probabilities,
+        (first, predicted): (usize, &Probabilities),
         rows: Range<usize>,
         rng: &mut dyn Rng,
     ) -> Result<Vec<f64>> {
@@ -127,7 +119,7 @@ impl Hmm {
         for index in rows {
             row.clear();
             row.extend(data.rows().row(index));
-            let states = predicted.row(index);
+            let states = predicted.row(index - first);
             for (each, &column) in components.at(&row)?.iter().zip(&responses) {
                 let is_missing = each.is_empty() || row[column].is_nan() || states[0].is_nan();
                 residuals.push(if is_missing {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Hmm;
 use super::model::Shared;
 use crate::emission::{Emissions, Product};
-use crate::engine::Stream;
+use crate::engine::{Messages, Stream};
 use crate::{FilterState, Result};
 
 /// The state of a sequence given its rows so far, in constant memory. It never looks ahead.
@@ -85,6 +85,22 @@ impl<E> Filter<E> {
         Ok(ln_predictive)
     }
 
+    /// What the next `rows` will give, each one step after the last, if one sweep can find it. Take
+    /// each in turn with [`update_known`](Self::update_known).
+    pub(crate) fn look_ahead(&self, rows: Rows) -> Option<Messages> {
+        let Hmm { chain, emissions } = &self.model.erased;
+        let check = |row| chain.check_row(rows.slice(row..row + 1), 1.0, self.stream.rows + row);
+        (0..rows.len()).filter(|_| chain.columns() > 0).try_for_each(check).ok()?;
+        emissions.check(rows).ok()?;
+        self.stream.look_ahead(emissions, rows)
+    }
+
+    pub(crate) fn update_known(&mut self, messages: &Messages, index: usize) -> f64 {
+        let ln_predictive = self.stream.push_known(messages, index);
+        self.stream.write_probabilities(self.probabilities.as_mut_slice());
+        ln_predictive
+    }
+
     /// Begins a new sequence.
     pub fn restart(&mut self) {
         self.stream.restart();
@@ -99,6 +115,9 @@ impl<E> Filter<E> {
     /// The probability of each state one step on, given that the sequence goes on. `predictors` are
     /// those of the transitions in that row. Without them, it takes their centres.
     pub fn next_probabilities(&self, predictors: &[f64]) -> DVector<f64> {
+        if let Some(next) = self.stream.plain_prediction(&self.probabilities) {
+            return next;
+        }
         let (chain, mut next) = (&self.model.erased.chain, self.stream.clone());
         let centres = vec![f64::NAN; chain.columns()];
         match next.advance(

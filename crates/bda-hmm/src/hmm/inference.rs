@@ -57,6 +57,20 @@ impl<E: Emissions> Hmm<E> {
         Ok(self.for_data(data)?.engine(data).smoothed_table()?.1)
     }
 
+    /// Shows the [`posteriors`](Self::posteriors) to `visit` in order, in blocks of about `cells`
+    /// values, each with its first row. More than one block takes twice the time, and little memory.
+    ///
+    /// # Errors
+    /// As [`posteriors`](Self::posteriors), before any visit; or the first that `visit` gives.
+    pub fn posteriors_in_blocks(
+        &self,
+        data: &Sequences,
+        cells: usize,
+        visit: &mut dyn FnMut(usize, Probabilities) -> Result<()>,
+    ) -> Result<()> {
+        self.for_data(data)?.engine(data).smoothed_blocks(cells, visit)
+    }
+
     /// α: the probability of each state at each row, given its sequence up to that row. For rows
     /// that arrive one at a time, see [`filter`](Self::filter).
     ///

@@ -1,8 +1,10 @@
 //! The hidden states, given the whole of each sequence.
 
+use std::ops::Range;
+
 use bda_core::report::numbered;
 
-use super::{Column, DecodedStates, Model, NamedStateSpace};
+use super::{Column, DecodedStates, Model, NamedHmm, NamedStateSpace};
 use crate::{Error, Result, Sequences, state_space};
 
 /// What a model makes of each row's hidden state: a table, with a row for each row of the data.
@@ -39,15 +41,36 @@ impl Model {
         Ok(decoded)
     }
 
+    /// Shows the same to `visit` for one range of rows after another, each counted from its start.
+    /// Of a table of rows by discrete states, about `cells` values are held at a time.
+    ///
+    /// # Errors
+    /// As [`decode`](Self::decode), before any visit; or the first that `visit` gives.
+    pub fn decode_in_blocks(
+        &self,
+        data: &Sequences,
+        cells: usize,
+        visit: &mut dyn FnMut(Range<usize>, &Decoded) -> Result<()>,
+    ) -> Result<()> {
+        let Self::Hmm(named) = self else { return visit(0..data.len(), &self.decode(data)?) };
+        let filled = self.filled(data)?;
+        filled.run(|steps| {
+            named.decode_in_blocks(steps, cells, &mut |mut rows, mut states| {
+                if let Some(places) = &filled.places {
+                    let [start, end] = [rows.start, rows.end]
+                        .map(|step| places.partition_point(|&place| place < step));
+                    let own: Vec<_> =
+                        places[start..end].iter().map(|place| place - rows.start).collect();
+                    (rows, states) = (start..end, states.select_rows(&own));
+                }
+                visit(rows, &Decoded::of_states(named, states))
+            })
+        })
+    }
+
     fn decode_steps(&self, data: &Sequences) -> Result<Decoded> {
         match self {
-            Self::Hmm(named) => {
-                let mut columns = vec![Column::given("state", Some(named.state_labels()))];
-                columns.extend(
-                    numbered("p", named.hmm().states()).map(|name| Column::given(&name, None)),
-                );
-                Ok(Decoded { columns, hidden: Hidden::States(named.decode(data)?) })
-            }
+            Self::Hmm(named) => Ok(Decoded::of_states(named, named.decode(data)?)),
             Self::StateSpace(NamedStateSpace { model, .. }) => {
                 let (mut parts, mut names) = (model.component_names(), Vec::new());
                 let smoothed = if model.components().len() > 1 {
@@ -72,6 +95,12 @@ impl Model {
 }
 
 impl Decoded {
+    fn of_states(named: &NamedHmm, states: DecodedStates) -> Self {
+        let mut columns = vec![Column::given("state", Some(named.state_labels()))];
+        columns.extend(numbered("p", named.hmm().states()).map(|name| Column::given(&name, None)));
+        Self { columns, hidden: Hidden::States(states) }
+    }
+
     /// Passes each value of a `row` to `visit`, with its column. A symbol is its index, and a row
     /// that serves only as a lag has NaN throughout. Panics if there is no such row.
     #[inline]

@@ -4,7 +4,7 @@ use bda_core::report::numbered;
 
 use super::decode::{estimate_names, estimates};
 use super::time::{MAX_FILLED, too_long};
-use super::{Model, NamedFilter};
+use super::{Model, NamedFilter, NextRow};
 use crate::error::ensure;
 use crate::{Error, Result, Sequences, markov, state_space};
 
@@ -115,6 +115,38 @@ impl Filter<'_> {
         results: &mut Vec<f64>,
     ) -> Result<()> {
         let ln_predictive = self.update_after(elapsed, row)?;
+        self.add_results(ln_predictive, results)
+    }
+
+    /// Answers `rows`, which lie one after another and each come one step after the last, and adds
+    /// what `next` describes to each answer. A hidden Markov model sweeps them together.
+    ///
+    /// # Errors
+    /// As [`update`](Self::update). The rows before the one at fault have been answered.
+    pub fn answer_all(
+        &mut self,
+        rows: &[f64],
+        next: &NextRow,
+        results: &mut Vec<f64>,
+    ) -> Result<()> {
+        let messages = match self {
+            Self::Hmm(filter) if rows.len() > next.width() => filter.look_ahead(rows),
+            _ => None,
+        };
+        for (index, row) in rows.chunks(next.width()).enumerate() {
+            let ln_predictive = match (&mut *self, &messages) {
+                (Self::Hmm(filter), Some(messages)) if row.len() == next.width() => {
+                    filter.update_known(messages, index, row)
+                }
+                _ => self.update(row)?,
+            };
+            self.add_results(ln_predictive, results)?;
+            next.describe(self, results);
+        }
+        Ok(())
+    }
+
+    fn add_results(&self, ln_predictive: f64, results: &mut Vec<f64>) -> Result<()> {
         match self {
             Self::Hmm(filter) => results.extend(filter.probabilities()),
             Self::Markov(filter) => results.extend(&filter.next_probabilities()?),

@@ -34,6 +34,8 @@ pub struct NextRow {
     /// Each response, with its distribution in each state if that is the same in every row.
     responses: Vec<(Column, Option<States>)>,
     quantiles: Vec<f64>,
+    /// Whether the move into the next row needs none of that row's values.
+    is_foreseen: bool,
     /// A row of the model's columns, all missing.
     unknown: Vec<f64>,
 }
@@ -88,12 +90,19 @@ impl Model {
         if !quantiles.is_empty() && responses.iter().all(|(column, _)| column.symbols.is_some()) {
             return Err(Error::Invalid("symbols have no quantiles".into()));
         }
+        let is_foreseen =
+            !matches!(self, Self::Hmm(named) if !named.schema().transition_predictors().is_empty());
         let unknown = vec![f64::NAN; self.columns().len()];
-        Ok(NextRow { states, responses, quantiles: quantiles.to_vec(), unknown })
+        Ok(NextRow { states, responses, quantiles: quantiles.to_vec(), is_foreseen, unknown })
     }
 }
 
 impl NextRow {
+    /// The number of the model's columns.
+    pub(super) fn width(&self) -> usize {
+        self.unknown.len()
+    }
+
     /// The names of the figures that [`describe`](Self::describe) gives.
     pub fn names(&self) -> Vec<String> {
         let mut names: Vec<_> = numbered("next", self.states).collect();
@@ -116,7 +125,7 @@ impl NextRow {
     /// Adds to `figures` what `filter` knows of its next row.
     pub fn describe(&self, filter: &Filter, figures: &mut Vec<f64>) {
         let weights = match filter {
-            Filter::Hmm(filter) => filter.next_probabilities(&self.unknown),
+            Filter::Hmm(filter) if self.is_foreseen => filter.next_probabilities(&self.unknown),
             _ => None,
         };
         match &weights {
@@ -124,7 +133,9 @@ impl NextRow {
             None => figures.resize(figures.len() + self.states, f64::NAN),
         }
         for (index, (column, states)) in self.responses.iter().enumerate() {
-            let whole = || self.distribution(filter, index, &self.unknown).ok();
+            let whole = || {
+                self.is_foreseen.then(|| self.distribution(filter, index, &self.unknown).ok())?
+            };
             match (&column.symbols, states, &weights) {
                 (Some(symbols), ..) if symbols.len() > MOST_SYMBOLS => {}
                 (Some(symbols), ..) => figures.extend((0..symbols.len()).map(|symbol| {

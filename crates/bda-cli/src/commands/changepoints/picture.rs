@@ -62,5 +62,5 @@ pub(super) fn figure(findings: &Findings, sample: &Sample, table: &Table) -> Fig
         .y_range(0.0, 1.0)
         .height(0.6);
 
-    Figure::new(format!("Change points; prior {}", findings.prior.text), [series, probabilities])
+    Figure::new(format!("Change points in {label}"), [series, probabilities])
 }

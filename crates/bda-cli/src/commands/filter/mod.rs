@@ -50,43 +50,126 @@ impl Filter {
         out.flush()?;
         out.survive_interrupt();
 
-        let (mut sequences, mut count) = (OpenSequences::default(), 0);
-        let mut slots = vec![(applied.model.filter(), Past::default())];
-        let mut pace = StreamPace::new(applied.model.time_scale(), options.spacing()?);
+        let mut follower = Follower {
+            sequences: OpenSequences::default(),
+            slots: vec![(applied.model.filter(), Past::default())],
+            pace: StreamPace::new(applied.model.time_scale(), options.spacing()?),
+            has_steps: applied.model.time_scale() == model::TimeScale::Steps,
+            next,
+            count: 0,
+            waiting: (0, Vec::new()),
+        };
         let answer = |answers: &mut Answers| {
-            answers.restart(count + 1);
-            for _ in 0..piece_rows(width) {
+            answers.restart(follower.count + 1);
+            for left in (0..piece_rows(width)).rev() {
                 let Some(mut row) = stream.next_row()? else { return Ok(false) };
-                count += 1;
-                let slot =
-                    row.sequence.map(|name| sequences.slot(name, &|| row.at())).transpose()?;
-                let (filter, past) = match slot.unwrap_or(Slot::Resumed(0)) {
-                    Slot::Resumed(slot) => &mut slots[slot],
-                    Slot::Begun(slot) => begin(&mut slots, slot),
-                };
-                past.clock.advance(&row)?;
-                row.transform(&mut past.transforms)?;
-                let elapsed = pace.elapsed(&row, &past.clock)?;
-                let answered = filter.answer_after(elapsed, row.values, &mut answers.results);
-                answered.map_err(|error| locate(error, &row, count, elapsed))?;
-                next.describe(filter, &mut answers.results);
                 row.sequence.into_iter().for_each(|name| answers.sequences.push(name));
                 row.time.into_iter().for_each(|time| answers.times.push(time));
-                if row.is_latest {
+                let is_last = row.is_latest || left == 0;
+                follower.take(&mut row, is_last, (&mut answers.results, width))?;
+                if is_last {
                     break;
                 }
             }
             Ok(true)
         };
         let outcome = write_pieces(&mut out, answer, |answers, lines| answers.write(width, lines));
-        if pace.is_uneven() {
+        if follower.pace.is_uneven() {
             note(UNEVEN);
         }
         // A pipe cannot be read again, so its answers are kept up to a fault.
-        if outcome.is_ok() || count > 1 && !self.data.is_file() {
+        if outcome.is_ok() || follower.count > 1 && !self.data.is_file() {
             out.finish()?;
         }
         outcome
+    }
+}
+
+/// Follows each sequence of a stream. Rows that have arrived together are answered together.
+struct Follower<'a> {
+    sequences: OpenSequences,
+    slots: Vec<(model::Filter<'a>, Past)>,
+    pace: StreamPace,
+    /// Whether a longer time between rows is a hole.
+    has_steps: bool,
+    next: model::NextRow,
+    /// The number of rows taken.
+    count: usize,
+    /// A slot, and the values of its last few rows, which are yet to be answered.
+    waiting: (usize, Vec<f64>),
+}
+
+/// The results of one row after another, and the number that each has.
+type Results<'a> = (&'a mut Vec<f64>, usize);
+
+impl Follower<'_> {
+    /// Takes a row. Its answer may wait for those that follow it, unless it `is_last` for now.
+    fn take(
+        &mut self,
+        row: &mut StreamRow,
+        is_last: bool,
+        (results, width): Results,
+    ) -> Result<()> {
+        const TOGETHER: usize = 256;
+        self.count += 1;
+        let placed = self.place(row);
+        if placed.as_ref().ok() != Some(&(self.waiting.0, 1.0)) {
+            self.answer_waiting(row, 1, (results, width))?;
+        }
+        let (slot, elapsed) = placed?;
+        if elapsed != 1.0 {
+            let filter = &mut self.slots[slot].0;
+            let answered = filter.answer_after(elapsed, row.values, results);
+            answered.map_err(|error| locate(error, row, self.count, elapsed))?;
+            self.next.describe(filter, results);
+            return Ok(());
+        }
+        self.waiting.0 = slot;
+        self.waiting.1.extend_from_slice(row.values);
+        if is_last || self.waiting.1.len() == TOGETHER * row.values.len() {
+            self.answer_waiting(row, 0, (results, width))?;
+        }
+        Ok(())
+    }
+
+    /// Transforms the row, and gives the slot of its sequence and the time since that one's last row.
+    fn place(&mut self, row: &mut StreamRow) -> Result<(usize, f64)> {
+        let found = row.sequence.map(|name| self.sequences.slot(name, &|| row.at())).transpose()?;
+        let (Slot::Resumed(slot) | Slot::Begun(slot)) =
+            *found.as_ref().unwrap_or(&Slot::Resumed(0));
+        if found == Some(Slot::Begun(slot)) {
+            // Clones of a filter share all that they can.
+            if slot == self.slots.len() {
+                self.slots.push((self.slots[0].0.clone(), Past::default()));
+            }
+            self.slots[slot].0.restart();
+            self.slots[slot].1 = Past::default();
+        }
+        let past = &mut self.slots[slot].1;
+        past.clock.advance(row)?;
+        let elapsed = self.pace.elapsed(row, &past.clock)?;
+        if self.has_steps && elapsed > 1.0 {
+            past.transforms.clear();
+        }
+        row.transform(&mut past.transforms).map(|()| (slot, elapsed))
+    }
+
+    /// Answers the waiting rows, the last of which is `back` rows before `row`.
+    fn answer_waiting(
+        &mut self,
+        row: &mut StreamRow,
+        back: usize,
+        (results, width): Results,
+    ) -> Result<()> {
+        let ((slot, values), before) = (&mut self.waiting, results.len());
+        if let Err(error) = self.slots[*slot].0.answer_all(values, &self.next, results) {
+            let unanswered = &values[(results.len() - before) / width * row.values.len()..];
+            let back = back + unanswered.len() / row.values.len() - 1;
+            row.go_back(back, unanswered);
+            return Err(locate(error, row, self.count - back, 1.0));
+        }
+        values.clear();
+        Ok(())
     }
 }
 
@@ -95,20 +178,6 @@ impl Filter {
 struct Past {
     clock: Clock,
     transforms: Vec<Option<model::Transform>>,
-}
-
-/// Readies a slot for a new sequence. Clones of a filter share all that they can.
-fn begin<'s, 'a>(
-    slots: &'s mut Vec<(model::Filter<'a>, Past)>,
-    slot: usize,
-) -> &'s mut (model::Filter<'a>, Past) {
-    if slot == slots.len() {
-        slots.push((slots[0].0.clone(), Past::default()));
-    }
-    let begun = &mut slots[slot];
-    begun.0.restart();
-    begun.1 = Past::default();
-    begun
 }
 
 /// The answers to consecutive rows.

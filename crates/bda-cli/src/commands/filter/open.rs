@@ -7,16 +7,12 @@ use anyhow::{Result, ensure};
 use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 
-use crate::failure::{quoted, warn};
+use crate::failure::quoted;
 
 /// A sequence stays open until at least this many others have had a row since its last.
 const OPEN: usize = 2_000;
-/// The hashes of closed sequences that just fit a table of 4.5 MiB.
-const GENERATION: usize = 450_000;
-/// A closed sequence is remembered until at least this many more have closed.
-const REMEMBERED: usize = 2 * GENERATION;
 
-/// Gives each sequence that has had a row lately a slot, in constant memory.
+/// Gives each sequence that has had a row lately a slot.
 #[derive(Default)]
 pub(super) struct OpenSequences {
     /// The name and the slot of the last row's sequence.
@@ -73,45 +69,25 @@ impl OpenSequences {
 /// Enough about closed sequences that one which resumes is never silently begun afresh.
 #[derive(Default)]
 struct Closed {
-    /// The hashes of the latest names, the newest generation first.
-    generations: [HashSet<u64>; 3],
+    hashes: HashSet<u64>,
     /// The last of all the names, when the shorter come first. A name after it must be new.
     last: (usize, String),
-    has_forgotten: bool,
-    has_warned: bool,
 }
 
 impl Closed {
     fn insert(&mut self, name: String) {
-        if self.generations[0].len() == GENERATION {
-            self.generations.rotate_right(1);
-            self.has_forgotten |= !self.generations[0].is_empty();
-            self.generations[0].clear();
-            self.generations[0].reserve(GENERATION);
-        }
-        self.generations[0].insert(hash(&name));
+        self.hashes.insert(hash(&name));
         self.last = mem::take(&mut self.last).max((name.len(), name));
     }
 
-    fn require_new(&mut self, name: &str, at: &dyn Fn() -> String) -> Result<()> {
-        if (name.len(), name) > (self.last.0, &self.last.1) {
-            return Ok(());
-        }
+    fn require_new(&self, name: &str, at: &dyn Fn() -> String) -> Result<()> {
         ensure!(
-            !self.generations.iter().any(|hashes| hashes.contains(&hash(name))),
+            (name.len(), name) > (self.last.0, &self.last.1) || !self.hashes.contains(&hash(name)),
             "{}: the sequence {} resumes after more than {OPEN} others, which is the limit in a \
              stream; sort the rows by sequence",
             at(),
             quoted(name)
         );
-        if self.has_forgotten && !mem::replace(&mut self.has_warned, true) {
-            warn(format!(
-                "{}: {} is taken for a new sequence; from here on, one that resumes after more \
-                 than {REMEMBERED} others is begun afresh",
-                at(),
-                quoted(name)
-            ));
-        }
         Ok(())
     }
 }
@@ -135,16 +111,5 @@ mod tests {
             assert_eq!(slot("busy"), Some(Slot::Resumed(1)));
         }
         assert_eq!(slot("idle"), None);
-    }
-
-    #[test]
-    fn forgetting_is_told_only_when_a_name_may_be_an_old_one() {
-        let (mut closed, count) = (Closed::default(), 3 * GENERATION + 1);
-        (0..count).for_each(|number| closed.insert(number.to_string()));
-        let mut outcome = |number: usize| {
-            (closed.require_new(&number.to_string(), &String::new).is_ok(), closed.has_warned)
-        };
-        let outcomes = [count, count - REMEMBERED, 0].map(&mut outcome);
-        assert_eq!(outcomes, [(true, false), (false, false), (true, true)]);
     }
 }

@@ -44,14 +44,15 @@ impl Densities<'_> {
         // A few wild values must not squeeze the rest into one bar.
         let (inner_low, inner_high) = (at(0.01)?, at(0.99)?);
         let reach = if inner_high > inner_low { inner_high - inner_low } else { f64::INFINITY };
-        let (low, high) = (least.max(inner_low - reach), most.min(inner_high + reach));
+        let shown = &sorted[sorted.partition_point(|value| *value < inner_low - reach)..];
+        let shown = &shown[..shown.partition_point(|value| *value <= inner_high + reach)];
+        let (low, high) = (shown[0], shown[shown.len() - 1]);
         // Rounded values would fall unevenly into bars that are not a whole number of their steps.
         let gaps = sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|gap| *gap > 0.0);
         let step = gaps.reduce(f64::min).filter(|_| !is_discrete).unwrap_or(1.0);
-        let left = sorted[sorted.partition_point(|value| *value < low)] - step / 2.0;
+        let left = low - step / 2.0;
         let width = step * ((high - low) / bins / step).ceil().max(1.0);
-        let shown = || sorted.iter().copied().filter(|value| (low..=high).contains(value));
-        let label = match sorted.len() - shown().count() {
+        let label = match sorted.len() - shown.len() {
             0 => self.name.to_owned(),
             beyond => format!("{} ({beyond} beyond the axis)", self.name),
         };
@@ -61,7 +62,7 @@ impl Densities<'_> {
         let panel = Panel::new(label, if is_discrete { "probability" } else { "density" });
         Some(self.over(
             panel,
-            (histogram(shown(), left, width, count), width),
+            (histogram(shown.iter().copied(), left, width, count), width),
             &places,
             |own, x| own.pdf(x),
         ))

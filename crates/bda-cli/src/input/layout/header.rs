@@ -168,7 +168,9 @@ pub(super) fn further_lines(rows: &[Row]) -> usize {
             !is_first_value(text, column, below) && mostly(below, column, is_value)
         };
         is_units(row) && !below.iter().any(is_units)
-            || texts.clone().count() > usize::from(*index == 0) && texts.clone().all(is_misplaced)
+            || (texts.clone().count() > usize::from(*index == 0)
+                || row.filled() == 1 && row.cells.len() > 1)
+                && texts.clone().all(is_misplaced)
     };
     (0..MOST.min(rows.len())).take_while(is_further).count()
 }

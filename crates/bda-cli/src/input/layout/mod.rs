@@ -24,7 +24,7 @@ pub(crate) use self::time::{Time, TimeFormat};
 pub(super) use self::value::{Among, NumberFormat, decoded, is_missing};
 use super::options::ReadOptions;
 use super::source::{BLOCK_BYTES, Block, Delimiter, Format, Source, Values};
-use crate::failure::{listed, quoted};
+use crate::failure::{listed, quoted, warn};
 use crate::limits;
 
 /// What a command knows of its columns beforehand, which helps to find the header.
@@ -124,9 +124,16 @@ impl Head {
             let text = row.cell(place);
             is_value(text) || self.wanted.symbols.iter().any(|symbol| symbol == text)
         };
+        // A name alone on its line may be more of the header.
+        let is_full =
+            |row: &&Row| row.filled() > 1 || row.cells.len() == 1 || is_value(row.cell(0));
         let has_row = |place| {
             self.rows.iter().any(|row| is_data(row, place))
-                || self.rows.first().is_some_and(|row| is_missing(row.cell(place), Among::Numbers))
+                || self
+                    .rows
+                    .first()
+                    .filter(is_full)
+                    .is_some_and(|row| is_missing(row.cell(place), Among::Numbers))
         };
         match places.collect::<Option<Vec<_>>>() {
             Some(_) if until == Until::Header && self.layout.has_header => true,
@@ -170,6 +177,35 @@ impl Head {
     /// The columns of `--sequence` and `--time`, or those that a model remembers and the file has.
     pub(super) fn index_columns(&self) -> IndexColumns {
         self.given.index_columns(|name| self.layout.position(name).is_ok())
+    }
+
+    /// With no `--time`, takes for it a column of dates that runs newest first, lest a series be
+    /// modelled backwards.
+    pub(super) fn follow_falling_dates(&mut self) {
+        const PROBES: usize = 20;
+        let falls = |place: &usize| {
+            let labels: Vec<_> =
+                self.rows.iter().take(PROBES).map(|row| row.cell(*place)).collect();
+            let runs = |format: &TimeFormat, sign: f64| {
+                let step = |pair: &[&str]| Some(format.read(pair[1])?.since(format.read(pair[0])?));
+                labels.windows(2).all(|pair| step(pair).is_some_and(|step| sign * step > 0.0))
+            };
+            let mut dates = TimeFormat::candidates(&labels, None);
+            dates.retain(|format| {
+                matches!(format, TimeFormat::Date { .. }) && !format.is_far_fetched(labels[0])
+            });
+            dates.iter().any(|format| runs(format, -1.0))
+                && !dates.iter().any(|format| runs(format, 1.0))
+        };
+        if self.rows.len() > 2
+            && self.given.time.is_none()
+            && self.index_columns().time.is_none()
+            && let Some(place) = (0..self.layout.names.len().min(PROBES)).find(falls)
+        {
+            let name = &self.layout.names[place];
+            warn(format!("{} runs newest first, so it is taken for --time", quoted(name)));
+            self.given.remembered.time = Some(name.clone());
+        }
     }
 
     /// The place of the column `name`.

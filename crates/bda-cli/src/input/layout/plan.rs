@@ -134,6 +134,7 @@ impl Plan {
             !row.cells.iter().any(|text| is_value(text))
                 && (!layout.has_header || row.cells.iter().all(is_word))
                 && options.header_line.is_none()
+                && (!layout.has_header || head.wanted.names.is_empty())
         };
         let IndexColumns { sequence, time, .. } = head.index_columns();
         let plan = Self {

@@ -120,7 +120,9 @@ pub(super) fn delimiter(lines: &Lines, chosen: Option<u8>, wanted: &[String]) ->
             Delimiter::Byte(b',') => !is_named && is_one_column_of_numbers(&rows, &whole),
             _ => false,
         };
-        (is_table && !is_doubtful).then_some(((is_named, count), delimiter))
+        // Tabs that do part the cells may have empty cells between them, and spaces within them.
+        let is_plain = delimiter != Delimiter::Spaces || !lines.bytes.contains(&b'\t');
+        (is_table && !is_doubtful).then_some(((is_named, is_plain, count), delimiter))
     };
     let best = candidates.into_iter().filter_map(merit).max_by_key(|(merit, _)| *merit);
     best.map_or(Delimiter::None, |(_, delimiter)| delimiter)
@@ -142,7 +144,7 @@ fn is_one_column_of_numbers(rows: &[Row], whole: &[Row]) -> bool {
 fn is_lined_up(rows: &[Row], whole: &[Row], width: usize, is_named: bool) -> bool {
     let Some(top) = rows.iter().position(|row| row.cells.len() == width) else { return false };
     let (table, is_number) = (&rows[top..], |text: &String| value::is_number(text));
-    let is_padded = |text: &String| text.ends_with([',', ';', '|']) || text.contains('\t');
+    let is_padded = |text: &String| text.ends_with([',', ';', '|']);
     let has_numbers = || {
         let is_even = table.iter().all(|row| row.cells.len() == width);
         let numbers = table[0].cells.iter().filter(|text| is_number(text)).count();

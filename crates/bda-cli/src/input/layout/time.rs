@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use jiff::civil::{self, Date, DateTime, Weekday};
+use jiff::SignedDuration;
+use jiff::civil::{Date, DateTime, Weekday};
 use jiff::tz::Offset;
 
 use super::value;
@@ -255,7 +256,7 @@ struct Scanner<'a> {
 
 impl Scanner<'_> {
     fn time(&mut self, parts: &str, century: i16) -> Option<Time> {
-        let local = self.date(parts, century)?.to_datetime(self.clock()?);
+        let local = DateTime::from(self.date(parts, century)?).checked_add(self.clock()?).ok()?;
         Time { offset: self.zone()?, ..Time::number(0) }.at(local)
     }
 
@@ -341,14 +342,15 @@ impl Scanner<'_> {
         Date::new(year, month as i8, day as i8).ok().filter(|_| !is_cut_short)
     }
 
-    /// The time of day, which is midnight if there is none.
-    fn clock(&mut self) -> Option<civil::Time> {
+    /// The time since midnight, which is 0 if there is none. `24:00` ends the day.
+    fn clock(&mut self) -> Option<SignedDuration> {
         self.skip(if self.text.as_bytes()[self.at..].starts_with(b". ") { b"." } else { b"" });
         self.take(usize::MAX, |byte| b" ,T_".contains(byte) || !byte.is_ascii());
         if matches!(&self.text.as_bytes()[self.at..], b"" | b".") {
             self.at = self.text.len();
-            return Some(civil::Time::midnight());
+            return Some(SignedDuration::ZERO);
         }
+        let is_iso = self.text.as_bytes()[self.at - 1] == b'T';
         let (mut hour, digits) = self.number(2)?;
         self.note('H', digits);
         let mut next = |part| {
@@ -363,24 +365,22 @@ impl Scanner<'_> {
         fraction.iter().for_each(|(_, digits)| self.note('f', *digits));
         self.take(usize::MAX, u8::is_ascii_digit);
         self.take(usize::MAX, |byte| *byte == b' ' || !byte.is_ascii());
-        match self.word(|word| ["am", "pm"].iter().position(|half| word.eq_ignore_ascii_case(half)))
-        {
+        let rest = self.text.get(self.at..)?.split(' ').next()?;
+        match ["am", "pm", "a.m.", "p.m."].iter().position(|half| rest.eq_ignore_ascii_case(half)) {
             Some(half) if (1..=12).contains(&hour) => {
-                self.note('p', 2);
-                hour = hour % 12 + 12 * half as i32;
+                self.at += rest.len();
+                self.note('p', rest.len());
+                hour = hour % 12 + 12 * (half % 2) as i32;
             }
-            None if minute.is_some() => {}
+            None if minute.is_some() || is_iso => {}
             _ => return None,
         }
+        let (minute, second) = (minute.unwrap_or(0), second.unwrap_or(0));
+        let seconds = i64::from(60 * (60 * hour + minute) + second);
         let nanoseconds =
             fraction.map_or(0, |(value, digits)| value * 10_i32.pow(9 - digits as u32));
-        civil::Time::new(
-            hour as i8,
-            minute.unwrap_or(0) as i8,
-            second.unwrap_or(0) as i8,
-            nanoseconds,
-        )
-        .ok()
+        (minute < 60 && second <= 60 && seconds <= 86_400)
+            .then(|| SignedDuration::new(seconds, nanoseconds))
     }
 
     /// The seconds by which the zone is ahead of UTC. Nothing else may follow, but its name.

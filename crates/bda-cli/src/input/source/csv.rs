@@ -11,7 +11,7 @@ use crate::limits;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Delimiter {
     Byte(u8),
-    /// Any run of spaces, as between columns that are lined up.
+    /// Any run of spaces and tabs, as between columns that are lined up.
     Spaces,
     /// Nothing: there is one column.
     None,
@@ -28,9 +28,14 @@ impl Records {
             // UTF-8 has no such byte.
             Delimiter::None => 0xff,
         };
+        let spaced: Vec<_>;
+        let mut rest = &lines.bytes[..];
+        if delimiter == Delimiter::Spaces {
+            spaced = rest.iter().map(|byte| if *byte == b'\t' { b' ' } else { *byte }).collect();
+            rest = &spaced;
+        }
         let mut parser = ReaderBuilder::new().delimiter(byte).build();
-        let (mut rest, mut line) = (&lines.bytes[..], lines.line);
-        let has_quotes = memchr(b'"', rest).is_some();
+        let (mut line, has_quotes) = (lines.line, memchr(b'"', rest).is_some());
         self.list.clear();
         self.cells.len = 0;
         self.cells.reserve(rest.len() + 1, 1);

@@ -57,22 +57,33 @@ impl Table {
         };
         let names = plan.columns.iter().zip(&plan.transforms).map(name).collect();
         let mut table = Self { plan, names, values, originals: Vec::new(), symbols, order, index };
-        (0..seen.len()).try_for_each(|column| table.transform(column)).map(|()| table)
+        for (column, transform) in table.plan.transforms.iter().enumerate() {
+            let original = transform
+                .clone()
+                .map(|made| (column, made, table.values.rows().column(column).to_vec()));
+            table.originals.extend(original);
+        }
+        table.transform(|_| false).map(|()| table)
     }
 
-    /// Applies any transform of a column, within each sequence.
-    fn transform(&mut self, column: usize) -> Result<()> {
-        let Some(mut transform) = self.plan.transforms[column].clone() else { return Ok(()) };
-        let original = self.column(column).to_vec();
-        for rows in self.ranges().collect::<Vec<_>>() {
-            transform.restart();
-            for row in rows {
-                let made = transform.apply(original[row]);
-                let made = made.ok_or_else(|| self.bad_value(row, column, Transform::EXPECTED))?;
-                self.values.column_mut(column)[row] = made;
+    /// Makes each transformed column afresh, within each sequence. No difference is taken into a row
+    /// that `follows_hole`.
+    pub(crate) fn transform(&mut self, follows_hole: impl Fn(usize) -> bool) -> Result<()> {
+        let mut originals = std::mem::take(&mut self.originals);
+        for (column, transform, original) in &mut originals {
+            for rows in self.ranges().collect::<Vec<_>>() {
+                for row in rows.clone() {
+                    if row == rows.start || follows_hole(row) {
+                        transform.restart();
+                    }
+                    let made = transform.apply(original[row]);
+                    let made =
+                        made.ok_or_else(|| self.bad_value(row, *column, Transform::EXPECTED))?;
+                    self.values.column_mut(*column)[row] = made;
+                }
             }
         }
-        self.originals.push((column, transform, original));
+        self.originals = originals;
         Ok(())
     }
 

@@ -115,7 +115,7 @@ impl Order {
         if let Some([first, second]) = best.repeat {
             bail!(
                 "{} repeats line {}, and the times are out of order; \
-                 name the series with --sequence, or leave out --time to keep the file's order",
+                 name the series with --sequence, or pass --time '' to keep the file's order",
                 describe(second as usize),
                 index.line(first as usize)
             );

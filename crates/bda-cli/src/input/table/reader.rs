@@ -10,10 +10,8 @@ use super::Table;
 use super::batch::{Batch, Joiner};
 use super::index::Index;
 use super::store::Store;
-use crate::failure::{listed, quoted, usage, warn};
-use crate::input::layout::{
-    Column, Head, Kind, Plan, Symbols, TimeFormat, Until, Wanted, require_few_columns,
-};
+use crate::failure::{listed, quoted, usage};
+use crate::input::layout::{Column, Head, Kind, Plan, Symbols, Until, Wanted, require_few_columns};
 use crate::input::options::ReadOptions;
 use crate::input::source::{BLOCK_BYTES, Block, Format, Source};
 use crate::{limits, pipeline};
@@ -106,35 +104,9 @@ impl Reader {
     }
 
     /// Reads `columns` as steps in time.
-    pub(crate) fn load_series(self, columns: &[Column]) -> Result<Table> {
-        if self.0.index_columns().time.is_none() {
-            self.warn_if_newest_first();
-        }
+    pub(crate) fn load_series(mut self, columns: &[Column]) -> Result<Table> {
+        self.0.follow_falling_dates();
         self.read(columns, true)
-    }
-
-    fn warn_if_newest_first(&self) {
-        let falls = |place: &usize| {
-            let labels: Vec<_> = self.0.rows.iter().take(20).map(|row| row.cell(*place)).collect();
-            let runs = |format: TimeFormat, sign: f64| {
-                let step = |pair: &[&str]| Some(format.read(pair[1])?.since(format.read(pair[0])?));
-                labels.windows(2).all(|pair| step(pair).is_some_and(|step| sign * step > 0.0))
-            };
-            let mut dates = TimeFormat::candidates(&labels, None);
-            dates.retain(|format| {
-                matches!(format, TimeFormat::Date { .. }) && !format.is_far_fetched(labels[0])
-            });
-            labels.len() > 2
-                && dates.iter().any(|format| runs(*format, -1.0))
-                && !dates.iter().any(|format| runs(*format, 1.0))
-        };
-        let names = &self.0.layout.names;
-        if let Some(place) = (0..names.len().min(20)).find(falls) {
-            let name = quoted(&names[place]);
-            warn(format!(
-                "{name} runs newest first; pass --time {name} to model the rows oldest first"
-            ));
-        }
     }
 
     fn read(self, columns: &[Column], is_series: bool) -> Result<Table> {

@@ -57,7 +57,8 @@ impl Stream {
         options: &ReadOptions,
         columns: &[Column],
     ) -> Result<Self> {
-        let head = Head::read(source, options, Wanted::of(columns), Until::Header)?;
+        let mut head = Head::read(source, options, Wanted::of(columns), Until::Header)?;
+        head.follow_falling_dates();
         let IndexColumns { sequence, time, .. } = head.index_columns();
         let mut names = columns.iter().map(|column| &column.name).chain(&sequence).chain(&time);
         names.try_for_each(|name| head.source_of(name).map(drop))?;
@@ -167,6 +168,13 @@ impl StreamRow<'_> {
         )
     }
 
+    /// Stands for the row so many before it, which arrived with it and starts with these `values`,
+    /// so that a message can point there.
+    pub(crate) fn go_back(&mut self, rows: usize, values: &[f64]) {
+        self.row -= rows;
+        self.values.copy_from_slice(&values[..self.values.len()]);
+    }
+
     /// The file and line, to lead a message.
     pub(crate) fn at(&self) -> String {
         self.plan.at_line(self.index.line(self.row))
@@ -223,7 +231,7 @@ impl Clock {
         if runs_backwards && self.readings.is_empty() {
             bail!(
                 "{}: {} is earlier than the row before, and a stream cannot be reordered; \
-                 put the rows oldest first",
+                 put the rows oldest first, or pass --time '' to take them as they come",
                 row.plan.at_cell(row.index.line(row.row), place),
                 quoted(label)
             );

@@ -258,6 +258,31 @@ impl NamedHmm {
         })
     }
 
+    /// Shows the same to `visit` for one range of rows after another, each counted from its start.
+    pub(in crate::model) fn decode_in_blocks(
+        &self,
+        data: &Sequences,
+        cells: usize,
+        visit: &mut dyn FnMut(std::ops::Range<usize>, DecodedStates) -> Result<()>,
+    ) -> Result<()> {
+        let (lags, mut start) = (self.design.lags, 0);
+        self.design.run(data, |design| {
+            let path = self.hmm.viterbi(design)?.states;
+            self.hmm.posteriors_in_blocks(design, cells, &mut |first, probabilities| {
+                let next = first + probabilities.matrix().nrows();
+                let end = if next < path.len() { data.row_after(lags, next) } else { data.len() };
+                let block = std::mem::replace(&mut start, end)..end;
+                let within = |row: usize| row.clamp(block.start, block.end) - block.start;
+                let rows =
+                    data.ranges_after(lags).map(|own| within(own.start)..within(own.end)).collect();
+                visit(
+                    block.clone(),
+                    DecodedStates::new(rows, path[first..next].to_vec(), probabilities),
+                )
+            })
+        })
+    }
+
     /// As [`Hmm::residuals`], with NaN in the rows that serve as lags.
     ///
     /// # Errors

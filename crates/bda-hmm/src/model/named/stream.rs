@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use bda_conjugate::syntax::Term;
 use bda_core::Rows;
-use nalgebra::DVector;
+use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
 use super::autoregression::lines_of;
 use super::hmm::NamedHmm;
+use crate::engine::Messages;
 use crate::error::ensure;
 use crate::hmm::{Component, Sampler, mixture};
 use crate::model::design::History;
@@ -118,6 +119,32 @@ impl NamedFilter<'_> {
         let mut row = Vec::new();
         self.model.design.fill(named, &self.history, &mut row);
         row
+    }
+
+    /// As [`Filter::look_ahead`], for `named` rows that lie one after another.
+    pub(in crate::model) fn look_ahead(&mut self, named: &[f64]) -> Option<Messages> {
+        let (design, mut history) = (&self.model.design, self.history.clone());
+        if self.rows < design.lags || self.model.is_observed {
+            return None;
+        }
+        let mut rows = DMatrix::zeros(named.len() / design.width, self.model.hmm.width());
+        for (index, named) in named.chunks_exact(design.width).enumerate() {
+            design.fill(named, &history, &mut self.row);
+            design.remember(named, &mut history);
+            self.row.iter().enumerate().for_each(|(column, value)| rows[(index, column)] = *value);
+        }
+        self.filter.look_ahead((&rows).into())
+    }
+
+    pub(in crate::model) fn update_known(
+        &mut self,
+        messages: &Messages,
+        index: usize,
+        named: &[f64],
+    ) -> f64 {
+        self.model.design.remember(named, &mut self.history);
+        self.rows += 1;
+        self.filter.update_known(messages, index)
     }
 
     /// As [`Filter::probabilities`].
