@@ -1,7 +1,9 @@
 //! `cargo xtask compare`: bda's speed beside that of other libraries.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use xshell::{Shell, cmd};
+
+use crate::python::{PACKAGE, environment};
 
 const REQUIREMENTS: &str = "benches/python/requirements.txt";
 const PEERS: &str = "target/peers";
@@ -10,7 +12,11 @@ const PEERS: &str = "target/peers";
 pub(crate) fn run(shell: &Shell, arguments: &[String]) -> Result<()> {
     let alone = arguments.iter().any(|argument| argument == "--alone");
     if !alone {
-        install_python_peers(shell)?;
+        let python = environment(shell, PEERS, REQUIREMENTS)?;
+        // Building the package takes minutes, and only the suite `python` needs it.
+        if arguments.is_empty() || arguments.iter().any(|filter| filter.contains("python")) {
+            cmd!(shell, "{python} -m pip install --quiet --no-deps ./{PACKAGE}").run()?;
+        }
     }
     let features = (!alone).then_some("--features=bda-benches/peers");
     // Some cells time whole commands.
@@ -20,20 +26,4 @@ pub(crate) fn run(shell: &Shell, arguments: &[String]) -> Result<()> {
     let compare = shell.current_dir().join(target).join("release/compare");
     cmd!(shell, "{compare} {arguments...}").run()?;
     Ok(())
-}
-
-/// Installs the pinned peers in a virtual environment, unless they are there already.
-fn install_python_peers(shell: &Shell) -> Result<()> {
-    let wanted = shell.read_file(REQUIREMENTS)?;
-    let receipt = format!("{PEERS}/installed.txt");
-    if shell.read_file(&receipt).is_ok_and(|installed| installed == wanted) {
-        return Ok(());
-    }
-    let scripts = if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" };
-    let python = shell.current_dir().join(PEERS).join(scripts);
-    if !python.exists() {
-        cmd!(shell, "python3 -m venv {PEERS}").run().context("the peers need Python 3.11+")?;
-    }
-    cmd!(shell, "{python} -m pip install --quiet --requirement {REQUIREMENTS}").run()?;
-    Ok(shell.write_file(receipt, wanted)?)
 }

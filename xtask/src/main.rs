@@ -3,6 +3,7 @@
 mod bench;
 mod ci;
 mod compare;
+mod python;
 
 use std::path::Path;
 

@@ -97,11 +97,20 @@ impl<'a> Cell<'a> {
 
     /// Times `function` of the suite's Python file, and checks its answer.
     pub fn python(&mut self, peer: &str, function: &str, inputs: &Inputs) -> Result<()> {
-        let Timer::Compare { python, suite } = &mut self.timer else { return Ok(()) };
+        let timed = self.time_python(function, inputs).with_context(|| format!("{peer} failed"))?;
+        timed.map_or(Ok(()), |(seconds, answer)| self.record(peer, seconds, &answer))
+    }
+
+    /// In place of [`bda`](Self::bda), times a `function` that calls bda's Python package.
+    pub fn bda_in_python(&mut self, function: &str, inputs: &Inputs) -> Result<()> {
+        (self.outcome.seconds, self.answer) = self.time_python(function, inputs)?.unzip();
+        Ok(())
+    }
+
+    fn time_python(&mut self, function: &str, inputs: &Inputs) -> Result<Option<(f64, Vec<f64>)>> {
+        let Timer::Compare { python, suite } = &mut self.timer else { return Ok(None) };
         let module = format!("suite_{}", suite.replace('-', "_"));
-        let (seconds, answer) =
-            python.time(&module, function, inputs).with_context(|| format!("{peer} failed"))?;
-        self.record(peer, seconds, &answer)
+        python.time(&module, function, inputs).map(Some)
     }
 
     fn record(&mut self, peer: &str, seconds: f64, theirs: &[f64]) -> Result<()> {

@@ -32,6 +32,7 @@ pub const ALL: &[Suite] = &[
     ("change-points", change_points::run),
     ("hmm", hmm::run),
     ("time", time::run),
+    ("python", hmm::run_in_python),
     ("scaling", scaling::run),
     ("vector-math", vector_math::run),
     ("special", special::run),

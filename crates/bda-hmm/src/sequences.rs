@@ -238,7 +238,7 @@ impl<'a> Sequences<'a> {
     }
 
     /// The time from the row before to `row`, which is 1 if no times were given.
-    pub(crate) fn elapsed_before(&self, row: usize) -> f64 {
+    pub fn elapsed_before(&self, row: usize) -> f64 {
         self.elapsed().map_or(1.0, |all| all[row])
     }
 

@@ -44,6 +44,29 @@ pub(super) fn declare(bench: &mut Bench, name: &str, workload: Workload, targets
     }
 }
 
+/// Declares the same cells with hmmlearn's program on both sides, and only its import changed.
+pub(super) fn declare_in_python(
+    bench: &mut Bench,
+    name: &str,
+    workload: Workload,
+    targets: [f64; 4],
+) {
+    let sample = LazyCell::new(|| workload.draw(1));
+    for ((job, job_name), target) in JOBS.into_iter().zip(targets) {
+        bench.cell(&format!("{name}/{job_name}"), |cell| {
+            let sample = sample.as_ref().map_err(|error| anyhow!("{error}"))?;
+            let inputs = |package: &str| {
+                let inputs = sample.inputs().value("job", job_name).value("steps", EM_STEPS);
+                inputs.value("stride", STRIDE).value("package", package)
+            };
+            let passes = if let Job::Em = job { EM_STEPS } else { 1 };
+            cell.rows(sample.data.len() * passes).target(target).tolerance(1e-8);
+            cell.bda_in_python("hmm_job", &inputs("bda"))?;
+            cell.python("hmmlearn", "hmm_job", &inputs("hmmlearn"))
+        });
+    }
+}
+
 fn time_bda(cell: &mut Cell, job: Job, sample: &Sample) -> Result<()> {
     let Sample { hmm, data, .. } = sample;
     cell.rows(data.len());

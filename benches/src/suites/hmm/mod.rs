@@ -12,7 +12,7 @@ mod workload;
 use self::model::Kind::{self, Diagonal, Full, Poisson, Symbols};
 use self::model::Topology::{Banded, LeftRight, Sticky};
 use self::workload::Workload;
-use crate::harness::Bench;
+use crate::harness::{Bench, Inputs};
 
 const NORMAL: Kind = Kind::Normal(1.5);
 
@@ -84,4 +84,17 @@ pub(super) fn run(bench: &mut Bench) {
     for (name, workload) in VARIATIONAL {
         bench.cell(&format!("variational/{name}"), |cell| variational::iterate(cell, workload));
     }
+}
+
+/// The main table through the Python package, which must keep 80% of each ratio.
+pub(super) fn run_in_python(bench: &mut Bench) {
+    for (name, workload, targets) in TABLE {
+        let targets = targets.map(|target| 0.8 * target);
+        jobs::declare_in_python(bench, &format!("table/{name}"), workload, targets);
+    }
+    jobs::declare_in_python(bench, "10-rows", Workload::new(2, NORMAL, 1, 10), AWKWARD);
+    bench.cell("import", |cell| {
+        cell.bda_in_python("start", &Inputs::default().value("package", "bda"))?;
+        cell.python("hmmlearn", "start", &Inputs::default().value("package", "hmmlearn"))
+    });
 }

@@ -1,10 +1,10 @@
 //! The times that follow the data, and round times for an axis.
 
+use bda_hmm::model::Pace;
 use jiff::civil::{DateTime, Weekday};
 use jiff::{SignedDuration, Span};
 
 use super::Series;
-use super::pace::Pace;
 use crate::input::{Table, Time};
 
 const DAY: f64 = 86_400.0;

@@ -2,12 +2,11 @@
 
 use anyhow::{Error, Result, anyhow, bail};
 use bda_hmm::Sequences;
-use bda_hmm::model::{self, Spacing, TimeScale};
+use bda_hmm::model::{self, Pace, Spacing, TimeScale};
 
-use super::pace::{Interval, NEEDS_TIME, Pace, UNEVEN};
+use super::pace::{NEEDS_TIME, interval};
 use crate::failure::{note, quoted, usage};
 use crate::input::{Column, Kind, ReadOptions, Table};
-use crate::report::counted;
 
 /// A model's columns, as the reader should read them.
 pub(crate) fn columns_to_read(columns: Vec<model::Column>) -> Vec<Column> {
@@ -31,7 +30,7 @@ pub(crate) struct Series {
 impl Series {
     /// The rows of `table`, for a model that counts time on this `scale`.
     pub(crate) fn new(mut table: Table, scale: TimeScale, options: &ReadOptions) -> Result<Self> {
-        let (mut spacing, mut intervals) = (options.spacing()?, Vec::new());
+        let (spacing, mut intervals) = (options.spacing()?, Vec::new());
         let is_continuous = scale == TimeScale::Continuous;
         if is_continuous && table.time_name().is_none() {
             return Err(usage(NEEDS_TIME));
@@ -48,32 +47,16 @@ impl Series {
                     intervals.clear();
                     break 'rows;
                 };
-                intervals.extend(earlier.replace(time).map(|earlier| Interval::new(earlier, time)));
+                intervals.extend(earlier.replace(time).map(|earlier| interval((earlier, time))));
             }
         }
         let pace = Pace::of(&intervals, scale, &spacing);
         let has_dates = table.instant(0).is_some_and(|time| time.local.is_some());
-        spacing.step = pace.step();
-        spacing.unit = if let Pace::Continuous(unit) = pace {
-            spacing.unit.or(has_dates.then_some(unit))
-        } else {
-            None
-        };
+        let spacing = pace.spacing(spacing, has_dates);
         if pace == Pace::Uneven {
-            note(UNEVEN);
+            note(Pace::UNEVEN);
         }
-        let elapsed = (is_continuous || intervals.iter().any(|&each| pace.elapsed(each) > 1.0))
-            .then(|| {
-                let (mut intervals, mut elapsed) =
-                    (intervals.iter(), Vec::with_capacity(table.len()));
-                for length in table.lengths() {
-                    elapsed.push(0.0);
-                    elapsed.extend(
-                        intervals.by_ref().take(length - 1).map(|&each| pace.elapsed(each)),
-                    );
-                }
-                elapsed
-            });
+        let elapsed = pace.elapsed_by_row(&intervals, table.lengths());
         if let Some(steps) = elapsed.as_ref().filter(|_| !is_continuous) {
             table.transform(|row| steps[row] > 1.0)?;
         }
@@ -82,21 +65,7 @@ impl Series {
 
     /// What was read, for a report, with what was made of its times.
     pub(crate) fn describe(&self) -> String {
-        let (read, holes) =
-            (self.table.describe(), self.elapsed.iter().flatten().filter(|&&steps| steps > 1.0));
-        let (count, steps) =
-            (holes.clone().count(), holes.map(|steps| steps - 1.0).sum::<f64>() as usize);
-        match self.pace {
-            Pace::Uneven => format!("{read}; {UNEVEN}"),
-            Pace::Grid(_) | Pace::TradingDays(_) if count > 0 => {
-                format!(
-                    "{read}; {} missing in {} (--gaps skip ignores them)",
-                    counted(steps, "step"),
-                    counted(count, "hole")
-                )
-            }
-            _ => read,
-        }
+        self.pace.describe(self.table.describe(), self.elapsed.as_deref())
     }
 
     /// Calls a library on the data, and restates any error in the file's terms.

@@ -14,7 +14,7 @@ use crate::common::Common;
 use crate::failure::{note, usage};
 use crate::input::{Clock, Labels, Stream, StreamRow};
 use crate::output::{CsvRow, piece_rows, write_header, write_pieces};
-use crate::series::pace::{StreamPace, UNEVEN};
+use crate::series::pace::StreamPace;
 use crate::series::{ModelArgs, RowLabels, columns_to_read, explain};
 
 /// Give each row's state from the rows up to and including it, and what is known of the next, as CSV
@@ -75,7 +75,7 @@ impl Filter {
         };
         let outcome = write_pieces(&mut out, answer, |answers, lines| answers.write(width, lines));
         if follower.pace.is_uneven() {
-            note(UNEVEN);
+            note(model::Pace::UNEVEN);
         }
         // A pipe cannot be read again, so its answers are kept up to a fault.
         if outcome.is_ok() || follower.count > 1 && !self.data.is_file() {
