@@ -89,6 +89,24 @@ fn transition_names(schema: &Schema) -> Vec<(String, Option<String>)> {
     schema.transition_predictors().chunks(1).flat_map(of_term).collect()
 }
 
+fn read_schema(emissions: Vec<Emission>, fields: &Fields) -> Result<Schema> {
+    let given: Vec<_> = fields
+        .transition_predictors
+        .iter()
+        .map(|each| (each.column.clone(), each.regressor.clone()))
+        .collect();
+    let terms = given.chunk_by(|a, b| a.0 == b.0).map(|parts| parts[0].0.clone()).collect();
+    ensure!(fields.levels.values().all(|levels| !levels.is_empty()), "in levels: a list is empty");
+    let schema =
+        Schema::new(emissions, terms)?.with_levels(|name| fields.levels.get(name).cloned())?;
+    ensure!(*schema.levels() == fields.levels, "in levels: a column is not a predictor");
+    ensure!(
+        given == transition_names(&schema),
+        "transition_predictors must have each term's regressors once, in order"
+    );
+    Ok(schema)
+}
+
 impl NamedHmm {
     pub(in crate::model) fn to_fields(&self) -> Result<Value> {
         let (chain, mut fields) = (self.hmm.chain(), Fields::default());
@@ -152,7 +170,9 @@ impl NamedHmm {
         file: Map<String, Value>,
     ) -> Result<Self> {
         let is_own = |key: &&String| {
-            ChainFields::NAMES.contains(&key.as_str()) || *key == "transition_predictors"
+            ChainFields::NAMES.contains(&key.as_str())
+                || *key == "transition_predictors"
+                || *key == "levels"
         };
         if let Some(key) = file.keys().find(|key| !is_own(key)) {
             return Err(Error::Invalid(format!(
@@ -160,12 +180,11 @@ impl NamedHmm {
             )));
         }
         let (chain, fields) = read_chain(file, false)?;
-        Self::observed(
-            &column,
-            symbols,
-            fields.transition_predictors.into_iter().map(|each| each.column).collect(),
-            chain,
-        )
+        let (given, states) = (symbols.len(), chain.states());
+        ensure!(given == states, "there are {given} symbols, but the chain has {states} states");
+        let emission =
+            Emission { symbols: Some(symbols), ..Emission::new("categorical", [column]) };
+        Self::observed_in(read_schema(vec![emission], &fields)?, chain)
     }
 
     pub(in crate::model) fn from_fields(
@@ -201,23 +220,7 @@ impl NamedHmm {
             emissions.push(emission);
             product.blocks.push(block);
         }
-        let given: Vec<_> = fields
-            .transition_predictors
-            .into_iter()
-            .map(|each| (each.column, each.regressor))
-            .collect();
-        let terms = given.chunk_by(|a, b| a.0 == b.0).map(|parts| parts[0].0.clone()).collect();
-        ensure!(
-            fields.levels.values().all(|levels| !levels.is_empty()),
-            "in levels: a list is empty"
-        );
-        let schema =
-            Schema::new(emissions, terms)?.with_levels(|name| fields.levels.get(name).cloned())?;
-        ensure!(*schema.levels() == fields.levels, "in levels: a column is not a predictor");
-        ensure!(
-            given == transition_names(&schema),
-            "transition_predictors must have each term's regressors once, in order"
-        );
+        let schema = read_schema(emissions, &fields)?;
         let mut named = Self::new(schema, &Hmm::from_chain(chain, product)?)?;
 
         let allowed = fields.may_start.unwrap_or_else(|| vec![true; named.hmm.states()]);
