@@ -134,7 +134,7 @@ fn read(cell: &mut Cell, columns: &str, scored: &str, rows: usize) -> Result<()>
     fs::write(folder.path("model.json"), model.to_string())?;
     let command = format!("score model.json data.csv {}", roles(scored));
     let answer = folder.ln_likelihood(&command)?;
-    cell.rows(rows).target(0.7).bda(|| folder.run(&command), |()| vec![answer])?;
+    cell.rows(rows).target(0.4).bda(|| folder.run(&command), |()| vec![answer])?;
     cell.python("polars", "read", &folder.inputs().value("names", names))
 }
 

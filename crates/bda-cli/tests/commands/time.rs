@@ -218,3 +218,17 @@ fn every_verb_takes_every_kind_of_chain() {
         }
     }
 }
+
+#[test]
+fn a_markov_chain_with_a_factor_and_a_cycle_is_read_back() {
+    let row = |row: usize| {
+        format!("{},{},{}\n", ["a", "b"][row * row / 7 % 2], ["mon", "sat"][row / 3 % 2], row % 24)
+    };
+    let rows: String = (0..200).map(row).collect();
+    let folder = Folder::new().with("d.csv", format!("s,day,hour\n{rows}"));
+    let fit = "fit markov d.csv --column s --transition-predictors day,cyclic(hour,24)";
+    folder.run(&format!("{fit} -o m.json"));
+    let fitted = folder.json(fit);
+    let scored = folder.json("score m.json d.csv");
+    assert_near(&scored, "/ln_likelihood", fitted["ln_likelihood"].as_f64().unwrap(), 1e-8);
+}
