@@ -306,11 +306,15 @@ impl Model {
         level: f64,
         seed: u64,
     ) -> PyResult<(String, String, Table<'py>)> {
-        let check = run(py, usize::MAX, || {
+        let mut check = run(py, usize::MAX, || {
             let check =
                 self.0.model.check(&data.sequences, lags, &mut SeededRng::seed_from_u64(seed));
             check.map_err(|error| data.explain(error))
         })?;
+        // In Python a row is counted from 0, in the user's own order.
+        for each in &mut check.interventions {
+            each.row = data.order.as_ref().map_or(each.row - 1, |order| order[each.row - 1]);
+        }
         let mut report = self.report("Check");
         check.add_tables(&mut report, level);
         Ok((to_json(&check)?, report.to_string(), matrix(py, &check.values)?))

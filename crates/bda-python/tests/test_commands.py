@@ -75,7 +75,15 @@ def test_a_fit_and_its_verbs_are_the_commands(kind, column, options, tmp_path):
     assert len(model.forecast(frame, 3).steps) == 3
     if kind != "markov":
         assert_same_columns(model.decode(frame), table("decode", ours, ECONOMY))
-        assert str(model.check(frame)).splitlines()[-1] in command("check", ours, ECONOMY)
+        # The command line names a break by its date, and Python by its row in the frame.
+        shuffled = frame.sample(frac=1, random_state=0)
+        check = model.check(shuffled)
+        tables = str(check).split("Possible breaks")[0]
+        assert tables.strip().splitlines()[-1] in command("check", ours, ECONOMY)
+        breaks = json.loads(command("check", ours, ECONOMY, "--json")).get("interventions", [])
+        assert bool(breaks) == (kind == "state-space")
+        rows = [each.row for each in check.get("interventions", [])]
+        assert [f"{day:%F}" for day in shuffled.date.iloc[rows]] == [e["time"] for e in breaks]
 
 
 def test_a_hole_in_the_times_is_so_many_missing_rows():
