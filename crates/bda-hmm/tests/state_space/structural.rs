@@ -252,3 +252,20 @@ fn structures_and_data_that_cannot_work_are_refused() {
         assert!(error.as_ref().unwrap_err().to_string().contains(cause), "{error:?}");
     }
 }
+
+/// Under a diffuse start, adding a line and a fixed seasonal pattern to the data changes nothing.
+#[test]
+fn a_long_seasonal_keeps_its_digits() {
+    for period in [24, 52] {
+        let model = model(&format!("trend+seasonal({period})"), "irregular level slope seasonal");
+        let drawn = model.simulate(200, &mut SeededRng::seed_from_u64(3)).unwrap().rows;
+        let pattern = |row: usize| 0.3 * row as f64 + ((row % period) as f64).sqrt();
+        let moved = drawn.map_with_location(|row, _, x| x + pattern(row));
+        let [plain, moved] =
+            [drawn, moved].map(|rows| model.ln_likelihood(&Sequences::new(&rows)).unwrap());
+        assert!(
+            (plain - moved).abs() < 1e-7 && (-600.0..-200.0).contains(&plain),
+            "{plain} {moved}"
+        );
+    }
+}

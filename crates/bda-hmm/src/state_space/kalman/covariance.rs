@@ -94,6 +94,7 @@ impl<const N: usize> Covariance<N> {
         if self.is_diffuse()
             && let Some(vector) = self.unknown.pin_down(loading)
         {
+            let vector = self.unknown.orthogonal_part(vector);
             self.follow(vector, loading, noise);
             *gain = Gain { vector, variance: f64::INFINITY, precision: 0.0 };
             return;

@@ -106,6 +106,24 @@ impl<const N: usize> DiffuseDirections<N> {
         Some(gain)
     }
 
+    /// `gain` less its orthogonal projection on the space. That part changes no result, but over the
+    /// many steps of a long seasonal it would grow exponentially, and leave no digits for the rest.
+    #[cold]
+    pub(super) fn orthogonal_part(&self, gain: Vector<N>) -> Vector<N> {
+        let without = |basis: &[Vector<N>], vector: Vector<N>| {
+            basis.iter().fold(vector, |mut left, unit| {
+                left.add_scaled(unit, -unit.dot(&left));
+                left
+            })
+        };
+        let mut basis = Vec::new();
+        for direction in self.directions() {
+            let left = without(&basis, *direction);
+            basis.push(left * left.dot(&left).sqrt().recip());
+        }
+        without(&basis, gain)
+    }
+
     /// Gives up the directions that a reading sees, if there are several and it barely sees any. Each
     /// comes with a vague sd in units of the reading's noise, and is scaled to that length.
     #[cold]
