@@ -43,7 +43,7 @@ pub(crate) fn check(shell: &Shell) -> Result<()> {
     cmd!(shell, "{python} -m ruff check --config pyproject.toml . {benchmark}").run()?;
     cmd!(shell, "{python} -m mypy").run()?;
     cmd!(shell, "cargo clippy --locked -- --deny warnings").run()?;
-    // An optimised build takes no longer to compile, and its tests take seconds and not minutes.
+    // An optimised build takes no longer to compile, and its tests are far quicker.
     let maturin = python.with_file_name("maturin");
     cmd!(shell, "{maturin} develop --release --locked").run()?;
     Ok(cmd!(shell, "{python} -m pytest --quiet").env("BDA", target.join("debug/bda")).run()?)

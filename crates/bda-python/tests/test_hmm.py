@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import pickle
+import signal
 import sys
 import threading
 
@@ -168,6 +169,8 @@ def test_a_forked_worker_has_threads_of_its_own():
 def test_another_thread_runs_during_a_fit_and_can_interrupt_it():
     model = built(hmm, "GaussianHMM", "full", n_iter=10**9, tol=-np.inf)
     X = np.tile(drawn("GaussianHMM", "full"), (20, 1))
+    # A background job inherits a SIGINT that is ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         model.fit(X)
