@@ -96,6 +96,16 @@ pub(crate) trait Semiring {
         sum
     }
 
+    /// The sum of two terms.
+    #[inline(always)]
+    fn add<S: Copy, V: Lanes<S>>(simd: S, a: V, b: V) -> V {
+        let larger = Self::plus(a, b);
+        if Self::SUMS_IN_PAIRS {
+            return larger;
+        }
+        larger + (((a - larger) + (b - larger)).exp_nonpositive() + V::all(simd, 1.0)).ln()
+    }
+
     /// The sum of a vector over states.
     #[inline(always)]
     fn total<S: Copy, V: Lanes<S>>(simd: S, vector: &[V::Cell]) -> V {

@@ -35,9 +35,9 @@ impl<'a> Backtracker<'a> {
                 let ones = std::iter::repeat_n(&1.0, nodes);
                 columns.extend(matrix.iter().chain(ones).map(|&p| arithmetic.encode(p)));
             }
-            Moves::Sparse(moves) => {
+            Moves::Sparse(_) | Moves::Stays(_) => {
                 edges = vec![Vec::new(); nodes];
-                for each in moves {
+                for each in recursion.trellis.sparse_moves().unwrap_or_default().iter() {
                     edges[each.to].push((each.from, arithmetic.encode_ln(each.ln_weight)));
                 }
             }

@@ -21,7 +21,8 @@ use super::window::Direction;
 type Columns = [[Cell; MOST_STEPS | 1]; 3];
 
 /// What is known of one state at each place. For the move out of that place,
-/// ξ(i, j) = `Alpha`(i) × A(i, j) × `Beta`(j).
+/// ξ(i, j) = `Alpha`(i) × A(i, j) × `Beta`(j). With stays, that is the move from the end of one stay to
+/// the start of the next.
 #[derive(Clone, Copy)]
 pub(super) enum Column {
     /// γ, as a probability in any arithmetic.
@@ -38,9 +39,11 @@ pub(super) struct Backward {
     table: Buffer,
     states: usize,
     len: usize,
+    /// With stays, each age's γ summed over the chunk's rows, and over those that end a sequence.
+    pub(super) ages: Vec<[Cell; 2]>,
 }
 
-/// A chunk that has been forward forward, and what is wanted of it.
+/// A chunk that has been swept forward, and what is wanted of it.
 #[derive(Clone, Copy)]
 pub(super) struct Request<'a> {
     pub(super) recursion: &'a Recursion,
@@ -57,12 +60,14 @@ impl Backward {
     /// by that at its first step, normalised. Returns whether the transition floor went unused.
     pub(super) fn smooth(&mut self, request: Request, carry: &mut [f64]) -> bool {
         let Request { recursion, chunk, .. } = request;
-        (self.states, self.len) = (recursion.nodes(), chunk.window.len());
+        (self.states, self.len) = (recursion.trellis.emissions(), chunk.window.len());
+        self.ages.clear();
+        self.ages.resize(recursion.trellis.hazards().map_or(0, |_| recursion.nodes()), [[0.0; LANES]; 2]);
         let table = self.table.resize(self.states * size_of::<Columns>() / size_of::<f64>());
         let table = table.as_chunks_mut().0.as_chunks_mut().0.as_chunks_mut().0;
         let mut sound = true;
-        let smoothing =
-            Smoothing { request, carry: carry.as_chunks_mut().0, table, sound: &mut sound };
+        let (carry, ages) = (carry.as_chunks_mut().0, &mut self.ages[..]);
+        let smoothing = Smoothing { request, carry, table, ages, sound: &mut sound };
         let layout = recursion.layout(Direction::Backward, LANES);
         let varying = Varying { weights: &chunk.varying, direction: Direction::Backward };
         match recursion.arithmetic {
@@ -83,6 +88,7 @@ struct Smoothing<'a> {
     request: Request<'a>,
     carry: &'a mut [Cell],
     table: &'a mut [Columns],
+    ages: &'a mut [[Cell; 2]],
     sound: &'a mut bool,
 }
 
@@ -104,7 +110,9 @@ impl Smoothing<'_> {
         let Request { recursion, chunk, forward, weights, moves } = self.request;
         let (states, steps) = (if K == 0 { self.carry.len() } else { K }, weights.len());
         assert!(steps <= MOST_STEPS);
-        let (onward, table) = (&mut self.carry[..states], &mut self.table[..states]);
+        let width = if K == 0 { self.table.len() } else { K };
+        let (onward, table) = (&mut self.carry[..states], &mut self.table[..width]);
+        let stays = recursion.layout(Direction::Backward, LANES).stays().filter(|_| K == 0);
         let mut local = [[0.0; LANES]; K];
         let betas = if K == 0 { &mut spare[..states] } else { &mut local[..] };
         let (alphas, densities) = (forward.alphas.as_chunks().0, forward.densities.as_chunks().0);
@@ -119,7 +127,7 @@ impl Smoothing<'_> {
 
         for step in (0..steps).rev() {
             let (alphas, densities) =
-                (&alphas[step * states..][..states], &densities[step * states..][..states]);
+                (&alphas[step * states..][..states], &densities[step * width..][..width]);
             product.multiply::<S, f64x8<S>, A>(simd, onward, step + 1, betas);
             if ends[step] | every != 0 {
                 f64x8::replace_each(simd, betas, ends[step] | every, one);
@@ -150,13 +158,35 @@ impl Smoothing<'_> {
                     (from_floor * (total * inverse)).simd_le(TOLERATED_FLOOR_USE).all_true();
             }
             let (scale, least) = (A::times(inverse, A::encode(weight)), weight * least);
+            if let Some(stays) = stays {
+                for (state, [posteriors, kept_alphas, kept_betas]) in table.iter_mut().enumerate() {
+                    let (nodes, mut sum) = (stays.nodes_of(state), zero);
+                    if moves {
+                        let ending = stays.ending::<S, f64x8<S>, A>(simd, state, alphas);
+                        A::times(ending, scale).write(&mut kept_alphas[step]);
+                        kept_betas[step] = onward[nodes.start];
+                    }
+                    let density = A::times(f64x8::read(simd, &densities[state]), inverse);
+                    for node in nodes {
+                        let ([all, last], beta) = (&mut self.ages[node], f64x8::read(simd, &betas[node]));
+                        let alpha = A::times(f64x8::read(simd, &alphas[node]), scale);
+                        let posterior = posterior::<S, A>(alpha, beta, least, weight);
+                        sum += posterior;
+                        (f64x8::read(simd, all) + posterior).write(all);
+                        if ends[step] != 0 {
+                            (f64x8::read(simd, last) + zero.replace(ends[step], posterior)).write(last);
+                        }
+                        A::times(density, beta).write(&mut onward[node]);
+                    }
+                    sum.min(weight).write(&mut posteriors[step]);
+                }
+                continue;
+            }
             for state in 0..states {
                 let ([posteriors, kept_alphas, kept_betas], beta) =
                     (&mut table[state], f64x8::read(simd, &betas[state]));
                 let alpha = A::times(f64x8::read(simd, &alphas[state]), scale);
-                let posterior = A::decode(A::times(alpha, beta));
-                zero_unless(posterior.simd_gt(least), posterior.min(weight))
-                    .write(&mut posteriors[step]);
+                posterior::<S, A>(alpha, beta, least, weight).write(&mut posteriors[step]);
                 if moves {
                     alpha.write(&mut kept_alphas[step]);
                     kept_betas[step] = onward[state];
@@ -167,4 +197,11 @@ impl Smoothing<'_> {
         }
         A::normalise::<S, f64x8<S>>(simd, onward);
     }
+}
+
+/// γ = α β, as a probability that is 0 below `least` and never above `most`.
+#[inline(always)]
+fn posterior<S: Simd, A: Semiring>(alpha: f64x8<S>, beta: f64x8<S>, least: f64x8<S>, most: f64x8<S>) -> f64x8<S> {
+    let posterior = A::decode(A::times(alpha, beta));
+    zero_unless(posterior.simd_gt(least), posterior.min(most))
 }

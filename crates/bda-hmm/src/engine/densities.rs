@@ -22,7 +22,7 @@ pub(super) struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    /// Each node's density over the row's largest, with a column per node. The log of that largest
+    /// Each density over the row's largest, with a column for each. The log of that largest
     /// goes to `shifts`. Viterbi's are divided by nothing.
     ///
     /// The probabilities of starting and of ending are folded in, so that a sequence begins and
@@ -34,37 +34,29 @@ impl Evidence<'_> {
         shifts: &mut [f64],
     ) -> Scratch {
         let (trellis, len) = (&recursion.trellis, shifts.len());
-        let mut table = Scratch::new(trellis.nodes() * len);
-        let mut is_by_node = trellis.memory > 0;
-        let written =
-            &mut table[..len * if is_by_node { trellis.nodes() } else { trellis.states() }];
-        densities.write(self.rows, written);
+        let mut table = Scratch::new(trellis.emissions() * len);
+        densities.write(self.rows, &mut table);
         if !self.labels.is_empty() {
-            for (index, column) in written.chunks_exact_mut(len).enumerate() {
-                let state = if is_by_node { trellis.state_of(index) } else { index };
+            for (index, column) in table.chunks_exact_mut(len).enumerate() {
+                let state = if trellis.memory > 0 { trellis.state_of(index) } else { index };
                 for (density, &label) in column.iter_mut().zip(self.labels) {
                     let excluded = !label.is_nan() & (label != state as f64);
                     *density = if excluded { f64::NEG_INFINITY } else { *density };
                 }
             }
         }
+        let logs = &mut table[..];
         let starts = (self.starts, self.always_reset, &recursion.ln_initial[..]);
         for (marks, every, terms) in [starts, (self.last_rows, 0, &recursion.ln_ends[..])] {
             if terms.is_empty() || marks.iter().fold(every, |any, lanes| any | lanes) == 0 {
                 continue;
             }
-            if !std::mem::replace(&mut is_by_node, true) {
-                trellis.copy_to_nodes(&mut table);
-            }
             if len == LANES * marks.len() {
-                let table = &mut table[..];
-                dispatch!(simd => add_where::<_, f64x8<_>>(simd, marks, every, terms, table));
+                dispatch!(simd => add_where::<_, f64x8<_>>(simd, marks, every, terms, logs));
             } else {
-                add_where::<_, f64>((), marks, every, terms, &mut table);
+                add_where::<_, f64>((), marks, every, terms, logs);
             }
         }
-        // Where they can, the nodes of a state share one exponential.
-        let logs = &mut table[..len * if is_by_node { trellis.nodes() } else { trellis.states() }];
         let scaled = recursion.arithmetic == Arithmetic::Scaled;
         if recursion.arithmetic == Arithmetic::Max {
             shifts.fill(0.0);
@@ -73,14 +65,11 @@ impl Evidence<'_> {
         } else {
             shift::<_, f64>((), scaled, logs, shifts);
         }
-        if !is_by_node {
-            trellis.copy_to_nodes(&mut table);
-        }
         table
     }
 }
 
-/// Adds each node's term to its column of `logs`, in the lanes that `marks` or `every` name.
+/// Adds each term to its column of `logs`, in the lanes that `marks` or `every` name.
 #[inline(always)]
 fn add_where<S: Copy, V: Lanes<S>>(
     simd: S,

@@ -22,7 +22,7 @@ use super::window::Direction;
 /// The forward messages of a chunk, step by step in the order of the sweep.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Forward {
-    /// cₙ α̂(zₙ): each step's message, previous it is normalised.
+    /// cₙ α̂(zₙ): each step's message, before it is normalised.
     pub(super) alphas: Buffer,
     /// cₙ: the sum of each message.
     pub(super) scales: Buffer,
@@ -51,10 +51,11 @@ impl Forward {
             chunk,
             direction,
             floor: recursion.floor,
+            emissions: &recursion.emissions,
             carry,
             densities,
             copies: self.densities.resize(copied),
-            alphas: self.alphas.resize(densities.len()),
+            alphas: self.alphas.resize(recursion.nodes() * chunk.window.len()),
             scales: self.scales.resize(chunk.window.len()),
         };
         let layout = recursion.layout(direction, chunk.window.lanes);
@@ -94,6 +95,7 @@ struct Sweep<'a> {
     chunk: &'a Chunk,
     direction: Direction,
     floor: f64,
+    emissions: &'a [u32],
     carry: &'a mut [f64],
     densities: &'a [f64],
     copies: &'a mut [f64],
@@ -138,7 +140,8 @@ impl Sweep<'_> {
         let forward = self.direction == Direction::Forward;
         let (resets, every) = (self.chunk.resets(self.direction), self.chunk.always_reset);
         let (steps, copies) = (resets.len(), V::cells_mut(self.copies));
-        let (one, floor) = (V::all(simd, A::ONE), V::all(simd, self.floor));
+        let (one, none) = (V::all(simd, A::ONE), V::all(simd, A::ZERO));
+        let (emissions, width) = (&self.emissions[..states], if K == 0 { densities.len() / steps } else { K });
 
         // Normalising is put off until after the next product, which hides the division.
         let (mut previous, mut inverse) = (&carry[..states], one);
@@ -147,7 +150,7 @@ impl Sweep<'_> {
             let alpha;
             (alpha, alphas) = alphas.split_at_mut(states);
             let step = if forward { index } else { steps - 1 - index };
-            let copies = if A::SMOOTHS { &mut copies[index * states..][..states] } else { &mut [] };
+            let copies = if A::SMOOTHS { &mut copies[index * width..][..width] } else { &mut [] };
             let resets = resets[step] | every;
             // Σ α̂(zₙ₋₁) p(zₙ | zₙ₋₁). A first row has ones instead, and p(z₁) among its densities.
             product.multiply::<S, V, A>(
@@ -167,15 +170,26 @@ impl Sweep<'_> {
                 inverse = inverse.replace(resets, one);
                 V::replace_each(simd, sums, resets, one);
             }
+            let mut floor = V::all(simd, self.floor);
+            if width < states && forward && resets != 0 {
+                // Only the first of the nodes that share a density can start a sequence.
+                floor = floor.replace(resets, none);
+                for (sum, pair) in sums[1..].iter_mut().zip(emissions.windows(2)) {
+                    if pair[0] == pair[1] {
+                        V::read(simd, sum).replace(resets, none).write(sum);
+                    }
+                }
+            }
             // Times p(xₙ | zₙ), and summed to give cₙ.
             let mut scale = one;
             for state in 0..states {
                 let sum = V::read(simd, &sums[state]);
                 let predicted =
                     if A::IN_LOGS { sum + inverse } else { sum.times_plus(inverse, floor) };
-                let density = V::read(simd, &densities[state * steps + step]);
+                let emission = if K == 0 { emissions[state] as usize } else { state };
+                let density = V::read(simd, &densities[emission * steps + step]);
                 if A::SMOOTHS {
-                    density.write(&mut copies[state]);
+                    density.write(&mut copies[emission]);
                 }
                 let joint = A::times(predicted, density);
                 joint.write(&mut alpha[state]);

@@ -262,8 +262,7 @@ fn add_row<S: Simd, A: Semiring>(
             sums[column] = if A::SUMS_IN_PAIRS {
                 A::plus_product(sum, factor, other)
             } else {
-                let (term, larger) = (factor + other, sum.larger(factor + other));
-                larger + Lanes::ln(((sum - larger) + (term - larger)).exp_nonpositive() + 1.0)
+                A::add(simd, sum, factor + other)
             };
         }
     }

@@ -51,4 +51,4 @@ pub(crate) use smoothed::Smoothed;
 pub use stream::FilterState;
 pub(crate) use stream::{Messages, Stream};
 pub use tables::BLOCK_CELLS;
-pub(crate) use trellis::{Extent, Move, Moves, RowMatrices, Steps, Trellis, Unroll};
+pub(crate) use trellis::{Extent, Hazards, Move, Moves, RowMatrices, Steps, Trellis, Unroll};

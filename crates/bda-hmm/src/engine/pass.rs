@@ -132,7 +132,7 @@ impl Workspace {
     }
 }
 
-/// Eight segments, ready to be forward.
+/// Eight segments, ready to be swept.
 pub(super) struct Batch<'a> {
     pub(super) pass: Pass<'a>,
     pub(super) window: Window,

@@ -80,13 +80,14 @@ impl Plan {
     ) -> Self {
         let (rows, states) = (engine.data.len(), recursion.nodes());
         let varying = if recursion.may_vary { states * states } else { 0 };
+        let emissions = recursion.trellis.emissions();
         let step_bytes =
-            (2 * states + varying + engine.data.rows().width() + 3) * size_of::<[f64; LANES]>();
+            (states + emissions + varying + engine.data.rows().width() + 3) * size_of::<[f64; LANES]>();
         // Every seam keeps vectors too, so a long trellis takes least room with some √rows seams.
         let shortest = if recursion.trellis.has_substates() { rows.isqrt() / 2 } else { 0 };
         let longest = (BATCH_BYTES / step_bytes).max(shortest).clamp(LANES, LONGEST_SEGMENT);
         // Not powers of two, so that the states' columns fall in different sets of the cache.
-        let chunk_steps = longest.min(match states {
+        let chunk_steps = longest.min(match emissions {
             0..=8 => MOST_STEPS,
             9..=32 => 66,
             _ => 34,

@@ -101,6 +101,9 @@ impl Engine<'_> {
 pub(super) struct Recursion {
     pub(super) trellis: Trellis,
     pub(super) arithmetic: Arithmetic,
+    /// For each node, the place of its density among a row's.
+    pub(super) emissions: Vec<u32>,
+    /// The log-probability of a start, for each of those densities.
     pub(super) ln_initial: Vec<f64>,
     /// Empty if the ends of sequences do not count.
     pub(super) ln_ends: Vec<f64>,
@@ -122,9 +125,15 @@ impl Recursion {
     ) -> Self {
         let has_floor = arithmetic == Arithmetic::Scaled && Self::needs_floor(&trellis, has_holes);
         let logs = |values: &[f64]| values.iter().map(|p| p.ln()).collect();
+        let (is_shared, nodes) = (trellis.hazards().is_some(), 0..trellis.nodes());
+        let emission = |node| (if is_shared { trellis.state_of(node) } else { node }) as u32;
         Self {
             arithmetic,
-            ln_initial: logs(&trellis.initial),
+            emissions: nodes.map(emission).collect(),
+            ln_initial: match is_shared {
+                true => logs(&trellis.sum_by_state(&trellis.initial)),
+                false => logs(&trellis.initial),
+            },
             ln_ends: logs(if is_finished { &trellis.ends } else { &[] }),
             floor: if has_floor { TRANSITION_FLOOR } else { 0.0 },
             may_vary: match trellis.moves {
@@ -146,7 +155,7 @@ impl Recursion {
                 has_holes && !trellis.ends.is_empty()
                     || matrix.as_slice().iter().any(|&p| p < TRANSITION_FLOOR)
             }
-            Moves::Sparse(_) | Moves::ByRow(_) => true,
+            Moves::Sparse(_) | Moves::Stays(_) | Moves::ByRow(_) => true,
         }
     }
 
@@ -157,7 +166,7 @@ impl Recursion {
 
     #[inline]
     pub(super) fn nodes(&self) -> usize {
-        self.ln_initial.len()
+        self.emissions.len()
     }
 
     pub(super) fn layout(&self, direction: Direction, lanes: usize) -> &Layout {

@@ -10,7 +10,7 @@ use super::chunk::Chunk;
 use super::lane::Lanes;
 use super::matrices;
 use super::recursion::Recursion;
-use super::trellis::{Move, Moves, Steps, Trellis};
+use super::trellis::{Moves, Steps, Trellis};
 
 /// Some rows in no useful order, and their posteriors. Rows that only fill it out have weight 0.
 /// What it says of a move is of the move out of each row.
@@ -18,7 +18,7 @@ pub(crate) struct Smoothed<'a> {
     recursion: &'a Recursion,
     pub(super) chunk: &'a Chunk,
     backward: &'a Backward,
-    /// γ by state, if states have substates.
+    /// γ by state, if the columns are those of paths.
     by_state: Option<Scratch>,
     /// If a move crosses a hole, the expected number of each move: a column for each entry.
     through_holes: Option<Scratch>,
@@ -38,7 +38,8 @@ impl<'a> Smoothed<'a> {
         backward: &'a Backward,
         has_moves: bool,
     ) -> Self {
-        let by_state = recursion.trellis.columns_by_state(backward.columns(Column::Posterior));
+        let (trellis, posteriors) = (&recursion.trellis, backward.columns(Column::Posterior));
+        let by_state = (trellis.memory > 0).then(|| trellis.columns_by_state(posteriors)).flatten();
         let mut smoothed = Self { recursion, chunk, backward, by_state, through_holes: None };
         if has_moves && !chunk.single_steps.is_empty() {
             let each = recursion.nodes() * chunk.window.len();
@@ -87,8 +88,13 @@ impl<'a> Smoothed<'a> {
         if memory > 0 { self.nodes() } else { self.states() }
     }
 
-    /// γ, with a column per node.
-    pub(super) fn nodes(&self) -> Rows<'_> {
+    /// With stays, the expected number of rows at the age that is `node`.
+    pub(crate) fn rows_at_age(&self, node: usize) -> f64 {
+        self.backward.ages[node][0].iter().sum()
+    }
+
+    /// γ, with a column per node, or with stays per state.
+    fn nodes(&self) -> Rows<'_> {
         self.backward.columns(Column::Posterior)
     }
 
@@ -142,7 +148,12 @@ impl<'a> Smoothed<'a> {
 
     /// Adds the expected number of sequences whose last row is in each node.
     pub(crate) fn add_ends(&self, counts: &mut [f64]) {
-        add_marked(self.nodes(), &self.chunk.ends, 0, counts);
+        if self.backward.ages.is_empty() {
+            return add_marked(self.nodes(), &self.chunk.ends, 0, counts);
+        }
+        for (count, [_, last]) in counts.iter_mut().zip(&self.backward.ages) {
+            *count += last.iter().sum::<f64>();
+        }
     }
 
     /// Adds the expected number of moves between each pair of states, those within holes included.
@@ -151,6 +162,15 @@ impl<'a> Smoothed<'a> {
         match (&self.trellis().moves, self.recursion.few_moves()) {
             (Moves::Independent, _) => {}
             _ if self.trellis().memory > 0 => self.add_remembered_moves(counts),
+            (Moves::Stays(_), _) => {
+                for from in 0..states {
+                    for to in 0..states {
+                        counts[(from, to)] += self.visit_pair(from, to, self.weight(from, to), &mut []);
+                    }
+                    let older = self.trellis().nodes_of(from).skip(1);
+                    counts[(from, from)] += older.map(|node| self.rows_at_age(node)).sum::<f64>();
+                }
+            }
             (Moves::Matrix(matrix), None) if self.chunk.varying.is_empty() => {
                 let ([alpha, beta], mut sums) = (self.messages(), DMatrix::zeros(states, states));
                 simd::add_cross_products(alpha, beta, &mut sums);
@@ -189,26 +209,26 @@ impl<'a> Smoothed<'a> {
             for (to, column) in out.chunks_exact_mut(len).enumerate() {
                 self.visit_pair(from, to, self.weight(from, to), column);
             }
+            if trellis.hazards().is_some() {
+                // A stay that does not end goes on, unless its sequence ends.
+                for (place, &posterior) in self.states().column(from).iter().enumerate() {
+                    let ending: f64 = out[place..].iter().step_by(len).sum();
+                    if self.chunk.ends[place / LANES] >> (place % LANES) & 1 == 0 {
+                        out[from * len + place] += (posterior - ending).max(0.0);
+                    }
+                }
+            }
             return;
         };
         let mut pair = Scratch::new(len);
         out.fill(0.0);
         for each in moves.iter().filter(|each| trellis.nodes_of(from).contains(&each.from)) {
-            self.visit_move(each, &mut pair);
+            let weight = Weight::Fixed(self.arithmetic().encode_ln(each.ln_weight));
+            self.visit_pair(each.from, each.to, weight, &mut pair);
             simd::pass!(&mut out[trellis.state_of(each.to) * len..][..len], [&pair] => |sum, [pair]| sum + pair);
         }
     }
 
-    /// The expected number of times that a move of a sparse chain is made. Its ξ is written as far
-    /// as `out` goes.
-    pub(crate) fn visit_move(&self, each: &Move, out: &mut [f64]) -> f64 {
-        self.visit_pair(
-            each.from,
-            each.to,
-            Weight::Fixed(self.arithmetic().encode_ln(each.ln_weight)),
-            out,
-        )
-    }
 
     /// For transitions that vary by row, the probability of one step from `from` to `to`.
     pub(crate) fn fill_probabilities(&self, from: usize, to: usize, out: &mut [f64]) {
@@ -227,6 +247,7 @@ impl<'a> Smoothed<'a> {
             Moves::Matrix(matrix) if varying.is_empty() => {
                 Weight::Fixed(self.arithmetic().encode(matrix[(from, to)]))
             }
+            Moves::Stays(hazards) => Weight::Fixed(self.arithmetic().encode(hazards.jumps[(from, to)])),
             _ => Weight::ByRow(
                 self.chunk.outgoing(varying).column(from * self.recursion.nodes() + to),
             ),

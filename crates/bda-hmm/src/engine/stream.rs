@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use bda_core::Rows;
-use bda_core::simd::LANES;
 use nalgebra::DVector;
 use serde::{Deserialize, Serialize};
 
@@ -226,7 +225,7 @@ impl Stream {
         leading @ [elapsed, observed]: [f64; 2],
     ) -> Result<f64> {
         let (recursion, row) = (&*self.recursion, self.rows);
-        if row > 0 && elapsed > 1.0 && matches!(recursion.trellis.moves, Moves::Sparse(_)) {
+        if row > 0 && elapsed > 1.0 && matches!(recursion.trellis.moves, Moves::Sparse(_) | Moves::Stays(_)) {
             ensure!(
                 elapsed <= LONGEST_WALK,
                 "a hole of {elapsed} steps is too long for this model"
@@ -331,11 +330,10 @@ impl Engine<'_> {
     pub(crate) fn stream(&self) -> Result<Stream> {
         let (mut memo, rows) = (Memo::default(), self.data.rows());
         let row = rows.len() - 1;
-        let (likelihood, parts) =
-            self.unfinished().smooth(&mut memo, 0, |_| LastRow { row, ln_alpha: Vec::new() });
+        let (likelihood, parts) = self.unfinished().smooth(&mut memo, 0, |_| LastRow(Vec::new()));
         likelihood.possible()?;
-        let (trellis, last) = (self.trellis(memo.depth), &parts[parts.len() - 1]);
-        let mut stream = Stream::holding(self.chain, memo.depth, &trellis, &last.ln_alpha)?;
+        let ln_alpha: Vec<_> = parts[parts.len() - 1].0.iter().map(|share| share.ln()).collect();
+        let mut stream = Stream::holding(self.chain, memo.depth, &self.trellis(memo.depth), &ln_alpha)?;
         stream.predictors = rows.row(row).skip(rows.width() - trellis.predictors()).collect();
         stream.rows = rows.len();
         Ok(stream)
@@ -343,23 +341,18 @@ impl Engine<'_> {
 }
 
 /// At the last row, the posterior is the forward message.
-struct LastRow {
-    row: usize,
-    ln_alpha: Vec<f64>,
-}
+struct LastRow(Vec<f64>);
 
 impl Collector for LastRow {
     const MOVES: bool = false;
     const WEIGHTED: bool = false;
 
-    fn restart(&mut self) {}
+    fn restart(&mut self) {
+        self.0.clear();
+    }
 
     fn collect(&mut self, chunk: &Smoothed) {
-        for lane in 0..LANES {
-            let (rows, step) = chunk.chunk.window.overlap(lane, self.row..self.row + 1);
-            if !rows.is_empty() {
-                self.ln_alpha = chunk.nodes().row(step * LANES + lane).map(f64::ln).collect();
-            }
-        }
+        self.0.resize(chunk.trellis().nodes(), 0.0);
+        chunk.add_ends(&mut self.0);
     }
 }

@@ -266,8 +266,8 @@ impl Task for Filler<'_> {
                     });
                 }
             }
-            self.likelihood.truncated +=
-                trellis.truncated_share(Rows::from_columns(&shares, nodes));
+            let cut_short = trellis.truncated.iter().flat_map(|node| &shares[node * chunk.window.len()..][..chunk.window.len()]);
+            self.likelihood.truncated += cut_short.sum::<f64>();
             if self.wanted == Wanted::Next {
                 shares = predict(trellis, chunk, &shares);
             }
@@ -301,8 +301,8 @@ fn predict(trellis: &Trellis, chunk: &Chunk, shares: &[f64]) -> Scratch {
                 (DMatrixView::from_slice(shares, len, nodes) * &**matrix).as_slice(),
             );
         }
-        Moves::Sparse(moves) => {
-            for each in moves {
+        Moves::Sparse(_) | Moves::Stays(_) => {
+            for each in trellis.sparse_moves().unwrap_or_default().iter() {
                 let p = each.ln_weight.exp();
                 simd::pass!(&mut next[column(each.to)], [&shares[column(each.from)]] => |sum, [share]| sum + share * p);
             }

@@ -3,6 +3,7 @@
 //! A node is usually a state of the model. A state may also be split into substates, which share its
 //! emission. Results are always given by state.
 
+use std::borrow::Cow;
 use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
@@ -52,9 +53,19 @@ pub(crate) enum Moves {
     /// Every row starts afresh.
     Independent,
     Matrix(Arc<DMatrix<f64>>),
-    /// In order of their sources.
     Sparse(Vec<Move>),
+    /// A state's nodes are the ages of a stay, and a sequence starts in the first.
+    Stays(Hazards),
     ByRow(Arc<dyn RowMatrices>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Hazards {
+    /// For each node, the logs of the probabilities that the stay ends there, and that it goes on to
+    /// the next age. A state's last age goes on to itself.
+    pub(crate) ln_by_node: Vec<[f64; 2]>,
+    /// The probability of the state that follows a stay.
+    pub(crate) jumps: DMatrix<f64>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -165,15 +176,34 @@ impl Trellis {
         if let Moves::ByRow(matrices) = &self.moves { matrices.columns() } else { 0 }
     }
 
-    /// Turns the leading columns of `table`, one for each state, into one for each node.
-    pub(super) fn copy_to_nodes(&self, table: &mut [f64]) {
-        if self.has_substates() {
-            let len = table.len() / self.nodes();
-            for state in (0..self.states()).rev() {
-                let own = state * len..(state + 1) * len;
-                self.nodes_of(state).for_each(|node| table.copy_within(own.clone(), node * len));
-            }
+    /// Its hazards, if its nodes are ages.
+    #[inline]
+    pub(super) fn hazards(&self) -> Option<&Hazards> {
+        if let Moves::Stays(hazards) = &self.moves { Some(hazards) } else { None }
+    }
+
+    /// The number of densities that a row has. The ages of a state share one.
+    #[inline]
+    pub(super) fn emissions(&self) -> usize {
+        if self.hazards().is_some() { self.states() } else { self.nodes() }
+    }
+
+    /// The possible moves one by one, if it is not a matrix.
+    pub(super) fn sparse_moves(&self) -> Option<Cow<'_, [Move]>> {
+        let Hazards { ln_by_node, jumps } = match &self.moves {
+            Moves::Sparse(moves) => return Some(moves.into()),
+            _ => self.hazards()?,
+        };
+        let mut moves = Vec::new();
+        for (from, &[ends, goes_on]) in ln_by_node.iter().enumerate() {
+            let state = self.state_of(from);
+            let older = (from + 1).min(self.bounds[state + 1] - 1);
+            moves.push(Move { from, to: older, ln_weight: goes_on });
+            let exit = |(jump, &to): (&f64, _)| Move { from, to, ln_weight: ends + jump.ln() };
+            moves.extend(jumps.row(state).iter().zip(&self.bounds).map(exit));
         }
+        moves.retain(|each| each.ln_weight.is_finite());
+        Some(moves.into())
     }
 
     pub(super) fn sum_by_state(&self, values: &[f64]) -> Vec<f64> {
@@ -193,10 +223,6 @@ impl Trellis {
         })
     }
 
-    /// The sum of the truncated nodes' `columns`.
-    pub(super) fn truncated_share(&self, columns: Rows) -> f64 {
-        self.truncated.iter().flat_map(|&node| columns.column(node)).sum()
-    }
 
     /// Fills `varying` as [`RowMatrices::write`] does, unless all `steps` have the chain's one matrix.
     /// A step across a hole gets a power of its matrix, which is itself left in `single_steps`.

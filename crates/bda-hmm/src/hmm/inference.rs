@@ -242,7 +242,7 @@ impl Collector for QFunction<'_> {
                     self.add(&columns, logs.iter().copied());
                 }
             }
-            Moves::Independent | Moves::Sparse(_) => {}
+            Moves::Independent | Moves::Sparse(_) | Moves::Stays(_) => {}
         }
         self.densities.write(chunk.rows(), &mut columns);
         let logs = Rows::from_columns(&columns, states);

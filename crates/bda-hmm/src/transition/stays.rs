@@ -17,7 +17,7 @@ use super::kind::{self, Kind, Limits, Transitions};
 use super::{Chain, ChainFields, ExpectedCounts, StayFields, Sums, stationary_distribution};
 use crate::Result;
 use crate::emission::{Block, BlockGradient};
-use crate::engine::{Extent, Move, Moves, Smoothed, Trellis};
+use crate::engine::{Extent, Hazards, Moves, Smoothed, Trellis};
 use crate::error::ensure;
 
 /// The most ages that a state is split into.
@@ -134,7 +134,7 @@ impl<D: Univariate + Clone + 'static> Family for KnownStay<D> {
     }
 }
 
-/// Its sums are one for each state, with a row for each age: how many stays ended at that age, and how
+/// Its sums are one for each state, with a row for each age: how many stays reached that age, and how
 /// many were cut short there by the end of a sequence.
 struct Stays {
     jumps: DMatrix<f64>,
@@ -229,7 +229,9 @@ impl Stays {
                     if age == last { [1.0, 0.0] } else { table.ln_hazard(age).map(f64::exp) };
                 let reached = going_on + seen(age, 1);
                 going_on = reached * goes_on;
-                seen(age, 0) + reached * ends
+                // Those that reached this age ended there, unless they got older or were cut short.
+                let ended = seen(age, 0) - seen(age + 1, 0) - seen(age, 1);
+                (if ends > 0.0 { ended.max(0.0) } else { 0.0 }) + reached * ends
             };
             (0..=last).map(share_out).collect()
         };
@@ -294,48 +296,23 @@ impl Transitions for Stays {
                 age == oldest || logs[age] < least || logs[age + 1] == f64::NEG_INFINITY
             })
         };
-        let tables: Vec<_> = self
-            .distributions
-            .iter()
-            .map(|counts| Some(Table::until(counts.as_deref()?, is_last)))
-            .collect();
-        let mut bounds = vec![0];
-        tables.iter().for_each(|table| {
-            bounds.push(bounds[bounds.len() - 1] + table.as_ref().map_or(0, |(_, last)| *last) + 1)
-        });
-
-        let (mut moves, mut truncated, mut starts) =
-            (Vec::new(), Vec::new(), vec![0.0; bounds[tables.len()]]);
-        for (state, table) in tables.iter().enumerate() {
-            let first = bounds[state];
-            starts[first] = initial[state];
-            let Some((table, last)) = table else {
-                moves.push(Move { from: first, to: first, ln_weight: 0.0 });
-                continue;
-            };
-            let jumps = self.jumps.row(state).map(f64::ln);
-            for age in 0..=*last {
-                let (from, [ends, goes_on]) = (first + age, table.ln_hazard(age));
-                if age < *last || age + 1 < extent.longest && goes_on.is_finite() {
-                    moves.push(Move { from, to: first + (age + 1).min(*last), ln_weight: goes_on });
-                    truncated.extend((age == *last).then_some(from));
-                }
-                let exits = jumps.iter().zip(&bounds).map(|(jump, &to)| Move {
-                    from,
-                    to,
-                    ln_weight: ends + jump,
-                });
-                moves.extend(exits.filter(|exit| exit.ln_weight.is_finite()));
+        let (mut ln_by_node, mut bounds, mut truncated) = (Vec::new(), vec![0], Vec::new());
+        for counts in &self.distributions {
+            // A state that is never left ends its stay at each row, and jumps to itself.
+            let (mut oldest, mut is_cut) = ([0.0, f64::NEG_INFINITY], false);
+            if let Some((table, last)) = counts.as_deref().map(|counts| Table::until(counts, is_last)) {
+                ln_by_node.extend((0..last).map(|age| table.ln_hazard(age)));
+                oldest = table.ln_hazard(last);
+                is_cut = last + 1 < extent.longest && oldest[1].is_finite();
             }
+            truncated.extend(is_cut.then_some(ln_by_node.len()));
+            ln_by_node.push([oldest[0], if is_cut { oldest[1] } else { f64::NEG_INFINITY }]);
+            bounds.push(ln_by_node.len());
         }
-        Trellis {
-            initial: starts,
-            moves: Moves::Sparse(moves),
-            ends: Vec::new(),
-            bounds,
-            truncated,
-            memory: 0,
-        }
+        let mut starts = vec![0.0; ln_by_node.len()];
+        bounds.iter().zip(initial).for_each(|(&first, &share)| starts[first] = share);
+        let moves = Moves::Stays(Hazards { ln_by_node, jumps: self.jumps.clone() });
+        Trellis { bounds, truncated, ..Trellis::new(&starts, moves) }
     }
 
     fn write(&self, fields: &mut ChainFields) -> Result<()> {
@@ -393,25 +370,15 @@ impl Transitions for Stays {
 
     fn accumulate(&self, chunk: &Smoothed, counts: &mut ExpectedCounts, sums: &mut Sums) {
         let trellis = chunk.trellis();
-        let Moves::Sparse(moves) = &trellis.moves else { return };
-        let (mut cut_short, mut moves) = (vec![0.0; trellis.nodes()], moves.iter().peekable());
+        let mut cut_short = vec![0.0; trellis.nodes()];
         chunk.add_ends(&mut cut_short);
+        chunk.add_moves(&mut counts.moves);
         for state in 0..trellis.states() {
             let nodes = trellis.nodes_of(state);
             let sum = sums.at(state, nodes.len(), 2);
-            for (age, node) in nodes.clone().enumerate() {
-                let mut ended = 0.0;
-                while let Some(each) = moves.next_if(|each| each.from == node) {
-                    if !nodes.contains(&each.to) || !self.is_left(state) {
-                        let count = chunk.visit_move(each, &mut []);
-                        counts.moves[(state, trellis.state_of(each.to))] += count;
-                        ended += count;
-                    }
-                }
-                sum[(age, 0)] += ended;
+            for (age, node) in nodes.enumerate() {
+                sum[(age, 0)] += chunk.rows_at_age(node);
                 sum[(age, 1)] += cut_short[node];
-                // A stay that gets no older than this has stayed so many times.
-                counts.moves[(state, state)] += age as f64 * (ended + cut_short[node]);
             }
         }
     }

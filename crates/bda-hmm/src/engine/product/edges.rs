@@ -3,6 +3,7 @@
 use bda_core::simd::Scratch;
 
 use super::layout::{Edge, Edges, Layout};
+use super::stays::Stays;
 use super::{MatrixProduct, Varying};
 use crate::engine::arithmetic::{Max, Scaled, Semiring, TRANSITION_FLOOR};
 use crate::engine::lane::Lanes;
@@ -18,6 +19,7 @@ pub(crate) struct ByEdge<'a, P> {
     /// The same product on probabilities, which logs try first.
     shortcut: Option<P>,
     varying: Varying<'a>,
+    stays: Option<&'a Stays>,
 }
 
 impl<'a, P> ByEdge<'a, P> {
@@ -29,9 +31,9 @@ impl<'a, P> ByEdge<'a, P> {
     ) -> Self {
         match layout {
             Layout::Edges(Edges { into, scaled }) => {
-                Self { into, shortcut: scaled.as_deref().and_then(shortcut), varying }
+                Self { into, shortcut: scaled.as_deref().and_then(shortcut), varying, stays: None }
             }
-            _ => Self { into: &[], shortcut: None, varying },
+            _ => Self { into: &[], shortcut: None, varying, stays: layout.stays() },
         }
     }
 }
@@ -76,6 +78,9 @@ impl<P: MatrixProduct> MatrixProduct for ByEdge<'_, P> {
     ) {
         if !self.varying.weights.is_empty() {
             return multiply_varying::<S, V, A>(simd, self.varying, vector, step, out);
+        }
+        if let Some(stays) = self.stays {
+            return stays.multiply::<S, V, A>(simd, vector, out);
         }
         // In logs, the shortcut takes an exponential for each state and not for each move.
         let mut shift = None;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bda_core::simd::LANES;
 use nalgebra::DMatrix;
 
+use super::stays::Stays;
 use crate::engine::arithmetic::{Arithmetic, TRANSITION_FLOOR};
 use crate::engine::trellis::{Moves, Trellis};
 use crate::engine::window::Direction;
@@ -20,6 +21,7 @@ pub(crate) enum Layout {
     /// For a single lane: a row for each source, filled out to whole vectors.
     Rows(Vec<f64>),
     Edges(Edges),
+    Stays(Stays),
 }
 
 /// The possible moves, one by one.
@@ -71,7 +73,13 @@ impl Layout {
                 }
                 Self::Edges(Edges { into, scaled: None })
             }
+            Moves::Stays(hazards) => Self::Stays(Stays::new(hazards, &trellis.bounds, arithmetic, direction)),
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn stays(&self) -> Option<&Stays> {
+        if let Self::Stays(stays) = self { Some(stays) } else { None }
     }
 }
 

@@ -3,6 +3,7 @@
 mod edges;
 mod layout;
 mod rows;
+mod stays;
 mod tiles;
 
 pub(super) use self::edges::ByEdge;
