@@ -31,7 +31,7 @@ const MODELS: [(&str, Kind, usize, usize, f64); 12] = [
     ("3-states-short", Kind::General(3, 2), 400, 50, 1.0),
     ("10-states", Kind::General(10, 5), 1, 20_000, 4.0),
     ("13-states", Kind::General(13, 5), 1, 10_000, 4.0),
-    ("40-states", Kind::General(40, 5), 1, 4_000, 1.0),
+    ("40-states", Kind::General(40, 5), 1, 4_000, 3.0),
     ("30-columns", Kind::General(10, 30), 1, 5_000, 1.0),
 ];
 
@@ -52,7 +52,9 @@ pub(super) fn run(bench: &mut Bench) {
     for (gaps, missing) in GAPS {
         for (name, kind, count, length, target) in MODELS {
             let draw = || Workload::draw(kind, count, length, missing);
-            bench.cell(&format!("{name}{gaps}/score"), |cell| draw()?.score(cell.target(target)));
+            // With gaps, scoring 40 states is little but the products that the peer makes too.
+            let least = if (name, gaps) == ("40-states", "-gaps") { 1.0 } else { target };
+            bench.cell(&format!("{name}{gaps}/score"), |cell| draw()?.score(cell.target(least)));
             bench.cell(&format!("{name}{gaps}/smooth"), |cell| draw()?.smooth(cell.target(target)));
         }
         for (name, kind, structure, rows) in FITS {

@@ -48,5 +48,12 @@ fn main() -> Result<()> {
     let data = Sequences::from_rows(LOG.map(|[_, position, control]| [position, control]))?;
     let smoothed = TimeVarying::new(models)?.posteriors(&data)?;
     println!("it set out at {:.2} ± {:.2} m/s", smoothed.means()[(0, 1)], smoothed.sds()[(0, 1)]);
+    // At the last row there is no hindsight to be had.
+    assert!((smoothed.means()[(LOG.len() - 1, 0)] - filter.state().0[0]).abs() < 1e-9);
     Ok(())
+}
+
+#[test]
+fn runs() -> Result<()> {
+    main()
 }

@@ -194,7 +194,6 @@ impl<'a> Sequences<'a> {
 
     /// Gives each row's time. For a chain in [continuous](crate::Chain::continuous) time it is in the
     /// unit of the rates. Otherwise it counts steps, and a step that has no row is a missing one: a hole.
-    /// An [`Hmm`](crate::Hmm) reads them, and so does a [`Model`](crate::model::Model) of any kind.
     ///
     /// ```
     /// use bda_hmm::{Hmm, Sequences, distribution::Normal};
@@ -245,6 +244,16 @@ impl<'a> Sequences<'a> {
     /// Whether any row comes more than 1 after the row before.
     pub(crate) fn has_holes(&self) -> bool {
         self.times.as_ref().is_some_and(|times| times.has_holes)
+    }
+
+    /// The number of steps into each row, if there is a hole. Its times must be whole numbers of steps.
+    pub(crate) fn holes(&self) -> Result<Option<&[f64]>> {
+        let Some(elapsed) = self.elapsed() else { return Ok(None) };
+        let is_step = |row: &usize| elapsed[*row] >= 1.0 && elapsed[*row].fract() == 0.0;
+        match self.ranges_after(1).flatten().find(|row| !is_step(row)) {
+            Some(row) => Err(Error::Interval { row, elapsed: elapsed[row] }),
+            None => Ok(self.has_holes().then_some(elapsed)),
+        }
     }
 
     /// All the rows, one sequence after another.

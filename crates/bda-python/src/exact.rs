@@ -170,7 +170,14 @@ impl Family {
             let (sample, options) = (&self.sample(data, data.columns.len())?, &self.options);
             let lengths = &data.sequences.ranges().map(|rows| rows.len()).collect::<Vec<_>>();
             let (expected_length, min_length) = sizes;
-            let search = Search { options, sample, lengths, expected_length, min_length };
+            let search = Search {
+                options,
+                sample,
+                lengths,
+                elapsed: data.sequences.elapsed(),
+                expected_length,
+                min_length,
+            };
             let found = search.run().map_err(|error| data.explain(error))?;
             let names = Names {
                 order: data.order.as_deref(),

@@ -235,7 +235,8 @@ impl Model {
         let columns = model.columns();
         let transforms = transforms(&columns, &Vec::from_iter(0..columns.len()));
         Ok(Filter {
-            filter: OwnedFilter::new(model.clone(), model::Model::filter),
+            filter: model.filter(),
+            has_steps: matches!(model.time_scale(), model::TimeScale::Steps(_)),
             next,
             transforms,
             names,
@@ -276,7 +277,7 @@ impl Model {
         forecast.add_tables(&mut report);
         let distribution = |outlook: &Outlook| match outlook {
             Outlook::Number(distribution, _) => Some(Distribution(Arc::clone(distribution))),
-            Outlook::Symbol(_) => None,
+            Outlook::Symbol(_) | Outlook::Unknown => None,
         };
         let distributions =
             forecast.steps.iter().map(|step| step.columns.iter().map(distribution).collect());
@@ -321,20 +322,12 @@ impl Model {
     }
 }
 
-use model::Filter as BorrowedFilter;
-
-self_cell::self_cell!(
-    struct OwnedFilter {
-        owner: model::Model,
-        #[not_covariant]
-        dependent: BorrowedFilter,
-    }
-);
-
 /// Follows a stream of rows.
 #[pyclass(module = "bda._native")]
 pub(crate) struct Filter {
-    filter: OwnedFilter,
+    filter: model::Filter,
+    /// Whether a longer time between rows is a hole.
+    has_steps: bool,
     next: model::NextRow,
     transforms: Vec<(usize, Transform)>,
     /// The names of the results of a row.
@@ -344,11 +337,9 @@ pub(crate) struct Filter {
 
 impl Filter {
     fn answer(&mut self, elapsed: f64, row: &[f64], results: &mut Vec<f64>) -> bda_hmm::Result<()> {
-        self.filter.with_dependent_mut(|_, filter| {
-            filter.answer_after(elapsed, row, results)?;
-            self.next.describe(filter, results);
-            Ok(())
-        })
+        self.filter.answer_after(elapsed, row, results)?;
+        self.next.describe(&self.filter, results);
+        Ok(())
     }
 }
 
@@ -366,7 +357,7 @@ impl Filter {
         for (column, transform) in
             transforms.iter_mut().filter(|(column, _)| transformed.contains(column))
         {
-            if elapsed > 1.0 && self.filter.borrow_owner().time_scale() == model::TimeScale::Steps {
+            if elapsed > 1.0 && self.has_steps {
                 transform.restart();
             }
             let (value, expected) = (row[*column], Transform::EXPECTED);
@@ -405,7 +396,7 @@ impl Filter {
     }
 
     fn restart(&mut self) {
-        self.filter.with_dependent_mut(|_, filter| filter.restart());
+        self.filter.restart();
         self.transforms.iter_mut().for_each(|(_, transform)| transform.restart());
     }
 }

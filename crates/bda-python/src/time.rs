@@ -1,6 +1,6 @@
 //! The times of rows, and how a model counts them.
 
-use bda_hmm::model::{Interval, Pace, Spacing, TimeScale, TimeUnit};
+use bda_hmm::model::{Days, Interval, Pace, Spacing, TimeScale, TimeUnit};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
@@ -15,6 +15,15 @@ pub(crate) struct Clock {
 
 /// The time before each row, which for dates is in seconds, and for dates each one's day of the week.
 pub(crate) type Times<'py> = (PyReadonlyArray1<'py, f64>, Option<PyReadonlyArray1<'py, u8>>);
+
+#[pymethods]
+impl Clock {
+    /// The clock of a model that counts steps, and remembers nothing.
+    #[new]
+    fn of_steps(gaps: Option<&str>) -> PyResult<Self> {
+        Self::new(TimeScale::Steps(Days::Trading), Spacing::default(), gaps, None)
+    }
+}
 
 impl Clock {
     pub(crate) fn new(

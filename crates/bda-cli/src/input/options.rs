@@ -70,8 +70,11 @@ impl ReadOptions {
 
     /// These options, for a second file beside the data: one sequence, which need have no `--time`.
     pub(crate) fn beside_data(&self) -> Self {
-        let remembered =
-            IndexColumns { sequence: None, time: self.time.clone(), ..IndexColumns::default() };
+        let remembered = IndexColumns {
+            sequence: None,
+            time: self.time.clone().or(self.remembered.time.clone()),
+            ..IndexColumns::default()
+        };
         Self { remembered, sequence: None, time: None, sheet: None, ..self.clone() }
     }
 

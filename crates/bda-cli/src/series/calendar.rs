@@ -1,57 +1,60 @@
 //! The times that follow the data, and round times for an axis.
 
-use bda_hmm::model::Pace;
+use bda_hmm::model::{Days, Pace, Spacing, TimeScale, TimeUnit};
 use jiff::civil::{DateTime, Weekday};
 use jiff::{SignedDuration, Span};
 
 use super::Series;
-use crate::input::{Table, Time};
+use super::pace::interval;
+use crate::input::Time;
 
 const DAY: f64 = 86_400.0;
-const MONTH: f64 = 30.44 * DAY;
+const MONTH: f64 = TimeUnit::Months.seconds();
 
-/// The times of the next `steps` rows, each with its spelling. There are none unless most of the last
-/// rows are evenly spaced, by the clock or the calendar.
-pub(crate) fn next_times(table: &Table, steps: usize) -> Option<Vec<(Time, String)>> {
-    const RECENT: usize = 400;
+/// The rows whose times show how to go on.
+const RECENT: usize = 400;
+
+/// The times of the next `steps` rows, each with its spelling. There are none unless the rows are on a
+/// grid, of the clock or the calendar.
+pub(crate) fn next_times(series: &Series, steps: usize) -> Option<Vec<(Time, String)>> {
+    let table = &series.table;
     let recent = table.len() - table.lengths().last()?.min(&RECENT)..table.len();
     let times: Vec<_> = recent.clone().filter_map(|row| table.instant(row)).collect();
-    let last = table.instant(table.len() - 1)?;
-    let mut gaps: Vec<_> = times.windows(2).map(|pair| pair[1].ticks - pair[0].ticks).collect();
-    gaps.sort_unstable();
-    let median = *gaps.get(gaps.len().checked_sub(1)? / 2).filter(|median| **median > 0)?;
-    let usual: Vec<_> = gaps.iter().filter(|gap| (**gap - median).abs() <= median / 4).collect();
-    if 2 * usual.len() < gaps.len() {
-        return None;
-    }
-    // Gaps that differ only by rounding, as twelfths of a year do, are averaged.
-    let mean = usual.iter().copied().sum::<i128>() / usual.len() as i128;
-    let seconds = Time::number(mean).since(Time::number(0));
-    let (months, days) = ((seconds / MONTH).round(), (seconds / DAY).round());
-    let dates = || times.iter().filter_map(|time| time.local);
-    let is_weekend = |date: DateTime| matches!(date.weekday(), Weekday::Saturday | Weekday::Sunday);
-    let is_monthly = months > 0.0
-        && (seconds - months * MONTH).abs() < 4.0 * DAY
-        && !gaps.iter().all(|gap| *gap == median && days % 7.0 == 0.0);
-    let (first_day, skips_weekends) =
-        (dates().map(|date| date.day()).min(), times.len() > 5 && !dates().any(is_weekend));
-    let at_month_end = first_day >= Some(25) && dates().any(|date| date.day() == 31);
+    let pace = match series.pace {
+        Pace::Rows => {
+            let intervals: Vec<_> =
+                times.windows(2).map(|pair| interval((pair[0], pair[1]))).collect();
+            Pace::of(&intervals, TimeScale::Steps(Days::Trading), &Spacing::default())
+        }
+        own => own,
+    };
+    let (step, last) = (pace.step()?, table.instant(table.len() - 1)?);
+    let (months, days) = (step / MONTH, (step / DAY).round());
+    let days_of_month = || times.iter().filter_map(|time| Some(time.local?.day()));
+    let at_month_end = days_of_month().min() >= Some(25) && days_of_month().any(|day| day == 31);
+    let day_of_month = if at_month_end { Some(31) } else { days_of_month().min() };
+    let is_open = |date: &DateTime| match pace {
+        Pace::TradingDays(closed) | Pace::WorkingDays(closed) => {
+            !closed[date.weekday().to_monday_zero_offset() as usize]
+        }
+        _ => true,
+    };
     let next = |time: &Time| {
         let Some(date) = time.local else {
-            return Some(Time::number(time.ticks.checked_add(mean)?));
+            return Some(Time::number(time.ticks.checked_add((step * 1e18) as i128)?));
         };
-        let later = if is_monthly {
+        let later = if months.fract() == 0.0 {
             let month = date
                 .first_of_month()
                 .checked_add(Span::new().try_months(months as i64).ok()?)
                 .ok()?;
-            let day = if at_month_end { 31 } else { first_day? };
-            month.with().day(day.min(month.days_in_month())).build().ok()?
-        } else if days > 0.0 && (seconds - days * DAY).abs() < 3_600.0 {
-            let mut later = date.series(Span::new().try_days(days as i64).ok()?).skip(1);
-            later.find(|date| days > 1.0 || !skips_weekends || !is_weekend(*date))?
+            month.with().day(day_of_month?.min(month.days_in_month())).build().ok()?
+        } else if days > 0.0 && (step - days * DAY).abs() < 3_600.0 {
+            date.series(Span::new().try_days(days as i64).ok()?).skip(1).find(is_open)?
         } else {
-            date.checked_add(SignedDuration::from_nanos_i128(median / 1_000_000_000)).ok()?
+            // Times that are a little off leave a step that is a little off a round one.
+            let seconds = if step > 30.0 { step.round() } else { step };
+            date.checked_add(SignedDuration::try_from_secs_f64(seconds).ok()?).ok()?
         };
         time.at(later)
     };
@@ -70,7 +73,7 @@ pub(crate) fn times_every(
     let (table, Pace::Continuous(unit)) = (&series.table, series.pace) else { return None };
     let (last, spell) = (
         table.instant(table.len() - 1)?,
-        table.time_speller(table.len().saturating_sub(400)..table.len())?,
+        table.time_speller(table.len().saturating_sub(RECENT)..table.len())?,
     );
     let ahead = |step: usize| match last.local {
         Some(date) => {

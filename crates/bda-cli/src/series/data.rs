@@ -1,11 +1,12 @@
 //! Data in the columns that a model takes.
 
 use anyhow::{Error, Result, anyhow, bail};
+use bda_core::report::number;
 use bda_hmm::Sequences;
 use bda_hmm::model::{self, Pace, Spacing, TimeScale};
 
 use super::pace::{NEEDS_TIME, interval};
-use crate::failure::{note, quoted, usage};
+use crate::failure::{note, quoted, usage, warn};
 use crate::input::{Column, Kind, ReadOptions, Table};
 
 /// A model's columns, as the reader should read them.
@@ -36,7 +37,9 @@ impl Series {
             return Err(usage(NEEDS_TIME));
         }
         let is_timed = is_continuous
-            || scale == TimeScale::Steps && !spacing.skips_gaps && table.time_name().is_some();
+            || matches!(scale, TimeScale::Steps(_))
+                && !spacing.skips_gaps
+                && table.time_name().is_some();
         'rows: for rows in table.ranges().filter(|_| is_timed) {
             let mut earlier = None;
             for row in rows {
@@ -52,6 +55,14 @@ impl Series {
         }
         let pace = Pace::of(&intervals, scale, &spacing);
         let has_dates = table.instant(0).is_some_and(|time| time.local.is_some());
+        if let Some(ratio) = pace.step().zip(spacing.step).map(|(found, known)| found / known)
+            && (ratio - 1.0).abs() > 0.2
+        {
+            warn(format!(
+                "these rows are {} times as far apart as the model's were, yet each counts as one step",
+                number(ratio)
+            ));
+        }
         let spacing = pace.spacing(spacing, has_dates);
         if pace == Pace::Uneven {
             note(Pace::UNEVEN);
@@ -59,8 +70,19 @@ impl Series {
         let elapsed = pace.elapsed_by_row(&intervals, table.lengths());
         if let Some(steps) = elapsed.as_ref().filter(|_| !is_continuous) {
             table.transform(|row| steps[row] > 1.0)?;
+            table.holes = holes(steps);
         }
         Ok(Self { table, pace, spacing, elapsed })
+    }
+
+    /// The time from the row before to each row, unless each is one step.
+    pub(crate) fn elapsed(&self) -> Option<&[f64]> {
+        self.elapsed.as_deref()
+    }
+
+    /// Whether a day may pass with no step.
+    pub(crate) fn has_holidays(&self) -> bool {
+        matches!(self.pace, Pace::TradingDays(_) | Pace::Rows)
     }
 
     /// What was read, for a report, with what was made of its times.
@@ -117,6 +139,16 @@ impl Series {
             },
         }
     }
+}
+
+/// See [`Table::holes`]. No hole is drawn wider than all the rows together.
+fn holes(elapsed: &[f64]) -> Vec<(usize, f64)> {
+    let holes = elapsed.iter().enumerate().filter(|(_, steps)| **steps > 1.0);
+    let running = holes.scan(0.0, |sum, (row, steps)| {
+        *sum += (steps - 1.0).min(elapsed.len() as f64);
+        Some((row, *sum))
+    });
+    running.collect()
 }
 
 /// Restates an error about the `row`, counted from 1, that is `at` a line of a file.

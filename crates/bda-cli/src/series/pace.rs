@@ -36,7 +36,7 @@ impl StreamPace {
 
     /// The time that passed before `row`, to which its sequence's `clock` has just advanced.
     pub(crate) fn elapsed(&mut self, row: &StreamRow, clock: &Clock) -> Result<f64> {
-        if self.scale == TimeScale::Steps
+        if matches!(self.scale, TimeScale::Steps(_))
             && self.intervals.len() < SETTLED
             && let Some((format, ahead)) = row.intervals_ahead(SETTLED)
         {

@@ -23,6 +23,14 @@ pub(crate) fn place(row: usize) -> f64 {
     row as f64 + 1.0
 }
 
+impl Table {
+    /// The same for one of its rows, or for a step after them, with room for any holes.
+    pub(crate) fn place(&self, row: usize) -> f64 {
+        let before = &self.holes[..self.holes.partition_point(|hole| hole.0 <= row)];
+        place(row) + before.last().map_or(0.0, |hole| hole.1)
+    }
+}
+
 /// The names of the first few responses among `columns`, for a title.
 pub(crate) fn subject(columns: &[Column]) -> String {
     let mut names: Vec<_> = columns
@@ -46,12 +54,13 @@ pub(crate) fn along_time(table: &Table, rows: Range<usize>, label: &str) -> Pane
 
 /// Round times at their places among `rows`, if those are in order of time throughout.
 fn round_times(
+    table: &Table,
     rows: Range<usize>,
     time: impl Fn(usize) -> Option<Time>,
 ) -> Option<Vec<(f64, String)>> {
     const PROBES: usize = 2_000;
     let probes = rows.clone().step_by(rows.len().div_ceil(PROBES).max(1)).chain([rows.end - 1]);
-    let times: Vec<_> = probes.filter_map(|row| Some((place(row), time(row)?))).collect();
+    let times: Vec<_> = probes.filter_map(|row| Some((table.place(row), time(row)?))).collect();
     let (first, last) = (times.first()?.1, times.last()?.1);
     let since = |time: Time| time.since(first);
     let ticks: Vec<_> = match first.local.zip(last.local) {
@@ -86,18 +95,19 @@ pub(crate) fn along_times(
         None => table.instant(row),
     };
     let mut panel = Panel::new(table.time_name().unwrap_or("row"), label)
-        .x_range(place(rows.start) - 1.0, place(rows.end));
+        .x_range(table.place(rows.start) - 1.0, table.place(rows.end));
     if table.time_name().is_some() {
         let marked =
             (rows.start..rows.end.min(table.len())).step_by(rows.len().div_ceil(TICKS).max(1));
-        let labels = marked.filter_map(|row| Some((place(row), table.time(row)?.to_owned())));
-        panel = panel.x_ticks(round_times(rows.clone(), time).unwrap_or_else(|| labels.collect()));
+        let labels = marked.filter_map(|row| Some((table.place(row), table.time(row)?.to_owned())));
+        panel = panel
+            .x_ticks(round_times(table, rows.clone(), time).unwrap_or_else(|| labels.collect()));
     }
     let starts = table
         .ranges()
         .map(|each| each.start)
         .filter(|start| (rows.start + 1..rows.end).contains(start));
-    let boundaries: Vec<_> = starts.map(|start| place(start) - 0.5).collect();
+    let boundaries: Vec<_> = starts.map(|start| table.place(start) - 0.5).collect();
     if boundaries.len() <= MOST_BOUNDARIES { panel.mark(Mark::vertical(boundaries)) } else { panel }
 }
 
@@ -106,14 +116,17 @@ pub(crate) fn ticks(names: &[String]) -> impl Iterator<Item = (f64, String)> {
     names.iter().enumerate().map(|(index, name)| (index as f64, name.clone()))
 }
 
-/// The `(x, value)` of each of `rows` in a column.
+/// The `(x, value)` of each of `rows` in a column of `values`, with a NaN to break a line at each hole.
 pub(crate) fn values(
     table: &Table,
-    column: usize,
+    values: &[f64],
     rows: Range<usize>,
 ) -> impl Iterator<Item = (f64, f64)> {
-    let values = table.column(column);
-    rows.map(move |row| (place(row), values[row]))
+    rows.flat_map(move |row| {
+        let follows_hole = table.holes.binary_search_by_key(&row, |hole| hole.0).is_ok();
+        let gap = follows_hole.then(|| (table.place(row) - 1.0, f64::NAN));
+        gap.into_iter().chain([(table.place(row), values[row])])
+    })
 }
 
 /// The hidden states of any model that has them.
@@ -144,14 +157,16 @@ pub(crate) fn regimes(named: &NamedHmm, table: &Table, decoded: &DecodedStates) 
     let series = |column: usize| {
         let mut points = vec![Vec::new(); names.len()];
         for (row, state) in rows().zip(&decoded.states) {
-            points[*state as usize].push((place(row), table.column(column)[row]));
+            points[*state as usize].push((table.place(row), table.column(column)[row]));
         }
         let mut panel = along_time(table, all.clone(), table.name(column));
         match table.symbols(column) {
             Some(symbols) => panel = panel.y_ticks(ticks(symbols)),
             None if table.len() <= LONGEST_LINE => {
-                panel =
-                    panel.mark(Mark::line(values(table, column, all.clone())).color(Color::Muted));
+                panel = panel.mark(
+                    Mark::line(values(table, table.column(column), all.clone()))
+                        .color(Color::Muted),
+                );
             }
             None => {}
         }
@@ -165,7 +180,7 @@ pub(crate) fn regimes(named: &NamedHmm, table: &Table, decoded: &DecodedStates) 
     let responses = named.schema().columns().iter().filter(|column| column.is_response).count();
     let shares = (0..names.len()).map(|state| decoded.probabilities.column(state));
     let probabilities = along_time(table, all.clone(), "probability")
-        .marks(stacked(|| rows().map(place), shares))
+        .marks(stacked(|| rows().map(|row| table.place(row)), shares))
         .y_range(0.0, 1.0)
         .height(0.6);
     (0..responses.min(MOST_PANELS)).map(series).chain([probabilities]).collect()
@@ -216,11 +231,15 @@ fn smoothed_states(
                 && model.observation_offset()[*column] == 0.0
         })
     };
-    let data =
-        |column| Mark::points(values(table, column, all.clone())).color(Color::Muted).label("data");
+    let data = |column| {
+        Mark::points(values(table, table.column(column), all.clone()))
+            .color(Color::Muted)
+            .label("data")
+    };
     let panel = |each: usize, label: &str, column: Option<usize>| {
         let pinned = all.clone().filter(|row| sds[(*row, each)].is_finite());
-        let points = pinned.map(|row| (place(row), means[(row, each)], reach * sds[(row, each)]));
+        let points =
+            pinned.map(|row| (table.place(row), means[(row, each)], reach * sds[(row, each)]));
         let band = Mark::band(points.clone().map(|(x, mean, half)| (x, mean - half, mean + half)));
         let line = Mark::line(points.map(|(x, mean, _)| (x, mean)));
         let (band, line) = match column.is_some() || model.components().len() <= 1 {

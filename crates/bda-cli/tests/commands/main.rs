@@ -11,6 +11,7 @@ mod harness;
 mod models;
 mod regimes;
 mod shrink;
+mod structural;
 mod time;
 mod transcripts;
 mod verbs;

@@ -82,7 +82,10 @@ fn a_hole_is_rows_of_missing_values_for_every_model_and_verb() {
 
 #[test]
 fn grids_are_found_by_the_clock_and_the_calendar() {
-    let cases: [(&str, &[usize]); 8] = [
+    let cases: [(&str, &[usize]); 11] = [
+        ("1990.10 1990.11 1990.12 1991.01 1991.04", &[1, 1, 1, 3]),
+        ("202051 202052 202053 202101 202103", &[1, 1, 1, 2]),
+        ("2021-W51 2021-W52 2022-W01 2022-W05", &[1, 1, 4]),
         ("1 2 3 4 1000000004 1000000005", &[1, 1, 1, 1_000_000_000, 1]),
         ("2023-11-30 2023-12-31 2024-01-31 2024-02-29 2044-03-31", &[1, 1, 1, 241]),
         ("2020Q1 2020Q2 2020Q3 2021Q3", &[1, 1, 4]),
@@ -178,6 +181,8 @@ fn every_verb_takes_every_kind_of_chain() {
             "patients.csv",
             "markov --column state --sequence patient --allow well-ill,ill-well,ill-dead,well-dead",
         ),
+        ("visits.csv", "markov --column page --sequence visit --ends"),
+        ("nile.csv", "hmm --column volume:normal(lags=1) --stays poisson --starts 2"),
         ("nile_with_hole.csv", "hmm --column volume --time year --continuous --states 1..2"),
         ("nile.csv", "hmm --column volume --stays negative-binomial --states 1..2 --starts 2"),
         ("visits.csv", "hmm --column page --sequence visit --ends --states 1..2 --starts 4"),
@@ -231,4 +236,99 @@ fn a_markov_chain_with_a_factor_and_a_cycle_is_read_back() {
     let fitted = folder.json(fit);
     let scored = folder.json("score m.json d.csv");
     assert_near(&scored, "/ln_likelihood", fitted["ln_likelihood"].as_f64().unwrap(), 1e-8);
+}
+
+/// A column `x` that switches between two levels, at these times `t`.
+fn switching(times: impl Iterator<Item = String>) -> String {
+    let row = |(row, time): (usize, String)| {
+        format!("{time},{}\n", (row / 9 % 2 * 3) as f64 + (row as f64 * 2.4).sin())
+    };
+    format!("t,x\n{}", times.enumerate().map(row).collect::<String>())
+}
+
+#[test]
+fn months_in_rounded_years_count_a_long_hole_right() {
+    let months =
+        (0..150).chain(200..350).map(|month| format!("{:.2}", 1990.0 + f64::from(month) / 12.0));
+    let folder = Folder::new().with("two.json", TWO).with("x.csv", switching(months));
+    assert!(folder.run("score two.json x.csv --time t").contains("50 steps missing in 1 hole"));
+}
+
+#[test]
+fn a_forecast_goes_by_the_step_of_its_model() {
+    let model = TWO.replace(r#""format":1"#, r#""format":2,"time_column":"t","time_step":1"#);
+    let folder = Folder::new()
+        .with("m.json", model)
+        .with("x.csv", switching((0..20).map(|row| (2 * row).to_string())));
+    assert_eq!(folder.json("forecast m.json x.csv --steps 2")["steps"][1]["time"], "40");
+}
+
+#[test]
+fn a_hole_beyond_the_memory_of_a_chain_is_as_good_as_any_longer() {
+    let with_hole =
+        |steps: u64| switching((0..120).map(|row| (row + row / 60 * steps).to_string()));
+    let folder = Folder::new()
+        .with("long.csv", with_hole(3_000))
+        .with("vast.csv", with_hole(1_000_000_000_000));
+    for options in ["", "--stays poisson --starts 2"] {
+        let fitted = ln_likelihood(
+            &folder,
+            &format!("fit hmm vast.csv --column x --time t {options} -o m.json"),
+        );
+        let [long, vast] = ["long", "vast"].map(|data| {
+            ln_likelihood(&folder, &format!("score m.json {data}.csv --initial fitted"))
+        });
+        assert!((long - vast).abs() < 1e-9 && (fitted - vast).abs() < 1e-9, "{options}");
+        assert!(
+            fitted
+                > ln_likelihood(
+                    &folder,
+                    &format!("fit hmm long.csv --column x --time t {options}")
+                ) - 1e-3
+        );
+        let [long, vast] = ["long", "vast"].map(|data| {
+            let table = folder.run(&format!("filter m.json {data}.csv"));
+            table.lines().nth(61).unwrap().split(',').nth(2).unwrap().parse::<f64>().unwrap()
+        });
+        assert!((long - vast).abs() < 1e-9, "{options}");
+    }
+}
+
+#[test]
+fn a_hidden_model_takes_its_exact_entries_from_the_data() {
+    let folder = Folder::new();
+    let rows =
+        folder.read("patients.csv").replace("well", "1").replace("ill", "2").replace("dead", "3");
+    let (folder, time) = (
+        folder.with("x.csv", rows),
+        "x.csv --sequence patient --time years --continuous --exact 3",
+    );
+    let hidden =
+        folder.json(&format!("fit hmm {time} --column state:categorical --states 3 --starts 4"));
+    assert_near(&hidden, "/model/emissions/0/states/2/probabilities/2", 1.0, 1e-9);
+    assert_near(&hidden, "/model/emissions/0/states/0/probabilities/2", 0.0, 1e-9);
+    folder.refuses(
+        &format!("fit hmm {time} --column age --states 3"),
+        2,
+        &["--exact state '3'", "--labels"],
+    );
+}
+
+#[test]
+fn lags_with_geometric_stays_forecast_as_with_one_matrix() {
+    let emissions = r#""emissions":[{"family":"normal","columns":["x"],"lags":1,"states":[
+        {"intercept":0,"coefficients":[0.5],"sd":1},{"intercept":2,"coefficients":[-0.3],"sd":2}]}]"#;
+    let model = |chain: &str| {
+        format!(r#"{{"format":2,"model":"hmm","initial":[0.5,0.5],{chain},{emissions}}}"#)
+    };
+    let stays = r#""transitions":[[0,1],[1,0]],"stays":{"family":"negative-binomial","states":[{"r":1,"p":0.5},{"r":1,"p":0.7}]}"#;
+    let folder = Folder::new()
+        .with("stays.json", model(stays))
+        .with("plain.json", model(r#""transitions":[[0.5,0.5],[0.7,0.3]]"#));
+    let folder = folder.with("x.csv", switching((0..20).map(|row| row.to_string())));
+    let [stays, plain] = ["stays", "plain"]
+        .map(|name| folder.json(&format!("forecast {name}.json x.csv --steps 4")));
+    for figure in ["/steps/3/columns/x/mean", "/steps/3/columns/x/sd", "/steps/3/states/0"] {
+        assert_near(&stays, figure, plain.pointer(figure).unwrap().as_f64().unwrap(), 1e-9);
+    }
 }

@@ -39,10 +39,8 @@ pub struct Filter<P> {
     /// The fewest rows in a segment. Candidates with fewer so far have no probability.
     min_length: usize,
     responses: usize,
-    /// ln(hazard / (1 − hazard)).
-    ln_change_odds: f64,
-    /// ln(1 − hazard).
-    ln_no_change: f64,
+    /// The hazard over one step.
+    hazard: Hazard,
     capacity: usize,
     /// The number of candidates at which to look for negligible ones.
     next_review: usize,
@@ -53,6 +51,36 @@ pub struct Filter<P> {
     ln_densities: Vec<f64>,
     rows: usize,
     ln_evidence: f64,
+}
+
+/// The chance of a change between two rows.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Hazard {
+    pub(super) ln_odds: f64,
+    /// The log of the probability of none.
+    pub(super) ln_none: f64,
+}
+
+impl Hazard {
+    /// For rows so many `steps` apart. Several changes within a hole are as good as one.
+    pub(super) fn over(steps: f64, expected_length: f64) -> Self {
+        // Beyond this a change is certain, and larger odds would only cost digits.
+        let ln_none = (steps.max(1.0) * (-expected_length.recip()).ln_1p()).max(-500.0);
+        Self { ln_odds: (-ln_none).exp_m1().ln(), ln_none }
+    }
+}
+
+/// One sequence's rows, and the steps into each if there are holes.
+#[derive(Clone, Copy)]
+pub(super) struct Series<'a> {
+    pub(super) rows: Rows<'a>,
+    pub(super) elapsed: Option<&'a [f64]>,
+}
+
+impl Series<'_> {
+    pub(super) fn steps_into(self, row: usize) -> f64 {
+        self.elapsed.map_or(1.0, |all| all[row])
+    }
 }
 
 /// A candidate for the segment that holds the latest row.
@@ -73,8 +101,7 @@ impl<P: Conjugate> Filter<P> {
             prior,
             expected_length,
             min_length,
-            ln_change_odds: -(expected_length - 1.0).ln(),
-            ln_no_change: (-expected_length.recip()).ln_1p(),
+            hazard: Hazard::over(1.0, expected_length),
             capacity,
             next_review: FIRST_REVIEW,
             has_merged: false,
@@ -93,9 +120,18 @@ impl<P: Conjugate> Filter<P> {
     /// If the family cannot produce the row, which leaves the filter as it was; or if the row is so
     /// large that the arithmetic overflows, after which the filter is of no use.
     pub fn update(&mut self, row: &[f64]) -> Result<f64> {
+        self.update_after(1.0, row)
+    }
+
+    /// As [`update`](Self::update), for a row that comes so many `steps` after the last. A change in any
+    /// of them counts as one at this row.
+    ///
+    /// # Errors
+    /// As [`update`](Self::update).
+    pub fn update_after(&mut self, steps: f64, row: &[f64]) -> Result<f64> {
         self.prior.check(Rows::from_row(row)).map_err(|error| error.offset(self.rows))?;
         self.make_room();
-        self.advance(row)
+        self.advance(steps, row)
     }
 
     /// Begins a new sequence.
@@ -167,7 +203,7 @@ impl<P: Conjugate> Filter<P> {
     /// starts now by no more than the greatest ratio of its posterior to the prior.
     fn is_negligible(&self, index: usize, ln_importance: f64) -> bool {
         let (posterior, ln_odds) =
-            (&self.posteriors[index], ln_importance - self.ln_change_odds.min(0.0));
+            (&self.posteriors[index], ln_importance - self.hazard.ln_odds.min(0.0));
         let ln_ratio = |member| posterior.ln_pdf(&member) - self.prior.ln_pdf(&member);
         ln_odds < LN_NEGLIGIBLE
             && self.rows - self.runs.starts[index] >= SETTLED_ROWS
@@ -175,9 +211,9 @@ impl<P: Conjugate> Filter<P> {
     }
 
     /// Takes in a checked row, for which there is room.
-    pub(super) fn advance(&mut self, row: &[f64]) -> Result<f64> {
+    pub(super) fn advance(&mut self, steps: f64, row: &[f64]) -> Result<f64> {
         let missing = is_missing(row, self.responses);
-        let ln_no_change = self.begin_segment(missing);
+        let ln_no_change = self.begin_segment(self.hazard_over(steps), missing);
         self.ln_densities.resize(self.posteriors.len(), 0.0);
         if missing {
             self.ln_densities.fill(0.0);
@@ -195,9 +231,13 @@ impl<P: Conjugate> Filter<P> {
         Ok(ln_predictive)
     }
 
+    pub(super) fn hazard_over(&self, steps: f64) -> Hazard {
+        if steps > 1.0 { Hazard::over(steps, self.expected_length) } else { self.hazard }
+    }
+
     /// Adds the candidate that starts at the coming row. The others keep their weights, so this
     /// returns the log of the factor that all of them lack.
-    fn begin_segment(&mut self, missing: bool) -> f64 {
+    fn begin_segment(&mut self, Hazard { ln_odds, ln_none }: Hazard, missing: bool) -> f64 {
         self.posteriors.push(self.prior.clone());
         if self.rows == 0 {
             self.runs.begin(0, 0.0, 0.0);
@@ -205,13 +245,13 @@ impl<P: Conjugate> Filter<P> {
         }
         if self.rows < self.min_length {
             self.runs.begin(self.rows, f64::NEG_INFINITY, f64::NEG_INFINITY);
-            return self.ln_no_change;
+            return ln_none;
         }
         // A change inside a gap ties with one at the next observed row, which is the one reported.
-        let tied = missing && self.ln_change_odds <= 0.0;
-        let ln_path_odds = if tied { f64::NEG_INFINITY } else { self.ln_change_odds };
-        self.runs.begin(self.rows, self.ln_change_odds, ln_path_odds);
-        self.ln_no_change
+        let tied = missing && ln_odds <= 0.0;
+        let ln_path_odds = if tied { f64::NEG_INFINITY } else { ln_odds };
+        self.runs.begin(self.rows, ln_odds, ln_path_odds);
+        ln_none
     }
 }
 

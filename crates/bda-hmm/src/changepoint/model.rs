@@ -6,7 +6,7 @@ use bda_core::{Family, LogDensity, Rows};
 use rayon::prelude::*;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::filter::Filter;
+use super::filter::{Filter, Hazard, Series};
 use super::segmentation::{ForwardPass, Segmentation};
 use crate::error::ensure;
 use crate::{Result, Sequences};
@@ -92,11 +92,14 @@ impl<P: Conjugate> ChangePoints<P> {
     }
 
     /// The most probable segmentation of each sequence, and the probability of a change at each row.
+    /// A change within a hole in the [times](Sequences::with_times) counts as one at the row that ends it.
     ///
     /// # Errors
     /// If the family cannot produce a row.
     pub fn segment(&self, data: &Sequences) -> Result<Segmentation> {
-        self.each_sequence(data, &|rows| self.finish(self.forward(rows, self.min_length)?, rows))
+        self.each_sequence(data, &|series| {
+            self.finish(self.forward(series, self.min_length)?, series)
+        })
     }
 
     /// The posterior of the parameters in each segment that was `found` in `data`.
@@ -114,44 +117,52 @@ impl<P: Conjugate> ChangePoints<P> {
     fn each_sequence(
         &self,
         data: &Sequences,
-        segment: &(dyn Fn(Rows) -> Result<Segmentation> + Sync),
+        segment: &(dyn Fn(Series) -> Result<Segmentation> + Sync),
     ) -> Result<Segmentation> {
         self.prior.check(data.rows())?;
+        let elapsed = data.holes()?;
         let segment = |sequence| {
             let rows = data.range(sequence);
-            let found = segment(data.rows().slice(rows.clone()));
+            let found = segment(Series {
+                rows: data.rows().slice(rows.clone()),
+                elapsed: elapsed.map(|all| &all[rows.clone()]),
+            });
             found.map_err(|error| error.relocated(|row| rows.start + row, |column| column))
         };
         Segmentation::joined(data, (0..data.count()).into_par_iter().map(segment).collect())
     }
 
-    fn forward(&self, rows: Rows, min_length: usize) -> Result<ForwardPass<P>> {
-        let family = self.prior.family();
+    fn forward(&self, series: Series, min_length: usize) -> Result<ForwardPass<P>> {
+        let (family, rows) = (self.prior.family(), series.rows);
         let size: usize = family.parameters().iter().map(|each| each.values.len()).sum();
         let cost_of_a_step = family.width().min(size).pow(2).max(size / 8).max(1);
         let affordable = (WORK / cost_of_a_step / rows.len().max(1)).max(USUAL_CAPACITY);
         let capacity = self.capacity.unwrap_or(affordable);
         let filter = Filter::new(self.prior.clone(), self.expected_length, min_length, capacity);
         // Checkpoints and the record of one stretch then take about the same memory.
-        ForwardPass::new(filter, rows, (rows.len() * (size + 3)).isqrt().max(1))
+        ForwardPass::new(filter, series, (rows.len() * (size + 3)).isqrt().max(1))
     }
 
-    fn finish(&self, pass: ForwardPass<P>, rows: Rows) -> Result<Segmentation> {
-        pass.smooth(&self.prior, rows, self.min_length, self.ln_chance_of_min_length(rows.len()))
+    fn finish(&self, pass: ForwardPass<P>, series: Series) -> Result<Segmentation> {
+        let ln_allowed = ln_chance_of_min_length(series, self.expected_length, self.min_length);
+        pass.smooth(&self.prior, series, self.min_length, ln_allowed)
     }
+}
 
-    /// The log of the prior probability that so many `rows` have no segment that is too short.
-    fn ln_chance_of_min_length(&self, rows: usize) -> f64 {
-        if self.min_length == 1 {
-            return 0.0;
-        }
-        // The sum of the odds of every such segmentation against having no change.
-        let (ln_odds, mut sums) = (-(self.expected_length - 1.0).ln(), vec![0.0; rows + 1]);
-        for len in 2 * self.min_length..=rows {
-            sums[len] = ln_add_exp(sums[len - 1], ln_odds + sums[len - self.min_length]);
-        }
-        sums[rows] + rows.saturating_sub(1) as f64 * (-self.expected_length.recip()).ln_1p()
+/// The log of the prior probability that a `series` has no segment that is too short.
+fn ln_chance_of_min_length(series: Series, expected_length: f64, min_length: usize) -> f64 {
+    if min_length == 1 {
+        return 0.0;
     }
+    let (rows, hazard) =
+        (series.rows.len(), |row| Hazard::over(series.steps_into(row), expected_length));
+    // The sum of the odds of every such segmentation against having no change.
+    let mut sums = vec![0.0; rows + 1];
+    for len in 2 * min_length..=rows {
+        sums[len] =
+            ln_add_exp(sums[len - 1], hazard(len - min_length).ln_odds + sums[len - min_length]);
+    }
+    sums[rows] + (1..rows).map(|row| hazard(row).ln_none).sum::<f64>()
 }
 
 impl<P: DefaultPrior> ChangePoints<P> {
@@ -162,10 +173,12 @@ impl<P: DefaultPrior> ChangePoints<P> {
     /// # Errors
     /// If the family cannot produce a row.
     pub fn segment_without_outliers(&self, data: &Sequences) -> Result<Segmentation> {
-        self.each_sequence(data, &|rows| {
+        self.each_sequence(data, &|Series { rows, elapsed }| {
+            let forward =
+                |rows: Rows, min_length| self.forward(Series { rows, elapsed }, min_length);
             let mut outliers = P::outliers(rows);
             let mut ordinary = without_rows(rows, &outliers);
-            let mut pass = self.forward((&ordinary).into(), 1)?;
+            let mut pass = forward((&ordinary).into(), 1)?;
             for _ in 0..OUTLIER_ROUNDS {
                 let isolated =
                     pass.isolated_rows((&ordinary).into(), self.prior.family().responses());
@@ -174,12 +187,14 @@ impl<P: DefaultPrior> ChangePoints<P> {
                 }
                 outliers.extend(isolated);
                 ordinary = without_rows(rows, &outliers);
-                pass = self.forward((&ordinary).into(), 1)?;
+                pass = forward((&ordinary).into(), 1)?;
             }
             if self.min_length > 1 {
-                pass = self.forward((&ordinary).into(), self.min_length)?;
+                pass = forward((&ordinary).into(), self.min_length)?;
             }
-            Ok(self.finish(pass, (&ordinary).into())?.with_outliers(outliers))
+            Ok(self
+                .finish(pass, Series { rows: (&ordinary).into(), elapsed })?
+                .with_outliers(outliers))
         })
     }
 }

@@ -279,6 +279,8 @@ pub struct Search<'a> {
     pub sample: &'a Sample<'a>,
     /// The length of each sequence.
     pub lengths: &'a [usize],
+    /// The steps from the row before to each row, if there are holes.
+    pub elapsed: Option<&'a [f64]>,
     /// The rows in a segment, on average and before seeing the data.
     pub expected_length: f64,
     /// The fewest rows in a segment.
@@ -343,6 +345,11 @@ impl Search<'_> {
         }
     }
 
+    fn sequences(&self) -> Result<Sequences<'_>> {
+        let data = Sequences::new(self.sample.rows()).with_lengths(self.lengths)?;
+        self.elapsed.into_iter().try_fold(data, |data, steps| data.with_elapsed(steps.to_vec()))
+    }
+
     /// Names the first measurement that is too large to square.
     fn require_squarable(&self) -> Result<()> {
         use FamilyName::{MultivariateNormal, Normal, Regression};
@@ -389,7 +396,7 @@ impl Search<'_> {
         })?;
         let model =
             ChangePoints::new(prior, self.expected_length)?.with_min_length(self.min_length)?;
-        let data = Sequences::new(self.sample.rows()).with_lengths(self.lengths)?;
+        let data = self.sequences()?;
         let found = segment(&model, &data)?;
         Ok(Found {
             prior: Belief::of(model.prior())?,

@@ -8,7 +8,7 @@ use bda_core::log_space::softmax;
 use bda_core::{LogDensity, Rows, Univariate};
 use serde::Serialize;
 
-use super::filter::{Filter, is_missing};
+use super::filter::{Filter, Series, is_missing};
 use super::smoothing;
 use crate::{Result, Sequences};
 
@@ -119,9 +119,9 @@ pub(super) struct ForwardPass<P> {
 }
 
 impl<P: Conjugate> ForwardPass<P> {
-    /// Runs `filter` over checked `rows`, keeping a copy of it every `stretch` rows.
-    pub(super) fn new(mut filter: Filter<P>, rows: Rows, stretch: usize) -> Result<Self> {
-        let mut checkpoints = Vec::new();
+    /// Runs `filter` over a checked `series`, keeping a copy of it every `stretch` rows.
+    pub(super) fn new(mut filter: Filter<P>, series: Series, stretch: usize) -> Result<Self> {
+        let (rows, mut checkpoints) = (series.rows, Vec::new());
         let mut last_starts = Vec::with_capacity(rows.len());
         let mut row = Vec::new();
         for index in 0..rows.len() {
@@ -131,7 +131,7 @@ impl<P: Conjugate> ForwardPass<P> {
             row.clear();
             row.extend(rows.row(index));
             filter.make_room();
-            filter.advance(&row)?;
+            filter.advance(series.steps_into(index), &row)?;
             last_starts.push(filter.candidates().best_path_start());
         }
         let bounds = [&[0], &trace_back(&last_starts)[..], &[rows.len()]].concat();
@@ -151,19 +151,22 @@ impl<P: Conjugate> ForwardPass<P> {
         among_others.map(<[_]>::concat).filter(is_short).flatten().collect()
     }
 
-    /// Looks back over the same `rows`. `ln_allowed` is the log of the prior probability of the
+    /// Looks back over the same `series`. `ln_allowed` is the log of the prior probability of the
     /// segmentations that `min_length` allows.
     pub(super) fn smooth(
         self,
         prior: &P,
-        rows: Rows,
+        series: Series,
         min_length: usize,
         ln_allowed: f64,
     ) -> Result<Segmentation> {
         let Self { checkpoints, last, mut bounds } = self;
         let filtered = last.candidates().probabilities.clone();
-        let probabilities = smoothing::change_probabilities(&checkpoints, rows, filtered)?;
-        let place = |ends: &[usize]| place_of_one_change(prior, rows, ends[0]..ends[2], min_length);
+        let probabilities = smoothing::change_probabilities(&checkpoints, series, filtered)?;
+        let ln_odds = |row| last.hazard_over(series.steps_into(row)).ln_odds;
+        let place = |ends: &[usize]| {
+            place_of_one_change(prior, series.rows, &ln_odds, ends[0]..ends[2], min_length)
+        };
         let places = bounds.windows(3).map(place).collect::<Result<_>>()?;
         bounds.pop();
         let change = |&row: &usize| Change { row, probability: probabilities[row] };
@@ -183,6 +186,7 @@ impl<P: Conjugate> ForwardPass<P> {
 fn place_of_one_change<P: Conjugate>(
     prior: &P,
     rows: Rows,
+    ln_odds: &dyn Fn(usize) -> f64,
     within: Range<usize>,
     min_length: usize,
 ) -> Result<Finite> {
@@ -203,8 +207,10 @@ fn place_of_one_change<P: Conjugate>(
     };
     let (before, after) = (running(&mut within.clone()), running(&mut within.clone().rev()));
     let cuts = min_length..=within.len() - min_length;
-    let mut weights: Vec<f64> =
-        cuts.clone().map(|cut| before[cut] + after[within.len() - cut]).collect();
+    let mut weights: Vec<f64> = cuts
+        .clone()
+        .map(|cut| before[cut] + ln_odds(within.start + cut) + after[within.len() - cut])
+        .collect();
     softmax(&mut weights);
     let weighted = cuts.map(|cut| (within.start + cut) as f64).zip(weights);
     Ok(Finite::new(Vec::from_iter(weighted.filter(|(_, weight)| *weight > NEGLIGIBLE)))?)

@@ -7,10 +7,9 @@
 use std::ops::Range;
 
 use bda_conjugate::Conjugate;
-use bda_core::Rows;
 use rayon::prelude::*;
 
-use super::filter::Filter;
+use super::filter::{Filter, Series};
 use super::runs::Merger;
 use crate::Result;
 
@@ -26,21 +25,21 @@ struct Record {
     steps: Vec<(Range<usize>, Option<Vec<Merger>>)>,
 }
 
-/// Each of `checkpoints` is a stretch of `rows` and the filter before it. `last` is the filter's
+/// Each of `checkpoints` is a stretch of the `series` and the filter before it. `last` is the filter's
 /// probabilities after the last row.
 pub(super) fn change_probabilities<P: Conjugate>(
     checkpoints: &[(Range<usize>, Filter<P>)],
-    rows: Rows,
+    series: Series,
     last: Vec<f64>,
 ) -> Result<Vec<f64>> {
     let mut smoothed = last;
-    let mut changes = Vec::with_capacity(rows.len());
+    let mut changes = Vec::with_capacity(series.rows.len());
     let at_once = rayon::current_num_threads().min(MOST_AT_ONCE);
     let mut records: Vec<_> = (0..at_once).map(|_| Record::default()).collect();
     for batch in checkpoints.rchunks(at_once) {
         let jobs = batch.par_iter().zip(&mut records);
         jobs.try_for_each(|((stretch, filter), record)| {
-            record.fill(filter.clone(), rows.slice(stretch.clone()))
+            record.fill(filter.clone(), series, stretch.clone())
         })?;
         for Record { probabilities, steps } in records[..batch.len()].iter().rev() {
             for (filtered, mergers) in steps.iter().rev() {
@@ -60,17 +59,22 @@ pub(super) fn change_probabilities<P: Conjugate>(
 }
 
 impl Record {
-    fn fill<P: Conjugate>(&mut self, mut filter: Filter<P>, rows: Rows) -> Result<()> {
+    fn fill<P: Conjugate>(
+        &mut self,
+        mut filter: Filter<P>,
+        series: Series,
+        stretch: Range<usize>,
+    ) -> Result<()> {
         self.probabilities.clear();
         self.steps.clear();
         let mut row = Vec::new();
-        for index in 0..rows.len() {
+        for index in stretch {
             let first = self.probabilities.len();
             self.probabilities.extend_from_slice(&filter.candidates().probabilities);
             self.steps.push((first..self.probabilities.len(), filter.make_room()));
             row.clear();
-            row.extend(rows.row(index));
-            filter.advance(&row)?;
+            row.extend(series.rows.row(index));
+            filter.advance(series.steps_into(index), &row)?;
         }
         Ok(())
     }

@@ -371,3 +371,21 @@ fn a_saved_filter_resumes() {
             .is_err()
     );
 }
+
+#[test]
+fn a_hole_has_the_evidence_of_missing_rows() {
+    let (mut rows, model) = (
+        levels(&[(60, 0.0), (40, 1.0)]),
+        ChangePoints::new(NormalPrior::new(0.0, 0.1, 2.0, 1.0).unwrap(), 30.0).unwrap(),
+    );
+    let times: Vec<_> = (0..100).filter(|row| !(40..65).contains(row)).collect();
+    let kept: Vec<_> = times.iter().map(|&row| rows[row]).collect();
+    rows[40..65].fill(NAN);
+    let holed = Sequences::new(&kept)
+        .with_times(&Vec::from_iter(times.iter().map(|&row| row as f64)))
+        .unwrap();
+    let [holed, filled] = [holed, Sequences::new(&rows)].map(|data| model.segment(&data).unwrap());
+    assert!((holed.ln_evidence() - filled.ln_evidence()).abs() < 1e-10);
+    assert!((holed.change_probabilities()[50] - filled.change_probabilities()[75]).abs() < 1e-12);
+    assert_eq!(rows_of(&holed), [40]);
+}

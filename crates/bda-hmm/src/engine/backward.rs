@@ -62,7 +62,10 @@ impl Backward {
         let Request { recursion, chunk, .. } = request;
         (self.states, self.len) = (recursion.trellis.emissions(), chunk.window.len());
         self.ages.clear();
-        self.ages.resize(recursion.trellis.hazards().map_or(0, |_| recursion.nodes()), [[0.0; LANES]; 2]);
+        self.ages.resize(
+            recursion.trellis.hazards().map_or(0, |_| recursion.nodes()),
+            [[0.0; LANES]; 2],
+        );
         let table = self.table.resize(self.states * size_of::<Columns>() / size_of::<f64>());
         let table = table.as_chunks_mut().0.as_chunks_mut().0.as_chunks_mut().0;
         let mut sound = true;
@@ -168,13 +171,15 @@ impl Smoothing<'_> {
                     }
                     let density = A::times(f64x8::read(simd, &densities[state]), inverse);
                     for node in nodes {
-                        let ([all, last], beta) = (&mut self.ages[node], f64x8::read(simd, &betas[node]));
+                        let ([all, last], beta) =
+                            (&mut self.ages[node], f64x8::read(simd, &betas[node]));
                         let alpha = A::times(f64x8::read(simd, &alphas[node]), scale);
                         let posterior = posterior::<S, A>(alpha, beta, least, weight);
                         sum += posterior;
                         (f64x8::read(simd, all) + posterior).write(all);
                         if ends[step] != 0 {
-                            (f64x8::read(simd, last) + zero.replace(ends[step], posterior)).write(last);
+                            (f64x8::read(simd, last) + zero.replace(ends[step], posterior))
+                                .write(last);
                         }
                         A::times(density, beta).write(&mut onward[node]);
                     }
@@ -201,7 +206,12 @@ impl Smoothing<'_> {
 
 /// γ = α β, as a probability that is 0 below `least` and never above `most`.
 #[inline(always)]
-fn posterior<S: Simd, A: Semiring>(alpha: f64x8<S>, beta: f64x8<S>, least: f64x8<S>, most: f64x8<S>) -> f64x8<S> {
+fn posterior<S: Simd, A: Semiring>(
+    alpha: f64x8<S>,
+    beta: f64x8<S>,
+    least: f64x8<S>,
+    most: f64x8<S>,
+) -> f64x8<S> {
     let posterior = A::decode(A::times(alpha, beta));
     zero_unless(posterior.simd_gt(least), posterior.min(most))
 }

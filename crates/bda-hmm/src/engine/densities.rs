@@ -45,6 +45,11 @@ impl Evidence<'_> {
                 }
             }
         }
+        for state in &recursion.announced {
+            let is_other =
+                |&row: &usize| self.labels[row].is_nan() && self.rows.row(row).any(|x| !x.is_nan());
+            (0..len).filter(is_other).for_each(|row| table[state * len + row] = f64::NEG_INFINITY);
+        }
         let logs = &mut table[..];
         let starts = (self.starts, self.always_reset, &recursion.ln_initial[..]);
         for (marks, every, terms) in [starts, (self.last_rows, 0, &recursion.ln_ends[..])] {

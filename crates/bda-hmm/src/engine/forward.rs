@@ -141,7 +141,8 @@ impl Sweep<'_> {
         let (resets, every) = (self.chunk.resets(self.direction), self.chunk.always_reset);
         let (steps, copies) = (resets.len(), V::cells_mut(self.copies));
         let (one, none) = (V::all(simd, A::ONE), V::all(simd, A::ZERO));
-        let (emissions, width) = (&self.emissions[..states], if K == 0 { densities.len() / steps } else { K });
+        let (emissions, width) =
+            (&self.emissions[..states], if K == 0 { densities.len() / steps } else { K });
 
         // Normalising is put off until after the next product, which hides the division.
         let (mut previous, mut inverse) = (&carry[..states], one);

@@ -81,8 +81,8 @@ impl Plan {
         let (rows, states) = (engine.data.len(), recursion.nodes());
         let varying = if recursion.may_vary { states * states } else { 0 };
         let emissions = recursion.trellis.emissions();
-        let step_bytes =
-            (states + emissions + varying + engine.data.rows().width() + 3) * size_of::<[f64; LANES]>();
+        let step_bytes = (states + emissions + varying + engine.data.rows().width() + 3)
+            * size_of::<[f64; LANES]>();
         // Every seam keeps vectors too, so a long trellis takes least room with some √rows seams.
         let shortest = if recursion.trellis.has_substates() { rows.isqrt() / 2 } else { 0 };
         let longest = (BATCH_BYTES / step_bytes).max(shortest).clamp(LANES, LONGEST_SEGMENT);

@@ -48,7 +48,16 @@ impl Engine<'_> {
     }
 
     pub(super) fn recursion(&self, trellis: Trellis, arithmetic: Arithmetic) -> Recursion {
-        Recursion::new(trellis, arithmetic, self.data.has_holes(), self.is_finished)
+        let exact =
+            if let Moves::ByRow(matrices) = &trellis.moves { matrices.exact() } else { &[] };
+        let is_labelled = |&state: &usize| {
+            self.data.labels().is_some_and(|labels| labels.contains(&(state as f64)))
+        };
+        let announced = exact.iter().copied().filter(is_labelled).collect();
+        Recursion {
+            announced,
+            ..Recursion::new(trellis, arithmetic, self.data.has_holes(), self.is_finished)
+        }
     }
 
     /// Does `work` in scaled arithmetic, or in logs if that goes out of range, and on a deeper
@@ -107,6 +116,8 @@ pub(super) struct Recursion {
     pub(super) ln_initial: Vec<f64>,
     /// Empty if the ends of sequences do not count.
     pub(super) ln_ends: Vec<f64>,
+    /// The exact states whose entries are labelled. No row with a value is in one without its label.
+    pub(super) announced: Vec<usize>,
     /// [`TRANSITION_FLOOR`] or 0.
     pub(super) floor: f64,
     /// Whether any row may have a matrix of its own.
@@ -135,6 +146,7 @@ impl Recursion {
                 false => logs(&trellis.initial),
             },
             ln_ends: logs(if is_finished { &trellis.ends } else { &[] }),
+            announced: Vec::new(),
             floor: if has_floor { TRANSITION_FLOOR } else { 0.0 },
             may_vary: match trellis.moves {
                 Moves::ByRow(_) => true,

@@ -108,7 +108,8 @@ pub(super) fn smooth_batch(
             return Err(OutOfRange);
         }
         let smoothed = Smoothed::new(recursion, chunk, backward, wants.moves);
-        likelihood.truncated += recursion.trellis.truncated.iter().map(|&node| smoothed.rows_at_age(node)).sum::<f64>();
+        likelihood.truncated +=
+            recursion.trellis.truncated.iter().map(|&node| smoothed.rows_at_age(node)).sum::<f64>();
         collect(&smoothed);
     }
     batch.leave(Direction::Backward, carry);

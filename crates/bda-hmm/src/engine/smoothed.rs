@@ -165,7 +165,8 @@ impl<'a> Smoothed<'a> {
             (Moves::Stays(_), _) => {
                 for from in 0..states {
                     for to in 0..states {
-                        counts[(from, to)] += self.visit_pair(from, to, self.weight(from, to), &mut []);
+                        counts[(from, to)] +=
+                            self.visit_pair(from, to, self.weight(from, to), &mut []);
                     }
                     let older = self.trellis().nodes_of(from).skip(1);
                     counts[(from, from)] += older.map(|node| self.rows_at_age(node)).sum::<f64>();
@@ -229,7 +230,6 @@ impl<'a> Smoothed<'a> {
         }
     }
 
-
     /// For transitions that vary by row, the probability of one step from `from` to `to`.
     pub(crate) fn fill_probabilities(&self, from: usize, to: usize, out: &mut [f64]) {
         let Chunk { single_steps, varying, .. } = self.chunk;
@@ -247,7 +247,9 @@ impl<'a> Smoothed<'a> {
             Moves::Matrix(matrix) if varying.is_empty() => {
                 Weight::Fixed(self.arithmetic().encode(matrix[(from, to)]))
             }
-            Moves::Stays(hazards) => Weight::Fixed(self.arithmetic().encode(hazards.jumps[(from, to)])),
+            Moves::Stays(hazards) => {
+                Weight::Fixed(self.arithmetic().encode(hazards.jumps[(from, to)]))
+            }
             _ => Weight::ByRow(
                 self.chunk.outgoing(varying).column(from * self.recursion.nodes() + to),
             ),

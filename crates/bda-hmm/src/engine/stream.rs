@@ -20,8 +20,10 @@ use crate::{Error, Result};
 
 /// A stream's trellis is built as for this many rows.
 const PLANNED_ROWS: usize = 1 << 20;
-/// A sparse chain crosses a hole step by step, and so not one of more steps than this.
-const LONGEST_WALK: f64 = 1e6;
+/// A sparse chain crosses a hole step by step, until it has forgotten, which may take this long.
+const LONGEST_WALK: usize = 1_000_000;
+/// It has forgotten if so many steps change nothing. A prime is out of step with any shorter cycle.
+const STRIDE: usize = 257;
 
 /// A filter that keeps nothing but its last message. Its clones share the rest.
 #[derive(Debug, Clone)]
@@ -225,14 +227,27 @@ impl Stream {
         leading @ [elapsed, observed]: [f64; 2],
     ) -> Result<f64> {
         let (recursion, row) = (&*self.recursion, self.rows);
-        if row > 0 && elapsed > 1.0 && matches!(recursion.trellis.moves, Moves::Sparse(_) | Moves::Stays(_)) {
-            ensure!(
-                elapsed <= LONGEST_WALK,
-                "a hole of {elapsed} steps is too long for this model"
-            );
-            let mut walked = self.clone();
-            (1..elapsed as usize)
-                .try_for_each(|_| walked.advance(chain, predictors, 1.0).map(drop))?;
+        if row > 0
+            && elapsed > 1.0
+            && matches!(recursion.trellis.moves, Moves::Sparse(_) | Moves::Stays(_))
+        {
+            let (mut walked, mut earlier) = (self.clone(), Vec::new());
+            for step in 1..elapsed as usize {
+                ensure!(
+                    step <= LONGEST_WALK,
+                    "a hole of {elapsed} steps is too long for this model"
+                );
+                walked.advance(chain, predictors, 1.0)?;
+                if step % STRIDE == 0 {
+                    let agree = |(&a, &b)| walked.recursion.arithmetic.agree(a, b);
+                    if earlier.len() == walked.alpha.len()
+                        && earlier.iter().zip(&walked.alpha).all(agree)
+                    {
+                        break;
+                    }
+                    earlier.clone_from(&walked.alpha);
+                }
+            }
             walked.rows = row;
             let ln_predictive =
                 walked.take(chain, densities, values, predictors, [1.0, observed])?;
@@ -333,8 +348,9 @@ impl Engine<'_> {
         let (likelihood, parts) = self.unfinished().smooth(&mut memo, 0, |_| LastRow(Vec::new()));
         likelihood.possible()?;
         let ln_alpha: Vec<_> = parts[parts.len() - 1].0.iter().map(|share| share.ln()).collect();
-        let mut stream = Stream::holding(self.chain, memo.depth, &self.trellis(memo.depth), &ln_alpha)?;
-        stream.predictors = rows.row(row).skip(rows.width() - trellis.predictors()).collect();
+        let mut stream =
+            Stream::holding(self.chain, memo.depth, &self.trellis(memo.depth), &ln_alpha)?;
+        stream.predictors = rows.row(row).skip(rows.width() - stream.predictors.len()).collect();
         stream.rows = rows.len();
         Ok(stream)
     }

@@ -266,7 +266,10 @@ impl Task for Filler<'_> {
                     });
                 }
             }
-            let cut_short = trellis.truncated.iter().flat_map(|node| &shares[node * chunk.window.len()..][..chunk.window.len()]);
+            let cut_short = trellis
+                .truncated
+                .iter()
+                .flat_map(|node| &shares[node * chunk.window.len()..][..chunk.window.len()]);
             self.likelihood.truncated += cut_short.sum::<f64>();
             if self.wanted == Wanted::Next {
                 shares = predict(trellis, chunk, &shares);

@@ -86,6 +86,11 @@ pub(crate) trait RowMatrices: Debug + Send + Sync {
         false
     }
 
+    /// The states whose times of entry are known.
+    fn exact(&self) -> &[usize] {
+        &[]
+    }
+
     /// Writes the weights of `steps`, or their logs: a column for each entry of the matrix, row by row.
     fn write(&self, steps: Steps, in_logs: bool, out: &mut [f64]);
 }
@@ -189,7 +194,7 @@ impl Trellis {
     }
 
     /// The possible moves one by one, if it is not a matrix.
-    pub(super) fn sparse_moves(&self) -> Option<Cow<'_, [Move]>> {
+    pub(crate) fn sparse_moves(&self) -> Option<Cow<'_, [Move]>> {
         let Hazards { ln_by_node, jumps } = match &self.moves {
             Moves::Sparse(moves) => return Some(moves.into()),
             _ => self.hazards()?,
@@ -206,7 +211,7 @@ impl Trellis {
         Some(moves.into())
     }
 
-    pub(super) fn sum_by_state(&self, values: &[f64]) -> Vec<f64> {
+    pub(crate) fn sum_by_state(&self, values: &[f64]) -> Vec<f64> {
         (0..self.states()).map(|state| values[self.nodes_of(state)].iter().sum()).collect()
     }
 
@@ -222,7 +227,6 @@ impl Trellis {
             sums
         })
     }
-
 
     /// Fills `varying` as [`RowMatrices::write`] does, unless all `steps` have the chain's one matrix.
     /// A step across a hole gets a power of its matrix, which is itself left in `single_steps`.

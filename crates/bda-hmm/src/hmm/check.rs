@@ -76,9 +76,8 @@ impl<E: Emissions> Hmm<E> {
             for row in sequence.skip(1) {
                 let (state, range) = (path[row - 1] as usize, length.ilog2() as usize);
                 let (elapsed, exact) = (data.elapsed_before(row), self.chain.exact());
-                let is_continuous = self.chain.is_continuous();
                 // What happens within a hole is not seen, and an exact entry is no row of chance.
-                if elapsed > 1.0 && !is_continuous || exact.contains(&(path[row] as usize)) {
+                if self.chain.is_hole(elapsed) || exact.contains(&(path[row] as usize)) {
                     length = 1;
                     continue;
                 }
@@ -93,7 +92,8 @@ impl<E: Emissions> Hmm<E> {
                 }
                 let has_left = path[row] != path[row - 1];
                 ranges[range].observed += usize::from(has_left);
-                let read: Vec<_> = predictors.row(row - usize::from(is_continuous)).collect();
+                let read: Vec<_> =
+                    predictors.row(row - usize::from(self.chain.reads_earlier_row())).collect();
                 let mut next = self.chain.next_states(state, length - 1, &read, elapsed);
                 exact.iter().for_each(|&state| next[state] = 0.0);
                 ranges[range].expected += 1.0 - next[state] / next.iter().sum::<f64>();

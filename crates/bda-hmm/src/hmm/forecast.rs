@@ -108,7 +108,7 @@ impl Hmm {
                     row + 1
                 ))
             };
-            if self.chain.ends().is_some() {
+            if self.chain.models_lengths() {
                 lasting = (lasting * ln_going_on.map_err(ended)?.exp()).max(1e-300);
             } else {
                 ln_going_on?;

@@ -176,7 +176,7 @@ impl Hmm {
             data.require_longer_than(condition_on)?;
             let heads = by_sequence(self.engine(&data.heads(condition_on)).unfinished())?;
             for ((whole, head), rows) in sequences.iter_mut().zip(heads).zip(data.ranges()) {
-                *whole = if rows.len() <= condition_on && self.chain.ends().is_none() {
+                *whole = if rows.len() <= condition_on && !self.chain.models_lengths() {
                     0.0
                 } else {
                     *whole - head.max(f64::MIN)

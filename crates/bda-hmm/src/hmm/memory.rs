@@ -79,18 +79,31 @@ impl Hmm {
 
     /// The same model with a state for each path, whose emissions have no memory.
     pub(crate) fn expanded(&self) -> Result<Cow<'_, Self>> {
-        let (states, paths) = (self.states(), self.paths());
         if self.emissions.memory() == 0 {
             return Ok(Cow::Borrowed(self));
         }
-        let (nodes, extent) = (states * paths, Extent { rows: 0, longest: 0, depth: 0 });
-        let matrix = DMatrix::from_fn(nodes, nodes, |from, to| {
-            self.transitions()[(from / paths, to / paths)] * f64::from(to % paths == from / states)
-        });
-        Ok(Cow::Owned(Self {
-            chain: Chain::new(self.trellis(extent).initial, matrix)?,
-            emissions: self.path_emissions()?,
-        }))
+        let trellis = self.trellis(Extent { rows: 0, longest: 0, depth: 0 });
+        self.with_a_state_per_node(&trellis).map(Cow::Owned)
+    }
+
+    /// The same model with one matrix, and a state for each node of its sparse `trellis`.
+    pub(crate) fn with_a_state_per_node(&self, trellis: &Trellis) -> Result<Self> {
+        let nodes = trellis.nodes();
+        let mut matrix = DMatrix::zeros(nodes, nodes);
+        for each in trellis.sparse_moves().unwrap_or_default().iter() {
+            matrix[(each.from, each.to)] += each.ln_weight.exp();
+        }
+        // An age that no sequence outlasts has no move to the next.
+        for node in 0..nodes {
+            matrix[(node, node)] += f64::max(1.0 - matrix.row(node).sum(), 0.0);
+        }
+        let emissions = match trellis.memory {
+            0 => self
+                .emissions
+                .select(&Vec::from_iter((0..nodes).map(|node| trellis.state_of(node)))),
+            _ => self.path_emissions()?,
+        };
+        Ok(Self { chain: Chain::new(&trellis.initial, matrix)?, emissions })
     }
 
     /// What each path emits.

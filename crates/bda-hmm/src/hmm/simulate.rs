@@ -15,6 +15,7 @@ use super::model::Shared;
 use crate::Result;
 use crate::emission::{Emissions, Product};
 use crate::error::ensure;
+use crate::transition::LastMove;
 
 /// One simulated sequence.
 #[derive(Debug, Clone, PartialEq)]
@@ -204,34 +205,20 @@ impl<E> Sampler<E> {
         let (Hmm { chain, emissions }, position) = (&self.model.erased, &mut self.position);
         let (own, last) =
             (&row[emissions.width()..], position.last.filter(|_| !position.has_ended));
-        let state = match last.map(|(from, age)| (from, age, self.next.get(from))) {
-            None => rng.sample(&Categorical::from_weights(chain.initial().as_slice())?),
-            Some((_, _, Some(Some(next)))) => rng.sample(next),
-            Some((from, age, _)) => {
-                let read = if chain.is_continuous() { &position.predictors } else { own };
-                rng.sample(&Categorical::from_weights(&chain.next_states(
-                    from,
-                    age,
-                    read,
-                    position.step_length,
-                ))?)
-            }
-        };
-        position.elapsed = if last.is_some() { position.step_length } else { 0.0 };
-        position.has_ended = chain.ends().is_some_and(|ends| rng.random::<f64>() < ends[state]);
-        if chain.is_continuous() {
-            position.has_ended = chain.exact().contains(&state);
-            if let Some((from, _)) = last.filter(|_| position.has_ended) {
-                // The time of entry, by bisection of its distribution function.
-                let by = |time: f64| chain.next_states(from, 0, &position.predictors, time)[state];
-                let (target, mut within) =
-                    (rng.random::<f64>() * by(position.elapsed), [0.0, position.elapsed]);
-                for _ in 0..40 {
-                    let middle = f64::midpoint(within[0], within[1]);
-                    within[usize::from(by(middle) >= target)] = middle;
-                }
-                position.elapsed = within[1];
-            }
+        let read = if chain.reads_earlier_row() { &position.predictors } else { own };
+        let state =
+            match last.map(|(from, age)| (from, age, self.next.get(from))) {
+                None => rng.sample(&Categorical::from_weights(chain.initial().as_slice())?),
+                Some((_, _, Some(Some(next)))) => rng.sample(next),
+                Some((from, age, _)) => rng.sample(&Categorical::from_weights(
+                    &chain.next_states(from, age, read, position.step_length),
+                )?),
+            };
+        let elapsed = if last.is_some() { position.step_length } else { 0.0 };
+        let from = last.map(|(from, _)| from);
+        let end = chain.draw_end(rng, LastMove { from, to: state, predictors: read, elapsed });
+        (position.has_ended, position.elapsed) = (end.is_some(), end.unwrap_or(elapsed));
+        if chain.reads_earlier_row() {
             own.clone_into(&mut position.predictors);
         }
         position.last = Some((

@@ -7,7 +7,7 @@ use rand::Rng;
 
 use super::Path;
 use super::model::check_labels;
-use crate::engine::{Engine, Memo};
+use crate::engine::{Engine, Memo, Moves};
 use crate::error::ensure;
 use crate::{Chain, ExpectedCounts, Probabilities, Result, Sequences};
 
@@ -98,7 +98,7 @@ impl Chain {
         };
         let ((ln_likelihood, posteriors), ExpectedCounts { starts, moves }) =
             (engine.smoothed_table()?, self.expect(engine)?.counts);
-        let varies = self.columns() > 0 || self.is_continuous();
+        let varies = matches!(engine.trellis(0).moves, Moves::ByRow(_));
         Ok(TableGradient {
             ln_likelihood,
             ln_densities: weighted(posteriors),

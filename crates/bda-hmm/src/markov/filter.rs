@@ -52,15 +52,21 @@ impl MarkovChain {
     /// As for [`score`](Self::score) and [`Filter::forecast`].
     pub fn forecast(&self, data: &Sequences, steps: usize) -> Result<Vec<Categorical>> {
         require_symbol_rows(data.rows(), self.n_symbols())?;
-        let values = &data.rows().column(0)[data.ranges().last().unwrap_or_default()];
+        let (rows, order) = (data.ranges().last().unwrap_or_default(), self.order());
+        let values = &data.rows().column(0)[rows.clone()];
+        let steps_into = |place: usize| data.elapsed_before(rows.start + place);
         // Nothing before the last whole context matters.
-        let is_whole = |first: &usize| values[*first..][..self.order()].iter().all(|x| !x.is_nan());
-        let first = (0..(values.len() + 1).saturating_sub(self.order())).rev().find(is_whole);
-        let (context, rest) =
-            values[first.unwrap_or(0)..].split_at(first.map_or(0, |_| self.order()));
-        let mut filter =
-            Filter { recent: context.iter().copied().map(symbol).collect(), ..self.filter() };
-        for &value in rest {
+        let is_whole = |&first: &usize| {
+            (first..first + order).all(|place| {
+                !values[place].is_nan() && (place == first || steps_into(place) <= 1.0)
+            })
+        };
+        let first = (0..(values.len() + 1).saturating_sub(order)).rev().find(is_whole);
+        let context = first.map_or(0..0, |first| first..first + order);
+        let recent = values[context.clone()].iter().copied().map(symbol).collect();
+        let mut filter = Filter { recent, ..self.filter() };
+        for (place, &value) in values.iter().enumerate().skip(context.end) {
+            filter.cross(steps_into(place))?;
             filter.advance(symbol(value))?;
         }
         filter.forecast(steps)
@@ -104,11 +110,28 @@ impl Filter {
     /// If it is not one of the chain's symbols, or the context is not whole and the chain's
     /// contexts hold more than 2²⁴ symbols between them.
     pub fn update(&mut self, row: &[f64]) -> Result<f64> {
+        self.update_after(1.0, row)
+    }
+
+    /// As [`update`](Self::update), for a row that comes so many `steps` after the last.
+    ///
+    /// # Errors
+    /// As [`update`](Self::update).
+    pub fn update_after(&mut self, steps: f64, row: &[f64]) -> Result<f64> {
         require_symbol_rows(Rows::from_row(row), self.chain.n_symbols())
             .map_err(|error| error.relocated(|_| self.rows, |column| column))?;
+        self.cross(steps)?;
         let ln_probability = self.advance(symbol(row[0]))?;
         self.rows += 1;
         Ok(ln_probability)
+    }
+
+    /// Passes all but the last of so many `steps`, which are missing.
+    fn cross(&mut self, steps: f64) -> Result<()> {
+        /// The likelihood does not depend on the length of a hole, and after this many steps nor, to
+        /// speak of, does the context.
+        const FORGOTTEN: usize = 10_000;
+        (1..FORGOTTEN.min(steps as usize)).try_for_each(|_| self.advance(MISSING).map(drop))
     }
 
     fn advance(&mut self, symbol: u32) -> Result<f64> {

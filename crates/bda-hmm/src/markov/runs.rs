@@ -30,7 +30,7 @@ pub(super) fn symbol(value: f64) -> u32 {
 }
 
 /// Which rows count: those past the first `skipped` of their sequence, that are observed, as are
-/// the `order` rows before them.
+/// the `order` steps before them.
 #[derive(Clone, Copy)]
 pub(super) struct Reader<'a> {
     pub(super) data: &'a Sequences<'a>,
@@ -98,11 +98,16 @@ impl Block<'_> {
             while first_row < end {
                 let rest = &self.symbols[first_row - order - offset..end - offset];
                 let gap = self.has_gaps.then(|| rest.iter().position(|&symbol| symbol == MISSING));
-                let symbols = &rest[..gap.flatten().unwrap_or(rest.len())];
+                let mut symbols = &rest[..gap.flatten().unwrap_or(rest.len())];
+                let is_after_hole =
+                    |&place: &usize| data.elapsed_before(first_row - order + place) > 1.0;
+                let hole =
+                    data.has_holes().then(|| (1..symbols.len()).find(is_after_hole)).flatten();
+                symbols = &symbols[..hole.unwrap_or(symbols.len())];
                 if symbols.len() > order {
                     visit(Run { sequence, first_row, symbols });
                 }
-                first_row += symbols.len() + 1;
+                first_row += symbols.len() + usize::from(hole.is_none());
             }
         }
     }

@@ -3,9 +3,8 @@
 use bda_core::report::counted;
 use serde::Serialize;
 
-use super::{Column, NamedHmm, Warning};
+use super::{Column, NamedHmm, NamedStateSpace, Warning};
 use crate::markov::MarkovChain;
-use crate::state_space::StateSpace;
 use crate::{Result, Score, Sequences};
 
 /// Any model that a model file can hold.
@@ -32,26 +31,6 @@ pub struct NamedMarkov {
     pub chain: MarkovChain,
 }
 
-/// A state-space model of some columns.
-#[derive(Debug, Clone, Serialize)]
-pub struct NamedStateSpace {
-    /// The name of each of the model's columns.
-    pub columns: Vec<String>,
-    /// The names of its predictors, and then of its controls.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub inputs: Vec<String>,
-    /// The model.
-    #[serde(flatten)]
-    pub model: StateSpace,
-}
-
-impl NamedStateSpace {
-    pub(super) fn data_columns(&self) -> Vec<Column> {
-        let responses = self.columns.iter().map(|name| Column::response(name, None));
-        responses.chain(self.inputs.iter().map(|name| Column::given(name, None))).collect()
-    }
-}
-
 impl Model {
     /// What the file calls its kind: `hmm`, `mixture`, `markov` or `state-space`.
     pub fn kind(&self) -> &'static str {
@@ -67,23 +46,7 @@ impl Model {
     /// Its kind and size, such as `hidden Markov model with 2 states`.
     pub fn title(&self) -> String {
         match self {
-            Self::Hmm(named) if named.hmm().chain().is_independent() => {
-                format!("mixture of {}", counted(named.hmm().states(), "component"))
-            }
-            Self::Hmm(named) => {
-                let (chain, states) = (named.hmm().chain(), counted(named.hmm().states(), "state"));
-                let hidden = if chain.has_stays() {
-                    "hidden semi-Markov model"
-                } else {
-                    "hidden Markov model"
-                };
-                let kind = if named.is_observed() { "Markov chain" } else { hidden };
-                let time = if chain.is_continuous() { " in continuous time" } else { "" };
-                format!(
-                    "{kind}{time} with {states}{}",
-                    if chain.ends().is_some() { " and ends" } else { "" }
-                )
-            }
+            Self::Hmm(named) => named.hmm().chain().title(named.is_observed()),
             Self::Markov(named) => {
                 let symbols = counted(named.symbols.len(), "symbol");
                 format!("Markov chain of order {} on {symbols}", named.chain.order())
@@ -122,7 +85,7 @@ impl Model {
             Self::Markov(named) => {
                 vec![Column::response(&named.column, Some(named.symbols.clone()))]
             }
-            Self::StateSpace(named) => named.data_columns(),
+            Self::StateSpace(named) => named.names().columns(),
         }
     }
 
@@ -131,11 +94,17 @@ impl Model {
     /// # Errors
     /// If the data do not suit the model.
     pub fn score(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
-        self.filled(data)?.run(|data| match self {
+        self.filled(data)?.run(|data| self.score_steps(data, condition_on))
+    }
+
+    pub(super) fn score_steps(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
+        match self {
             Self::Hmm(named) => named.score(data, condition_on),
             Self::Markov(named) => named.chain.score(data, condition_on),
-            Self::StateSpace(named) => named.model.score(data, condition_on),
-        })
+            Self::StateSpace(named) => {
+                named.run(data, |rows| named.model.score(rows, condition_on))
+            }
+        }
     }
 
     /// `data`, whose last column is not the model's but gives each sequence's weight. The rows of a

@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::Model;
 use super::misfit::{Intervention, InterventionKind, interventions, seasonal_lag};
+use crate::state_space::Component;
 use crate::{Dwell, ResidualSummary, Result, Sequences};
 
 /// The most states whose stays the report shows.
@@ -30,6 +31,9 @@ pub struct Check {
     /// The outliers and the shifts in level, under a structural model.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub interventions: Vec<Intervention>,
+    /// For a state-space model, the periods of its seasonals.
+    #[serde(skip)]
+    seasonals: Option<Vec<f64>>,
 }
 
 /// The stays in one state.
@@ -84,6 +88,7 @@ impl Model {
             dwell_times,
             seasonal_lags: Vec::new(),
             interventions: Vec::new(),
+            seasonals: None,
         };
         if let Self::StateSpace(named) = self {
             for (name, column) in
@@ -93,7 +98,9 @@ impl Model {
                     seasonal_lag(&data.ranges().map(|rows| &column[rows]).collect::<Vec<_>>());
                 check.seasonal_lags.extend(lag.map(|lag| (name.clone(), lag)));
             }
-            check.interventions = interventions(&named.model, data);
+            check.interventions = named.run(data, |rows| Ok(interventions(&named.model, rows)))?;
+            check.seasonals =
+                Some(named.model.components().iter().filter_map(Component::period).collect());
         }
         Ok(check)
     }
@@ -108,7 +115,7 @@ impl Model {
         let residuals = filled.run(|data| match self {
             Self::Hmm(named) => named.residuals(data, rng),
             Self::Markov(named) => named.chain.residuals(data, rng),
-            Self::StateSpace(named) => named.model.residuals(data),
+            Self::StateSpace(named) => named.run(data, |rows| named.model.residuals(rows)),
         })?;
         Ok(filled.original_rows(residuals))
     }
@@ -145,8 +152,10 @@ impl Check {
         );
         for (name, summary) in &self.residuals {
             report.line(match self.seasonal_lags.iter().find(|(column, _)| column == name) {
-                Some((_, lag)) => format!("{name}: the residuals repeat at lag {lag}; try seasonal({lag}) or a cycle in --structure"),
-                None => format!("{name}: {}", verdict(summary, 1.0 - level)),
+                Some((_, lag)) => {
+                    format!("{name}: the residuals repeat at lag {lag}; {}", self.remedy(*lag))
+                }
+                None => format!("{name}: {}", self.verdict(summary, 1.0 - level)),
             });
         }
         if !self.interventions.is_empty() {
@@ -167,6 +176,46 @@ impl Check {
         }
         if !self.dwell_times.is_empty() {
             report.captioned("Stays by length: observed (expected)", &self.stays());
+        }
+    }
+
+    /// What to try when the residuals repeat at `lag`.
+    fn remedy(&self, lag: usize) -> String {
+        const LONGEST_DUMMY: usize = 53;
+        match self
+            .seasonals
+            .iter()
+            .flatten()
+            .find(|&&period| ((period / lag as f64).round() * lag as f64 - period).abs() < 1.0)
+        {
+            Some(period) => format!(
+                "seasonal({period}) may need more harmonics, or the column's log if its swing grows"
+            ),
+            None if lag > LONGEST_DUMMY => {
+                format!("try seasonal({lag},harmonics=4) or a cycle in --structure")
+            }
+            None => format!("try seasonal({lag}) or a cycle in --structure"),
+        }
+    }
+
+    /// What the tests say at the significance level `size`.
+    fn verdict(&self, summary: &ResidualSummary, size: f64) -> &'static str {
+        match (summary.normality_p < size, summary.independence_p < size, self.seasonals.is_some())
+        {
+            _ if summary.normality_p.is_nan() => "too few residuals to judge",
+            (false, false, _) => "no sign of misfit in shape or memory",
+            (true, true, false) => {
+                "neither normal nor independent; try another family, more states or lags"
+            }
+            (true, false, false) => "not normal; try another family or more states",
+            (false, true, false) => {
+                "not independent; the model misses some memory, so try more states or lags"
+            }
+            (true, true, true) => {
+                "neither normal nor independent; try the column's log, or ar(1) in --structure"
+            }
+            (true, false, true) => "not normal; try the column's log, or a dummy for each outlier",
+            (false, true, true) => "not independent; try ar(1) or a cycle in --structure",
         }
     }
 
@@ -197,18 +246,5 @@ impl Dwell {
             0 => self.shortest.to_string(),
             _ => format!("{}-{}", self.shortest, self.longest),
         }
-    }
-}
-
-/// What the tests say at the significance level `size`.
-fn verdict(summary: &ResidualSummary, size: f64) -> &'static str {
-    match (summary.normality_p < size, summary.independence_p < size) {
-        _ if summary.normality_p.is_nan() => "too few residuals to judge",
-        (true, true) => "neither normal nor independent; try another family, more states or lags",
-        (true, false) => "not normal; try another family or more states",
-        (false, true) => {
-            "not independent; the model misses some memory, so try more states or lags"
-        }
-        (false, false) => "no sign of misfit in shape or memory",
     }
 }

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use bda_core::report::numbered;
 
-use super::{Column, DecodedStates, Model, NamedHmm, NamedStateSpace};
+use super::kalman::with_sds;
+use super::{Column, DecodedStates, Model, NamedHmm};
 use crate::{Error, Result, Sequences, state_space};
 
 /// What a model makes of each row's hidden state: a table, with a row for each row of the data.
@@ -71,19 +72,17 @@ impl Model {
     fn decode_steps(&self, data: &Sequences) -> Result<Decoded> {
         match self {
             Self::Hmm(named) => Ok(Decoded::of_states(named, named.decode(data)?)),
-            Self::StateSpace(NamedStateSpace { model, .. }) => {
-                let (mut parts, mut names) = (model.component_names(), Vec::new());
-                let smoothed = if model.components().len() > 1 {
-                    model.decompose(data)?
+            Self::StateSpace(named) => {
+                let (model, mut names) = (&named.model, named.estimate_names());
+                let smoothed = if named.has_components() {
+                    named.run(data, |rows| model.decompose(rows))?
                 } else {
                     // The components of a level or a trend alone are its state over again.
-                    parts.truncate(model.dimensions());
-                    names.extend(estimate_names(model.dimensions()));
-                    model.posteriors(data)?
+                    names.extend(with_sds(
+                        model.component_names().into_iter().take(model.dimensions()).collect(),
+                    ));
+                    named.run(data, |rows| model.posteriors(rows))?
                 };
-                names.extend(
-                    parts.iter().cloned().chain(parts.iter().map(|name| format!("{name}_sd"))),
-                );
                 let columns = names.iter().map(|name| Column::given(name, None)).collect();
                 Ok(Decoded { columns, hidden: Hidden::Smoothed(smoothed) })
             }
@@ -126,12 +125,7 @@ impl Decoded {
     }
 }
 
-/// The names of the results for a continuous state.
-pub(super) fn estimate_names(dimensions: usize) -> impl Iterator<Item = String> {
-    numbered("mean", dimensions).chain(numbered("sd", dimensions))
-}
-
-/// Those results, from the mean and sd of each dimension. A mean that nothing pins down is missing.
+/// The means and then the sds of some `parts`. A mean that nothing pins down is missing.
 pub(super) fn estimates(
     parts: impl Iterator<Item = (f64, f64)> + Clone,
 ) -> impl Iterator<Item = f64> {

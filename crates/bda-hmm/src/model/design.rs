@@ -6,7 +6,7 @@ use bda_conjugate::syntax::Basis;
 use nalgebra::DMatrix;
 
 use super::emission::Input;
-use super::schema::Schema;
+use super::schema::{Column, Schema};
 use crate::{Error, Result, Sequences};
 
 /// Where each of the model's own columns comes from.
@@ -27,19 +27,20 @@ enum Source {
 
 impl Design {
     pub(super) fn new(schema: &Schema) -> Self {
+        Self { lags: schema.lags(), ..Self::of(&schema.columns(), schema.inputs()) }
+    }
+
+    /// The design that makes `inputs` from the named `columns`, with no rows set aside as lags.
+    pub(super) fn of<'a>(columns: &[Column], inputs: impl Iterator<Item = Input<'a>>) -> Self {
         let places: HashMap<_, _> =
-            schema.columns().into_iter().map(|column| column.name).zip(0..).collect();
+            columns.iter().map(|column| column.name.as_str()).zip(0..).collect();
         let source = |input| match input {
             Input::Column(name, Basis::Identity) => Source::Column { index: places[name], lag: 0 },
             Input::Column(name, basis) => Source::Term(places[name], basis),
             Input::Lag(name, lag) => Source::Column { index: places[name], lag },
             Input::Constant(value) => Source::Constant(value),
         };
-        Self {
-            sources: schema.inputs().map(source).collect(),
-            width: places.len(),
-            lags: schema.lags(),
-        }
+        Self { sources: inputs.map(source).collect(), width: places.len(), lags: 0 }
     }
 
     pub(super) fn require_width(&self, width: usize) -> Result<()> {

@@ -195,19 +195,9 @@ impl Model {
             "state-space" => {
                 let columns = read(take("columns")?, "columns")?;
                 let inputs = read(take("inputs").unwrap_or(Value::Array(Vec::new())), "inputs")?;
-                let named = NamedStateSpace { columns, inputs, model: read(file.into(), "")? };
-                let (given, needed) = (named.inputs.len(), named.model.inputs());
-                ensure!(
-                    given == needed,
-                    "there are {given} inputs, but the model has {needed} predictors and controls"
-                );
-                let (given, needed) = (named.columns.len(), named.model.width());
-                ensure!(
-                    given == needed,
-                    "there are {given} columns, but observation has {needed} rows"
-                );
-                require_distinct("column", [&named.columns[..], &named.inputs].concat())
-                    .map(|()| Self::StateSpace(named))
+                let levels = read(take("levels").unwrap_or(Value::Object(Map::new())), "levels")?;
+                let model = read(file.into(), "")?;
+                NamedStateSpace { columns, inputs, levels, model }.checked().map(Self::StateSpace)
             }
             _ => Err(Error::Invalid(format!(
                 "the model is `{kind}`, not hmm, mixture, markov or state-space"

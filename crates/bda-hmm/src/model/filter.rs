@@ -1,32 +1,47 @@
 //! The hidden state given the rows up to and including each, a row at a time.
 
 use bda_core::report::numbered;
+use serde::{Deserialize, Serialize};
 
-use super::decode::{estimate_names, estimates};
-use super::time::{MAX_FILLED, too_long};
-use super::{Model, NamedFilter, NextRow};
-use crate::error::ensure;
-use crate::{Error, Result, Sequences, markov, state_space};
+use super::decode::estimates;
+use super::{Model, NamedFilter, NamedKalmanFilter, NextRow};
+use crate::{Error, Result, Sequences, markov};
 
-/// Follows a stream of rows under any kind of model, in constant memory. Clones share the model.
-#[derive(Debug, Clone)]
+/// Follows a stream of rows under any kind of model, in constant memory. It owns its model, which its
+/// clones share, and can be saved with serde and resumed.
+///
+/// ```
+/// use bda_hmm::model::{Filter, Model};
+///
+/// let model: Model = r#"{"format": 1, "model": "hmm",
+///     "initial": [0.5, 0.5], "transitions": [[0.9, 0.1], [0.1, 0.9]],
+///     "emissions": [{"family": "poisson", "columns": ["n"], "states": [{"rate": 2}, {"rate": 9}]}]
+/// }"#.parse()?;
+/// let mut filter = model.filter();
+/// filter.update(&[8.0])?;
+/// let mut resumed: Filter = serde_json::from_str(&serde_json::to_string(&filter)?)?;
+/// assert_eq!(resumed.update(&[1.0])?, filter.update(&[1.0])?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[allow(clippy::large_enum_variant, reason = "all the filters of a run are of one variant")]
-pub enum Filter<'a> {
+pub enum Filter {
     /// Of a hidden Markov model or a mixture.
-    Hmm(NamedFilter<'a>),
+    Hmm(NamedFilter),
     /// Of a Markov chain.
     Markov(markov::Filter),
     /// Of a state-space model.
-    Kalman(state_space::Filter),
+    Kalman(NamedKalmanFilter),
 }
 
 impl Model {
     /// A filter at the start of a sequence.
-    pub fn filter(&self) -> Filter<'_> {
+    pub fn filter(&self) -> Filter {
         match self {
             Self::Hmm(named) => Filter::Hmm(named.filter()),
             Self::Markov(named) => Filter::Markov(named.chain.filter()),
-            Self::StateSpace(named) => Filter::Kalman(named.model.filter()),
+            Self::StateSpace(named) => Filter::Kalman(named.filter()),
         }
     }
 
@@ -37,7 +52,7 @@ impl Model {
             Self::Markov(named) => {
                 named.symbols.iter().map(|symbol| format!("next_{symbol}")).collect()
             }
-            Self::StateSpace(named) => estimate_names(named.model.dimensions()).collect(),
+            Self::StateSpace(named) => named.estimate_names(),
         };
         names.push("ln_predictive".to_owned());
         names
@@ -62,7 +77,7 @@ impl Model {
     }
 }
 
-impl Filter<'_> {
+impl Filter {
     /// Takes in a row of the model's columns, and returns its log-density given those before it.
     ///
     /// # Errors
@@ -77,22 +92,10 @@ impl Filter<'_> {
     /// # Errors
     /// As [`update`](Self::update), or if the model cannot cross such a hole.
     pub fn update_after(&mut self, elapsed: f64, row: &[f64]) -> Result<f64> {
-        /// A Markov chain's likelihood does not depend on the length of a hole, and after this many
-        /// steps nor, to speak of, does its context.
-        const FORGOTTEN: usize = 10_000;
-        let steps = (elapsed as usize).saturating_sub(1);
-        let missing = || vec![f64::NAN; row.len()];
         match self {
             Self::Hmm(filter) => filter.update_after(elapsed, row),
-            Self::Markov(filter) => {
-                (0..steps.min(FORGOTTEN)).try_for_each(|_| filter.update(&missing()).map(drop))?;
-                filter.update(row)
-            }
-            Self::Kalman(filter) => {
-                ensure!(steps <= MAX_FILLED, "{}", too_long(elapsed - 1.0));
-                (0..steps).try_for_each(|_| filter.update(&missing()).map(drop))?;
-                filter.update(row)
-            }
+            Self::Markov(filter) => filter.update_after(elapsed, row),
+            Self::Kalman(filter) => filter.update_after(elapsed, row),
         }
     }
 
@@ -150,11 +153,7 @@ impl Filter<'_> {
         match self {
             Self::Hmm(filter) => results.extend(filter.probabilities()),
             Self::Markov(filter) => results.extend(&filter.next_probabilities()?),
-            Self::Kalman(filter) => {
-                let (means, covariance) = filter.state();
-                let part = |each: usize| (means[each], covariance[(each, each)].sqrt());
-                results.extend(estimates((0..means.len()).map(part)));
-            }
+            Self::Kalman(filter) => results.extend(estimates(filter.estimates().into_iter())),
         }
         results.push(ln_predictive);
         Ok(())

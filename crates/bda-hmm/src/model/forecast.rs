@@ -49,10 +49,13 @@ pub enum Outlook {
     Number(Arc<dyn Univariate>, Summary),
     /// The probability of each symbol.
     Symbol(Vec<f64>),
+    /// The data do not determine it, as for a season that they never show.
+    Unknown,
 }
 
 impl Outlook {
-    fn new(distribution: Arc<dyn Univariate>, column: &Column, level: f64) -> Result<Self> {
+    fn new(distribution: Option<Arc<dyn Univariate>>, column: &Column, level: f64) -> Result<Self> {
+        let Some(distribution) = distribution else { return Ok(Self::Unknown) };
         Ok(match &column.symbols {
             Some(symbols) => Self::Symbol(
                 (0..symbols.len()).map(|index| distribution.pdf(index as f64)).collect(),
@@ -73,7 +76,7 @@ impl Outlook {
 }
 
 /// The probabilities of any states, the distribution of each response, and the moments of components.
-type Predictive = (Option<Vec<f64>>, Vec<Arc<dyn Univariate>>, Vec<(f64, f64)>);
+type Predictive = (Option<Vec<f64>>, Vec<Option<Arc<dyn Univariate>>>, Vec<(f64, f64)>);
 
 impl Model {
     /// The next `steps` rows after the last sequence of `data`, with intervals that hold `level`.
@@ -121,8 +124,8 @@ impl Model {
         steps: usize,
         future: Option<Rows>,
     ) -> Result<Vec<Predictive>> {
-        fn shared(each: impl Univariate + 'static) -> Arc<dyn Univariate> {
-            Arc::new(each)
+        fn shared(each: impl Univariate + 'static) -> Option<Arc<dyn Univariate>> {
+            Some(Arc::new(each))
         }
         match self {
             Self::Hmm(named) => {
@@ -144,9 +147,9 @@ impl Model {
             }
             Self::StateSpace(named) => {
                 let step = |each: &crate::state_space::Forecast| {
-                    let columns =
-                        (0..named.model.width()).map(|column| each.column(column).map(Arc::from));
-                    Ok((None, columns.collect::<Result<_>>()?, each.components.clone()))
+                    let columns = (0..named.model.width())
+                        .map(|column| each.column(column).ok().map(Arc::from));
+                    (None, columns.collect(), each.components.clone())
                 };
                 let forecasts = match future {
                     Some(future) => {
@@ -155,11 +158,13 @@ impl Model {
                             given >= steps,
                             "--steps is {steps}, but --future has only {given} rows"
                         );
-                        named.model.forecast_given(data, future.slice(0..steps))?
+                        named.given(future.slice(0..steps), |future| {
+                            named.run(data, |rows| named.model.forecast_given(rows, future))
+                        })?
                     }
-                    None => named.model.forecast(data, steps)?,
+                    None => named.run(data, |rows| named.model.forecast(rows, steps))?,
                 };
-                forecasts.iter().map(step).collect()
+                Ok(forecasts.iter().map(step).collect())
             }
         }
     }
@@ -192,16 +197,23 @@ impl Forecast {
                 ),
             };
             report.captioned(&column.name, &table);
+            let unknown =
+                shown().filter(|(_, step)| matches!(step.columns[index], Outlook::Unknown));
+            let unknown: Vec<_> = unknown.map(|(ahead, _)| ahead).collect();
+            if !unknown.is_empty() {
+                report.line(format!("Left out, since the data never show their season or their predictors' effect: {}", unknown.join(", ")));
+            }
         }
         // A level alone is the forecast itself, and so is the last component, the signal.
         if let [parts @ .., _] = &self.components[..]
             && parts.len() > 1
         {
             let mut table =
-                Table::new(["step"].into_iter().chain(parts.iter().map(String::as_str)));
+                Table::new([heading].into_iter().chain(parts.iter().map(String::as_str)));
             for (ahead, step) in shown() {
-                let cells =
-                    step.components[..parts.len()].iter().map(|&(mean, sd)| with_error(mean, sd));
+                let cells = step.components[..parts.len()].iter().map(|&(mean, sd)| {
+                    if sd.is_finite() { with_error(mean, sd) } else { "-".into() }
+                });
                 table.row([ahead.to_string()].into_iter().chain(cells));
             }
             report.captioned("Components, ± one sd", &table);
@@ -248,7 +260,7 @@ struct StepFields<'a> {
 
 #[derive(Serialize)]
 struct Moments {
-    mean: f64,
+    mean: Option<f64>,
     sd: f64,
 }
 
@@ -257,16 +269,21 @@ struct Moments {
 enum OutlookFields<'a> {
     Number(&'a Summary),
     Symbol { probabilities: ByName<'a, &'a f64> },
+    Unknown,
 }
 
 impl Serialize for Forecast {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         fn named<'a>((column, outlook): (&'a Column, &'a Outlook)) -> (&'a str, OutlookFields<'a>) {
             let symbols = column.symbols.as_deref().unwrap_or_default();
-            let by_symbol = || OutlookFields::Symbol {
-                probabilities: ByName::new(symbols, outlook.probabilities()),
+            let fields = match outlook {
+                Outlook::Number(_, summary) => OutlookFields::Number(summary),
+                Outlook::Symbol(each) => {
+                    OutlookFields::Symbol { probabilities: ByName::new(symbols, each) }
+                }
+                Outlook::Unknown => OutlookFields::Unknown,
             };
-            (&column.name, outlook.summary().map_or_else(by_symbol, OutlookFields::Number))
+            (&column.name, fields)
         }
         to.collect_seq(self.steps.iter().zip(1..).map(|(each, step)| StepFields {
             step,
@@ -275,7 +292,9 @@ impl Serialize for Forecast {
             components: (!self.components.is_empty()).then(|| {
                 ByName::new(
                     &self.components,
-                    each.components.iter().map(|&(mean, sd)| Moments { mean, sd }),
+                    each.components
+                        .iter()
+                        .map(|&(mean, sd)| Moments { mean: sd.is_finite().then_some(mean), sd }),
                 )
             }),
             columns: ByName(self.columns.iter().zip(&each.columns).map(named).collect()),

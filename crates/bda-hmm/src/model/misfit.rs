@@ -54,7 +54,7 @@ pub(super) fn seasonal_lag(residuals: &[&[f64]]) -> Option<usize> {
         .map(|(own, taken)| &own[..taken])
         .collect();
     let ResidualSummary { autocorrelation, count, .. } =
-        ResidualSummary::new(&parts, LONGEST_PERIOD);
+        ResidualSummary::new(&parts, 3 * LONGEST_PERIOD);
     // Each lag's rise above the lowest before it, so that mere persistence is not taken for a season.
     let mut lowest = f64::INFINITY;
     let rise = |&correlation: &f64| {
@@ -62,14 +62,41 @@ pub(super) fn seasonal_lag(residuals: &[&[f64]]) -> Option<usize> {
         correlation - lowest.max(0.0)
     };
     let rises: Vec<_> = autocorrelation.iter().map(rise).collect();
-    let best = (2..=rises.len()).max_by(|a, b| rises[a - 1].total_cmp(&rises[b - 1]))?;
+    let lags = 2..=rises.len().min(LONGEST_PERIOD);
+    let best = lags.clone().max_by(|a, b| rises[a - 1].total_cmp(&rises[b - 1]))?;
     // Bartlett's standard error, and a test at 1% over all the lags.
     let short_memory: f64 = autocorrelation.iter().take((best - 1).min(3)).map(|r| r * r).sum();
-    let least = -normal_quantile(0.01 / rises.len() as f64)
+    let least = -normal_quantile(0.01 / *lags.end() as f64)
         * ((1.0 + 2.0 * short_memory) / count as f64).sqrt();
-    // A period's multiples are about as high as it is.
-    let period = (2..=best).find(|lag| best % lag == 0 && rises[lag - 1] > 0.7 * rises[best - 1]);
-    period.filter(|_| rises[best - 1] > least)
+    // The period's multiples are all high too, which tells it from its neighbours and from those multiples.
+    let evidence = |lag: usize| {
+        let multiples = rises.iter().skip(lag - 1).step_by(lag).zip(1..);
+        let sums = multiples.scan(0.0, |sum, (rise, count)| {
+            *sum += rise;
+            Some(*sum / f64::sqrt(count.into()))
+        });
+        sums.fold(0.0, f64::max)
+    };
+    let is_high = |lag: &usize| rises[lag - 1] > 0.4 * rises[best - 1];
+    let period = lags.filter(is_high).max_by(|&a, &b| evidence(a).total_cmp(&evidence(b)));
+    let period = period.filter(|_| rises[best - 1] > least)?;
+    // One smooth wave has a broad peak, whose top the periodogram places better.
+    let breadth = (period..=rises.len()).take_while(is_high).count();
+    let doubt = if 10 * breadth > period { period / 40 } else { 0 };
+    let power = |lag: usize| -> f64 {
+        parts.iter().flat_map(|own| own.chunks(20 * period)).map(|own| periodogram(own, lag)).sum()
+    };
+    (period - doubt..=period + doubt).max_by(|&a, &b| power(a).total_cmp(&power(b)))
+}
+
+/// The squared amplitude of a wave of that `period` in `values`, some of which may be missing.
+fn periodogram(values: &[f64], period: usize) -> f64 {
+    let (mut sines, mut cosines) = (0.0, 0.0);
+    for (row, value) in values.iter().enumerate().filter(|each| each.1.is_finite()) {
+        let (sin, cos) = (std::f64::consts::TAU * row as f64 / period as f64).sin_cos();
+        (sines, cosines) = (sines + value * sin, cosines + value * cos);
+    }
+    sines * sines + cosines * cosines
 }
 
 /// The clearest breaks, in order of row. Only a structural model has any.

@@ -31,6 +31,8 @@ mod file;
 mod filter;
 mod fit;
 mod forecast;
+mod holes;
+mod kalman;
 mod misfit;
 mod named;
 mod next;
@@ -44,7 +46,7 @@ mod time;
 mod transform;
 mod warning;
 
-pub use any::{Model, NamedMarkov, NamedStateSpace};
+pub use any::{Model, NamedMarkov};
 pub use check::{Check, Stays};
 pub use classify::{Classification, Classifier};
 pub use decode::{Decoded, Hidden};
@@ -56,6 +58,7 @@ pub use fit::{
     Transition, Uncertainty,
 };
 pub use forecast::{Forecast, Outlook, Step};
+pub use kalman::{NamedKalmanFilter, NamedStateSpace};
 pub use misfit::{Intervention, InterventionKind};
 pub use named::{DecodedStates, Effect, NamedFilter, NamedFit, NamedHmm, NamedSimulator};
 pub use next::NextRow;
@@ -67,6 +70,6 @@ pub use specification::{
     Dataset, HmmOptions, Initial, Kind, MarkovOptions, Specification, StateSpaceOptions,
     StayFamily, Timing,
 };
-pub use time::{Grid, Spacing, TimeScale, TimeUnit};
+pub use time::{Days, Grid, Spacing, TimeScale, TimeUnit};
 pub use transform::Transform;
 pub use warning::Warning;

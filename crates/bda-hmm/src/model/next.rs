@@ -187,7 +187,7 @@ impl NextRow {
                 };
                 Ok(Box::new(mixture(weights.as_slice(), each)?))
             }
-            (Filter::Kalman(filter), _) => filter.forecast(1)?[0].column(response),
+            (Filter::Kalman(filter), _) => filter.next(given)?.column(response),
             _ => Err(Error::Invalid(format!(
                 "the model has no hidden state behind a column {response}"
             ))),

@@ -2,7 +2,7 @@
 
 use bda_core::report::counted;
 
-use super::{Grid, Spacing, TimeScale, TimeUnit};
+use super::{Days, Grid, Spacing, TimeScale, TimeUnit};
 
 const DAY: f64 = 86_400.0;
 /// The most open days in a row that a market is taken to have been shut for.
@@ -38,6 +38,8 @@ pub enum Pace {
     Grid(Grid),
     /// In days that are not on these days of the week, and are not holidays.
     TradingDays([bool; 7]),
+    /// In days that are not on these days of the week.
+    WorkingDays([bool; 7]),
     /// Dates count in this unit.
     Continuous(TimeUnit),
 }
@@ -48,12 +50,13 @@ impl Pace {
 
     /// The pace of rows with these `intervals`, for a model that asks for `scale` and `spacing`.
     pub fn of(intervals: &[Interval], scale: TimeScale, spacing: &Spacing) -> Self {
-        if scale == TimeScale::Continuous {
-            return Self::Continuous(spacing.unit.unwrap_or(TimeUnit::Days));
-        }
-        if scale == TimeScale::Ignored || spacing.skips_gaps || intervals.is_empty() {
-            return Self::Rows;
-        }
+        let days = match scale {
+            TimeScale::Continuous => {
+                return Self::Continuous(spacing.unit.unwrap_or(TimeUnit::Days));
+            }
+            TimeScale::Steps(days) if !spacing.skips_gaps && !intervals.is_empty() => days,
+            _ => return Self::Rows,
+        };
         let (lengths, has_dates): (Vec<_>, _) =
             (intervals.iter().map(|each| each.length).collect(), intervals[0].weekdays.is_some());
         let known = spacing.step.map(|step| Grid { step }).filter(|grid| grid.holds(&lengths));
@@ -63,7 +66,11 @@ impl Pace {
         };
         match known.or_else(found) {
             Some(grid) if has_dates && (grid.step / DAY - 1.0).abs() < 0.05 => {
-                closed_days(intervals).map_or(Self::Grid(grid), Self::TradingDays)
+                match (closed_days(intervals), days) {
+                    (Some(closed), Days::Trading) => Self::TradingDays(closed),
+                    (Some(closed), Days::Working) => Self::WorkingDays(closed),
+                    _ => Self::Grid(grid),
+                }
             }
             Some(grid) => Self::Grid(grid),
             None => Self::Uneven,
@@ -78,6 +85,7 @@ impl Pace {
             Self::TradingDays(closed) => Some(interval.open_days(closed))
                 .filter(|days| *days > LONGEST_HOLIDAY + 1.0)
                 .unwrap_or(1.0),
+            Self::WorkingDays(closed) => interval.open_days(closed).max(1.0),
             // Only an hour that the clocks repeat can seem to run backward.
             Self::Continuous(unit) if interval.weekdays.is_some() => {
                 (interval.length + if interval.length < 0.0 { 3_600.0 } else { 0.0 })
@@ -118,7 +126,7 @@ impl Pace {
             (holes.clone().count(), holes.map(|steps| steps - 1.0).sum::<f64>() as usize);
         match self {
             Self::Uneven => format!("{read}; {}", Self::UNEVEN),
-            Self::Grid(_) | Self::TradingDays(_) if count > 0 => {
+            _ if self.step().is_some() && count > 0 => {
                 let (steps, holes) = (counted(steps, "step"), counted(count, "hole"));
                 format!("{read}; {steps} missing in {holes} (--gaps skip ignores them)")
             }
@@ -130,7 +138,7 @@ impl Pace {
     pub fn step(self) -> Option<f64> {
         match self {
             Self::Grid(grid) => Some(grid.step),
-            Self::TradingDays(_) => Some(DAY),
+            Self::TradingDays(_) | Self::WorkingDays(_) => Some(DAY),
             _ => None,
         }
     }

@@ -1,5 +1,7 @@
 //! Draws from any kind of model.
 
+use std::sync::Arc;
+
 use bda_core::Rows;
 use bda_core::report::{distinct_name, numbered};
 use nalgebra::DMatrix;
@@ -10,17 +12,18 @@ use crate::error::ensure;
 use crate::{Error, Result};
 
 /// Draws sequences end to end, any number of rows at a time. They are of one length, unless the model
-/// ends them sooner.
-pub struct Simulator<'a> {
-    model: &'a Model,
-    future: Option<Rows<'a>>,
+/// ends them sooner. It owns its model, which its clones share.
+#[derive(Debug, Clone)]
+pub struct Simulator {
+    model: Arc<Model>,
+    future: Option<Arc<DMatrix<f64>>>,
     length: usize,
     /// The place of the next row in its sequence.
     step: usize,
     /// In continuous time, that of the last row.
     time: f64,
     /// An HMM is drawn a row at a time.
-    hmm: Option<NamedSimulator<'a>>,
+    hmm: Option<NamedSimulator>,
     row: Vec<f64>,
     /// Other models are drawn a sequence at a time, in tables that stand side by side.
     sequence: Vec<DMatrix<f64>>,
@@ -51,11 +54,7 @@ impl Model {
     ///
     /// # Errors
     /// If `future` is needed and is short of rows, or one response is a predictor of another.
-    pub fn simulator<'a>(
-        &'a self,
-        length: usize,
-        future: Option<Rows<'a>>,
-    ) -> Result<Simulator<'a>> {
+    pub fn simulator(&self, length: usize, future: Option<Rows>) -> Result<Simulator> {
         let row = vec![f64::NAN; self.columns().len()];
         ensure!(length > 0, "a simulated sequence needs at least one row");
         if let Some(future) = future {
@@ -68,8 +67,8 @@ impl Model {
         }
         let hmm = if let Self::Hmm(named) = self { Some(named.simulator()?) } else { None };
         Ok(Simulator {
-            model: self,
-            future,
+            model: Arc::new(self.clone()),
+            future: future.map(|rows| Arc::new(rows.slice(0..length).as_matrix().into_owned())),
             length,
             step: 0,
             time: 0.0,
@@ -80,7 +79,7 @@ impl Model {
     }
 }
 
-impl Simulator<'_> {
+impl Simulator {
     /// Adds the next `rows` to `values`, one after another, in the [`Model::simulated_columns`].
     ///
     /// # Errors
@@ -114,23 +113,25 @@ impl Simulator<'_> {
     ) -> Result<usize> {
         let (is_hidden, has_time) =
             (self.model.kind() != "markov", self.model.time_scale() == TimeScale::Continuous);
+        let future = self.future.as_deref().map(Rows::from);
         for drawn in 0..rows {
             if drawn > 0 && self.is_at_start() {
                 return Ok(drawn);
             }
             let step = self.step;
             self.step = if step + 1 == self.length { 0 } else { step + 1 };
-            match self.model {
+            match &*self.model {
                 _ if step > 0 => {}
                 Model::Hmm(_) => self.hmm.iter_mut().for_each(NamedSimulator::restart),
                 Model::Markov(named) => {
                     self.sequence = vec![named.chain.simulate(self.length, &mut rng)?.rows]
                 }
                 Model::StateSpace(named) => {
-                    let (model, future) =
-                        (&named.model, self.future.map(|rows| rows.slice(0..self.length)));
+                    let model = &named.model;
                     let drawn = match future {
-                        Some(future) => model.simulate_given(future, &mut rng)?,
+                        Some(future) => {
+                            named.given(future, |future| model.simulate_given(future, &mut rng))?
+                        }
                         None => model.simulate(self.length, &mut rng)?,
                     };
                     self.sequence = vec![drawn.states, drawn.rows];
@@ -143,7 +144,7 @@ impl Simulator<'_> {
                 self.sequence.iter().for_each(|table| values.extend(table.row(step)));
                 continue;
             };
-            if let Some(future) = self.future {
+            if let Some(future) = future {
                 self.row.iter_mut().zip(future.row(step)).for_each(|(to, from)| *to = from);
             }
             let in_future = |error: Error| match error.row() {

@@ -210,7 +210,7 @@ impl Specification {
                 usage!(columns.len() == 1, "a Markov chain describes one --column");
                 options.schema(&columns[0], &symbols)?.columns()
             }
-            Kind::StateSpace(options) => options.columns(&self.emissions)?,
+            Kind::StateSpace(options) => options.columns(&self.emissions, is_text)?,
         };
         columns.extend(self.weights.iter().map(|name| Column::given(name, None)));
         Ok(columns)

@@ -162,7 +162,10 @@ impl Model {
                 filter.update(&row).map(|_| transform.invert(row[column]))
             };
             let drawn: Vec<_> = paths.par_iter_mut().map(draw).collect::<Result<_>>()?;
-            let Outlook::Number(own, exact) = &step.columns[column] else { return Ok(()) };
+            let Outlook::Number(own, exact) = &step.columns[column] else {
+                outlooks.push(Outlook::Unknown);
+                continue;
+            };
             let is_exact = index == 0 || drawn.is_empty();
             let share = |rank: usize| (rank as f64 + 0.5) / (count / 5) as f64;
             let spread =

@@ -12,6 +12,8 @@ const MEMORY: usize = 200;
 /// A run has converged once this many steps together gain less than `TOLERANCE` nats.
 const WINDOW: usize = 10;
 const TOLERANCE: f64 = 1e-6;
+/// Or once it has measured the curvature in every direction, and that promises less than this.
+const LEAST_PROMISE: f64 = 1e-11;
 
 /// The value and gradient at a point, or `None` outside the domain. The value is in nats, and a step
 /// of 1 in a coordinate should be a large one.
@@ -75,7 +77,11 @@ impl QuasiNewton {
 
     fn step(&mut self, objective: &mut Objective) {
         let Self { point, history, values, converged } = self;
-        let Some(next) = line_search(objective, point, &history.direction(&point.gradient)) else {
+        let direction = history.direction(&point.gradient);
+        if history.0.len() >= direction.len() && point.gradient.dot(&direction) < LEAST_PROMISE {
+            return *converged = true;
+        }
+        let Some(next) = line_search(objective, point, &direction) else {
             // Only a failure of the plain gradient shows that nothing more is to be had.
             *converged = history.0.is_empty();
             return history.0.clear();

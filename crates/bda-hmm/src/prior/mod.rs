@@ -98,7 +98,8 @@ impl Prior {
         require::non_negative("the stickiness", self.stickiness)?;
         ensure!(
             covered[1..].contains(&true) || self.transitions.is_none() && self.stickiness == 0.0,
-            "the transitions can take no prior: they are held, depend on predictors, or belong to a mixture"
+            "the transitions can take no prior: only one matrix that is not held can, and this is {}",
+            model.chain.description()
         );
         let dirichlet = |index: usize| -> Result<_> {
             let (name, shapes) = if index == 0 {

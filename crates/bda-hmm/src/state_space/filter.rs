@@ -113,10 +113,13 @@ impl Forecast {
     /// The distribution of one column: a normal, or a point if the model leaves it no noise.
     ///
     /// # Errors
-    /// If there is no such column.
+    /// If there is no such column, or the data leave it unknown.
     pub fn column(&self, column: usize) -> Result<Box<dyn Univariate>> {
         ensure!(column < self.mean.len(), "there is no column {column} among {}", self.mean.len());
         Ok(match (self.mean[column], self.covariance[(column, column)]) {
+            (_, f64::INFINITY) => {
+                return Err(Error::Invalid("the data leave this step unknown".into()));
+            }
             (mean, 0.0) => Box::new(PointMass::new(mean)?),
             (mean, variance) => Box::new(Normal::new(mean, variance.sqrt())?),
         })
@@ -151,12 +154,17 @@ impl StateSpace {
     }
 
     fn filter_after(&self, data: &Sequences) -> Result<Filter> {
-        require::rows(data.rows(), self)?;
-        let (last, mut filter) = (data.ranges().last().unwrap_or_default(), self.filter());
-        if !filter.recursion.run(data.rows().slice(last)).ln_density().is_finite() {
-            return Err(self.first_fault(data, |x| !x.is_finite()));
-        }
-        Ok(filter)
+        self.on_checked(data, |model, data| {
+            let (last, mut filter) = (data.ranges().last().unwrap_or_default(), model.filter());
+            if !filter.recursion.run(data.rows().slice(last)).ln_density().is_finite() {
+                return Err(model.first_fault(data, |x| !x.is_finite()));
+            }
+            if !model.is(self) {
+                filter.phase = Phase::Updated;
+                filter.set_model(self)?;
+            }
+            Ok(filter)
+        })
     }
 }
 
@@ -180,6 +188,24 @@ impl Filter {
         }?;
         (self.rows, self.phase) = (self.rows + 1, Phase::Updated);
         Ok(ln_density)
+    }
+
+    /// As [`update`](Self::update), for a row that comes so many `steps` after the last. A sequence's
+    /// first row ignores them, and so does one that has been predicted.
+    ///
+    /// # Errors
+    /// As [`update`](Self::update), or unless `steps` is a whole number from 1.
+    pub fn update_after(&mut self, steps: f64, row: &[f64]) -> Result<f64> {
+        if steps == 1.0 || self.phase != Phase::Updated {
+            return self.update(row);
+        }
+        if steps < 1.0 || steps.fract() != 0.0 {
+            return Err(Error::Interval { row: self.rows, elapsed: steps });
+        }
+        let model = self.model.clone();
+        self.set_model(&model.across(steps)?)?;
+        let ln_density = self.update(row);
+        self.set_model(&model).and(ln_density)
     }
 
     /// Moves on to the next row without seeing it, under these `controls`. Called again before an
@@ -259,10 +285,17 @@ impl Filter {
         self.recursion.state()
     }
 
-    /// The distributions of the next `steps` rows.
+    /// The mean and sd of each of the [`StateSpace::component_names`] at the latest row, which had
+    /// these `predictors`. One that the rows have not pinned down has an infinite sd.
+    pub fn components(&self, predictors: &[f64]) -> Vec<(f64, f64)> {
+        components(&self.model, &*self.recursion, predictors)
+    }
+
+    /// The distributions of the next `steps` rows. A column that the rows so far leave unknown, as in a
+    /// season that has never been seen, has an infinite variance.
     ///
     /// # Errors
-    /// If the model has inputs, the rows so far have not pinned down a diffuse start, the variance
+    /// If the model has inputs, the rows so far leave every step unknown, the variance
     /// overflows, or the forecasts would hold more than 2²⁸ numbers.
     pub fn forecast(&self, steps: usize) -> Result<Vec<Forecast>> {
         require::no_inputs(&self.model, "forecasting")?;
@@ -285,41 +318,50 @@ impl Filter {
         steps: usize,
         inputs: &dyn Fn(usize) -> Vec<f64>,
     ) -> Result<Vec<Forecast>> {
-        let (model, mut ahead, parts) = (&self.model, self.recursion.fork(), self.model.parts());
+        let (model, mut ahead) = (&self.model, self.recursion.fork());
         let ((width, size), predictors) = (model.observation().shape(), model.predictors());
         require::room(steps, (width + size + 3).pow(2))?;
         let forecast = |step: usize| {
             let row = [vec![f64::NAN; width], inputs(step)].concat();
             let overflows = ahead.run(Rows::from_row(&row)).ln_density().is_nan();
             ensure!(!overflows, "the forecast overflows at step {}", step + 1);
-            let is_known = (0..width).all(|column| ahead.prediction(column).1.is_finite());
-            ensure!(is_known, "there are too few values to forecast from");
             let (state_mean, state_covariance) = ahead.state();
-            let Snapshot { directions: mut root, variances, diffuse, .. } = ahead.snapshot();
+            let Snapshot { directions: mut root, variances, .. } = ahead.snapshot();
             root.column_iter_mut().zip(variances).for_each(|(mut axis, x)| axis *= x.sqrt());
-            // With each coefficient times its predictor, the loadings are the model's own.
-            let mut terms = state_mean.clone();
+            let mut loadings = model.observation().clone();
             for (state, &predictor) in (size - predictors..size).zip(&row[width..]) {
-                terms[state] *= predictor;
-                root.row_mut(state).scale_mut(predictor);
+                loadings.column_mut(state).scale_mut(predictor);
             }
-            let component = |(_, weights): &(String, DVector<f64>)| {
-                let is_unknown =
-                    |(_, along): &(_, Vec<f64>)| weights.dot(&along.into_vector()).abs() > 1e-9;
-                let sd = if diffuse.iter().any(is_unknown) {
-                    f64::INFINITY
-                } else {
-                    root.tr_mul(weights).norm()
-                };
-                (weights.dot(&terms), sd)
-            };
-            let (components, root) =
-                (parts.iter().map(component).collect(), model.observation() * &root);
-            let mean = model.observation() * terms + model.observation_offset();
-            let covariance =
+            let (mean, root) =
+                (&loadings * &state_mean + model.observation_offset(), &loadings * root);
+            let mut covariance =
                 (&root * root.transpose()).symmetric_part() + model.observation_covariance();
+            for column in (0..width).filter(|&column| !ahead.prediction(column).1.is_finite()) {
+                covariance[(column, column)] = f64::INFINITY;
+            }
+            let components = components(model, &*ahead, &row[width..]);
             Ok(Forecast { state_mean, state_covariance, mean, covariance, components })
         };
-        (0..steps).map(forecast).collect()
+        let forecasts: Vec<_> = (0..steps).map(forecast).collect::<Result<_>>()?;
+        ensure!(
+            steps == 0 || forecasts.iter().any(|each| each.covariance.trace().is_finite()),
+            "there are too few values to forecast from: the last sequence needs at least {}, with every season among them and every predictor varying",
+            model.diffuse_states().len()
+        );
+        Ok(forecasts)
     }
+}
+
+fn components(
+    model: &StateSpace,
+    recursion: &dyn Recursion,
+    predictors: &[f64],
+) -> Vec<(f64, f64)> {
+    let first = model.dimensions() - model.predictors();
+    let component = |(_, mut weights): (String, DVector<f64>)| {
+        let coefficients = weights.iter_mut().skip(first).zip(predictors);
+        coefficients.filter(|(weight, _)| **weight != 0.0).for_each(|(weight, x)| *weight *= x);
+        recursion.combination(weights.as_slice())
+    };
+    model.parts().into_iter().map(component).collect()
 }

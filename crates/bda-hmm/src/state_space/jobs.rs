@@ -141,7 +141,7 @@ fn overlap(model: &StateSpace, rows: Rows) -> Option<usize> {
     let (mut early, mut late) = (recursion(model), recursion(model));
     early.run(rows.slice(0..HEAD_START));
     let mut taken = 0;
-    while taken < rows.len() / (3 * LEAST_OVERLAPS) {
+    while taken < rows.len() / 16 {
         let more = 8.max(taken / 4);
         let next = rows.slice(HEAD_START + taken..HEAD_START + taken + more);
         early.run(next);

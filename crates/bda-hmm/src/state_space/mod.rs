@@ -22,6 +22,7 @@
 mod covariances;
 mod filter;
 mod fit;
+mod holes;
 mod jobs;
 mod kalman;
 mod model;

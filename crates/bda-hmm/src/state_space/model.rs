@@ -39,7 +39,9 @@ pub enum Start {
 /// - rowₜ = `observation` × stateₜ + `observation_offset` + noise of `observation_covariance`
 ///
 /// Either covariance may be singular. The data have the model's own columns, then any predictors of
-/// a [structural](Self::structural) model, and then any controls. A clone shares its matrices.
+/// a [structural](Self::structural) model, and then any controls. Within a hole in their
+/// [times](crate::Sequences::with_times), the controls are those of the row that ends it. A clone
+/// shares its matrices.
 ///
 /// ```
 /// use bda_hmm::{Sequences, state_space::StateSpace};
@@ -147,6 +149,36 @@ impl StateSpace {
     /// first. They have the same shapes.
     pub(super) fn by_row(models: Vec<Self>) -> Self {
         models[0].clone().with(|own| own.by_row = models)
+    }
+
+    /// The model whose one step is a whole number of `steps` of this one, under the same controls.
+    pub(super) fn across(&self, mut steps: f64) -> Result<Self> {
+        let then = |first: &Self, second: &Self| {
+            let map = second.transition();
+            second.clone().with(|both| {
+                both.transition = map * first.transition();
+                both.transition_covariance +=
+                    (map * first.transition_covariance() * map.transpose()).symmetric_part();
+                both.transition_offset += map * first.transition_offset();
+                both.control += map * first.control();
+            })
+        };
+        let (mut all, mut power) = (self.clone(), self.clone());
+        steps -= 1.0;
+        while steps >= 1.0 {
+            if steps % 2.0 == 1.0 {
+                all = then(&all, &power);
+            }
+            (power, steps) = (then(&power, &power), (steps / 2.0).floor());
+        }
+        let is_finite = (all.transition().sum() + all.transition_covariance().sum()).is_finite();
+        ensure!(is_finite, "the state overflows across a hole");
+        Ok(all)
+    }
+
+    /// Whether `other` is a clone of this very model.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     fn with(mut self, change: impl FnOnce(&mut Parameters)) -> Self {

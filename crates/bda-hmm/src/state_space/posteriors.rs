@@ -53,7 +53,7 @@ impl StateSpace {
     /// overflows.
     #[doc(alias = "smooth")]
     pub fn posteriors(&self, data: &Sequences) -> Result<Posteriors> {
-        self.smooth_into(data, &[], None)
+        self.on_checked(data, |model, data| model.smooth_into(data, &[], None))
     }
 
     /// The same for the parts of each row under a structural model, with a column for each of the
@@ -64,7 +64,7 @@ impl StateSpace {
     pub fn decompose(&self, data: &Sequences) -> Result<Posteriors> {
         let weights: Vec<_> = self.parts().into_iter().map(|(_, weights)| weights).collect();
         ensure!(!weights.is_empty(), "only a structural model has components");
-        self.smooth_into(data, &weights, None)
+        self.on_checked(data, |model, data| model.smooth_into(data, &weights, None))
     }
 
     /// The mean and standard deviation of each state, given its sequence up to its row. For rows
@@ -73,7 +73,6 @@ impl StateSpace {
     /// # Errors
     /// As for [`posteriors`](Self::posteriors).
     pub fn filtered(&self, data: &Sequences) -> Result<Posteriors> {
-        require::rows(data.rows(), self)?;
         let size = self.dimensions();
         let (mut means, mut sds) = (vec![0.0; data.len() * size], vec![0.0; data.len() * size]);
         self.row_by_row(data, &mut |filter, row, ln_density| {
@@ -90,7 +89,7 @@ impl StateSpace {
     /// As for [`posteriors`](Self::posteriors).
     pub fn posterior_covariances(&self, data: &Sequences) -> Result<Vec<DMatrix<f64>>> {
         let mut covariances = vec![DMatrix::zeros(0, 0); data.len()];
-        self.smooth_into(data, &[], Some(&mut covariances))?;
+        self.on_checked(data, |model, data| model.smooth_into(data, &[], Some(&mut covariances)))?;
         Ok(covariances)
     }
 
@@ -100,7 +99,6 @@ impl StateSpace {
         combinations: &[DVector<f64>],
         covariances: Option<&mut [DMatrix<f64>]>,
     ) -> Result<Posteriors> {
-        require::rows(data.rows(), self)?;
         let size = if combinations.is_empty() { self.dimensions() } else { combinations.len() };
         let zeros = || vec![0.0; data.len() * size];
         let (mut means, mut sds) = (zeros(), zeros());
@@ -124,7 +122,10 @@ impl StateSpace {
     /// # Errors
     /// As for [`posteriors`](Self::posteriors), and if a sequence does not pin down a diffuse start.
     pub fn sample_path(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
-        require::rows(data.rows(), self)?;
+        self.on_checked(data, |model, data| model.draw_path(data, rng))
+    }
+
+    fn draw_path(&self, data: &Sequences, rng: &mut dyn Rng) -> Result<DMatrix<f64>> {
         let size = self.dimensions();
         let mut path = DMatrix::zeros(size, data.len());
         let mut filter = recursion(self);

@@ -7,6 +7,7 @@ use super::model::StateSpace;
 use super::passes::{ln_likelihoods, spans};
 use super::require;
 use super::structural::augmented::{Design, System};
+use crate::error::ensure;
 use crate::{Error, Result, Score, Sequences};
 
 impl StateSpace {
@@ -28,19 +29,14 @@ impl StateSpace {
         if condition_on > 0 {
             data.require_longer_than(condition_on)?;
         }
-        require::rows(data.rows(), self)?;
-        let (rows, spans) = (data.rows(), spans(data));
-        let ln_likelihoods = ln_likelihoods(self, rows, &spans, condition_on);
-        let score = Score::of(
-            data,
-            ln_likelihoods
-                .iter()
-                .map(|ln_likelihood| (ln_likelihood.ln_density(), ln_likelihood.rows)),
-        );
-        match score.sequences.iter().position(|value| value.is_nan()) {
-            None => Ok(score),
-            Some(_) => Err(self.first_fault(data, |ln_density| ln_density.is_nan())),
-        }
+        self.on_checked(data, |model, data| {
+            let each = ln_likelihoods(model, data.rows(), &spans(data), condition_on);
+            let score = Score::of(data, each.iter().map(|own| (own.ln_density(), own.rows)));
+            match score.sequences.iter().position(|value| value.is_nan()) {
+                None => Ok(score),
+                Some(_) => Err(model.first_fault(data, |ln_density| ln_density.is_nan())),
+            }
+        })
     }
 
     /// Each value's distance from its prediction given the rows before it, in standard deviations.
@@ -51,7 +47,6 @@ impl StateSpace {
     /// As for [`posteriors`](Self::posteriors).
     pub fn residuals(&self, data: &Sequences) -> Result<DMatrix<f64>> {
         let rows = data.rows();
-        require::rows(rows, self)?;
         let mut residuals = DMatrix::zeros(rows.len(), self.width());
         self.row_by_row(data, &mut |filter, row, ln_density| {
             for column in 0..self.width() {
@@ -71,9 +66,10 @@ impl StateSpace {
     ///
     /// # Errors
     /// Unless the model is structural, with a diffuse start and no controls or offset in its steps,
-    /// and gives the data a density.
+    /// and gives the data a density. Each step of a hole must be a row of missing values.
     pub fn auxiliary_residuals(&self, data: &Sequences) -> Result<Vec<[f64; 2]>> {
         require::rows(data.rows(), self)?;
+        ensure!(!data.has_holes(), "auxiliary residuals need a row for each step of a hole");
         let fault =
             || Error::Invalid("auxiliary residuals need a structural model with noise".into());
         let structural = self.purely_structural().ok_or_else(fault)?;
@@ -85,21 +81,23 @@ impl StateSpace {
         Ok(all)
     }
 
-    /// Filters checked data, and calls `visit` after each row, with its index and log-density.
+    /// Filters the data, and calls `visit` after each row, with its index and log-density.
     pub(super) fn row_by_row(
         &self,
         data: &Sequences,
         visit: &mut dyn FnMut(&dyn Recursion, usize, f64) -> Result<()>,
     ) -> Result<()> {
-        let (rows, mut filter) = (data.rows(), recursion(self));
-        for sequence in data.ranges() {
-            filter.restart();
-            for row in sequence {
-                let ln_density = filter.run(rows.slice(row..row + 1)).ln_density();
-                visit(&*filter, row, ln_density)?;
+        self.on_checked(data, |model, data| {
+            let (rows, mut filter) = (data.rows(), recursion(model));
+            for sequence in data.ranges() {
+                filter.restart();
+                for row in sequence {
+                    let ln_density = filter.run(rows.slice(row..row + 1)).ln_density();
+                    visit(&*filter, row, ln_density)?;
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// The error for the first row whose log-density is a fault, in data known to have one.

@@ -8,9 +8,10 @@ use bda_core::family::{Domain, Parameter};
 use bda_core::special::x_over_y;
 use bda_core::{Rows, require};
 use nalgebra::{DMatrix, DVector};
+use rand::Rng;
 
 use super::fixed::{self, Fixed};
-use super::kind::{self, Kind, Limits, Transitions};
+use super::kind::{self, Kind, LastMove, Limits, Transitions};
 use super::{ExpectedCounts, Predictor, Sums};
 use crate::engine::{Extent, Smoothed, Trellis, Unroll};
 use crate::error::ensure;
@@ -136,6 +137,31 @@ impl Chain {
     /// A chain of this kind, as a message names it.
     pub(crate) fn description(&self) -> &'static str {
         self.kind.description()
+    }
+
+    /// The kind and size of a model on it, whose states may be `observed`.
+    pub(crate) fn title(&self, observed: bool) -> String {
+        self.kind.title(if observed { "Markov chain" } else { "hidden Markov model" })
+    }
+
+    /// Whether the move between two rows reads the predictors of the earlier one.
+    pub(crate) fn reads_earlier_row(&self) -> bool {
+        self.kind.by_row().is_some_and(|matrices| matrices.is_continuous())
+    }
+
+    /// Whether steps are missing between two rows that are so far apart.
+    pub(crate) fn is_hole(&self, elapsed: f64) -> bool {
+        elapsed > 1.0 && !self.is_continuous()
+    }
+
+    /// Whether it gives a probability to the end of a sequence.
+    pub fn models_lengths(&self) -> bool {
+        self.kind.models_lengths()
+    }
+
+    /// See [`Transitions::draw_end`].
+    pub(crate) fn draw_end(&self, rng: &mut dyn Rng, last: LastMove) -> Option<f64> {
+        self.kind.draw_end(rng, last)
     }
 
     /// The number of columns of the data that it reads.

@@ -8,12 +8,14 @@ use std::sync::{Arc, OnceLock};
 
 use bda_core::family::{Domain, Parameter};
 use bda_core::lists::matrix::to_rows;
+use bda_core::report::counted;
 use bda_core::simd::{self, LANES, Scratch, add_cross_products};
 use bda_core::{IntoMatrix, Rows};
 use nalgebra::{DMatrix, DVector};
+use rand::{Rng, RngExt};
 
 use super::chain::require_start;
-use super::kind::{self, Kind, Limits, Transitions, UNVISITED};
+use super::kind::{self, Kind, LastMove, Limits, Transitions, UNVISITED};
 use super::predictor::{Predictors, pair};
 use super::{Chain, ChainFields, ExpectedCounts, Predictor, Sums, stationary_distribution};
 use crate::engine::{
@@ -249,6 +251,10 @@ impl RowMatrices for Continuous {
         true
     }
 
+    fn exact(&self) -> &[usize] {
+        &self.exact
+    }
+
     fn write(&self, steps: Steps, in_logs: bool, out: &mut [f64]) {
         let states = self.rates.nrows();
         self.for_each_vector(steps, |vector, rates| {
@@ -284,6 +290,27 @@ impl RowMatrices for Continuous {
 impl Transitions for Continuous {
     fn description(&self) -> &'static str {
         "a chain in continuous time"
+    }
+
+    fn title(&self, model: &str) -> String {
+        format!("{model} in continuous time with {}", counted(self.rates.nrows(), "state"))
+    }
+
+    /// A sequence ends on entering an exact state, at a time found by bisecting its distribution function.
+    fn draw_end(
+        &self,
+        rng: &mut dyn Rng,
+        LastMove { from, to, predictors, elapsed }: LastMove,
+    ) -> Option<f64> {
+        self.exact.contains(&to).then_some(())?;
+        let Some(from) = from else { return Some(elapsed) };
+        let by = |time: f64| self.next_states(from, 0, predictors, time)[to];
+        let (target, mut within) = (rng.random::<f64>() * by(elapsed), [0.0, elapsed]);
+        for _ in 0..40 {
+            let middle = f64::midpoint(within[0], within[1]);
+            within[usize::from(by(middle) >= target)] = middle;
+        }
+        Some(within[1])
     }
 
     fn matrix(&self) -> &DMatrix<f64> {

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use bda_core::IntoMatrix;
 use bda_core::family::{Domain, Parameter};
 use bda_core::lists::matrix::to_rows;
+use bda_core::report::counted;
 use nalgebra::{DMatrix, DVector};
+use rand::{Rng, RngExt};
 
 use super::chain::{require_rows, require_start};
-use super::kind::{self, Kind, Limits, Transitions};
+use super::kind::{self, Kind, LastMove, Limits, Transitions};
 use super::{Chain, ChainFields, ExpectedCounts, Sums};
 use crate::engine::{Extent, Moves, Smoothed, Trellis};
 use crate::error::ensure;
@@ -80,6 +82,18 @@ impl Ending {
 impl Transitions for Ending {
     fn description(&self) -> &'static str {
         "a chain with ends"
+    }
+
+    fn title(&self, model: &str) -> String {
+        format!("{model} with {} and ends", counted(self.ends.len(), "state"))
+    }
+
+    fn models_lengths(&self) -> bool {
+        true
+    }
+
+    fn draw_end(&self, rng: &mut dyn Rng, last: LastMove) -> Option<f64> {
+        (rng.random::<f64>() < self.ends[last.to]).then_some(last.elapsed)
     }
 
     fn matrix(&self) -> &DMatrix<f64> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bda_core::report::counted;
 use bda_core::require;
 use nalgebra::{DMatrix, DVector};
 
@@ -41,6 +42,10 @@ impl Independent {
 impl Transitions for Independent {
     fn description(&self) -> &'static str {
         "a mixture"
+    }
+
+    fn title(&self, _: &str) -> String {
+        format!("mixture of {}", counted(self.0.nrows(), "component"))
     }
 
     fn matrix(&self) -> &DMatrix<f64> {

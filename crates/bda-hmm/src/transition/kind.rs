@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use bda_core::Rows;
 use bda_core::family::{Domain, Parameter};
+use bda_core::report::counted;
 use bda_core::simd::LANES;
 use nalgebra::{DMatrix, DVector};
+use rand::Rng;
 
 use super::{
     ChainFields, ExpectedCounts, Predictor, PredictorRange, Sums, stationary_distribution,
@@ -37,10 +39,25 @@ impl Limits<'_> {
     }
 }
 
+/// The move into the latest row of a simulation.
+#[derive(Clone, Copy)]
+pub(crate) struct LastMove<'a> {
+    /// `None` at the start of a sequence.
+    pub(crate) from: Option<usize>,
+    pub(crate) to: usize,
+    pub(crate) predictors: &'a [f64],
+    pub(crate) elapsed: f64,
+}
+
 /// How states follow one another. A method that returns `None` leaves the transitions as they are.
 pub(super) trait Transitions: Any + Debug + Send + Sync {
     /// A chain of this kind, as a message names it.
     fn description(&self) -> &'static str;
+
+    /// The kind and size of a `model` on such a chain.
+    fn title(&self, model: &str) -> String {
+        format!("{model} with {}", counted(self.matrix().nrows(), "state"))
+    }
 
     /// What [`Chain::transitions`](super::Chain::transitions) gives.
     fn matrix(&self) -> &DMatrix<f64>;
@@ -144,6 +161,15 @@ pub(super) trait Transitions: Any + Debug + Send + Sync {
     /// leave of 1 is the probability that the sequence ends.
     fn next_states(&self, from: usize, _age: usize, predictors: &[f64], elapsed: f64) -> Vec<f64> {
         self.matrix_at(predictors, elapsed).row(from).iter().copied().collect()
+    }
+
+    fn models_lengths(&self) -> bool {
+        false
+    }
+
+    /// Draws whether a simulated sequence ends with its `last` move and, if so, how long that took.
+    fn draw_end(&self, _rng: &mut dyn Rng, _last: LastMove) -> Option<f64> {
+        None
     }
 
     /// Whether [`next_states`](Self::next_states) depends on nothing but the state.

@@ -33,7 +33,7 @@ pub use counts::ExpectedCounts;
 pub(crate) use counts::{ChainStatistic, Sums};
 pub(crate) use fields::ChainFields;
 use fields::StayFields;
-pub(crate) use kind::Limits;
+pub(crate) use kind::{LastMove, Limits};
 pub use predictor::Predictor;
 pub(crate) use predictor::PredictorRange;
 pub use stationary::stationary_distribution;

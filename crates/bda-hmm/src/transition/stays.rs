@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use bda_core::family::{Constraints, Domain, Parameter};
 use bda_core::lists::matrix::to_rows;
+use bda_core::report::counted;
 use bda_core::{Family, LogDensity, Rows, Univariate};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
@@ -283,6 +284,10 @@ impl Transitions for Stays {
         "a chain with stays"
     }
 
+    fn title(&self, _: &str) -> String {
+        format!("hidden semi-Markov model with {}", counted(self.jumps.nrows(), "state"))
+    }
+
     fn matrix(&self) -> &DMatrix<f64> {
         &self.jumps
     }
@@ -300,7 +305,9 @@ impl Transitions for Stays {
         for counts in &self.distributions {
             // A state that is never left ends its stay at each row, and jumps to itself.
             let (mut oldest, mut is_cut) = ([0.0, f64::NEG_INFINITY], false);
-            if let Some((table, last)) = counts.as_deref().map(|counts| Table::until(counts, is_last)) {
+            if let Some((table, last)) =
+                counts.as_deref().map(|counts| Table::until(counts, is_last))
+            {
                 ln_by_node.extend((0..last).map(|age| table.ln_hazard(age)));
                 oldest = table.ln_hazard(last);
                 is_cut = last + 1 < extent.longest && oldest[1].is_finite();

@@ -277,3 +277,32 @@ fn a_faulty_file_is_refused_by_name() {
         assert!(message.contains(named), "{message}");
     }
 }
+
+#[test]
+fn the_filter_of_every_stored_model_resumes_from_text_and_bytes() {
+    use bda_hmm::model::Filter;
+
+    for format in ["format-1", "format-2"] {
+        let folder = std::fs::read_dir(format!("{}/tests/{format}", env!("CARGO_MANIFEST_DIR")));
+        for path in folder.unwrap().map(|entry| entry.unwrap().path()) {
+            let model = std::fs::read_to_string(&path).unwrap().parse::<ModelFile>().unwrap().model;
+            let width = model.columns().len();
+            let (future, mut values) = (vec![1.0; 8 * width], Vec::new());
+            let mut simulator =
+                model.simulator(8, Some(bda_hmm::Rows::from_columns(&future, width))).unwrap();
+            simulator.draw_within_sequence(8, &mut crate::rng(1), &mut values).unwrap();
+            let all = model.simulated_columns().len();
+            let mut rows = values.chunks(all).map(|row| &row[all - width..]);
+            let (mut filter, last) = (model.filter(), rows.next_back().unwrap());
+            drop(model);
+            rows.for_each(|row| assert!(filter.update(row).is_ok(), "{path:?}"));
+            let from_text = serde_json::from_str(&serde_json::to_string(&filter).unwrap()).unwrap();
+            let from_bytes =
+                postcard::from_bytes(&postcard::to_allocvec(&filter).unwrap()).unwrap();
+            let expected = filter.update(last).unwrap();
+            for mut resumed in [from_text, from_bytes] as [Filter; 2] {
+                assert!((resumed.update(last).unwrap() - expected).abs() < 1e-12, "{path:?}");
+            }
+        }
+    }
+}

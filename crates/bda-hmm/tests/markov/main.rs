@@ -337,3 +337,16 @@ fn models_and_priors_come_back_from_bytes() {
         assert_eq!(format!("{read:?}"), format!("{prior:?}"));
     }
 }
+
+#[test]
+fn a_hole_is_rows_of_missing_symbols() {
+    let (nan, times) = (f64::NAN, [0.0, 1.0, 2.0, 3.0, 6.0, 7.0, 8.0, 10.0]);
+    let filled = [0.0, 1.0, 1.0, 0.0, nan, nan, 1.0, 1.0, 0.0, nan, 1.0];
+    let kept = times.map(|time| filled[time as usize]);
+    let (holed, filled) =
+        (Sequences::new(&kept).with_times(&times).unwrap(), Sequences::new(&filled));
+    let model: bda_hmm::model::Model = include_str!("../format-1/markov.json").parse().unwrap();
+    let bda_hmm::model::Model::Markov(named) = model else { panic!("another kind") };
+    assert_eq!(named.chain.score(&holed, 0), named.chain.score(&filled, 0));
+    assert_eq!(named.chain.forecast(&holed, 2), named.chain.forecast(&filled, 2));
+}

@@ -1,5 +1,5 @@
 use bda_core::SeededRng;
-use bda_hmm::state_space::{Start, StateSpace};
+use bda_hmm::state_space::{Start, StateSpace, TimeVarying};
 use bda_hmm::{Error, Sequences};
 use nalgebra::{DMatrix, DVector};
 use rand::SeedableRng;
@@ -206,5 +206,41 @@ fn a_model_is_read_back_exactly_and_only_if_valid() {
         ("[[1, 0], [0, 1]]", r#", "start": {"kind": "stationary"}"#, "unit circle"),
     ] {
         assert!(read(noise, more).unwrap_err().contains(cause), "{noise}");
+    }
+}
+
+/// Whole covariances come from the smoother with gains, and sds alone from the one without.
+#[test]
+fn the_two_smoothers_of_a_large_state_agree() {
+    let rng = &mut SeededRng::seed_from_u64(9);
+    // Noise of a low rank leaves the first rows too much to cancel, so that one hands over to the other.
+    for (size, rank, missing, length) in
+        [(14, 14, 0.2, 60), (30, 30, 0.0, 700), (18, 0, 0.3, 300), (20, 2, 0.1, 90)]
+    {
+        let model = random_model(size, 3, size, rng);
+        let (noise, vague) =
+            (crate::random_covariance(size, rank, rng), DMatrix::identity(size, size) * 1e3);
+        let model = StateSpace::new(
+            model.transition(),
+            noise,
+            model.observation(),
+            model.observation_covariance(),
+        )
+        .unwrap();
+        let model = model.with_start(Start::normal(vec![0.0; size], vague).unwrap()).unwrap();
+        let rows = with_gaps(model.simulate(length, rng).unwrap().rows, missing, rng);
+        let data = Sequences::new(&rows);
+        let (ours, whole) =
+            (model.posteriors(&data).unwrap(), model.posterior_covariances(&data).unwrap());
+        let by_row = TimeVarying::new(vec![model; length]).unwrap().posteriors(&data).unwrap();
+        for (row, state) in (0..length).flat_map(|row| (0..size).map(move |state| (row, state))) {
+            let sd = whole[row][(state, state)].sqrt();
+            assert_close(ours.sds()[(row, state)] / sd, 1.0, 1e-8);
+            assert_close(
+                (ours.means()[(row, state)] - by_row.means()[(row, state)]) / sd,
+                0.0,
+                1e-8,
+            );
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod diffuse;
 mod fitting;
+mod holes;
 mod inference;
 mod joint;
 mod pieces;

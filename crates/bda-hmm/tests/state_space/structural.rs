@@ -1,7 +1,7 @@
 //! Structural models, against generalised least squares with dense matrices.
 
 use bda_core::SeededRng;
-use bda_hmm::state_space::{Fit, Role, StateSpace, Structure};
+use bda_hmm::state_space::{Component, Fit, Role, StateSpace, Structure};
 use bda_hmm::{Sequences, StandardError};
 use nalgebra::{DMatrix, DVector};
 use rand::SeedableRng;
@@ -238,6 +238,7 @@ fn structures_and_data_that_cannot_work_are_refused() {
     for (text, width, cause) in [
         ("trend+seasonal(12)", 1, "at least 17 rows"),
         ("trend+regression(1)", 2, "column 1 cannot be told apart"),
+        ("level+seasonal(365.25,harmonics=4)", 1, "it needs up to 366"),
         ("level+cycle", 2, "describes one column"),
         ("seasonal(4)", 1, "needs a level or a trend"),
         ("level+trend", 1, "both level and trend"),
@@ -267,5 +268,46 @@ fn a_long_seasonal_keeps_its_digits() {
             (plain - moved).abs() < 1e-7 && (-600.0..-200.0).contains(&plain),
             "{plain} {moved}"
         );
+    }
+}
+
+#[test]
+fn an_autoregression_with_a_coefficient_above_1_is_fitted_with_errors() {
+    let values = [("irregular", 0.5), ("level", 0.05), ("ar", 0.6), ("ar_1", 1.4), ("ar_2", -0.6)];
+    let truth =
+        StateSpace::structural(&[Component::Level, Component::Autoregression(2)], &values).unwrap();
+    let data =
+        Sequences::from_matrix(truth.simulate(800, &mut SeededRng::seed_from_u64(5)).unwrap().rows);
+    let found = Fit::new().search("level+ar(2)".parse().unwrap(), &data).unwrap();
+    assert!(found.criteria.ln_likelihood > truth.ln_likelihood(&data).unwrap());
+    for (each, (_, truth)) in Fit::new().estimates(&found.model, &data).unwrap().iter().zip(values)
+    {
+        let error = each.standard_error.value().unwrap();
+        assert!((each.value - truth).abs() < 3.5 * error && error < 0.3, "{each:?}");
+    }
+}
+
+/// A fixed seasonal adds nothing to one that has all its waves already.
+#[test]
+fn a_wave_that_two_seasonals_share_starts_diffuse_once() {
+    for (both, alone) in [
+        ("seasonal(12)+seasonal(4,fixed=true)", "seasonal(12)"),
+        ("seasonal(12)+seasonal(6,harmonics=2,fixed=true)", "seasonal(12)"),
+        (
+            "seasonal(6,harmonics=3)+seasonal(12,harmonics=2,fixed=true)",
+            "seasonal(6,harmonics=3)+seasonal(12,harmonics=1,fixed=true)",
+        ),
+    ] {
+        let [both, alone] =
+            [both, alone].map(|text| model(&format!("level+{text}"), "irregular level seasonal"));
+        let data = Sequences::from_matrix(rows(&alone, 400, &mut SeededRng::seed_from_u64(6)));
+        assert_close(
+            both.ln_likelihood(&data).unwrap(),
+            alone.ln_likelihood(&data).unwrap(),
+            1e-11,
+        );
+        let [both, alone] = [both, alone].map(|model| model.decompose(&data).unwrap());
+        assert!((both.means().column(0) - alone.means().column(0)).amax() < 1e-9);
+        assert!(both.sds().iter().all(|sd| sd.is_finite()));
     }
 }

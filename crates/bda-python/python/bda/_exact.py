@@ -197,6 +197,7 @@ def changepoints(
     prior: str | None = None,
     sequence: Any = None,
     time: Any = None,
+    gaps: str | None = None,
     lengths: Any = None,
     level: float = 0.95,
     **options: Any,
@@ -210,7 +211,7 @@ def changepoints(
     frame = Frame(data)
     sequence, time = frame.add("sequence", sequence), frame.add("time", time)
     native, columns = _read(family, frame, column, [sequence, time], prior=prior, **options)
-    rows, times = Arranged(frame, columns, sequence, time, lengths), []
+    rows, times = Arranged(frame, columns, sequence, time, lengths, _native.Clock(gaps)), []
     if time is not None:
         when = frame.times(time)
         times = list(

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use bda_hmm::changepoint::named::{Findings, RowNames, Search};
+use bda_hmm::model::{Days, TimeScale};
 use clap::Args;
 
 use crate::common::{Common, count};
@@ -52,20 +53,26 @@ impl Changepoints {
         );
         let series = Series::new(
             self.model.read(&self.data, None, true, common)?,
-            bda_hmm::model::TimeScale::Ignored,
+            TimeScale::Steps(Days::Trading),
             &common.read,
         )?;
         let (table, options) = (&series.table, &self.model.options());
         let sample = &self.model.sample(table, table.rows().width())?;
         let Self { expected_length, min_length, .. } = self;
-        let search =
-            Search { options, sample, lengths: table.lengths(), expected_length, min_length };
+        let search = Search {
+            options,
+            sample,
+            lengths: table.lengths(),
+            elapsed: series.elapsed(),
+            expected_length,
+            min_length,
+        };
         let found = search.run().map_err(|error| series.locate(error))?;
         found.warning.iter().for_each(warn);
         let findings = Findings::new(&search, &found, table, common.level)?;
         common.draw(|| Ok(picture::figure(&findings, sample, table)))?;
         if !self.each_row {
-            return common.present(&findings, || findings.report(&table.describe()));
+            return common.present(&findings, || findings.report(&series.describe()));
         }
         let header = ["segment", "probability"].map(String::from).to_vec();
         write_per_row(common.destination()?, table, header, |row, line| {

@@ -54,7 +54,7 @@ impl Filter {
             sequences: OpenSequences::default(),
             slots: vec![(applied.model.filter(), Past::default())],
             pace: StreamPace::new(applied.model.time_scale(), options.spacing()?),
-            has_steps: applied.model.time_scale() == model::TimeScale::Steps,
+            has_steps: matches!(applied.model.time_scale(), model::TimeScale::Steps(_)),
             next,
             count: 0,
             waiting: (0, Vec::new()),
@@ -86,9 +86,9 @@ impl Filter {
 }
 
 /// Follows each sequence of a stream. Rows that have arrived together are answered together.
-struct Follower<'a> {
+struct Follower {
     sequences: OpenSequences,
-    slots: Vec<(model::Filter<'a>, Past)>,
+    slots: Vec<(model::Filter, Past)>,
     pace: StreamPace,
     /// Whether a longer time between rows is a hole.
     has_steps: bool,
@@ -102,7 +102,7 @@ struct Follower<'a> {
 /// The results of one row after another, and the number that each has.
 type Results<'a> = (&'a mut Vec<f64>, usize);
 
-impl Follower<'_> {
+impl Follower {
     /// Takes a row. Its answer may wait for those that follow it, unless it `is_last` for now.
     fn take(
         &mut self,

@@ -339,6 +339,10 @@ pub(super) struct FitMarkov {
     #[arg(long, value_name = "COL,…")]
     transition_predictors: Vec<String>,
 
+    /// Give each symbol a probability of ending the sequence
+    #[arg(long)]
+    ends: bool,
+
     /// Give the standard errors of rates even where they are slow to find
     #[arg(long)]
     standard_errors: bool,
@@ -357,7 +361,7 @@ impl FitMarkov {
         Kind::Markov(MarkovOptions {
             order: Some(self.order.clone()),
             prior: self.prior.clone(),
-            timing: self.time.timing(),
+            timing: Timing { ends: self.ends, ..self.time.timing() },
             transition_predictors: Term::list(&self.transition_predictors),
             standard_errors: self.standard_errors,
             absorbing: self.absorbing.absorbing.clone(),

@@ -43,10 +43,23 @@ pub(crate) struct Forecast {
 impl Forecast {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         let applied = self.model.read()?.with_step_length(self.step_length)?;
-        let future = Future::read(&applied.model, self.future.as_deref(), common)?;
-        let given = future.as_ref().map(Future::rows);
-        let steps = self.steps.or(given.map(|rows| rows.len())).unwrap_or(USUAL_STEPS);
+        let mut future = Future::read(&applied, self.future.as_deref(), common)?;
         let series = applied.data(&self.data, common)?;
+        let last = series.table.instant(series.table.len() - 1);
+        let steps = self
+            .steps
+            .or(future.as_ref().map(|future| future.rows_after(last)))
+            .unwrap_or(USUAL_STEPS);
+        let ahead = match applied.model.time_scale() {
+            model::TimeScale::Continuous => {
+                times_every(&series, self.step_length.unwrap_or(1.0), steps)
+            }
+            _ => next_times(&series, steps),
+        };
+        if let (Some(future), Some(ahead), Some(last)) = (&mut future, &ahead, last) {
+            future.align(last, ahead, series.has_holidays())?;
+        }
+        let given = future.as_ref().map(Future::rows);
         let mut forecast = series
             .run(|data| Ok(applied.model.forecast(data, steps, given, common.level)))?
             .map_err(|error| {
@@ -74,14 +87,8 @@ impl Forecast {
                 }
             }
         }
-        let ahead = match applied.model.time_scale() {
-            model::TimeScale::Continuous => {
-                times_every(&series, self.step_length.unwrap_or(1.0), steps)
-            }
-            _ => next_times(table, steps),
-        };
         let (times, spelt): (Vec<_>, _) = ahead.unwrap_or_default().into_iter().unzip();
-        forecast.times = spelt;
+        forecast.times = future.as_ref().and_then(Future::times).unwrap_or(spelt);
         let columns: Vec<_> =
             (0..responses).map(|column| table.column(column)).chain(originals).collect();
         common.draw(|| picture::figure(&forecast, table, &columns, &times))?;

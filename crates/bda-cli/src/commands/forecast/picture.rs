@@ -7,7 +7,7 @@ use bda_hmm::model::{Column, Forecast, Outlook};
 use crate::input::{Table, Time};
 use crate::plot::{Color, Figure, Mark, Panel};
 use crate::report::{counted, percent};
-use crate::series::pictures::{MOST_PANELS, along_times, place, stacked, subject};
+use crate::series::pictures::{MOST_PANELS, along_times, stacked, subject, values};
 
 /// The probability of the fan's inner band.
 const INNER: f64 = 0.5;
@@ -25,17 +25,17 @@ pub(super) fn figure(
     let panel = |(index, Column { name, symbols, .. }): (usize, &Column)| {
         let outlooks: Vec<_> = forecast.steps.iter().map(|step| &step.columns[index]).collect();
         let Some(symbols) = symbols else {
-            let data = Mark::line(past.clone().map(|row| (place(row), columns[index][row])));
+            let data = Mark::line(values(table, columns[index], past.clone()));
             let panel = along_times(table, past.start..end + steps, times, name);
             return fan(
                 panel.mark(data.color(Color::Ink).label("data")),
-                end,
+                table.place(end),
                 &outlooks,
                 forecast.level,
             );
         };
         let panel = along_times(table, end..end + steps, times, &format!("probability of {name}"));
-        Ok(shares(panel, end, symbols, &outlooks))
+        Ok(shares(panel, table.place(end), symbols, &outlooks))
     };
     let panels = forecast.columns.iter().enumerate().take(MOST_PANELS).map(panel);
     let states = forecast.states.as_ref().filter(|names| names.len() > 1).map(|names| {
@@ -45,21 +45,21 @@ pub(super) fn figure(
             .filter_map(|step| step.states.clone().map(Outlook::Symbol))
             .collect();
         let panel = along_times(table, end..end + steps, times, "probability of each state");
-        Ok(shares(panel, end, names, &outlooks.iter().collect::<Vec<_>>()).height(0.6))
+        Ok(shares(panel, table.place(end), names, &outlooks.iter().collect::<Vec<_>>()).height(0.6))
     });
     let title =
         format!("Forecast of {}, {} ahead", subject(&forecast.columns), counted(steps, "step"));
     Ok(Figure::new(title, panels.chain(states).collect::<Result<Vec<_>>>()?))
 }
 
-fn fan(panel: Panel, end: usize, outlooks: &[&Outlook], level: f64) -> Result<Panel> {
+fn fan(panel: Panel, first: f64, outlooks: &[&Outlook], level: f64) -> Result<Panel> {
     let (mut outer, mut inner, mut medians) = (Vec::new(), Vec::new(), Vec::new());
     for (step, outlook) in outlooks.iter().enumerate() {
         let Outlook::Number(distribution, summary) = outlook else { continue };
         let [low, high] = central_interval(distribution, INNER)?;
         // A lone step is widened, since a band through one point has no area.
         let sides: &[f64] = if outlooks.len() == 1 { &[-0.4, 0.4] } else { &[0.0] };
-        for x in sides.iter().map(|side| place(end + step) + side) {
+        for x in sides.iter().map(|side| first + step as f64 + side) {
             outer.push((x, summary.central[0], summary.central[1]));
             inner.push((x, low, high));
             medians.push((x, summary.median));
@@ -75,10 +75,10 @@ fn fan(panel: Panel, end: usize, outlooks: &[&Outlook], level: f64) -> Result<Pa
         .mark(Mark::line(medians).label("median")))
 }
 
-fn shares(panel: Panel, end: usize, symbols: &[String], outlooks: &[&Outlook]) -> Panel {
+fn shares(panel: Panel, first: f64, symbols: &[String], outlooks: &[&Outlook]) -> Panel {
     let steps: Vec<_> = outlooks.iter().map(|outlook| outlook.probabilities()).collect();
     let shares = (0..symbols.len()).map(|symbol| steps.iter().map(move |step| step[symbol]));
-    let areas = stacked(|| (end..end + steps.len()).map(place), shares);
+    let areas = stacked(|| (0..steps.len()).map(|step| first + step as f64), shares);
     let labelled = areas.into_iter().zip(symbols).map(|(area, symbol)| area.label(symbol));
     panel.marks(labelled).y_range(0.0, 1.0)
 }

@@ -46,10 +46,10 @@ pub(crate) struct Simulate {
 impl Simulate {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         let applied = self.model.read()?.with_step_length(self.step_length)?;
-        let future = Future::read(&applied.model, self.future.as_deref(), common)?;
+        let future = Future::read(&applied, self.future.as_deref(), common)?;
         let given = future.as_ref().map(Future::rows);
         let has_ends =
-            matches!(&applied.model, Model::Hmm(named) if named.hmm().chain().ends().is_some());
+            matches!(&applied.model, Model::Hmm(named) if named.hmm().chain().models_lengths());
         let length = self.length.or(given.map(|rows| rows.len())).unwrap_or(if has_ends {
             ENDLESS
         } else {

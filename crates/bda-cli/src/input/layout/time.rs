@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use jiff::SignedDuration;
-use jiff::civil::{Date, DateTime, Weekday};
+use jiff::civil::{Date, DateTime, ISOWeekDate, Weekday};
 use jiff::tz::Offset;
 
 use super::value;
@@ -108,7 +108,7 @@ pub(crate) enum TimeFormat {
     Number(Decimal),
     /// A date, perhaps with a time of day and a zone.
     Date {
-        /// Its parts in order: `y`, `m`, `d`, or `q` for a quarter. Any marks may separate them.
+        /// Its parts in order: `y`, `m`, `d`, `q` for a quarter or `w` for an ISO week. Any marks may separate them.
         parts: &'static str,
         /// The first year that two digits can stand for.
         century: i16,
@@ -132,7 +132,7 @@ impl TimeFormat {
             2 * labels.iter().filter(|label| format.read(label).is_some()).count() > labels.len()
         };
         let mut formats = Vec::new();
-        for &parts in full.iter().chain(&["ym", "my", "yq", "qy", "y", "md", "dm"]) {
+        for &parts in full.iter().chain(&["ym", "my", "yq", "qy", "yw", "y", "md", "dm"]) {
             let format = |century| Self::Date { parts, century };
             let read = |century| labels.iter().find_map(|label| format(century).read(label));
             let centuries = if read(1900) == read(2000) { 1 } else { CENTURIES.len() };
@@ -148,10 +148,12 @@ impl TimeFormat {
     /// a date with no year, or one that looks like a number and does not start with its century.
     pub(crate) fn is_far_fetched(self, label: &str) -> bool {
         let Self::Date { parts, .. } = self else { return false };
-        let is_compact = parts.starts_with("ym")
-            && label.len() == 2 * parts.len() + 2
+        // As in `199001`, `19900131` and `1990.01`.
+        let has_mark = parts == "ym" && label.as_bytes().get(4) == Some(&b'.');
+        let is_compact = (parts.starts_with("ym") || parts == "yw")
+            && label.len() == 2 * parts.len() + 2 + usize::from(has_mark)
             && ["18", "19", "20"].iter().any(|century| label.starts_with(century))
-            && !label.contains(['.', ',']);
+            && (has_mark || !label.contains(['.', ',']));
         !parts.contains('y') || value::is_number(label) && !is_compact
     }
 
@@ -304,16 +306,16 @@ impl Scanner<'_> {
         let run = self.text.bytes().take_while(u8::is_ascii_digit).count();
         let is_compact = run > 4;
         let year_digits = if is_compact && run == 2 * parts.len() { 2 } else { 4 };
-        let (mut year, mut month, mut day) = (2000, 1, 1);
+        let (mut year, mut month, mut day, mut week) = (2000, 1, 1, None);
         for (index, part) in parts.bytes().enumerate() {
             let start = self.at;
             if index > 0 {
                 self.skip_marks();
             }
-            // As in `2024Q1` and `2024M01`.
+            // As in `2024Q1`, `2024M01` and `2024-W05`.
             let is_letter =
                 |word: &str| word.as_bytes().eq_ignore_ascii_case(&[part]).then_some(());
-            let is_lettered = matches!(part, b'q' | b'm') && self.word(is_letter).is_some();
+            let is_lettered = matches!(part, b'q' | b'm' | b'w') && self.word(is_letter).is_some();
             if part == b'm'
                 && let Some((index, len)) =
                     self.word(|word| Some((name_in(&MONTHS, word)?, word.len())))
@@ -325,13 +327,20 @@ impl Scanner<'_> {
             let follows_digit =
                 index > 0 && self.at == start && self.text.as_bytes()[start - 1].is_ascii_digit();
             let number = self.number(if part == b'y' { year_digits } else { 2 })?;
-            self.note(if number.1 == 4 { 'Y' } else { part.into() }, number.1);
+            let letter = match (part, number.1) {
+                (_, 4) if parts == "yw" => 'G',
+                (_, 4) => 'Y',
+                (b'w', _) => 'V',
+                _ => part.into(),
+            };
+            self.note(letter, number.1);
             match (part, number) {
                 (_, (_, digits)) if follows_digit && (!is_compact || digits < 2) => return None,
                 (b'y', (value, 4)) if parts != "y" => year = value as i16,
                 (b'y', (value, 2)) => year = century + (value as i16 - century).rem_euclid(100),
                 (b'm', (value, _)) => month = value,
                 (b'q', (value, 1)) if is_lettered => month = 3 * value - 2,
+                (b'w', (value, _)) if is_lettered || run == 6 => week = Some(value as i8),
                 (b'd', (value, _)) => day = value,
                 _ => return None,
             }
@@ -339,7 +348,11 @@ impl Scanner<'_> {
         }
         let is_cut_short =
             !is_compact && self.text.as_bytes().get(self.at).is_some_and(u8::is_ascii_digit);
-        Date::new(year, month as i8, day as i8).ok().filter(|_| !is_cut_short)
+        let date = match week {
+            Some(week) => ISOWeekDate::new(year, week, Weekday::Monday).map(ISOWeekDate::date),
+            None => Date::new(year, month as i8, day as i8),
+        };
+        date.ok().filter(|_| !is_cut_short)
     }
 
     /// The time since midnight, which is 0 if there is none. `24:00` ends the day.

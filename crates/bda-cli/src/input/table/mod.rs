@@ -36,6 +36,8 @@ pub(crate) struct Table {
     order: Order,
     /// In the file's order.
     index: Index,
+    /// Each row that ends a hole, and the room that pictures leave for all the holes up to it.
+    pub(crate) holes: Vec<(usize, f64)>,
 }
 
 impl Table {
@@ -56,7 +58,16 @@ impl Table {
             made.as_ref().map_or_else(|| plan.layout.names[*place].clone(), Transform::to_string)
         };
         let names = plan.columns.iter().zip(&plan.transforms).map(name).collect();
-        let mut table = Self { plan, names, values, originals: Vec::new(), symbols, order, index };
+        let mut table = Self {
+            plan,
+            names,
+            values,
+            originals: Vec::new(),
+            symbols,
+            order,
+            index,
+            holes: Vec::new(),
+        };
         for (column, transform) in table.plan.transforms.iter().enumerate() {
             let original = transform
                 .clone()

@@ -73,7 +73,9 @@ impl Layout {
                 }
                 Self::Edges(Edges { into, scaled: None })
             }
-            Moves::Stays(hazards) => Self::Stays(Stays::new(hazards, &trellis.bounds, arithmetic, direction)),
+            Moves::Stays(hazards) => {
+                Self::Stays(Stays::new(hazards, &trellis.bounds, arithmetic, direction))
+            }
         }
     }
 

@@ -20,7 +20,12 @@ pub(crate) struct Stays {
 }
 
 impl Stays {
-    pub(super) fn new(hazards: &Hazards, bounds: &[usize], arithmetic: Arithmetic, direction: Direction) -> Self {
+    pub(super) fn new(
+        hazards: &Hazards,
+        bounds: &[usize],
+        arithmetic: Arithmetic,
+        direction: Direction,
+    ) -> Self {
         let encode = |ln_weight: f64| match arithmetic.encode_ln(ln_weight) {
             weight if arithmetic == Arithmetic::Scaled && weight < TRANSITION_FLOOR => 0.0,
             weight => weight,
@@ -38,7 +43,12 @@ impl Stays {
 
     /// The part of a forward message whose stay in `state` ends at this row.
     #[inline(always)]
-    pub(crate) fn ending<S: Copy, V: Lanes<S>, A: Semiring>(&self, simd: S, state: usize, vector: &[V::Cell]) -> V {
+    pub(crate) fn ending<S: Copy, V: Lanes<S>, A: Semiring>(
+        &self,
+        simd: S,
+        state: usize,
+        vector: &[V::Cell],
+    ) -> V {
         let (vector, ends) = (&vector[self.nodes_of(state)], &self.ends[self.nodes_of(state)]);
         A::sum(
             simd,
@@ -49,7 +59,12 @@ impl Stays {
     }
 
     #[inline(always)]
-    pub(super) fn multiply<S: Copy, V: Lanes<S>, A: Semiring>(&self, simd: S, vector: &[V::Cell], out: &mut [V::Cell]) {
+    pub(super) fn multiply<S: Copy, V: Lanes<S>, A: Semiring>(
+        &self,
+        simd: S,
+        vector: &[V::Cell],
+        out: &mut [V::Cell],
+    ) {
         let firsts = &self.bounds[..self.bounds.len() - 1];
         if self.direction == Direction::Forward {
             for &first in firsts {
@@ -58,13 +73,17 @@ impl Stays {
         }
         for (state, jumps) in self.jumps.chunks_exact(firsts.len()).enumerate() {
             let nodes = self.nodes_of(state);
-            let (own, goes_on, last) = (&vector[nodes.clone()], &self.goes_on[nodes.clone()], nodes.len() - 1);
+            let (own, goes_on, last) =
+                (&vector[nodes.clone()], &self.goes_on[nodes.clone()], nodes.len() - 1);
             if self.direction == Direction::Forward {
-                for ((cell, value), &weight) in out[nodes.clone()][1..].iter_mut().zip(own).zip(goes_on) {
+                for ((cell, value), &weight) in
+                    out[nodes.clone()][1..].iter_mut().zip(own).zip(goes_on)
+                {
                     A::times(V::read(simd, value), V::all(simd, weight)).write(cell);
                 }
                 let oldest = A::times(V::read(simd, &own[last]), V::all(simd, goes_on[last]));
-                A::add(simd, V::read(simd, &out[nodes.end - 1]), oldest).write(&mut out[nodes.end - 1]);
+                A::add(simd, V::read(simd, &out[nodes.end - 1]), oldest)
+                    .write(&mut out[nodes.end - 1]);
                 let ending = self.ending::<S, V, A>(simd, state, vector);
                 for (&first, &jump) in firsts.iter().zip(jumps) {
                     let arriving = A::times(ending, V::all(simd, jump));
@@ -77,8 +96,13 @@ impl Stays {
                     #[inline(always)]
                     |to| A::times(V::read(simd, &vector[firsts[to]]), V::all(simd, jumps[to])),
                 );
-                for (age, (cell, &ends)) in out[nodes.clone()].iter_mut().zip(&self.ends[nodes]).enumerate() {
-                    let older = A::times(V::read(simd, &own[last.min(age + 1)]), V::all(simd, goes_on[age]));
+                for (age, (cell, &ends)) in
+                    out[nodes.clone()].iter_mut().zip(&self.ends[nodes]).enumerate()
+                {
+                    let older = A::times(
+                        V::read(simd, &own[last.min(age + 1)]),
+                        V::all(simd, goes_on[age]),
+                    );
                     A::add(simd, older, A::times(after_ending, V::all(simd, ends))).write(cell);
                 }
             }

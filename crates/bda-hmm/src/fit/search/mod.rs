@@ -10,6 +10,8 @@ mod starts;
 
 use std::ops::RangeInclusive;
 
+use rand::RngExt;
+
 use self::split_merge::SplitMerge;
 use self::starts::Starter;
 use super::constraints::FitConstraints;
@@ -26,6 +28,8 @@ const MOST_PASSES: usize = 300;
 
 /// The most rows on which a chain that has a simpler kind is searched in its own right.
 const SMALL_DATA: usize = 1000;
+/// The stays that a sample should hold, for their lengths to show.
+const STAYS_SAMPLED: f64 = 60.0;
 
 /// A search on all the data.
 pub(super) struct Search<'a> {
@@ -145,20 +149,43 @@ impl<'a> Search<'a> {
     }
 
     /// The best run, nearly at its optimum on all the data. `simpler` is the optimum of a simpler kind
-    /// of chain. It is one more start, and on large data the only one.
+    /// of chain, if there is one.
     pub(super) fn run(&'a self, simpler: Option<Hmm>) -> Result<(EmRun<Em<'a>>, Starts)> {
         let mut runs = Runs::new(self, self.data);
-        if let Some(simpler) = &simpler {
-            let counts = simpler.expected_counts(self.data)?;
-            let chain = self.blank.chain.resembling(&counts.occupancy(), &counts.moves)?;
-            runs.resume(&[Hmm { chain, ..simpler.clone() }])?;
-        }
-        let starts = match sample::draw(self, self.sample_size(), None)? {
-            _ if simpler.is_some() && self.data.len() > SMALL_DATA => runs.all.starts(),
-            Some(sample) => self.by_way_of(&sample, &mut runs)?,
-            None => runs.explore(40, 2).map(|()| runs.all.starts())?,
+        let starts = match (simpler, sample::draw(self, self.sample_size(), None)?) {
+            (Some(simpler), _) => self.by_way_of_simpler(&simpler, &mut runs)?,
+            (None, Some(sample)) => self.by_way_of(&sample, &mut runs)?,
+            (None, None) => runs.explore(40, 2).map(|()| runs.all.starts())?,
         };
         Ok((runs.all.best()[0].run.clone(), starts))
+    }
+
+    /// Starts from the states of a `simpler` chain, with its stays stretched and shrunk: where states
+    /// overlap it misjudges them, and stays of a regular length have a peak for each way to keep time.
+    /// Large data are searched on their first rows.
+    fn by_way_of_simpler(&self, simpler: &Hmm, runs: &mut Runs) -> Result<Starts> {
+        let (counts, data) = (simpler.expected_counts(self.data)?, self.data);
+        let changes = counts.moves.sum() - counts.moves.trace();
+        let rows =
+            self.sample_size().max((STAYS_SAMPLED * data.len() as f64 / changes.max(1.0)) as usize);
+        let opening = (2 * rows < data.len())
+            .then(|| data.excerpt(data.ranges().map(|own| own.start.min(rows)..own.end.min(rows))));
+        let mut first = Runs::new(self, opening.as_ref().unwrap_or(data));
+        let (starter, count) = (Starter::new(self, first.data), self.starts.unwrap_or(12));
+        first.add(count, |index| {
+            let (mut moves, mut rng) = (counts.moves.clone(), starter.rng(0, index));
+            let common = 0.6 * 8f64.powf(index as f64 / count as f64);
+            for state in (0..moves.nrows()).filter(|_| index > 0) {
+                moves[(state, state)] *= common * 2f64.powf(rng.random_range(-0.5..0.5));
+            }
+            let chain = self.blank.chain.resembling(&counts.occupancy(), &moves)?;
+            self.softened(&Hmm { chain, ..simpler.clone() }, 1e-4)
+        })?;
+        if data.len() <= SMALL_DATA {
+            first.explore(8, 1)?;
+        }
+        runs.resume(&Vec::from_iter(first.best().take(if opening.is_some() { 2 } else { 1 })))?;
+        Ok(first.all.starts())
     }
 
     /// Searches a `sample`, and then a larger one that includes the rows that fit worst, so that a

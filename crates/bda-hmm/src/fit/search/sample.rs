@@ -24,7 +24,7 @@ pub(super) fn draw(
         return Ok(None);
     }
     // A left-right chain has to be followed from its start, and one with ends to its end.
-    let longest = if search.topology == Topology::LeftRight || search.blank.chain.ends().is_some() {
+    let longest = if search.topology == Topology::LeftRight || search.blank.chain.models_lengths() {
         data.len()
     } else {
         STRETCH

@@ -271,9 +271,11 @@ impl HmmOptions {
                 names.insert(labels.names(*states.start(), names.clone(), self.topology)?);
             rows = rows.with_labels(&labels.states_among(names))?;
         }
-        let fewest = (*states.start()).min(crate::MAX_STATES);
-        let options =
-            self.options(&schema, start.as_ref(), &numbered_after(names.clone(), fewest))?;
+        let known = numbered_after(names.clone(), (*states.start()).min(crate::MAX_STATES));
+        let options = self.options(&schema, start.as_ref(), &known)?;
+        if start.is_none() {
+            rows = self.timing.with_entries(rows, &data.columns, &known)?;
+        }
         let options =
             options.seed(specification.seed).condition_on(specification.condition_on.unwrap_or(0));
         let mut fit = match &start {

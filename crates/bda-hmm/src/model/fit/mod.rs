@@ -144,14 +144,20 @@ impl Model {
             None => data.sequences.borrowed(),
         };
         let fitted =
-            specification.filled(&rows, &data.columns)?.run(|rows| match &specification.kind {
-                Kind::Hmm(options) => options.fit(specification, data, rows, on_progress),
-                Kind::Markov(options) if options.is_by_likelihood() => {
-                    options.fit_by_likelihood(specification, data, rows, on_progress)
-                }
-                Kind::Markov(options) => options.fit(specification, data, rows),
-                Kind::StateSpace(options) => options.fit(specification, data, rows, on_progress),
-            })?;
+            specification.fit_filled(
+                &rows,
+                &data.columns,
+                &mut |rows| match &specification.kind {
+                    Kind::Hmm(options) => options.fit(specification, data, rows, on_progress),
+                    Kind::Markov(options) if options.is_by_likelihood() => {
+                        options.fit_by_likelihood(specification, data, rows, on_progress)
+                    }
+                    Kind::Markov(options) => options.fit(specification, data, rows),
+                    Kind::StateSpace(options) => {
+                        options.fit(specification, data, rows, on_progress)
+                    }
+                },
+            )?;
         let (rows, width) = (rows.rows(), fitted.model.columns().len());
         let missing = |column| rows.column(column).iter().filter(|value| value.is_nan()).count();
         Ok(FittedModel { n_rows: rows.len(), n_missing: (0..width).map(missing).sum(), ..fitted })

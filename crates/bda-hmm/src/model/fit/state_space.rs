@@ -1,12 +1,15 @@
 //! Fitting a state-space model from its specification.
 
+use bda_conjugate::syntax::Term;
 use bda_core::report::{Report, Table, counted, distinct_name, number, quoted, with_error};
 use serde_json::{Map, Value, json};
 
 use super::{Candidate, Details, FittedModel, OnProgress, Reported};
 use crate::error::usage;
+use crate::model::kalman::Names;
 use crate::model::{
-    Column, Dataset, Emission, Model, NamedStateSpace, Specification, StateSpaceOptions, Warning,
+    Column, Dataset, Emission, Levels, Model, NamedStateSpace, Specification, StateSpaceOptions,
+    Warning,
 };
 use crate::state_space::{Component, Estimate, Fit, Fitted, Role, Start, Structure};
 use crate::{Error, Result, Sequences, StandardError, Stop};
@@ -42,9 +45,22 @@ impl StateSpaceOptions {
         }
     }
 
-    /// The responses, and then any predictors.
-    pub(in crate::model) fn columns(&self, emissions: &[Emission]) -> Result<Vec<Column>> {
-        let (mut columns, mut predictors) = (Vec::new(), Vec::new());
+    /// The components that it asks for, if it asks for any that can be read.
+    pub(in crate::model) fn components(&self) -> Vec<Component> {
+        match (self.start(), self.structure(0)) {
+            (Ok(Some(start)), _) => start.model.components().to_vec(),
+            (_, Ok(Structure::Components(components))) => components,
+            _ => Vec::new(),
+        }
+    }
+
+    /// The responses, the terms of the inputs, and the levels of those that have `symbols`.
+    fn names(
+        &self,
+        emissions: &[Emission],
+        symbols: &dyn Fn(&str) -> Option<Vec<String>>,
+    ) -> Result<(Vec<String>, Vec<String>, Levels)> {
+        let (mut responses, mut inputs) = (Vec::new(), Vec::new());
         for emission in emissions {
             let own = Emission { predictors: Vec::new(), ..emission.clone() };
             usage!(
@@ -52,18 +68,36 @@ impl StateSpaceOptions {
                 "this model's columns are normal, with no option but predictors, so it cannot take {}",
                 quoted(emission.written_family())
             );
-            columns.extend(own.columns.iter().map(|name| Column::response(name, None)));
-            predictors.extend(emission.predictors.iter().map(|name| Column::given(name, None)));
+            responses.extend(own.columns);
+            inputs.extend_from_slice(&emission.predictors);
         }
         usage!(
-            predictors.is_empty() || columns.len() == 1 && self.dimensions.is_none(),
+            inputs.is_empty() || responses.len() == 1 && self.dimensions.is_none(),
             "predictors need one --column and a --structure"
         );
-        columns.append(&mut predictors);
-        let Some(start) = self.start()? else { return Ok(columns) };
-        let own = start.data_columns();
-        usage!(own.starts_with(&columns), "--init has other columns or predictors than --column");
-        Ok(own)
+        let Some(NamedStateSpace { columns, inputs: own, levels, .. }) = self.start()? else {
+            let plain = inputs.iter().filter(|&term| Term::column_of(term) == term);
+            let levels = plain.filter_map(|name| Some((name.clone(), symbols(name)?))).collect();
+            return Ok((responses, inputs, levels));
+        };
+        usage!(
+            columns.starts_with(&responses) && own.starts_with(&inputs),
+            "--init has other columns or predictors than --column"
+        );
+        Ok((columns.clone(), own.clone(), levels.clone()))
+    }
+
+    /// The responses, and then the columns that any predictors read.
+    pub(in crate::model) fn columns(
+        &self,
+        emissions: &[Emission],
+        is_text: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<Column>> {
+        let (responses, inputs, levels) =
+            &self.names(emissions, &|name| is_text(name).then(Vec::new))?;
+        let names = Names { responses, inputs, levels };
+        names.regressors().map_err(Error::in_specification)?;
+        Ok(names.columns())
     }
 
     fn structure(&self, predictors: usize) -> Result<Structure> {
@@ -93,15 +127,36 @@ impl StateSpaceOptions {
         rows: &Sequences,
         on_progress: OnProgress,
     ) -> Result<FittedModel> {
+        let (columns, inputs, levels) =
+            self.names(&specification.emissions, &|name| data.symbols(name).map(<[_]>::to_vec))?;
+        let names = Names { responses: &columns, inputs: &inputs, levels: &levels };
+        let regressors: Vec<_> = names.regressors()?.into_iter().map(|each| each.name).collect();
+        let details = names.design().run(rows, |rows| {
+            self.estimate(specification, &columns, &regressors, rows, on_progress)
+        })?;
+        let Fitted { model, criteria, stop, collinear, .. } = details.fit.clone();
+        let candidate = Candidate::new(model.dimensions(), criteria);
+        let model = Model::StateSpace(NamedStateSpace { columns, inputs, levels, model });
+        let mut fitted = FittedModel::new(model, Details::StateSpace(details), stop, data);
+        fitted.candidates.push(Candidate { flaw: collinear.then_some("collinear"), ..candidate });
+        fitted.warnings.extend(collinear.then_some(Warning::Collinear));
+        Ok(fitted)
+    }
+
+    /// Fits `rows`, which have the responses in `columns` and then the `inputs`.
+    fn estimate(
+        &self,
+        specification: &Specification,
+        columns: &[String],
+        inputs: &[String],
+        rows: &Sequences,
+        on_progress: OnProgress,
+    ) -> Result<StateSpaceDetails> {
         let options = Fit::new().condition_on(specification.condition_on.unwrap_or(0));
         let options = self.starts.into_iter().fold(options.seed(specification.seed), Fit::starts);
         let options = self.max_steps.into_iter().fold(options, Fit::max_steps);
         let options = self.fix.iter().fold(options, |options, name| options.hold(name));
         let options = options.on_progress(on_progress);
-        let mut columns: Vec<_> =
-            data.columns[..rows.rows().width()].iter().map(|column| column.name.clone()).collect();
-        let inputs =
-            columns.split_off(data.columns.iter().filter(|column| column.is_response).count());
         let structure = self.structure(inputs.len());
         let fit = match self.start()? {
             None => options.search(structure?, rows)?,
@@ -137,8 +192,6 @@ impl StateSpaceOptions {
                 each.name = distinct_name(&inputs[index], &taken);
             }
         }
-        let (stop, collinear) = (fit.stop, fit.collinear);
-        let candidate = Candidate::new(fit.model.dimensions(), fit.criteria);
         let has_values = |row: &usize| {
             let values = || rows.rows().row(*row);
             values().take(columns.len()).any(f64::is_finite)
@@ -149,16 +202,7 @@ impl StateSpaceOptions {
         };
         let with_values = rows.ranges().enumerate().map(counts).sum::<f64>().round() as usize;
         let uncounted = with_values.saturating_sub(fit.criteria.n_observations);
-        let model = Model::StateSpace(NamedStateSpace {
-            columns: columns.clone(),
-            inputs,
-            model: fit.model.clone(),
-        });
-        let details = Details::StateSpace(StateSpaceDetails { fit, estimates, columns, uncounted });
-        let mut fitted = FittedModel::new(model, details, stop, data);
-        fitted.candidates.push(Candidate { flaw: collinear.then_some("collinear"), ..candidate });
-        fitted.warnings.extend(collinear.then_some(Warning::Collinear));
-        Ok(fitted)
+        Ok(StateSpaceDetails { fit, estimates, columns: columns.to_vec(), uncounted })
     }
 }
 

@@ -61,6 +61,36 @@ impl Timing {
         })
     }
 
+    /// The `rows`, in which each entry to an exact state is labelled. If no label names that state, the
+    /// entries are the rows that show its name as a symbol in one of the `columns`.
+    pub(super) fn with_entries<'a>(
+        &self,
+        mut rows: Sequences<'a>,
+        columns: &[Column],
+        names: &[String],
+    ) -> Result<Sequences<'a>> {
+        for name in &self.exact {
+            let state = Some(state_called("exact", name, names)? as u32);
+            let mut labels: Vec<_> = (0..rows.len()).map(|row| rows.label(row)).collect();
+            for (column, own) in columns.iter().enumerate().filter(|(_, own)| own.is_response) {
+                let symbol = own.symbols.iter().flatten().position(|symbol| symbol == name);
+                if let Some(symbol) = symbol.filter(|_| !labels.contains(&state)) {
+                    let shown = labels.iter_mut().zip(rows.rows().column(column));
+                    shown
+                        .filter(|(_, value)| **value == symbol as f64)
+                        .for_each(|(label, _)| *label = state);
+                }
+            }
+            usage!(
+                labels.contains(&state),
+                "nothing shows when a sequence enters the --exact state {}: mark those rows with --labels, or with that symbol in a categorical column",
+                quoted(name)
+            );
+            rows = rows.with_labels(&labels)?;
+        }
+        Ok(rows)
+    }
+
     /// Requires that it says nothing of the chain of `start`, or only what is so.
     pub(super) fn require_true_of(&self, start: &NamedHmm) -> Result<()> {
         let (chain, names) = (start.hmm().chain(), start.state_labels());
@@ -111,7 +141,7 @@ impl MarkovOptions {
         rows: &Sequences,
         on_progress: OnProgress,
     ) -> Result<FittedModel> {
-        const WITH: &str = "with --continuous, --allow or --transition-predictors";
+        const WITH: &str = "with --continuous, --allow, --ends or --transition-predictors";
         usage!(
             self.order.as_ref().is_none_or(|order| *order == (1..=1)),
             "{WITH}, a chain has --order 1"
@@ -121,8 +151,8 @@ impl MarkovOptions {
             "{WITH}, a chain is fitted by maximum likelihood, and takes no --prior"
         );
         usage!(
-            self.timing.stays.is_none() && !self.timing.ends,
-            "for stays or ends, fit an hmm with the symbols as its labels too"
+            self.timing.stays.is_none(),
+            "for stays, fit an hmm with the symbols as its labels too"
         );
         let symbols = data.columns[0].symbols.clone().unwrap_or_default();
         let schema =

@@ -5,10 +5,11 @@ use nalgebra::{DMatrix, DVector};
 
 use super::autoregression::Autoregression;
 use super::hmm::{NamedHmm, Uncertainty};
+use crate::engine::{Extent, Trellis, Unroll};
 use crate::error::ensure;
 use crate::hmm::{Component, Components, Marginal, mixture, plain_marginal, require_steps};
 use crate::model::design::History;
-use crate::{Error, Forecast, Hmm, Result, Sequences};
+use crate::{Error, Forecast, Hmm, MAX_STATES, Result, Sequences};
 
 /// The most components that a forecast may hold, over all its steps and responses.
 const MAX_COMPONENTS: usize = 20_000_000;
@@ -37,18 +38,24 @@ impl NamedHmm {
     ) -> Result<Vec<Forecast>> {
         require_steps(steps)?;
         self.require_outside_predictors()?;
-        ensure!(
-            self.design.lags == 0 || !self.hmm.chain.has_stays(),
-            "a model with both lags and stays cannot be forecast; simulate it instead"
-        );
         let future = self.future_rows(data, steps, future)?;
         let models = if let Uncertainty::Draws(draws) = &self.uncertainty {
             &draws[..]
         } else {
             std::slice::from_ref(&self.hmm)
         };
-        let (states, responses) =
-            (self.hmm.states() * self.hmm.paths(), self.hmm.emissions.response_columns().len());
+        // Lags are followed along paths of one matrix, which has a state for each node of the trellis.
+        let longest = if data.has_holes() { usize::MAX } else { data.longest() + steps };
+        let extent = Extent { rows: data.len(), longest, depth: 1 };
+        let trellis = (self.design.lags > 0)
+            .then(|| self.hmm.trellis(extent))
+            .filter(|own| own.nodes() > own.states());
+        let states = trellis.as_ref().map_or(self.hmm.states(), Trellis::nodes);
+        ensure!(
+            states <= MAX_STATES,
+            "with lags, a forecast follows stays of up to {MAX_STATES} rows in all; simulate this model instead"
+        );
+        let responses = self.hmm.emissions.response_columns().len();
         let size = steps * models.len() * states * responses;
         ensure!(size <= MAX_COMPONENTS, "a forecast of {steps} steps is too large for this model");
         let mut pools = vec![
@@ -60,7 +67,9 @@ impl NamedHmm {
         ];
         self.design.run(data, |design| {
             models.iter().try_for_each(|model| {
-                let model = &*model.expanded()?;
+                let expand = |_| model.with_a_state_per_node(&model.trellis(extent));
+                let expanded = trellis.as_ref().map(expand).transpose()?;
+                let model = expanded.as_ref().unwrap_or(model);
                 self.add_forecast(
                     model,
                     model.future_states(design, (&future).into(), self.step_length)?,
@@ -70,12 +79,14 @@ impl NamedHmm {
                 )
             })
         })?;
-        let finish = |Pool { states, responses }| {
+        let finish = |Pool { states, responses }: Pool| {
             let responses = responses
                 .into_iter()
                 .map(|(weights, components): (Vec<_>, _)| mixture(&weights, components));
+            let by_state =
+                trellis.as_ref().map(|trellis| trellis.sum_by_state(states.as_slice()).into());
             Ok(Forecast {
-                states: self.hmm.collapsed(states) / models.len() as f64,
+                states: by_state.unwrap_or(states) / models.len() as f64,
                 responses: responses.collect::<Result<_>>()?,
             })
         };
@@ -171,7 +182,7 @@ impl NamedHmm {
             _ => plain_marginal(model),
         };
         let transitions = |step: usize| {
-            let read = future.row(step.saturating_sub(model.chain.is_continuous().into()));
+            let read = future.row(step.saturating_sub(model.chain.reads_earlier_row().into()));
             model.chain.matrix_at(
                 &read.skip(model.emissions.width()).collect::<Vec<_>>(),
                 self.step_length,

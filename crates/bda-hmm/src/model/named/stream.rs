@@ -6,19 +6,23 @@ use bda_conjugate::syntax::Term;
 use bda_core::Rows;
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
+use serde::{Deserialize, Serialize};
 
 use super::autoregression::lines_of;
 use super::hmm::NamedHmm;
 use crate::engine::Messages;
 use crate::error::ensure;
 use crate::hmm::{Component, Sampler, mixture};
+use crate::model::Model;
 use crate::model::design::History;
-use crate::{Filter, Result};
+use crate::{Error, Filter, FilterState, Result};
 
-/// A [`Filter`] for a [`NamedHmm`], which keeps the rows that its lags need.
-#[derive(Debug, Clone)]
-pub struct NamedFilter<'a> {
-    model: &'a NamedHmm,
+/// A [`Filter`] for a [`NamedHmm`], which keeps the rows that its lags need. It owns its model, and can
+/// be saved with serde.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(into = "Saved", try_from = "Saved")]
+pub struct NamedFilter {
+    model: Arc<NamedHmm>,
     filter: Filter,
     history: History,
     row: Vec<f64>,
@@ -26,7 +30,49 @@ pub struct NamedFilter<'a> {
     rows: usize,
 }
 
-impl NamedFilter<'_> {
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Saved {
+    model: Model,
+    state: FilterState,
+    /// `None` is a missing value.
+    history: Vec<Vec<Option<f64>>>,
+    rows: usize,
+}
+
+impl From<NamedFilter> for Saved {
+    fn from(NamedFilter { model, filter, history, rows, .. }: NamedFilter) -> Self {
+        let present = |row: &Vec<f64>| row.iter().map(|&x| (!x.is_nan()).then_some(x)).collect();
+        let history = history.0.iter().map(present).collect();
+        Self {
+            model: Model::Hmm(Arc::unwrap_or_clone(model)),
+            state: filter.state(),
+            history,
+            rows,
+        }
+    }
+}
+
+impl TryFrom<Saved> for NamedFilter {
+    type Error = Error;
+
+    fn try_from(Saved { model, state, history, rows }: Saved) -> Result<Self> {
+        let fits = |named: &NamedHmm| history.iter().all(|row| row.len() == named.design.width);
+        match model {
+            Model::Hmm(named) if fits(&named) => {
+                let filled =
+                    |row: &Vec<Option<f64>>| row.iter().map(|x| x.unwrap_or(f64::NAN)).collect();
+                let history = History(history.iter().map(filled).collect());
+                Ok(Self { filter: named.hmm.resume(&state)?, history, rows, ..named.filter() })
+            }
+            _ => {
+                Err(Error::Invalid("the state of the filter does not belong to this model".into()))
+            }
+        }
+    }
+}
+
+impl NamedFilter {
     /// As [`Filter::update`]. A row that serves only as a lag gives 0.
     ///
     /// # Errors
@@ -41,7 +87,7 @@ impl NamedFilter<'_> {
     /// As [`Filter::update_after`].
     pub fn update_after(&mut self, elapsed: f64, named: &[f64]) -> Result<f64> {
         let (lags, chain) = (self.model.design.lags, &self.model.hmm.chain);
-        if lags == 0 || elapsed <= 1.0 || self.rows == 0 || chain.is_continuous() {
+        if lags == 0 || self.rows == 0 || !chain.is_hole(elapsed) {
             return self.take(elapsed, named);
         }
         // The lags of the row, and of those after it, are missing where they fall in the hole.
@@ -156,8 +202,9 @@ impl NamedFilter<'_> {
 /// Draws the rows of a [`NamedHmm`] one after another, in constant memory.
 ///
 /// A column with lags starts as if it had long been at its mean in the first state.
-pub struct NamedSimulator<'a> {
-    model: &'a NamedHmm,
+#[derive(Debug, Clone)]
+pub struct NamedSimulator {
+    model: Arc<NamedHmm>,
     sampler: Sampler,
     /// For each of the named columns that is a response, the model's own column.
     responses: Vec<usize>,
@@ -166,13 +213,14 @@ pub struct NamedSimulator<'a> {
     rows: usize,
 }
 
-impl NamedSimulator<'_> {
+impl NamedSimulator {
     /// Fills in the responses of `named`, given its other columns, and returns their state.
     ///
     /// # Errors
     /// If it lacks a valid value that the model is conditional on, or a draw overflows.
     pub fn draw(&mut self, rng: &mut dyn Rng, named: &mut [f64]) -> Result<usize> {
-        let (NamedHmm { design, hmm, .. }, index) = (self.model, self.rows);
+        let (model, index) = (Arc::clone(&self.model), self.rows);
+        let NamedHmm { design, hmm, .. } = &*model;
         design.require_width(named.len())?;
         named[..self.responses.len()].fill(f64::NAN);
         design.fill(named, &self.history, &mut self.row);
@@ -218,7 +266,7 @@ impl NamedSimulator<'_> {
 
     /// Fills the history with each autoregression's long-run mean in `state`, or 0 if it has none.
     fn settle(&mut self, named: &[f64], state: usize) {
-        let (NamedHmm { design, hmm, schema, .. }, mut settled) = (self.model, named.to_vec());
+        let (NamedHmm { design, hmm, schema, .. }, mut settled) = (&*self.model, named.to_vec());
         for ((block, columns), emission) in hmm.emissions.layout().zip(schema.emissions()) {
             let lines = lines_of(block);
             let Some((line, _)) = lines.get(state) else { continue };
@@ -235,9 +283,9 @@ impl NamedSimulator<'_> {
 
 impl NamedHmm {
     /// A filter at the start of a sequence.
-    pub fn filter(&self) -> NamedFilter<'_> {
+    pub fn filter(&self) -> NamedFilter {
         NamedFilter {
-            model: self,
+            model: Arc::new(self.clone()),
             filter: self.hmm.filter(),
             history: History::default(),
             row: Vec::new(),
@@ -249,14 +297,14 @@ impl NamedHmm {
     ///
     /// # Errors
     /// If one response is a predictor of another.
-    pub fn simulator(&self) -> Result<NamedSimulator<'_>> {
+    pub fn simulator(&self) -> Result<NamedSimulator> {
         self.require_outside_predictors()?;
         let (sampler, responses) = (
             self.hmm.sampler().with_step_length(self.step_length)?,
             self.hmm.emissions.response_columns(),
         );
         Ok(NamedSimulator {
-            model: self,
+            model: Arc::new(self.clone()),
             sampler,
             responses,
             history: History::default(),

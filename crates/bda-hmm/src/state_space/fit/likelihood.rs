@@ -1,19 +1,22 @@
 //! The log-likelihood that a fit maximises.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bda_core::Rows;
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use super::estimates::{Estimate, Role, standard_errors};
 use super::maximise::{Maximiser, Optimum, no_model};
 use super::parameterisation::{Guesses, Held, MATRICES, Parameterisation, matrices};
 use crate::error::ensure;
+use crate::optimise::information::jacobian;
+use crate::state_space::holes::Holes;
 use crate::state_space::jobs::Span;
 use crate::state_space::kalman::LnLikelihood;
 use crate::state_space::model::StateSpace;
 use crate::state_space::passes::{gradient, ln_likelihoods};
-use crate::{Error, Result, StandardError};
+use crate::{Error, Result, Sequences, StandardError};
 
 /// A variance is on its boundary if setting it to 0 loses less than this many nats.
 pub(super) const NEGLIGIBLE: f64 = 1e-6;
@@ -26,6 +29,8 @@ pub(super) struct Likelihood<'a> {
     pub(super) rows: Rows<'a>,
     /// Conditioning on a sequence's first rows is adding them again with the opposite weight.
     pub(super) terms: Vec<Span>,
+    /// If there are holes, the steps into each row. The gradient is then found by differences.
+    holes: Option<(&'a [f64], Arc<Holes>)>,
 }
 
 impl<'a> Likelihood<'a> {
@@ -38,7 +43,26 @@ impl<'a> Likelihood<'a> {
                 terms.push((range.start..range.start + condition_on, -weight));
             }
         }
-        Self { rows, terms }
+        Self { rows, terms, holes: None }
+    }
+
+    pub(super) fn with_holes(self, elapsed: Option<&'a [f64]>) -> Self {
+        Self { holes: elapsed.map(|steps| (steps, Holes::new(self.rows, steps).into())), ..self }
+    }
+
+    pub(super) fn has_holes(&self) -> bool {
+        self.holes.is_some()
+    }
+
+    /// The mean and sd of the first sequence's first state.
+    pub(super) fn first_state(&self, model: &StateSpace) -> Result<(DVector<f64>, DVector<f64>)> {
+        let rows = self.terms[0].0.clone();
+        let mut data = Sequences::new(self.rows.slice(rows.clone()));
+        if let Some((elapsed, _)) = &self.holes {
+            data = data.with_elapsed(elapsed[rows].to_vec())?;
+        }
+        let smoothed = model.posteriors(&data)?;
+        Ok((smoothed.means().row(0).transpose(), smoothed.sds().row(0).transpose()))
     }
 
     /// The sequences that count.
@@ -49,14 +73,13 @@ impl<'a> Likelihood<'a> {
     /// Requires that every column varies, on a scale whose square can be held, and that there are
     /// a value for each state that starts `diffuse` and each parameter.
     pub(super) fn require_enough(&self, diffuse: usize, n_parameters: usize) -> Result<()> {
-        let (mut values, mut counted) = (0, 0.0);
+        let mut counted = 0.0;
         for column in 0..self.rows.width() {
             let (mut least, mut most) = (f64::INFINITY, f64::NEG_INFINITY);
             for (range, weight) in &self.terms {
                 for &x in self.rows.column(column)[range.clone()].iter().filter(|x| !x.is_nan()) {
                     (least, most) = (least.min(x), most.max(x));
-                    (values, counted) =
-                        (values + usize::from(*weight > 0.0), counted + weight.signum());
+                    counted += weight.signum();
                 }
             }
             let cause = match most - least {
@@ -67,12 +90,21 @@ impl<'a> Likelihood<'a> {
             };
             return Err(Error::Column { column, cause });
         }
-        let needed = diffuse + n_parameters;
+        // Each sequence has a diffuse start of its own.
+        let width = self.rows.width();
+        let present = |rows: Range<usize>| {
+            rows.flat_map(|row| self.rows.row(row)).filter(|x| !x.is_nan()).count()
+        };
+        let values: Vec<_> = self.sequences().map(present).collect();
         ensure!(
-            diffuse == 0 || values >= needed,
-            "the model needs at least {} rows, {} for its diffuse start and more for its {n_parameters} parameters, but there are only {values} values",
-            needed.div_ceil(self.rows.width()),
-            diffuse / self.rows.width()
+            diffuse == 0
+                || values.iter().map(|own| own.saturating_sub(diffuse)).sum::<usize>()
+                    >= n_parameters,
+            "the model needs at least {} rows, {} for its diffuse start and more for its {n_parameters} parameters, but {} only {} values",
+            (diffuse + n_parameters).div_ceil(width),
+            diffuse / width,
+            if values.len() > 1 { "the longest sequence has" } else { "there are" },
+            values.iter().max().unwrap_or(&0)
         );
         ensure!(
             counted >= n_parameters as f64,
@@ -83,7 +115,8 @@ impl<'a> Likelihood<'a> {
 
     /// The same sum, over one column.
     pub(super) fn of_column(&self, column: usize) -> Self {
-        Self { rows: self.rows.columns(column..column + 1), terms: self.terms.clone() }
+        let (rows, terms) = (self.rows.columns(column..column + 1), self.terms.clone());
+        Self { rows, terms, holes: None }.with_holes(self.holes.as_ref().map(|holes| holes.0))
     }
 
     /// A cheap stand-in, over about `rows` rows from all through the data. `None` if that is not
@@ -96,16 +129,18 @@ impl<'a> Likelihood<'a> {
             .collect();
         let stride = pieces.iter().map(Range::len).sum::<usize>() / rows;
         let terms = || pieces.into_iter().step_by(stride).map(|piece| (piece, 1.0)).collect();
-        (stride > 1).then(|| Self { rows: self.rows, terms: terms() })
+        (stride > 1).then(|| Self { rows: self.rows, terms: terms(), holes: self.holes.clone() })
     }
 
+    /// It is NaN if the state overflows.
     pub(super) fn ln_likelihood(&self, model: &StateSpace) -> LnLikelihood {
         let mut total = LnLikelihood::default();
-        for (ln_likelihood, (_, weight)) in
-            ln_likelihoods(model, self.rows, &self.terms, 0).iter().zip(&self.terms)
-        {
-            total += ln_likelihood.times(*weight);
-        }
+        let each = match self.holes.as_ref().map(|(_, holes)| (holes.model(model), &holes.rows)) {
+            None => ln_likelihoods(model, self.rows, &self.terms, 0),
+            Some((Ok(model), rows)) => ln_likelihoods(&model, rows.into(), &self.terms, 0),
+            Some((Err(_), _)) => return LnLikelihood { ln_peak: f64::NAN, ..total },
+        };
+        each.iter().zip(&self.terms).for_each(|(own, (_, weight))| total += own.times(*weight));
         total
     }
 
@@ -131,6 +166,12 @@ impl<'a> Likelihood<'a> {
         parameterisation: &Parameterisation,
         at: &[f64],
     ) -> Option<(f64, Vec<f64>)> {
+        if self.has_holes() {
+            return by_differences(
+                &|at| Some(self.ln_likelihood(&parameterisation.model(at)?)),
+                at,
+            );
+        }
         let model = parameterisation.model(at)?;
         let total = gradient(&model, self.rows, &self.terms)?;
         Some((total.ln_likelihood.ln_density(), parameterisation.slopes(at, &model, total)?))
@@ -199,6 +240,15 @@ impl<'a> Likelihood<'a> {
         }
         estimates
     }
+}
+
+/// A log-likelihood and its gradient, by central differences.
+pub(super) fn by_differences(
+    ln_likelihood: &(dyn Fn(&[f64]) -> Option<LnLikelihood> + Sync),
+    at: &[f64],
+) -> Option<(f64, Vec<f64>)> {
+    let value = |at: &[f64]| Some(vec![ln_likelihood(at)?.ln_density()]);
+    Some((value(at)?[0], jacobian(&value, at, &vec![1e-4; at.len()])?.data.into()))
 }
 
 #[cfg(test)]

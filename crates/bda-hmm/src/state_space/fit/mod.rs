@@ -273,7 +273,7 @@ impl<'a> Fit<'a> {
 
     fn likelihood<'d>(&self, data: &'d Sequences, width: usize) -> Result<Likelihood<'d>> {
         require::values(data.rows(), width)?;
-        Ok(Likelihood::new(data.rows(), &spans(data), self.condition_on))
+        Ok(Likelihood::new(data.rows(), &spans(data), self.condition_on).with_holes(data.holes()?))
     }
 
     fn maximiser<'w>(&self, watcher: &'w Watcher<'w>) -> Maximiser<'w> {
@@ -327,7 +327,7 @@ impl<'a> Fit<'a> {
         data: &Sequences,
     ) -> Result<Fitted> {
         let (likelihood, held) =
-            (Likelihood::new(data.rows(), &spans(data), self.condition_on), self.held_matrices()?);
+            (self.likelihood(data, data.rows().width())?, self.held_matrices()?);
         let (model, optimum) = likelihood.optima(guesses, held, maximiser)?.swap_remove(0);
         let model = likelihood.with_exact_zeros(model, optimum.run.value(), held);
         self.fitted(model.starting_like(data)?, &optimum, n_parameters, data)
@@ -352,7 +352,7 @@ impl<'a> Fit<'a> {
         likelihood.of_column(0).require_enough(diffuse, n_parameters)?;
         let (mut problem, maximiser) =
             (Problem::new(&likelihood, given, &held)?, self.maximiser(&watcher));
-        problem.require_coefficients()?;
+        problem.require_determined()?;
         let rng = &mut SeededRng::seed_from_u64(self.seed);
         let starts = match likelihood.sample(SAMPLE_ROWS.max(given.rows_to_show())) {
             _ if !searches => vec![problem.lifted(&problem.given_coordinates())],

@@ -6,7 +6,7 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use super::estimates::{Estimate, Role, standard_errors};
-use super::likelihood::{Likelihood, NEGLIGIBLE};
+use super::likelihood::{Likelihood, NEGLIGIBLE, by_differences};
 use super::maximise::{Maximiser, Optimum, no_model};
 use crate::error::ensure;
 use crate::state_space::kalman::LnLikelihood;
@@ -76,8 +76,20 @@ impl<'a> Problem<'a> {
         Ok(Self { scale: (plain.squares / plain.rows).sqrt(), held: held.to_vec(), ..problem })
     }
 
-    /// Requires that the data determine each coefficient.
-    pub(super) fn require_coefficients(&self) -> Result<()> {
+    /// Requires that the data are long enough for each seasonal, and determine each coefficient.
+    pub(super) fn require_determined(&self) -> Result<()> {
+        let lengths = self.likelihood.terms.iter().map(|(rows, _)| rows.len());
+        let (longest, (design, _)) =
+            lengths.zip(&self.terms).max_by_key(|each| each.0).ok_or_else(no_model)?;
+        for Placed { component, states, .. } in self.given.placed() {
+            let period = component.period().unwrap_or(0.0).ceil();
+            ensure!(
+                longest as f64 >= period
+                    || self.likelihood.has_holes()
+                    || !design.doubtful.iter().any(|state| states.contains(state)),
+                "{longest} rows cannot tell the waves of {component} apart: it needs up to {period}, or fewer harmonics"
+            );
+        }
         let Some(regression) = self.regression() else { return Ok(()) };
         ensure!(
             self.likelihood.sequences().count() == 1,
@@ -155,6 +167,11 @@ impl<'a> Problem<'a> {
     }
 
     fn ln_likelihood(&self, structural: &Structural) -> Option<LnLikelihood> {
+        if self.likelihood.has_holes() {
+            let total =
+                self.likelihood.ln_likelihood(&StateSpace::of_structural(structural.clone()).ok()?);
+            return total.ln_density().is_finite().then_some(total);
+        }
         let (system, mut total) = (System::new(structural)?, LnLikelihood::default());
         for (design, weight) in &self.terms {
             total += system.filter(design)?.ln_likelihood.times(*weight);
@@ -165,6 +182,9 @@ impl<'a> Problem<'a> {
     /// The pass back gives the derivatives by the matrices. Those of the matrices by the coordinates
     /// take no pass over the data, and are central differences.
     fn value_and_gradient(&self, at: &[f64]) -> Option<(f64, Vec<f64>)> {
+        if self.likelihood.has_holes() {
+            return by_differences(&|at| self.ln_likelihood(&self.at(at)), at);
+        }
         let system = System::new(&self.at(at))?;
         let term = |(design, weight): &(Design, f64)| {
             let filtered = system.filter(design)?;
@@ -283,6 +303,9 @@ impl<'a> Problem<'a> {
 
     /// The estimate of the first sequence's diffuse start, and the standard errors of coefficients.
     fn first_state(&self, structural: &Structural) -> Result<(DVector<f64>, DVector<f64>)> {
+        if self.likelihood.has_holes() {
+            return self.likelihood.first_state(&StateSpace::of_structural(structural.clone())?);
+        }
         let (design, system) = (&self.terms[0].0, System::new(structural).ok_or_else(no_model)?);
         let (means, sds) =
             system.filter(design).and_then(|pass| pass.start()).ok_or_else(no_model)?;

@@ -192,6 +192,13 @@ impl<const N: usize> Covariance<N> {
         terms.map(|(direction, variance)| variance * direction.dot(loading).powi(2)).sum()
     }
 
+    /// The covariance of the state with a combination that has these `reaches` along the directions.
+    #[inline]
+    pub(super) fn times_terms(&self, reaches: &Vector<N>) -> Vector<N> {
+        self.directions
+            .times(&reaches.zip_with(&self.variances, |reach, variance| reach * variance))
+    }
+
     /// The variance of each coordinate.
     #[inline]
     pub(super) fn diagonal(&self) -> Vector<N> {

@@ -22,7 +22,7 @@ pub(super) struct Filter<const N: usize> {
     pub(super) model: StateSpace,
     /// The model of the latest row, if that varies.
     pub(super) current: StateSpace,
-    transition: Matrix<N>,
+    pub(super) transition: Matrix<N>,
     offsets: Vec<f64>,
     /// What the offset and the controls add to the latest state, if the model has either.
     drift: Option<Vector<N>>,
@@ -72,7 +72,7 @@ impl<const N: usize> Filter<N> {
     /// Takes up a row's own model, predictors and controls. Says whether it has all its predictors.
     #[inline(never)]
     fn load(&mut self, rows: Rows, row: usize) -> bool {
-        if let Some(own) = self.model.of_row(rows, row) {
+        if let Some(own) = self.model.of_row(rows, row).filter(|own| !own.is(&self.current)) {
             self.transition = Matrix::new(own.transition());
             self.offsets.copy_from_slice(own.observation_offset().as_slice());
             self.steps.set_model(own);

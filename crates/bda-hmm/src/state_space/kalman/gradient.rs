@@ -10,6 +10,7 @@ use bda_core::Rows;
 use nalgebra::{DMatrix, DVector};
 
 use super::covariance::{Covariance, Gain};
+use super::disturbance::{cross_reading, is_unchanged};
 use super::filter::Filter;
 use super::observations::ScalarObservation;
 use super::padded::{Matrix, Vector, unpadded};
@@ -57,7 +58,7 @@ pub(super) struct Pass<const N: usize> {
     /// Scratch: minus the slope with respect to each column of the row.
     pulls: Vec<f64>,
     /// Scratch: the covariance of the slope with each observation's pull.
-    links: Vec<Vector<N>>,
+    pull_covariances: Vec<Vector<N>>,
 }
 
 impl<const N: usize> Pass<N> {
@@ -76,7 +77,7 @@ impl<const N: usize> Pass<N> {
             by_noise: vec![0.0; width * width],
             by_offset: vec![0.0; width],
             pulls: vec![0.0; width],
-            links: vec![Vector::ZERO; width],
+            pull_covariances: vec![Vector::ZERO; width],
         }
     }
 
@@ -178,8 +179,8 @@ impl<const N: usize> Pass<N> {
             self.by_transition.add_scaled(&carried.product(filtered), -weight);
             self.curvature = self.transposed.product(&carried);
             self.cross_readings(observations, gains, weight);
-            for (observation, link) in observations.iter().zip(&self.links) {
-                let term = predicted.times(link);
+            for (observation, covariance) in observations.iter().zip(&self.pull_covariances) {
+                let term = predicted.times(covariance);
                 for &(column, share) in &observation.weights {
                     self.by_observation[column].add_scaled(&term, -weight * share);
                 }
@@ -199,16 +200,16 @@ impl<const N: usize> Pass<N> {
     ) {
         let width = self.pulls.len();
         for (index, (observation, gain)) in observations.iter().zip(gains).enumerate().rev() {
-            let bent = self.curvature.times(&gain.vector);
-            let variance = gain.precision + gain.vector.dot(&bent);
-            self.links[index] = observation.loading * variance - bent;
-            self.curvature.add_outer(&self.links[index], &observation.loading);
-            self.curvature.add_outer(&(observation.loading * -1.0), &bent);
+            let variance;
+            (variance, self.pull_covariances[index]) =
+                cross_reading(&mut self.curvature, &observation.loading, gain);
             // Each pair is met once, so it counts double until the sum is made symmetric.
             self.pulls.fill(0.0);
-            for (other, link) in observations.iter().zip(&mut self.links).skip(index + 1) {
-                let shared = -gain.vector.dot(link);
-                link.add_scaled(&observation.loading, shared);
+            for (other, covariance) in
+                observations.iter().zip(&mut self.pull_covariances).skip(index + 1)
+            {
+                let shared = -gain.vector.dot(covariance);
+                covariance.add_scaled(&observation.loading, shared);
                 for &(column, share) in &other.weights {
                     self.pulls[column] += 2.0 * share * shared;
                 }
@@ -228,12 +229,4 @@ impl<const N: usize> Pass<N> {
 #[inline(never)]
 fn halved(sums: DMatrix<f64>) -> DMatrix<f64> {
     sums.symmetric_part() * 0.5
-}
-
-fn is_unchanged<const N: usize>(before: &Matrix<N>, after: &Matrix<N>) -> bool {
-    let scale = |axis: usize| after[axis][axis].abs().sqrt();
-    (0..after.len()).all(|column| {
-        let change = after[column] - before[column];
-        (0..after.len()).all(|row| change[row].abs() <= 1e-13 * scale(row) * scale(column))
-    })
 }

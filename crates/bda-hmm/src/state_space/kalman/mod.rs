@@ -7,6 +7,7 @@
 
 mod covariance;
 mod diffuse;
+mod disturbance;
 mod filter;
 mod gradient;
 mod lanes;

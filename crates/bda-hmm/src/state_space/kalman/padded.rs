@@ -94,7 +94,7 @@ impl<const N: usize> Mul<f64> for Vector<N> {
 
 /// A square matrix. It dereferences to its columns, without those of the padding.
 #[derive(Clone, Copy)]
-#[repr(C, align(32))]
+#[repr(C, align(64))]
 pub(super) struct Matrix<const N: usize> {
     columns: [Vector<N>; N],
     size: usize,
@@ -138,6 +138,24 @@ impl<const N: usize> Matrix<N> {
             }
         }
         transposed
+    }
+
+    pub(super) fn transposed(&self) -> Self {
+        let mut transposed = Self::zeros(self.size);
+        (0..self.size()).for_each(|row| transposed.columns[row] = self.row(row));
+        transposed
+    }
+
+    #[inline(always)]
+    pub(super) fn row(&self, row: usize) -> Vector<N> {
+        Vector(std::array::from_fn(|column| self.columns[column][row]))
+    }
+
+    /// Copies the upper triangle to the lower.
+    pub(super) fn mirror(&mut self) {
+        for column in 0..self.size() {
+            (0..column).for_each(|row| self.columns[row][column] = self.columns[column][row]);
+        }
     }
 
     #[inline]

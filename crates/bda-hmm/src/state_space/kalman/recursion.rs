@@ -46,6 +46,8 @@ pub(crate) trait Recursion: Send + Sync {
     fn seam(&self) -> Seam;
     /// The mean and variance of a column of the latest row, before it was seen.
     fn prediction(&self, column: usize) -> (f64, f64);
+    /// The mean and sd of a combination of the latest state.
+    fn combination(&self, weights: &[f64]) -> (f64, f64);
     fn snapshot(&self) -> Snapshot;
     /// Sets the latest state. If it `stays`, the next row is at the same time.
     fn restore(&mut self, state: &Snapshot, stays: bool);
@@ -136,6 +138,14 @@ impl<const N: usize> Recursion for Padded<N> {
         let variance = self.filter.step().predicted.variance_along(loading);
         let mean = loading.dot(predicted) + current.observation_offset()[column];
         (mean, variance + current.observation_covariance()[(column, column)])
+    }
+
+    fn combination(&self, weights: &[f64]) -> (f64, f64) {
+        let weights = Vector::new(weights);
+        (
+            weights.dot(&self.filter.filtered),
+            self.filter.step().filtered.variance_along(&weights).sqrt(),
+        )
     }
 
     fn snapshot(&self) -> Snapshot {

@@ -22,8 +22,10 @@ pub(super) struct SmootherGain<const N: usize> {
     pub(super) remaining: Covariance<N>,
 }
 
-/// The links of a filter's steps. Those of its opening are worked out only once.
+/// The smoother gains of a filter's steps. Those of its opening are worked out only once.
 pub(super) struct SmootherGains<const N: usize> {
+    /// The model of the move to the next state.
+    model: StateSpace,
     /// The observations of the next state, each with its weights as a vector.
     next: Vec<(ScalarObservation<N>, Vector<N>)>,
     opening: Vec<SmootherGain<N>>,
@@ -40,6 +42,7 @@ impl<const N: usize> SmootherGains<N> {
         };
         let next = observations(&loadings(model.transition()), model.transition_covariance(), 0);
         Self {
+            model: model.clone(),
             next: next.into_iter().map(with_weights).collect(),
             opening: Vec::new(),
             latest: SmootherGain { gain: Matrix::zeros(size), remaining: Covariance::zero(size) },
@@ -51,6 +54,7 @@ impl<const N: usize> SmootherGains<N> {
     pub(super) fn load(&mut self, model: &StateSpace, rows: Rows, row: usize) {
         if row + 1 < rows.len()
             && let Some(next) = model.of_row(rows, row + 1)
+            && !next.is(&self.model)
         {
             *self = Self::new(next);
         }

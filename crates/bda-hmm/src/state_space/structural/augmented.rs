@@ -20,6 +20,8 @@ use crate::state_space::kalman::LnLikelihood;
 
 /// A series with less than this share of its size outside the span of others is among them.
 const DEPENDENT: f64 = 1e-11;
+/// With less than this, its coefficient would be vast, and mostly rounding error.
+const BARELY_APART: f64 = 1e-6;
 
 /// One sequence, with the series that its diffuse start may add.
 pub(crate) struct Design {
@@ -29,7 +31,9 @@ pub(crate) struct Design {
     observed: Vec<bool>,
     /// The diffuse states that the sequence determines, one for each series of the basis.
     pub(crate) states: Vec<usize>,
-    /// The series of those states, and then the data, in terms of the basis.
+    /// The diffuse states that it determines barely, or not at all.
+    pub(crate) doubtful: Vec<usize>,
+    /// The series of the determined states, and then the data, in terms of the basis.
     triangle: DMatrix<f64>,
     /// The number of rows that are not missing.
     count: usize,
@@ -45,6 +49,7 @@ impl Design {
         columns.push((usize::MAX, DVector::from_column_slice(rows.column(0))));
         let mut triangle = DMatrix::zeros(columns.len(), columns.len());
         let (mut basis, mut states, mut is_exact) = (Vec::<DVector<f64>>::new(), Vec::new(), false);
+        let mut doubtful = Vec::new();
         // Modified Gram-Schmidt. Each series is first scaled, so that its squares can be held.
         for (state, mut column) in columns {
             column.iter_mut().zip(&observed).filter(|pair| !pair.1).for_each(|(x, _)| *x = 0.0);
@@ -57,6 +62,7 @@ impl Design {
                 triangle[(index, place)] = share * unit;
             }
             let left = column.norm();
+            doubtful.extend((left <= BARELY_APART * size).then_some(state));
             if state == usize::MAX {
                 is_exact = left <= 1e-14 * size;
                 basis.push(column * unit);
@@ -73,6 +79,7 @@ impl Design {
             count: observed.iter().filter(|&&seen| seen).count(),
             observed,
             states,
+            doubtful,
             is_exact,
         }
     }
@@ -100,6 +107,8 @@ fn diffuse_series(structural: &Structural, rows: Rows) -> Vec<(usize, DVector<f6
             all.extend(each.states.zip(series.row_iter().map(|row| row.transpose())));
         }
     }
+    let diffuse = structural.diffuse_states();
+    all.retain(|(state, _)| diffuse.contains(state));
     all
 }
 

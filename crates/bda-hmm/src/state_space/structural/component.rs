@@ -123,6 +123,11 @@ impl Component {
         Ok(())
     }
 
+    /// Its period, if it is a seasonal.
+    pub(crate) fn period(&self) -> Option<f64> {
+        if let Self::Seasonal { period, .. } = *self { Some(period) } else { None }
+    }
+
     /// The place of its kind in the state.
     pub(super) fn rank(&self) -> usize {
         match self {

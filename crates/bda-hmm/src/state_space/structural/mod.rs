@@ -122,10 +122,8 @@ impl Structural {
 
     /// Enough rows to show how each seasonal drifts.
     pub(super) fn rows_to_show(&self) -> usize {
-        let period = |each: &Component| {
-            if let Component::Seasonal { period, .. } = each { *period } else { 0.0 }
-        };
-        (40.0 * self.components.iter().map(period).fold(0.0, f64::max)).min(1e15) as usize
+        (40.0 * self.components.iter().filter_map(Component::period).fold(0.0, f64::max)).min(1e15)
+            as usize
     }
 
     /// Whether it is a level or a trend alone.
@@ -133,10 +131,36 @@ impl Structural {
         self.components.len() == 1
     }
 
-    /// The states that start diffuse.
+    /// The states that start diffuse. A wave that two seasonals share does so in only one of them, and
+    /// starts at 0 in the other: no data could tell their parts apart.
     pub(super) fn diffuse_states(&self) -> Vec<usize> {
-        let diffuse = self.placed().filter(|each| !each.component.is_stationary());
-        diffuse.flat_map(|each| each.states).collect()
+        let mut all: Vec<_> =
+            self.placed().filter(|each| !each.component.is_stationary()).collect();
+        // Dummy forms come first, from the longest, and then harmonic ones, from the shortest.
+        let precedence = |each: &Placed| match each.component {
+            Component::Seasonal { period, harmonics: None, .. } => -period,
+            other => other.period().unwrap_or(0.0),
+        };
+        all.sort_by(|a, b| precedence(a).total_cmp(&precedence(b)));
+        let (mut diffuse, mut taken) = (Vec::new(), Vec::<f64>::new());
+        for each in &all {
+            let Some(period) = each.component.period() else {
+                diffuse.extend(each.states.clone());
+                continue;
+            };
+            let frequency = |state: usize| ((state - each.states.start) / 2 + 1) as f64 / period;
+            let is_new =
+                |&state: &usize| taken.iter().all(|known| (known - frequency(state)).abs() > 1e-12);
+            let new = each.states.clone().filter(is_new);
+            if precedence(each) < 0.0 {
+                diffuse.extend(each.states.clone().take(new.count()));
+            } else {
+                diffuse.extend(new);
+            }
+            taken.extend(each.states.clone().map(frequency));
+        }
+        diffuse.sort_unstable();
+        diffuse
     }
 
     /// The blocks of the components that are `wanted`, along a diagonal. `None` if the

@@ -213,8 +213,10 @@ impl Transition {
             computed[1..].iter().for_each(|other| spare[other.state - 1] = 0.0);
             let pair = [&spare[..*size], &coefficients[vectors.clone()]];
             curvature.add_outer(simd, (0, vectors.start), 1.0, pair);
-            for other in computed.iter() {
-                let (own, factor) = (other.vectors.clone(), square[index][other.state]);
+            for (place, other) in computed.iter().enumerate() {
+                // One triangle serves for both, or a coefficient above 1 would amplify their difference.
+                let factor = square[index.min(place)][computed[index.max(place)].state];
+                let own = other.vectors.clone();
                 add_scaled(simd, &mut spare[own.clone()], &other.coefficients[own], factor);
             }
             let weights = &coefficients[support.clone()];
