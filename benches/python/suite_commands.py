@@ -14,7 +14,8 @@ def read(path, names):
         values = table.drop("id", strict=False).to_numpy()
         return [-0.5 * (np.square(values).sum() + values.size * np.log(2 * np.pi))]
 
-    return lambda: polars.read_csv(path, columns=names), score
+    reader = polars.read_parquet if path.endswith(".parquet") else polars.read_csv
+    return lambda: reader(path, columns=names), score
 
 
 def fit(path, goal):

@@ -11,7 +11,7 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
     cmd!(
         shell,
-        "cargo clippy --workspace --exclude bda-python --all-targets --locked -- --deny warnings"
+        "cargo clippy --workspace --exclude bda-python --all-targets --features bda-benches/peers --locked -- --deny warnings"
     )
     .run()?;
     // This runs the doctests too.

@@ -10,7 +10,7 @@ const PEERS: &str = "target/peers";
 
 /// Builds the `compare` binary and runs it with `arguments`.
 pub(crate) fn run(shell: &Shell, arguments: &[String]) -> Result<()> {
-    let alone = arguments.iter().any(|argument| argument == "--alone");
+    let alone = arguments.iter().any(|argument| ["--alone", "--each-level"].contains(&&**argument));
     if !alone {
         let python = environment(shell, PEERS, REQUIREMENTS)?;
         // Building the package takes minutes, and only the suite `python` needs it.

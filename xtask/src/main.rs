@@ -15,7 +15,7 @@ usage: cargo xtask COMMAND
 
   ci                           check formatting, lints, tests and docs
   bench [FILTER]               run the criterion benchmarks and leave an HTML report
-  compare [--alone] [FILTER]…  time bda beside other libraries, or alone";
+  compare [FILTER]…            time bda beside other libraries, --alone, or on --each-level of SIMD";
 
 fn main() -> Result<()> {
     let shell = Shell::new()?;

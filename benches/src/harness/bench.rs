@@ -2,15 +2,12 @@
 
 use anyhow::Result;
 
-use super::cell::{Cell, Timer};
+use super::cell::{Cell, Delegate, Timer};
 use super::python::Python;
 use super::report::Report;
 
 /// A suite's name, and the function that declares its cells.
 pub type Suite = (&'static str, fn(&mut Bench));
-
-/// Measures a job by other means, given its name, its number of rows and the job itself.
-pub(super) type Delegate<'a> = dyn FnMut(&str, usize, &mut dyn FnMut()) + 'a;
 
 /// Who is timed, and by what.
 pub enum Mode<'a> {

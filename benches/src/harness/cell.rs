@@ -4,10 +4,12 @@ use std::hint::black_box;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::bench::Delegate;
 use super::python::{Inputs, Python};
 use super::report::Outcome;
 use super::timing::best_time;
+
+/// Measures a job by other means, given its name, its number of rows and the job itself.
+pub(super) type Delegate<'a> = dyn FnMut(&str, usize, &mut dyn FnMut()) + 'a;
 
 pub(super) enum Timer<'a> {
     Compare { python: &'a mut Python, suite: &'static str },

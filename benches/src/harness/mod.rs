@@ -8,7 +8,7 @@ mod timing;
 
 pub use bench::{Bench, Mode, Suite};
 pub use cell::Cell;
-pub use python::Inputs;
+pub use python::{Inputs, python_binary};
 pub use report::Report;
 
 use std::path::PathBuf;
@@ -21,10 +21,4 @@ pub fn bda_binary() -> Result<PathBuf> {
     let program = std::env::current_exe()?;
     let mut beside = program.ancestors().skip(1).take(2).map(|directory| directory.join(&name));
     beside.find(|path| path.is_file()).context("no bda binary: run `cargo build --release`")
-}
-
-/// The interpreter of the environment in which `cargo xtask compare` installs the Python peers.
-pub fn python_binary() -> PathBuf {
-    let scripts = if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" };
-    [env!("CARGO_MANIFEST_DIR"), "../target/peers", scripts].iter().collect()
 }

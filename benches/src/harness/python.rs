@@ -1,7 +1,7 @@
 //! The link to `python/serve.py`, which times the Python peers.
 
 use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow};
@@ -10,6 +10,12 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::timing::PATIENCE;
+
+/// The interpreter of the environment in which `cargo xtask compare` installs the Python peers.
+pub fn python_binary() -> PathBuf {
+    let scripts = if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" };
+    [env!("CARGO_MANIFEST_DIR"), "../target/peers", scripts].iter().collect()
+}
 
 /// The keyword arguments of a Python peer.
 #[derive(Default, Clone)]
@@ -96,7 +102,7 @@ impl Python {
 }
 
 fn start() -> Result<Child> {
-    Command::new(super::python_binary())
+    Command::new(python_binary())
         .args(["-B", concat!(env!("CARGO_MANIFEST_DIR"), "/python/serve.py")])
         .envs([("JAX_ENABLE_X64", "1"), ("JAX_PLATFORMS", "cpu")])
         .stdin(Stdio::piped())

@@ -11,7 +11,7 @@ use bda_core::{SeededRng, Univariate};
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
-use crate::harness::{Bench, Cell, Inputs, bda_binary};
+use crate::harness::{Bench, Cell, Inputs, bda_binary, python_binary};
 
 const WEATHER: [&str; 4] = ["sun", "rain", "cloud", "fog"];
 
@@ -29,7 +29,7 @@ const READS: [(&str, &str, &str, usize); 9] = [
 ];
 
 /// Models for the verbs that apply one: a name, the file's columns, the fit, and the rows.
-const MODELS: [(&str, &str, &str, usize); 12] = [
+const MODELS: [(&str, &str, &str, usize); 13] = [
     ("usual", "x", "hmm --states 4", 100_000),
     ("large", "x", "hmm --states 4", 1_000_000),
     ("missing", "gappy", "hmm --states 4", 300_000),
@@ -39,6 +39,7 @@ const MODELS: [(&str, &str, &str, usize); 12] = [
     ("100-columns", "x*100", "hmm --states 4", 10_000),
     ("10000-symbols", "word", "hmm --states 4", 300_000),
     ("256-states", "x", "hmm --states 256", 3_000),
+    ("1024-states", "x", "hmm --states 1024", 3_000),
     (
         "covariates",
         "x u",
@@ -56,7 +57,7 @@ const OTHERS: [(&str, &str, &str, usize); 12] = [
     ("posterior-symbols", "word", "posterior categorical --json", 100_000),
     ("posterior-regression", "x u*10", "posterior regression --column x", 30_000),
     ("compare", "sky x", "compare normal --group sky", 100_000),
-    ("shrink", "n", "shrink poisson", 100),
+    ("shrink", "n", "shrink poisson", 20_000),
     ("changepoints", "x", "changepoints normal --json", 10_000),
     ("fit-em", "x", "fit hmm --states 4 --em-steps 10", 100_000),
     ("fit-mixture", "x", "fit mixture --components 2", 10_000),
@@ -79,8 +80,14 @@ const TEXTBOOK: [(&str, &str); 9] = [
 
 pub(super) fn run(bench: &mut Bench) {
     for (name, columns, scored, rows) in READS {
-        bench.cell(&format!("read-{name}"), |cell| read(cell, columns, scored, rows));
+        bench.cell(&format!("read-{name}"), |cell| read(cell, columns, scored, rows, "csv"));
     }
+    for (name, columns, scored, rows) in &READS[..5] {
+        bench.cell(&format!("read-parquet-{name}"), |cell| {
+            read(cell, columns, scored, *rows, "parquet")
+        });
+    }
+    bench.cell("range-of-states", range_of_states);
     bench.cell("default-fit", default_fit);
     for (name, columns, fit, rows) in MODELS {
         let mut folder = None;
@@ -120,8 +127,15 @@ pub(super) fn run(bench: &mut Bench) {
 }
 
 /// The cheapest command that reads the `scored` columns.
-fn read(cell: &mut Cell, columns: &str, scored: &str, rows: usize) -> Result<()> {
+fn read(cell: &mut Cell, columns: &str, scored: &str, rows: usize, format: &str) -> Result<()> {
     let (folder, names) = (Folder::with_data(columns, rows)?, names(scored));
+    if format == "parquet" {
+        let convert = "import polars; polars.read_csv('data.csv').write_parquet('data.parquet')";
+        let status =
+            Command::new(python_binary()).args(["-c", convert]).current_dir(&folder.root).status();
+        ensure!(status.is_ok_and(|status| status.success()), "polars could not write the file");
+    }
+    let path = folder.path(&format!("data.{format}"));
     let block = |name: &String| match name.as_str() {
         "id" => None,
         "sky" => Some(
@@ -132,10 +146,21 @@ fn read(cell: &mut Cell, columns: &str, scored: &str, rows: usize) -> Result<()>
     let emissions: Vec<_> = names.iter().filter_map(block).collect();
     let model = json!({"format": 1, "model": "mixture", "weights": [1], "emissions": emissions});
     fs::write(folder.path("model.json"), model.to_string())?;
-    let command = format!("score model.json data.csv {}", roles(scored));
+    let command = format!("score model.json data.{format} {}", roles(scored));
     let answer = folder.ln_likelihood(&command)?;
-    cell.rows(rows).target(0.4).bda(|| folder.run(&command), |()| vec![answer])?;
-    cell.python("polars", "read", &folder.inputs().value("names", names))
+    cell.rows(rows)
+        .target(if format == "csv" { 0.4 } else { 0.7 })
+        .bda(|| folder.run(&command), |()| vec![answer])?;
+    cell.python("polars", "read", &Inputs::new().value("path", path).value("names", names))
+}
+
+/// Choosing the number of states may take 25 times as long as fitting the true number.
+fn range_of_states(cell: &mut Cell) -> Result<()> {
+    let folder = Folder::with_data("x", 100_000)?;
+    let fit = |states| folder.ln_likelihood(&format!("fit hmm data.csv --states {states}"));
+    cell.rows(100_000).target(1.0 / 25.0).tolerance(1e-6);
+    cell.bda(|| fit("1..8"), |value| vec![value])?;
+    cell.peer("bda at the true size", || fit("4"), |value| vec![value])
 }
 
 fn default_fit(cell: &mut Cell) -> Result<()> {

@@ -6,10 +6,8 @@ use hmmlearn::covariance::CovarStore;
 use hmmlearn::models::{CategoricalHmm, GaussianHmm, PoissonHmm, VariationalCategoricalHmm};
 use hmmlearn::ndarray::{Array1, Array2, Array3};
 
-use super::jobs::{EM_STEPS, Job, STRIDE};
 use super::model::{Emission, Table};
-use super::variational::CERTAINTY;
-use super::workload::Sample;
+use super::workload::{CERTAINTY, EM_STEPS, Job, STRIDE, Sample};
 use crate::harness::Cell;
 
 const NAME: &str = "hmmlearn-rs";

@@ -5,25 +5,8 @@ use std::cell::LazyCell;
 use anyhow::{Result, anyhow};
 use bda_hmm::Fit;
 
-use super::workload::{Sample, Workload};
+use super::workload::{EM_STEPS, Job, STRIDE, Sample, Workload};
 use crate::harness::{Bench, Cell};
-
-/// An EM cell runs this many iterations, and its time is divided by them.
-pub(super) const EM_STEPS: usize = 10;
-
-/// Posteriors are compared at every so many rows.
-pub(super) const STRIDE: usize = 101;
-
-#[derive(Clone, Copy)]
-pub(super) enum Job {
-    /// Answers with the log-likelihood.
-    Score,
-    /// Answers with the joint log-density of the path, which ties do not change.
-    Viterbi,
-    Posteriors,
-    /// Answers with the transitions that it ends at.
-    Em,
-}
 
 const JOBS: [(Job, &str); 4] = [
     (Job::Score, "score"),

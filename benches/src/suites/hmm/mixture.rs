@@ -5,8 +5,8 @@ use bda_core::SeededRng;
 use bda_hmm::{Fit, Hmm, Sequences};
 use rand::SeedableRng;
 
-use super::jobs::EM_STEPS;
 use super::model::{Emission, Kind};
+use super::workload::EM_STEPS;
 use crate::harness::{Cell, Inputs};
 
 const COMPONENTS: usize = 8;

@@ -17,20 +17,20 @@ use crate::harness::{Bench, Inputs};
 const NORMAL: Kind = Kind::Normal(1.5);
 
 /// The targets for scoring, Viterbi, posteriors and an EM iteration.
+const HEADLINE: [f64; 4] = [12.0, 12.0, 12.0, 25.0];
 const USUAL: [f64; 4] = [6.0, 5.0, 6.0, 12.0];
 const MANY_STATES: [f64; 4] = [2.5, 5.0, 4.0, 8.0];
 const AWKWARD: [f64; 4] = [2.0; 4];
 const NEVER_FORGETS: [f64; 4] = [1.0; 4];
 
-#[rustfmt::skip]
-const TABLE: [(&str, Workload, [f64; 4]); 7] = [
-    ("long",     Workload::new(4, NORMAL, 1, 1_000_000),      USUAL),
-    ("short",    Workload::new(4, NORMAL, 10_000, 100),       USUAL),
-    ("poisson",  Workload::new(3, Poisson, 1, 1_000_000),     USUAL),
-    ("symbols",  Workload::new(8, Symbols(20), 1, 1_000_000), USUAL),
-    ("diagonal", Workload::new(16, Diagonal(10), 100, 2_000), [6.0, 5.0, 6.0, 10.0]),
-    ("full",     Workload::new(8, Full(10), 100, 2_000),      USUAL),
-    ("wide",     Workload::new(64, NORMAL, 100, 1_000),       MANY_STATES),
+const TABLE: [(&str, Workload); 7] = [
+    ("long", Workload::new(4, NORMAL, 1, 1_000_000)),
+    ("short", Workload::new(4, NORMAL, 10_000, 100)),
+    ("poisson", Workload::new(3, Poisson, 1, 1_000_000)),
+    ("symbols", Workload::new(8, Symbols(20), 1, 1_000_000)),
+    ("diagonal", Workload::new(16, Diagonal(10), 100, 2_000)),
+    ("full", Workload::new(8, Full(10), 100, 2_000)),
+    ("wide", Workload::new(64, NORMAL, 100, 1_000)),
 ];
 
 #[rustfmt::skip]
@@ -70,8 +70,8 @@ const VARIATIONAL: [(&str, Workload); 2] = [
 ];
 
 pub(super) fn run(bench: &mut Bench) {
-    for (name, workload, targets) in TABLE {
-        jobs::declare(bench, &format!("table/{name}"), workload, targets);
+    for (name, workload) in TABLE {
+        jobs::declare(bench, &format!("table/{name}"), workload, HEADLINE);
     }
     for (name, workload, targets) in SHAPES {
         jobs::declare(bench, &format!("shapes/{name}"), workload, targets);
@@ -88,8 +88,8 @@ pub(super) fn run(bench: &mut Bench) {
 
 /// The main table through the Python package, which must keep 80% of each ratio.
 pub(super) fn run_in_python(bench: &mut Bench) {
-    for (name, workload, targets) in TABLE {
-        let targets = targets.map(|target| 0.8 * target);
+    for (name, workload) in TABLE {
+        let targets = HEADLINE.map(|target| 0.8 * target);
         jobs::declare_in_python(bench, &format!("table/{name}"), workload, targets);
     }
     jobs::declare_in_python(bench, "10-rows", Workload::new(2, NORMAL, 1, 10), AWKWARD);

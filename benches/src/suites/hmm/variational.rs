@@ -5,13 +5,9 @@ use anyhow::Result;
 use bda_conjugate::{CategoricalPrior, NormalPrior};
 use bda_hmm::{Fit, Method, Prior};
 
-use super::jobs::EM_STEPS;
 use super::model::Kind;
-use super::workload::Workload;
+use super::workload::{CERTAINTY, EM_STEPS, Workload};
 use crate::harness::Cell;
-
-/// How many rows the peers' first posterior is worth.
-pub(super) const CERTAINTY: f64 = 1e15;
 
 pub(super) fn iterate(cell: &mut Cell, workload: Workload) -> Result<()> {
     let sample = workload.draw(1)?;

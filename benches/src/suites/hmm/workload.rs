@@ -1,4 +1,4 @@
-//! The shapes of model and data that are timed.
+//! What is timed: the shapes of model and data, and the jobs.
 
 use anyhow::Result;
 use bda_core::SeededRng;
@@ -8,6 +8,26 @@ use rand::{RngExt, SeedableRng};
 
 use super::model::{Kind, Model, Topology};
 use crate::harness::Inputs;
+
+/// How many rows the peers' first variational posterior is worth.
+pub(super) const CERTAINTY: f64 = 1e15;
+
+/// An EM cell runs this many iterations, and its time is divided by them.
+pub(super) const EM_STEPS: usize = 10;
+
+/// Posteriors are compared at every so many rows.
+pub(super) const STRIDE: usize = 101;
+
+#[derive(Clone, Copy)]
+pub(super) enum Job {
+    /// Answers with the log-likelihood.
+    Score,
+    /// Answers with the joint log-density of the path, which ties do not change.
+    Viterbi,
+    Posteriors,
+    /// Answers with the transitions that it ends at.
+    Em,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Workload {

@@ -1,5 +1,6 @@
 //! Built-in families work on all states at once. This gives them the methods for a single state.
 
+use super::{Constraints, Family};
 use crate::{Error, Result, Univariate};
 
 /// `ln_density` and `write_ln_densities`, from `write_state_ln_densities`.
@@ -50,8 +51,11 @@ macro_rules! fits_from {
 /// `draw_row` and `marginal`, for a family whose members are univariate distributions.
 macro_rules! draws_itself {
     () => {
+        draws_itself!(by $crate::Univariate::draw);
+    };
+    (by $draw:path) => {
         fn draw_row(&self, rng: &mut dyn rand::Rng, row: &mut [f64]) {
-            row[0] = $crate::Univariate::draw(self, rng);
+            row[0] = $draw(self, rng);
         }
 
         fn marginal(&self, response: usize, _: &[f64]) -> Option<Box<dyn $crate::Univariate>> {
@@ -73,6 +77,17 @@ pub(super) use {densities_of_one_state, draws_from_marginal, draws_itself, fits_
 
 pub(super) fn boxed(marginal: Result<impl Univariate + 'static>) -> Option<Box<dyn Univariate>> {
     Some(Box::new(marginal.ok()?))
+}
+
+/// `maximize` from `maximize_states`, for a `statistic` that has this `weight`.
+pub(super) fn maximize_alone<F: Family>(
+    state: &F,
+    statistic: &F::Statistic,
+    weight: f64,
+) -> Result<F> {
+    require_weight(weight)?;
+    let (states, statistics) = (std::slice::from_ref(state), std::slice::from_ref(statistic));
+    Ok(F::maximize_states(states, statistics, &Constraints::default())?.remove(0))
 }
 
 pub(super) fn require_weight(weight: f64) -> Result<()> {

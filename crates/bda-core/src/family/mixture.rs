@@ -5,7 +5,7 @@
 
 use rand::Rng;
 
-use super::delegate::{boxed, densities_of_one_state, require_len, require_weight};
+use super::delegate::{boxed, densities_of_one_state, maximize_alone, require_len};
 use super::kernels::{add_observed, derived, splat, weighted_sums, with_columns, write_observed};
 use super::statistics::Weighted;
 use super::{Constraints, Counts, Domain, Family, LogDensity, Parameter};
@@ -155,9 +155,7 @@ impl<F: Family + PartialEq> Family for Mixture<F> {
     }
 
     fn maximize(&self, statistic: &Self::Statistic) -> Result<Self> {
-        require_weight(statistic.0.total_weight())?;
-        let (states, statistics) = (std::slice::from_ref(self), std::slice::from_ref(statistic));
-        Ok(Self::maximize_states(states, statistics, &Constraints::default())?.remove(0))
+        maximize_alone(self, statistic, statistic.0.total_weight())
     }
 
     fn maximize_states(

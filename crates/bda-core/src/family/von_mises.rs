@@ -3,11 +3,9 @@
 //! An angle is taken as a point on the unit circle. 1 − cos(x − mean) is half the squared distance
 //! between two such points, which keeps its digits however close they are.
 
-use rand::Rng;
-
 use super::angles::{cosines_and_sines, draw_angle, require_radians};
 use super::constraints::in_floors;
-use super::delegate::{boxed, densities_of_one_state, exactly, fits_from};
+use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
 use super::kernels::{with_columns, write_observed};
 use super::{Constraints, Domain, Family, LogDensity, Moments, Parameter};
 use crate::distribution::VonMises;
@@ -83,13 +81,7 @@ impl Family for VonMises {
         Self::new(mean, concentration)
     }
 
-    fn draw_row(&self, rng: &mut dyn Rng, row: &mut [f64]) {
-        row[0] = draw_angle(self, rng);
-    }
-
-    fn marginal(&self, response: usize, _: &[f64]) -> Option<Box<dyn Univariate>> {
-        boxed(Ok(*self)).filter(|_| response == 0)
-    }
+    draws_itself!(by draw_angle);
 
     fn spread(&self, constraints: &Constraints) -> Option<f64> {
         Some(in_floors(self.concentration().sqrt().recip(), constraints.floor(0).max(NARROWEST)))

@@ -7,17 +7,15 @@
 
 use std::f64::consts::TAU;
 
-use rand::Rng;
-
 use super::angles::{cosines_and_sines, draw_angle, require_radians};
 use super::constraints::in_floors;
-use super::delegate::{boxed, densities_of_one_state, exactly, fits_from};
+use super::delegate::{densities_of_one_state, draws_itself, exactly, fits_from};
 use super::kernels::{derived, weighted_sums, with_columns, write_observed};
 use super::{Constraints, Domain, Family, LogDensity, Moments, Parameter};
 use crate::distribution::WrappedCauchy;
 use crate::numeric::find_root;
 use crate::simd::{self, Scratch, prelude::*};
-use crate::{Result, Rows, Univariate};
+use crate::{Result, Rows};
 
 /// No state's 1 − ρ is less than this, whatever the floor is.
 const NARROWEST: f64 = 1e-10;
@@ -97,13 +95,7 @@ impl Family for WrappedCauchy {
         Self::new(mean, concentration)
     }
 
-    fn draw_row(&self, rng: &mut dyn Rng, row: &mut [f64]) {
-        row[0] = draw_angle(self, rng);
-    }
-
-    fn marginal(&self, response: usize, _: &[f64]) -> Option<Box<dyn Univariate>> {
-        boxed(Ok(*self)).filter(|_| response == 0)
-    }
+    draws_itself!(by draw_angle);
 
     fn spread(&self, constraints: &Constraints) -> Option<f64> {
         Some(in_floors(1.0 - self.concentration(), floor(constraints)))

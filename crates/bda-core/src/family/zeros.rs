@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::delegate::{
-    boxed, densities_of_one_state, draws_from_marginal, require_len, require_weight,
+    boxed, densities_of_one_state, draws_from_marginal, maximize_alone, require_len,
 };
 use super::kernels::checks::require_non_negative;
 use super::kernels::counts::usable_responses;
@@ -158,9 +158,7 @@ impl<F: Family> Family for WithZeros<F> {
     }
 
     fn maximize(&self, statistic: &Self::Statistic) -> Result<Self> {
-        require_weight(statistic.total_weight())?;
-        let (states, statistics) = (std::slice::from_ref(self), std::slice::from_ref(statistic));
-        Ok(Self::maximize_states(states, statistics, &Constraints::default())?.remove(0))
+        maximize_alone(self, statistic, statistic.total_weight())
     }
 
     fn maximize_states(

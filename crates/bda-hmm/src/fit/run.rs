@@ -13,6 +13,7 @@ use super::step::Em;
 use super::support;
 use crate::emission::{Emissions, Product};
 use crate::error::ensure;
+use crate::optimise::Starts;
 use crate::transition::require_states;
 use crate::{Error, Hmm, Result, Sequences};
 
@@ -32,6 +33,12 @@ enum Purpose {
     Trial,
 }
 
+/// The data of a search, and the rows of them that the likelihood counts.
+struct Data<'a> {
+    whole: &'a Sequences<'a>,
+    counted: Sequences<'a>,
+}
+
 impl Fit<'_> {
     /// Looks for the best fit with the families and number of states of `emissions`, whose own
     /// parameters do not matter. Unless labels or the topology order the states, they come in order
@@ -40,6 +47,7 @@ impl Fit<'_> {
     /// # Errors
     /// If the data do not suit the families or cannot support so many states, or the options clash.
     pub fn search<E: Emissions>(&self, emissions: E, data: &Sequences) -> Result<Fitted<E>> {
+        let data = &self.searched(data)?;
         Ok(self.search_product(emissions.to_product(), data, Purpose::Alone)?.typed(&emissions))
     }
 
@@ -63,11 +71,12 @@ impl Fit<'_> {
             states.end()
         );
         require_states(*states.start()).and(require_states(*states.end()))?;
+        let data = &self.searched(data)?;
         // The largest is the one that the data may refuse.
         self.checked_blank(product.select(&vec![0; *states.end()]), data)?;
         let purpose =
             if states.start() < states.end() { Purpose::Candidate } else { Purpose::Alone };
-        let may_try = data.len() >= LARGE_DATA
+        let may_try = data.whole.len() >= LARGE_DATA
             && self.method == Method::MaximumLikelihood
             && self.em_steps.is_none();
         let mut candidates = Vec::new();
@@ -131,8 +140,8 @@ impl Fit<'_> {
         )
     }
 
-    /// The model that a search begins with, if the options and the data allow one.
-    fn checked_blank(&self, emissions: Product, data: &Sequences) -> Result<Hmm> {
+    /// The data of a search, if the options allow one.
+    fn searched<'a>(&self, whole: &'a Sequences) -> Result<Data<'a>> {
         ensure!(
             self.holds.is_empty(),
             "holding a parameter needs a model to start from, which gives its value"
@@ -141,27 +150,26 @@ impl Fit<'_> {
             (1..=MAX_STARTS).contains(&self.starts.unwrap_or(1)),
             "a search takes 1 to {MAX_STARTS} starts"
         );
-        data.require_longer_than(self.condition_on)?;
-        let blank = self.blank(emissions, data)?;
-        blank.check(data)?;
-        support::require_support(&blank, &data.after(self.condition_on).without_weightless())?;
+        whole.require_longer_than(self.condition_on)?;
+        Ok(Data { whole, counted: whole.after(self.condition_on).without_weightless() })
+    }
+
+    /// The model that a search begins with, if the data allow one.
+    fn checked_blank(&self, emissions: Product, data: &Data) -> Result<Hmm> {
+        let blank = self.blank(emissions, data.whole)?;
+        blank.check(data.whole)?;
+        support::require_support(&blank, &data.counted)?;
         Ok(blank)
     }
 
-    fn search_product(
-        &self,
-        emissions: Product,
-        data: &Sequences,
-        purpose: Purpose,
-    ) -> Result<Fitted> {
-        let blank = self.checked_blank(emissions, data)?;
-        let counted = data.after(self.condition_on).without_weightless();
+    fn search_product(&self, emissions: Product, data: &Data, purpose: Purpose) -> Result<Fitted> {
+        let (blank, counted) = (self.checked_blank(emissions, data)?, &data.counted);
         let watcher = Watcher::new(self.callback.as_ref());
-        let constraints = FitConstraints::new(self, &blank, &counted)?;
-        let penalty = Penalty::new(&blank, &constraints, &counted)?;
+        let constraints = FitConstraints::new(self, &blank, counted)?;
+        let penalty = Penalty::new(&blank, &constraints, counted)?;
         let Self { topology, starts, seed, .. } = *self;
         let search = Search {
-            data: &counted,
+            data: counted,
             constraints: &constraints,
             blank: &blank,
             penalty: &penalty,
@@ -171,36 +179,49 @@ impl Fit<'_> {
             is_brief: purpose == Purpose::Trial,
             watcher: &watcher,
         };
-        let has_fixed_steps = self.em_steps.is_some()
-            && matches!(self.method, Method::MaximumLikelihood | Method::Map);
-        let (mut optimum, starts) = if has_fixed_steps {
-            (self.maximise(search.single_start()?, &constraints, &counted, &watcher)?, None)
-        } else {
-            let (run, starts) = search.run(self.simpler_optimum(&search)?)?;
-            let passes = if search.is_brief { 0 } else { self.max_steps.unwrap_or(MAX_STEPS) };
-            (run.finish(passes, tolerance(&counted), &watcher)?, Some(starts))
-        };
-
-        // Default priors are known only now that the states are.
-        let mut setup = Setup {
-            constraints: constraints.clone(),
-            start: blank.clone(),
-            condition_on: self.condition_on,
-        };
-        if constraints.lacks_priors(&blank) {
-            setup.constraints = constraints.with_default_priors(&optimum.point, &counted)?;
-            if self.method == Method::Map {
-                let start = if has_fixed_steps { search.single_start()? } else { optimum.point };
-                optimum = self.maximise(start, &setup.constraints, &counted, &watcher)?;
-            }
-        }
+        let (optimum, starts) = self.best_optimum(&search)?;
+        let (optimum, setup) = self.under_default_priors(optimum, &search)?;
         let mut fitted =
-            self.conclude(optimum, starts, constraints.exchangeable, setup, data, &watcher)?;
+            self.conclude(optimum, starts, constraints.exchangeable, setup, data.whole, &watcher)?;
         if purpose != Purpose::Alone {
-            let rows = fitted.model.expected_counts(&counted)?.occupancy();
+            let rows = fitted.model.expected_counts(counted)?.occupancy();
             fitted.penalty = penalty.of(&fitted.model, rows.as_slice());
         }
         Ok(fitted)
+    }
+
+    /// Whether the fit is so many steps of EM from a single start, with no search.
+    fn has_fixed_steps(&self) -> bool {
+        self.em_steps.is_some() && matches!(self.method, Method::MaximumLikelihood | Method::Map)
+    }
+
+    fn best_optimum(&self, search: &Search) -> Result<(Optimum<Hmm>, Option<Starts>)> {
+        let Search { constraints, data, watcher, .. } = *search;
+        if self.has_fixed_steps() {
+            return Ok((self.maximise(search.single_start()?, constraints, data, watcher)?, None));
+        }
+        let (run, starts) = search.run(self.simpler_optimum(search)?)?;
+        let passes = if search.is_brief { 0 } else { self.max_steps.unwrap_or(MAX_STEPS) };
+        Ok((run.finish(passes, tolerance(data), watcher)?, Some(starts)))
+    }
+
+    /// Scales any default priors to the states of `optimum`, and moves a MAP fit to their mode.
+    fn under_default_priors(
+        &self,
+        mut optimum: Optimum<Hmm>,
+        search: &Search,
+    ) -> Result<(Optimum<Hmm>, Setup)> {
+        let Search { blank, data, watcher, .. } = *search;
+        let mut constraints = search.constraints.clone();
+        if constraints.lacks_priors(blank) {
+            constraints = constraints.with_default_priors(&optimum.point, data)?;
+            if self.method == Method::Map {
+                let start =
+                    if self.has_fixed_steps() { search.single_start()? } else { optimum.point };
+                optimum = self.maximise(start, &constraints, data, watcher)?;
+            }
+        }
+        Ok((optimum, Setup { constraints, start: blank.clone(), condition_on: self.condition_on }))
     }
 
     /// The optimum of a cheaper kind of chain than that of `search`, if there is such a kind.

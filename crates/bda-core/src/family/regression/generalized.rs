@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::line::{Line, System, fit_lines, is_shared};
 use crate::family::delegate::{
-    densities_of_one_state, draws_from_marginal, require_len, require_weight,
+    densities_of_one_state, draws_from_marginal, maximize_alone, require_len,
 };
 use crate::family::kernels::checks::require_finite;
 use crate::family::kernels::counts::usable_responses;
@@ -354,9 +354,7 @@ impl<F: Response> Family for GeneralizedRegression<F> {
     }
 
     fn maximize(&self, statistic: &Self::Statistic) -> Result<Self> {
-        require_weight(statistic.0.weight)?;
-        let (states, statistics) = (std::slice::from_ref(self), std::slice::from_ref(statistic));
-        Ok(Self::maximize_states(states, statistics, &Constraints::default())?.remove(0))
+        maximize_alone(self, statistic, statistic.0.weight)
     }
 
     fn maximize_states(

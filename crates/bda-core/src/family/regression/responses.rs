@@ -351,9 +351,37 @@ impl Response for Gamma {
     }
 }
 
-impl Response for LogNormal {
-    type Dispersion = <Self as Family>::Statistic;
+/// The dispersion of a family that is fitted to its own `$residuals`, with its `$location` held.
+macro_rules! dispersion_of_residuals {
+    ($residuals:ident, without: $location:literal) => {
+        type Dispersion = <Self as Family>::Statistic;
 
+        fn accumulate_dispersion(
+            &self,
+            seen: &mut Self::Dispersion,
+            rows: Rows,
+            eta: &[f64],
+            weights: &[f64],
+        ) {
+            self.accumulate(seen, $residuals(rows, eta)[..].into(), weights);
+        }
+
+        fn fit_dispersion(
+            states: &[Self],
+            seen: &[Self::Dispersion],
+            constraints: &Constraints,
+        ) -> Result<Vec<Self>> {
+            fit_residuals(states, seen, constraints, $location)
+        }
+
+        fn dispersion_gradient(&self, seen: &Self::Dispersion) -> Vec<f64> {
+            let slopes = self.parameters().into_iter().zip(self.gradient(seen).unwrap_or_default());
+            slopes.filter(|(parameter, _)| parameter.name != $location).map(|pair| pair.1).collect()
+        }
+    };
+}
+
+impl Response for LogNormal {
     const DISPERSION: &[&str] = &["ln_sd"];
     const IS_CURVED: bool = false;
 
@@ -389,27 +417,7 @@ impl Response for LogNormal {
         ]
     }
 
-    fn accumulate_dispersion(
-        &self,
-        seen: &mut Self::Dispersion,
-        rows: Rows,
-        eta: &[f64],
-        weights: &[f64],
-    ) {
-        self.accumulate(seen, ratios(rows, eta)[..].into(), weights);
-    }
-
-    fn fit_dispersion(
-        states: &[Self],
-        seen: &[Self::Dispersion],
-        constraints: &Constraints,
-    ) -> Result<Vec<Self>> {
-        fit_residuals(states, seen, constraints, "ln_mean")
-    }
-
-    fn dispersion_gradient(&self, seen: &Self::Dispersion) -> Vec<f64> {
-        self.gradient(seen).into_iter().map(|by| by[1]).collect()
-    }
+    dispersion_of_residuals!(ratios, without: "ln_mean");
 
     fn at(&self, eta: f64, _: f64) -> Option<Box<dyn Univariate>> {
         boxed(Self::new(eta, self.ln_sd()))
@@ -417,8 +425,6 @@ impl Response for LogNormal {
 }
 
 impl Response for Weibull {
-    type Dispersion = <Self as Family>::Statistic;
-
     const DISPERSION: &[&str] = &["shape"];
 
     fn with_dispersion(values: &[f64]) -> Result<Self> {
@@ -455,27 +461,7 @@ impl Response for Weibull {
         ]
     }
 
-    fn accumulate_dispersion(
-        &self,
-        seen: &mut Self::Dispersion,
-        rows: Rows,
-        eta: &[f64],
-        weights: &[f64],
-    ) {
-        self.accumulate(seen, ratios(rows, eta)[..].into(), weights);
-    }
-
-    fn fit_dispersion(
-        states: &[Self],
-        seen: &[Self::Dispersion],
-        constraints: &Constraints,
-    ) -> Result<Vec<Self>> {
-        fit_residuals(states, seen, constraints, "scale")
-    }
-
-    fn dispersion_gradient(&self, seen: &Self::Dispersion) -> Vec<f64> {
-        self.gradient(seen).into_iter().map(|by| by[0]).collect()
-    }
+    dispersion_of_residuals!(ratios, without: "scale");
 
     fn at(&self, eta: f64, _: f64) -> Option<Box<dyn Univariate>> {
         boxed(Self::new(self.shape(), eta.exp()))
@@ -487,8 +473,6 @@ fn residuals(rows: Rows, eta: &[f64]) -> Scratch {
 }
 
 impl Response for StudentT {
-    type Dispersion = <Self as Family>::Statistic;
-
     const DISPERSION: &[&str] = &["df", "scale"];
     const IS_CURVED: bool = false;
 
@@ -527,27 +511,7 @@ impl Response for StudentT {
         [derived!([&residuals, &precisions] => |[x, precision]| x * precision), precisions]
     }
 
-    fn accumulate_dispersion(
-        &self,
-        seen: &mut Self::Dispersion,
-        rows: Rows,
-        eta: &[f64],
-        weights: &[f64],
-    ) {
-        self.accumulate(seen, residuals(rows, eta)[..].into(), weights);
-    }
-
-    fn fit_dispersion(
-        states: &[Self],
-        seen: &[Self::Dispersion],
-        constraints: &Constraints,
-    ) -> Result<Vec<Self>> {
-        fit_residuals(states, seen, constraints, "location")
-    }
-
-    fn dispersion_gradient(&self, seen: &Self::Dispersion) -> Vec<f64> {
-        self.gradient(seen).into_iter().flat_map(|by| [by[0], by[2]]).collect()
-    }
+    dispersion_of_residuals!(residuals, without: "location");
 
     fn at(&self, eta: f64, _: f64) -> Option<Box<dyn Univariate>> {
         boxed(Self::new(self.df(), eta, self.scale()))
