@@ -54,7 +54,7 @@ const MODELS: [(&str, &str, &str, usize); 13] = [
 const OTHERS: [(&str, &str, &str, usize); 12] = [
     ("posterior-normal", "x", "posterior normal", 100_000),
     ("posterior-poisson", "n", "posterior poisson", 100_000),
-    ("posterior-symbols", "word", "posterior categorical --json", 100_000),
+    ("posterior-symbols", "word", "posterior categorical --column word --json", 100_000),
     ("posterior-regression", "x u*10", "posterior regression --column x", 30_000),
     ("compare", "sky x", "compare normal --group sky", 100_000),
     ("shrink", "n", "shrink poisson", 20_000),

@@ -89,7 +89,7 @@ pub(super) fn run(bench: &mut Bench) {
 /// The main table through the Python package, which must keep 80% of each ratio.
 pub(super) fn run_in_python(bench: &mut Bench) {
     for (name, workload) in TABLE {
-        let targets = HEADLINE.map(|target| 0.8 * target);
+        let targets = HEADLINE.map(|target| target * 4.0 / 5.0);
         jobs::declare_in_python(bench, &format!("table/{name}"), workload, targets);
     }
     jobs::declare_in_python(bench, "10-rows", Workload::new(2, NORMAL, 1, 10), AWKWARD);
