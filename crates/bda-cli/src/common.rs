@@ -62,7 +62,7 @@ impl Common {
     ) -> Result<()> {
         let mut destination = self.destination()?;
         if !self.json && self.output.as_ref().is_some_and(OutputPath::is_csv) {
-            write_main_table(&mut destination, serde_json::to_value(json)?)?;
+            write_main_table(&mut destination, json)?;
             return destination.finish();
         }
         self.present_to(destination, json, report)

@@ -1,10 +1,12 @@
 //! Absorbing states: finding them in data, and the probability of and time to absorption.
 
+use bda_core::IntoMatrix;
 use bda_core::special::ln_choose;
 use nalgebra::DMatrix;
 use serde::Serialize;
 
-use crate::error::ensure;
+use crate::error::usage;
+use crate::transition::require_transitions;
 use crate::{Error, Result, Sequences};
 
 /// The most often that chance alone may make some state of a chain pass for absorbing.
@@ -38,11 +40,19 @@ pub fn absorbing_states(transitions: &DMatrix<f64>) -> Vec<usize> {
 ///
 /// // A gambler with one coin plays fairly until he has none or two.
 /// let coins = Chain::new([0.0, 1.0, 0.0], [[1.0, 0.0, 0.0], [0.25, 0.5, 0.25], [0.0, 0.0, 1.0]])?;
-/// let ruin = absorption(coins.transitions());
+/// let ruin = absorption(coins.transitions())?;
 /// assert_eq!((&ruin[1].probabilities[..], ruin[1].mean_steps), (&[0.5, 0.5][..], 2.0));
 /// # Ok::<(), bda_hmm::Error>(())
 /// ```
-pub fn absorption(transitions: &DMatrix<f64>) -> Vec<Absorption> {
+///
+/// # Errors
+/// Unless it is a square matrix whose rows are probabilities.
+pub fn absorption(transitions: impl IntoMatrix) -> Result<Vec<Absorption>> {
+    Ok(from_each_state(&require_transitions(transitions)?))
+}
+
+/// [`absorption`], for a matrix that is known to be valid.
+pub(crate) fn from_each_state(transitions: &DMatrix<f64>) -> Vec<Absorption> {
     let (states, ends) = (transitions.nrows(), absorbing_states(transitions));
     // Column j is the distribution of the next state after j that has not been eliminated.
     let (mut moves, mut steps) = (transitions.transpose(), vec![1.0; states]);
@@ -96,7 +106,7 @@ impl AbsorbingStates {
         let mut absorbing = self.declared.clone();
         for &state in &absorbing {
             let place = state.saturating_add(1);
-            ensure!(state < states, "state {place} of {states} cannot be absorbing: there is none");
+            usage!(state < states, "state {place} of {states} cannot be absorbing: there is none");
         }
         if let Some(known) = known {
             let path = KnownPath { data, known, states };

@@ -4,7 +4,9 @@ use std::io::Write;
 
 use anyhow::Result;
 use foldhash::HashMap;
-use serde_json::{Map, Value, json};
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Map, Value, from_str, json};
 
 use super::csv::write_table;
 
@@ -12,29 +14,39 @@ use super::csv::write_table;
 const TABLES: [&str; 6] = ["groups", "steps", "segments", "sequences", "residuals", "parameters"];
 
 /// Writes the main table of `result`, with a column for each path to a number or a text.
-pub(crate) fn write_main_table(out: &mut (dyn Write + Send), mut result: Value) -> Result<()> {
-    let rows = match TABLES.iter().find_map(|key| result.get_mut(key).map(Value::take)) {
-        Some(Value::Array(rows)) => rows,
-        Some(Value::Object(named)) => {
-            named.into_iter().map(|(name, row)| json!({"name": name, "": row})).collect()
+pub(crate) fn write_main_table(
+    out: &mut (dyn Write + Send),
+    result: &impl Serialize,
+) -> Result<()> {
+    // Rows stay JSON text until they are used, which takes far less room than their values.
+    let result = to_raw_value(result)?;
+    let parts: HashMap<String, &RawValue> = from_str(result.get()).unwrap_or_default();
+    let named;
+    let rows: Vec<&RawValue> = match TABLES.iter().find_map(|key| Some(parts.get(*key)?.get())) {
+        Some(list) if list.starts_with('[') => from_str(list)?,
+        Some(object) if object.starts_with('{') => {
+            let rows = from_str::<Map<_, _>>(object)?.into_iter();
+            named = Value::from_iter(rows.map(|(name, row)| json!({"name": name, "": row})))
+                .to_string();
+            from_str(&named)?
         }
-        _ => vec![result],
+        _ => vec![&result],
     };
+    let parsed = |row: &RawValue| from_str::<Value>(row.get()).expect("it was written as JSON");
     let (mut header, mut places) = (Vec::new(), HashMap::default());
-    let mut cells = vec![Vec::new(); rows.len()];
-    for (row, cells) in rows.iter().zip(&mut cells) {
-        flatten(row, "", &mut |name, value| {
-            let place = *places.entry(name.to_owned()).or_insert_with(|| {
+    for row in &rows {
+        flatten(&parsed(row), "", &mut |name, _| {
+            if !places.contains_key(name) {
+                places.insert(name.to_owned(), header.len());
                 header.push(name.to_owned());
-                header.len() - 1
-            });
-            cells.resize(cells.len().max(place + 1), &Value::Null);
-            cells[place] = value;
+            }
         });
     }
     write_table(out, &header, rows.len(), |row, line| {
-        for place in 0..header.len() {
-            match cells[row].get(place).unwrap_or(&&Value::Null) {
+        let (row, mut cells) = (parsed(rows[row]), vec![&Value::Null; header.len()]);
+        flatten(&row, "", &mut |name, value| cells[places[name]] = value);
+        for cell in cells {
+            match cell {
                 Value::String(text) => line.text(text),
                 Value::Bool(truth) => line.text(&truth.to_string()),
                 number => line.number(number.as_f64().unwrap_or(f64::NAN)),

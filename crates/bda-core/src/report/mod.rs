@@ -3,7 +3,7 @@
 mod digits;
 mod sketch;
 
-use std::fmt::{self, Display};
+use std::fmt::{self, Display, Write};
 
 pub use digits::{
     counted, fixed, interval, number, number_within, percent, probability, with_error,
@@ -56,7 +56,7 @@ impl Report {
     }
 
     fn append(&mut self, table: &Table) -> &mut Self {
-        self.text += &table.to_string();
+        write!(self.text, "{table}").expect("writing to a string cannot fail");
         self.after_table = true;
         self
     }
@@ -71,37 +71,37 @@ impl Display for Report {
 /// A table whose first column names the rows, and whose others are aligned on the right.
 #[derive(Debug, Clone)]
 pub struct Table {
-    header: Vec<String>,
-    rows: Vec<Vec<String>>,
+    /// A line for each row, with a tab after each cell. Cells are [`printable`], and so hold neither.
+    cells: String,
 }
 
 impl Table {
     /// A table with these column headings.
     pub fn new(header: impl IntoIterator<Item = impl Display>) -> Self {
-        Self { header: cells(header), rows: Vec::new() }
+        let mut table = Self { cells: String::new() };
+        table.row(header);
+        table
     }
 
     /// Adds a row.
     pub fn row(&mut self, row: impl IntoIterator<Item = impl Display>) -> &mut Self {
-        self.rows.push(cells(row));
+        self.cells.extend(row.into_iter().map(|cell| printable(&cell.to_string()) + "\t"));
+        self.cells.push('\n');
         self
     }
 }
 
-fn cells(row: impl IntoIterator<Item = impl Display>) -> Vec<String> {
-    row.into_iter().map(|cell| printable(&cell.to_string())).collect()
-}
-
 impl Display for Table {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let (rows, mut widths) = (|| [&self.header].into_iter().chain(&self.rows), Vec::new());
-        for row in rows() {
-            widths.resize(widths.len().max(row.len()), 1);
+        let rows = self.cells.lines().map(|row| row.split_terminator('\t'));
+        let mut widths = Vec::new();
+        for row in rows.clone() {
+            widths.resize(widths.len().max(row.clone().count()), 1);
             widths.iter_mut().zip(row).for_each(|(most, cell)| *most = cell.width().max(*most));
         }
-        for row in rows() {
+        for row in rows {
             let mut line = String::new();
-            for (index, (cell, width)) in row.iter().zip(&widths).enumerate() {
+            for (index, (cell, width)) in row.zip(&widths).enumerate() {
                 let room = " ".repeat(width - cell.width());
                 line.extend(if index == 0 { ["  ", cell, &room] } else { ["  ", &room, cell] });
             }

@@ -35,6 +35,15 @@ pub(crate) trait Block: Any + Send + Sync {
     fn select(&self, states: &[usize]) -> Arc<dyn Block>;
 }
 
+impl std::fmt::Debug for dyn Block {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter
+            .debug_list()
+            .entries((0..self.states()).map(|state| self.parameters(state)))
+            .finish()
+    }
+}
+
 impl dyn Block {
     pub(crate) fn width(&self) -> usize {
         self.density(0).width()

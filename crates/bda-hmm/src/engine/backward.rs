@@ -57,7 +57,8 @@ pub(super) struct Request<'a> {
 
 impl Backward {
     /// Smooths a chunk. `carry` is density × β at the step after it, at any scale, and is replaced
-    /// by that at its first step, normalised. Returns whether the transition floor went unused.
+    /// by that at its first step, normalised. Returns whether the results are exact, which they
+    /// are not if the posterior relies on the [floor](Recursion::floor) that was added to each move.
     pub(super) fn smooth(&mut self, request: Request, carry: &mut [f64]) -> bool {
         let Request { recursion, chunk, .. } = request;
         (self.states, self.len) = (recursion.trellis.emissions(), chunk.window.len());

@@ -6,6 +6,9 @@
 //!
 //! It is the loop in [`Sweep::steps`]. With the maximum for the sum, it is Viterbi's. On the
 //! transposed matrix it runs backward, which is how the first β of a segment is found.
+//!
+//! It runs over the nodes of a [trellis](super::trellis). A node is a state, or with stays one age
+//! of a state. The constant `K` is their number where it is known to the compiler, and otherwise 0.
 
 use std::ops::Range;
 
@@ -82,8 +85,8 @@ impl Forward {
         let mut product = one;
         for scale in scales {
             product *= f64x8::read(simd, scale);
-            // A logarithm is taken only when the product could soon underflow.
-            if product.simd_lt(1e-150).any_true() {
+            // A logarithm is taken only when the product could soon leave the range.
+            if (product.simd_lt(1e-150) | product.simd_gt(1e150)).any_true() {
                 (sum, product) = (sum + simd::ln(product), one);
             }
         }
@@ -94,6 +97,7 @@ impl Forward {
 struct Sweep<'a> {
     chunk: &'a Chunk,
     direction: Direction,
+    /// What is added to every move, so that no node underflows: see [`Recursion::floor`].
     floor: f64,
     emissions: &'a [u32],
     carry: &'a mut [f64],
@@ -138,6 +142,7 @@ impl Sweep<'_> {
         let mut local = [carry[0]; K];
         let sums = if K == 0 { &mut V::cells_mut(spare)[..states] } else { &mut local[..] };
         let forward = self.direction == Direction::Forward;
+        // The lanes in which a sequence starts, as bits: at each step, and at every step of a mixture.
         let (resets, every) = (self.chunk.resets(self.direction), self.chunk.always_reset);
         let (steps, copies) = (resets.len(), V::cells_mut(self.copies));
         let (one, none) = (V::all(simd, A::ONE), V::all(simd, A::ZERO));
@@ -173,7 +178,7 @@ impl Sweep<'_> {
             }
             let mut floor = V::all(simd, self.floor);
             if width < states && forward && resets != 0 {
-                // Only the first of the nodes that share a density can start a sequence.
+                // A sequence starts with a new stay, and so at the first age of its state.
                 floor = floor.replace(resets, none);
                 for (sum, pair) in sums[1..].iter_mut().zip(emissions.windows(2)) {
                     if pair[0] == pair[1] {

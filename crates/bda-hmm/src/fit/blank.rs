@@ -12,7 +12,7 @@ use crate::transition::{PredictorRange, require_states};
 use crate::{Chain, Hmm, Predictor, Result, Sequences};
 
 /// How the chain of a new model moves in time.
-#[derive(Clone, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Timing {
     is_continuous: bool,
     exact: Vec<usize>,

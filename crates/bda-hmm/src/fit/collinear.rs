@@ -30,12 +30,12 @@ impl Fit<'_> {
             }
         }
         let predictors = rows.columns(model.emissions.width()..rows.width());
-        if predictors.width() > 1 {
+        if model.chain.predictors().len() > 1 {
             let is_free = |&from: &usize| {
                 ![None, Some(from)].iter().any(|&of| self.holds.contains(&Hold::Transitions(of)))
             };
-            let moves =
-                |from| model.transitions().row(from).iter().filter(|&&p| p > 0.0).count() - 1;
+            let possible = model.chain.possible_moves();
+            let moves = |from| possible.row(from).iter().filter(|&&p| p > 0.0).count() - 1;
             let slopes: usize = (0..model.states()).filter(is_free).map(moves).sum();
             redundant += dependent_columns(predictors, predictors.width()).len() * slopes;
         }

@@ -117,7 +117,10 @@ impl FitConstraints {
     fn hold(&mut self, model: &Hmm, hold: &Hold) -> Result<()> {
         let states = |state: Option<usize>| {
             let (place, count) = (state.unwrap_or(0).saturating_add(1), model.states());
-            ensure!(place <= count, "state {place} of {count} cannot be held: there is none");
+            crate::error::usage!(
+                place <= count,
+                "state {place} of {count} cannot be held: there is none"
+            );
             Ok(state.map_or(0..model.states(), |state| state..state + 1))
         };
         match hold {

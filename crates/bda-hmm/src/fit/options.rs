@@ -1,7 +1,6 @@
 //! The options of a fit.
 
 use std::ops::ControlFlow;
-use std::sync::Mutex;
 
 use serde::Deserialize;
 
@@ -68,7 +67,7 @@ pub enum Hold {
 /// assert!((fitted.model.emissions()[1].rate() - 20.0).abs() < 1e-3);
 /// # Ok::<(), bda_hmm::Error>(())
 /// ```
-#[derive(Default)]
+#[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Fit<'a> {
     pub(super) method: Method,
@@ -191,6 +190,6 @@ impl<'a> Fit<'a> {
         self,
         callback: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'a,
     ) -> Self {
-        Self { callback: Some(Mutex::new(Box::new(callback))), ..self }
+        Self { callback: Some(Callback::new(callback)), ..self }
     }
 }

@@ -113,7 +113,8 @@ impl<E> Filter<E> {
     }
 
     /// The probability of each state one step on, given that the sequence goes on. `predictors` are
-    /// those of the transitions in that row. Without them, it takes their centres.
+    /// those of the transitions in that row. Unless there is one for each, it takes their centres. If
+    /// no row can follow, as for a [`given`](crate::Chain::given) chain with no matrix, all are 0.
     pub fn next_probabilities(&self, predictors: &[f64]) -> DVector<f64> {
         if let Some(next) = self.stream.plain_prediction(&self.probabilities) {
             return next;

@@ -14,7 +14,8 @@ use crate::{Chain, Result, Sequences};
 /// A hidden Markov model: p(x, z) = p(z₁) ∏ p(zₙ | zₙ₋₁) ∏ p(xₙ | zₙ). States count from 0.
 ///
 /// A mixture is the case in which the states are independent: see [`Hmm::mixture`]. For the
-/// other ways in which they can follow one another, see [`Chain`]. A model has serde if its emissions do.
+/// other ways in which they can follow one another, see [`Chain`]. A model has serde if its emissions do,
+/// and any stays are Poisson, negative binomial or categorical.
 ///
 /// ```
 /// use bda_hmm::{Hmm, Sequences, distribution::Normal};

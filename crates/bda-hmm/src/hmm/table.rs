@@ -8,8 +8,7 @@ use rand::Rng;
 use super::Path;
 use super::model::check_labels;
 use crate::engine::{Engine, Memo, Moves};
-use crate::error::ensure;
-use crate::{Chain, ExpectedCounts, Probabilities, Result, Sequences};
+use crate::{Chain, Error, ExpectedCounts, Probabilities, Result, Sequences};
 
 /// The derivatives of a table's log-likelihood by the logs of all that it is made of.
 #[derive(Debug, Clone, PartialEq)]
@@ -109,12 +108,8 @@ impl Chain {
     }
 
     fn engine<'a>(&'a self, table: &'a Sequences) -> Result<Engine<'a>> {
-        let (rows, states, width) = (table.rows(), self.states(), self.states() + self.columns());
-        ensure!(
-            rows.width() == width,
-            "the chain takes a table of {width} columns, but this has {}",
-            rows.width()
-        );
+        let (rows, states) = (table.rows(), self.states());
+        Error::require_width(states + self.columns(), rows.width())?;
         for column in 0..states {
             let is_bad = |(value, first): (&f64, &f64)| {
                 *value == f64::INFINITY || value.is_nan() != first.is_nan()

@@ -8,7 +8,7 @@ use bda_core::distribution::Beta;
 use rand::Rng;
 
 use super::automaton::Automaton;
-use super::runs::symbol;
+use super::runs::{require_symbol_rows, symbol};
 use super::simulate::Starts;
 use super::table::Table;
 use crate::error::ensure;
@@ -146,7 +146,11 @@ impl MarkovChain {
 
     /// The contexts that end a sequence of `data` and are not absorbed, but were never seen to be
     /// followed, in order. Their probabilities are the prior's alone.
-    pub fn unsupported_contexts(&self, data: &Sequences) -> Vec<Vec<u32>> {
+    ///
+    /// # Errors
+    /// Unless `data` are one column of its symbols.
+    pub fn unsupported_contexts(&self, data: &Sequences) -> Result<Vec<Vec<u32>>> {
+        require_symbol_rows(data.rows(), self.n_symbols())?;
         let last = |rows: std::ops::Range<usize>| {
             let values = &data.rows().column(0)[rows];
             let end = values.iter().rposition(|value| !value.is_nan())? + 1;
@@ -154,7 +158,7 @@ impl MarkovChain {
                 values[end.checked_sub(self.order())?..end].iter().copied().map(symbol).collect();
             (self.find(&context) == Ok(None) && !self.is_absorbed(&context)).then_some(context)
         };
-        data.ranges().filter_map(last).collect::<BTreeSet<_>>().into_iter().collect()
+        Ok(data.ranges().filter_map(last).collect::<BTreeSet<_>>().into_iter().collect())
     }
 
     fn require_uncertain(&self, context: &[u32]) -> Result<()> {

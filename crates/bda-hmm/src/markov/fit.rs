@@ -124,7 +124,8 @@ impl Fit {
 }
 
 fn require_room(data: &Sequences, order: usize, condition_on: usize) -> Result<()> {
-    let longest = data.ranges().map(|range| range.len()).max().unwrap_or(0);
+    data.require_longer_than(0)?;
+    let longest = data.longest();
     ensure!(
         order < longest,
         "order {order} needs a sequence of more than {order} rows, but the longest has {longest}"

@@ -5,7 +5,9 @@ use rand::{RngExt, SeedableRng};
 
 use super::automaton::Automaton;
 use super::chain::{MarkovChain, require_symbols};
-use crate::{Absorption, Error, Result, absorbing_states, absorption, stationary_distribution};
+use crate::absorption::from_each_state;
+use crate::transition::equilibrium;
+use crate::{Absorption, Error, Result, absorbing_states};
 
 /// Up to this many nodes, the whole transition matrix is cheap to solve.
 const MAX_DENSE: usize = 400;
@@ -68,7 +70,7 @@ impl MarkovChain {
             transitions.row_mut(node).fill(0.0);
             transitions[(node, node)] = 1.0;
         }
-        let (closed, from) = (absorbing_states(&transitions), absorption(&transitions));
+        let (closed, from) = (absorbing_states(&transitions), from_each_state(&transitions));
         let after = |context: &Vec<u32>| {
             let own = &from[automaton.node_of(context)];
             let mut sum = Absorption { mean_steps: own.mean_steps, ..none.clone() };
@@ -86,7 +88,7 @@ impl MarkovChain {
 }
 
 fn by_elimination(automaton: &Automaton) -> Option<Vec<f64>> {
-    Some(stationary_distribution(&automaton.matrix()).ok()?.as_slice().to_vec())
+    Some(equilibrium(&automaton.matrix()).ok()?.as_slice().to_vec())
 }
 
 /// Runs the chain from two random starts. They settle together only if the limit is unique.

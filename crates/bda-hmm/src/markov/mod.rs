@@ -25,7 +25,7 @@ mod file;
 mod filter;
 mod fit;
 mod long_run;
-mod runs;
+pub(crate) mod runs;
 mod score;
 mod simulate;
 mod table;

@@ -5,8 +5,7 @@ use std::ops::Range;
 use bda_core::Rows;
 use rayon::prelude::*;
 
-use crate::error::ensure;
-use crate::{Result, Sequences};
+use crate::{Error, Result, Sequences};
 
 /// Stands for a missing symbol.
 pub(super) const MISSING: u32 = u32::MAX;
@@ -15,9 +14,9 @@ pub(super) const MISSING: u32 = u32::MAX;
 pub(super) const BLOCK_ROWS: usize = 1 << 16;
 
 /// Requires one column of symbol indices.
-pub(super) fn require_symbol_rows(rows: Rows, n_symbols: usize) -> Result<()> {
-    let (width, end) = (rows.width(), n_symbols as f64);
-    ensure!(width == 1, "a Markov chain has one column, not {width}");
+pub(crate) fn require_symbol_rows(rows: Rows, n_symbols: usize) -> Result<()> {
+    Error::require_width(1, rows.width())?;
+    let end = n_symbols as f64;
     let is_symbol = |x: f64| (x >= 0.0) & (x < end) & (x.floor() == x);
     Ok(rows.require(0, "one of the chain's symbols", is_symbol)?)
 }

@@ -94,6 +94,7 @@ impl Model {
         future: Option<Rows>,
         level: f64,
     ) -> Result<Forecast> {
+        bda_core::require::fraction("level", level)?;
         let columns = self.responses();
         let summarise = |(states, responses, components): Predictive| {
             let outlooks = responses.into_iter().zip(&columns);

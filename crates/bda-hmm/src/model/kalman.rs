@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use bda_conjugate::syntax::{Regressor, Term};
-use bda_core::Rows;
 use bda_core::report::numbered;
+use bda_core::{Rows, Univariate};
 use serde::{Deserialize, Serialize};
 
 use super::design::{Design, History};
@@ -191,12 +191,13 @@ impl NamedKalmanFilter {
             .collect()
     }
 
-    /// The forecast of the next row, of which the columns that are not responses are in `named`.
-    pub(super) fn next(&self, named: &[f64]) -> Result<state_space::Forecast> {
+    /// The distribution of a response in the next row, of which the other columns are in `named`.
+    pub(super) fn next(&self, response: usize, named: &[f64]) -> Result<Box<dyn Univariate>> {
         let mut row = Vec::new();
         self.model.1.require_width(named.len())?;
         self.model.1.fill(named, &History::default(), &mut row);
-        Ok(self.filter.forecast_given(Rows::from_row(&row))?.swap_remove(0))
+        row[..self.model.0.columns.len()].fill(f64::NAN);
+        self.filter.next_column(response, &row)
     }
 }
 

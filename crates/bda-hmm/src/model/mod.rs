@@ -6,7 +6,8 @@
 //!
 //! [`Model::fit`] makes one from a [`Specification`]. It then answers [`score`](Model::score),
 //! [`decode`](Model::decode), [`filter`](Model::filter), [`forecast`](Model::forecast),
-//! [`simulator`](Model::simulator) and [`check`](Model::check), as the commands of those names do.
+//! [`simulator`](Model::simulator) and [`check`](Model::check), as the commands of those names do. A
+//! Markov chain with no hidden states has nothing to decode.
 //!
 //! ```
 //! use bda_hmm::{Sequences, model::Model};
@@ -54,8 +55,8 @@ pub use emission::{Covariance, Emission, Levels, Trials, Unit};
 pub use file::{FORMAT, IndexColumns, ModelFile};
 pub use filter::Filter;
 pub use fit::{
-    Candidate, Details, Ends, FittedModel, HmmDetails, MarkovDetails, StateSpaceDetails,
-    Transition, Uncertainty,
+    AbsorptionSummary, Candidate, Details, FittedModel, HmmDetails, MarkovDetails,
+    StateSpaceDetails, Transition, Uncertainty,
 };
 pub use forecast::{Forecast, Outlook, Step};
 pub use kalman::{NamedKalmanFilter, NamedStateSpace};

@@ -29,6 +29,7 @@ const MOST_SYMBOLS: usize = 20;
 /// assert!((known[2] - 3.0).abs() < 1e-12);
 /// # Ok::<(), bda_hmm::Error>(())
 /// ```
+#[derive(Debug, Clone)]
 pub struct NextRow {
     states: usize,
     /// Each response, with its distribution in each state if that is the same in every row.
@@ -41,6 +42,7 @@ pub struct NextRow {
 }
 
 /// The distribution of a response in each state, with its mean and variance, or NaN.
+#[derive(Debug, Clone)]
 struct States {
     each: Vec<Component>,
     moments: Vec<(f64, f64)>,
@@ -187,7 +189,7 @@ impl NextRow {
                 };
                 Ok(Box::new(mixture(weights.as_slice(), each)?))
             }
-            (Filter::Kalman(filter), _) => filter.next(given)?.column(response),
+            (Filter::Kalman(filter), _) => filter.next(response, given),
             _ => Err(Error::Invalid(format!(
                 "the model has no hidden state behind a column {response}"
             ))),

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
 
@@ -63,7 +63,23 @@ pub struct Progress {
     pub objective: f64,
 }
 
-pub(crate) type Callback<'a> = Mutex<Box<dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a>>;
+type Listener<'a> = dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a;
+
+/// The user's function, which the clones of a fit share.
+#[derive(Clone)]
+pub(crate) struct Callback<'a>(Arc<Mutex<Listener<'a>>>);
+
+impl fmt::Debug for Callback<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_tuple("Callback").finish_non_exhaustive()
+    }
+}
+
+impl<'a> Callback<'a> {
+    pub(crate) fn new(listener: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'a) -> Self {
+        Self(Arc::new(Mutex::new(listener)))
+    }
+}
 
 /// Passes progress to the user's callback, and remembers if it ever said to stop.
 pub(crate) struct Watcher<'a> {
@@ -75,7 +91,7 @@ impl<'a> Watcher<'a> {
     pub(crate) fn new(callback: Option<&'a Callback>) -> Self {
         let report = move |progress: &Progress| {
             callback.is_some_and(|callback| {
-                callback.lock().unwrap_or_else(PoisonError::into_inner)(progress).is_break()
+                callback.0.lock().unwrap_or_else(PoisonError::into_inner)(progress).is_break()
             })
         };
         Self { report: Box::new(report), interrupted: AtomicBool::new(false) }

@@ -1,6 +1,7 @@
 //! Filtering a stream, and forecasting from where it stands.
 
 use std::fmt;
+use std::sync::Arc;
 
 use bda_core::distribution::{Normal, PointMass};
 use bda_core::{IntoMatrix, IntoVector, Rows, Univariate};
@@ -33,6 +34,8 @@ use crate::{Error, Result, Sequences};
 pub struct Filter {
     model: StateSpace,
     recursion: Box<dyn Recursion>,
+    /// The weights on the state of each of the model's components.
+    parts: Arc<[DVector<f64>]>,
     /// The number of rows taken in, over all sequences.
     rows: usize,
     phase: Phase,
@@ -59,7 +62,7 @@ struct Saved {
 }
 
 impl From<Filter> for Saved {
-    fn from(Filter { model, recursion, rows, phase }: Filter) -> Self {
+    fn from(Filter { model, recursion, rows, phase, .. }: Filter) -> Self {
         Self { model, state: recursion.snapshot(), rows, phase }
     }
 }
@@ -84,7 +87,12 @@ impl TryFrom<Saved> for Filter {
 
 impl Clone for Filter {
     fn clone(&self) -> Self {
-        Self { model: self.model.clone(), recursion: self.recursion.fork(), ..*self }
+        Self {
+            model: self.model.clone(),
+            recursion: self.recursion.fork(),
+            parts: self.parts.clone(),
+            ..*self
+        }
     }
 }
 
@@ -116,20 +124,21 @@ impl Forecast {
     /// If there is no such column, or the data leave it unknown.
     pub fn column(&self, column: usize) -> Result<Box<dyn Univariate>> {
         ensure!(column < self.mean.len(), "there is no column {column} among {}", self.mean.len());
-        Ok(match (self.mean[column], self.covariance[(column, column)]) {
-            (_, f64::INFINITY) => {
-                return Err(Error::Invalid("the data leave this step unknown".into()));
-            }
-            (mean, 0.0) => Box::new(PointMass::new(mean)?),
-            (mean, variance) => Box::new(Normal::new(mean, variance.sqrt())?),
-        })
+        normal_or_point(self.mean[column], self.covariance[(column, column)])
     }
 }
 
 impl StateSpace {
     /// A filter at the start of a sequence.
     pub fn filter(&self) -> Filter {
-        Filter { model: self.clone(), recursion: recursion(self), rows: 0, phase: Phase::Start }
+        let parts = self.parts().into_iter().map(|(_, weights)| weights).collect();
+        Filter {
+            model: self.clone(),
+            recursion: recursion(self),
+            parts,
+            rows: 0,
+            phase: Phase::Start,
+        }
     }
 
     /// The distributions of the `steps` rows after the last sequence of `data`.
@@ -263,7 +272,7 @@ impl Filter {
         let (given, size) = (model.dimensions(), self.model.dimensions());
         ensure!(given == size, "the model has {given} dimensions, but the state has {size}");
         let state = self.recursion.snapshot();
-        (self.model, self.recursion) = (model.clone(), recursion(model));
+        *self = Self { rows: self.rows, phase: self.phase, ..model.filter() };
         self.restore(&state, self.phase);
         Ok(())
     }
@@ -288,7 +297,7 @@ impl Filter {
     /// The mean and sd of each of the [`StateSpace::component_names`] at the latest row, which had
     /// these `predictors`. One that the rows have not pinned down has an infinite sd.
     pub fn components(&self, predictors: &[f64]) -> Vec<(f64, f64)> {
-        components(&self.model, &*self.recursion, predictors)
+        self.components_of(&*self.recursion, predictors)
     }
 
     /// The distributions of the next `steps` rows. A column that the rows so far leave unknown, as in a
@@ -339,7 +348,7 @@ impl Filter {
             for column in (0..width).filter(|&column| !ahead.prediction(column).1.is_finite()) {
                 covariance[(column, column)] = f64::INFINITY;
             }
-            let components = components(model, &*ahead, &row[width..]);
+            let components = self.components_of(&*ahead, &row[width..]);
             Ok(Forecast { state_mean, state_covariance, mean, covariance, components })
         };
         let forecasts: Vec<_> = (0..steps).map(forecast).collect::<Result<_>>()?;
@@ -350,18 +359,34 @@ impl Filter {
         );
         Ok(forecasts)
     }
+
+    /// The distribution of one `column` of the next row, whose inputs are in `row`.
+    pub(crate) fn next_column(&self, column: usize, row: &[f64]) -> Result<Box<dyn Univariate>> {
+        let width = self.model.width();
+        ensure!(column < width, "there is no column {column} among {width}");
+        require::inputs(Rows::from_row(row), &self.model)?;
+        let mut ahead = self.recursion.fork();
+        ahead.run(Rows::from_row(row));
+        let (mean, variance) = ahead.prediction(column);
+        normal_or_point(mean, variance)
+    }
+
+    fn components_of(&self, recursion: &dyn Recursion, predictors: &[f64]) -> Vec<(f64, f64)> {
+        let (first, mut weights) = (self.model.dimensions() - self.model.predictors(), Vec::new());
+        let component = |part: &DVector<f64>| {
+            part.as_slice().clone_into(&mut weights);
+            let coefficients = weights.iter_mut().skip(first).zip(predictors);
+            coefficients.filter(|(weight, _)| **weight != 0.0).for_each(|(weight, x)| *weight *= x);
+            recursion.combination(&weights)
+        };
+        self.parts.iter().map(component).collect()
+    }
 }
 
-fn components(
-    model: &StateSpace,
-    recursion: &dyn Recursion,
-    predictors: &[f64],
-) -> Vec<(f64, f64)> {
-    let first = model.dimensions() - model.predictors();
-    let component = |(_, mut weights): (String, DVector<f64>)| {
-        let coefficients = weights.iter_mut().skip(first).zip(predictors);
-        coefficients.filter(|(weight, _)| **weight != 0.0).for_each(|(weight, x)| *weight *= x);
-        recursion.combination(weights.as_slice())
-    };
-    model.parts().into_iter().map(component).collect()
+fn normal_or_point(mean: f64, variance: f64) -> Result<Box<dyn Univariate>> {
+    ensure!(variance != f64::INFINITY, "the data leave this step unknown");
+    Ok(match variance {
+        0.0 => Box::new(PointMass::new(mean)?),
+        _ => Box::new(Normal::new(mean, variance.sqrt())?),
+    })
 }

@@ -32,11 +32,7 @@ pub(super) fn sizes(dimensions: usize, width: usize) -> Result<()> {
 
 /// Requires `width` columns, of values that are finite or missing.
 pub(super) fn values(rows: Rows, width: usize) -> Result<()> {
-    ensure!(
-        rows.width() == width,
-        "the model has {width} columns, but the data have {}",
-        rows.width()
-    );
+    Error::require_width(width, rows.width())?;
     Ok((0..width).try_for_each(|column| rows.require(column, "finite", f64::is_finite))?)
 }
 

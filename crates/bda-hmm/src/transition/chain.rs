@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bda_core::family::{Domain, Parameter};
 use bda_core::special::x_over_y;
-use bda_core::{Rows, require};
+use bda_core::{IntoMatrix, Rows, require};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
@@ -110,7 +110,8 @@ impl Chain {
         self.kind.long_run_shares(&self.initial)
     }
 
-    /// The expected length of a stay in each state, which is infinite if it is never left.
+    /// The expected length of a stay in each state, which is infinite if it is never left. It is
+    /// NaN for a [`given`](Self::given) chain, whose moves are in the data.
     pub fn dwell_times(&self) -> DVector<f64> {
         self.kind.mean_stays()
     }
@@ -234,13 +235,18 @@ impl Chain {
     }
 
     fn accepts(&self, value: f64) -> bool {
-        value.is_finite() && (value >= 0.0 || !self.predictors().is_empty())
+        // The engine multiplies two weights together before it scales them.
+        if self.predictors().is_empty() {
+            (0.0..=1e100).contains(&value)
+        } else {
+            value.is_finite()
+        }
     }
 
     fn require_value(&self, value: f64, may_lack: bool, row: usize, column: usize) -> Result<()> {
         let expected = match self.predictors() {
             _ if self.accepts(value) || may_lack && value.is_nan() => return Ok(()),
-            [] => "a finite number from 0 up, since it is the weight of a move into this row",
+            [] => "a number from 0 to 1e100, since it is the weight of a move into this row",
             _ if self.is_continuous() => {
                 "a finite number, since it predicts the move out of this row"
             }
@@ -448,6 +454,13 @@ pub(super) fn require_start(initial: &[f64], name: &str, matrix: &DMatrix<f64>) 
         "{name} has {rows} rows of {columns}, but initial has {states} states"
     );
     Ok(require::simplex("initial", initial)?)
+}
+
+/// Requires a square matrix whose rows are probabilities.
+pub(crate) fn require_transitions(matrix: impl IntoMatrix) -> Result<DMatrix<f64>> {
+    let matrix = matrix.into_matrix()?;
+    ensure!(matrix.is_square() && !matrix.is_empty(), "the transitions are not square");
+    require_rows("transitions", &matrix).map(|()| matrix)
 }
 
 /// Requires each row of `matrix` to be probabilities that sum to 1.

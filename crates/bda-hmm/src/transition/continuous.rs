@@ -17,7 +17,7 @@ use rand::{Rng, RngExt};
 use super::chain::require_start;
 use super::kind::{self, Kind, LastMove, Limits, Transitions, UNVISITED};
 use super::predictor::{Predictors, pair};
-use super::{Chain, ChainFields, ExpectedCounts, Predictor, Sums, stationary_distribution};
+use super::{Chain, ChainFields, ExpectedCounts, Predictor, Sums, equilibrium};
 use crate::engine::{
     Arithmetic, Cell, Extent, Matrices, Moves, RowMatrices, Smoothed, Steps, Trellis,
 };
@@ -472,7 +472,7 @@ impl Transitions for Continuous {
     }
 
     fn long_run_shares(&self, _: &DVector<f64>) -> Result<DVector<f64>> {
-        stationary_distribution(&self.rates)
+        equilibrium(&self.rates)
     }
 
     fn mean_stays(&self) -> DVector<f64> {

@@ -166,7 +166,7 @@ impl Transitions for Ending {
 
     fn long_run_shares(&self, initial: &DVector<f64>) -> Result<DVector<f64>> {
         // They are those of one sequence after another, without end.
-        super::stationary_distribution(&(&*self.matrix + &self.ends * initial.transpose()))
+        super::equilibrium(&(&*self.matrix + &self.ends * initial.transpose()))
     }
 
     fn mean_stays(&self) -> DVector<f64> {

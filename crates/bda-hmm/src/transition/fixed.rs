@@ -11,7 +11,7 @@ use nalgebra::DMatrix;
 use super::chain::{require_rows, require_start};
 use super::kind::{self, Kind, Limits, Transitions};
 use super::logit::Logit;
-use super::{Chain, ChainFields, ExpectedCounts, Predictor, Sums, stationary_distribution};
+use super::{Chain, ChainFields, ExpectedCounts, Predictor, Sums, equilibrium};
 use crate::Result;
 use crate::engine::{Extent, Moves, Trellis};
 
@@ -117,8 +117,7 @@ pub(super) fn raise_tied(chain: &Chain, counts: &ExpectedCounts, limits: Limits)
     let update =
         kind::normalised(&tied_counts(chain, counts).moves, old, |from| limits.frees(from));
     let proposals = std::iter::successors(Some(update), |matrix| Some((matrix + old) / 2.0));
-    let tied =
-        |matrix| Some(chain.with_probabilities(stationary_distribution(&matrix).ok()?, matrix));
+    let tied = |matrix| Some(chain.with_probabilities(equilibrium(&matrix).ok()?, matrix));
     proposals
         .take(8)
         .filter_map(tied)

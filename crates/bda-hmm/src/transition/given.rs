@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use bda_core::require;
 use bda_core::simd;
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use super::kind::{Kind, Transitions};
 use super::{Chain, ChainFields, require_states};
-use crate::Result;
 use crate::engine::{Extent, Moves, RowMatrices, Steps, Trellis};
+use crate::{Error, Result};
 
 impl Chain {
     /// A chain that reads the matrix of the move into each row from that row's last K² columns, one
-    /// row of the matrix after another. They need not sum to 1, and a sequence's first row may lack them.
+    /// row of the matrix after another. They are weights from 0 to 1e100, which need not sum to 1, and
+    /// a sequence's first row may lack them.
     ///
     /// ```
     /// use bda_hmm::{Chain, Sequences};
@@ -79,5 +80,13 @@ impl Transitions for Given {
 
     fn by_row(&self) -> Option<&dyn RowMatrices> {
         Some(self)
+    }
+
+    fn long_run_shares(&self, _: &DVector<f64>) -> Result<DVector<f64>> {
+        Err(Error::Invalid(format!("{} has no long-run shares of its own", self.description())))
+    }
+
+    fn mean_stays(&self) -> DVector<f64> {
+        DVector::repeat(self.0.nrows(), f64::NAN)
     }
 }

@@ -12,9 +12,7 @@ use bda_core::simd::LANES;
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
-use super::{
-    ChainFields, ExpectedCounts, Predictor, PredictorRange, Sums, stationary_distribution,
-};
+use super::{ChainFields, ExpectedCounts, Predictor, PredictorRange, Sums, equilibrium};
 use crate::engine::{Extent, RowMatrices, Smoothed, Steps, Trellis};
 use crate::{ByParameter, Error, Result};
 
@@ -188,7 +186,7 @@ pub(super) trait Transitions: Any + Debug + Send + Sync {
     }
 
     fn long_run_shares(&self, _initial: &DVector<f64>) -> Result<DVector<f64>> {
-        stationary_distribution(self.matrix())
+        equilibrium(self.matrix())
     }
 
     fn mean_stays(&self) -> DVector<f64> {

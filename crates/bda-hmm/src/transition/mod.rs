@@ -27,6 +27,7 @@ mod predictor;
 mod stationary;
 mod stays;
 
+pub(crate) use chain::require_transitions;
 pub use chain::{Chain, MAX_STATES};
 pub(crate) use chain::{MAX_STATES_ACROSS_HOLES, require_states};
 pub use counts::ExpectedCounts;
@@ -36,5 +37,6 @@ use fields::StayFields;
 pub(crate) use kind::{LastMove, Limits};
 pub use predictor::Predictor;
 pub(crate) use predictor::PredictorRange;
+pub(crate) use stationary::equilibrium;
 pub use stationary::stationary_distribution;
 pub use stays::KnownStay;

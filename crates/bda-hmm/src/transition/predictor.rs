@@ -30,6 +30,14 @@ pub struct Predictor {
 }
 
 impl Predictor {
+    /// A predictor with this `centre` and these `slopes`, which may be an array of rows.
+    ///
+    /// # Errors
+    /// If the rows differ in length.
+    pub fn new(centre: f64, slopes: impl bda_core::IntoMatrix) -> Result<Self> {
+        Ok(Self { centre, slopes: slopes.into_matrix()? })
+    }
+
     pub(super) fn require_valid(predictors: &[Self], states: usize) -> Result<()> {
         let size = states * (predictors.len() + 1);
         ensure!(

@@ -1,7 +1,9 @@
 //! The stationary distribution of a transition matrix.
 
+use bda_core::IntoMatrix;
 use nalgebra::{DMatrix, DVector};
 
+use super::require_transitions;
 use crate::Result;
 use crate::error::ensure;
 
@@ -11,10 +13,14 @@ use crate::error::ensure;
 /// so even a chain that hardly ever moves keeps all its digits.
 ///
 /// # Errors
-/// If the matrix is not square, or if the distribution is not unique because the chain has more
-/// than one set of states that it never leaves.
-pub fn stationary_distribution(transitions: &DMatrix<f64>) -> Result<DVector<f64>> {
-    ensure!(transitions.is_square() && !transitions.is_empty(), "the transitions are not square");
+/// Unless it is a square matrix of such rows, or if the distribution is not unique because the chain
+/// has more than one set of states that it never leaves.
+pub fn stationary_distribution(transitions: impl IntoMatrix) -> Result<DVector<f64>> {
+    equilibrium(&require_transitions(transitions)?)
+}
+
+/// The same for any square matrix of probabilities or rates. Its diagonal is not read.
+pub(crate) fn equilibrium(transitions: &DMatrix<f64>) -> Result<DVector<f64>> {
     let mut moves = transitions.clone();
     let mut remaining: Vec<_> = (0..moves.nrows()).collect();
     let mut eliminated = Vec::new();
@@ -53,7 +59,7 @@ mod tests {
 
     #[test]
     fn a_chain_that_hardly_moves_keeps_its_digits() {
-        let shares = stationary_distribution(&dmatrix![1.0, 1e-200; 3e-200, 1.0]).unwrap();
+        let shares = stationary_distribution([[1.0, 1e-200], [3e-200, 1.0]]).unwrap();
         assert!((shares - dvector![0.75, 0.25]).amax() < 1e-15);
     }
 

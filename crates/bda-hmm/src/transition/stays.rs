@@ -15,7 +15,7 @@ use rand::Rng;
 
 use super::fixed::Fixed;
 use super::kind::{self, Kind, Limits, Transitions};
-use super::{Chain, ChainFields, ExpectedCounts, StayFields, Sums, stationary_distribution};
+use super::{Chain, ChainFields, ExpectedCounts, StayFields, Sums, equilibrium};
 use crate::Result;
 use crate::emission::{Block, BlockGradient};
 use crate::engine::{Extent, Hazards, Moves, Smoothed, Trellis};
@@ -33,8 +33,8 @@ impl Chain {
     /// first stay of a sequence begins at its first row, and the last may go on past its end.
     ///
     /// The transitions then say which state follows a stay, so each has 0 on the diagonal, or 1 if the
-    /// state is never left. Any [`Family`] of counts will do, and [`KnownStay`] for one that is not
-    /// to be fitted.
+    /// state is never left. Any [`Family`] will do whose [`marginal`](Family::marginal) is a
+    /// distribution of counts, and [`KnownStay`] for one that is not to be fitted.
     ///
     /// ```
     /// use bda_hmm::{Chain, distribution::Poisson};
@@ -65,7 +65,7 @@ impl Chain {
                 && own.is_some_and(|own| own.is_discrete() && own.support().0 >= 0.0);
             ensure!(
                 counts,
-                "the stays of state {place} of {states} are not a distribution of counts"
+                "the stays of state {place} of {states} have no marginal distribution of counts"
             );
             ensure!(
                 [0.0, 1.0].contains(&jumps[(state, state)]),
@@ -137,21 +137,12 @@ impl<D: Univariate + Clone + 'static> Family for KnownStay<D> {
 
 /// Its sums are one for each state, with a row for each age: how many stays reached that age, and how
 /// many were cut short there by the end of a sequence.
+#[derive(Debug)]
 struct Stays {
     jumps: DMatrix<f64>,
     lengths: Arc<dyn Block>,
     /// The same, or `None` for a state that is never left.
     distributions: Vec<Option<Box<dyn Univariate>>>,
-}
-
-impl std::fmt::Debug for Stays {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter
-            .debug_struct("Stays")
-            .field("jumps", &self.jumps)
-            .field("lengths", &self.distributions)
-            .finish()
-    }
 }
 
 /// A distribution of counts from 0 on, in logs.
@@ -449,7 +440,7 @@ impl Transitions for Stays {
 
     fn long_run_shares(&self, _: &DVector<f64>) -> Result<DVector<f64>> {
         let stays = self.mean_stays();
-        stationary_distribution(&self.jumps.map_with_location(|from, _, jump| jump / stays[from]))
+        equilibrium(&self.jumps.map_with_location(|from, _, jump| jump / stays[from]))
     }
 
     fn mean_stays(&self) -> DVector<f64> {

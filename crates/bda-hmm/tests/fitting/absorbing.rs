@@ -54,13 +54,13 @@ fn absorption_solves_the_fundamental_matrix() {
     let moves =
         dmatrix![0.5, 0.1, 0.3, 0.1; 0.0, 1.0, 0.0, 0.0; 0.4, 0.05, 0.25, 0.3; 0.0, 0.0, 0.0, 1.0];
     let visits = (DMatrix::identity(2, 2) - dmatrix![0.5, 0.3; 0.4, 0.25]).try_inverse().unwrap();
-    let (ends, found) = (&visits * dmatrix![0.1, 0.1; 0.05, 0.3], absorption(&moves));
+    let (ends, found) = (&visits * dmatrix![0.1, 0.1; 0.05, 0.3], absorption(&moves).unwrap());
     for (row, state) in [0, 2].into_iter().enumerate() {
         assert_near(found[state].mean_steps, visits.row(row).sum(), 1e-14);
         assert_near(found[state].probabilities[1], ends[(row, 1)], 1e-15);
     }
     let trap =
         dmatrix![0.0, 0.5, 0.0, 0.5; 0.0, 0.0, 1.0, 0.0; 0.0, 1.0, 0.0, 0.0; 0.0, 0.0, 0.0, 1.0];
-    let found = absorption(&trap).remove(0);
+    let found = absorption(&trap).unwrap().remove(0);
     assert_eq!((found.probabilities, found.mean_steps), (vec![0.5], f64::INFINITY));
 }

@@ -130,7 +130,7 @@ fn checks_pass_the_true_model_and_fail_a_wrong_one() {
 fn the_average_chain_describes_the_data_and_not_the_centre() {
     // The predictor is always far from its centre, on one side or the other.
     let plain = two_states(poissons(&[1.0, 30.0]));
-    let predictor = bda_hmm::Predictor { centre: 0.0, slopes: dmatrix![0.0, 3.0; 0.0, 0.0] };
+    let predictor = bda_hmm::Predictor::new(0.0, [[0.0, 3.0], [0.0, 0.0]]).unwrap();
     let chain = plain.chain().clone().with_predictors(vec![predictor]).unwrap();
     let hmm = Hmm::from_chain(chain, plain.emissions().clone()).unwrap();
     let given = DMatrix::from_fn(20_000, 2, |row, _| if row / 500 % 2 == 0 { -1.0 } else { 1.0 });

@@ -3,6 +3,7 @@
 mod absorbing;
 mod after;
 mod angles;
+mod arguments;
 mod bayes;
 mod em;
 mod file;

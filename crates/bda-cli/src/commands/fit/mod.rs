@@ -168,7 +168,7 @@ fn deliver(
         let mut file = common.destination()?;
         let model = fitted.file().to_json()?;
         if path.is_csv() {
-            write_main_table(&mut file, parameter_table(&model))?;
+            write_main_table(&mut file, &parameter_table(&model))?;
             note("the parameters are saved as a table; -o FILE.json saves a model to use again");
         } else {
             write_json(&mut file, &model)?;

@@ -231,7 +231,7 @@ impl Head {
             return Ok(sample::values(&self.rows, place).map(String::from).collect());
         };
         let rows = file.rows_in(1).min(SAMPLE_ROWS);
-        let column = file.column((0, place), rows, false).with_context(|| self.source.name.clone());
+        let column = file.column((0, place), rows, None).with_context(|| self.source.name.clone());
         let Values::Text(cells) = column? else { return Ok(Vec::new()) };
         let texts = (0..rows).map(|row| String::from_utf8_lossy(cells.get(row)).into_owned());
         Ok(texts.filter(|text| !is_missing(text, Among::Numbers)).collect())

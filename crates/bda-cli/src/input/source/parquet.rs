@@ -1,5 +1,6 @@
 //! Parquet, a column of a row group at a time, so that only the columns in use are read.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -53,12 +54,13 @@ impl Parquet {
         sizes.fold(0, |sum, size| sum.saturating_add(size as usize))
     }
 
-    /// The first `rows` of the column at `place` in a `group`. Numbers stay so, if `as_numbers`.
+    /// The first `rows` of the column at `place` in a `group`. Numbers are spelt as text, unless
+    /// there is `room` for them.
     pub(crate) fn column(
         &self,
         (group, place): (usize, usize),
         rows: usize,
-        as_numbers: bool,
+        room: Option<Vec<f64>>,
     ) -> Result<Values> {
         let group = self.metadata.row_group(group);
         let (chunk, all) = (group.column(place), group.num_rows() as usize);
@@ -69,7 +71,7 @@ impl Parquet {
         decode("Parquet", || {
             let pages = Box::new(SerializedPageReader::new(file, chunk, all, None)?);
             let reader = get_column_reader(chunk.column_descr_ptr(), pages);
-            Request { column, rows, as_numbers }.read(reader)
+            Request { column, rows, room }.read(reader)
         })
     }
 }
@@ -77,7 +79,7 @@ impl Parquet {
 struct Request<'a> {
     column: &'a ColumnDescriptor,
     rows: usize,
-    as_numbers: bool,
+    room: Option<Vec<f64>>,
 }
 
 /// What a stored integer counts.
@@ -92,7 +94,7 @@ enum Unit {
 }
 
 impl Request<'_> {
-    fn read(&self, reader: ColumnReader) -> Result<Values> {
+    fn read(self, reader: ColumnReader) -> Result<Values> {
         use ConvertedType::{DATE, DECIMAL, TIMESTAMP_MICROS, TIMESTAMP_MILLIS, UINT_32, UINT_64};
         let (logical, converted) = (self.column.logical_type_ref(), self.column.converted_type());
         let unit = match (logical, converted) {
@@ -110,21 +112,6 @@ impl Request<'_> {
             (_, DECIMAL) => Unit::Decimal(self.column.type_scale()),
             _ => Unit::One,
         };
-        let bytes = |bytes: &[u8]| match (unit, logical) {
-            (Unit::Decimal(_), _) => {
-                let sign = i128::from(bytes[0].cast_signed() >> 7);
-                let append =
-                    |whole: i128, byte: &u8| whole.checked_mul(256)?.checked_add((*byte).into());
-                unit.spell(
-                    bytes.iter().try_fold(sign, append).ok_or(anyhow!("a decimal is too long"))?,
-                )
-            }
-            (_, Some(LogicalType::Float16)) => Err(anyhow!("half-precision numbers are not read")),
-            (_, Some(LogicalType::Uuid)) => {
-                Ok(bytes.iter().flat_map(|byte| format!("{byte:02x}").into_bytes()).collect())
-            }
-            _ => Ok(bytes.to_vec()),
-        };
         match reader {
             ColumnReader::BoolColumnReader(reader) => self.text(reader, |x| shown(x)),
             ColumnReader::Int32ColumnReader(reader) => self.integers(reader, unit, |x| {
@@ -136,29 +123,31 @@ impl Request<'_> {
             ColumnReader::Int96ColumnReader(reader) => {
                 self.integers(reader, Unit::Instant(1_000, false), |x| x.to_micros().into())
             }
-            ColumnReader::FloatColumnReader(reader) if self.as_numbers => {
+            ColumnReader::FloatColumnReader(reader) if self.room.is_some() => {
                 self.numbers(reader, |x| (*x).into())
             }
-            ColumnReader::DoubleColumnReader(reader) if self.as_numbers => {
+            ColumnReader::DoubleColumnReader(reader) if self.room.is_some() => {
                 self.numbers(reader, |x| *x)
             }
             ColumnReader::FloatColumnReader(reader) => self.text(reader, |x| shown(x)),
             ColumnReader::DoubleColumnReader(reader) => self.text(reader, |x| shown(x)),
-            ColumnReader::ByteArrayColumnReader(reader) => self.text(reader, |x| bytes(x.data())),
+            ColumnReader::ByteArrayColumnReader(reader) => {
+                self.text(reader, |x| unit.spell_bytes(x.data(), logical))
+            }
             ColumnReader::FixedLenByteArrayColumnReader(reader) => {
-                self.text(reader, |x| bytes(x.data()))
+                self.text(reader, |x| unit.spell_bytes(x.data(), logical))
             }
         }
     }
 
     fn integers<T: DataType>(
-        &self,
+        self,
         reader: ColumnReaderImpl<T>,
         unit: Unit,
         whole: impl Fn(&T::T) -> i128,
     ) -> Result<Values> {
         match unit {
-            Unit::One if self.as_numbers => self.numbers(reader, |x| {
+            Unit::One if self.room.is_some() => self.numbers(reader, |x| {
                 i64::try_from(whole(x)).map_or_else(|_| whole(x) as f64, |small| small as f64)
             }),
             _ => self.text(reader, |x| unit.spell(whole(x))),
@@ -166,13 +155,15 @@ impl Request<'_> {
     }
 
     fn numbers<T: DataType>(
-        &self,
+        mut self,
         reader: ColumnReaderImpl<T>,
         number: impl Fn(&T::T) -> f64,
     ) -> Result<Values> {
-        let mut numbers = Vec::new();
-        self.each(reader, |value| {
-            numbers.push(value.map_or(f64::NAN, &number));
+        let mut numbers = self.room.take().unwrap_or_default();
+        numbers.clear();
+        self.each_run(reader, |values, nulls| {
+            numbers.extend(values.iter().map(&number));
+            numbers.resize(numbers.len() + nulls, f64::NAN);
             Ok(())
         })?;
         Ok(Values::Numbers(numbers))
@@ -181,41 +172,52 @@ impl Request<'_> {
     fn text<T: DataType>(
         &self,
         reader: ColumnReaderImpl<T>,
-        text: impl Fn(&T::T) -> Result<Vec<u8>>,
+        text: impl Fn(&T::T) -> Result<Cow<[u8]>>,
     ) -> Result<Values> {
         let mut cells = Cells::default();
-        self.each(reader, |value| {
-            cells.push(&value.map(&text).transpose()?.unwrap_or_default());
+        self.each_run(reader, |values, nulls| {
+            for value in values {
+                cells.push(&text(value)?);
+            }
+            (0..nulls).for_each(|_| cells.push(b""));
             Ok(())
         })?;
         Ok(Values::Text(cells))
     }
 
-    /// Visits each row's value, or `None` for a null.
-    fn each<T: DataType>(
+    /// Visits each run of values, with the number of nulls that follow it.
+    fn each_run<T: DataType>(
         &self,
         mut reader: ColumnReaderImpl<T>,
-        mut visit: impl FnMut(Option<&T::T>) -> Result<()>,
+        mut visit: impl FnMut(&[T::T], usize) -> Result<()>,
     ) -> Result<()> {
         let (mut left, defined) = (self.rows, self.column.max_def_level());
+        let (mut levels, mut values) = (Vec::new(), Vec::new());
         while left > 0 {
-            let (mut levels, mut values) = (Vec::new(), Vec::new());
+            levels.clear();
+            values.clear();
             let (rows, ..) =
                 reader.read_records(left.min(4_096), Some(&mut levels), None, &mut values)?;
             ensure!(rows > 0, "a column ends early");
-            levels.resize(rows, defined);
-            let mut values = values.iter();
-            for level in levels {
-                visit(if level == defined { values.next() } else { None })?;
-            }
             left -= rows;
+            if values.len() == rows {
+                visit(&values, 0)?;
+                continue;
+            }
+            let mut rest = &values[..];
+            for run in levels.split_inclusive(|level| *level != defined) {
+                let nulls = usize::from(run.last() != Some(&defined));
+                let (present, later) = rest.split_at(run.len() - nulls);
+                visit(present, nulls)?;
+                rest = later;
+            }
         }
         Ok(())
     }
 }
 
 impl Unit {
-    fn spell(self, count: i128) -> Result<Vec<u8>> {
+    fn spell(self, count: i128) -> Result<Cow<'static, [u8]>> {
         match self {
             Self::One => shown(count),
             Self::Decimal(scale) => shown(format!("{count}e{}", -scale).parse::<f64>()?),
@@ -228,8 +230,30 @@ impl Unit {
             }
         }
     }
+
+    fn spell_bytes<'a>(
+        self,
+        bytes: &'a [u8],
+        logical: Option<&LogicalType>,
+    ) -> Result<Cow<'a, [u8]>> {
+        match (self, logical) {
+            (Self::Decimal(_), _) => {
+                let sign = i128::from(bytes[0].cast_signed() >> 7);
+                let append =
+                    |whole: i128, byte: &u8| whole.checked_mul(256)?.checked_add((*byte).into());
+                self.spell(
+                    bytes.iter().try_fold(sign, append).ok_or(anyhow!("a decimal is too long"))?,
+                )
+            }
+            (_, Some(LogicalType::Float16)) => Err(anyhow!("half-precision numbers are not read")),
+            (_, Some(LogicalType::Uuid)) => {
+                Ok(bytes.iter().flat_map(|byte| format!("{byte:02x}").into_bytes()).collect())
+            }
+            _ => Ok(bytes.into()),
+        }
+    }
 }
 
-fn shown(value: impl ToString) -> Result<Vec<u8>> {
-    Ok(value.to_string().into_bytes())
+fn shown(value: impl ToString) -> Result<Cow<'static, [u8]>> {
+    Ok(value.to_string().into_bytes().into())
 }

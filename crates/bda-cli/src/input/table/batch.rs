@@ -129,11 +129,19 @@ impl Batch {
         let (start, end) = (file.rows_in(group), file.rows_in(group + 1));
         self.index.add_rows(start + 1, end - start);
         for (target, place) in targets(plan) {
-            let as_numbers = matches!(target, Target::Column(column) if matches!(plan.columns[column].1, Parser::Number(_)));
-            let values = file.column((group, place), end - start, as_numbers);
+            let room = match target {
+                Target::Column(column) if matches!(plan.columns[column].1, Parser::Number(_)) => {
+                    Some(mem::take(&mut self.columns[column].values))
+                }
+                _ => None,
+            };
+            let values = file.column((group, place), end - start, room);
             match (values.with_context(|| format!("cannot read {}", plan.file))?, target) {
                 (Values::Numbers(numbers), Target::Column(column)) => {
-                    if let Some(row) = numbers.iter().position(|value| value.is_infinite()) {
+                    // A test that cannot stop early is vectorised.
+                    if numbers.iter().fold(false, |any, value| any | value.is_infinite())
+                        && let Some(row) = numbers.iter().position(|value| value.is_infinite())
+                    {
                         return Err(plan.bad_value(
                             start + row + 1,
                             column,

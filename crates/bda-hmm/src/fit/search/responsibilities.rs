@@ -1,9 +1,9 @@
 //! Initialisation: random responsibilities, which share the rows out among states of any family.
 
 use bda_core::SeededRng;
-use nalgebra::{DMatrix, DVector};
+use bda_core::simd::{self, prelude::*};
+use nalgebra::{DMatrix, DVector, DVectorView};
 use rand::RngExt;
-use rand::distr::weighted::WeightedIndex;
 use rand_distr::StandardNormal;
 
 use crate::emission::Block;
@@ -82,10 +82,9 @@ impl<'a> Features<'a> {
         let points = self.points(rng);
         let distances = |centre: DVector<f64>| {
             let mut sum = DVector::zeros(points.nrows());
-            points
-                .column_iter()
-                .zip(&centre)
-                .for_each(|(column, at)| sum.zip_apply(&column, |sum, x| *sum += (x - at).powi(2)));
+            for (column, &at) in points.as_slice().chunks_exact(points.nrows()).zip(&centre) {
+                simd::pass!(sum.as_mut_slice(), [column] => |sum, [x]| sum + (x - at) * (x - at));
+            }
             sum
         };
         let mut nearest = Nearest::new(points.nrows());
@@ -205,27 +204,29 @@ impl<'a> Features<'a> {
 
 /// Each row's nearest centre so far.
 struct Nearest {
-    states: Vec<usize>,
+    states: Vec<f64>,
     distances: DVector<f64>,
 }
 
 impl Nearest {
     fn new(rows: usize) -> Self {
-        Self { states: vec![0; rows], distances: DVector::repeat(rows, 1e100) }
+        Self { states: vec![0.0; rows], distances: DVector::repeat(rows, 1e100) }
     }
 
     fn offer(&mut self, state: usize, distances: &DVector<f64>) {
-        for ((nearest, least), &distance) in
-            self.states.iter_mut().zip(&mut self.distances).zip(distances)
-        {
-            (*nearest, *least) =
-                if distance < *least { (state, distance) } else { (*nearest, *least) };
-        }
+        let (state, distances) = (state as f64, distances.as_slice());
+        simd::pass!(&mut self.states, [distances, self.distances.as_slice()] => |nearest, [own, least]| {
+            own.simd_lt(least).select(own * 0.0 + state, nearest)
+        });
+        simd::pass!(self.distances.as_mut_slice(), [distances] => |least, [own]| least.min(own));
     }
 
     fn weights(&self, states: usize) -> DMatrix<f64> {
         let mut weights = DMatrix::zeros(self.states.len(), states);
-        self.states.iter().enumerate().for_each(|(row, &state)| weights[(row, state)] = 1.0);
+        self.states
+            .iter()
+            .enumerate()
+            .for_each(|(row, &state)| weights[(row, state as usize)] = 1.0);
         weights
     }
 }
@@ -272,5 +273,10 @@ fn smoothed(values: &DVector<f64>, memory: f64) -> DVector<f64> {
 
 /// An index drawn in proportion to `weights`, or the last if they are all 0.
 pub(super) fn draw_index(weights: &[f64], rng: &mut SeededRng) -> usize {
-    WeightedIndex::new(weights).map_or(weights.len() - 1, |index| rng.sample(index))
+    let mut left = rng.random::<f64>() * DVectorView::from(weights).sum();
+    let passes = |weight: &f64| {
+        left -= weight;
+        left < 0.0
+    };
+    weights.iter().position(passes).unwrap_or(weights.len() - 1)
 }

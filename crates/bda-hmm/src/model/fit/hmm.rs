@@ -5,7 +5,10 @@ use bda_core::report::{Report, counted, distinct_name, fixed, listed, quoted};
 use serde_json::{Value, json};
 
 use super::timing::state_called;
-use super::{Candidate, Details, Ends, FittedModel, OnProgress, Reported, hmm_tables, object};
+use super::{
+    AbsorptionSummary, Candidate, Details, FittedModel, OnProgress, Reported, hmm_tables, object,
+};
+use crate::absorption::from_each_state;
 use crate::error::{ensure, usage};
 use crate::model::{
     Column, Dataset, Emission, HmmOptions, Initial, Model, NamedFit, NamedHmm, ParameterId, Schema,
@@ -13,7 +16,7 @@ use crate::model::{
 };
 use crate::{
     ByParameter, Chain, Draws, Error, Fit, Fitted, Method, Prior, Result, Sequences, StandardError,
-    Stop, Topology, absorbing_states, absorption,
+    Stop, Topology, absorbing_states,
 };
 
 const USUAL_STATES: usize = 2;
@@ -30,7 +33,7 @@ pub struct HmmDetails {
     /// The chain, with any predictors averaged over the data.
     pub average: Chain,
     /// The states that are never left, or never seen to be.
-    pub ends: Ends,
+    pub absorption: AbsorptionSummary,
     /// In continuous time, what one unit of it is called.
     pub time_unit: String,
     /// For each column of numbers, its name and its mean and sd in each state, or NaN. Any columns
@@ -317,17 +320,18 @@ impl HmmOptions {
             best.collapsed.iter().map(|&state| Warning::Collapsed { state: names[state].clone() }),
         );
 
-        let (average, mut ends) = (named.average_chain(rows)?, Ends::default());
+        let (average, mut absorption) = (named.average_chain(rows)?, AbsorptionSummary::default());
         if !average.is_independent() && average.states() > 1 {
             let (matrix, step) = average.uniformised();
             let absorbing =
                 if average.ends().is_some() { Vec::new() } else { absorbing_states(&matrix) };
             let others = || (0..names.len()).filter(|state| !absorbing.contains(state));
             if !absorbing.is_empty() {
-                let mut from = absorption(&matrix);
+                let mut from = from_each_state(&matrix);
                 from.iter_mut().for_each(|each| each.mean_steps *= step);
-                ends.absorbing = absorbing.iter().map(|&state| names[state].clone()).collect();
-                ends.absorption =
+                absorption.absorbing =
+                    absorbing.iter().map(|&state| names[state].clone()).collect();
+                absorption.from =
                     others().map(|state| (names[state].clone(), from[state].clone())).collect();
             }
             if is_optimum && average.ends().is_none() {
@@ -336,11 +340,11 @@ impl HmmOptions {
                     unseen.contains(state)
                         && !holds.contains(&crate::Hold::Transitions(Some(*state)))
                 };
-                ends.unsupported =
+                absorption.unsupported =
                     others().filter(is_unsupported).map(|state| names[state].clone()).collect();
             }
         }
-        warnings.extend(ends.warning());
+        warnings.extend(absorption.warning());
 
         let (model, stop, chosen) = (Model::Hmm(named.clone()), best.stop, fit.fits.chosen);
         let candidates =
@@ -360,7 +364,7 @@ impl HmmOptions {
             method: self.method,
             uncertainty,
             average,
-            ends,
+            absorption,
         });
         let mut fitted =
             FittedModel { candidates, chosen, ..FittedModel::new(model, details, stop, data) };
@@ -550,7 +554,7 @@ impl Reported for HmmDetails {
                 json!(shares.as_ref().map(|shares| shares.as_slice())),
             );
             json.insert("dwell_times".into(), json!(self.average.dwell_times().as_slice()));
-            json.extend(self.ends.to_json());
+            json.extend(self.absorption.to_json());
             json.extend(hmm_tables::continuous_json(self));
         }
         let of_states = |states: &[[f64; 2]]| -> Value {

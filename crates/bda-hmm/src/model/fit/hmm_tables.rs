@@ -222,7 +222,7 @@ impl Tables<'_> {
             report.captioned(format!("{effect} per unit of {name}"), &self.matrix(slope));
         }
         self.details
-            .ends
+            .absorption
             .add_to(report.table(&self.by_state(average)), if is_rate { "time" } else { "steps" });
     }
 
@@ -250,7 +250,7 @@ impl Tables<'_> {
             _ => duration(stays[state]),
         }));
         if let Ok(times) = average.expected_times()
-            && !self.details.ends.absorbing.is_empty()
+            && !self.details.absorption.absorbing.is_empty()
         {
             let total = |state| {
                 times
@@ -291,7 +291,8 @@ impl Tables<'_> {
     fn matrix(&self, cell: impl Fn(usize, usize) -> String) -> Table {
         let mut table = self.table_across("from", "to");
         for (from, name) in self.states.iter().enumerate() {
-            let mark = self.details.ends.unsupported.contains(name).then(|| "(no data)".to_owned());
+            let mark =
+                self.details.absorption.unsupported.contains(name).then(|| "(no data)".to_owned());
             let cells = (0..self.states.len()).map(|to| cell(from, to));
             table.row([name.clone()].into_iter().chain(cells).chain(mark));
         }

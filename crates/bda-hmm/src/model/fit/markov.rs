@@ -8,7 +8,7 @@ use bda_core::summary::central_interval;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Candidate, Details, Ends, FittedModel, Reported, object};
+use super::{AbsorptionSummary, Candidate, Details, FittedModel, Reported, object};
 use crate::error::usage;
 use crate::markov::{self, MarkovChain};
 use crate::model::{Dataset, MarkovOptions, Model, NamedMarkov, Specification};
@@ -26,7 +26,7 @@ pub struct MarkovDetails {
     prior: Vec<f64>,
     level: f64,
     /// The symbols that are never left, or never seen to be.
-    pub ends: Ends,
+    pub absorption: AbsorptionSummary,
 }
 
 /// What is known of one move of a Markov chain.
@@ -87,10 +87,10 @@ impl MarkovOptions {
             ..Candidate::new(each.order, each.criteria)
         };
         let named = NamedMarkov { column, symbols, chain: fit.model };
-        let (ends, model) = (named.ends(rows), Model::Markov(named.clone()));
-        let warnings = ends.warning().into_iter().collect();
+        let (absorption, model) = (named.absorption(rows)?, Model::Markov(named.clone()));
+        let warnings = absorption.warning().into_iter().collect();
         let details =
-            Details::Markov(MarkovDetails { named, prior, level: specification.level, ends });
+            Details::Markov(MarkovDetails { named, prior, level: specification.level, absorption });
         Ok(FittedModel {
             candidates: fit.candidates.iter().map(candidate).collect(),
             chosen: fit.chosen,
@@ -105,11 +105,11 @@ impl NamedMarkov {
         symbols.iter().map(|&symbol| self.symbols[symbol as usize].as_str()).collect()
     }
 
-    fn ends(&self, data: &Sequences) -> Ends {
+    fn absorption(&self, data: &Sequences) -> Result<AbsorptionSummary> {
         let (chain, name) = (&self.chain, |context: &[u32]| self.names(context).join(" "));
         let absorbing = chain.absorbing().iter().map(|&symbol| name(&[symbol])).collect();
-        let mut ends = Ends { absorbing, ..Ends::default() };
-        if !ends.absorbing.is_empty() {
+        let mut absorption = AbsorptionSummary { absorbing, ..AbsorptionSummary::default() };
+        if !absorption.absorbing.is_empty() {
             let open = chain.contexts().filter(|(context, _)| !chain.is_absorbed(context));
             let contexts: Vec<_> = commonest(open.collect(), SHOWN)
                 .into_iter()
@@ -117,11 +117,11 @@ impl NamedMarkov {
                 .map(|each| each.0)
                 .collect();
             let from = chain.absorption(&contexts).unwrap_or_default();
-            ends.absorption = contexts.iter().map(|context| name(context)).zip(from).collect();
+            absorption.from = contexts.iter().map(|context| name(context)).zip(from).collect();
         }
-        ends.unsupported =
-            chain.unsupported_contexts(data).iter().map(|context| name(context)).collect();
-        ends
+        absorption.unsupported =
+            chain.unsupported_contexts(data)?.iter().map(|context| name(context)).collect();
+        Ok(absorption)
     }
 }
 
@@ -170,7 +170,7 @@ impl MarkovDetails {
     /// The long-run share of each symbol: under the observed frequencies, or once absorbed.
     fn stationary(&self) -> Result<Option<Vec<f64>>> {
         let chain: &MarkovChain = &self.named.chain;
-        if self.ends.absorbing.is_empty() {
+        if self.absorption.absorbing.is_empty() {
             chain.maximum_likelihood().stationary()
         } else {
             chain.stationary()
@@ -205,7 +205,7 @@ impl Reported for MarkovDetails {
             ];
             table.row([each.name()].into_iter().chain(figures).chain(central));
         }
-        for context in self.ends.unsupported.iter().take(Ends::SHOWN) {
+        for context in self.absorption.unsupported.iter().take(AbsorptionSummary::SHOWN) {
             table.row([&format!("{context} →"), "0", "no data", "the prior"]);
         }
         let is_cut = self.named.chain.contexts().len() * self.named.symbols.len() > SHOWN;
@@ -214,8 +214,8 @@ impl Reported for MarkovDetails {
             if is_cut { "Transitions from the commonest contexts" } else { "Transitions" },
             &table,
         );
-        if !self.ends.absorbing.is_empty() {
-            return self.ends.add_to(report, "steps");
+        if !self.absorption.absorbing.is_empty() {
+            return self.absorption.add_to(report, "steps");
         }
         match self.stationary() {
             Ok(Some(shares)) => {
@@ -236,7 +236,7 @@ impl Reported for MarkovDetails {
         let shares =
             self.stationary().ok().flatten().map(|shares| ByName::new(&self.named.symbols, shares));
         let mut json = object(json!({ "stationary": shares }));
-        json.extend(self.ends.to_json());
+        json.extend(self.absorption.to_json());
         json.insert("transitions".into(), json!(self.transitions(LISTED)));
         Ok(json.into())
     }

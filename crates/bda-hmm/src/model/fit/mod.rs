@@ -268,16 +268,16 @@ impl Serialize for FittedModel {
 
 /// The states that a fitted chain never leaves, and those of whose moves the data say nothing.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Ends {
+pub struct AbsorptionSummary {
     /// The absorbing states.
     pub absorbing: Vec<String>,
     /// Where the chain ends up from each other state, or from the commonest contexts.
-    pub absorption: Vec<(String, Absorption)>,
+    pub from: Vec<(String, Absorption)>,
     /// The states that are not absorbing, but from which the data show no move.
     pub unsupported: Vec<String>,
 }
 
-impl Ends {
+impl AbsorptionSummary {
     /// The most states that the table shows, across and down.
     const SHOWN: usize = 12;
 
@@ -291,7 +291,7 @@ impl Ends {
             let probabilities = ByName::new(&self.absorbing, probabilities);
             json!({"from": from, "probabilities": probabilities, "mean_steps": mean_steps})
         };
-        let absorption: Vec<_> = self.absorption.iter().map(row).collect();
+        let absorption: Vec<_> = self.from.iter().map(row).collect();
         object(
             json!({"absorbing": self.absorbing, "absorption": absorption, "unsupported": self.unsupported}),
         )
@@ -306,9 +306,7 @@ impl Ends {
         let mut table = Table::new(
             ["from".to_owned()].into_iter().chain(ends).chain([format!("mean {counted_in}")]),
         );
-        for (from, Absorption { probabilities, mean_steps }) in
-            self.absorption.iter().take(Self::SHOWN)
-        {
+        for (from, Absorption { probabilities, mean_steps }) in self.from.iter().take(Self::SHOWN) {
             let ends = probabilities
                 .iter()
                 .take(Self::SHOWN)
@@ -316,7 +314,7 @@ impl Ends {
             table.row([from.clone()].into_iter().chain(ends).chain([duration(*mean_steps)]));
         }
         let caption = format!("Absorbing, so never left: {}", listed(&self.absorbing));
-        if self.absorption.is_empty() {
+        if self.from.is_empty() {
             report.gap().line(caption)
         } else {
             report.captioned(caption, &table)

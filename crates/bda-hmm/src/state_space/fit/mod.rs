@@ -13,7 +13,6 @@ mod trends;
 use std::fmt;
 use std::ops::ControlFlow;
 use std::str::FromStr;
-use std::sync::{Arc, Mutex};
 
 use bda_core::SeededRng;
 use rand::SeedableRng;
@@ -107,7 +106,7 @@ fn general_parameters(size: usize, width: usize) -> usize {
 /// assert_eq!(Fit::new().estimates(&model, &data)?[0].name, "irregular");
 /// # Ok::<(), bda_hmm::Error>(())
 /// ```
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 #[must_use]
 pub struct Fit<'a> {
     condition_on: usize,
@@ -115,7 +114,7 @@ pub struct Fit<'a> {
     seed: u64,
     max_steps: usize,
     holds: Vec<String>,
-    callback: Option<Arc<Callback<'a>>>,
+    callback: Option<Callback<'a>>,
 }
 
 impl Default for Fit<'_> {
@@ -128,18 +127,6 @@ impl Default for Fit<'_> {
             holds: Vec::new(),
             callback: None,
         }
-    }
-}
-
-impl fmt::Debug for Fit<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        (formatter.debug_struct("Fit"))
-            .field("condition_on", &self.condition_on)
-            .field("starts", &self.starts)
-            .field("seed", &self.seed)
-            .field("max_steps", &self.max_steps)
-            .field("holds", &self.holds)
-            .finish_non_exhaustive()
     }
 }
 
@@ -199,7 +186,7 @@ impl<'a> Fit<'a> {
         self,
         callback: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'a,
     ) -> Self {
-        Self { callback: Some(Arc::new(Mutex::new(Box::new(callback)))), ..self }
+        Self { callback: Some(Callback::new(callback)), ..self }
     }
 
     /// Finds the best model with this `structure`. The result does not depend on the columns' units.
@@ -209,7 +196,7 @@ impl<'a> Fit<'a> {
     /// nothing, or there are too few values for the diffuse start and the parameters.
     pub fn search(&self, structure: Structure, data: &Sequences) -> Result<Fitted> {
         ensure!(self.holds.is_empty(), "holding a parameter needs a model to start from");
-        let (width, watcher) = (data.rows().width(), Watcher::new(self.callback.as_deref()));
+        let (width, watcher) = (data.rows().width(), Watcher::new(self.callback.as_ref()));
         let (likelihood, maximiser) = (self.likelihood(data, width)?, self.maximiser(&watcher));
         let (guesses, n_parameters) = match structure {
             Structure::Components(components) => {
@@ -251,7 +238,7 @@ impl<'a> Fit<'a> {
         self.fit_matrices(
             &guesses,
             n_parameters,
-            self.maximiser(&Watcher::new(self.callback.as_deref())),
+            self.maximiser(&Watcher::new(self.callback.as_ref())),
             data,
         )
     }
@@ -272,6 +259,7 @@ impl<'a> Fit<'a> {
     }
 
     fn likelihood<'d>(&self, data: &'d Sequences, width: usize) -> Result<Likelihood<'d>> {
+        data.require_longer_than(0)?;
         require::values(data.rows(), width)?;
         Ok(Likelihood::new(data.rows(), &spans(data), self.condition_on).with_holes(data.holes()?))
     }
@@ -340,7 +328,7 @@ impl<'a> Fit<'a> {
         searches: bool,
         data: &Sequences,
     ) -> Result<Fitted> {
-        let (width, watcher) = (1 + given.predictors(), Watcher::new(self.callback.as_deref()));
+        let (width, watcher) = (1 + given.predictors(), Watcher::new(self.callback.as_ref()));
         ensure!(
             data.rows().width() <= width,
             "{} describes one column: only a level or a trend alone describes several",
