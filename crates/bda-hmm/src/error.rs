@@ -99,6 +99,12 @@ impl Error {
         if given == expected { Ok(()) } else { Err(Self::Width { given, expected }) }
     }
 
+    /// Requires a forecast to have no more `steps` than the `limit` that the size of its model sets.
+    pub(crate) fn require_steps(steps: usize, limit: usize) -> Result<()> {
+        ensure!(steps <= limit, "{steps} steps are too many: the limit for this model is {limit}");
+        Ok(())
+    }
+
     /// The same message, as a fault in the options.
     pub(crate) fn in_specification(self) -> Self {
         Self::Specification(self.to_string())

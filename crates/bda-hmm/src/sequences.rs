@@ -434,6 +434,11 @@ impl<'a> Sequences<'a> {
             .then_some(length)
     }
 
+    /// Whether the state of every row is known.
+    pub(crate) fn is_fully_labelled(&self) -> bool {
+        self.labels().is_some_and(|labels| !labels.iter().any(|label| label.is_nan()))
+    }
+
     /// Requires that some rows are left after the first `skipped` of each sequence.
     pub(crate) fn require_longer_than(&self, skipped: usize) -> Result<()> {
         let longest = self.longest();

@@ -93,7 +93,7 @@ impl ReadOptions {
 
     /// How times are to be counted.
     pub(crate) fn spacing(&self) -> anyhow::Result<Spacing> {
-        let Spacing { step, skips_gaps, unit } = self.remembered.spacing;
+        let Spacing { step, skips_gaps, has_weekends, unit } = self.remembered.spacing;
         if let Some((own, _)) = unit.zip(self.time_unit).filter(|(own, asked)| own != asked) {
             return Err(crate::failure::usage(format!(
                 "the model's rates are per {}, so it can take no other --time-unit",
@@ -104,6 +104,7 @@ impl ReadOptions {
         Ok(Spacing {
             step: step.filter(|_| is_same_column),
             skips_gaps: self.gaps.map_or(skips_gaps, |gaps| gaps == Gaps::Skip),
+            has_weekends: has_weekends && is_same_column,
             unit: unit.or(self.time_unit),
         })
     }

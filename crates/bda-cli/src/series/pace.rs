@@ -1,12 +1,15 @@
 //! The intervals between the times that were read, and the pace of a stream.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use bda_hmm::model::{Interval, Pace, Spacing, TimeScale};
 
+use crate::failure::quoted;
 use crate::input::{Clock, StreamRow, Time, TimeFormat};
 
 /// A stream settles its grid once it has seen so many intervals.
 const SETTLED: usize = 2_000;
+/// Fewer intervals than this do not show whether days or months come first in a date.
+const TELLING: usize = 12;
 
 pub(super) fn interval((earlier, later): (Time, Time)) -> Interval {
     let weekday = |time: Time| Some(time.local?.weekday().to_monday_zero_offset() as u8);
@@ -18,40 +21,66 @@ pub(super) fn interval((earlier, later): (Time, Time)) -> Interval {
 pub(crate) struct StreamPace {
     scale: TimeScale,
     spacing: Spacing,
-    format: Option<TimeFormat>,
-    intervals: Vec<Interval>,
+    /// The intervals so far under each format that reads them, the likeliest first.
+    readings: Vec<(TimeFormat, Vec<Interval>)>,
     pace: Pace,
 }
 
 impl StreamPace {
     pub(crate) fn new(scale: TimeScale, spacing: Spacing) -> Self {
-        Self {
-            pace: Pace::of(&[], scale, &spacing),
-            scale,
-            spacing,
-            format: None,
-            intervals: Vec::new(),
-        }
+        Self { pace: Pace::of(&[], scale, &spacing), scale, spacing, readings: Vec::new() }
     }
 
     /// The time that passed before `row`, to which its sequence's `clock` has just advanced.
     pub(crate) fn elapsed(&mut self, row: &StreamRow, clock: &Clock) -> Result<f64> {
-        if matches!(self.scale, TimeScale::Steps(_))
-            && self.intervals.len() < SETTLED
-            && let Some((format, ahead)) = row.intervals_ahead(SETTLED)
-        {
-            self.format = format.or(self.format);
-            self.intervals
-                .extend(clock.interval(self.format).into_iter().chain(ahead).map(interval));
-            self.pace = Pace::of(&self.intervals, self.scale, &self.spacing);
+        if self.scale != TimeScale::Ignored && self.seen() < SETTLED {
+            self.look_ahead(row, clock);
         }
+        let format = self.readings.first().map(|(format, _)| *format);
+        let span = clock.interval(format);
         if self.scale == TimeScale::Continuous {
-            if !clock.is_running() {
-                bail!("{}: {NEEDS_TIME}", row.at());
-            }
-            self.format = self.format.or_else(|| row.intervals_ahead(SETTLED)?.0);
+            ensure!(clock.is_running(), "{}: {NEEDS_TIME}", row.at());
+            // With no grid to go by, a wrong reading would give a wrong answer that cannot be taken back.
+            let length =
+                |span: Option<(Time, Time)>| span.map(|(earlier, later)| later.since(earlier));
+            let differs = |(other, _): &(TimeFormat, _)| {
+                format.is_some_and(|own| own.rivals(*other))
+                    && !other.is_far_fetched(row.time.unwrap_or_default())
+                    && length(clock.interval(Some(*other))) != length(span)
+            };
+            ensure!(
+                !row.came_alone() || self.seen() >= TELLING || !self.readings.iter().any(differs),
+                "{}: {} can be read in several ways; say which with --date-order dmy, mdy or ymd",
+                row.at(),
+                quoted(row.time.unwrap_or_default())
+            );
         }
-        Ok(clock.interval(self.format).map_or(1.0, |pair| self.pace.elapsed(interval(pair))))
+        Ok(span.map_or(1.0, |span| self.pace.elapsed(interval(span))))
+    }
+
+    fn seen(&self) -> usize {
+        self.readings.first().map_or(0, |(_, intervals)| intervals.len())
+    }
+
+    /// Takes in the intervals of the rows that arrived with `row`, if it is their first. They are
+    /// ranked as a whole file's are, with the model's own step among them.
+    fn look_ahead(&mut self, row: &StreamRow, clock: &Clock) {
+        let Some((label, mut ahead)) = row.time.zip(row.readings_ahead(SETTLED)) else { return };
+        ahead.retain(|(format, _)| clock.allows(*format));
+        if ahead.is_empty() {
+            return;
+        }
+        let mut before = std::mem::take(&mut self.readings);
+        for (format, spans) in ahead {
+            let own = before.iter().position(|(own, _)| *own == format);
+            let mut intervals = own.map_or_else(Vec::new, |own| before.swap_remove(own).1);
+            intervals.extend(clock.interval(Some(format)).into_iter().chain(spans).map(interval));
+            self.readings.push((format, intervals));
+        }
+        self.readings.sort_by_cached_key(|(format, intervals)| {
+            format.rank(label, intervals.iter().map(|each| each.length).chain(self.spacing.step))
+        });
+        self.pace = Pace::of(&self.readings[0].1, self.scale, &self.spacing);
     }
 
     /// Whether its times have followed no grid.

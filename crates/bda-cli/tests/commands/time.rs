@@ -1,5 +1,8 @@
 //! Holes, continuous time, stays and ends, through every command.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
 use crate::harness::{Folder, assert_near};
 
 const TWO: &str = r#"{"format":1,"model":"hmm","initial":[0.5,0.5],"transitions":[[0.9,0.1],[0.3,0.7]],
@@ -331,4 +334,73 @@ fn lags_with_geometric_stays_forecast_as_with_one_matrix() {
     for figure in ["/steps/3/columns/x/mean", "/steps/3/columns/x/sd", "/steps/3/states/0"] {
         assert_near(&stays, figure, plain.pointer(figure).unwrap().as_f64().unwrap(), 1e-9);
     }
+}
+
+/// The log-likelihood by `filter`, when each row is sent only once the last has been answered. It is
+/// the message if a row is refused.
+fn row_by_row(folder: &Folder, arguments: &str, rows: &str) -> Result<f64, String> {
+    let mut command = folder.command(arguments);
+    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = piped.spawn().unwrap();
+    let mut input = child.stdin.take().unwrap();
+    let mut answers = BufReader::new(child.stdout.take().unwrap()).lines();
+    let answer = |row: &str| {
+        input.write_all(row.as_bytes()).ok()?;
+        answers.next()?.ok()
+    };
+    let answers: Vec<_> = rows.split_inclusive('\n').map_while(answer).collect();
+    drop(input);
+    let output = child.wait_with_output().unwrap();
+    match output.status.success() {
+        true => Ok(sum_of_predictives(&answers.join("\n"))),
+        false => Err(String::from_utf8(output.stderr).unwrap()),
+    }
+}
+
+fn sum_of_predictives(answers: &str) -> f64 {
+    let mut rows = answers.lines().map(|line| line.split(','));
+    let column = rows.next().unwrap().position(|name| name == "ln_predictive").unwrap();
+    rows.map(|mut cells| cells.nth(column).unwrap().parse::<f64>().unwrap()).sum()
+}
+
+fn dated(dates: impl Iterator<Item = String>) -> String {
+    let row = |(date, row): (String, u32)| format!("{date},{:.2}\n", (f64::from(row) / 2.0).sin());
+    format!("t,x\n{}", dates.zip(0..).map(row).collect::<String>())
+}
+
+#[test]
+fn a_stream_reads_dates_as_a_whole_file_does() {
+    let monthly = (0..40).map(|row| format!("01/{:02}/{}", row % 12 + 1, 1990 + row / 12));
+    let daily = (1..=31).map(|day| format!("{day:02}/01/2021"));
+    let lost_weekend =
+        (4..=31).filter(|day| ![9, 10].contains(day)).map(|day| format!("2021-01-{day:02}"));
+    for rows in [dated(monthly), dated(daily), dated(lost_weekend)] {
+        let folder = Folder::new().with("d.csv", &rows).with("two.json", TWO);
+        folder.run("fit hmm d.csv --time t --init two.json --em-steps 1 -o m.json");
+        let whole = ln_likelihood(&folder, "score m.json d.csv");
+        assert!((sum_of_predictives(&folder.run("filter m.json d.csv")) - whole).abs() < 1e-9);
+        assert!((row_by_row(&folder, "filter m.json -", &rows).unwrap() - whole).abs() < 1e-9);
+    }
+}
+
+#[test]
+fn a_stream_in_continuous_time_asks_which_way_its_dates_run() {
+    let rows = dated((0..40).map(|row| format!("01/{:02}/{}", row % 12 + 1, 1990 + row / 12)));
+    let folder = Folder::new().with("d.csv", &rows);
+    folder.run("fit hmm d.csv --time t --continuous --states 2 --starts 2 -o m.json");
+    let whole = ln_likelihood(&folder, "score m.json d.csv");
+    assert!((sum_of_predictives(&folder.run("filter m.json d.csv")) - whole).abs() < 1e-9);
+    assert!(row_by_row(&folder, "filter m.json -", &rows).unwrap_err().contains("--date-order"));
+    let told = row_by_row(&folder, "filter m.json - --date-order dmy", &rows).unwrap();
+    assert!((told - whole).abs() < 1e-9);
+}
+
+#[test]
+fn a_centred_autoregression_crosses_a_vast_hole() {
+    let rows = |hole: u64| dated((0..60).map(|row| (row + row / 30 * hole).to_string()));
+    let folder = Folder::new().with("near.csv", rows(5_000)).with("far.csv", rows(1_000_000_000));
+    folder.run("fit hmm far.csv --time t --column x:normal(lags=1,centred=true) --states 2 --starts 2 -o m.json");
+    let [near, far] =
+        ["near", "far"].map(|file| ln_likelihood(&folder, &format!("score m.json {file}.csv")));
+    assert!((near - far).abs() < 1e-8, "{near} {far}");
 }

@@ -1,6 +1,10 @@
 //! The ways to start a fit, and its course up to the optimum.
 
+use std::cell::OnceCell;
 use std::ops::RangeInclusive;
+
+use bda_core::SeededRng;
+use rand::SeedableRng;
 
 use super::constraints::FitConstraints;
 use super::fitted::{Fitted, Selection, Setup};
@@ -15,10 +19,12 @@ use crate::emission::{Emissions, Product};
 use crate::error::ensure;
 use crate::optimise::Starts;
 use crate::transition::require_states;
-use crate::{Error, Hmm, Result, Sequences};
+use crate::{Error, Hmm, ResidualSummary, Result, Sequences};
 
 pub(super) const MAX_STEPS: usize = 5000;
 const MAX_STARTS: usize = 100_000;
+/// The most values in the parameters of all the states. A search holds hundreds of such models at once.
+const MAX_VALUES: usize = 5_000_000;
 /// On this many rows, a number of states gets a brief trial before a full search. Too many states
 /// make ridges in the likelihood, along which EM would crawl for nothing.
 const LARGE_DATA: usize = 20_000;
@@ -47,12 +53,14 @@ impl Fit<'_> {
     /// # Errors
     /// If the data do not suit the families or cannot support so many states, or the options clash.
     pub fn search<E: Emissions>(&self, emissions: E, data: &Sequences) -> Result<Fitted<E>> {
-        let data = &self.searched(data)?;
-        Ok(self.search_product(emissions.to_product(), data, Purpose::Alone)?.typed(&emissions))
+        let (product, data) = (emissions.to_product(), &self.searched(data)?);
+        require_few_values(&product, product.states()?, data)?;
+        Ok(self.search_product(product, data, Purpose::Alone)?.typed(&emissions))
     }
 
     /// [`search`](Self::search) with each number of `states`, for the families of `emissions`. On
-    /// large data, a number that falls far short of a smaller one by BIC is not run to convergence.
+    /// large data, a number that falls far short of a smaller one by BIC is not run to convergence,
+    /// unless the residuals of the smaller one are still correlated in time.
     ///
     /// # Errors
     /// As [`search`](Self::search), for any of them.
@@ -72,6 +80,7 @@ impl Fit<'_> {
         );
         require_states(*states.start()).and(require_states(*states.end()))?;
         let data = &self.searched(data)?;
+        require_few_values(&product, *states.end(), data)?;
         // The largest is the one that the data may refuse.
         self.checked_blank(product.select(&vec![0; *states.end()]), data)?;
         let purpose =
@@ -79,23 +88,24 @@ impl Fit<'_> {
         let may_try = data.whole.len() >= LARGE_DATA
             && self.method == Method::MaximumLikelihood
             && self.em_steps.is_none();
-        let mut candidates = Vec::new();
+        // Each fit, and whether it leaves no dependence, once that has been asked.
+        let mut candidates: Vec<(Fitted, OnceCell<bool>)> = Vec::new();
         for count in states {
             let search =
                 |purpose| self.search_product(product.select(&vec![0; count]), data, purpose);
+            let has_lost = |trial: &Fitted| {
+                candidates.iter().any(|(smaller, suffices)| {
+                    trial.falls_far_short_of(smaller)
+                        && *suffices
+                            .get_or_init(|| leaves_no_dependence(&smaller.model, &data.counted))
+                })
+            };
             let trial =
                 (may_try && !candidates.is_empty()).then(|| search(Purpose::Trial)).transpose()?;
-            let fitted = match trial {
-                Some(trial)
-                    if candidates.iter().any(|smaller| trial.falls_far_short_of(smaller)) =>
-                {
-                    trial
-                }
-                _ => search(purpose)?,
-            };
-            candidates.push(fitted.typed(&emissions));
+            let fitted = trial.filter(has_lost).map_or_else(|| search(purpose), Ok)?;
+            candidates.push((fitted, OnceCell::new()));
         }
-        Ok(Selection::of(candidates))
+        Ok(Selection::of(candidates.into_iter().map(|(each, _)| each.typed(&emissions)).collect()))
     }
 
     /// Fits from one given model. Its states keep their order, and its zeros stay zero.
@@ -256,6 +266,32 @@ impl Fit<'_> {
     ) -> Result<Optimum<A::Point>> {
         run.finish(self.max_steps.unwrap_or(MAX_STEPS), tolerance(data), watcher)
     }
+}
+
+/// Whether neither the residuals of `model` nor their sizes are correlated in time. If they are, more
+/// states may gain much, but only beyond a plateau that a brief trial does not cross.
+fn leaves_no_dependence(model: &Hmm, data: &Sequences) -> bool {
+    const LAGS: usize = 32;
+    const SIGNIFICANCE: f64 = 1e-4;
+    let is_correlated = |column: &[f64]| {
+        let sequences: Vec<_> = data.ranges().map(|rows| &column[rows]).collect();
+        ResidualSummary::new(&sequences, LAGS).independence_p < SIGNIFICANCE
+    };
+    model.chain.is_independent()
+        || model.residuals(data, &mut SeededRng::seed_from_u64(0)).is_ok_and(|residuals| {
+            let both = [residuals.abs(), residuals];
+            !both.iter().flat_map(|each| each.as_slice().chunks(data.len())).any(is_correlated)
+        })
+}
+
+fn require_few_values(emissions: &Product, states: usize, data: &Data) -> Result<()> {
+    let first = emissions.blocks.iter().flat_map(|block| block.parameters(0));
+    let each: usize = first.map(|parameter| parameter.values.len()).sum();
+    ensure!(
+        states * each <= MAX_VALUES || data.counted.is_fully_labelled(),
+        "{states} states of {each} parameters each are above the limit of {MAX_VALUES} in all, unless every row has a label"
+    );
+    Ok(())
 }
 
 /// In nats, so it means the same in any units: about a thousandth of a standard error or less.

@@ -115,7 +115,10 @@ impl Hmm {
             }
             Ok(stream.probabilities() * lasting)
         };
-        (0..future.len()).map(step).collect()
+        let mut states = (0..future.len()).map(step);
+        let Some(matrix) = self.chain.continuous_step(step_length) else { return states.collect() };
+        let next = |states: &DVector<f64>| Some(matrix.tr_mul(states));
+        Ok(std::iter::successors(states.next().transpose()?, next).take(future.len()).collect())
     }
 
     pub(super) fn require_step_length(&self, length: f64) -> Result<()> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bda_core::Rows;
 use bda_core::distribution::Categorical;
+use bda_core::lists::matrix::to_rows;
 use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -61,10 +62,6 @@ impl<E: Emissions> Hmm<E> {
     pub fn sampler(&self) -> Sampler<E> {
         let own = self.erased();
         let erased = own.expanded().map_or_else(|_| own.clone(), Cow::into_owned);
-        let row =
-            |from| Categorical::from_weights(&erased.chain.next_states(from, 0, &[], 1.0)).ok();
-        let next =
-            (0..if self.chain.is_homogeneous() { erased.states() } else { 0 }).map(row).collect();
         let position = Position {
             step_length: 1.0,
             elapsed: 0.0,
@@ -72,7 +69,7 @@ impl<E: Emissions> Hmm<E> {
             predictors: Vec::new(),
             has_ended: false,
         };
-        Sampler { model: Arc::new(Shared { typed: self.clone(), erased }), next, position }
+        Sampler::at(Arc::new(Shared { typed: self.clone(), erased }), position)
     }
 }
 
@@ -152,19 +149,31 @@ struct Position {
 }
 
 impl<E> Sampler<E> {
+    fn at(model: Arc<Shared<E>>, position: Position) -> Self {
+        let chain = &model.erased.chain;
+        let rows = match chain.continuous_step(position.step_length) {
+            Some(matrix) => to_rows(&matrix),
+            None if model.typed.chain.is_homogeneous() => {
+                (0..chain.states()).map(|from| chain.next_states(from, 0, &[], 1.0)).collect()
+            }
+            None => Vec::new(),
+        };
+        let next = rows.iter().map(|row| Categorical::from_weights(row).ok()).collect();
+        Self { model, next, position }
+    }
+
     /// Sets the time from one row to the next, for a chain in continuous time. It is 1 at first.
     ///
     /// # Errors
     /// Unless it is above 0, and either 1 or for a chain in continuous time.
-    pub fn with_step_length(mut self, length: f64) -> Result<Self> {
+    pub fn with_step_length(self, length: f64) -> Result<Self> {
         let model = &self.model.erased;
         ensure!(
             length == 1.0 || model.chain.is_continuous(),
             "only a chain in continuous time has steps of any length"
         );
         model.require_step_length(length)?;
-        self.position.step_length = length;
-        Ok(self)
+        Ok(Self::at(self.model, Position { step_length: length, ..self.position }))
     }
 
     /// Fills in the responses of `row`, given its other columns, and returns their state. After the

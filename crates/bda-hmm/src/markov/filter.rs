@@ -190,8 +190,7 @@ impl Filter {
     /// # Errors
     /// If the chain's contexts hold more than 2²⁴ symbols, or the result 2²⁶ probabilities.
     pub fn forecast(&self, steps: usize) -> Result<Vec<Categorical>> {
-        let limit = MAX_FORECAST / (self.chain.n_symbols() + 8);
-        ensure!(steps <= limit, "{steps} steps are too many: the limit for this chain is {limit}");
+        crate::Error::require_steps(steps, MAX_FORECAST / (self.chain.n_symbols() + 8))?;
         let automaton = self.chain.automaton()?;
         let first = self.predict(automaton);
         let massess = std::iter::successors(Some(first), |masses| Some(automaton.step(masses)));

@@ -75,6 +75,7 @@ impl ModelFile {
             spacing: Spacing {
                 step,
                 skips_gaps: gaps.is_some(),
+                has_weekends: read::<Option<bool>>(take("weekends"), "weekends")? == Some(true),
                 unit: read(take("time_unit"), "time_unit")?,
             },
         };
@@ -148,11 +149,16 @@ impl Model {
     fn to_file(&self, index: &IndexColumns) -> Result<Value> {
         let mut file =
             Map::from_iter([("format".into(), Value::Null), ("model".into(), self.kind().into())]);
-        let IndexColumns { sequence, time, spacing: Spacing { step, skips_gaps, unit } } = index;
+        let IndexColumns {
+            sequence,
+            time,
+            spacing: Spacing { step, skips_gaps, has_weekends, unit },
+        } = index;
         let arrangement = serde_json::json!([
             ["sequence_column", sequence],
             ["time_column", time],
             ["time_step", step],
+            ["weekends", has_weekends.then_some(true)],
             ["gaps", skips_gaps.then_some("skip")],
             ["time_unit", unit],
         ]);

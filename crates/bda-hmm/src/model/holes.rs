@@ -179,7 +179,9 @@ impl Model {
         match (named.hmm().chain(), named.schema().lags()) {
             (chain, 0) if chain.is_independent() => Crossing::None(TimeScale::Ignored),
             (chain, _) if chain.is_continuous() => Crossing::None(TimeScale::Continuous),
-            (chain, lags) if chain.crosses_holes() => Crossing::Direct { lags },
+            (chain, lags) if chain.crosses_holes() && named.hmm().paths() == 1 => {
+                Crossing::Direct { lags }
+            }
             _ => Crossing::Stepwise,
         }
     }
@@ -238,6 +240,7 @@ impl Specification {
 
     fn crossing(&self) -> Crossing {
         let lags = self.emissions.iter().map(|emission| emission.lags).max().unwrap_or(0);
+        let is_centred = self.emissions.iter().any(|emission| emission.centred);
         match &self.kind {
             Kind::Hmm(options) => {
                 let is_large = options
@@ -248,7 +251,9 @@ impl Specification {
                     Some(start) => start.crossing(),
                     None if options.is_mixture() && lags == 0 => Crossing::None(TimeScale::Ignored),
                     None if options.timing.continuous => Crossing::None(TimeScale::Continuous),
-                    None if options.timing.stays.is_some() || is_large => Crossing::Stepwise,
+                    None if options.timing.stays.is_some() || is_large || is_centred => {
+                        Crossing::Stepwise
+                    }
                     None => Crossing::Direct { lags },
                 };
                 match own {

@@ -65,7 +65,7 @@ impl Pace {
                 .map(|grid| if has_dates { by_calendar(grid, &lengths) } else { grid })
         };
         match known.or_else(found) {
-            Some(grid) if has_dates && (grid.step / DAY - 1.0).abs() < 0.05 => {
+            Some(grid) if has_dates && is_daily(grid) && !spacing.has_weekends => {
                 match (closed_days(intervals), days) {
                     (Some(closed), Days::Trading) => Self::TradingDays(closed),
                     (Some(closed), Days::Working) => Self::WorkingDays(closed),
@@ -116,7 +116,8 @@ impl Pace {
             Self::Continuous(unit) => asked.unit.or(has_dates.then_some(unit)),
             _ => None,
         };
-        Spacing { step: self.step(), unit, ..asked }
+        let has_weekends = has_dates && matches!(self, Self::Grid(grid) if is_daily(grid));
+        Spacing { step: self.step(), has_weekends, unit, ..asked }
     }
 
     /// What was `read`, for a report, with what was made of the times that `elapsed`.
@@ -142,6 +143,10 @@ impl Pace {
             _ => None,
         }
     }
+}
+
+fn is_daily(grid: Grid) -> bool {
+    (grid.step / DAY - 1.0).abs() < 0.05
 }
 
 /// A grid of dates whose step is near a whole number of months is one of the calendar's months, unless

@@ -48,6 +48,8 @@ pub struct Spacing {
     pub step: Option<f64>,
     /// Whether each row was one step, whatever its time.
     pub skips_gaps: bool,
+    /// Whether the rows were daily, weekends included, so that a weekend without rows is a hole.
+    pub has_weekends: bool,
     /// What dates count in, in continuous time.
     pub unit: Option<TimeUnit>,
 }

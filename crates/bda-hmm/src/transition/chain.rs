@@ -220,6 +220,11 @@ impl Chain {
         Ok(())
     }
 
+    /// exp(Q × `elapsed`), if time is continuous and no predictor changes the rates.
+    pub(crate) fn continuous_step(&self, elapsed: f64) -> Option<Cow<'_, DMatrix<f64>>> {
+        (self.is_continuous() && self.columns() == 0).then(|| self.matrix_at(&[], elapsed))
+    }
+
     /// Whether the engine can cross a hole in one step, by a power of its matrix.
     pub(crate) fn crosses_holes(&self) -> bool {
         self.states() <= MAX_STATES_ACROSS_HOLES && !self.has_stays()

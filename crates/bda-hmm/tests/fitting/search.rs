@@ -323,3 +323,21 @@ fn a_few_labels_name_the_states() {
         .zip([5.0, 0.0, 10.0])
         .for_each(|(state, mean)| assert_near(state.mean(), mean, 0.4));
 }
+
+#[test]
+fn a_range_finds_a_cycle_that_fewer_states_give_no_hint_of() {
+    let noise = simulate(&two_states(normals(&[(0.0, 1.0), (0.0, 1.0)])), 20_000, 3);
+    let x = DMatrix::from_fn(20_000, 1, |row, _| noise[row] + f64::from(row % 5 == 0) * 0.8);
+    let (data, blank) = (Sequences::new(&x), vec![Normal::default(); 5]);
+    let alone = Fit::new().search(blank.clone(), &data).unwrap().criteria.bic;
+    let range = Fit::new().select(blank, 4..=5, &data).unwrap();
+    assert_eq!(range.chosen, 1);
+    assert!((range.candidates[1].criteria.bic - alone).abs() < 1.0);
+}
+
+#[test]
+fn a_search_of_too_many_parameters_is_refused() {
+    let blank = vec![Categorical::uniform(100_000).unwrap()];
+    let error = Fit::new().select(blank, 1..=1024, &Sequences::new(&[0.0; 2_000])).err().unwrap();
+    assert!(error.to_string().contains("above the limit"), "{error}");
+}

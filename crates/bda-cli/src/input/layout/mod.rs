@@ -20,7 +20,7 @@ pub(super) use self::plan::{Parser, Plan, Verdict, require_few_columns};
 use self::sample::{Row, SAMPLE_ROWS, commonest};
 pub(crate) use self::symbols::{Labels, renumber};
 pub(super) use self::symbols::{Symbols, lookalikes, standard_spelling};
-pub(crate) use self::time::{Time, TimeFormat};
+pub(crate) use self::time::{Rank, Time, TimeFormat};
 pub(super) use self::value::{Among, NumberFormat, decoded, is_missing};
 use super::options::ReadOptions;
 use super::source::{BLOCK_BYTES, Block, Delimiter, Format, Source, Values};

@@ -115,6 +115,9 @@ pub(crate) enum TimeFormat {
     },
 }
 
+/// Whether a reading is far-fetched, whether it is a number, and its longest step over its shortest.
+pub(crate) type Rank = (bool, bool, u64);
+
 impl TimeFormat {
     /// The formats that read most of the `labels`, the more usual first.
     pub(crate) fn candidates(labels: &[&str], order: Option<DateOrder>) -> Vec<Self> {
@@ -142,6 +145,24 @@ impl TimeFormat {
         formats.extend(numbers.into_iter().find(reads_most));
         formats.sort_by_key(|format| format.is_far_fetched(labels[0]));
         formats
+    }
+
+    /// Of two formats that read times such as `label` as running the same way, the likelier has the
+    /// lower rank: it is the more usual, and then its `steps` from row to row are the more even.
+    pub(crate) fn rank(self, label: &str, steps: impl Iterator<Item = f64>) -> Rank {
+        let steps = steps.filter(|step| *step > 0.0);
+        let (longest, least) = steps
+            .fold((0.0, f64::MAX), |(longest, least), step| (step.max(longest), step.min(least)));
+        (
+            self.is_far_fetched(label),
+            matches!(self, Self::Number(_)),
+            (longest / least).round() as u64,
+        )
+    }
+
+    /// Whether both are dates, with their parts in different orders.
+    pub(crate) fn rivals(self, other: Self) -> bool {
+        matches!((self, other), (Self::Date { parts, .. }, Self::Date { parts: others, .. }) if parts != others)
     }
 
     /// Whether this is a reading of `label` that may show rows to be in order, but never sorts them:

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::index::Index;
 use crate::failure::{quoted, warn};
-use crate::input::layout::{Among, Plan, Time, TimeFormat, is_missing};
+use crate::input::layout::{Among, Plan, Rank, Time, TimeFormat, is_missing};
 
 /// The order in which rows are modelled.
 #[derive(Debug, Default)]
@@ -32,8 +32,7 @@ struct Reading {
     format: TimeFormat,
     /// The worst of the sequences.
     run: Run,
-    /// The longest step between rows, over the shortest.
-    unevenness: u64,
+    rank: Rank,
     rows: Vec<u32>,
     /// Two rows of a shuffled sequence that have one time.
     repeat: Option<[u32; 2]>,
@@ -87,20 +86,13 @@ impl Order {
             if is_last_resort && readings.iter().any(|reading| reading.run == Run::Forwards) {
                 break;
             }
-            match times(index, format).map(|times| self.reading(format, &times)) {
+            match times(index, format).map(|times| self.reading(format, labels[0], &times)) {
                 Ok(reading) if is_far_fetched && reading.run == Run::Shuffled => {}
                 Ok(reading) => readings.push(reading),
                 Err(row) => furthest_slip = furthest_slip.max((!is_far_fetched).then_some(row)),
             }
         }
-        readings.sort_by_key(|Reading { format, run, unevenness, .. }| {
-            (
-                *run,
-                format.is_far_fetched(labels[0]),
-                matches!(format, TimeFormat::Number(_)),
-                *unevenness,
-            )
-        });
+        readings.sort_by_key(|reading| (reading.run, reading.rank));
         let [best, others @ ..] = &readings[..] else {
             if let Some(row) = furthest_slip {
                 bail!("{} is not a time like the others", describe(row));
@@ -120,12 +112,8 @@ impl Order {
                 index.line(first as usize)
             );
         }
-        let is_rival = |other: &Reading| match (best.format, other.format) {
-            (TimeFormat::Date { parts, .. }, TimeFormat::Date { parts: others, .. }) => {
-                parts != others && other.rows != best.rows
-            }
-            _ => false,
-        };
+        let is_rival =
+            |other: &Reading| best.format.rivals(other.format) && other.rows != best.rows;
         ensure!(
             best.run != Run::Shuffled || !others.iter().any(is_rival),
             "{} and the dates below it are out of order, and can be read in several ways; \
@@ -139,10 +127,10 @@ impl Order {
         Ok(())
     }
 
-    fn reading(&self, format: TimeFormat, times: &[Time]) -> Reading {
+    fn reading(&self, format: TimeFormat, label: &str, times: &[Time]) -> Reading {
         let mut rows = self.rows.clone().unwrap_or_else(|| (0..times.len() as u32).collect());
         let time = |row: &u32| times[*row as usize];
-        let (mut run, mut repeat, mut longest, mut least) = (Run::Forwards, None, 0.0, f64::MAX);
+        let (mut run, mut repeat) = (Run::Forwards, None);
         for rows in sequences(&mut rows, &self.lengths) {
             if rows.is_sorted_by(|a, b| time(b).follows(time(a))) {
             } else if rows.is_sorted_by(|a, b| time(a).follows(time(b))) {
@@ -155,12 +143,10 @@ impl Order {
                 let pair = keyed.windows(2).find(|pair| pair[0].0 == pair[1].0);
                 (run, repeat) = (Run::Shuffled, repeat.or(pair.map(|pair| [pair[0].1, pair[1].1])));
             }
-            for step in rows.windows(2).map(|pair| time(&pair[1]).since(time(&pair[0]))) {
-                (longest, least) =
-                    (step.max(longest), if step > 0.0 { step.min(least) } else { least });
-            }
         }
-        Reading { format, run, unevenness: (longest / least).round() as u64, rows, repeat }
+        let pairs = sequences(&mut rows, &self.lengths).flat_map(|rows| rows.windows(2));
+        let rank = format.rank(label, pairs.map(|pair| time(&pair[1]).since(time(&pair[0]))));
+        Reading { format, run, rank, rows, repeat }
     }
 }
 

@@ -140,9 +140,9 @@ impl StreamRow<'_> {
         Ok(())
     }
 
-    /// If it is the first of the rows that arrived together, up to `most` pairs of consecutive times
-    /// among them, and the likeliest way of reading those.
-    pub(crate) fn intervals_ahead(&self, most: usize) -> Option<(Option<TimeFormat>, Vec<Span>)> {
+    /// If it is the first of the rows that arrived together, each format that reads their times as
+    /// running forwards, with up to `most` pairs of consecutive times.
+    pub(crate) fn readings_ahead(&self, most: usize) -> Option<Vec<(TimeFormat, Vec<Span>)>> {
         self.time.filter(|_| self.row == 0)?;
         let labels: Vec<_> = self.index.times.iter().take(most).collect();
         let sequence = |row: usize| {
@@ -155,17 +155,19 @@ impl StreamRow<'_> {
                 let time = format.read(label)?;
                 pairs.extend(latest.insert(sequence(row), time).map(|earlier| (earlier, time)));
             }
-            pairs
-                .iter()
-                .all(|(earlier, later)| later.follows(*earlier))
-                .then_some((Some(format), pairs))
+            pairs.iter().all(|(earlier, later)| later.follows(*earlier)).then_some((format, pairs))
         };
         Some(
             TimeFormat::candidates(&labels, self.plan.date_order)
                 .into_iter()
-                .find_map(read)
-                .unwrap_or_default(),
+                .filter_map(read)
+                .collect(),
         )
+    }
+
+    /// Whether no other row arrived with it.
+    pub(crate) fn came_alone(&self) -> bool {
+        self.index.len == 1
     }
 
     /// Stands for the row so many before it, which arrived with it and starts with these `values`,
@@ -203,6 +205,11 @@ impl Clock {
     /// Whether the latest label was read as a time.
     pub(crate) fn is_running(&self) -> bool {
         !self.readings.is_empty()
+    }
+
+    /// Whether `format` has read all its times as running forwards.
+    pub(crate) fn allows(&self, format: TimeFormat) -> bool {
+        self.readings.iter().any(|(own, ..)| *own == format)
     }
 
     /// The last two times, as the `preferred` format reads them if it does.

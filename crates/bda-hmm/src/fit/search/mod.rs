@@ -118,8 +118,7 @@ impl<'a> Runs<'a> {
 
     fn explore(&mut self, starts: usize, patience: usize) -> Result<()> {
         let (search, starter) = (self.search, Starter::new(self.search, self.data));
-        let is_known = |labels: &[f64]| !labels.iter().any(|label| label.is_nan());
-        let is_easy = search.blank.states() == 1 || self.data.labels().is_some_and(is_known);
+        let is_easy = search.blank.states() == 1 || self.data.is_fully_labelled();
         let count = if is_easy { 1 } else { search.effort(self.data, starts, 8..=96) };
         self.add(search.starts.unwrap_or(count), |index| starter.random(index))?;
         self.split_and_merge(&starter, if is_easy { 0 } else { patience }).map(drop)

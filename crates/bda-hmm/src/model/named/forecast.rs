@@ -38,7 +38,6 @@ impl NamedHmm {
     ) -> Result<Vec<Forecast>> {
         require_steps(steps)?;
         self.require_outside_predictors()?;
-        let future = self.future_rows(data, steps, future)?;
         let models = if let Uncertainty::Draws(draws) = &self.uncertainty {
             &draws[..]
         } else {
@@ -56,8 +55,8 @@ impl NamedHmm {
             "with lags, a forecast follows stays of up to {MAX_STATES} rows in all; simulate this model instead"
         );
         let responses = self.hmm.emissions.response_columns().len();
-        let size = steps * models.len() * states * responses;
-        ensure!(size <= MAX_COMPONENTS, "a forecast of {steps} steps is too large for this model");
+        Error::require_steps(steps, MAX_COMPONENTS / (models.len() * states * responses).max(1))?;
+        let future = self.future_rows(data, steps, future)?;
         let mut pools = vec![
             Pool {
                 states: DVector::zeros(states),
