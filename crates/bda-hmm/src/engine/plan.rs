@@ -14,8 +14,10 @@ use super::window::Window;
 pub(super) const BATCH_BYTES: usize = 12 << 20;
 /// The most that all tasks' results may take together.
 const RESULT_BYTES: usize = 12 << 20;
-/// Segments are this many warm-ups long, between the two lengths that follow.
-const WARM_UPS_PER_SEGMENT: usize = 30;
+/// A batch's tables are kept to about this, where that is cheap, so that they stay in the cache.
+const CACHED_BYTES: usize = 2 << 20;
+/// Segments are at least and at most this many warm-ups long, between the two lengths that follow.
+const WARM_UPS_PER_SEGMENT: [usize; 2] = [12, 30];
 const SHORTEST_SEGMENT: usize = 512;
 const LONGEST_SEGMENT: usize = 8192;
 /// The length of a segment whose first vector is not guessed.
@@ -105,7 +107,10 @@ impl Plan {
         }
         memo.passes_left -= 1;
 
-        let wanted = memo.warm_up.map_or(UNGUESSED_SEGMENT, |steps| WARM_UPS_PER_SEGMENT * steps);
+        let wanted = memo.warm_up.map_or(UNGUESSED_SEGMENT, |steps| {
+            let [least, most] = WARM_UPS_PER_SEGMENT.map(|count| count * steps);
+            (CACHED_BYTES / step_bytes).clamp(least, most)
+        });
         let mut batches = rows.div_ceil(LANES * wanted.max(SHORTEST_SEGMENT).min(longest));
         if rows * states >= WORTH_THREADS {
             batches = batches.next_multiple_of(2);
