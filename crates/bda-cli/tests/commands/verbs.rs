@@ -144,3 +144,11 @@ fn a_model_remembers_its_sequences_and_times() {
     let refit = folder.json("fit hmm x.csv --init m.json");
     assert_eq!(refit["model"]["sequence_column"], "id");
 }
+
+#[test]
+fn a_forecast_of_too_many_probabilities_is_refused_with_its_limit() {
+    let symbols: String = (0..1_024).map(|symbol| format!("s{symbol}\n")).collect();
+    let folder = folder().with("s.csv", format!("c\n{symbols}"));
+    folder.run("fit hmm s.csv --column c:categorical --states 1 -o s.json");
+    folder.refuses("forecast s.json s.csv --steps 100000", 1, &["limit", "65536"]);
+}
