@@ -100,7 +100,7 @@ impl Error {
     }
 
     /// Requires a forecast to have no more `steps` than the `limit` that the size of its model sets.
-    pub(crate) fn require_steps(steps: usize, limit: usize) -> Result<()> {
+    pub(crate) fn require_few_steps(steps: usize, limit: usize) -> Result<()> {
         ensure!(steps <= limit, "{steps} steps are too many: the limit for this model is {limit}");
         Ok(())
     }

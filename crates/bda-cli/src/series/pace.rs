@@ -36,26 +36,28 @@ impl StreamPace {
         if self.scale != TimeScale::Ignored && self.seen() < SETTLED {
             self.look_ahead(row, clock);
         }
-        let format = self.readings.first().map(|(format, _)| *format);
-        let span = clock.interval(format);
         if self.scale == TimeScale::Continuous {
             ensure!(clock.is_running(), "{}: {NEEDS_TIME}", row.at());
             // With no grid to go by, a wrong reading would give a wrong answer that cannot be taken back.
-            let length =
-                |span: Option<(Time, Time)>| span.map(|(earlier, later)| later.since(earlier));
-            let differs = |(other, _): &(TimeFormat, _)| {
-                format.is_some_and(|own| own.rivals(*other))
-                    && !other.is_far_fetched(row.time.unwrap_or_default())
-                    && length(clock.interval(Some(*other))) != length(span)
-            };
+            let label = row.time.unwrap_or_default();
             ensure!(
-                !row.came_alone() || self.seen() >= TELLING || !self.readings.iter().any(differs),
+                !row.came_alone() || self.seen() >= TELLING || !self.is_ambiguous(label, clock),
                 "{}: {} can be read in several ways; say which with --date-order dmy, mdy or ymd",
                 row.at(),
-                quoted(row.time.unwrap_or_default())
+                quoted(label)
             );
         }
-        Ok(span.map_or(1.0, |span| self.pace.elapsed(interval(span))))
+        let format = self.readings.first().map(|(format, _)| *format);
+        Ok(clock.interval(format).map_or(1.0, |span| self.pace.elapsed(interval(span))))
+    }
+
+    /// Whether a rival of the likeliest reading gives the interval that ends at `label` another length.
+    fn is_ambiguous(&self, label: &str, clock: &Clock) -> bool {
+        let Some(((own, _), others)) = self.readings.split_first() else { return false };
+        let length = |format| clock.interval(Some(format)).map(|span| interval(span).length);
+        others.iter().any(|&(other, _)| {
+            own.rivals(other) && !other.is_far_fetched(label) && length(other) != length(*own)
+        })
     }
 
     fn seen(&self) -> usize {

@@ -173,6 +173,9 @@ impl<E> Sampler<E> {
             "only a chain in continuous time has steps of any length"
         );
         model.require_step_length(length)?;
+        if length == self.position.step_length {
+            return Ok(self);
+        }
         Ok(Self::at(self.model, Position { step_length: length, ..self.position }))
     }
 

@@ -11,7 +11,7 @@ use crate::error::ensure;
 use crate::{Result, Sequences};
 
 /// The most probabilities that one forecast may hold.
-const MAX_FORECAST: usize = 1 << 26;
+pub(crate) const MAX_PROBABILITIES: usize = 1 << 26;
 
 /// Tracks the context as symbols arrive, in constant memory. Missing symbols are summed over
 /// exactly. Before a sequence begins, each context is as likely as it was frequent.
@@ -190,7 +190,7 @@ impl Filter {
     /// # Errors
     /// If the chain's contexts hold more than 2²⁴ symbols, or the result 2²⁶ probabilities.
     pub fn forecast(&self, steps: usize) -> Result<Vec<Categorical>> {
-        crate::Error::require_steps(steps, MAX_FORECAST / (self.chain.n_symbols() + 8))?;
+        crate::Error::require_few_steps(steps, MAX_PROBABILITIES / (self.chain.n_symbols() + 8))?;
         let automaton = self.chain.automaton()?;
         let first = self.predict(automaton);
         let massess = std::iter::successors(Some(first), |masses| Some(automaton.step(masses)));

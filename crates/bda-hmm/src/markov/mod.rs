@@ -25,10 +25,13 @@ mod file;
 mod filter;
 mod fit;
 mod long_run;
-pub(crate) mod runs;
+mod runs;
 mod score;
 mod simulate;
 mod table;
+
+pub(crate) use self::filter::MAX_PROBABILITIES;
+pub(crate) use self::runs::require_symbol_rows;
 
 pub use candidate::Candidate;
 pub use chain::{MAX_ORDER, MAX_SYMBOLS, MarkovChain};

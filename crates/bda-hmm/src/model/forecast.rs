@@ -8,13 +8,12 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 use super::{Column, Model};
+use crate::markov::MAX_PROBABILITIES;
 use crate::{Result, Sequences};
 
 /// The most steps, and the most states or symbols, that the report shows.
 const SHOWN_STEPS: usize = 24;
 const SHOWN_OUTCOMES: usize = 12;
-/// The most probabilities of symbols that a forecast may hold, over all its steps.
-const MAX_PROBABILITIES: usize = 1 << 26;
 
 /// The forecast of any kind of model. It serialises as a list of its steps.
 #[derive(Debug, Clone)]
@@ -99,7 +98,7 @@ impl Model {
         bda_core::require::fraction("level", level)?;
         let columns = self.responses();
         let symbols = columns.iter().filter_map(|column| column.symbols.as_ref()).map(Vec::len);
-        crate::Error::require_steps(steps, MAX_PROBABILITIES / symbols.sum::<usize>().max(1))?;
+        crate::Error::require_few_steps(steps, MAX_PROBABILITIES / symbols.sum::<usize>().max(1))?;
         let summarise = |(states, responses, components): Predictive| {
             let outlooks = responses.into_iter().zip(&columns);
             let outlooks = outlooks.map(|(each, column)| Outlook::new(each, column, level));

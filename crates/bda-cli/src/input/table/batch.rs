@@ -3,6 +3,7 @@
 use std::mem;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
+use bda_core::Rows;
 use foldhash::HashMap;
 
 use super::index::Index;
@@ -138,16 +139,15 @@ impl Batch {
             let values = file.column((group, place), end - start, room);
             match (values.with_context(|| format!("cannot read {}", plan.file))?, target) {
                 (Values::Numbers(numbers), Target::Column(column)) => {
-                    // A test that cannot stop early is vectorised.
-                    if numbers.iter().fold(false, |any, value| any | value.is_infinite())
-                        && let Some(row) = numbers.iter().position(|value| value.is_infinite())
-                    {
+                    let checked =
+                        Rows::from_columns(&numbers, 1).require(0, "finite", f64::is_finite);
+                    if let Err(bda_core::Error::Value { row, value, expected, .. }) = checked {
                         return Err(plan.bad_value(
                             start + row + 1,
                             column,
-                            numbers[row],
+                            value,
                             None,
-                            &"finite",
+                            &expected,
                         ));
                     }
                     self.columns[column].values = numbers;

@@ -165,7 +165,7 @@ impl MarkovOptions {
         };
         let fit = || options.with_absorbing(Fit::new(), &symbols);
 
-        crate::markov::runs::require_symbol_rows(rows.rows().columns(0..1), symbols.len())?;
+        crate::markov::require_symbol_rows(rows.rows().columns(0..1), symbols.len())?;
         if rows.rows().column(0).iter().all(|symbol| symbol.is_nan()) {
             return Err(crate::Error::Column { column: 0, cause: "has no values".into() });
         }

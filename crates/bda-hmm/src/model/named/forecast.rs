@@ -55,7 +55,10 @@ impl NamedHmm {
             "with lags, a forecast follows stays of up to {MAX_STATES} rows in all; simulate this model instead"
         );
         let responses = self.hmm.emissions.response_columns().len();
-        Error::require_steps(steps, MAX_COMPONENTS / (models.len() * states * responses).max(1))?;
+        Error::require_few_steps(
+            steps,
+            MAX_COMPONENTS / (models.len() * states * responses).max(1),
+        )?;
         let future = self.future_rows(data, steps, future)?;
         let mut pools = vec![
             Pool {
