@@ -115,7 +115,8 @@ pub(crate) fn simulated(
     seed: u64,
 ) -> PyResult<(Vec<f64>, Vec<usize>)> {
     let rows = length.saturating_mul(sequences);
-    let mut values = room_for(rows, model.simulated_columns().len())?;
+    let expected = if model.models_lengths() { sequences } else { rows };
+    let mut values = room_for(expected, model.simulated_columns().len())?;
     let lengths = run(py, rows, || {
         let (given, mut rng) =
             (future.map(|future| future.sequences.rows()), SeededRng::seed_from_u64(seed));
@@ -156,6 +157,10 @@ impl Model {
 
     fn to_json(&self) -> PyResult<String> {
         Ok(format!("{:#}", self.0.to_json().map_err(value_error)?))
+    }
+
+    fn usual_length(&self) -> usize {
+        self.0.model.usual_length()
     }
 
     fn title(&self) -> String {

@@ -209,8 +209,11 @@ fn watched_drafts() -> io::Result<MutexGuard<'static, Vec<Weak<Mutex<Draft>>>>> 
     let drafts = lock(&DRAFTS);
     #[cfg(unix)]
     if drafts.is_empty() {
-        use signal_hook::consts::{SIGINT, SIGTERM};
-        let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+        use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+        // Watching a signal stops its being ignored, and `nohup` relies on that.
+        let is_fatal = |signal: &i32| !is_ignored(*signal).unwrap_or(*signal == SIGHUP);
+        let fatal = [SIGHUP, SIGINT, SIGTERM].into_iter().filter(is_fatal);
+        let mut signals = signal_hook::iterator::Signals::new(fatal)?;
         std::thread::Builder::new().spawn(move || {
             let signal = signals.forever().next().unwrap_or(SIGINT);
             // The locks are held to the end, so that no other thread writes or finishes meanwhile.
@@ -230,6 +233,14 @@ fn watched_drafts() -> io::Result<MutexGuard<'static, Vec<Weak<Mutex<Draft>>>>> 
         })?;
     }
     Ok(drafts)
+}
+
+/// Whether this process was started with `signal` ignored, where the system says.
+#[cfg(unix)]
+fn is_ignored(signal: i32) -> Option<bool> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
+    Some(u128::from_str_radix(mask.trim(), 16).ok()? >> (signal - 1) & 1 == 1)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -53,6 +53,14 @@ impl dyn Block {
         self.density(0).responses()
     }
 
+    /// Whether a `row` of its own columns adds to the likelihood: it has a response, and all that
+    /// the responses are conditional on.
+    pub(crate) fn counts(&self, rows: Rows, row: usize) -> bool {
+        let mut present = rows.row(row).map(|value| !value.is_nan());
+        present.by_ref().take(self.responses()).filter(|&present| present).count() > 0
+            && present.all(|present| present)
+    }
+
     /// A state's numbers of columns and of responses, and the size of each of its parameters.
     pub(crate) fn shape(&self, state: usize) -> (usize, usize, Vec<usize>) {
         let sizes = self.parameters(state).iter().map(|each| each.values.len()).collect();

@@ -1,6 +1,6 @@
 //! The absorbing states of a hidden Markov model: those declared, and those that its labels show.
 
-use super::options::{Fit, Hold};
+use super::options::Fit;
 use crate::error::ensure;
 use crate::{Hmm, Result, Sequences};
 
@@ -20,8 +20,8 @@ impl Fit<'_> {
         }
         let mut transitions = model.transitions().clone();
         for state in self.absorbing.resolve(data, data.labels(), model.states())? {
-            let holds = [Hold::Transitions(None), Hold::Transitions(Some(state))];
-            if declared.contains(&state) || !holds.iter().any(|hold| self.holds.contains(hold)) {
+            if declared.contains(&state) || !self.holds.iter().any(|hold| hold.covers_moves(state))
+            {
                 transitions.row_mut(state).fill(0.0);
                 transitions[(state, state)] = 1.0;
             }

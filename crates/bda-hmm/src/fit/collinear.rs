@@ -31,13 +31,15 @@ impl Fit<'_> {
         }
         let predictors = rows.columns(model.emissions.width()..rows.width());
         if model.chain.predictors().len() > 1 {
-            let is_free = |&from: &usize| {
-                ![None, Some(from)].iter().any(|&of| self.holds.contains(&Hold::Transitions(of)))
-            };
             let possible = model.chain.possible_moves();
-            let moves = |from| possible.row(from).iter().filter(|&&p| p > 0.0).count() - 1;
-            let slopes: usize = (0..model.states()).filter(is_free).map(moves).sum();
-            redundant += dependent_columns(predictors, predictors.width()).len() * slopes;
+            for predictor in dependent_columns(predictors, predictors.width()) {
+                let is_free = |&from: &usize| {
+                    let path = format!("transition_predictors.{predictor}.slopes.{from}");
+                    !self.holds.iter().any(|hold| hold.covers(&path, from))
+                };
+                let moves = |from| possible.row(from).iter().filter(|&&p| p > 0.0).count() - 1;
+                redundant += (0..model.states()).filter(is_free).map(moves).sum::<usize>();
+            }
         }
         redundant
     }

@@ -38,7 +38,7 @@ impl Fit<'_> {
             (hmm, optimum.stop) = self.given_first_rows(hmm, optimum.stop, &setup, data, watcher);
         }
         if in_order {
-            let order = order_by(&hmm, self.order.as_ref(), &counted);
+            let order = order_by(&hmm, &constraints.kinds, self.order.as_ref(), &counted);
             hmm = hmm.reordered(&order);
             posterior = posterior.map(|posterior| posterior.reordered(&order)).transpose()?;
         }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use bda_core::family::Constraints;
 
+use super::matching::kinds_of_states;
 use super::options::{Fit, Hold, Method};
 use super::parameterisation::{Parameterisation, Role};
 use super::resolution::Resolution;
@@ -19,7 +20,7 @@ use crate::{Hmm, Result, Sequences};
 #[derive(Clone)]
 pub(super) struct FitConstraints {
     pub(super) stationary: bool,
-    /// Whether the start is held, and then whether each row of the transitions is.
+    /// Whether each parameter of the chain is held: see [`Limits::held`].
     pub(super) held: Vec<bool>,
     /// For each block of the emissions.
     pub(super) blocks: Vec<Constraints>,
@@ -29,6 +30,8 @@ pub(super) struct FitConstraints {
     pub(super) prior: Option<ModelPrior>,
     /// Whether nothing but their parameters tells the states apart.
     pub(super) exchangeable: bool,
+    /// For each state, the first with which it could trade places.
+    pub(super) kinds: Vec<usize>,
     /// The number of values in the model's parameters, free or not.
     pub(super) values: usize,
     /// For each block whose likelihood is unbounded, the resolution of each response.
@@ -66,17 +69,19 @@ impl FitConstraints {
         let moments = |column| {
             PredictorRange::of(rows, column).map_or([0.0; 2], |range| [range.mean, range.sd])
         };
+        let treats_alike = options.holds.is_empty() && options.prior.is_exchangeable();
         let mut constraints = Self {
             stationary,
-            held: vec![false; 1 + chain.free_rows()],
+            held: vec![false; chain.parameters(&[]).len()],
             blocks,
             resolutions,
             ranges: ranges.collect::<Result<_>>()?,
             prior: None,
-            exchangeable: options.holds.is_empty()
-                && options.prior.is_exchangeable()
-                && data.labels().is_none()
-                && chain.is_exchangeable(),
+            exchangeable: data.labels().is_none() && chain.is_exchangeable() && treats_alike,
+            kinds: match treats_alike {
+                true => kinds_of_states(chain, data),
+                false => (0..chain.states()).collect(),
+            },
             values: model.values().len(),
             roles: Vec::new(),
             predictors: model
@@ -126,13 +131,10 @@ impl FitConstraints {
         match hold {
             Hold::Initial => self.held[0] = true,
             Hold::Transitions(state) => {
-                ensure!(
-                    self.held.len() > 1,
-                    "{} has no transitions to hold",
-                    model.chain.description()
-                );
-                self.held[1..][states(*state)?].fill(true);
+                states(*state)?;
+                self.hold_moves(model, hold, "transitions")?;
             }
+            Hold::Chain(path) => self.hold_moves(model, hold, &format!("parameter `{path}`"))?,
             Hold::Emission { block, name, state } => {
                 let held = states(*state)?.map(|state| (name.clone(), state));
                 self.block_with(model, *block, name)?.held.extend(held);
@@ -141,10 +143,19 @@ impl FitConstraints {
         Ok(())
     }
 
+    /// Holds the parameters of the chain that `hold` covers. A message calls them `what`.
+    fn hold_moves(&mut self, model: &Hmm, hold: &Hold, what: &str) -> Result<()> {
+        let paths = model.chain.paths_of_moves();
+        let covered: Vec<_> = paths.iter().map(|(from, path)| hold.covers(path, *from)).collect();
+        ensure!(covered.contains(&true), "{} has no {what} to hold", model.chain.description());
+        self.held[1..].iter_mut().zip(covered).for_each(|(held, is_covered)| *held |= is_covered);
+        Ok(())
+    }
+
     fn assign_roles(&self, model: &Hmm) -> Result<Vec<Role>> {
         let role = |held: bool| if held { Role::Fixed } else { Role::Free };
-        let mut roles: Vec<_> =
-            model.chain.fixed_parameters(self.limits()).into_iter().map(role).collect();
+        let mut roles: Vec<_> = self.held.iter().copied().map(role).collect();
+        roles[0] = role(self.held[0] || self.stationary);
         let mut first_shared = HashMap::new();
         for (block, state, parameter) in model.emissions.parameters() {
             let (constraints, names) =
@@ -180,8 +191,8 @@ impl FitConstraints {
         let exact = options.method != Method::Map;
         ensure!(!(exact && self.stationary), "a stationary start {ADVICE}");
         ensure!(!exact || model.chain.is_conjugate(), "{} {ADVICE}", model.chain.description());
-        let mut fitted: Vec<_> =
-            self.held.iter().map(|held| !held && model.chain.is_conjugate()).collect();
+        let rows = self.held.iter().take(1 + model.states());
+        let mut fitted: Vec<_> = rows.map(|held| !held && model.chain.is_conjugate()).collect();
         fitted[0] = !self.held[0] && !self.stationary;
         for (index, block) in model.emissions.blocks.iter().enumerate() {
             let (family, given) =

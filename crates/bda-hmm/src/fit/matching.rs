@@ -4,7 +4,7 @@ use bda_core::Univariate;
 use nalgebra::DMatrix;
 
 use super::support::typical_row;
-use crate::{Hmm, Sequences};
+use crate::{Chain, Hmm, Sequences};
 
 /// The distribution of a `response` in each state, with what it depends on at typical values.
 pub(crate) fn typical_states(
@@ -17,10 +17,47 @@ pub(crate) fn typical_states(
     (0..model.states()).map(|state| block.marginal(state, own, &row)).collect()
 }
 
+/// For each state, the first with which it could trade places: no row is labelled with either, and
+/// the same starts and moves would be possible.
+pub(super) fn kinds_of_states(chain: &Chain, data: &Sequences) -> Vec<usize> {
+    let states = chain.states();
+    // The states of a given matrix are told apart by the data's columns.
+    let mut is_named = vec![chain.columns() != chain.predictors().len(); states];
+    let labels = data.labels().unwrap_or_default().iter().filter(|label| !label.is_nan());
+    for state in labels.map(|label| *label as usize).chain(chain.exact().iter().copied()) {
+        is_named.get_mut(state).into_iter().for_each(|is_named| *is_named = true);
+    }
+    let possible = chain.possible_moves().map(|weight| weight > 0.0);
+    let can_trade = |a: usize, b: usize| {
+        let swapped = |state| {
+            if state == a {
+                b
+            } else if state == b {
+                a
+            } else {
+                state
+            }
+        };
+        let is_kept = |other| {
+            possible[(a, other)] == possible[(b, swapped(other))]
+                && possible[(other, a)] == possible[(swapped(other), b)]
+        };
+        !is_named[a]
+            && !is_named[b]
+            && (chain.initial()[a] > 0.0) == (chain.initial()[b] > 0.0)
+            && (0..states).all(is_kept)
+    };
+    (0..states)
+        .map(|state| (0..state).find(|&first| can_trade(first, state)).unwrap_or(state))
+        .collect()
+}
+
 /// The states in order of a figure of a response, as [`Fit::order_by`](crate::Fit::order_by) says.
-/// By default that is the mean of the first column of numbers, or else of the first column.
+/// By default that is the mean of the first column of numbers, or else of the first column. Only
+/// states of one of the [`kinds`](kinds_of_states) trade places.
 pub(super) fn order_by(
     model: &Hmm,
+    kinds: &[usize],
     figure: Option<&(usize, String)>,
     data: &Sequences,
 ) -> Vec<usize> {
@@ -38,8 +75,12 @@ pub(super) fn order_by(
         }
     };
     let keys: Vec<_> = (0..model.states()).map(|state| key(state).unwrap_or(0.0)).collect();
-    let mut order: Vec<_> = (0..model.states()).collect();
-    order.sort_by(|&a, &b| keys[a].total_cmp(&keys[b]));
+    let mut places: Vec<_> = (0..model.states()).collect();
+    places.sort_by_key(|&state| kinds[state]);
+    let mut sorted = places.clone();
+    sorted.sort_by(|&a, &b| kinds[a].cmp(&kinds[b]).then(keys[a].total_cmp(&keys[b])));
+    let mut order = vec![0; places.len()];
+    places.into_iter().zip(sorted).for_each(|(place, state)| order[place] = state);
     order
 }
 

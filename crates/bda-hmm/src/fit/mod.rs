@@ -36,3 +36,4 @@ pub use options::{Fit, Hold, Method, Topology};
 pub(crate) use posterior::Form;
 pub use posterior::Posterior;
 pub use progress::{Progress, Stage, Stop};
+pub(crate) use support::NO_USABLE_ROWS;

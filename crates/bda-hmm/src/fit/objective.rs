@@ -1,6 +1,8 @@
 //! A fit's objective and its exact gradient, in unconstrained parameters. On them stand the
 //! quasi-Newton finish and the standard errors.
 
+use std::ops::Range;
+
 use bda_core::special::x_over_y;
 use nalgebra::DMatrix;
 
@@ -24,7 +26,7 @@ const CLEARANCE: f64 = 0.03;
 
 /// The log-likelihood of each sequence given its first rows, plus any log-prior, around one model.
 pub(super) struct Objective<'a> {
-    data: &'a Sequences<'a>,
+    data: Sequences<'a>,
     /// The rows that are conditioned on, if there are any.
     heads: Option<Sequences<'static>>,
     constraints: &'a FitConstraints,
@@ -50,9 +52,14 @@ impl<'a> Objective<'a> {
             });
         let parameterisation =
             constraints.parameterisation(anchor).holding(on_floor.map(|(index, _)| index));
+        let counts = |rows: &Range<usize>| anchor.chain.says_more(rows.len(), condition_on);
+        let data = match data.ranges().all(|rows| counts(&rows)) {
+            true => data.borrowed(),
+            false => data.excerpt(data.ranges().filter(counts)),
+        };
         let heads = (condition_on > 0).then(|| data.heads(condition_on));
         let mut memos = <[Memo; 2]>::default();
-        anchor.engine(data).score(false, &mut memos[0]);
+        anchor.engine(&data).score(false, &mut memos[0]);
         Self { data, heads, constraints, anchor, parameterisation, memos }
     }
 
@@ -63,7 +70,7 @@ impl<'a> Objective<'a> {
     /// Its value at `model`, or −∞.
     pub(super) fn value(&self, model: &Hmm) -> f64 {
         let [mut memo, mut for_heads] = self.memos.clone();
-        let whole = model.engine(self.data).score(false, &mut memo).possible();
+        let whole = model.engine(&self.data).score(false, &mut memo).possible();
         let given = self
             .heads
             .as_ref()
@@ -78,7 +85,7 @@ impl<'a> Objective<'a> {
         let ([mut memo, mut for_heads], stationary) =
             (self.memos.clone(), self.constraints.stationary);
         let (mut value, mut gradient) =
-            model.value_gradient(model.engine(self.data), stationary, &mut memo)?;
+            model.value_gradient(model.engine(&self.data), stationary, &mut memo)?;
         if let Some(heads) = &self.heads {
             let (given, slopes) = model.value_gradient(
                 model.engine(heads).unfinished(),

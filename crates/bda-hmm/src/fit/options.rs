@@ -43,8 +43,12 @@ pub enum Topology {
 pub enum Hold {
     /// The distribution of the first state, or a mixture's weights.
     Initial,
-    /// The moves from one state, or from all.
+    /// All that governs the moves from one state, or from every state: their probabilities or rates,
+    /// and any slopes and stays.
     Transitions(Option<usize>),
+    /// One parameter of the chain, by its [path](crate::ByParameter): `transitions.0`,
+    /// `transition_predictors.0.slopes.1` or `stays.states.1.rate`.
+    Chain(String),
     /// A parameter of the emissions.
     Emission {
         /// Its block: 0 unless the emissions are a product.
@@ -54,6 +58,22 @@ pub enum Hold {
         /// Its state, or `None` for all.
         state: Option<usize>,
     },
+}
+
+impl Hold {
+    /// Whether it holds the chain's parameter at `path`, which governs the moves `from` a state.
+    pub(crate) fn covers(&self, path: &str, from: usize) -> bool {
+        match self {
+            Self::Transitions(state) => state.is_none_or(|state| state == from),
+            Self::Chain(held) => held == path,
+            Self::Initial | Self::Emission { .. } => false,
+        }
+    }
+
+    /// Whether it holds the probabilities or the rates of the moves `from` a state.
+    pub(crate) fn covers_moves(&self, from: usize) -> bool {
+        ["transitions", "rates"].iter().any(|name| self.covers(&format!("{name}.{from}"), from))
+    }
 }
 
 /// Fits hidden Markov models and mixtures. The defaults look for the best optimum of the likelihood.
@@ -102,6 +122,7 @@ impl<'a> Fit<'a> {
 
     /// Numbers the states of a [`search`](Self::search) by a `figure` of one `response`, counted from
     /// 0: its `mean`, its `sd`, or a parameter of its family. So they keep their numbers across fits.
+    /// A fit refuses it if labels, priors or the moves that are allowed already number the states.
     pub fn order_by(self, response: usize, figure: impl Into<String>) -> Self {
         Self { order: Some((response, figure.into())), ..self }
     }

@@ -16,7 +16,7 @@ use super::search::Search;
 use super::step::Em;
 use super::support;
 use crate::emission::{Emissions, Product};
-use crate::error::ensure;
+use crate::error::{ensure, usage};
 use crate::optimise::Starts;
 use crate::transition::require_states;
 use crate::{Error, Hmm, ResidualSummary, Result, Sequences};
@@ -28,6 +28,8 @@ const MAX_VALUES: usize = 5_000_000;
 /// On this many rows, a number of states gets a brief trial before a full search. Too many states
 /// make ridges in the likelihood, along which EM would crawl for nothing.
 const LARGE_DATA: usize = 20_000;
+const ALREADY_ORDERED: &str = "--order-by cannot renumber states that --init, labels, priors, \
+    absorbing states or the allowed moves have numbered";
 
 /// What a search is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,8 +49,8 @@ struct Data<'a> {
 
 impl Fit<'_> {
     /// Looks for the best fit with the families and number of states of `emissions`, whose own
-    /// parameters do not matter. Unless labels or the topology order the states, they come in order
-    /// of the first numeric column's mean.
+    /// parameters do not matter. States that no label or topology tells apart come in order of the
+    /// first numeric column's mean.
     ///
     /// # Errors
     /// If the data do not suit the families or cannot support so many states, or the options clash.
@@ -117,6 +119,7 @@ impl Fit<'_> {
     }
 
     fn refine_product(&self, start: Hmm, data: &Sequences) -> Result<Fitted> {
+        usage!(self.order.is_none(), "{ALREADY_ORDERED}");
         data.require_longer_than(self.condition_on)?;
         let (counted, watcher) =
             (data.after(self.condition_on), Watcher::new(self.callback.as_ref()));
@@ -124,6 +127,7 @@ impl Fit<'_> {
             error.relocated(|row| data.row_after(self.condition_on, row), |column| column)
         };
         let start = self.with_absorbing(start, data)?;
+        support::require_usable_rows(&start, &counted)?;
         let mut constraints = FitConstraints::new(self, &start, &counted)?;
         let start = constraints.tied(start)?;
         if constraints.lacks_priors(&start) {
@@ -176,6 +180,7 @@ impl Fit<'_> {
         let (blank, counted) = (self.checked_blank(emissions, data)?, &data.counted);
         let watcher = Watcher::new(self.callback.as_ref());
         let constraints = FitConstraints::new(self, &blank, counted)?;
+        usage!(self.order.is_none() || constraints.exchangeable, "{ALREADY_ORDERED}");
         let penalty = Penalty::new(&blank, &constraints, counted)?;
         let Self { topology, starts, seed, .. } = *self;
         let search = Search {
@@ -191,8 +196,7 @@ impl Fit<'_> {
         };
         let (optimum, starts) = self.best_optimum(&search)?;
         let (optimum, setup) = self.under_default_priors(optimum, &search)?;
-        let mut fitted =
-            self.conclude(optimum, starts, constraints.exchangeable, setup, data.whole, &watcher)?;
+        let mut fitted = self.conclude(optimum, starts, true, setup, data.whole, &watcher)?;
         if purpose != Purpose::Alone {
             let rows = fitted.model.expected_counts(counted)?.occupancy();
             fitted.penalty = penalty.of(&fitted.model, rows.as_slice());

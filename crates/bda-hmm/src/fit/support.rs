@@ -7,6 +7,10 @@ use bda_core::Rows;
 use crate::error::ensure;
 use crate::{Error, Hmm, Result, Sequences};
 
+/// What is wrong with a column that [`require_usable_rows`] refuses.
+pub(crate) const NO_USABLE_ROWS: &str =
+    "has no row to fit: wherever it has a value, one of its lags or predictors is missing";
+
 /// About `count` of the observed values, from all over the column, in order of size.
 pub(super) fn sorted_sample(column: &[f64], count: usize) -> Vec<f64> {
     let observed = |stretch: &[f64]| stretch.iter().copied().find(|x| !x.is_nan());
@@ -42,6 +46,21 @@ fn distinct_rows(rows: Rows, columns: &[usize], enough: usize) -> usize {
     seen.len()
 }
 
+/// Requires that each block that has values and is conditional on other columns has a row with both.
+pub(super) fn require_usable_rows(model: &Hmm, data: &Sequences) -> Result<()> {
+    for (block, columns) in model.emissions.layout() {
+        let rows = data.rows().columns(columns.clone());
+        let has_value = |row: usize| rows.row(row).take(block.responses()).any(|x| !x.is_nan());
+        if (0..rows.len()).any(has_value) && !(0..rows.len()).any(|row| block.counts(rows, row)) {
+            return Err(Error::Column { column: columns.start, cause: NO_USABLE_ROWS.into() });
+        }
+    }
+    let is_informative =
+        |row| data.label(row).is_some() || data.rows().row(row).any(|x| !x.is_nan());
+    ensure!((0..data.len()).any(is_informative), "no row that the fit counts has a value");
+    Ok(())
+}
+
 /// Requires that the data can tell the model's states apart.
 pub(super) fn require_support(model: &Hmm, data: &Sequences) -> Result<()> {
     let (rows, states) = (data.rows(), model.states());
@@ -59,6 +78,7 @@ pub(super) fn require_support(model: &Hmm, data: &Sequences) -> Result<()> {
             return Err(Error::Column { column, cause: cause.into() });
         }
     }
+    require_usable_rows(model, data)?;
     if model.chain.is_independent()
         || model.emissions.blocks.iter().any(|block| block.can_collapse())
     {

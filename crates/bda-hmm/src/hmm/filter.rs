@@ -116,6 +116,11 @@ impl<E> Filter<E> {
     /// those of the transitions in that row. Unless there is one for each, it takes their centres. If
     /// no row can follow, as for a [`given`](crate::Chain::given) chain with no matrix, all are 0.
     pub fn next_probabilities(&self, predictors: &[f64]) -> DVector<f64> {
+        self.probabilities_after(1.0, predictors)
+    }
+
+    /// The same, `elapsed` later if time is continuous.
+    pub(crate) fn probabilities_after(&self, elapsed: f64, predictors: &[f64]) -> DVector<f64> {
         if let Some(next) = self.stream.plain_prediction(&self.probabilities) {
             return next;
         }
@@ -124,7 +129,7 @@ impl<E> Filter<E> {
         match next.advance(
             &self.model.erased,
             if predictors.len() == centres.len() { predictors } else { &centres },
-            1.0,
+            elapsed,
         ) {
             Ok(_) => next.probabilities(),
             Err(_) => DVector::zeros(chain.states()),

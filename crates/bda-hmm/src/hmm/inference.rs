@@ -176,7 +176,7 @@ impl Hmm {
             data.require_longer_than(condition_on)?;
             let heads = by_sequence(self.engine(&data.heads(condition_on)).unfinished())?;
             for ((whole, head), rows) in sequences.iter_mut().zip(heads).zip(data.ranges()) {
-                *whole = if rows.len() <= condition_on && !self.chain.models_lengths() {
+                *whole = if !self.chain.says_more(rows.len(), condition_on) {
                     0.0
                 } else {
                     *whole - head.max(f64::MIN)
@@ -188,6 +188,12 @@ impl Hmm {
 }
 
 impl Chain {
+    /// Whether a sequence of this `length` adds to the likelihood, given its `first` rows. One that
+    /// has just so many adds its end. One that is shorter never got to where the counting starts.
+    pub(crate) fn says_more(&self, length: usize, first: usize) -> bool {
+        length > first || length == first && self.models_lengths()
+    }
+
     /// The E-step of this chain alone, which `engine` runs.
     pub(super) fn expect(&self, engine: Engine) -> Result<ChainStatistic<'_>> {
         let bytes = size_of::<f64>() * self.states().pow(2);

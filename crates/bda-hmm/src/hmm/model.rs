@@ -162,16 +162,14 @@ impl Hmm {
     }
 
     /// For each sequence, the number of rows after the first `skipped` that add to the likelihood:
-    /// those in which some block has a response, and all that it is conditional on.
+    /// those that have a label, or that some block counts.
     pub(crate) fn counted_rows(&self, data: &Sequences, skipped: usize) -> Vec<f64> {
         let (all, blocks) = (data.rows(), self.emissions.layout().collect::<Vec<_>>());
         let counts = |&row: &usize| {
-            blocks.iter().any(|(block, columns)| {
-                let mut present =
-                    all.columns(columns.clone()).row(row).map(|value| !value.is_nan());
-                present.by_ref().take(block.responses()).filter(|&present| present).count() > 0
-                    && present.all(|present| present)
-            })
+            data.label(row).is_some()
+                || blocks
+                    .iter()
+                    .any(|(block, columns)| block.counts(all.columns(columns.clone()), row))
         };
         let has_gaps =
             |column| all.column(column).iter().fold(false, |any, value| any | value.is_nan());

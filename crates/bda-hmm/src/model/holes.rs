@@ -7,6 +7,7 @@ use nalgebra::DMatrix;
 
 use super::{Column, Days, FittedModel, Kind, Model, Specification, TimeScale};
 use crate::error::{ensure, usage};
+use crate::fit::NO_USABLE_ROWS;
 use crate::transition::MAX_STATES_ACROSS_HOLES;
 use crate::{Error, Method, Result, Sequences, Stop};
 
@@ -209,6 +210,11 @@ impl Model {
         Ok(short == long || (short - long).abs() <= 1e-10 + 1e-14 * long.abs())
     }
 
+    /// The time from each row of a forecast or a simulation to the next.
+    pub(super) fn step_length(&self) -> f64 {
+        if let Self::Hmm(named) = self { named.step_length() } else { 1.0 }
+    }
+
     /// The same model, with forecasts and simulations whose rows are `length` apart.
     ///
     /// # Errors
@@ -284,7 +290,16 @@ impl Specification {
         if matches!(&self.kind, Kind::Hmm(options) if options.labels.is_some()) {
             carried.pop();
         }
-        let mut fit = |longest| Filled::new(rows, crossing, &carried, longest)?.run(&mut *fit);
+        let mut fit = |longest| {
+            let filled = Filled::new(rows, crossing, &carried, longest)?;
+            filled.run(&mut *fit).map_err(|error| match error {
+                Error::Column { column, cause } if cause == NO_USABLE_ROWS && filled.places.is_some() => {
+                    let remedy = "a lag that falls in a hole is missing, unless --gaps skip closes the holes";
+                    Error::Column { column, cause: format!("{cause}; {remedy}") }
+                }
+                other => other,
+            })
+        };
         let imputes = match &self.kind {
             Kind::Hmm(_) => true,
             Kind::Markov(options) => options.is_by_likelihood(),

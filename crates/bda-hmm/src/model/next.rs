@@ -92,8 +92,7 @@ impl Model {
         if !quantiles.is_empty() && responses.iter().all(|(column, _)| column.symbols.is_some()) {
             return Err(Error::Invalid("symbols have no quantiles".into()));
         }
-        let is_foreseen =
-            !matches!(self, Self::Hmm(named) if !named.schema().transition_predictors().is_empty());
+        let is_foreseen = !matches!(self, Self::Hmm(named) if !named.foresees_moves());
         let unknown = vec![f64::NAN; self.columns().len()];
         Ok(NextRow { states, responses, quantiles: quantiles.to_vec(), is_foreseen, unknown })
     }

@@ -56,11 +56,12 @@ impl ParameterId {
         owner.map(String::from).into_iter().chain(name).chain(indices).collect::<Vec<_>>().join(".")
     }
 
-    fn hold(&self) -> Hold {
+    /// What holds it and nothing else, given its `path` in the model file.
+    fn hold(&self, path: &str) -> Hold {
         match (self.block, self.state) {
             (Some(block), state) => Hold::Emission { block, name: self.name.clone(), state },
             (None, None) => Hold::Initial,
-            (None, from) => Hold::Transitions(from),
+            (None, Some(_)) => Hold::Chain(path.to_owned()),
         }
     }
 }
@@ -110,12 +111,33 @@ impl NamedHmm {
             .any(|form| owners.iter().any(|owner| form.written(owner.as_deref()) == text))
     }
 
-    /// What a fit must hold so that the parameters with these `names` keep their values.
+    /// The names in a `list`. A comma also joins the columns of a block, as in `x,y.mean`, where
+    /// the last of them stands for the block.
+    fn names_in<'a>(&self, list: &'a str) -> Vec<&'a str> {
+        let blocks = self.schema().emissions();
+        let mut columns = blocks.iter().flat_map(|block| &block.columns);
+        if columns.any(|name| name.contains(',') && list.starts_with(name)) {
+            return vec![list];
+        }
+        let parts: Vec<_> = list.split(',').map(str::trim).collect();
+        let is_joined = |place: usize| {
+            let begins_next =
+                |name: &String| parts.get(place + 1).is_some_and(|next| next.starts_with(name));
+            let mut pairs = blocks.iter().flat_map(|block| block.columns.windows(2));
+            pairs.any(|pair| pair[0] == parts[place] && begins_next(&pair[1]))
+        };
+        (0..parts.len()).filter(|&place| !is_joined(place)).map(|place| parts[place]).collect()
+    }
+
+    /// What a fit must hold so that the parameters with these `names` keep their values. Each
+    /// name may be a list, joined by commas.
     ///
     /// # Errors
     /// If a name is not one of the model's, or if the names leave part of a list free.
     pub fn holds(&self, names: &[String]) -> Result<Vec<Hold>> {
-        let (mut holds, mut is_known) = (Vec::new(), vec![false; names.len()]);
+        let names: Vec<_> = names.iter().flat_map(|list| self.names_in(list)).collect();
+        let mut holds = Vec::new();
+        let mut is_known = vec![false; names.len()];
         let mut is_named = |id: &ParameterId| {
             let matches =
                 names.iter().zip(&mut is_known).filter(|(name, _)| self.is_called(id, name));
@@ -135,13 +157,13 @@ impl NamedHmm {
                 is_whole || entries == 0,
                 "the values of {name} are held all together or not at all"
             );
-            holds.extend(is_whole.then(|| id.hold()));
+            holds.extend(is_whole.then(|| id.hold(&parameter.name)));
             examples.extend((id.state.unwrap_or(0) == 0).then_some(name));
         }
         match is_known.iter().position(|is_known| !is_known) {
             Some(unknown) => Err(Error::Specification(format!(
                 "{} is not a parameter of the model, such as {}; states count from 1",
-                quoted(&names[unknown]),
+                quoted(names[unknown]),
                 examples.join(", ")
             ))),
             None => Ok(holds),

@@ -49,6 +49,17 @@ impl Model {
         [hidden, time.into_iter().collect(), observed].concat()
     }
 
+    /// The `length` of a [`simulator`](Self::simulator) that is asked for none: 100, or a million if
+    /// the model ends its sequences itself.
+    pub fn usual_length(&self) -> usize {
+        if self.models_lengths() { 1_000_000 } else { 100 }
+    }
+
+    /// Whether it gives a probability to the end of a sequence.
+    pub fn models_lengths(&self) -> bool {
+        matches!(self, Self::Hmm(named) if named.hmm().chain().models_lengths())
+    }
+
     /// A simulator of sequences with `length` rows. `future` is as for [`forecast`](Self::forecast),
     /// and serves each sequence.
     ///

@@ -159,7 +159,7 @@ impl Model {
             let draw = |(filter, transform, rng): &mut (Filter, Transform, SeededRng)| {
                 let mut row = row.clone();
                 row[column] = next.distribution(filter, column, &row)?.draw(rng);
-                filter.update(&row).map(|_| transform.invert(row[column]))
+                filter.update_after(self.step_length(), &row).map(|_| transform.invert(row[column]))
             };
             let drawn: Vec<_> = paths.par_iter_mut().map(draw).collect::<Result<_>>()?;
             let Outlook::Number(own, exact) = &step.columns[column] else {

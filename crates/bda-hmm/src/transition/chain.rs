@@ -321,15 +321,9 @@ impl Chain {
         [start].into_iter().chain(self.kind.reported()).collect()
     }
 
-    /// For each of its parameters, whether `limits` keep it from being fitted in its own right.
-    pub(crate) fn fixed_parameters(&self, limits: Limits) -> Vec<bool> {
-        let rest = self.kind.parameters(&[]).into_iter().map(|(from, _)| !limits.frees(from));
-        [limits.held[0] || limits.stationary].into_iter().chain(rest).collect()
-    }
-
-    /// The number of states whose moves are parameters.
-    pub(crate) fn free_rows(&self) -> usize {
-        if self.kind.parameters(&[]).is_empty() { 0 } else { self.states() }
+    /// The path of each parameter but the start, after the state whose moves it governs.
+    pub(crate) fn paths_of_moves(&self) -> Vec<(usize, String)> {
+        self.kind.parameters(&[]).into_iter().map(|(from, each)| (from, each.name)).collect()
     }
 
     /// Whether a Dirichlet is the conjugate prior of its start and of each row of its transitions.

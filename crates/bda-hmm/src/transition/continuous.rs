@@ -422,14 +422,15 @@ impl Transitions for Continuous {
         let (mut rates, mut predictors) = (self.rates.clone(), self.predictors.clone());
         for (index, &(from, to)) in self.moves.iter().enumerate() {
             let (made, expected) = (sums.0[0].row(index), sums.0[0].row(self.moves.len() + index));
-            if !limits.frees(from) || expected[0] <= UNVISITED {
+            if expected[0] <= UNVISITED {
                 continue;
             }
-            let ratio = made[0] / expected[0];
+            let free = limits.free_terms(from, rates.nrows());
+            let ratio = if free[0] { made[0] / expected[0] } else { 1.0 };
             rates[(from, to)] *= ratio;
             let gradient = |_, product: usize| made[product] - ratio * expected[product];
             let step = || {
-                self.predictors.newton_step(1, limits.ranges, gradient, |_, _, product| {
+                self.predictors.newton_step(1, &free, limits.ranges, gradient, |_, _, product| {
                     ratio * expected[product]
                 })
             };

@@ -24,7 +24,8 @@ pub(super) type Kind = Arc<dyn Transitions>;
 /// What an M-step may change.
 #[derive(Clone, Copy)]
 pub(crate) struct Limits<'a> {
-    /// Whether the start is held, and then whether the moves from each state are.
+    /// Whether each of the chain's parameters is held: the start, the moves from each state, and
+    /// then any slopes or stays.
     pub(crate) held: &'a [bool],
     /// Whether the start is tied to the transitions, as their stationary distribution.
     pub(crate) stationary: bool,
@@ -32,8 +33,15 @@ pub(crate) struct Limits<'a> {
 }
 
 impl Limits<'_> {
-    pub(super) fn frees(&self, from: usize) -> bool {
-        !self.held[from + 1]
+    /// Whether the parameter at this `place` among those of the transitions is fitted. The first
+    /// are the moves from each state.
+    pub(super) fn frees(&self, place: usize) -> bool {
+        !self.held[place + 1]
+    }
+
+    /// Whether the moves `from` one of so many `states` are fitted, and then each predictor's slopes.
+    pub(super) fn free_terms(&self, from: usize, states: usize) -> Vec<bool> {
+        self.held[1 + from..].iter().step_by(states).map(|held| !held).collect()
     }
 }
 

@@ -183,14 +183,18 @@ impl Transitions for Logit {
             let curvature = |a, b, product| sum[(targets.len() + pair(a, b), product)];
             let step = self.predictors.newton_step(
                 targets.len(),
+                &limits.free_terms(from, matrix.nrows()),
                 limits.ranges,
                 |a, product| sum[(a, product)],
                 curvature,
             );
-            let Some(step) = step.filter(|_| limits.frees(from)) else { continue };
+            let Some(step) = step else { continue };
             let mut row = matrix.row(from).into_owned();
             targets.iter().zip(step.row(0)).for_each(|(&to, step)| row[to] *= step.exp());
-            row /= row.sum();
+            // A row that is held keeps every bit.
+            if limits.frees(from) {
+                row /= row.sum();
+            }
             // Where a predictor separates the moves perfectly, the odds would run off for ever.
             if row.iter().zip(matrix.row(from)).all(|(&new, &old)| new >= RAREST.min(old)) {
                 matrix.set_row(from, &row);

@@ -151,13 +151,15 @@ impl Predictors {
         )
     }
 
-    /// A step of Newton's method for the coefficients of some `moves`, as term by move.
+    /// A step of Newton's method for the coefficients of some `moves`, as term by move. Only
+    /// the terms that are `free` move.
     ///
     /// `gradient(a, product)` and `curvature(a, b, product)` give the derivatives of Q by the log-odds
     /// or log-rates of moves a and b, summed over the rows with one of the [`products`](Self::products).
     pub(super) fn newton_step(
         &self,
         moves: usize,
+        free: &[bool],
         ranges: &[PredictorRange],
         gradient: impl Fn(usize, usize) -> f64,
         curvature: impl Fn(usize, usize, usize) -> f64,
@@ -166,13 +168,18 @@ impl Predictors {
         let unit =
             |place: usize| (place % terms).checked_sub(1).map_or(1.0, |index| ranges[index].sd);
         let information = DMatrix::from_fn(size, size, |a, b| {
+            if !free[a % terms] || !free[b % terms] {
+                return f64::from(a == b);
+            }
             let entry =
                 curvature(a / terms, b / terms, pair(a % terms, b % terms)) / (unit(a) * unit(b));
             // The ridge only shortens the step, and lets collinear predictors through.
             if a == b { entry * (1.0 + 1e-9) + 1e-12 } else { entry }
         });
-        let slopes =
-            DVector::from_fn(size, |a, _| gradient(a / terms, pair(a % terms, 0)) / unit(a));
+        let slopes = DVector::from_fn(size, |a, _| match free[a % terms] {
+            true => gradient(a / terms, pair(a % terms, 0)) / unit(a),
+            false => 0.0,
+        });
         let solved = information.cholesky()?.solve(&slopes);
         let step =
             DMatrix::from_fn(terms, moves, |term, each| solved[each * terms + term] / unit(term));

@@ -235,14 +235,16 @@ impl Stays {
     }
 
     /// The stays with these `jumps`, and lengths fitted to `weights` of the counts from 0 on.
-    fn fitted(&self, jumps: DMatrix<f64>, weights: &DMatrix<f64>) -> Result<Option<Kind>> {
+    fn fitted(
+        &self,
+        jumps: DMatrix<f64>,
+        weights: &DMatrix<f64>,
+        constraints: &Constraints,
+    ) -> Result<Option<Kind>> {
         let (counts, weights) = self.sample(weights);
         let mut statistics = self.lengths.empty_statistics();
         self.lengths.accumulate(&mut *statistics, (&counts).into(), (&weights).into());
-        Ok(Some(Arc::new(Self::new(
-            jumps,
-            self.lengths.maximize(&*statistics, &Constraints::default())?,
-        ))))
+        Ok(Some(Arc::new(Self::new(jumps, self.lengths.maximize(&*statistics, constraints)?))))
     }
 
     /// The counts that have any of these `weights` and that the family can hold, and their weights.
@@ -363,7 +365,7 @@ impl Transitions for Stays {
                 weights[(count as usize + 1, state)] += count.fract();
             }
         }
-        self.fitted(kind::masked(moves, &self.jumps), &weights)
+        self.fitted(kind::masked(moves, &self.jumps), &weights, &Constraints::default())
     }
 
     fn accumulate(&self, chunk: &Smoothed, counts: &mut ExpectedCounts, sums: &mut Sums) {
@@ -387,13 +389,17 @@ impl Transitions for Stays {
         sums: &Sums,
         limits: Limits,
     ) -> Result<Option<Kind>> {
-        let weights = self
-            .completed(sums)
-            .map_with_location(|_, state, weight| weight * f64::from(limits.frees(state)));
+        let states = self.jumps.nrows();
+        let names = (0..states).filter(|&state| self.is_left(state)).flat_map(|state| {
+            self.lengths.parameters(state).into_iter().map(move |each| (each.name, state))
+        });
+        let held = names.zip(states..).filter(|(_, place)| !limits.frees(*place));
+        let constraints =
+            Constraints { held: held.map(|(name, _)| name).collect(), ..Constraints::default() };
         let jumps = kind::normalised(&kind::off_diagonal(&counts.moves), &self.jumps, |from| {
             limits.frees(from)
         });
-        self.fitted(jumps, &weights)
+        self.fitted(jumps, &self.completed(sums), &constraints)
     }
 
     fn gradient(&self, counts: &ExpectedCounts, sums: &Sums) -> Result<Vec<f64>> {

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
+import shutil
+import uuid
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -30,6 +34,25 @@ def _per_row(columns: Sequence[Column], table: Floats) -> Result:
     return result
 
 
+def _replace(path: Path, text: str) -> None:
+    """Gives a file new content by way of a draft, so that a failure leaves the old."""
+    if path.exists() and not path.is_file():
+        path.write_text(text, encoding="utf-8")  # A pipe or a device.
+        return
+    target = path.resolve()
+    if target.exists() and not target.stat().st_mode & 0o222:
+        raise PermissionError(errno.EACCES, "the file is read-only", str(path))
+    draft = target.with_name(f"{target.name}.{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("x", encoding="utf-8") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(text)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 class Model:
     """A fitted model of any kind. Its verbs are those of the `bda` command.
 
@@ -49,11 +72,9 @@ class Model:
         return self._native.to_json()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes its model file, whole or not at all."""
-        draft = f"{os.fspath(path)}.{os.getpid()}.part"
-        with open(draft, "x", encoding="utf-8") as file:
-            file.write(self.to_json() + "\n")
-        os.replace(draft, path)
+        """Writes its model file, whole or not at all. A link is followed, and a file that was
+        there keeps its permissions."""
+        _replace(Path(path), self.to_json() + "\n")
 
     @property
     def parameters(self) -> Result:
@@ -223,9 +244,11 @@ class Model:
         seed: int = 0,
         initial: Start = "hedged",
     ) -> Result:
-        """Draws `sequences` of at most `length` rows: 100, or those of `future`."""
+        """Draws `sequences` of at most `length` rows: those of `future`, or else 100, or as many as
+        it takes a model with ends to end them."""
         given, rows = self._future(future)
-        rows = (rows or 100) if length is None else whole("length", length, 1)
+        rows = rows or self._native.usual_length()
+        rows = rows if length is None else whole("length", length, 1)
         count = whole("sequences", sequences, 1)
         columns, table, lengths = self._applied(initial, step_length).simulate(
             rows, count, given, whole("seed", seed)

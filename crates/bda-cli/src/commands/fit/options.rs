@@ -260,7 +260,7 @@ impl Options {
         }
         Ok(HmmOptions {
             init,
-            fix: self.fix.iter().flat_map(|names| split_names(names)).collect(),
+            fix: self.fix.clone(),
             labels: self.labels.clone(),
             order_by: self.order_by.clone(),
             method: match self.method {
@@ -278,17 +278,6 @@ impl Options {
             ..HmmOptions::default()
         })
     }
-}
-
-/// The names in a list. A comma also joins the columns of a block, as in `x,y.mean`, and any one
-/// of those stands for the block.
-fn split_names(names: &str) -> Vec<String> {
-    let is_whole = |name: &&str| {
-        name.contains('.')
-            || ["initial", "weights", "transitions", "rates"].contains(name)
-            || names.ends_with(name)
-    };
-    names.split(',').filter(is_whole).map(String::from).collect()
 }
 
 fn prior_on(text: &str) -> Result<(String, DistributionSpec)> {

@@ -5,7 +5,7 @@ mod picture;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bda_hmm::model::{Column, Model};
+use bda_hmm::model::Column;
 use clap::Args;
 
 use crate::common::{Common, count};
@@ -13,10 +13,6 @@ use crate::failure::usage;
 use crate::limits::SIMULATED_ROWS;
 use crate::output::{CsvRow, Destination, distinct_name, piece_rows, write_pieces};
 use crate::series::{Future, ModelArgs, write_value};
-
-const USUAL_LENGTH: usize = 100;
-/// The longest sequence of a model that ends them itself, unless another length is asked for.
-const ENDLESS: usize = 1_000_000;
 
 /// Draw sequences from a model, as CSV
 #[derive(Debug, Args)]
@@ -48,13 +44,9 @@ impl Simulate {
         let applied = self.model.read()?.with_step_length(self.step_length)?;
         let future = Future::read(&applied, self.future.as_deref(), common)?;
         let given = future.as_ref().map(Future::rows);
-        let has_ends =
-            matches!(&applied.model, Model::Hmm(named) if named.hmm().chain().models_lengths());
-        let length = self.length.or(given.map(|rows| rows.len())).unwrap_or(if has_ends {
-            ENDLESS
-        } else {
-            USUAL_LENGTH
-        });
+        let has_ends = applied.model.models_lengths();
+        let length =
+            self.length.or(given.map(|rows| rows.len())).unwrap_or(applied.model.usual_length());
         if !has_ends && length.saturating_mul(self.sequences) > SIMULATED_ROWS {
             return Err(usage(format!(
                 "--length times --sequences is above the limit of {SIMULATED_ROWS} rows"

@@ -92,14 +92,6 @@ impl HmmOptions {
             self.fix.is_empty() || self.init.is_some(),
             "--fix needs --init, which gives the values"
         );
-        let is_ordered = self.init.is_some()
-            || self.labels.is_some()
-            || !self.absorbing.is_empty()
-            || self.topology == Topology::LeftRight;
-        usage!(
-            self.order_by.is_none() || !is_ordered,
-            "--init, --labels, --absorbing and a left-right topology each number the states, so --order-by cannot"
-        );
         let has_search = self.starts.is_some() || self.topology == Topology::LeftRight;
         usage!(
             self.init.is_none() || !has_search,
@@ -337,8 +329,7 @@ impl HmmOptions {
             if is_optimum && average.ends().is_none() {
                 let (unseen, holds) = (named.unsupported_states(rows)?, named.holds(&self.fix)?);
                 let is_unsupported = |state: &usize| {
-                    unseen.contains(state)
-                        && !holds.contains(&crate::Hold::Transitions(Some(*state)))
+                    unseen.contains(state) && !holds.iter().any(|hold| hold.covers_moves(*state))
                 };
                 absorption.unsupported =
                     others().filter(is_unsupported).map(|state| names[state].clone()).collect();

@@ -17,8 +17,6 @@ const SHOWN_STATES: usize = 12;
 const SHOWN_PARAMETERS: usize = 30;
 /// The most characters of estimates that are set side by side.
 const ACROSS: usize = 80;
-/// A share of a parameter's largest value that is taken for 0.
-const NEGLIGIBLE: f64 = 1e-14;
 const SKETCH_WIDTH: u32 = 24;
 
 struct Tables<'a> {
@@ -73,18 +71,18 @@ impl Tables<'_> {
             let path = format!("emissions.{block}.states.{state}.{parameter}");
             let is_probability = matches!(each.domain, Domain::Probability | Domain::Simplex);
             let named = values.iter().enumerate().filter_map(|(index, value)| {
-                // EM only ever nears 0, so what is left beside the other states' values is not shown.
-                let largest = (0..self.states.len()).filter_map(|other| {
+                let in_state = |other| {
                     let parameters = self.named.hmm().emissions.blocks[block].parameters(other);
-                    parameters
-                        .into_iter()
-                        .find(|own| own.name == parameter)?
-                        .values
-                        .get(index)
-                        .copied()
-                });
-                let largest = largest.map(f64::abs).fold(0.0, f64::max);
-                let value = if value.abs() < largest * NEGLIGIBLE { &0.0 } else { value };
+                    let same = parameters.into_iter().find(|own| own.name == parameter)?;
+                    same.values.get(index).copied()
+                };
+                let value = &match &each.domain {
+                    Domain::Real { units } if value.abs() < 1e-10 * units[index] => 0.0,
+                    Domain::NonNegative => {
+                        unless_vanishing(*value, (0..self.states.len()).filter_map(in_state))
+                    }
+                    _ => *value,
+                };
                 let name = match parameter.as_str() {
                     "coefficients" => coefficients.get(index)?.clone(),
                     _ => entry_name(emission, &parameter, index, values.len())?,
@@ -96,9 +94,11 @@ impl Tables<'_> {
         for (column, states) in
             self.details.moments.iter().filter(|(name, _)| emission.columns.contains(name))
         {
-            let largest = states.iter().flatten().map(|figure| figure.abs()).fold(0.0, f64::max);
-            let [mean, sd] = states[state]
-                .map(|figure| if figure.abs() < largest * NEGLIGIBLE { 0.0 } else { figure });
+            let [mean, sd] = states[state];
+            // A count whose rate vanishes has an sd that is the root of its mean.
+            let is_zero =
+                sd > mean && unless_vanishing(mean, states.iter().map(|own| own[0])) == 0.0;
+            let [mean, sd] = if is_zero && sd * sd <= 2.0 * mean { [0.0; 2] } else { [mean, sd] };
             let suffix =
                 if emission.columns.len() > 1 { format!(" {column}") } else { String::new() };
             let typical =
@@ -307,6 +307,12 @@ impl Tables<'_> {
                 .chain(self.states.iter().map(|name| format!("{word} {name}"))),
         )
     }
+}
+
+/// `rate`, or 0 if it is as nothing both in itself and among `all` the states' rates. EM only ever
+/// nears 0.
+fn unless_vanishing(rate: f64, all: impl Iterator<Item = f64>) -> f64 {
+    if rate.abs() < (1e-14 * all.fold(0.0, f64::max)).min(RAREST.recip()) { 0.0 } else { rate }
 }
 
 /// In continuous time with no predictors, the standard error of each mean stay, 1 / −Q(k, k).

@@ -163,6 +163,10 @@ impl NamedHmm {
         Self { step_length, ..self }
     }
 
+    pub(in crate::model) fn step_length(&self) -> f64 {
+        self.step_length
+    }
+
     /// Its columns and families.
     pub fn schema(&self) -> &Schema {
         &self.schema

@@ -125,13 +125,13 @@ impl NamedFilter {
 
     /// The probability of each state at the next row, unless that needs a value that `named` lacks.
     pub(in crate::model) fn next_probabilities(&self, named: &[f64]) -> Option<DVector<f64>> {
-        if self.model.schema.transition_predictors().is_empty() {
-            return Some(self.filter.next_probabilities(&[]));
+        if self.model.foresees_moves() {
+            return Some(self.filter.probabilities_after(self.model.step_length, &[]));
         }
         let row = self.next_row(named);
         let predictors = &row[self.model.hmm.emissions.width()..];
         (!predictors.iter().any(|value| value.is_nan()))
-            .then(|| self.filter.next_probabilities(predictors))
+            .then(|| self.filter.probabilities_after(self.model.step_length, predictors))
     }
 
     /// The distribution of a `response` of the next row in each state, with the same proviso.
@@ -311,6 +311,11 @@ impl NamedHmm {
             row: Vec::new(),
             rows: 0,
         })
+    }
+
+    /// Whether the move into a row needs none of that row's values.
+    pub(in crate::model) fn foresees_moves(&self) -> bool {
+        self.hmm.chain.predictors().is_empty() || self.hmm.chain.reads_earlier_row()
     }
 
     pub(super) fn require_outside_predictors(&self) -> Result<()> {
