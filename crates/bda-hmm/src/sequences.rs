@@ -192,6 +192,17 @@ impl<'a> Sequences<'a> {
         Ok(self)
     }
 
+    /// The same rows without their last column, which has their [labels](Self::with_labels) or NaN.
+    ///
+    /// # Errors
+    /// If there is no column.
+    pub fn labelled_by_last_column(&self) -> Result<Sequences<'_>> {
+        ensure!(self.rows().width() > 0, "the data have no column of labels");
+        let column = self.rows().width() - 1;
+        let labels = Some(self.rows().column(column).into());
+        Ok(Sequences { labels, ..self.leading_columns(column) })
+    }
+
     /// Gives each row's time. For a chain in [continuous](crate::Chain::continuous) time it is in the
     /// unit of the rates. Otherwise it counts steps, and a step that has no row is a missing one: a hole.
     ///

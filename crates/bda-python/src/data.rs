@@ -143,6 +143,18 @@ impl Data {
         Ok(data)
     }
 
+    /// The same rows without their last column, which has their labels.
+    fn labelled(&self) -> PyResult<Self> {
+        Ok(Self {
+            columns: self.columns[..self.columns.len().saturating_sub(1)].to_vec(),
+            sequences: self.sequences.labelled_by_last_column().map_err(value_error)?.into_owned(),
+            order: self.order.clone(),
+            transforms: self.transforms.clone(),
+            spacing: self.spacing.clone(),
+            pace: self.pace,
+        })
+    }
+
     /// What a user should know of how the times were counted.
     fn warnings(&self) -> Vec<String> {
         (self.pace == Pace::Uneven).then(|| in_python_terms(Pace::UNEVEN)).into_iter().collect()

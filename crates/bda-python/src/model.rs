@@ -171,6 +171,16 @@ impl Model {
         to_python(self.0.model.columns())
     }
 
+    /// The column of labels that it remembers, and what to say of data that lack it.
+    fn label_column(&self) -> Option<(&str, String)> {
+        let name = self.0.model.label_column()?;
+        Some((name, in_python_terms(model::Warning::NoLabels { column: name.into() })))
+    }
+
+    fn labels_in(&self, name: &str) -> PyResult<PyColumn> {
+        Ok(to_python(vec![self.0.model.labels_in(name).map_err(value_error)?]).remove(0))
+    }
+
     /// The sequence and time columns that it remembers.
     fn index(&self) -> (Option<&str>, Option<&str>) {
         (self.0.index.sequence.as_deref(), self.0.index.time.as_deref())
@@ -341,8 +351,14 @@ pub(crate) struct Filter {
 }
 
 impl Filter {
-    fn answer(&mut self, elapsed: f64, row: &[f64], results: &mut Vec<f64>) -> bda_hmm::Result<()> {
-        self.filter.answer_after(elapsed, row, results)?;
+    fn answer(
+        &mut self,
+        elapsed: f64,
+        row: &[f64],
+        label: Option<u32>,
+        results: &mut Vec<f64>,
+    ) -> bda_hmm::Result<()> {
+        self.filter.answer_labelled(elapsed, row, label, results)?;
         self.next.describe(&self.filter, results);
         Ok(())
     }
@@ -357,6 +373,7 @@ impl Filter {
         mut row: Vec<f64>,
         transformed: Vec<usize>,
         elapsed: f64,
+        label: Option<u32>,
     ) -> PyResult<Vec<f64>> {
         let (mut results, mut transforms) = (Vec::new(), self.transforms.clone());
         for (column, transform) in
@@ -374,7 +391,7 @@ impl Filter {
                 ))
             })?;
         }
-        run(py, 0, || self.answer(elapsed, &row, &mut results).map_err(value_error))?;
+        run(py, 0, || self.answer(elapsed, &row, label, &mut results).map_err(value_error))?;
         self.transforms = transforms;
         Ok(results)
     }
@@ -389,8 +406,12 @@ impl Filter {
                 for row in rows {
                     values.clear();
                     values.extend(sequences.rows().row(row));
-                    let answered =
-                        self.answer(sequences.elapsed_before(row), &values, &mut results);
+                    let answered = self.answer(
+                        sequences.elapsed_before(row),
+                        &values,
+                        sequences.label(row),
+                        &mut results,
+                    );
                     answered
                         .map_err(|error| data.explain(error.relocated(|_| row, |column| column)))?;
                 }

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use bda_hmm::model::{Classifier, ModelFile};
+use bda_hmm::model::{Classifier, ModelFile, Warning};
 use clap::Args;
 
 use crate::common::Common;
-use crate::failure::{quoted, usage, warn};
+use crate::failure::{note, quoted, usage, warn};
 use crate::input::Reader;
 use crate::output::{distinct_name, write_table};
 use crate::report::counted;
@@ -50,16 +50,22 @@ impl Classify {
             classes.push(class);
         }
         let classifier = Classifier::new(models, self.prior.as_deref())?;
-        let columns = columns_to_read(classifier.columns());
+        let mut columns = classifier.columns();
         let options = common.read.remembering(&remembered.unwrap_or_default());
+        let reader = Reader::open_for(&self.data, &options, &columns_to_read(columns.clone()))?;
+        for labels in classifier.label_columns() {
+            match reader.has(&labels.name) {
+                true => columns.push(labels),
+                false => note(Warning::NoLabels { column: labels.name }),
+            }
+        }
         let series = Series::new(
-            Reader::open_for(&self.data, &options, &columns)?.load_series(&columns)?,
+            reader.load_series(&columns_to_read(columns.clone()))?,
             classifier.time_scale(),
             &options,
         )?;
-        let found = series.run(|data| {
-            classifier.classify(&series.dataset(classifier.columns(), data), self.condition_on)
-        })?;
+        let found = series
+            .run(|data| classifier.classify(&series.dataset(columns, data), self.condition_on))?;
 
         let (table, count) = (&series.table, found.probabilities.nrows());
         match (0..count).filter(|sequence| found.best(*sequence).is_none()).count() {

@@ -19,6 +19,11 @@ pub(crate) fn columns_to_read(columns: Vec<model::Column>) -> Vec<Column> {
     columns.into_iter().map(|column| Column::new(column.name, kind(column.symbols))).collect()
 }
 
+/// The state that a `value` in a column of labels names, unless it is missing.
+pub(crate) fn label(value: f64) -> Option<u32> {
+    (!value.is_nan()).then_some(value as u32)
+}
+
 /// Sequences of rows.
 pub(crate) struct Series {
     pub(crate) table: Table,
@@ -26,6 +31,8 @@ pub(crate) struct Series {
     spacing: Spacing,
     /// The time from the row before to each row, unless each is one step.
     elapsed: Option<Vec<f64>>,
+    /// Each row's state, where it is known.
+    labels: Option<Vec<Option<u32>>>,
 }
 
 impl Series {
@@ -72,7 +79,13 @@ impl Series {
             table.transform(|row| steps[row] > 1.0)?;
             table.holes = holes(steps);
         }
-        Ok(Self { table, pace, spacing, elapsed })
+        Ok(Self { table, pace, spacing, elapsed, labels: None })
+    }
+
+    /// Takes the last column out of the table, as the labels of the rows.
+    pub(super) fn labelled_by_last_column(mut self) -> Self {
+        self.labels = Some(self.table.pop_column().0.into_iter().map(label).collect());
+        self
     }
 
     /// The time from the row before to each row, unless each is one step.
@@ -95,6 +108,7 @@ impl Series {
         let data = Sequences::new(self.table.rows()).with_lengths(self.table.lengths());
         let data =
             self.elapsed.iter().fold(data, |data, elapsed| data?.with_elapsed(elapsed.clone()));
+        let data = self.labels.iter().fold(data, |data, labels| data?.with_labels(labels));
         data.and_then(|data| call(&data)).map_err(|error| self.locate(error))
     }
 

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use bda_hmm::model::{IndexColumns, Model, ModelFile, Warning};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
 use super::data::{Series, columns_to_read};
 use crate::common::Common;
-use crate::failure::note;
+use crate::failure::{note, usage};
 use crate::input::{Column, Reader, read_whole};
 use crate::limits;
 use crate::report::Report;
@@ -32,6 +32,10 @@ pub(crate) struct ModelArgs {
     /// How to use a start that was fitted to few sequences
     #[arg(long, value_name = "START", default_value = "hedged")]
     initial: Start,
+
+    /// The column of known states, in some rows or all [default: the model's, if it needs one]
+    #[arg(long, value_name = "COL")]
+    labels: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
@@ -48,6 +52,8 @@ pub(crate) struct Applied {
     pub(crate) index: IndexColumns,
     /// What became of the start, if it has been hedged.
     hedged: Option<Warning>,
+    /// What `--labels` says, if it is given.
+    labels: Option<String>,
 }
 
 impl ModelArgs {
@@ -55,7 +61,7 @@ impl ModelArgs {
         let ModelFile { model, index } = read_model(&self.model)?;
         let (model, hedged) =
             if self.initial == Start::Hedged { model.for_new_data() } else { (model, None) };
-        Ok(Applied { model, index, hedged })
+        Ok(Applied { model, index, hedged, labels: self.labels.clone() })
     }
 }
 
@@ -66,6 +72,25 @@ impl Applied {
             model: length.into_iter().try_fold(self.model, Model::with_step_length)?,
             ..self
         })
+    }
+
+    /// The column of labels to read from data that `have` some columns, if there is one.
+    pub(crate) fn label_column(&self, have: impl Fn(&str) -> bool) -> Result<Option<Column>> {
+        let name = match (self.labels.as_deref(), self.model.label_column()) {
+            (Some(""), _) | (None, None) => return Ok(None),
+            (None, Some(name)) if !have(name) => {
+                note(Warning::NoLabels { column: name.into() });
+                return Ok(None);
+            }
+            (Some(name), _) | (None, Some(name)) => name,
+        };
+        Ok(columns_to_read(vec![self.model.labels_in(name)?]).pop())
+    }
+
+    /// Refuses `--labels`, for a command that reads no data.
+    pub(crate) fn without_labels(self) -> Result<Self> {
+        ensure!(self.labels.is_none(), usage("this command reads no data for --labels to be in"));
+        Ok(self)
     }
 
     /// Reads the model's columns from `path`.
@@ -84,7 +109,11 @@ impl Applied {
         let options = common.read.remembering(&self.index);
         let reader = Reader::open_for(path, &options, &columns)?;
         columns.extend(weights.map(Column::number));
-        Series::new(reader.load_series(&columns)?, self.model.time_scale(), &options)
+        let labels = self.label_column(|name| reader.has(name))?;
+        let is_labelled = labels.is_some();
+        columns.extend(labels);
+        let series = Series::new(reader.load_series(&columns)?, self.model.time_scale(), &options)?;
+        Ok(if is_labelled { series.labelled_by_last_column() } else { series })
     }
 
     /// A report that opens by naming the `task`, the model and the data.

@@ -5,6 +5,7 @@ pub(crate) mod catalogue;
 mod gradient;
 mod prior;
 mod product;
+mod visibility;
 
 use bda_core::Family;
 
@@ -13,6 +14,7 @@ pub(crate) use gradient::{BlockGradient, Nudge};
 pub(crate) use prior::{BlockPrior, Pick};
 pub use product::Product;
 pub(crate) use product::write_sum;
+pub(crate) use visibility::Visibility;
 
 /// The distribution of a row in each state.
 ///
@@ -55,12 +57,20 @@ impl<F: Family> sealed::Blocks for Vec<F> {
 
 impl sealed::Blocks for Product {
     fn append_to(&self, product: &mut Product) {
+        let first = product.blocks.len();
+        let silent = self.visibility.silent.iter().map(|(block, state)| (first + block, *state));
+        product.visibility.silent.extend(silent);
+        product.visibility.announced.extend(&self.visibility.announced);
         product.blocks.extend_from_slice(&self.blocks);
     }
 
     fn read_from(&self, product: &Product, next: &mut usize) -> Self {
-        *next += self.blocks.len();
-        Self { blocks: product.blocks[*next - self.blocks.len()..*next].to_vec() }
+        let taken = *next..*next + self.blocks.len();
+        *next = taken.end;
+        let mut visibility = product.visibility.clone();
+        visibility.silent.retain(|(block, _)| taken.contains(block));
+        visibility.silent.iter_mut().for_each(|(block, _)| *block -= taken.start);
+        Self { blocks: product.blocks[taken].to_vec(), visibility }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Emissions of several families side by side.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use bda_core::family::{Constraints, Parameter};
 use bda_core::{Family, Rows, simd};
 use rayon::prelude::*;
 
-use super::{Block, Statistics};
+use super::{Block, Statistics, Visibility};
 use crate::Result;
 use crate::engine::Densities;
 use crate::error::ensure;
@@ -29,12 +30,18 @@ use crate::error::ensure;
 #[derive(Clone, Default)]
 pub struct Product {
     pub(crate) blocks: Vec<Arc<dyn Block>>,
+    pub(crate) visibility: Visibility,
 }
 
 impl Product {
     /// A product of no blocks.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// The same emissions, with other `blocks` for the same states and columns.
+    pub(crate) fn with_blocks(&self, blocks: Vec<Arc<dyn Block>>) -> Self {
+        Self { blocks, visibility: self.visibility.clone() }
     }
 
     /// Adds a block with one member per state.
@@ -92,6 +99,23 @@ impl Product {
         each.nth(index)
     }
 
+    /// The states that have no distribution for the response of this `index`.
+    pub(crate) fn silent_states(&self, index: usize) -> impl Iterator<Item = usize> {
+        let is_of = move |block: usize| {
+            let first: usize = self.blocks[..block].iter().map(|each| each.responses()).sum();
+            (first..first + self.blocks[block].responses()).contains(&index)
+        };
+        self.visibility.silent.iter().filter(move |pair| is_of(pair.0)).map(|pair| pair.1)
+    }
+
+    /// The `probabilities` of the states, with 0 for those that are silent in the response of this
+    /// `index`. The rest are not rescaled.
+    pub(crate) fn showing<'a>(&self, index: usize, probabilities: &'a [f64]) -> Cow<'a, [f64]> {
+        let mut showing = Cow::Borrowed(probabilities);
+        self.silent_states(index).for_each(|state| showing.to_mut()[state] = 0.0);
+        showing
+    }
+
     /// The columns that the emissions describe, as against those that they are conditional on.
     pub(crate) fn response_columns(&self) -> Vec<usize> {
         self.layout().flat_map(|(block, columns)| columns.take(block.responses())).collect()
@@ -138,7 +162,7 @@ impl Product {
         let steps = self.blocks.iter().zip(statistics).zip(constraints);
         let blocks =
             steps.map(|((block, statistics), limits)| block.maximize(&**statistics, limits));
-        Ok(Self { blocks: blocks.collect::<Result<_>>()? })
+        Ok(self.with_blocks(blocks.collect::<Result<_>>()?))
     }
 
     /// Every parameter, with its block and state.
@@ -152,12 +176,15 @@ impl Product {
 
     pub(crate) fn with_values(&self, mut values: &[f64]) -> Result<Self> {
         let blocks = self.blocks.iter().map(|block| block.with_values(&mut values));
-        Ok(Self { blocks: blocks.collect::<Result<_>>()? })
+        Ok(self.with_blocks(blocks.collect::<Result<_>>()?))
     }
 
     /// The emissions whose state k is a copy of state `states[k]` of these.
     pub(crate) fn select(&self, states: &[usize]) -> Self {
-        Self { blocks: self.blocks.iter().map(|block| block.select(states)).collect() }
+        Self {
+            blocks: self.blocks.iter().map(|block| block.select(states)).collect(),
+            visibility: self.visibility.select(states),
+        }
     }
 }
 

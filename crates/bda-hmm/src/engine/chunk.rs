@@ -98,7 +98,8 @@ impl Chunk {
     }
 
     /// Takes consecutive rows of a stream in place of a window. If their matrices may vary, `leading`
-    /// has the first columns of the [`Steps`] of each, and `predictors` the rest.
+    /// has the first columns of the [`Steps`] of each, and `predictors` the rest. A single row may have a
+    /// `label`.
     pub(super) fn load_rows(
         &mut self,
         densities: &dyn Densities,
@@ -106,8 +107,10 @@ impl Chunk {
         [values, predictors]: [Rows; 2],
         leading: Option<[f64; Steps::LEADING]>,
         starts: bool,
+        label: Option<u32>,
     ) -> Scratch {
         let len = values.len().max(1);
+        self.labels.resize(label.map_or(0, |_| 1)).fill(label.map_or(0.0, f64::from));
         self.window = Window { first: 0, spacing: 0, lanes: 1, steps: len };
         for (column, out) in
             self.values.resize(len * values.width()).chunks_exact_mut(len).enumerate()

@@ -45,10 +45,22 @@ impl Evidence<'_> {
                 }
             }
         }
-        for state in &recursion.announced {
-            let is_other =
-                |&row: &usize| self.labels[row].is_nan() && self.rows.row(row).any(|x| !x.is_nan());
-            (0..len).filter(is_other).for_each(|row| table[state * len + row] = f64::NEG_INFINITY);
+        let mut rule_out = |state: usize, is_ruled_out: &dyn Fn(usize) -> bool| {
+            let columns =
+                if trellis.memory > 0 { trellis.nodes_of(state) } else { state..state + 1 };
+            for row in (0..len).filter(|&row| is_ruled_out(row)) {
+                columns.clone().for_each(|column| table[column * len + row] = f64::NEG_INFINITY);
+            }
+        };
+        let has_value = |rows: Rows, row: usize| rows.row(row).any(|x| !x.is_nan());
+        for &state in &trellis.announced {
+            let is_unlabelled =
+                |row: usize| self.labels.get(row).is_none_or(|label| label.is_nan());
+            rule_out(state, &|row| is_unlabelled(row) && has_value(self.rows, row));
+        }
+        // A row that is yet to be seen has no columns.
+        for (state, columns) in trellis.silent.iter().filter(|_| self.rows.width() > 0) {
+            rule_out(*state, &|row| has_value(self.rows.columns(columns.clone()), row));
         }
         let logs = &mut table[..];
         let starts = (self.starts, self.always_reset, &recursion.ln_initial[..]);

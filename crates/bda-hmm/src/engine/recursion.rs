@@ -47,17 +47,18 @@ impl Engine<'_> {
         self.chain.trellis(Extent { rows: self.data.len(), longest: self.data.longest(), depth })
     }
 
-    pub(super) fn recursion(&self, trellis: Trellis, arithmetic: Arithmetic) -> Recursion {
+    pub(super) fn recursion(&self, mut trellis: Trellis, arithmetic: Arithmetic) -> Recursion {
+        // An exact state whose entries are labelled is entered at no other row.
         let exact =
             if let Moves::ByRow(matrices) = &trellis.moves { matrices.exact() } else { &[] };
         let is_labelled = |&state: &usize| {
             self.data.labels().is_some_and(|labels| labels.contains(&(state as f64)))
         };
-        let announced = exact.iter().copied().filter(is_labelled).collect();
-        Recursion {
-            announced,
-            ..Recursion::new(trellis, arithmetic, self.data.has_holes(), self.is_finished)
-        }
+        let labelled: Vec<_> = exact.iter().copied().filter(is_labelled).collect();
+        trellis.announced.extend(labelled);
+        trellis.announced.sort_unstable();
+        trellis.announced.dedup();
+        Recursion::new(trellis, arithmetic, self.data.has_holes(), self.is_finished)
     }
 
     /// Does `work` in scaled arithmetic, or in logs if that goes out of range, and on a deeper
@@ -116,8 +117,6 @@ pub(super) struct Recursion {
     pub(super) ln_initial: Vec<f64>,
     /// Empty if the ends of sequences do not count.
     pub(super) ln_ends: Vec<f64>,
-    /// The exact states whose entries are labelled. No row with a value is in one without its label.
-    pub(super) announced: Vec<usize>,
     /// [`TRANSITION_FLOOR`] or 0.
     pub(super) floor: f64,
     /// Whether any row may have a matrix of its own.
@@ -146,7 +145,6 @@ impl Recursion {
                 false => logs(&trellis.initial),
             },
             ln_ends: logs(if is_finished { &trellis.ends } else { &[] }),
-            announced: Vec::new(),
             floor: if has_floor { TRANSITION_FLOOR } else { 0.0 },
             may_vary: match trellis.moves {
                 Moves::ByRow(_) => true,

@@ -145,10 +145,11 @@ impl Stream {
         densities: &dyn Densities,
         row: &[f64],
         elapsed: f64,
+        label: Option<u32>,
     ) -> Result<f64> {
         let (values, predictors) = row.split_at(row.len() - self.predictors.len());
-        let observed = f64::from(values.iter().any(|value| !value.is_nan()));
-        self.take(chain, densities, values, predictors, [elapsed, observed])
+        let observed = f64::from(label.is_some() || values.iter().any(|value| !value.is_nan()));
+        self.take(chain, densities, values, predictors, [elapsed, observed], label)
     }
 
     /// What [`push`](Self::push) would make of `rows`, each one step after the last, found in one
@@ -175,7 +176,7 @@ impl Stream {
         let found = sweep(
             recursion,
             densities,
-            (parts, [1.0; 2], self.rows == 0),
+            (parts, [1.0; 2], self.rows == 0, None),
             &mut self.alpha.clone(),
             gather,
         );
@@ -214,7 +215,7 @@ impl Stream {
         elapsed: f64,
     ) -> Result<f64> {
         let unseen = |_: Rows, out: &mut [f64]| out.fill(0.0);
-        self.take(chain, &unseen, &[], predictors, [elapsed, f64::NAN])
+        self.take(chain, &unseen, &[], predictors, [elapsed, f64::NAN], None)
     }
 
     /// `leading` has the first columns of the row's [`Steps`](super::Steps).
@@ -225,6 +226,7 @@ impl Stream {
         values: &[f64],
         predictors: &[f64],
         leading @ [elapsed, observed]: [f64; 2],
+        label: Option<u32>,
     ) -> Result<f64> {
         let (recursion, row) = (&*self.recursion, self.rows);
         if row > 0
@@ -250,17 +252,20 @@ impl Stream {
             }
             walked.rows = row;
             let ln_predictive =
-                walked.take(chain, densities, values, predictors, [1.0, observed])?;
+                walked.take(chain, densities, values, predictors, [1.0, observed], label)?;
             *self = walked;
             return Ok(ln_predictive);
         }
         let read = if recursion.trellis.is_continuous() { &self.predictors } else { predictors };
         let rows = [values, read].map(Rows::from_row);
         self.attempt.copy_from_slice(&self.alpha);
-        let ln_predictive =
-            sweep(recursion, densities, (rows, leading, row == 0), &mut self.attempt, |piece| {
-                ln_predictive(recursion, piece, 0)
-            });
+        let ln_predictive = sweep(
+            recursion,
+            densities,
+            (rows, leading, row == 0, label),
+            &mut self.attempt,
+            |piece| ln_predictive(recursion, piece, 0),
+        );
         if !ln_predictive.is_finite() {
             let is_impossible = ln_predictive == f64::NEG_INFINITY;
             return Err(if is_impossible {
@@ -319,7 +324,7 @@ impl Stream {
 fn sweep<T>(
     recursion: &Recursion,
     densities: &dyn Densities,
-    (rows, leading, starts): ([Rows; 2], [f64; 2], bool),
+    (rows, leading, starts, label): ([Rows; 2], [f64; 2], bool, Option<u32>),
     alpha: &mut [f64],
     read: impl FnOnce(&Piece) -> T,
 ) -> T {
@@ -328,7 +333,7 @@ fn sweep<T>(
     let may_vary = leading[0] > 1.0 || matches!(recursion.trellis.moves, Moves::ByRow(_));
     let Piece { chunk, forward } = &mut *piece;
     let densities =
-        chunk.load_rows(densities, recursion, rows, may_vary.then_some(leading), starts);
+        chunk.load_rows(densities, recursion, rows, may_vary.then_some(leading), starts, label);
     forward.sweep(recursion, chunk, &densities, Direction::Forward, alpha);
     let result = read(&piece);
     KEPT.set(Some(piece));

@@ -46,6 +46,10 @@ pub(crate) struct Trellis {
     /// If a node is a path through the latest states, how many it has before the present one. Each
     /// node then has a density of its own.
     pub(crate) memory: usize,
+    /// Each state that no row is in if it has a value in one of some columns, with those columns.
+    pub(crate) silent: Vec<(usize, Range<usize>)>,
+    /// The states that a row with any value is in only if its label says so.
+    pub(crate) announced: Vec<usize>,
 }
 
 #[derive(Debug, Clone)]
@@ -142,6 +146,8 @@ impl Trellis {
             bounds,
             truncated: Vec::new(),
             memory: 0,
+            silent: Vec::new(),
+            announced: Vec::new(),
         }
     }
 

@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::options::{Fit, Topology};
 use crate::emission::{Block, Product};
-use crate::error::ensure;
+use crate::error::{ensure, usage};
 use crate::transition::{PredictorRange, require_states};
 use crate::{Chain, Hmm, Predictor, Result, Sequences};
 
@@ -16,6 +16,7 @@ use crate::{Chain, Hmm, Predictor, Result, Sequences};
 pub(super) struct Timing {
     is_continuous: bool,
     exact: Vec<usize>,
+    is_event_history: bool,
     /// The only moves between different states, if they are listed.
     allowed: Option<Vec<(usize, usize)>>,
     /// One state's.
@@ -45,6 +46,13 @@ impl Fit<'_> {
     /// Declares that `state` is absorbing, and that its time of entry is [known](Chain::with_exact).
     pub fn exact(mut self, state: usize) -> Self {
         self.timing.exact.push(state);
+        self
+    }
+
+    /// Declares that every move has a row at its moment, as in an [event history](Chain::with_exact).
+    /// Each row that has a value needs a label.
+    pub fn event_history(mut self) -> Self {
+        self.timing.is_event_history = true;
         self
     }
 
@@ -79,7 +87,7 @@ impl Timing {
             "a chain can have continuous time, stays or ends, but only one of them"
         );
         ensure!(
-            self.exact.is_empty() || self.is_continuous,
+            self.exact.is_empty() && !self.is_event_history || self.is_continuous,
             "an exact time of entry needs continuous time"
         );
         if kinds == 0 && self.allowed.is_none() {
@@ -112,7 +120,15 @@ impl Timing {
         let (initial, moves) = (plain.initial().as_slice(), plain.transitions());
         let mut jumps = moves.map_with_location(|from, to, p| f64::from(from != to && p > 0.0));
         if self.is_continuous {
-            Chain::continuous(initial, jumps / typical_interval(data))?.with_exact(&self.exact)
+            let is_hidden =
+                |row| data.label(row).is_none() && data.rows().column(0)[row].is_finite();
+            usage!(
+                !self.is_event_history || !(0..data.len()).any(is_hidden),
+                "--exact all needs the state at every row: give each a label, or fit a Markov chain"
+            );
+            let all = Vec::from_iter(0..initial.len());
+            let exact = if self.is_event_history { &all } else { &self.exact };
+            Chain::continuous(initial, jumps / typical_interval(data))?.with_exact(exact)
         } else if let Some(stays) = &self.stays {
             for (state, mut row) in jumps.row_iter_mut().enumerate() {
                 row[state] = f64::from(row.sum() == 0.0);

@@ -10,6 +10,7 @@ use super::objective::Objective;
 use super::options::{Fit, Method};
 use super::posterior::{Form, Posterior};
 use super::progress::{Stop, Watcher};
+use super::silence;
 use super::step::Em;
 use super::variational::Variational;
 use crate::emission::Pick;
@@ -26,22 +27,27 @@ impl Fit<'_> {
         mut optimum: Optimum<Hmm>,
         starts: Option<Starts>,
         in_order: bool,
-        setup: Setup,
+        mut setup: Setup,
         data: &Sequences,
         watcher: &Watcher,
     ) -> Result<Fitted> {
-        let (constraints, counted) = (&setup.constraints, data.after(self.condition_on));
+        let counted = data.after(self.condition_on);
         let mut posterior =
-            self.posterior(&mut optimum, Em::new(&counted, constraints), watcher)?;
+            self.posterior(&mut optimum, Em::new(&counted, &setup.constraints), watcher)?;
         let mut hmm = optimum.point;
         if self.condition_on > 0 && posterior.is_none() && self.em_steps.is_none() {
             (hmm, optimum.stop) = self.given_first_rows(hmm, optimum.stop, &setup, data, watcher);
         }
+        if self.finds_silences && self.em_steps.is_none() {
+            hmm.emissions.visibility.silent = silence::by_posteriors(&hmm, data)?;
+        }
         if in_order {
-            let order = order_by(&hmm, &constraints.kinds, self.order.as_ref(), &counted);
+            let order = order_by(&hmm, &setup.constraints.kinds, self.order.as_ref(), &counted);
             hmm = hmm.reordered(&order);
             posterior = posterior.map(|posterior| posterior.reordered(&order)).transpose()?;
         }
+        setup.constraints.visibility.clone_from(&hmm.emissions.visibility);
+        let constraints = &setup.constraints;
         let score = hmm.score_checked(data, self.condition_on)?;
         if score.ln_likelihood == f64::NEG_INFINITY {
             hmm.engine(data).score(false, &mut Memo::default()).possible()?;

@@ -8,7 +8,9 @@ use super::matching::kinds_of_states;
 use super::options::{Fit, Hold, Method};
 use super::parameterisation::{Parameterisation, Role};
 use super::resolution::Resolution;
+use super::silence;
 use super::step::Expectation;
+use crate::emission::Visibility;
 use crate::emission::catalogue::{self, PriorForm};
 use crate::engine::Memo;
 use crate::error::ensure;
@@ -36,6 +38,8 @@ pub(super) struct FitConstraints {
     pub(super) values: usize,
     /// For each block whose likelihood is unbounded, the resolution of each response.
     pub(super) resolutions: Vec<Vec<Resolution>>,
+    /// Which states are silent, in every model of the fit.
+    pub(super) visibility: Visibility,
     roles: Vec<Role>,
     /// For each block, the mean and sd of each column that it is conditional on.
     predictors: Vec<Vec<[f64; 2]>>,
@@ -83,6 +87,7 @@ impl FitConstraints {
                 false => (0..chain.states()).collect(),
             },
             values: model.values().len(),
+            visibility: model.emissions.visibility.clone(),
             roles: Vec::new(),
             predictors: model
                 .emissions
@@ -90,6 +95,9 @@ impl FitConstraints {
                 .map(|(block, columns)| columns.skip(block.responses()).map(moments).collect())
                 .collect(),
         };
+        if options.finds_silences {
+            constraints.visibility.silent.extend(silence::by_labels(model, data));
+        }
         for (block, name) in &options.shared {
             let whole = name.split('.').next().unwrap_or(name);
             constraints.block_with(model, *block, whole)?.shared.push(name.clone());
@@ -235,8 +243,11 @@ impl FitConstraints {
         for (index, form) in self.lacking_priors(model) {
             let block = &*fitted.blocks[index];
             let parameters = if block.can_collapse() { block.width() + 1 } else { 0 };
-            let enough = rows.max().min((2.0 * parameters as f64).max(0.5));
-            let states: Vec<_> = (0..rows.len()).filter(|&state| rows[state] >= enough).collect();
+            let shown = rows.map_with_location(|state, _, rows| {
+                rows * f64::from(!self.visibility.is_silent(index, state))
+            });
+            let enough = shown.max().min((2.0 * parameters as f64).max(0.5));
+            let states: Vec<_> = (0..rows.len()).filter(|&state| shown[state] >= enough).collect();
             let distribution = (form.for_states)(block, &*seen.emissions[index], &states)?;
             if let Some(prior) = &mut constraints.prior {
                 prior.emissions[index] = Some(distribution.select(&vec![0; rows.len()]));
@@ -265,7 +276,18 @@ impl FitConstraints {
         let emitted = (anchor.chain.parameters(&[]).len()..).zip(owners);
         let lines: Vec<_> =
             emitted.filter(|(index, _)| parameters[*index].name == "intercept").collect();
+        // A silent state's values are placeholders, unless other states share them.
+        let is_shared = |index| {
+            self.roles.iter().any(|role| matches!(role, Role::SameAs(first, _) if *first == index))
+        };
+        let has_silent = !self.visibility.silent.is_empty();
+        let emitted =
+            (self.held.len()..).take_while(|_| has_silent).zip(anchor.emissions.parameters());
+        let silent = emitted.filter(|(index, (block, state, _))| {
+            self.visibility.is_silent(*block, *state) && !is_shared(*index)
+        });
         Parameterisation::new(parameters, &self.roles, lines.into_iter())
+            .holding(silent.map(|(index, _)| index))
     }
 
     /// The model like `anchor` that has these values, with its start tied if it should be.
@@ -274,6 +296,7 @@ impl FitConstraints {
     }
 
     pub(super) fn tied(&self, mut model: Hmm) -> Result<Hmm> {
+        model.emissions.visibility.clone_from(&self.visibility);
         if self.stationary {
             model.chain = model.chain.with_initial(model.chain.stationary()?);
         }
@@ -283,8 +306,12 @@ impl FitConstraints {
     /// The states that are as narrow as the resolution of the data allows.
     pub(super) fn collapsed(&self, model: &Hmm) -> Vec<usize> {
         let is_on_floor = |&state: &usize| {
-            let mut blocks = model.emissions.blocks.iter().zip(&self.blocks);
-            blocks.any(|(block, limits)| block.spread(state, limits).is_some_and(|own| own <= 1.0))
+            model.emissions.blocks.iter().zip(&self.blocks).enumerate().any(
+                |(index, (block, limits))| {
+                    !model.emissions.visibility.is_silent(index, state)
+                        && block.spread(state, limits).is_some_and(|spread| spread <= 1.0)
+                },
+            )
         };
         (0..model.states()).filter(is_on_floor).collect()
     }

@@ -66,6 +66,9 @@ pub(super) fn order_by(
     let (response, name) = figure.map_or((usual, "mean"), |(response, name)| (*response, name));
     let states = typical_states(model, response, data);
     let key = |state: usize| match (states.as_ref().map(|states| &states[state]), name) {
+        _ if model.emissions.silent_states(response).any(|silent| silent == state) => {
+            Some(f64::INFINITY)
+        }
         (Some(own), "mean") => Some(own.mean().unwrap_or_else(|| own.median())),
         (Some(own), "sd") => Some(own.sd().unwrap_or(f64::INFINITY)),
         _ => {

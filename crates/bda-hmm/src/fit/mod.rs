@@ -22,6 +22,7 @@ mod posterior;
 mod resolution;
 mod run;
 mod search;
+mod silence;
 mod step;
 mod support;
 mod variational;

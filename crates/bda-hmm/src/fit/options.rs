@@ -100,6 +100,10 @@ pub struct Fit<'a> {
     pub(super) holds: Vec<Hold>,
     pub(super) shared: Vec<(usize, String)>,
     pub(crate) condition_on: usize,
+    /// Whether states may be found silent. Only a [`Product`](crate::Product) can remember that.
+    pub(crate) finds_silences: bool,
+    /// Whether its result will be compared with those of other fits, and so needs its penalty.
+    pub(crate) is_candidate: bool,
     pub(super) order: Option<(usize, String)>,
     pub(super) seed: u64,
     pub(super) starts: Option<usize>,

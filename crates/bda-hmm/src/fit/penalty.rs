@@ -65,6 +65,9 @@ impl<'a> Penalty<'a> {
         let of_block = |(index, (block, columns)): (usize, (&dyn Block, std::ops::Range<_>))| {
             let limits: &Constraints = &self.constraints.blocks[index];
             let pooled = self.pooled.emissions.blocks[index].spread(0, limits)?;
+            let shown = |state| f64::from(!model.emissions.visibility.is_silent(index, state));
+            let rows =
+                &Vec::from_iter(rows.iter().enumerate().map(|(state, rows)| rows * shown(state)));
             let states = States {
                 block,
                 resolutions: &self.constraints.resolutions[index],

@@ -85,8 +85,11 @@ impl Fit<'_> {
         require_few_values(&product, *states.end(), data)?;
         // The largest is the one that the data may refuse.
         self.checked_blank(product.select(&vec![0; *states.end()]), data)?;
-        let purpose =
-            if states.start() < states.end() { Purpose::Candidate } else { Purpose::Alone };
+        let purpose = if states.start() < states.end() || self.is_candidate {
+            Purpose::Candidate
+        } else {
+            Purpose::Alone
+        };
         let may_try = data.whole.len() >= LARGE_DATA
             && self.method == Method::MaximumLikelihood
             && self.em_steps.is_none();

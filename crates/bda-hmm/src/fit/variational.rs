@@ -4,7 +4,6 @@ use bda_core::Rows;
 
 use super::iteration::Iteration;
 use super::step::{Em, Expectation};
-use crate::emission::Product;
 use crate::emission::write_sum;
 use crate::engine::Engine;
 use crate::prior::ModelPrior;
@@ -40,7 +39,7 @@ impl Iteration for Variational<'_> {
         });
         let (blocks, expected): (_, Vec<_>) =
             distribution.blocks().map(|(_, block)| block.expected()).collect::<Result<_>>()?;
-        let members = Hmm { chain, emissions: Product { blocks } };
+        let members = Hmm { chain, emissions: self.start.emissions.with_blocks(blocks) };
         let densities = |rows: Rows, out: &mut [f64]| {
             let blocks = members.emissions.layout().zip(&expected);
             write_sum(out, blocks, |((_, columns), block), out| {

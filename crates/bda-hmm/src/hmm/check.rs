@@ -41,7 +41,14 @@ impl<E: Emissions> Hmm<E> {
     /// As [`posteriors`](Self::posteriors), or if a family has no marginal distribution.
     pub fn residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
         // A residual is of what the rows before it foretell, whatever is known of their states.
-        let (model, bare) = (self.for_data(data)?, data.bare());
+        // But an exact entry can be told only by its label.
+        let model = self.for_data(data)?;
+        let mut bare = data.bare();
+        if data.labels().is_some() && !self.chain.exact().is_empty() {
+            let is_exact = |state: &u32| self.chain.exact().contains(&(*state as usize));
+            let entries = (0..data.len()).map(|row| data.label(row).filter(is_exact));
+            bare = bare.with_labels(&entries.collect::<Vec<_>>())?;
+        }
         let model = model.expanded()?;
         let (engine, exact, seed) = (model.engine(&bare), self.chain.exact(), rng.next_u64());
         let filtered = (!exact.is_empty()).then(|| engine.filtered_table()).transpose()?;
@@ -120,7 +127,9 @@ impl Hmm {
             row.clear();
             row.extend(data.rows().row(index));
             let states = predicted.row(index - first);
-            for (each, &column) in components.at(&row)?.iter().zip(&responses) {
+            for (response, each) in components.at(&row)?.iter().enumerate() {
+                let column = responses[response];
+                let states = &*self.emissions.showing(response, states);
                 let is_missing = each.is_empty() || row[column].is_nan() || states[0].is_nan();
                 residuals.push(if is_missing {
                     f64::NAN
@@ -152,10 +161,12 @@ fn residual(weights: &[f64], components: &[Component], x: f64, rng: &mut dyn Rng
         let x = circle.wrap(x, angles.mean().unwrap_or(0.0));
         return quantile_residual(angles.cdf(x), || angles.sf(x));
     }
+    let total: f64 = weights.iter().sum();
     let is_discrete = components[0].is_discrete();
     let has_mass = is_discrete || components.iter().any(|component| component.atoms().contains(&x));
     let mixed = |tail: fn(&Component, f64) -> f64, x: f64| -> f64 {
-        weights.iter().zip(components).map(|(weight, each)| weight * tail(each, x)).sum()
+        weights.iter().zip(components).map(|(weight, each)| weight * tail(each, x)).sum::<f64>()
+            / total
     };
     let cdf = |x| mixed(|component, x| component.cdf(x), x);
     let sf = |x| mixed(|component, x| component.sf(x), x);

@@ -7,7 +7,7 @@ use nalgebra::DVector;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Hmm;
-use super::model::Shared;
+use super::model::{Shared, require_label};
 use crate::emission::{Emissions, Product};
 use crate::engine::{Messages, Stream};
 use crate::{FilterState, Result};
@@ -73,14 +73,34 @@ impl<E> Filter<E> {
     /// # Errors
     /// As [`update`](Self::update), or if no such time can pass.
     pub fn update_after(&mut self, elapsed: f64, row: &[f64]) -> Result<f64> {
+        self.update_labelled(elapsed, row, None)
+    }
+
+    /// As [`update_after`](Self::update_after), for a row whose state may be known. The log-density
+    /// is then that of its values and its `label` together.
+    ///
+    /// # Errors
+    /// As [`update_after`](Self::update_after), or if there is no such state.
+    pub fn update_labelled(
+        &mut self,
+        elapsed: f64,
+        row: &[f64],
+        label: Option<u32>,
+    ) -> Result<f64> {
         let (model @ Hmm { chain, emissions }, index) = (&self.model.erased, self.stream.rows);
         crate::Error::require_width(model.width(), row.len())?;
         emissions
             .check(Rows::from_row(row))
             .map_err(|error| error.relocated(|_| index, |column| column))?;
         chain.check_row(Rows::from_row(row), elapsed, index)?;
-        let ln_predictive =
-            self.stream.push(model, emissions, row, if index == 0 { 1.0 } else { elapsed })?;
+        require_label(label.map_or(f64::NAN, f64::from), index, chain.states())?;
+        let ln_predictive = self.stream.push(
+            model,
+            emissions,
+            row,
+            if index == 0 { 1.0 } else { elapsed },
+            label,
+        )?;
         self.stream.write_probabilities(self.probabilities.as_mut_slice());
         Ok(ln_predictive)
     }

@@ -21,7 +21,7 @@ pub const MAX_FORECAST_STEPS: usize = 100_000;
 pub struct Forecast {
     /// The probability of each state. What they leave of 1 is that of the sequence's having ended.
     pub states: DVector<f64>,
-    /// The distribution of each response. That of a categorical one is over the symbols' indices.
+    /// The distribution of each response, given that the row has a value of it. That of a categorical one is over the symbols' indices.
     pub responses: Vec<Mixture<Arc<dyn Univariate>>>,
 }
 
@@ -68,10 +68,10 @@ impl<E: Emissions> Hmm<E> {
         let mut components = Components::new(&model, plain_marginal(&model));
         let step = |(step, states): (usize, DVector<f64>)| {
             let each = components.at(&future.row(step).collect::<Vec<_>>())?;
-            let responses = each
-                .iter()
-                .map(|each| mixture(states.as_slice(), each.clone()))
-                .collect::<Result<_>>()?;
+            let mixed = |(response, each): (usize, &Vec<Component>)| {
+                mixture(&model.emissions.showing(response, states.as_slice()), each.clone())
+            };
+            let responses = each.iter().enumerate().map(mixed).collect::<Result<_>>()?;
             Ok(Forecast { states: own.collapsed(states), responses })
         };
         model.future_states(data, future, step_length)?.into_iter().enumerate().map(step).collect()
@@ -142,6 +142,7 @@ pub(crate) fn require_steps(steps: usize) -> Result<()> {
 /// circle, about their mean direction.
 pub(crate) fn mixture(weights: &[f64], components: Vec<Component>) -> Result<Mixture<Component>> {
     let total: f64 = weights.iter().sum();
+    ensure!(total != 0.0, "no state that the row can be in shows the column");
     let kept = weights.iter().zip(components).filter(|(weight, _)| **weight > 0.0);
     let (weights, components): (Vec<_>, _) =
         kept.map(|(weight, component)| (weight / total, component)).unzip();

@@ -10,7 +10,7 @@ use bda_core::family::CentredAutoregression;
 use nalgebra::{DMatrix, DVector};
 
 use super::Hmm;
-use crate::emission::{Block, Product};
+use crate::emission::{Block, Product, Visibility};
 use crate::engine::{Extent, Move, Moves, Trellis, Unroll};
 use crate::error::ensure;
 use crate::{Chain, MAX_STATES, Result};
@@ -21,6 +21,21 @@ impl Unroll for Hmm {
     }
 
     fn trellis(&self, extent: Extent) -> Trellis {
+        let Visibility { silent, announced } = &self.emissions.visibility;
+        let responses = |&(block, state): &(usize, usize)| {
+            let (block, columns) = self.emissions.layout().nth(block)?;
+            Some((state, columns.start..columns.start + block.responses()))
+        };
+        Trellis {
+            silent: silent.iter().filter_map(responses).collect(),
+            announced: announced.clone(),
+            ..self.trellis_of_paths(extent)
+        }
+    }
+}
+
+impl Hmm {
+    fn trellis_of_paths(&self, extent: Extent) -> Trellis {
         let (states, paths, matrix) = (self.chain.states(), self.paths(), self.transitions());
         if paths == 1 {
             return self.chain.trellis(extent);
@@ -46,9 +61,7 @@ impl Unroll for Hmm {
             ..Trellis::new(&initial, Moves::Sparse(moves.collect()))
         }
     }
-}
 
-impl Hmm {
     /// The number of paths into each state that the emissions tell apart.
     pub(crate) fn paths(&self) -> usize {
         self.states().saturating_pow(self.emissions.memory() as u32)
@@ -127,7 +140,8 @@ impl Hmm {
             };
             Ok(Arc::new((0..nodes).map(line).collect::<Result<Vec<_>, _>>()?))
         };
-        Ok(Product { blocks: self.emissions.blocks.iter().map(expand).collect::<Result<_>>()? })
+        let by_path = self.emissions.select(&Vec::from_iter((0..nodes).map(|node| node / paths)));
+        Ok(by_path.with_blocks(self.emissions.blocks.iter().map(expand).collect::<Result<_>>()?))
     }
 
     /// The probability of each state, from those of the [`expanded`](Self::expanded) model.

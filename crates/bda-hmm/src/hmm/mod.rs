@@ -1,6 +1,7 @@
 //! The hidden Markov model, and what can be asked of one whose parameters are known.
 
 mod check;
+mod durations;
 mod filter;
 mod forecast;
 mod gradient;
@@ -13,6 +14,7 @@ mod simulate;
 mod table;
 
 pub use check::Dwell;
+pub(crate) use durations::Durations;
 pub use filter::Filter;
 pub use forecast::{Forecast, MAX_FORECAST_STEPS};
 pub(crate) use forecast::{mixture, require_steps};

@@ -181,10 +181,13 @@ impl Hmm {
 }
 
 pub(super) fn check_labels(data: &Sequences, states: usize) -> Result<()> {
-    for (row, &label) in data.labels().unwrap_or_default().iter().enumerate() {
-        let is_state =
-            label.is_nan() || label >= 0.0 && label < states as f64 && label.fract() == 0.0;
-        ensure!(is_state, "the label of row {row} is {label}, but there are {states} states");
-    }
+    let mut labels = data.labels().unwrap_or_default().iter().enumerate();
+    labels.try_for_each(|(row, &label)| require_label(label, row, states))
+}
+
+/// Requires the `label` of a `row` to be NaN, or one of so many `states`.
+pub(super) fn require_label(label: f64, row: usize, states: usize) -> Result<()> {
+    let is_state = label.is_nan() || label >= 0.0 && label < states as f64 && label.fract() == 0.0;
+    ensure!(is_state, "the label of row {row} is {label}, but there are {states} states");
     Ok(())
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use bda_core::Rows;
 use bda_core::distribution::Categorical;
-use bda_core::lists::matrix::to_rows;
 use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -151,13 +150,10 @@ struct Position {
 impl<E> Sampler<E> {
     fn at(model: Arc<Shared<E>>, position: Position) -> Self {
         let chain = &model.erased.chain;
-        let rows = match chain.continuous_step(position.step_length) {
-            Some(matrix) => to_rows(&matrix),
-            None if model.typed.chain.is_homogeneous() => {
-                (0..chain.states()).map(|from| chain.next_states(from, 0, &[], 1.0)).collect()
-            }
-            None => Vec::new(),
-        };
+        let is_constant =
+            model.typed.chain.is_homogeneous() || chain.is_continuous() && chain.columns() == 0;
+        let after = |from| chain.next_states(from, 0, &[], position.step_length);
+        let rows: Vec<_> = (0..chain.states()).filter(|_| is_constant).map(after).collect();
         let next = rows.iter().map(|row| Categorical::from_weights(row).ok()).collect();
         Self { model, next, position }
     }
@@ -196,7 +192,7 @@ impl<E> Sampler<E> {
     }
 
     /// Whether the last row that was drawn ended its sequence. That takes a chain with ends, or the
-    /// entry to an [exact](crate::Chain::with_exact) state.
+    /// entry to an absorbing state that is [exact](crate::Chain::with_exact).
     pub fn has_ended(&self) -> bool {
         self.position.has_ended
     }
@@ -228,8 +224,9 @@ impl<E> Sampler<E> {
             };
         let elapsed = if last.is_some() { position.step_length } else { 0.0 };
         let from = last.map(|(from, _)| from);
-        let end = chain.draw_end(rng, LastMove { from, to: state, predictors: read, elapsed });
-        (position.has_ended, position.elapsed) = (end.is_some(), end.unwrap_or(elapsed));
+        let made = LastMove { from, to: state, predictors: read, elapsed };
+        position.has_ended = chain.draw_end(rng, state);
+        position.elapsed = chain.draw_elapsed(rng, made);
         if chain.reads_earlier_row() {
             own.clone_into(&mut position.predictors);
         }
@@ -240,8 +237,20 @@ impl<E> Sampler<E> {
         Ok(state / (chain.states() / self.model.typed.chain.states()))
     }
 
-    /// Fills in the responses of `row`, from the state last drawn.
-    pub(crate) fn emit(&self, rng: &mut dyn Rng, row: &mut [f64]) {
+    /// Fills in the responses of `row`, from the state last drawn. Those that it never shows are missing.
+    fn emit(&self, rng: &mut dyn Rng, row: &mut [f64]) {
+        self.emit_from_every_block(rng, row);
+        let emissions = &self.model.erased.emissions;
+        let (state, _) = self.position.last.unwrap_or_default();
+        for (index, (block, columns)) in emissions.layout().enumerate() {
+            if emissions.visibility.is_silent(index, state) {
+                row[columns][..block.responses()].fill(f64::NAN);
+            }
+        }
+    }
+
+    /// The same, with draws from the placeholders where the state is silent.
+    pub(crate) fn emit_from_every_block(&self, rng: &mut dyn Rng, row: &mut [f64]) {
         let (state, _) = self.position.last.unwrap_or_default();
         self.model
             .erased

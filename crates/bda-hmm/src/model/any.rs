@@ -4,6 +4,7 @@ use bda_core::report::counted;
 use serde::Serialize;
 
 use super::{Column, NamedHmm, NamedStateSpace, Warning};
+use crate::error::usage;
 use crate::markov::MarkovChain;
 use crate::{Result, Score, Sequences};
 
@@ -60,6 +61,23 @@ impl Model {
     /// What to call each hidden state, if it has discrete ones.
     pub fn state_names(&self) -> Option<Vec<String>> {
         if let Self::Hmm(named) = self { Some(named.state_labels()) } else { None }
+    }
+
+    /// The column of [labels](Sequences::with_labels) that its data should have, if some state can be
+    /// told in no other way, as death can when the dead give no readings. Its symbols are the
+    /// [`state_names`](Self::state_names).
+    pub fn label_column(&self) -> Option<&str> {
+        if let Self::Hmm(named) = self { named.label_column() } else { None }
+    }
+
+    /// The column `name`, to be read as the labels of its states.
+    ///
+    /// # Errors
+    /// Unless it has hidden states that labels could name.
+    pub fn labels_in(&self, name: &str) -> Result<Column> {
+        let states = self.state_names().filter(|_| self.kind() != "markov");
+        usage!(states.is_some(), "a {} has no hidden states for --labels to name", self.title());
+        Ok(Column::given(name, states))
     }
 
     /// The model to apply to other data than its own, as for [`NamedHmm::for_new_data`], and a

@@ -103,6 +103,14 @@ impl Classifier {
         columns
     }
 
+    /// The [columns of labels](Model::label_column) that the models read, where the data have them.
+    pub fn label_columns(&self) -> Vec<Column> {
+        let mut names: Vec<_> = self.models.iter().filter_map(Model::label_column).collect();
+        names.sort_unstable();
+        names.dedup();
+        names.into_iter().map(|name| Column::given(name, Some(Vec::new()))).collect()
+    }
+
     /// The probability of each class for each sequence, given its first `condition_on` rows, or as
     /// many as any model has lags. A symbol that a model does not know rules its class out.
     ///
@@ -115,7 +123,9 @@ impl Classifier {
         let (rows, mut counted) = (&data.sequences, None);
         let mut table = DMatrix::zeros(rows.count(), self.models.len());
         for (class, model) in self.models.iter().enumerate() {
-            let (columns, mut values, mut places) = (model.columns(), Vec::new(), Vec::new());
+            let (mut columns, mut values, mut places) = (model.columns(), Vec::new(), Vec::new());
+            let labels = model.label_column().filter(|name| data.symbols(name).is_some());
+            columns.extend(labels.map(|name| model.labels_in(name)).transpose()?);
             let mut is_unknown = vec![false; rows.len()];
             for Column { name, symbols, .. } in &columns {
                 let place = data.columns.iter().position(|column| column.name == *name);
@@ -140,6 +150,8 @@ impl Classifier {
                 rows.ranges().collect(),
                 DMatrix::from_vec(rows.len(), columns.len(), values),
             );
+            let own =
+                if labels.is_some() { own.labelled_by_last_column()? } else { own.borrowed() };
             let score = model
                 .score(&own, condition_on)
                 .map_err(|error| error.relocated(|row| row, |column| places[column]))?;

@@ -11,7 +11,7 @@ use crate::error::ensure;
 use crate::{Error, Result};
 
 /// The latest version of the model file. Every earlier one can still be read.
-pub const FORMAT: u64 = 2;
+pub const FORMAT: u64 = 3;
 
 /// The columns that arranged the rows of a model's data.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -89,6 +89,16 @@ fn format_of(file: &Map<String, Value>) -> u64 {
         transition_predictors fitted_sequences may_start draws column symbols order prior counts \
         starts columns transition transition_covariance observation observation_covariance \
         observation_offset start";
+    let list = |key| file.get(key).and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+    let has_silent_state =
+        |block: &Value| block["states"].as_array().is_some_and(|all| all.contains(&Value::Null));
+    let is_event_history = !list("exact").is_empty() && list("exact").len() == list("rates").len();
+    if is_event_history
+        || list("emissions").iter().any(has_silent_state)
+        || ["label_column", "always_labelled"].iter().any(|&key| file.contains_key(key))
+    {
+        return 3;
+    }
     let is_in = |names: &str, name: &str| names.split(' ').any(|each| each == name);
     let is_old_block = |block: &Value| {
         let options = match block["family"].as_str().unwrap_or_default() {
@@ -107,12 +117,8 @@ fn format_of(file: &Map<String, Value>) -> u64 {
             is_in("family columns components states posterior", key) || is_in(options, key)
         }) && block["shared"].as_str().is_none_or(|name| is_in("sd covariance", name))
     };
-    let mut blocks = file.get("emissions").and_then(Value::as_array).into_iter().flatten();
-    let has_cycle = ["emissions", "transition_predictors"]
-        .iter()
-        .filter_map(|&key| file.get(key)?.as_array())
-        .flatten()
-        .any(|part| {
+    let has_cycle =
+        ["emissions", "transition_predictors"].iter().flat_map(|&key| list(key)).any(|part| {
             let terms =
                 part["predictors"].as_array().into_iter().flatten().chain([&part["column"]]);
             terms.filter_map(Value::as_str).any(|term| term.starts_with("cyclic("))
@@ -121,7 +127,7 @@ fn format_of(file: &Map<String, Value>) -> u64 {
     if !is_observed
         && !has_cycle
         && file.keys().all(|key| is_in(FIELDS, key))
-        && blocks.all(is_old_block)
+        && list("emissions").iter().all(is_old_block)
     {
         1
     } else {

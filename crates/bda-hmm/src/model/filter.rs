@@ -69,7 +69,7 @@ impl Model {
                 values.clear();
                 values.extend(data.rows().row(row));
                 matches!(
-                    filter.update_after(data.elapsed_before(row), &values),
+                    filter.update_labelled(data.elapsed_before(row), &values, data.label(row)),
                     Ok(f64::NEG_INFINITY) | Err(Error::Impossible { .. })
                 )
             })
@@ -92,8 +92,23 @@ impl Filter {
     /// # Errors
     /// As [`update`](Self::update), or if the model cannot cross such a hole.
     pub fn update_after(&mut self, elapsed: f64, row: &[f64]) -> Result<f64> {
+        self.update_labelled(elapsed, row, None)
+    }
+
+    /// As [`update_after`](Self::update_after), for a row whose hidden state may be known: see
+    /// [`Model::label_column`].
+    ///
+    /// # Errors
+    /// As [`update_after`](Self::update_after), or if the model has no such state.
+    pub fn update_labelled(
+        &mut self,
+        elapsed: f64,
+        row: &[f64],
+        label: Option<u32>,
+    ) -> Result<f64> {
         match self {
-            Self::Hmm(filter) => filter.update_after(elapsed, row),
+            Self::Hmm(filter) => filter.update_labelled(elapsed, row, label),
+            _ if label.is_some() => Err(Error::Invalid("the model has no states to label".into())),
             Self::Markov(filter) => filter.update_after(elapsed, row),
             Self::Kalman(filter) => filter.update_after(elapsed, row),
         }
@@ -117,7 +132,21 @@ impl Filter {
         row: &[f64],
         results: &mut Vec<f64>,
     ) -> Result<()> {
-        let ln_predictive = self.update_after(elapsed, row)?;
+        self.answer_labelled(elapsed, row, None, results)
+    }
+
+    /// The same, as for [`update_labelled`](Self::update_labelled).
+    ///
+    /// # Errors
+    /// As [`update_labelled`](Self::update_labelled).
+    pub fn answer_labelled(
+        &mut self,
+        elapsed: f64,
+        row: &[f64],
+        label: Option<u32>,
+        results: &mut Vec<f64>,
+    ) -> Result<()> {
+        let ln_predictive = self.update_labelled(elapsed, row, label)?;
         self.add_results(ln_predictive, results)
     }
 

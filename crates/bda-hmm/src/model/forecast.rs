@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bda_core::report::{ByName, Report, Table, probability, summary_table, with_error};
+use bda_core::report::{ByName, Report, Table, listed, probability, summary_table, with_error};
 use bda_core::{Rows, Summary, Univariate};
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
@@ -22,6 +22,8 @@ pub struct Forecast {
     pub columns: Vec<Column>,
     /// The names of the states, if the model has discrete ones.
     pub states: Option<Vec<String>>,
+    /// For each column, the names of any states that never show it. Its forecast is among the others.
+    pub silent: Vec<Vec<String>>,
     /// The names of the components, if the model is structural.
     pub components: Vec<String>,
     /// The probability that the intervals hold.
@@ -50,7 +52,8 @@ pub enum Outlook {
     Number(Arc<dyn Univariate>, Summary),
     /// The probability of each symbol.
     Symbol(Vec<f64>),
-    /// The data do not determine it, as for a season that they never show.
+    /// The data do not determine it, as for a season that they never show; or no state that is then
+    /// possible shows it.
     Unknown,
 }
 
@@ -112,7 +115,15 @@ impl Model {
         } else {
             Vec::new()
         };
+        let silent = |response| match self {
+            Self::Hmm(named) => {
+                let names = named.state_labels();
+                named.silent_states(response).map(|state| names[state].clone()).collect()
+            }
+            _ => Vec::new(),
+        };
         Ok(Forecast {
+            silent: (0..columns.len()).map(silent).collect(),
             components,
             columns,
             states: self.state_names().filter(|_| self.kind() != "markov"),
@@ -133,14 +144,15 @@ impl Model {
         }
         match self {
             Self::Hmm(named) => {
-                let step = |each: crate::Forecast| {
+                let steps = named.forecast_steps(data, steps, future)?.into_iter();
+                let step = steps.map(|(states, responses)| {
                     (
-                        (!named.is_observed()).then(|| each.states.as_slice().to_vec()),
-                        each.responses.into_iter().map(shared).collect(),
+                        (!named.is_observed()).then(|| states.as_slice().to_vec()),
+                        responses.into_iter().map(|each| each.ok().and_then(shared)).collect(),
                         Vec::new(),
                     )
-                };
-                Ok(named.forecast(data, steps, future)?.into_iter().map(step).collect())
+                });
+                Ok(step.collect())
             }
             Self::Markov(named) => {
                 let forecasts = named.chain.forecast(data, steps)?;
@@ -192,7 +204,9 @@ impl Forecast {
                 Some(symbols) => probability_table(
                     heading,
                     symbols,
-                    outlooks.map(|(ahead, each)| (ahead, each.probabilities())),
+                    outlooks
+                        .map(|(ahead, each)| (ahead, each.probabilities()))
+                        .filter(|each| !each.1.is_empty()),
                 ),
                 None => summary_table(
                     heading,
@@ -200,12 +214,22 @@ impl Forecast {
                     outlooks.filter_map(|(ahead, each)| Some((ahead, each.summary()?))),
                 ),
             };
-            report.captioned(&column.name, &table);
+            match self.silent.get(index).filter(|states| !states.is_empty()) {
+                Some(states) => report.captioned(
+                    format!("{}, unless the state is {}", column.name, listed(states)),
+                    &table,
+                ),
+                None => report.captioned(&column.name, &table),
+            };
             let unknown =
                 shown().filter(|(_, step)| matches!(step.columns[index], Outlook::Unknown));
             let unknown: Vec<_> = unknown.map(|(ahead, _)| ahead).collect();
             if !unknown.is_empty() {
-                report.line(format!("Left out, since the data never show their season or their predictors' effect: {}", unknown.join(", ")));
+                let cause = match self.states {
+                    Some(_) => "no state that is then possible shows it",
+                    None => "the data never show their season or their predictors' effect",
+                };
+                report.line(format!("Left out, since {cause}: {}", unknown.join(", ")));
             }
         }
         // A level alone is the forecast itself, and so is the last component, the signal.

@@ -287,7 +287,7 @@ impl Specification {
         fit: &mut dyn FnMut(&Sequences) -> Result<FittedModel>,
     ) -> Result<FittedModel> {
         let (mut carried, crossing) = (carried(&columns[..rows.rows().width()]), self.crossing());
-        if matches!(&self.kind, Kind::Hmm(options) if options.labels.is_some()) {
+        if matches!(&self.kind, Kind::Hmm(options) if options.label_column().is_some()) {
             carried.pop();
         }
         let mut fit = |longest| {

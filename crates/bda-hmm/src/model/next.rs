@@ -137,11 +137,17 @@ impl NextRow {
             let whole = || {
                 self.is_foreseen.then(|| self.distribution(filter, index, &self.unknown).ok())?
             };
-            match (&column.symbols, states, &weights) {
+            let weights = match (filter, &weights) {
+                (Filter::Hmm(filter), Some(all)) => filter.given_shown(index, all.as_slice()),
+                _ => None,
+            };
+            match (&column.symbols, states, weights.as_deref()) {
                 (Some(symbols), ..) if symbols.len() > MOST_SYMBOLS => {}
                 (Some(symbols), ..) => figures.extend((0..symbols.len()).map(|symbol| {
-                    let parts =
-                        states.iter().flat_map(|states| &states.each).zip(weights.iter().flatten());
+                    let parts = states
+                        .iter()
+                        .flat_map(|states| &states.each)
+                        .zip(weights.as_deref().unwrap_or_default());
                     parts
                         .map(|(own, weight)| weight * own.pdf(symbol as f64))
                         .reduce(|a, b| a + b)
@@ -151,7 +157,7 @@ impl NextRow {
                 (None, Some(states), Some(weights))
                     if self.quantiles.is_empty() && states.each[0].circle().is_none() =>
                 {
-                    figures.extend(states.mixed(weights.as_slice()));
+                    figures.extend(states.mixed(weights));
                 }
                 (None, ..) => {
                     let own = whole();
@@ -182,11 +188,17 @@ impl NextRow {
         match (filter, self.responses.get(response)) {
             (Filter::Hmm(filter), Some((_, states))) => {
                 let weights = filter.next_probabilities(given).ok_or_else(unknown)?;
+                let weights =
+                    filter.given_shown(response, weights.as_slice()).ok_or_else(|| {
+                        Error::Invalid(
+                            "no state that the next row can be in shows the column".into(),
+                        )
+                    })?;
                 let each = match states {
                     Some(states) => states.each.clone(),
                     None => filter.next_states(response, given).ok_or_else(unknown)?,
                 };
-                Ok(Box::new(mixture(weights.as_slice(), each)?))
+                Ok(Box::new(mixture(&weights, each)?))
             }
             (Filter::Kalman(filter), _) => filter.next(response, given),
             _ => Err(Error::Invalid(format!(

@@ -156,13 +156,8 @@ impl Schema {
 
     /// Emissions of the right shape, with one state.
     pub(super) fn blank(&self) -> Result<Product> {
-        Ok(Product {
-            blocks: self
-                .emissions
-                .iter()
-                .map(|emission| emission.blank(&self.levels))
-                .collect::<Result<_>>()?,
-        })
+        let blocks = self.emissions.iter().map(|emission| emission.blank(&self.levels));
+        Ok(Product::new().with_blocks(blocks.collect::<Result<_>>()?))
     }
 
     /// The response and the figure that `COLUMN.FIGURE` names: `mean`, `sd` or a parameter.

@@ -30,15 +30,17 @@ pub struct Simulator {
 }
 
 impl Model {
-    /// The columns of a simulated row: those of the hidden state, the `time` if it is continuous, and
-    /// then the model's.
+    /// The columns of a simulated row: those of the hidden state, any [`label_column`](Self::label_column),
+    /// the `time` if it is continuous, and then the model's.
     pub fn simulated_columns(&self) -> Vec<Column> {
         let observed = self.columns();
         let taken: Vec<_> = observed.iter().map(|column| column.name.clone()).collect();
         let state = |name: &str| Column::given(&distinct_name(name, &taken), self.state_names());
         let hidden = match self {
             Self::Hmm(named) if named.is_observed() => Vec::new(),
-            Self::Hmm(_) => vec![state("state")],
+            Self::Hmm(_) => {
+                ["state"].into_iter().chain(self.simulated_labels()).map(state).collect()
+            }
             Self::Markov(_) => Vec::new(),
             Self::StateSpace(named) => {
                 numbered("state", named.model.dimensions()).map(|name| state(&name)).collect()
@@ -47,6 +49,11 @@ impl Model {
         let time = (self.time_scale() == TimeScale::Continuous)
             .then(|| Column::given(&distinct_name("time", &taken), None));
         [hidden, time.into_iter().collect(), observed].concat()
+    }
+
+    /// The column of labels in a simulation, unless that of the states has its name.
+    fn simulated_labels(&self) -> Option<&str> {
+        self.label_column().filter(|name| *name != "state")
     }
 
     /// The `length` of a [`simulator`](Self::simulator) that is asked for none: 100, or a million if
@@ -164,9 +171,12 @@ impl Simulator {
             };
             let state = hmm.draw(rng, &mut self.row).map_err(in_future)?;
             self.time = if step == 0 { 0.0 } else { self.time + hmm.elapsed() };
-            values.extend(
-                is_hidden.then_some(state as f64).into_iter().chain(has_time.then_some(self.time)),
-            );
+            values.extend(is_hidden.then_some(state as f64));
+            if let (Model::Hmm(named), Some(_)) = (&*self.model, self.model.simulated_labels()) {
+                let is_labelled = named.hmm().emissions.visibility.needs_label(state);
+                values.push(if is_labelled { state as f64 } else { f64::NAN });
+            }
+            values.extend(has_time.then_some(self.time));
             values.extend(&self.row);
             if hmm.has_ended() {
                 self.step = 0;

@@ -108,7 +108,8 @@ pub struct Timing {
     pub continuous: bool,
     /// The only moves between different states, each as `FROM-TO`. None allows all.
     pub allow: Vec<String>,
-    /// The absorbing states whose time of entry is known.
+    /// The absorbing states whose time of entry is known. `all` says that every move has a row at its
+    /// moment, and `none` that the rows are visits even though nearly each is a move.
     pub exact: Vec<String>,
     /// The family of the lengths of stays, less 1, if they are not geometric.
     pub stays: Option<StayFamily>,
@@ -186,13 +187,18 @@ impl Specification {
     /// The columns that the options name for another use than being described.
     pub fn other_columns(&self) -> Vec<&str> {
         let own = match &self.kind {
-            Kind::Hmm(options) => {
-                options.transition_predictors.iter().chain(&options.labels).collect()
+            Kind::Hmm(options) => options
+                .transition_predictors
+                .iter()
+                .map(String::as_str)
+                .chain(options.label_column())
+                .collect(),
+            Kind::Markov(options) => {
+                options.transition_predictors.iter().map(String::as_str).collect()
             }
-            Kind::Markov(options) => options.transition_predictors.iter().collect(),
             Kind::StateSpace(_) => Vec::new(),
         };
-        own.into_iter().chain(&self.weights).map(|term| Term::column_of(term)).collect()
+        own.into_iter().chain(self.weights.as_deref()).map(Term::column_of).collect()
     }
 
     /// The columns that the [`Dataset`] must have: the model's, then any labels, then any weights.

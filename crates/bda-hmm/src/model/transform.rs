@@ -136,9 +136,10 @@ impl Model {
         if transform.has_memory() && steps > 1 {
             let mut filter = self.filter();
             for row in data.ranges().last().unwrap_or_default() {
-                filter.update_after(
+                filter.update_labelled(
                     data.elapsed_before(row),
                     &data.rows().row(row).collect::<Vec<_>>(),
+                    data.label(row),
                 )?;
             }
             let mut seeds = SeededRng::seed_from_u64(seed);
@@ -148,6 +149,7 @@ impl Model {
         }
         let (next, responses) = (self.next_row(&[])?, self.responses().len());
         let mut outlooks = Vec::new();
+        let mut is_lost = false;
         for (index, step) in forecast.steps.iter().enumerate() {
             let given = |place| {
                 future
@@ -161,11 +163,17 @@ impl Model {
                 row[column] = next.distribution(filter, column, &row)?.draw(rng);
                 filter.update_after(self.step_length(), &row).map(|_| transform.invert(row[column]))
             };
-            let drawn: Vec<_> = paths.par_iter_mut().map(draw).collect::<Result<_>>()?;
             let Outlook::Number(own, exact) = &step.columns[column] else {
+                // Later changes have nothing to add up from.
                 outlooks.push(Outlook::Unknown);
+                is_lost = transform.has_memory();
                 continue;
             };
+            if is_lost {
+                outlooks.push(Outlook::Unknown);
+                continue;
+            }
+            let drawn: Vec<_> = paths.par_iter_mut().map(draw).collect::<Result<_>>()?;
             let is_exact = index == 0 || drawn.is_empty();
             let share = |rank: usize| (rank as f64 + 0.5) / (count / 5) as f64;
             let spread =

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use bda_core::report::{counted, listed};
+use bda_core::report::{counted, listed, quoted};
 use serde::Serialize;
 
 use crate::Stop;
@@ -40,6 +40,11 @@ pub enum Warning {
         column: String,
         /// The name of its changes, which would suit the model better.
         instead: String,
+    },
+    /// The data lack the column of labels that the model remembers.
+    NoLabels {
+        /// Its name.
+        column: String,
     },
     /// A start that was fitted to few sequences was hedged, as [`Model::for_new_data`](super::Model::for_new_data) does.
     StartHedged {
@@ -81,6 +86,11 @@ impl fmt::Display for Warning {
             Self::Wanders { column, instead } => write!(
                 to,
                 "{column} wanders, so the states only cut it into levels; to find regimes in its changes, try --column '{instead}'"
+            ),
+            Self::NoLabels { column } => write!(
+                to,
+                "the data have no column {}, so no row's state is known; --labels names another",
+                quoted(column)
             ),
             Self::StartHedged { sequences } => write!(
                 to,

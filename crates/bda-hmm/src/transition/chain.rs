@@ -161,8 +161,13 @@ impl Chain {
     }
 
     /// See [`Transitions::draw_end`].
-    pub(crate) fn draw_end(&self, rng: &mut dyn Rng, last: LastMove) -> Option<f64> {
-        self.kind.draw_end(rng, last)
+    pub(crate) fn draw_end(&self, rng: &mut dyn Rng, state: usize) -> bool {
+        self.kind.draw_end(rng, state)
+    }
+
+    /// See [`Transitions::draw_elapsed`].
+    pub(crate) fn draw_elapsed(&self, rng: &mut dyn Rng, last: LastMove) -> f64 {
+        self.kind.draw_elapsed(rng, last)
     }
 
     /// The number of columns of the data that it reads.

@@ -10,6 +10,7 @@ use bda_core::family::{Domain, Parameter};
 use bda_core::lists::matrix::to_rows;
 use bda_core::report::counted;
 use bda_core::simd::{self, LANES, Scratch, add_cross_products};
+use bda_core::special::x_over_y;
 use bda_core::{IntoMatrix, Rows};
 use nalgebra::{DMatrix, DVector};
 use rand::{Rng, RngExt};
@@ -73,15 +74,19 @@ impl Chain {
     /// first row in such a state is at the very moment. A row of missing values is then not in one,
     /// unless an earlier row was.
     ///
+    /// If `states` are all the states, the rows are an event history: every move has a row at its
+    /// moment, and none is made between rows.
+    ///
     /// # Errors
-    /// Unless the chain is in continuous time, and those states are absorbing.
+    /// Unless the chain is in continuous time, and those states are absorbing or are all of them.
     pub fn with_exact(self, states: &[usize]) -> Result<Self> {
         let own = self.continuous_kind("an exact time of entry")?;
+        let is_all = (0..self.states()).all(|state| states.contains(&state));
         for &state in states {
             let (place, count) = (state.saturating_add(1), self.states());
             ensure!(place <= count, "state {place} of {count} cannot be exact: there is none");
             ensure!(
-                own.rates.row(state).sum() == 0.0,
+                is_all || own.is_absorbing(state),
                 "state {place} of {count} is exact, and so must be absorbing"
             );
         }
@@ -105,6 +110,11 @@ impl Chain {
     /// The states whose time of entry is known.
     pub fn exact(&self) -> &[usize] {
         self.kind::<Continuous>().map_or(&[], |own| &own.exact)
+    }
+
+    /// Whether every move is recorded at its moment: see [`with_exact`](Self::with_exact).
+    pub fn is_event_history(&self) -> bool {
+        self.kind::<Continuous>().is_some_and(Continuous::is_event_history)
     }
 
     /// The probability of being in each state (column) a `time` after being in each (row), while
@@ -159,8 +169,9 @@ impl Chain {
     }
 }
 
-/// It has one sum, whose columns are the products of the terms. Its rows are, for each of `moves`, how
-/// often it was made; then for each, how often the rates would have it made; then the time in each state.
+/// The E-step fills one table of sufficient statistics, with a column for each product of two terms
+/// of the linear predictor. Its rows are the expected number of each of `moves`; then the integral of
+/// each one's intensity over the time at risk; and then the expected time in each state.
 #[derive(Debug)]
 struct Continuous {
     /// With 0 on the diagonal, and at the predictors' centres.
@@ -192,6 +203,98 @@ impl Continuous {
 
     fn generator(&self) -> DMatrix<f64> {
         &self.rates - DMatrix::from_diagonal(&self.rates.column_sum())
+    }
+
+    fn is_absorbing(&self, state: usize) -> bool {
+        self.moves.iter().all(|&(from, _)| from != state)
+    }
+
+    fn is_event_history(&self) -> bool {
+        self.exact.len() == self.rates.nrows()
+    }
+
+    /// The weights of an event history's steps: the state lasts until the row, and any move is made
+    /// at that moment. A row with no value records none.
+    fn write_events(&self, steps: Steps, in_logs: bool, out: &mut [f64]) {
+        let states = self.rates.nrows();
+        self.for_each_vector(steps, |vector, rates| {
+            let elapsed = cell(steps.elapsed(), vector).map(|time| time.max(0.0));
+            let observed = cell(steps.observed(), vector);
+            for (entry, column) in out.chunks_exact_mut(steps.len()).enumerate() {
+                let (from, to) = (entry / states, entry % states);
+                column.as_chunks_mut::<LANES>().0[vector] = from_fn(|lane| {
+                    let leaving: f64 =
+                        rates[from * states..][..states].iter().map(|rate| rate[lane]).sum();
+                    let ln_lasting = -leaving * elapsed[lane];
+                    let last = if from == to { 1.0 } else { rates[entry][lane] * observed[lane] };
+                    if in_logs { ln_lasting + last.ln() } else { ln_lasting.exp() * last }
+                });
+            }
+        });
+    }
+
+    /// Fills the E-step's `table` for an event history, in which the moves are those between the rows.
+    fn tabulate_events(&self, chunk: &Smoothed, counts: &mut ExpectedCounts, table: &mut [f64]) {
+        let (steps, states) = (chunk.steps(), self.rates.nrows());
+        let len = steps.len();
+        let (made, rest) = table.split_at_mut(self.moves.len() * len);
+        let (expected, times) = rest.split_at_mut(self.moves.len() * len);
+        let mut pairs = Scratch::new(states * len);
+        for (from, times) in times.chunks_exact_mut(len).enumerate() {
+            chunk.fill_moves(from, &mut pairs, &mut counts.moves);
+            for (row, time) in times.iter_mut().enumerate() {
+                *time =
+                    pairs[row..].iter().step_by(len).sum::<f64>() * steps.elapsed()[row].max(0.0);
+            }
+            let columns = self.moves.iter().zip(made.chunks_exact_mut(len));
+            for (&(_, to), column) in columns.filter(|(each, _)| each.0 == from) {
+                column.copy_from_slice(&pairs[to * len..][..len]);
+            }
+        }
+        self.for_each_vector(steps, |vector, rates| {
+            for (&(from, to), column) in self.moves.iter().zip(expected.chunks_exact_mut(len)) {
+                let time = cell(&times[from * len..], vector);
+                column.as_chunks_mut::<LANES>().0[vector] =
+                    from_fn(|lane| time[lane] * rates[from * states + to][lane]);
+            }
+        });
+    }
+
+    /// Fills the E-step's `table` for visits, between which any moves may have been made.
+    fn tabulate_visits(&self, chunk: &Smoothed, counts: &mut ExpectedCounts, table: &mut [f64]) {
+        chunk.add_moves(&mut counts.moves);
+        let (steps, arithmetic, states) = (chunk.steps(), chunk.arithmetic(), self.rates.nrows());
+        let (len, count) = (steps.len(), self.moves.len());
+        let cells = table.as_chunks_mut::<LANES>().0;
+        self.for_each_vector(steps, |vector, rates| {
+            let messages = Matrices::of_messages(chunk.messages(), vector, arithmetic);
+            let last_moment = self.last_moment(rates, cell(steps.observed(), vector), arithmetic);
+            let direction = last_moment.as_ref().map(|last_moment| last_moment.times(&messages));
+            let direction = Some(direction.as_ref().unwrap_or(&messages));
+            let exponential =
+                Matrices::exponential(rates, cell(steps.elapsed(), vector), arithmetic, direction);
+            let arrivals =
+                last_moment.map(|last_moment| (last_moment, messages.times(&exponential)));
+            let time =
+                |state: usize| exponential.slope(state, state).map(|time| arithmetic.decode(time));
+            let mut set = |row: usize, values: Cell| cells[row * (len / LANES) + vector] = values;
+            for (index, &(from, to)) in self.moves.iter().enumerate() {
+                let rate = rates[from * states + to];
+                let (weight, slope) = match &arrivals {
+                    Some((last_moment, arrivals)) if self.exact.contains(&to) => {
+                        (last_moment.value(from, to), arrivals.value(to, from))
+                    }
+                    _ => (rate.map(|rate| arithmetic.encode(rate)), exponential.slope(to, from)),
+                };
+                let time = time(from);
+                set(
+                    index,
+                    from_fn(|lane| arithmetic.decode(arithmetic.times(weight[lane], slope[lane]))),
+                );
+                set(count + index, from_fn(|lane| time[lane] * rate[lane]));
+            }
+            (0..states).for_each(|state| set(2 * count + state, time(state)));
+        });
     }
 
     /// Calls `visit` with the index of each vector of `steps`, and its rates row by row.
@@ -256,7 +359,13 @@ impl RowMatrices for Continuous {
     }
 
     fn write(&self, steps: Steps, in_logs: bool, out: &mut [f64]) {
+        if self.is_event_history() && !steps.observed()[0].is_nan() {
+            return self.write_events(steps, in_logs, out);
+        }
         let states = self.rates.nrows();
+        let is_closed: Vec<_> = (0..states)
+            .map(|state| self.exact.contains(&state) && self.is_absorbing(state))
+            .collect();
         self.for_each_vector(steps, |vector, rates| {
             let elapsed = cell(steps.elapsed(), vector);
             let is_long = |lane: usize| {
@@ -275,7 +384,7 @@ impl RowMatrices for Continuous {
             }
             for (entry, column) in out.chunks_exact_mut(steps.len()).enumerate() {
                 let (from, to) = (entry / states, entry % states);
-                let weight = match from == to && self.exact.contains(&to) {
+                let weight = match from == to && is_closed[to] {
                     true => [arithmetic.encode(1.0); LANES],
                     false => matrices.value(from, to),
                 };
@@ -296,21 +405,40 @@ impl Transitions for Continuous {
         format!("{model} in continuous time with {}", counted(self.rates.nrows(), "state"))
     }
 
-    /// A sequence ends on entering an exact state, at a time found by bisecting its distribution function.
-    fn draw_end(
+    fn draw_end(&self, _: &mut dyn Rng, state: usize) -> bool {
+        self.exact.contains(&state) && self.is_absorbing(state)
+    }
+
+    /// In an event history the next row is at the next move, if that comes within the step.
+    fn next_states(&self, from: usize, _: usize, predictors: &[f64], elapsed: f64) -> Vec<f64> {
+        if !self.is_event_history() {
+            return self.matrix_at(predictors, elapsed).row(from).iter().copied().collect();
+        }
+        let rates = self.predictors.scale(&self.rates, predictors);
+        let leaving = rates.row(from).sum();
+        let moved = -(-leaving * elapsed).exp_m1();
+        let chance = |to| {
+            if to == from { 1.0 - moved } else { x_over_y(moved * rates[(from, to)], leaving) }
+        };
+        (0..rates.ncols()).map(chance).collect()
+    }
+
+    /// The time of entering an exact state is found by bisecting its distribution function.
+    fn draw_elapsed(
         &self,
         rng: &mut dyn Rng,
         LastMove { from, to, predictors, elapsed }: LastMove,
-    ) -> Option<f64> {
-        self.exact.contains(&to).then_some(())?;
-        let Some(from) = from else { return Some(elapsed) };
+    ) -> f64 {
+        let Some(from) = from.filter(|&from| from != to && self.exact.contains(&to)) else {
+            return elapsed;
+        };
         let by = |time: f64| self.next_states(from, 0, predictors, time)[to];
         let (target, mut within) = (rng.random::<f64>() * by(elapsed), [0.0, elapsed]);
         for _ in 0..40 {
             let middle = f64::midpoint(within[0], within[1]);
             within[usize::from(by(middle) >= target)] = middle;
         }
-        Some(within[1])
+        within[1]
     }
 
     fn matrix(&self) -> &DMatrix<f64> {
@@ -376,40 +504,14 @@ impl Transitions for Continuous {
     }
 
     fn accumulate(&self, chunk: &Smoothed, counts: &mut ExpectedCounts, sums: &mut Sums) {
-        chunk.add_moves(&mut counts.moves);
-        let (steps, arithmetic, states) = (chunk.steps(), chunk.arithmetic(), self.rates.nrows());
-        let (len, count) = (steps.len(), self.moves.len());
-        let mut table = Scratch::new((2 * count + states) * len);
-        let cells = table.as_chunks_mut::<LANES>().0;
-        self.for_each_vector(steps, |vector, rates| {
-            let messages = Matrices::of_messages(chunk.messages(), vector, arithmetic);
-            let last_moment = self.last_moment(rates, cell(steps.observed(), vector), arithmetic);
-            let direction = last_moment.as_ref().map(|last_moment| last_moment.times(&messages));
-            let direction = Some(direction.as_ref().unwrap_or(&messages));
-            let exponential =
-                Matrices::exponential(rates, cell(steps.elapsed(), vector), arithmetic, direction);
-            let arrivals =
-                last_moment.map(|last_moment| (last_moment, messages.times(&exponential)));
-            let time =
-                |state: usize| exponential.slope(state, state).map(|time| arithmetic.decode(time));
-            let mut set = |row: usize, values: Cell| cells[row * (len / LANES) + vector] = values;
-            for (index, &(from, to)) in self.moves.iter().enumerate() {
-                let rate = rates[from * states + to];
-                let (weight, slope) = match &arrivals {
-                    Some((last_moment, arrivals)) if self.exact.contains(&to) => {
-                        (last_moment.value(from, to), arrivals.value(to, from))
-                    }
-                    _ => (rate.map(|rate| arithmetic.encode(rate)), exponential.slope(to, from)),
-                };
-                let time = time(from);
-                set(
-                    index,
-                    from_fn(|lane| arithmetic.decode(arithmetic.times(weight[lane], slope[lane]))),
-                );
-                set(count + index, from_fn(|lane| time[lane] * rate[lane]));
-            }
-            (0..states).for_each(|state| set(2 * count + state, time(state)));
-        });
+        let steps = chunk.steps();
+        let len = steps.len();
+        let mut table = Scratch::new((2 * self.moves.len() + self.rates.nrows()) * len);
+        if self.is_event_history() {
+            self.tabulate_events(chunk, counts, &mut table);
+        } else {
+            self.tabulate_visits(chunk, counts, &mut table);
+        }
         let products = self.predictors.products(steps.predictors());
         let (table, products) = (
             Rows::from_columns(&table, table.len() / len),

@@ -10,7 +10,7 @@ use nalgebra::{DMatrix, DVector};
 use rand::{Rng, RngExt};
 
 use super::chain::{require_rows, require_start};
-use super::kind::{self, Kind, LastMove, Limits, Transitions};
+use super::kind::{self, Kind, Limits, Transitions};
 use super::{Chain, ChainFields, ExpectedCounts, Sums};
 use crate::engine::{Extent, Moves, Smoothed, Trellis};
 use crate::error::ensure;
@@ -92,8 +92,8 @@ impl Transitions for Ending {
         true
     }
 
-    fn draw_end(&self, rng: &mut dyn Rng, last: LastMove) -> Option<f64> {
-        (rng.random::<f64>() < self.ends[last.to]).then_some(last.elapsed)
+    fn draw_end(&self, rng: &mut dyn Rng, state: usize) -> bool {
+        rng.random::<f64>() < self.ends[state]
     }
 
     fn matrix(&self) -> &DMatrix<f64> {

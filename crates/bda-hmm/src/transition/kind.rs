@@ -173,9 +173,14 @@ pub(super) trait Transitions: Any + Debug + Send + Sync {
         false
     }
 
-    /// Draws whether a simulated sequence ends with its `last` move and, if so, how long that took.
-    fn draw_end(&self, _rng: &mut dyn Rng, _last: LastMove) -> Option<f64> {
-        None
+    /// Draws whether a simulated sequence ends after a row in `state`.
+    fn draw_end(&self, _rng: &mut dyn Rng, _state: usize) -> bool {
+        false
+    }
+
+    /// Draws how long the `last` move of a simulation took, which is at most a whole step.
+    fn draw_elapsed(&self, _rng: &mut dyn Rng, last: LastMove) -> f64 {
+        last.elapsed
     }
 
     /// Whether [`next_states`](Self::next_states) depends on nothing but the state.

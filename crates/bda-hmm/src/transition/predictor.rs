@@ -7,7 +7,7 @@ use bda_core::{Family, Rows, require};
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::kind;
+use super::{Chain, kind};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -53,6 +53,26 @@ impl Predictor {
             slopes.iter().try_for_each(|&slope| require::finite("a slope", slope).map(drop))?;
         }
         Ok(())
+    }
+}
+
+impl Chain {
+    /// The chain with no predictors whose transitions, or rates, are this one's on average over some
+    /// weighted `values` of the predictors.
+    pub(crate) fn averaged_over(&self, values: &[(f64, Vec<f64>)]) -> Result<Self> {
+        let rates = self.rates().map(|rates| kind::off_diagonal(&rates));
+        let predictors = Predictors(self.predictors().to_vec());
+        let total: f64 = values.iter().map(|(weight, _)| weight).sum();
+        let mut mean = DMatrix::zeros(self.states(), self.states());
+        for (weight, values) in values {
+            mean += weight / total
+                * match &rates {
+                    Some(rates) => predictors.scale(rates, values),
+                    None => self.transitions_at(values).into_owned(),
+                };
+        }
+        let initial = self.initial().as_slice();
+        if rates.is_some() { Self::continuous(initial, mean) } else { Self::new(initial, mean) }
     }
 }
 
@@ -103,6 +123,15 @@ impl Predictors {
                 simd::pass!(out, [rows.column(index)] => |sum, [x]| sum + simd::observed(x, (x - centre) * slope));
             }
         }
+    }
+
+    /// `weights`, each multiplied by the effect on its move of the predictors' having these `values`.
+    pub(super) fn scale(&self, weights: &DMatrix<f64>, values: &[f64]) -> DMatrix<f64> {
+        weights.map_with_location(|from, to, weight| {
+            let effect =
+                |(each, x): (&Predictor, &f64)| each.slopes[(from, to)] * (x - each.centre);
+            weight * self.0.iter().zip(values).map(effect).sum::<f64>().exp()
+        })
     }
 
     /// The product of each [`pair`] of terms at each of `rows`, with a column each.

@@ -59,7 +59,8 @@ class Model:
     Each takes a frame with the model's columns, or an array with them in order. `sequence` and
     `time` name a column or give its values; a frame's default is what the model was fitted with,
     and "" is none. `lengths` divides the rows into sequences, as in hmmlearn. `gaps` says what a
-    hole in the times is, and defaults to what it was in the fit. A start that was
+    hole in the times is, and defaults to what it was in the fit. `labels` names a column of
+    known states or gives them, and defaults to the model's, if it needs one. A start that was
     fitted to few sequences is hedged toward even, unless `initial` is "fitted".
     """
 
@@ -111,14 +112,21 @@ class Model:
         return [frame.add("sequence", sequence) or None, frame.add("time", time) or None]
 
     def _read(
-        self, data: Any, sequence: Any, time: Any, lengths: Any, gaps: Gaps, weights: Any = None
+        self, data: Any, sequence: Any, time: Any, lengths: Any, gaps: Gaps, labels: Any, weights: Any = None
     ) -> Arranged:
         frame, columns = Frame(data, self.columns), self._native.columns()
         if name := frame.add("weights", weights):
             columns.append((name, None, False))
+        if labels is None and (remembered := self._native.label_column()):
+            labels = remembered[0] if remembered[0] in frame else None
+            warn([] if labels else [remembered[1]], 3)
+        if labels := frame.add("labels", labels):
+            columns.append(self._native.labels_in(labels))
         sequence, time = self._index(frame, sequence, time, lengths)
         clock = self._native.clock(time, gaps, None)
         rows = Arranged(frame, columns, sequence, time, lengths, clock)
+        if labels:
+            rows.native = rows.native.labelled()
         warn(rows.native.warnings(), 3)
         return rows
 
@@ -146,12 +154,13 @@ class Model:
         time: Any = None,
         lengths: Any = None,
         gaps: Gaps = None,
+        labels: Any = None,
         weights: Any = None,
         condition_on: int = 0,
         initial: Start = "hedged",
     ) -> Result:
         """The `ln_likelihood` and `n_observations`, and each of the `sequences`' own."""
-        rows = self._read(data, sequence, time, lengths, gaps, weights)
+        rows = self._read(data, sequence, time, lengths, gaps, labels, weights)
         skipped = whole("condition_on", condition_on)
         total, counted, each, cause = self._applied(initial).score(
             rows.native, skipped, weights is not None
@@ -172,11 +181,12 @@ class Model:
         time: Any = None,
         lengths: Any = None,
         gaps: Gaps = None,
+        labels: Any = None,
         initial: Start = "hedged",
     ) -> Result:
         """Each row's hidden state given its whole sequence: an array for each column of `bda
         decode`."""
-        rows = self._read(data, sequence, time, lengths, gaps)
+        rows = self._read(data, sequence, time, lengths, gaps, labels)
         columns, table = self._applied(initial).decode(rows.native)
         return _per_row(columns, rows.restored(table))
 
@@ -189,11 +199,12 @@ class Model:
         time: Any = None,
         lengths: Any = None,
         gaps: Gaps = None,
+        labels: Any = None,
         initial: Start = "hedged",
     ) -> Result:
         """Each row's hidden state given only the past, and what is then known of the next row, with
         any `quantiles` of it. For rows as they arrive, see `stream`."""
-        rows = self._read(data, sequence, time, lengths, gaps)
+        rows = self._read(data, sequence, time, lengths, gaps, labels)
         native = self._applied(initial).filter(list(quantiles))
         return Result(zip(native.names, rows.restored(native.run(rows.native)).T, strict=True))
 
@@ -214,6 +225,7 @@ class Model:
         time: Any = None,
         lengths: Any = None,
         gaps: Gaps = None,
+        labels: Any = None,
         initial: Start = "hedged",
     ) -> Result:
         """The `steps` after the last sequence: 10, or the rows of `future`.
@@ -221,7 +233,7 @@ class Model:
         Each has the probabilities of the `states`, and for each of its `columns` a `Distribution`,
         or the `probabilities` of the symbols.
         """
-        rows, (given, count) = self._read(data, sequence, time, lengths, gaps), self._future(future)
+        rows, (given, count) = self._read(data, sequence, time, lengths, gaps, labels), self._future(future)
         count = (count or 10) if steps is None else whole("steps", steps, 1)
         text, report, distributions = self._applied(initial, step_length).forecast(
             rows.native, count, given, level, whole("seed", seed)
@@ -268,11 +280,12 @@ class Model:
         time: Any = None,
         lengths: Any = None,
         gaps: Gaps = None,
+        labels: Any = None,
         initial: Start = "hedged",
     ) -> Result:
         """Summaries of the pseudo-`residuals`, the `dwell_times`, and each row's
         `row_residuals`."""
-        rows = self._read(data, sequence, time, lengths, gaps)
+        rows = self._read(data, sequence, time, lengths, gaps, labels)
         text, report, table = self._applied(initial).check(
             rows.native, whole("lags", lags, 1), level, whole("seed", seed)
         )
@@ -292,17 +305,20 @@ class Filter:
 
     def __init__(self, model: _native.Model, quantiles: list[float]) -> None:
         self._native, self._columns = model.filter(quantiles), model.columns()
-        self._names = self._native.names
+        self._model, self._names = model, self._native.names
 
-    def update(self, row: Any, elapsed: float = 1) -> Result:
+    def update(self, row: Any, elapsed: float = 1, label: Any = None) -> Result:
         """Takes in a value, a list in the model's order or a mapping, and gives what is now known.
 
         `elapsed` is the number of steps since the last row, or the time if that is continuous.
+        `label` is the row's state, if it is known; a mapping may have it in the model's own column.
         """
         if not 0 <= elapsed < np.inf:
             raise ValueError(f"elapsed is {elapsed}, but must be 0 or more")
         made = []
         if hasattr(row, "keys"):
+            if label is None and (remembered := self._model.label_column()):
+                label = row[remembered[0]] if remembered[0] in row else None
             # A column such as `diff(log(close))` is made from `close`, unless the row has it.
             names = [
                 name if name in row else _native.source_of(name) or name
@@ -322,7 +338,8 @@ class Filter:
             name, symbols, _ = column
             return float(value) if symbols is None else symbol_index(name, spelt(value), symbols)
 
-        results = self._native.update(list(map(number, self._columns, values)), made, elapsed)
+        state = None if is_missing(label) else int(number(self._model.labels_in("label"), label))
+        results = self._native.update(list(map(number, self._columns, values)), made, elapsed, state)
         return Result(zip(self._names, results, strict=True))
 
     def restart(self) -> None:

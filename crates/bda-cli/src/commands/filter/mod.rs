@@ -15,7 +15,7 @@ use crate::failure::{note, usage};
 use crate::input::{Clock, Labels, Stream, StreamRow};
 use crate::output::{CsvRow, piece_rows, write_header, write_pieces};
 use crate::series::pace::StreamPace;
-use crate::series::{ModelArgs, RowLabels, columns_to_read, explain};
+use crate::series::{ModelArgs, RowLabels, columns_to_read, explain, label};
 
 /// Give each row's state from the rows up to and including it, and what is known of the next, as CSV
 #[derive(Debug, Args)]
@@ -42,6 +42,9 @@ impl Filter {
         let options = common.read.remembering(&applied.index);
         let mut stream =
             Stream::open(&self.data, &options, &columns_to_read(applied.model.columns()))?;
+        let labels = applied.label_column(|name| stream.has(name))?;
+        let is_labelled = labels.is_some();
+        labels.into_iter().try_for_each(|column| stream.add_column(column))?;
         applied.note_start();
         let mut out = common.csv_destination()?;
         let results = [applied.model.filter_columns(), next.names()].concat();
@@ -55,6 +58,7 @@ impl Filter {
             slots: vec![(applied.model.filter(), Past::default())],
             pace: StreamPace::new(applied.model.time_scale(), options.spacing()?),
             has_steps: matches!(applied.model.time_scale(), model::TimeScale::Steps(_)),
+            is_labelled,
             next,
             count: 0,
             waiting: (0, Vec::new()),
@@ -92,6 +96,8 @@ struct Follower {
     pace: StreamPace,
     /// Whether a longer time between rows is a hole.
     has_steps: bool,
+    /// Whether a row's last value is its label.
+    is_labelled: bool,
     next: model::NextRow,
     /// The number of rows taken.
     count: usize,
@@ -117,9 +123,12 @@ impl Follower {
             self.answer_waiting(row, 1, (results, width))?;
         }
         let (slot, elapsed) = placed?;
-        if elapsed != 1.0 {
+        if elapsed != 1.0 || self.is_labelled {
             let filter = &mut self.slots[slot].0;
-            let answered = filter.answer_after(elapsed, row.values, results);
+            let (values, known) =
+                row.values.split_at(row.values.len() - usize::from(self.is_labelled));
+            let known = known.first().copied().and_then(label);
+            let answered = filter.answer_labelled(elapsed, values, known, results);
             answered.map_err(|error| locate(error, row, self.count, elapsed))?;
             self.next.describe(filter, results);
             return Ok(());

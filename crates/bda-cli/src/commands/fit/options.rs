@@ -118,7 +118,8 @@ struct Time {
     #[arg(long, value_name = "FROM-TO,…", value_delimiter = ',', allow_hyphen_values = true)]
     allow: Vec<String>,
 
-    /// An absorbing state whose time of entry is known, such as death; may repeat
+    /// An absorbing state whose time of entry is known, such as death; may repeat. `all` is for an
+    /// event history, which has a row at the moment of every move
     #[arg(long, value_name = "STATE", allow_negative_numbers = true)]
     exact: Vec<String>,
 }

@@ -38,13 +38,24 @@ fn states(details: &HmmDetails, series: &Series, title: &str, level: f64) -> Res
         .enumerate()
         .filter_map(|(index, column)| Some((index, named.state_distributions(&column.name)?)));
     let described: Vec<_> = described.take(MOST_PANELS).collect();
-    let densities: Vec<_> = (described.iter())
-        .map(|(index, states)| Densities {
+    // A state that never shows a column has no share of it, and is left out if it comes last.
+    let showing = |(index, _): &(usize, _)| {
+        let mut showing = shares.as_slice().to_vec();
+        named.silent_states(*index).for_each(|state| showing[state] = 0.0);
+        while named.silent_states(*index).any(|state| state + 1 == showing.len()) {
+            showing.pop();
+        }
+        let total: f64 = showing.iter().sum();
+        showing.into_iter().map(|share| share / total).collect()
+    };
+    let shares: Vec<Vec<_>> = described.iter().map(showing).collect();
+    let densities: Vec<_> = (described.iter().zip(&shares))
+        .map(|((index, states), shares)| Densities {
             name: &columns[*index].name,
             values: table.column(*index),
-            states,
-            shares: shares.as_slice(),
-            names: &names,
+            states: &states[..shares.len()],
+            shares,
+            names: &names[..shares.len()],
         })
         .collect();
     let mut panels = Vec::new();

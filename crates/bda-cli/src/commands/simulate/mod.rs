@@ -41,7 +41,7 @@ pub(crate) struct Simulate {
 
 impl Simulate {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
-        let applied = self.model.read()?.with_step_length(self.step_length)?;
+        let applied = self.model.read()?.without_labels()?.with_step_length(self.step_length)?;
         let future = Future::read(&applied, self.future.as_deref(), common)?;
         let given = future.as_ref().map(Future::rows);
         let has_ends = applied.model.models_lengths();

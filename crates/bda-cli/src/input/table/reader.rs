@@ -93,6 +93,11 @@ impl Reader {
         }
     }
 
+    /// Whether the file has the column `name`.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.0.source_of(name).is_ok()
+    }
+
     /// Whether the column holds numbers or symbols.
     pub(crate) fn kind_of(&self, name: &str) -> Result<Kind> {
         self.0.kind_of(name)

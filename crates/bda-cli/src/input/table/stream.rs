@@ -67,6 +67,19 @@ impl Stream {
         Ok(Self { head, columns, plan, batch, joiner, rows, runs_begun, values })
     }
 
+    /// Whether the file has the column `name`.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.head.source_of(name).is_ok()
+    }
+
+    /// Reads one more column, after the others. No row may have been read yet.
+    pub(crate) fn add_column(&mut self, column: Column) -> Result<()> {
+        self.head.source_of(&column.name)?;
+        self.columns.push(column);
+        self.values.push(0.0);
+        Ok(())
+    }
+
     /// The columns of `--sequence` and `--time`.
     pub(crate) fn index_columns(&self) -> IndexColumns {
         self.head.index_columns()

@@ -1,25 +1,27 @@
 //! Fitting a hidden Markov model or a mixture from its specification.
 
+use std::ops::RangeInclusive;
+
 use bda_conjugate::syntax::dirichlet_shapes;
-use bda_core::report::{Report, counted, distinct_name, fixed, listed, quoted};
+use bda_core::report::{Report, counted, fixed, quoted};
+use nalgebra::{DMatrix, DVector};
 use serde_json::{Value, json};
 
+use super::labels::{Labels, numbered_after};
 use super::timing::state_called;
 use super::{
     AbsorptionSummary, Candidate, Details, FittedModel, OnProgress, Reported, hmm_tables, object,
 };
-use crate::absorption::from_each_state;
-use crate::error::{ensure, usage};
+use crate::error::usage;
+use crate::hmm::Durations;
 use crate::model::{
     Column, Dataset, Emission, HmmOptions, Initial, Model, NamedFit, NamedHmm, ParameterId, Schema,
     Specification, Warning, advice,
 };
 use crate::{
-    ByParameter, Chain, Draws, Error, Fit, Fitted, Method, Prior, Result, Sequences, StandardError,
-    Stop, Topology, absorbing_states,
+    ByParameter, Chain, Draws, Error, Fit, Fitted, Method, Prior, Result, Selection, Sequences,
+    StandardError, Stop, Topology,
 };
-
-const USUAL_STATES: usize = 2;
 
 /// What is reported of a hidden Markov model or a mixture alone.
 #[derive(Debug, Clone)]
@@ -32,6 +34,11 @@ pub struct HmmDetails {
     pub uncertainty: Uncertainty,
     /// The chain, with any predictors averaged over the data.
     pub average: Chain,
+    /// The mean stay in each state. If the chain has predictors and an absorbing state, it is the mean
+    /// of each sequence's own figure, and otherwise that of the `average` chain.
+    pub dwell_times: DVector<f64>,
+    /// In continuous time, the [expected time](Chain::expected_times) in each state, likewise.
+    pub expected_times: Option<DMatrix<f64>>,
     /// The states that are never left, or never seen to be.
     pub absorption: AbsorptionSummary,
     /// In continuous time, what one unit of it is called.
@@ -57,6 +64,11 @@ impl HmmOptions {
         self.topology == Topology::Independent
     }
 
+    /// The column of labels: the one that is given, or else that of the model to start from.
+    pub(in crate::model) fn label_column(&self) -> Option<&str> {
+        self.labels.as_deref().or_else(|| self.init.as_ref()?.label_column())
+    }
+
     pub(in crate::model) fn columns(
         &self,
         emissions: &[Emission],
@@ -67,7 +79,7 @@ impl HmmOptions {
             Some(start) => start.schema().columns(),
             None => self.schema(emissions, &|name| is_text(name).then(Vec::new))?.columns(),
         };
-        columns.extend(self.labels.iter().map(|name| Column::given(name, Some(Vec::new()))));
+        columns.extend(self.label_column().map(|name| Column::given(name, Some(Vec::new()))));
         Ok(columns)
     }
 
@@ -251,36 +263,55 @@ impl HmmOptions {
             }
         };
         let width = schema.columns().len();
-        let labels = self.labels.as_ref().map(|_| Labels {
-            values: rows.rows().column(width),
-            seen: data.columns[width].symbols.as_deref().unwrap_or_default(),
-        });
-        let usual = start.as_ref().map(|start| start.hmm().states());
-        let usual = usual.or(labels.as_ref().map(Labels::states)).unwrap_or(USUAL_STATES);
+        let labels = Labels::read(self, rows, &data.columns, width)?;
+        let usual = start.as_ref().map_or_else(|| labels.states(), |start| start.hmm().states());
         let states = self.states.clone().unwrap_or(usual..=usual);
 
-        let mut names = start.as_ref().and_then(NamedHmm::state_names).map(<[_]>::to_vec);
-        let mut rows = rows.leading_columns(width);
-        if let Some(labels) = &labels {
-            let names =
-                names.insert(labels.names(*states.start(), names.clone(), self.topology)?);
-            rows = rows.with_labels(&labels.states_among(names))?;
-        }
-        let known = numbered_after(names.clone(), (*states.start()).min(crate::MAX_STATES));
-        let options = self.options(&schema, start.as_ref(), &known)?;
-        if start.is_none() {
-            rows = self.timing.with_entries(rows, &data.columns, &known)?;
-        }
-        let options =
-            options.seed(specification.seed).condition_on(specification.condition_on.unwrap_or(0));
-        let mut fit = match &start {
-            Some(start) => start.refine(options.on_progress(on_progress), &rows)?,
-            None => schema.fit(options.on_progress(on_progress), states, &rows)?,
+        // Where the labels' places depend on the number of states, each number is fitted apart.
+        let is_apart = !states.is_empty()
+            && *states.end() <= crate::MAX_STATES
+            && !labels.have_fixed_places(*states.start(), self.topology);
+        let ranges: Vec<_> = match is_apart {
+            true => states.clone().map(|count| count..=count).collect(),
+            false => vec![states],
         };
-        if names.is_some() {
+        let is_compared = ranges.len() > 1;
+        let mut fit_named = |states: RangeInclusive<usize>,
+                             names: Vec<String>|
+         -> Result<NamedFit> {
+            let rows = labels.attached(rows.leading_columns(width), &names)?;
+            let mut options = self.options(&schema, start.as_ref(), &names)?;
+            options.is_candidate = is_compared;
+            let options = options
+                .seed(specification.seed)
+                .condition_on(specification.condition_on.unwrap_or(0))
+                .on_progress(&mut *on_progress);
+            let mut fit = match &start {
+                Some(start) => start.refine(options, &rows)?,
+                None => schema.fit(options, states, &rows)?,
+            };
             let names = numbered_after(names, fit.model.hmm().states());
-            fit.model = fit.model.with_state_names(names)?;
+            if let Some(column) = self.label_column() {
+                fit.model = fit.model.remembering_labels(column, &labels.named_by_column(&names));
+            }
+            if self.label_column().is_some() || names != fit.model.state_labels() {
+                fit.model = fit.model.with_state_names(names)?;
+            }
+            Ok(fit)
+        };
+        let mut fits = Vec::new();
+        for states in ranges {
+            let namings = match start.as_ref().and_then(NamedHmm::state_names) {
+                Some(names) => labels.require_among(names).map(|()| vec![names.to_vec()])?,
+                None if start.is_some() => vec![labels.in_first_states(usual)?],
+                None => labels.namings(*states.start(), self.topology, rows)?,
+            };
+            fits.push(likeliest(
+                namings.into_iter().map(|names| fit_named(states.clone(), names)),
+            )?);
         }
+        let fit = chosen_among(fits);
+        let rows = labels.attached(rows.leading_columns(width), &fit.model.state_labels())?;
         self.conclude(fit, specification.level, data, &rows)
     }
 
@@ -312,30 +343,32 @@ impl HmmOptions {
             best.collapsed.iter().map(|&state| Warning::Collapsed { state: names[state].clone() }),
         );
 
-        let (average, mut absorption) = (named.average_chain(rows)?, AbsorptionSummary::default());
-        if !average.is_independent() && average.states() > 1 {
-            let (matrix, step) = average.uniformised();
-            let absorbing =
-                if average.ends().is_some() { Vec::new() } else { absorbing_states(&matrix) };
-            let others = || (0..names.len()).filter(|state| !absorbing.contains(state));
-            if !absorbing.is_empty() {
-                let mut from = from_each_state(&matrix);
-                from.iter_mut().for_each(|each| each.mean_steps *= step);
-                absorption.absorbing =
-                    absorbing.iter().map(|&state| names[state].clone()).collect();
-                absorption.from =
-                    others().map(|state| (names[state].clone(), from[state].clone())).collect();
-            }
-            if is_optimum && average.ends().is_none() {
-                let (unseen, holds) = (named.unsupported_states(rows)?, named.holds(&self.fix)?);
-                let is_unsupported = |state: &usize| {
-                    unseen.contains(state) && !holds.iter().any(|hold| hold.covers_moves(*state))
-                };
-                absorption.unsupported =
-                    others().filter(is_unsupported).map(|state| names[state].clone()).collect();
-            }
+        let average = named.average_chain(rows)?;
+        if is_optimum && !named.hmm().chain().is_event_history() {
+            self.timing.require_visits(&average, rows, &names)?;
+        }
+        let mut absorption = AbsorptionSummary::default();
+        let durations = named.durations(rows)?;
+        let absorbing = durations.as_ref().map_or(&[][..], |found| &found.absorbing);
+        let others = || (0..names.len()).filter(|state| !absorbing.contains(state));
+        if let Some(Durations { absorption: from, .. }) = &durations {
+            absorption.absorbing = absorbing.iter().map(|&state| names[state].clone()).collect();
+            absorption.from =
+                others().map(|state| (names[state].clone(), from[state].clone())).collect();
+        }
+        if is_optimum && average.states() > 1 && average.ends().is_none() {
+            let (unseen, holds) = (named.unsupported_states(rows)?, named.holds(&self.fix)?);
+            let is_unsupported = |state: &usize| {
+                unseen.contains(state) && !holds.iter().any(|hold| hold.covers_moves(*state))
+            };
+            absorption.unsupported =
+                others().filter(is_unsupported).map(|state| names[state].clone()).collect();
         }
         warnings.extend(absorption.warning());
+        let (dwell_times, expected_times) = match durations {
+            Some(found) => (found.dwell_times, found.expected_times),
+            None => (average.dwell_times(), average.expected_times().ok()),
+        };
 
         let (model, stop, chosen) = (Model::Hmm(named.clone()), best.stop, fit.fits.chosen);
         let candidates =
@@ -355,6 +388,8 @@ impl HmmOptions {
             method: self.method,
             uncertainty,
             average,
+            dwell_times,
+            expected_times,
             absorption,
         });
         let mut fitted =
@@ -385,69 +420,22 @@ fn require_categories(emissions: &[Emission], data: &Dataset) -> Result<()> {
     Ok(())
 }
 
-/// Any `names`, and then a number for each further one of the `states`.
-fn numbered_after(names: Option<Vec<String>>, states: usize) -> Vec<String> {
-    let mut names = names.unwrap_or_default();
-    for number in names.len() + 1..=states {
-        names.push(distinct_name(&number.to_string(), &names));
-    }
-    names
+/// The one of some `fits` of one size whose likelihood is highest, or else the first error.
+fn likeliest(fits: impl Iterator<Item = Result<NamedFit>>) -> Result<NamedFit> {
+    let value = |fit: &Result<NamedFit>| {
+        fit.as_ref().map_or(f64::NEG_INFINITY, |fit| fit.fits.best().criteria.ln_likelihood)
+    };
+    fits.reduce(|best, other| if value(&other) > value(&best) { other } else { best })
+        .expect("the states can be named in at least one way")
 }
 
-/// A column of known states.
-struct Labels<'a> {
-    /// Each row's index among the labels `seen`, or NaN.
-    values: &'a [f64],
-    seen: &'a [String],
-}
-
-impl Labels<'_> {
-    /// The states that the labels call for. With unlabelled rows, that is at least the usual number.
-    fn states(&self) -> usize {
-        let is_partial = self.values.iter().any(|value| value.is_nan());
-        self.seen.len().max(if is_partial { USUAL_STATES } else { 1 })
+/// One fit with the candidates of all the `fits`, of which there is one, or one for each size.
+fn chosen_among(mut fits: Vec<NamedFit>) -> NamedFit {
+    if fits.len() == 1 {
+        return fits.remove(0);
     }
-
-    /// The names of the first states, among which are all the labels. Labels that are numbers of
-    /// states stand for those states. Left-right states take the labels in order of appearance.
-    fn names(
-        &self,
-        states: usize,
-        given: Option<Vec<String>>,
-        topology: Topology,
-    ) -> Result<Vec<String>> {
-        let (seen, count) = (self.seen, self.seen.len());
-        ensure!(count <= states, "there are {count} different --labels, but only {states} states");
-        let covers = |names: &[String]| seen.iter().all(|label| names.contains(label));
-        if let Some(names) = given {
-            ensure!(
-                covers(&names),
-                "the --labels are {}, but --init calls its states {}",
-                listed(seen),
-                listed(&names)
-            );
-            return Ok(names);
-        }
-        let (numbers, mut names) =
-            (numbered_after(None, states.min(crate::MAX_STATES)), seen.to_vec());
-        if topology == Topology::LeftRight {
-            let label = |value: &f64| seen.get(*value as usize).filter(|_| !value.is_nan());
-            names.sort_by_cached_key(|name| {
-                self.values.iter().position(|value| label(value) == Some(name))
-            });
-        }
-        Ok(if covers(&numbers) { numbers } else { names })
-    }
-
-    /// Each row's state, as an index of the states' `names`.
-    fn states_among(&self, names: &[String]) -> Vec<Option<u32>> {
-        let state = |label| Some(names.iter().position(|name| name == label)? as u32);
-        let states: Vec<_> = self.seen.iter().map(state).collect();
-        self.values
-            .iter()
-            .map(|value| *states.get(*value as usize).filter(|_| !value.is_nan())?)
-            .collect()
-    }
+    let selection = Selection::of(fits.iter().map(|fit| fit.fits.best().clone()).collect());
+    NamedFit { model: fits.swap_remove(selection.chosen).model, fits: selection }
 }
 
 fn candidate(fit: &Fitted, best: &Fitted) -> Candidate {
@@ -544,7 +532,7 @@ impl Reported for HmmDetails {
                 "stationary".into(),
                 json!(shares.as_ref().map(|shares| shares.as_slice())),
             );
-            json.insert("dwell_times".into(), json!(self.average.dwell_times().as_slice()));
+            json.insert("dwell_times".into(), json!(self.dwell_times.as_slice()));
             json.extend(self.absorption.to_json());
             json.extend(hmm_tables::continuous_json(self));
         }

@@ -3,8 +3,8 @@
 use bda_core::Univariate;
 use bda_core::family::Domain;
 use bda_core::report::{
-    Report, Table, fixed, interval, number, number_within, percent, probability, sketch, span,
-    with_error,
+    Report, Table, fixed, interval, listed, number, number_within, percent, probability, sketch,
+    span, with_error,
 };
 use serde_json::{Map, Value, json};
 
@@ -40,8 +40,17 @@ impl Tables<'_> {
         for (block, emission) in
             self.named.schema().emissions().iter().enumerate().filter(|_| !self.named.is_observed())
         {
+            let is_silent =
+                |state: &usize| self.named.hmm().emissions.visibility.is_silent(block, *state);
+            let silent: Vec<_> =
+                (0..self.states.len()).filter(is_silent).map(|state| &self.states[state]).collect();
+            let never = if silent.is_empty() {
+                String::new()
+            } else {
+                format!(", and never shown in {}", listed(&silent))
+            };
             report.captioned(
-                format!("{}: {}", emission.columns.join(", "), emission.written_family()),
+                format!("{}: {}{never}", emission.columns.join(", "), emission.written_family()),
                 &self.emission(block, emission),
             );
         }
@@ -109,6 +118,9 @@ impl Tables<'_> {
                 }
             }
         }
+        if self.named.hmm().emissions.visibility.is_silent(block, state) {
+            estimates.iter_mut().for_each(|(_, text)| *text = "-".into());
+        }
         estimates
     }
 
@@ -118,7 +130,7 @@ impl Tables<'_> {
         let names = states[0].iter().map(|(name, _)| name.clone());
         let widths = states[0].iter().map(|(name, text)| 2 + name.len().max(text.chars().count()));
         if widths.sum::<usize>() <= ACROSS {
-            let (range, sketches) = self.sketches(emission).unwrap_or_default();
+            let (range, sketches) = self.sketches(block, emission).unwrap_or_default();
             let mut table =
                 Table::new([self.noun.to_owned()].into_iter().chain(names).chain([range]));
             for (state, estimates) in states.iter().enumerate() {
@@ -141,11 +153,13 @@ impl Tables<'_> {
     }
 
     /// The range of a numeric column, and each state's density over it.
-    fn sketches(&self, emission: &Emission) -> Option<(String, Vec<String>)> {
+    fn sketches(&self, block: usize, emission: &Emission) -> Option<(String, Vec<String>)> {
         let ([column], None) = (&emission.columns[..], &emission.symbols) else { return None };
         let states = self.named.state_distributions(column)?;
+        let is_shown = |state| !self.named.hmm().emissions.visibility.is_silent(block, state);
+        let shown = states.iter().enumerate().filter(|(state, _)| is_shown(*state));
         let (low, high) =
-            states.iter().map(|each| span(each)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+            shown.map(|(_, each)| span(each)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
         let margin = if states[0].is_discrete() { 0.5 } else { 0.0 };
         let edge = |bar: u32| {
             low - margin + (high - low + 2.0 * margin) * f64::from(bar) / f64::from(SKETCH_WIDTH)
@@ -159,7 +173,9 @@ impl Tables<'_> {
         };
         let [left, right] = [low, high].map(|end| number_within(end, high - low));
         let room = (SKETCH_WIDTH as usize).saturating_sub(left.len() + 1);
-        Some((format!("{left} {right:>room$}"), states.iter().map(|each| draw(each)).collect()))
+        let sketches = (0..states.len())
+            .map(|state| if is_shown(state) { draw(&states[state]) } else { String::new() });
+        Some((format!("{left} {right:>room$}"), sketches.collect()))
     }
 
     fn weights(&self) -> Table {
@@ -234,7 +250,7 @@ impl Tables<'_> {
             (name.to_owned(), states.clone().map(cell).collect::<Vec<_>>())
         };
         let (shares, stays, errors) =
-            (average.stationary().ok(), average.dwell_times(), stay_errors(self.details));
+            (average.stationary().ok(), &self.details.dwell_times, stay_errors(self.details));
         let mut columns = vec![
             column("state", &|state| self.states[state].clone()),
             column("start", &|state| rounded(chain.initial()[state])),
@@ -249,7 +265,7 @@ impl Tables<'_> {
             Some(error) if stays[state] < RAREST => with_error(stays[state], error),
             _ => duration(stays[state]),
         }));
-        if let Ok(times) = average.expected_times()
+        if let Some(times) = &self.details.expected_times
             && !self.details.absorption.absorbing.is_empty()
         {
             let total = |state| {
@@ -317,7 +333,7 @@ fn unless_vanishing(rate: f64, all: impl Iterator<Item = f64>) -> f64 {
 
 /// In continuous time with no predictors, the standard error of each mean stay, 1 / −Q(k, k).
 fn stay_errors(details: &HmmDetails) -> Vec<Option<f64>> {
-    let (chain, stays) = (details.fit.model.hmm().chain(), details.average.dwell_times());
+    let (chain, stays) = (details.fit.model.hmm().chain(), &details.dwell_times);
     let of_rate = |state| {
         details
             .uncertainty
@@ -329,7 +345,7 @@ fn stay_errors(details: &HmmDetails) -> Vec<Option<f64>> {
 
 /// The keys that only a chain in continuous time has in JSON.
 pub(super) fn continuous_json(details: &HmmDetails) -> Map<String, Value> {
-    let (named, Ok(times)) = (&details.fit.model, details.average.expected_times()) else {
+    let (named, Some(times)) = (&details.fit.model, &details.expected_times) else {
         return Map::new();
     };
     let (chain, states) = (named.hmm().chain(), 0..named.hmm().states());

@@ -2,6 +2,7 @@
 
 mod hmm;
 mod hmm_tables;
+mod labels;
 mod markov;
 mod state_space;
 mod timing;

@@ -11,7 +11,7 @@ use crate::model::{
     Column, Dataset, Emission, HmmOptions, MarkovOptions, NamedHmm, Schema, Specification,
     StayFamily, Timing,
 };
-use crate::{Criteria, Error, Fit, Hold, Result, Sequences};
+use crate::{Chain, Criteria, Error, Fit, Hold, Result, Sequences, Univariate, absorbing_states};
 
 /// The state that an `option` names.
 pub(super) fn state_called(option: &str, name: &str, names: &[String]) -> Result<usize> {
@@ -33,6 +33,11 @@ fn move_called(text: &str, names: &[String]) -> Result<(usize, usize)> {
 }
 
 impl Timing {
+    /// Whether `exact` has this `word`, and no state of these `names` is so called.
+    fn says(&self, word: &str, names: &[String]) -> bool {
+        self.exact.iter().any(|each| each == word) && names.iter().all(|name| name != word)
+    }
+
     /// Adds it to the library's options, for states with these `names`.
     pub(super) fn apply<'a>(&self, mut fit: Fit<'a>, names: &[String]) -> Result<Fit<'a>> {
         usage!(self.exact.is_empty() || self.continuous, "--exact needs --continuous");
@@ -49,8 +54,16 @@ impl Timing {
                     .collect::<Result<Vec<_>>>()?,
             );
         }
+        usage!(
+            self.exact.len() == 1 || !self.says("none", names),
+            "--exact none goes with no other --exact"
+        );
         for name in &self.exact {
-            fit = fit.exact(state_called("exact", name, names)?);
+            fit = match name.as_str() {
+                "all" if self.says("all", names) => fit.event_history(),
+                "none" if self.says("none", names) => fit,
+                _ => fit.exact(state_called("exact", name, names)?),
+            };
         }
         Ok(match self.stays {
             Some(StayFamily::Poisson) => fit.stays(Poisson::default()),
@@ -61,34 +74,46 @@ impl Timing {
         })
     }
 
-    /// The `rows`, in which each entry to an exact state is labelled. If no label names that state, the
-    /// entries are the rows that show its name as a symbol in one of the `columns`.
-    pub(super) fn with_entries<'a>(
+    /// Refuses labelled `rows` that were fitted as visits, if they were made because of the moves:
+    /// nearly every one is a move, though the fitted `chain` would often have stayed.
+    pub(super) fn require_visits(
         &self,
-        mut rows: Sequences<'a>,
-        columns: &[Column],
+        chain: &Chain,
+        rows: &Sequences,
         names: &[String],
-    ) -> Result<Sequences<'a>> {
-        for name in &self.exact {
-            let state = Some(state_called("exact", name, names)? as u32);
-            let mut labels: Vec<_> = (0..rows.len()).map(|row| rows.label(row)).collect();
-            for (column, own) in columns.iter().enumerate().filter(|(_, own)| own.is_response) {
-                let symbol = own.symbols.iter().flatten().position(|symbol| symbol == name);
-                if let Some(symbol) = symbol.filter(|_| !labels.contains(&state)) {
-                    let shown = labels.iter_mut().zip(rows.rows().column(column));
-                    shown
-                        .filter(|(_, value)| **value == symbol as f64)
-                        .for_each(|(label, _)| *label = state);
-                }
-            }
-            usage!(
-                labels.contains(&state),
-                "nothing shows when a sequence enters the --exact state {}: mark those rows with --labels, or with that symbol in a categorical column",
-                quoted(name)
-            );
-            rows = rows.with_labels(&labels)?;
+    ) -> Result<()> {
+        const MOST_REPEATS: f64 = 0.1;
+        const SIGNIFICANCE: f64 = 1e-3;
+        /// So many intervals decide it.
+        const ENOUGH: usize = 2000;
+        if !chain.is_continuous() || self.says("none", names) {
+            return Ok(());
         }
-        Ok(rows)
+        let absorbing = absorbing_states(&chain.possible_moves());
+        let state =
+            |row| Some(rows.label(row)? as usize).filter(|state| !absorbing.contains(state));
+        // An event history's last row may only mark the end of follow-up.
+        let inner = rows.ranges().flat_map(|range| range.start + 1..range.end - 1);
+        let intervals = inner.filter_map(|row| Some((row, state(row - 1)?, state(row)?)));
+        let intervals: Vec<_> = intervals.collect();
+        let repeats = |some: &[(usize, usize, usize)]| {
+            some.iter().filter(|(_, from, to)| from == to).count() as f64
+        };
+        if repeats(&intervals) >= MOST_REPEATS * intervals.len() as f64 {
+            return Ok(());
+        }
+        let judged = &intervals[..intervals.len().min(ENOUGH)];
+        let chance_of_repeat = |&(row, from, _): &(usize, usize, usize)| {
+            let moves = chain.transitions_over(rows.elapsed_before(row), &[])?;
+            let absorbed: f64 = absorbing.iter().map(|&to| moves[(from, to)]).sum();
+            Ok(moves[(from, from)] / (1.0 - absorbed).max(1e-12))
+        };
+        let expected: f64 = judged.iter().map(chance_of_repeat).sum::<Result<_>>()?;
+        usage!(
+            Poisson::new(expected)?.cdf(repeats(judged)) > SIGNIFICANCE,
+            "nearly every row is a move, which visits would not show: if each row is at the moment of its move, give --exact all; if they are visits after all, give --exact none"
+        );
+        Ok(())
     }
 
     /// Requires that it says nothing of the chain of `start`, or only what is so.
@@ -99,7 +124,11 @@ impl Timing {
             StayFamily::Poisson => chain.stays::<Poisson>().is_some(),
             StayFamily::NegativeBinomial => chain.stays::<NegativeBinomial>().is_some(),
         };
-        let is_exact = |name: &String| chain.exact().iter().any(|&state| names[state] == *name);
+        let is_exact = |name: &String| match name.as_str() {
+            "all" if self.says("all", &names) => chain.is_event_history(),
+            "none" if self.says("none", &names) => chain.exact().is_empty(),
+            _ => chain.exact().iter().any(|&state| names[state] == *name),
+        };
         for (option, holds) in [
             ("continuous", !self.continuous || chain.is_continuous()),
             ("exact", self.exact.iter().all(is_exact)),
@@ -161,6 +190,7 @@ impl MarkovOptions {
             absorbing: self.absorbing.clone(),
             only_declared_absorbing: self.only_declared_absorbing,
             standard_errors: self.standard_errors,
+            timing: self.timing.clone(),
             ..HmmOptions::default()
         };
         let fit = || options.with_absorbing(Fit::new(), &symbols);

@@ -83,6 +83,8 @@ pub(super) struct Autoregression {
     /// Its place among the responses.
     pub(super) response: usize,
     lines: Vec<(Regression, f64)>,
+    /// The states that never show it.
+    silent: Vec<usize>,
     predictors: Range<usize>,
     /// How many of its latest states tell a path apart.
     memory: usize,
@@ -111,6 +113,7 @@ impl Autoregression {
             Some(Self {
                 response,
                 lines: lines_of(block),
+                silent: model.emissions.silent_states(response).collect(),
                 predictors: first + lags..columns.end,
                 memory,
                 branches,
@@ -152,7 +155,7 @@ impl Autoregression {
                 true => Arc::new(StudentT::new(df, mean[0], scale).map_err(overflow)?),
                 false => Arc::new(Normal::new(mean[0], scale).map_err(overflow)?),
             });
-            weights.push(*weight);
+            weights.push(if self.silent.contains(&path[0]) { 0.0 } else { *weight });
         }
         Ok(())
     }

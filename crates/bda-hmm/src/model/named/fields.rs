@@ -21,6 +21,10 @@ type Matrix = Vec<Vec<f64>>;
 struct Fields {
     #[serde(skip_serializing_if = "Option::is_none")]
     state_names: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label_column: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    always_labelled: Vec<usize>,
     #[serde(skip_serializing_if = "Levels::is_empty")]
     levels: Levels,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -78,6 +82,18 @@ fn read_chain(mut file: Map<String, Value>, is_mixture: bool) -> Result<(Chain, 
     Ok((Chain::from_fields(chain)?, fields))
 }
 
+/// Gives each of a block's `states` that is `null` another's parameters, as placeholders, and says
+/// which they were.
+fn fill_silent_states(states: &mut Value) -> Vec<usize> {
+    let Some(states) = states.as_array_mut() else { return Vec::new() };
+    let Some(placeholder) = states.iter().find(|state| !state.is_null()).cloned() else {
+        return Vec::new();
+    };
+    let silent: Vec<_> = (0..states.len()).filter(|&state| states[state].is_null()).collect();
+    silent.iter().for_each(|&state| states[state] = placeholder.clone());
+    silent
+}
+
 /// The term of each matrix of slopes, and its regressor's name if that differs.
 fn transition_names(schema: &Schema) -> Vec<(String, Option<String>)> {
     let of_term = |term: &[String]| {
@@ -110,6 +126,9 @@ fn read_schema(emissions: Vec<Emission>, fields: &Fields) -> Result<Schema> {
 impl NamedHmm {
     pub(in crate::model) fn to_fields(&self) -> Result<Value> {
         let (chain, mut fields) = (self.hmm.chain(), Fields::default());
+        let visibility = &self.hmm.emissions.visibility;
+        fields.label_column.clone_from(&self.label_column);
+        fields.always_labelled.clone_from(&visibility.announced);
         fields.levels = self.schema.levels().clone();
         for ((column, regressor), Predictor { centre, slopes }) in
             transition_names(&self.schema).into_iter().zip(chain.predictors())
@@ -125,7 +144,10 @@ impl NamedHmm {
             self.schema.emissions().iter().zip(&self.hmm.emissions.blocks).enumerate()
         {
             let mut written: Map<_, _> = serde_json::from_value(serde_json::to_value(emission)?)?;
-            written.insert("states".into(), (emission.form()?.write)(&**block)?);
+            let mut states = (emission.form()?.write)(&**block)?;
+            let silent = (0..block.states()).filter(|&state| visibility.is_silent(index, state));
+            silent.for_each(|state| states[state] = Value::Null);
+            written.insert("states".into(), states);
             if let (Uncertainty::Beliefs(beliefs), Some(form)) =
                 (&self.uncertainty, &emission.entry()?.prior)
             {
@@ -196,7 +218,9 @@ impl NamedHmm {
         for (index, mut written) in std::mem::take(&mut fields.emissions).into_iter().enumerate() {
             let place = format!("emissions[{index}]");
             let (states, posterior) = (written.remove("states"), written.remove("posterior"));
-            let states = within(&place, states.ok_or("the field `states` is missing"))?;
+            let mut states = within(&place, states.ok_or("the field `states` is missing"))?;
+            let silent = fill_silent_states(&mut states);
+            product.visibility.silent.extend(silent.into_iter().map(|state| (index, state)));
             let mut emission: Emission = read(written.into(), &place)?;
             emission.components =
                 emission.components.or(states[0]["components"].as_array().map(Vec::len));
@@ -220,8 +244,14 @@ impl NamedHmm {
             emissions.push(emission);
             product.blocks.push(block);
         }
+        ensure!(
+            fields.always_labelled.iter().all(|&state| state < chain.states()),
+            "always_labelled has a state that there is not"
+        );
+        product.visibility.announced = std::mem::take(&mut fields.always_labelled);
         let schema = read_schema(emissions, &fields)?;
         let mut named = Self::new(schema, &Hmm::from_chain(chain, product)?)?;
+        named.label_column = fields.label_column;
 
         let allowed = fields.may_start.unwrap_or_else(|| vec![true; named.hmm.states()]);
         ensure!(

@@ -44,9 +44,11 @@ impl NamedFit {
         design.run(data, |rows| {
             let moments = numbers.filter_map(|(response, column)| {
                 let states = typical_states(hmm, response, rows)?.into_iter();
-                let moments =
-                    states.map(|own| [own.mean(), own.sd()].map(|x| x.unwrap_or(f64::NAN)));
-                Some((column.name, moments.collect()))
+                let mut moments: Vec<_> = states
+                    .map(|own| [own.mean(), own.sd()].map(|x| x.unwrap_or(f64::NAN)))
+                    .collect();
+                self.model.silent_states(response).for_each(|state| moments[state] = [f64::NAN; 2]);
+                Some((column.name, moments))
             });
             Ok(moments.collect())
         })
@@ -116,6 +118,7 @@ impl Schema {
                 .iter()
                 .fold(options, |options, name| options.share(block, name));
         }
+        options.finds_silences = true;
         let rows = options.condition_on.saturating_sub(self.lags());
         Ok(options.condition_on(rows))
     }

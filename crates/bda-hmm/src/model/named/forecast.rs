@@ -1,6 +1,7 @@
 //! Forecasts of named columns, with lags and with the parameters' uncertainty.
 
 use bda_core::Rows;
+use bda_core::distribution::Mixture;
 use nalgebra::{DMatrix, DVector};
 
 use super::autoregression::Autoregression;
@@ -21,6 +22,9 @@ struct Pool {
     responses: Vec<(Vec<f64>, Vec<Component>)>,
 }
 
+/// The probability of each state, and the distribution of each response.
+type Step = (DVector<f64>, Vec<Result<Mixture<Component>>>);
+
 impl NamedHmm {
     /// The distribution of each of the next `steps` rows, after the last sequence of `data`.
     ///
@@ -36,6 +40,19 @@ impl NamedHmm {
         steps: usize,
         future: Option<Rows>,
     ) -> Result<Vec<Forecast>> {
+        let whole = |(states, responses): Step| {
+            Ok(Forecast { states, responses: responses.into_iter().collect::<Result<_>>()? })
+        };
+        self.forecast_steps(data, steps, future)?.into_iter().map(whole).collect()
+    }
+
+    /// The same, in which a response fails alone if no state that is then possible shows it.
+    pub(in crate::model) fn forecast_steps(
+        &self,
+        data: &Sequences,
+        steps: usize,
+        future: Option<Rows>,
+    ) -> Result<Vec<Step>> {
         require_steps(steps)?;
         self.require_outside_predictors()?;
         let models = if let Uncertainty::Draws(draws) = &self.uncertainty {
@@ -87,12 +104,9 @@ impl NamedHmm {
                 .map(|(weights, components): (Vec<_>, _)| mixture(&weights, components));
             let by_state =
                 trellis.as_ref().map(|trellis| trellis.sum_by_state(states.as_slice()).into());
-            Ok(Forecast {
-                states: by_state.unwrap_or(states) / models.len() as f64,
-                responses: responses.collect::<Result<_>>()?,
-            })
+            (by_state.unwrap_or(states) / models.len() as f64, responses.collect())
         };
-        pools.into_iter().map(finish).collect()
+        Ok(pools.into_iter().map(finish).collect())
     }
 
     /// The model's own columns at each step. Every step has the lags of the first.
@@ -200,7 +214,7 @@ impl NamedHmm {
                 match lagged.iter_mut().find(|own| own.response == response) {
                     Some(own) => own.advance(&states, &transitions(step), &row, weights, pooled)?,
                     None => {
-                        weights.extend(&states);
+                        weights.extend(&*model.emissions.showing(response, states.as_slice()));
                         pooled.extend_from_slice(each);
                     }
                 }

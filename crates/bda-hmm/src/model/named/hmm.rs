@@ -10,6 +10,7 @@ use rand::Rng;
 
 use crate::emission::{BlockPrior, Emissions};
 use crate::error::ensure;
+use crate::hmm::Durations;
 use crate::model::design::Design;
 use crate::model::reading::require_distinct;
 use crate::model::schema::Schema;
@@ -24,6 +25,8 @@ pub struct NamedHmm {
     pub(super) design: Design,
     pub(super) hmm: Hmm,
     pub(super) state_names: Option<Vec<String>>,
+    /// The column of labels that its data should have.
+    pub(super) label_column: Option<String>,
     pub(super) fitted_start: Option<FittedStart>,
     pub(super) uncertainty: Uncertainty,
     /// Whether it is a Markov chain in plain sight.
@@ -141,6 +144,7 @@ impl NamedHmm {
             design,
             hmm,
             state_names: None,
+            label_column: None,
             fitted_start: None,
             uncertainty: Uncertainty::None,
             is_observed: false,
@@ -157,6 +161,29 @@ impl NamedHmm {
         ensure!(names.len() == states, "there are {} state names for {states} states", names.len());
         require_distinct("state name", &names)?;
         Ok(Self { state_names: Some(names), ..self })
+    }
+
+    /// The model that remembers its `column` of labels, if any of the states that are `labelled` there
+    /// can be told in no other way: it is exact, or it is silent.
+    pub(in crate::model) fn remembering_labels(mut self, column: &str, labelled: &[usize]) -> Self {
+        let visibility = &mut self.hmm.emissions.visibility;
+        let exact = self.hmm.chain.exact().iter().filter(|state| labelled.contains(state));
+        visibility.announced.extend(exact);
+        visibility.announced.sort_unstable();
+        visibility.announced.dedup();
+        let is_needed = labelled.iter().any(|&state| visibility.needs_label(state));
+        Self { label_column: is_needed.then(|| column.to_owned()), ..self }
+    }
+
+    /// See [`Model::label_column`](crate::model::Model::label_column).
+    pub fn label_column(&self) -> Option<&str> {
+        self.label_column.as_deref()
+    }
+
+    /// The states that never show the `response`, counted among the model's columns. They have no
+    /// distribution for it, and any parameters that they seem to have are placeholders.
+    pub fn silent_states(&self, response: usize) -> impl Iterator<Item = usize> {
+        self.hmm.emissions.silent_states(response)
     }
 
     pub(in crate::model) fn with_step_length(self, step_length: f64) -> Self {
@@ -309,6 +336,11 @@ impl NamedHmm {
         self.design.run(data, |design| self.hmm.average_chain(design))
     }
 
+    /// As [`Hmm::durations`].
+    pub(in crate::model) fn durations(&self, data: &Sequences) -> Result<Option<Durations>> {
+        self.design.run(data, |design| Ok(self.hmm.durations(design)))
+    }
+
     /// As [`Hmm::unsupported_states`].
     pub(in crate::model) fn unsupported_states(&self, data: &Sequences) -> Result<Vec<usize>> {
         self.design.run(data, |design| self.hmm.unsupported_states(design))
@@ -323,6 +355,7 @@ impl NamedHmm {
     }
 
     /// The distribution in each state of the response `column`, unless it depends on other columns.
+    /// That of a [silent](Self::silent_states) state is a placeholder.
     pub fn state_distributions(&self, column: &str) -> Option<Vec<Box<dyn Univariate>>> {
         let index = self.schema.block_of(column).ok()?;
         let (emission, block) =

@@ -1,5 +1,6 @@
 //! Filtering and simulating named columns, a row at a time.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bda_conjugate::syntax::Term;
@@ -86,9 +87,22 @@ impl NamedFilter {
     /// # Errors
     /// As [`Filter::update_after`].
     pub fn update_after(&mut self, elapsed: f64, named: &[f64]) -> Result<f64> {
+        self.update_labelled(elapsed, named, None)
+    }
+
+    /// As [`Filter::update_labelled`].
+    ///
+    /// # Errors
+    /// As [`Filter::update_labelled`].
+    pub fn update_labelled(
+        &mut self,
+        elapsed: f64,
+        named: &[f64],
+        label: Option<u32>,
+    ) -> Result<f64> {
         let (lags, chain) = (self.model.design.lags, &self.model.hmm.chain);
         if lags == 0 || self.rows == 0 || !chain.is_hole(elapsed) {
-            return self.take(elapsed, named);
+            return self.take(elapsed, named, label);
         }
         // The lags of the row, and of those after it, are missing where they fall in the hole.
         let (mut crossed, mut missing, steps) =
@@ -97,19 +111,20 @@ impl NamedFilter {
             .iter_mut()
             .take(self.model.hmm.emissions.response_columns().len())
             .for_each(|value| *value = f64::NAN);
-        let within: f64 = (0..steps).map(|_| crossed.take(1.0, &missing)).sum::<Result<_>>()?;
-        let ln_predictive = within + crossed.take(elapsed - steps as f64, named)?;
+        let within: f64 =
+            (0..steps).map(|_| crossed.take(1.0, &missing, None)).sum::<Result<_>>()?;
+        let ln_predictive = within + crossed.take(elapsed - steps as f64, named, label)?;
         *self = crossed;
         Ok(ln_predictive)
     }
 
-    fn take(&mut self, elapsed: f64, named: &[f64]) -> Result<f64> {
+    fn take(&mut self, elapsed: f64, named: &[f64], label: Option<u32>) -> Result<f64> {
         let (design, index) = (&self.model.design, self.rows);
         design.require_width(named.len())?;
         design.fill(named, &self.history, &mut self.row);
         let ln_predictive = match index < design.lags {
             true => self.model.hmm.emissions.check(Rows::from_row(&self.row)).map(|()| 0.0),
-            false => self.filter.update_after(elapsed, &self.row),
+            false => self.filter.update_labelled(elapsed, &self.row, label),
         };
         let ln_predictive = ln_predictive.map_err(|error| design.locate(error, |_| index))?;
         design.remember(named, &mut self.history);
@@ -132,6 +147,20 @@ impl NamedFilter {
         let predictors = &row[self.model.hmm.emissions.width()..];
         (!predictors.iter().any(|value| value.is_nan()))
             .then(|| self.filter.probabilities_after(self.model.step_length, predictors))
+    }
+
+    /// The `probabilities` of the states given that the row has a value of this `response`, if it can.
+    pub(in crate::model) fn given_shown<'a>(
+        &self,
+        response: usize,
+        probabilities: &'a [f64],
+    ) -> Option<Cow<'a, [f64]>> {
+        let mut showing = self.model.hmm.emissions.showing(response, probabilities);
+        let total: f64 = showing.iter().sum();
+        if let Cow::Owned(weights) = &mut showing {
+            weights.iter_mut().for_each(|weight| *weight /= total);
+        }
+        (total > 0.0).then_some(showing)
     }
 
     /// The distribution of a `response` of the next row in each state, with the same proviso.
@@ -234,7 +263,7 @@ impl NamedSimulator {
                 .map_err(|error| design.locate(error, |_| index))?;
         }
         let state = state?;
-        self.sampler.emit(rng, &mut self.row);
+        self.sampler.emit_from_every_block(rng, &mut self.row);
         named
             .iter_mut()
             .zip(&self.responses)
@@ -244,6 +273,12 @@ impl NamedSimulator {
             "a simulated value overflows after {index} rows"
         );
         design.remember(named, &mut self.history);
+        // What a silent state drew served only to keep any lags going.
+        for (response, value) in named.iter_mut().enumerate().take(self.responses.len()) {
+            if hmm.emissions.silent_states(response).any(|silent| silent == state) {
+                *value = f64::NAN;
+            }
+        }
         self.rows += 1;
         Ok(state)
     }
