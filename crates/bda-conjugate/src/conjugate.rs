@@ -266,3 +266,12 @@ pub trait MeanField: Conjugate {
     /// If either is improper.
     fn kl_divergence(&self, prior: &Self) -> Result<f64>;
 }
+
+/// The posterior, given `rows` that each count for this `weight`.
+pub(crate) fn tempered<P: Conjugate>(prior: &P, rows: Rows, weight: f64) -> Result<P> {
+    if weight == 1.0 {
+        prior.observe(rows)
+    } else {
+        prior.observe_weighted(rows, &vec![weight; rows.len()])
+    }
+}

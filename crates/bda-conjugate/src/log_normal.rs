@@ -4,6 +4,7 @@ use bda_core::distribution::{Beta, Mixture, PointMass};
 use bda_core::log_space::ln_1p_exp;
 use bda_core::{Rows, Univariate};
 
+use crate::conjugate::tempered;
 use crate::tabulated::{FINE_STEP, LogTabulated, Peak, Tabulated};
 use crate::{BernoulliPrior, Conjugate, Error, NormalPrior, Result};
 
@@ -40,6 +41,16 @@ impl LogNormalPosterior {
     /// # Errors
     /// If a value is negative or infinite, or is 0 and there is no prior for that.
     pub fn new(logs: &NormalPrior, zeros: Option<&BernoulliPrior>, values: &[f64]) -> Result<Self> {
+        Self::weighted(logs, zeros, values, 1.0)
+    }
+
+    /// The same, with each value counting for this `weight` in the posterior.
+    pub(crate) fn weighted(
+        logs: &NormalPrior,
+        zeros: Option<&BernoulliPrior>,
+        values: &[f64],
+        weight: f64,
+    ) -> Result<Self> {
         let (expected, least) = match zeros {
             Some(_) => ("finite, and 0 or more", 0.0),
             None => ("positive and finite", 0f64.next_up()),
@@ -51,8 +62,8 @@ impl LogNormalPosterior {
         let of_zeros = zeros.map_or(Ok(0.0), |prior| prior.ln_evidence(&are_zero));
         let parts = logs.ln_evidence(&ln_values).ok().zip(of_zeros.ok());
         Ok(Self {
-            logs: logs.observe(&ln_values)?,
-            zeros: zeros.map(|prior| prior.observe(&are_zero)).transpose()?,
+            logs: tempered(logs, (&ln_values).into(), weight)?,
+            zeros: zeros.map(|prior| tempered(prior, (&are_zero).into(), weight)).transpose()?,
             ln_evidence: parts.map(|(logs, zeros)| logs + zeros - ln_values.iter().sum::<f64>()),
         })
     }

@@ -44,6 +44,11 @@ impl NegativeBinomialPosterior {
     /// # Errors
     /// Unless the rows are counts and exposures, or if there is neither a prior nor any exposure.
     pub fn new(rows: Rows, prior: Option<Gamma>) -> Result<Self> {
+        Self::weighted(rows, prior, 1.0)
+    }
+
+    /// The same, with each row counting for this `weight`.
+    pub(crate) fn weighted(rows: Rows, prior: Option<Gamma>, weight: f64) -> Result<Self> {
         let family = PoissonWithExposure::default();
         require_width(&family, rows).and_then(|()| family.check(rows))?;
         let pairs =
@@ -51,7 +56,9 @@ impl NegativeBinomialPosterior {
         let observed: Vec<Group> =
             pairs.filter(|row| !row[0].is_nan() && !row[1].is_nan()).collect();
         let model = Rates::new(&observed, prior)?;
-        Ok(Self { grid: Grid::new(&model, &tally(&observed).0)?, model })
+        let (mut distinct, _) = tally(&observed);
+        distinct.iter_mut().for_each(|(_, count)| *count *= weight);
+        Ok(Self { grid: Grid::new(&model, &distinct)?, model })
     }
 
     /// The distribution of the mean count per unit of exposure.

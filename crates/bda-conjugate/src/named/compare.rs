@@ -1,13 +1,14 @@
 //! Which group is best, and what choosing each would cost.
 
 use bda_core::report::{
-    Report, Table, interval, listed, number, number_within, percent, probability, quoted,
+    Report, Table, fixed, interval, listed, number, number_within, percent, probability, quoted,
     summary_table,
 };
 use bda_core::{Summary, Univariate};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::variability::Variability;
 use super::{Belief, FamilyName, Inference, Options, Sample, usage, within};
 use crate::comparison::{Contrast, Effect, MOST_GROUPS, Standing, standings};
 use crate::{Error, Overdispersion, Result};
@@ -48,6 +49,9 @@ pub struct Group<'a> {
     #[serde(flatten)]
     pub effect: Option<Effect>,
     posterior: &'a Belief,
+    /// How many of its rows are worth one, if they vary more than the family allows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variance_ratio: Option<f64>,
     /// The distribution of its parameter.
     #[serde(skip)]
     pub distribution: &'a dyn Univariate,
@@ -92,13 +96,15 @@ impl<'a> Comparison<'a> {
         let effects: Vec<_> =
             distributions.par_iter().enumerate().map(effect).collect::<Result<_, _>>()?;
         let describe = |((group, standing), effect): ((&'a (String, Inference), Standing), _)| {
-            let (distribution, posterior) = (of(group), &group.1.posterior);
+            let distribution = of(group);
+            let tempering = group.1.parameters[parameter].tempering.as_ref();
             Ok(Group {
                 name: &group.0,
                 standing,
                 summary: Summary::new(distribution, level)?,
                 effect,
-                posterior,
+                posterior: tempering.map_or(&group.1.posterior, |(_, posterior)| posterior),
+                variance_ratio: tempering.map(|(ratio, _)| *ratio),
                 distribution,
             })
         };
@@ -122,6 +128,15 @@ impl<'a> Comparison<'a> {
     pub fn report(&self, title: &str) -> Report {
         let mut report = Report::new(title);
         report.line(format!("Prior: {} in each group", self.prior.text));
+        let ratios = self.groups.iter().filter_map(|group| group.variance_ratio);
+        if let Some((least, most)) = ratios.clone().reduce(f64::min).zip(ratios.reduce(f64::max)) {
+            let mut ends = vec![fixed(least, 1), fixed(most, 1)];
+            ends.dedup();
+            report.line(format!(
+                "The rows vary more than the family allows, so every {} of them count as one",
+                ends.join(" to ")
+            ));
+        }
         let (median, central) =
             (format!("{}: median", self.parameter), format!("{} central", percent(self.level)));
         let mut table = Table::new(["group", &median, &central, "P(largest)", "expected loss"]);
@@ -212,7 +227,8 @@ pub fn groups(
     Ok(names.iter().cloned().zip(members.iter().map(|rows| sample.select(rows))).collect())
 }
 
-/// Updates the same prior with each group's rows.
+/// Updates the same prior with each group's rows. If those vary more than the family allows, they
+/// count for less, so that each parameter's uncertainty is the one that they show.
 ///
 /// # Errors
 /// As [`Inference::new`], if there are too few groups or too many, or if counts vary too much for
@@ -237,7 +253,20 @@ pub fn update_each(
             Inference::new(options, sample).map_err(within(format!("group {}", quoted(name))))?,
         ))
     };
-    groups.iter().map(update).collect()
+    let mut updated: Vec<_> = groups.iter().map(update).collect::<Result<_>>()?;
+    let parameters = updated.iter().map(|(_, each)| each.parameters.len()).min().unwrap_or(0);
+    for place in 0..parameters {
+        let of_group = |((_, sample), (_, inference)): (&(_, Sample), &(_, Inference))| {
+            Variability::of(options, sample, inference, place)
+        };
+        let each: Vec<_> = groups.iter().zip(&updated).map(of_group).collect();
+        let Some(pooled) = Variability::excessive(&each) else { continue };
+        for (((name, sample), (_, inference)), found) in groups.iter().zip(&mut updated).zip(each) {
+            let tempered = inference.temper(place, sample, found.allowance(pooled));
+            tempered.map_err(within(format!("group {}", quoted(name))))?;
+        }
+    }
+    Ok(updated)
 }
 
 fn require_few(groups: usize) -> Result<()> {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{FamilyName, Sample, usage, within};
+use crate::conjugate::tempered;
 use crate::hierarchy::NegativeBinomialPosterior;
 use crate::prelude::*;
 use crate::syntax::{self, DistributionSpec, Written};
@@ -73,6 +74,9 @@ pub struct Parameter {
     pub prior: Option<Arc<dyn Univariate>>,
     /// Given the data.
     pub posterior: Arc<dyn Univariate>,
+    /// If it comes from rows that count for less than one each: how many are worth one, and the
+    /// posterior that they then give.
+    pub(super) tempering: Option<(f64, Belief)>,
 }
 
 type Predictive = dyn Fn(usize, &[f64]) -> Result<Box<dyn Univariate>> + Send + Sync;
@@ -92,6 +96,7 @@ pub struct Inference {
     pub(super) predictive: Arc<Predictive>,
     /// A sentence on why the family may not suit the data.
     pub warning: Option<String>,
+    pub(super) options: Options,
 }
 
 impl fmt::Debug for Inference {
@@ -109,8 +114,36 @@ impl Inference {
     /// # Errors
     /// If the options do not suit the family, or the posterior is improper.
     pub fn new(options: &Options, sample: &Sample) -> Result<Self> {
+        Self::weighted(options, sample, 1.0)
+    }
+
+    /// Takes the parameter at this `place` from the posterior in which `allowance` rows of the `sample`
+    /// are worth one, which has about so many times the variance.
+    pub(super) fn temper(&mut self, place: usize, sample: &Sample, allowance: f64) -> Result<()> {
+        let rows = sample.rows();
+        // A fitted spread needs a few rows' worth, or the posterior is improper.
+        let needed = match sample.family {
+            FamilyName::LogNormal => 6,
+            FamilyName::Normal if self.options.known_sd.is_none() => 3,
+            FamilyName::Regression | FamilyName::MultivariateNormal => rows.width() + 2,
+            _ => 0,
+        };
+        let is_used =
+            |x: &&f64| !x.is_nan() && (sample.family != FamilyName::LogNormal || **x > 0.0);
+        let most = rows.column(0).iter().filter(is_used).count() as f64 / needed as f64;
+        let allowance = allowance.min(most);
+        if allowance > 1.0 {
+            let Self { posterior, mut parameters, .. } =
+                Self::weighted(&self.options, sample, allowance.recip())?;
+            let tempering = Some((allowance, posterior));
+            self.parameters[place] = Parameter { tempering, ..parameters.swap_remove(place) };
+        }
+        Ok(())
+    }
+
+    fn weighted(options: &Options, sample: &Sample, weight: f64) -> Result<Self> {
         options.check(sample.family)?;
-        let (update, rows) = (Update { options, sample }, sample.rows());
+        let (update, rows) = (Update { options, sample, weight }, sample.rows());
         match sample.family {
             FamilyName::Binomial => update.or_default(BinomialPrior::new(1.0, 1.0)?, rows),
             FamilyName::Poisson => update.or_default(ExposurePrior::new(0.5, 0.0)?, rows),
@@ -145,6 +178,8 @@ impl Inference {
 struct Update<'a> {
     options: &'a Options,
     sample: &'a Sample<'a>,
+    /// What each row counts for.
+    weight: f64,
 }
 
 impl Update<'_> {
@@ -172,7 +207,7 @@ impl Update<'_> {
 
     fn of<P: Conjugate + Serialize>(&self, prior: P, rows: Rows) -> Result<Inference> {
         let explain = |error| self.explain(error);
-        let posterior = prior.observe(rows).map_err(explain)?;
+        let posterior = tempered(&prior, rows, self.weight).map_err(explain)?;
         posterior.require_proper().map_err(explain)?;
         let ln_evidence = prior
             .require_proper()
@@ -202,6 +237,7 @@ impl Update<'_> {
             parameters: self.parameters(before, after),
             ln_evidence,
             warning: None,
+            options: self.options.clone(),
             predictive: Arc::new(move |response, row| posterior.predictive_of(response, row)),
         })
     }
@@ -211,7 +247,12 @@ impl Update<'_> {
         let named = self.sample.parameter_names().into_iter().zip(before).zip(after);
         named
             .filter_map(|((name, prior), after)| {
-                Some(Parameter { name, prior: prior.map(Arc::from), posterior: after?.into() })
+                Some(Parameter {
+                    name,
+                    prior: prior.map(Arc::from),
+                    posterior: after?.into(),
+                    tempering: None,
+                })
             })
             .collect()
     }
@@ -232,8 +273,8 @@ impl Update<'_> {
             prior.is_some() || rows.column(0).iter().any(|count| !count.is_nan()),
             "there are no counts to scale the default prior to: give data, or a proper --prior"
         );
-        let posterior =
-            NegativeBinomialPosterior::new(rows, prior).map_err(|error| self.explain(error))?;
+        let posterior = NegativeBinomialPosterior::weighted(rows, prior, self.weight)
+            .map_err(|error| self.explain(error))?;
         let after: Marginals =
             vec![Some(Box::new(posterior.mean())), Some(Box::new(posterior.dispersion()))];
         Ok(Inference {
@@ -242,6 +283,7 @@ impl Update<'_> {
             parameters: self.parameters(vec![prior.map(|prior| Box::new(prior) as _)], after),
             ln_evidence: posterior.ln_evidence(),
             warning: None,
+            options: self.options.clone(),
             predictive: Arc::new(move |_, row| Ok(Box::new(posterior.predictive(row[1])?))),
         })
     }
@@ -254,7 +296,8 @@ impl Update<'_> {
             zeros.is_some() || !values.contains(&0.0),
             "a value is 0, which log-normal takes only with --zeros"
         );
-        let posterior = LogNormalPosterior::new(&logs, zeros.as_ref(), values).map_err(explain)?;
+        let posterior = LogNormalPosterior::weighted(&logs, zeros.as_ref(), values, self.weight)
+            .map_err(explain)?;
         let mean = posterior.mean().map_err(explain)?;
         let observed = || values.iter().filter(|value| !value.is_nan());
         let average = observed().sum::<f64>() / observed().count() as f64;
@@ -280,6 +323,7 @@ impl Update<'_> {
             parameters: self.parameters(Marginals::new(), after),
             ln_evidence: posterior.ln_evidence,
             warning,
+            options: self.options.clone(),
             predictive: Arc::new(move |_, _| posterior.predictive()),
         })
     }
@@ -317,6 +361,10 @@ impl Update<'_> {
         else {
             return self.or_default(RegressionPrior::reference(rows.width() - 1), rows);
         };
+        ensure!(
+            self.weight == 1.0,
+            "the noise varies with the predictors or has heavy tails, which a g-prior cannot allow for: leave out --prior"
+        );
         let posterior = prior.observe(rows).map_err(|error| self.explain(error))?;
         self.finish(
             Belief::of(&prior)?,

@@ -32,6 +32,7 @@ mod posterior;
 mod prediction;
 mod sample;
 mod shrink;
+mod variability;
 
 use std::fmt::{self, Display};
 use std::str::FromStr;

@@ -5,8 +5,9 @@ use bda_core::report::{ByName, Report, counted, fixed, probability, sketch_of, s
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::variability::Variability;
 use super::{Belief, FamilyName, Inference, Prediction, Request, Sample};
-use crate::{Overdispersion, Result};
+use crate::Result;
 
 /// The most parameters, and the most predictions, in a report's tables.
 const MOST_ROWS: usize = 50;
@@ -23,6 +24,9 @@ pub struct Findings<'a> {
     ln_evidence: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     probability_above: Option<f64>,
+    /// How many times as much the rows vary as the family allows, if that is more than chance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variance_ratio: Option<f64>,
     level: f64,
     #[serde(skip)]
     inference: &'a Inference,
@@ -47,15 +51,17 @@ impl<'a> Findings<'a> {
     ) -> Result<Self> {
         ensure!(!request.above.is_some_and(f64::is_nan), usage("--above must be a number"));
         let predictive = request.predict(sample, inference, level)?;
-        let above = Some(inference.find(request.parameter.as_deref())?).zip(request.above);
-        let is_poisson = sample.family == FamilyName::Poisson;
-        let varied = is_poisson
-            .then(|| Overdispersion::within_groups(&[sample.rows()]).require_poisson().err());
-        let warnings = varied
-            .flatten()
-            .map(|error| error.to_string())
-            .into_iter()
-            .chain(inference.warning.clone());
+        let place = inference.find(request.parameter.as_deref())?;
+        let above = Some(place).zip(request.above);
+        let varied = Variability::excessive(&[Variability::of(
+            &inference.options,
+            sample,
+            inference,
+            place,
+        )]);
+        let too_narrow =
+            varied.map(|found| found.warning(sample.family, &inference.parameters[place].name));
+        let warnings = too_narrow.into_iter().chain(inference.warning.clone());
         let parameters = inference
             .parameters
             .par_iter()
@@ -68,6 +74,7 @@ impl<'a> Findings<'a> {
             ln_evidence: inference.ln_evidence,
             probability_above: above
                 .map(|(index, threshold)| inference.parameters[index].posterior.sf(threshold)),
+            variance_ratio: varied.map(|found| found.ratio),
             level,
             warnings: warnings.collect(),
             inference,

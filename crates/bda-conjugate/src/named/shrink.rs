@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 
-use bda_core::report::{Report, Table, counted, interval, number, number_within, percent, quoted};
+use bda_core::report::{
+    Report, Table, counted, fixed, interval, number, number_within, percent, quoted,
+};
 use bda_core::{Rows, Summary};
 use serde::Serialize;
 
 use super::sample::with_words;
+use super::variability::{Variability, rate};
 use super::{FamilyName, usage, within};
 use crate::hierarchy::{GroupFamily, Hierarchy, MeanPrior, Population, Quantiles};
 use crate::known::KnownSd;
 use crate::syntax::{DistributionSpec, single};
-use crate::{BinomialPrior, Error, ExposurePrior, NormalMeanPrior, Overdispersion, Result};
+use crate::{BinomialPrior, Error, ExposurePrior, NormalMeanPrior, Result};
 
 /// The figures of a hierarchical model. It serialises as `bda shrink --json` prints it.
 #[derive(Debug, Clone, Serialize)]
@@ -22,6 +25,9 @@ pub struct Shrinkage {
     pub groups: Vec<ShrunkGroup>,
     /// The population.
     pub population: Population,
+    /// How many times as much the rows of a group vary as the family allows, if that is more than chance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variance_ratio: Option<f64>,
     /// Sentences on what may change how it is read.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -143,9 +149,16 @@ impl Shrinkage {
             }
             other => other,
         })?;
-        if family == GroupFamily::Poisson && names.len() < kept.len() {
-            warnings.extend(overdispersion([&outcomes, &sizes], &groups));
-        }
+        let has_repeats =
+            names.len() < kept.len() && (size.is_some() || family != GroupFamily::Normal);
+        let varied =
+            has_repeats.then(|| variability(family, [&outcomes, &sizes], &groups)).flatten();
+        let variance_ratio = varied.map(|found| found.ratio);
+        warnings.extend(variance_ratio.map(|ratio| format!(
+            "within groups the rows vary {} times as much as the family allows, so the intervals are too narrow and the groups seem to differ more than they do; `bda compare` allows for that{}",
+            fixed(ratio, 1),
+            if family == GroupFamily::Poisson { ", with negative-binomial" } else { "" }
+        )));
         let estimates = hierarchy.unpooled().into_iter().zip(hierarchy.summaries(level)?);
         let group = |(name, (unpooled, summary))| ShrunkGroup { name, unpooled, summary };
         let groups = names.into_iter().zip(estimates).map(group).collect();
@@ -154,6 +167,7 @@ impl Shrinkage {
                 prior: hierarchy.prior(),
                 groups,
                 population: hierarchy.population(level)?,
+                variance_ratio,
                 warnings,
             },
             hierarchy,
@@ -203,15 +217,18 @@ impl Shrinkage {
     }
 }
 
-/// A warning, if the counts within groups vary too much for a Poisson.
-fn overdispersion(columns: [&[f64]; 2], groups: &[usize]) -> Option<String> {
-    let mut order = Vec::from_iter(0..groups.len());
+/// That of the outcomes and their sizes within `groups`, if it is more than the `family` allows.
+fn variability(family: GroupFamily, columns: [&[f64]; 2], groups: &[usize]) -> Option<Variability> {
+    let mut order = Vec::from_iter((0..groups.len()).filter(|&row| columns[1][row] > 0.0));
     order.sort_by_key(|row| groups[*row]);
-    let own = |rows: &[usize]| {
-        Vec::from_iter(columns.iter().flat_map(|column| rows.iter().map(|row| column[*row])))
+    let of_group = |rows: &[usize]| {
+        let pairs = Vec::from_iter(rows.iter().map(|&row| columns.map(|column| column[row])));
+        match family {
+            GroupFamily::Binomial => Variability::of_proportion(&pairs),
+            GroupFamily::Poisson => Variability::of_rate(&pairs, rate(&pairs), 0.0),
+            GroupFamily::Normal => Variability::of_estimates(&pairs),
+        }
     };
-    let tables: Vec<_> = order.chunk_by(|a, b| groups[*a] == groups[*b]).map(own).collect();
-    let rows: Vec<_> = tables.iter().map(|table| Rows::from_columns(table, 2)).collect();
-    let error = Overdispersion::within_groups(&rows).require_poisson().err()?;
-    Some(format!("within groups {error} in `bda compare`"))
+    let each: Vec<_> = order.chunk_by(|a, b| groups[*a] == groups[*b]).map(of_group).collect();
+    Variability::excessive(&each)
 }
