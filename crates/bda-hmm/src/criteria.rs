@@ -4,7 +4,8 @@ use serde::Serialize;
 
 /// A fitted model's likelihood, and that likelihood penalised for its size.
 ///
-/// They compare between models only when the same rows were counted.
+/// They compare between models only when the same rows were counted. A state-space fit takes its AIC
+/// and BIC from another [likelihood](crate::state_space::Fitted::profile), which counts them all.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Criteria {
     /// The log-likelihood of the rows counted.

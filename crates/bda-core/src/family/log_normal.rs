@@ -78,8 +78,11 @@ fn fit(
     for group in constraints.groups("ln_sd", states.len()) {
         if let Some(sd) = pooled_sd(&means[group.clone()], &moments[group.clone()]) {
             let floors = means[group.clone()].iter().map(|&mean| floor_at(mean, constraints));
-            // The floor moves with the mean, and gives way to the present sd to keep EM monotone.
-            let floor = floors.fold(sds[group.start], f64::min);
+            // The floor moves with the mean, and gives way to a present sd that is near it, to keep
+            // EM monotone.
+            let floor = floors.fold(f64::INFINITY, f64::min);
+            let present = sds[group.start];
+            let floor = if present > 0.8 * floor { present.min(floor) } else { floor };
             sds[group].fill(sd.max(floor));
         }
     }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::ChangePoints;
 use super::merging;
+use super::noise::Whitened;
 use super::runs::{Merger, Runs, StoredRun};
 use crate::Result;
 
@@ -75,9 +76,39 @@ impl Hazard {
 pub(super) struct Series<'a> {
     pub(super) rows: Rows<'a>,
     pub(super) elapsed: Option<&'a [f64]>,
+    /// The same rows, if their noise is not white.
+    pub(super) whitened: Option<&'a Whitened>,
 }
 
 impl Series<'_> {
+    /// The most earlier rows of its segment that a row is whitened by.
+    pub(super) fn order(self) -> usize {
+        self.whitened.map_or(0, |whitened| whitened.depths.len())
+    }
+
+    /// Writes a row as whitened by `depth` rows before it, and gives what that adds to its log-density.
+    pub(super) fn write_row(self, index: usize, depth: usize, row: &mut Vec<f64>) -> f64 {
+        row.clear();
+        match self.whitened.zip(depth.checked_sub(1)).map(|(all, place)| &all.depths[place]) {
+            Some((rows, ln_jacobians)) => {
+                row.extend(rows.row(index).iter());
+                ln_jacobians[index]
+            }
+            None => {
+                row.extend(self.rows.row(index));
+                0.0
+            }
+        }
+    }
+
+    /// The latest row at which a segment can start, and have `depth` observed rows before `index`.
+    fn latest_start(self, index: usize, depth: usize) -> Option<usize> {
+        let Some(Whitened { observed, .. }) = self.whitened.filter(|_| depth > 0) else {
+            return Some(usize::MAX);
+        };
+        Some(observed[observed.partition_point(|&row| row < index).checked_sub(depth)?])
+    }
+
     pub(super) fn steps_into(self, row: usize) -> f64 {
         self.elapsed.map_or(1.0, |all| all[row])
     }
@@ -211,19 +242,57 @@ impl<P: Conjugate> Filter<P> {
     }
 
     /// Takes in a checked row, for which there is room.
-    pub(super) fn advance(&mut self, steps: f64, row: &[f64]) -> Result<f64> {
+    fn advance(&mut self, steps: f64, row: &[f64]) -> Result<f64> {
+        self.advance_by(steps, is_missing(row, self.responses), row[0], |_, posteriors, out| {
+            P::predict_and_update(posteriors, row, out);
+        })
+    }
+
+    /// The same, for the row of this `index` in a `series`. `row` is room to work in.
+    pub(super) fn advance_in(
+        &mut self,
+        series: Series,
+        index: usize,
+        row: &mut Vec<f64>,
+    ) -> Result<f64> {
+        series.write_row(index, 0, row);
         let missing = is_missing(row, self.responses);
+        self.advance_by(series.steps_into(index), missing, row[0], |starts, posteriors, out| {
+            // The older candidates come first, and have more rows to whiten this one by.
+            let mut first = 0;
+            for depth in (0..=series.order()).rev() {
+                let Some(latest) = series.latest_start(index, depth) else { continue };
+                let some = first..starts.partition_point(|&start| start <= latest);
+                first = some.end;
+                let ln_jacobian = series.write_row(index, depth, row);
+                P::predict_and_update(&mut posteriors[some.clone()], row, &mut out[some.clone()]);
+                if ln_jacobian != 0.0 {
+                    out[some].iter_mut().for_each(|ln_density| *ln_density += ln_jacobian);
+                }
+            }
+        })
+    }
+
+    /// Takes in a row whose first `value` is this. Unless it is `missing`, `update` is given each
+    /// candidate's start and posterior, and writes the row's log-density under it.
+    fn advance_by(
+        &mut self,
+        steps: f64,
+        missing: bool,
+        value: f64,
+        update: impl FnOnce(&[usize], &mut [P], &mut [f64]),
+    ) -> Result<f64> {
         let ln_no_change = self.begin_segment(self.hazard_over(steps), missing);
         self.ln_densities.resize(self.posteriors.len(), 0.0);
         if missing {
             self.ln_densities.fill(0.0);
         } else {
-            P::predict_and_update(&mut self.posteriors, row, &mut self.ln_densities);
+            update(&self.runs.starts, &mut self.posteriors, &mut self.ln_densities);
         }
         let ln_predictive = self.runs.weigh(&self.ln_densities, self.eligible()) + ln_no_change;
         if !ln_predictive.is_finite() {
             let expected = "close enough to the prior's scale to have a density";
-            let (row, value) = (self.rows, row[0]);
+            let row = self.rows;
             return Err(bda_core::Error::Value { row, column: 0, value, expected }.into());
         }
         self.rows += 1;

@@ -27,10 +27,12 @@
 //! capacity. When it is full, neighbouring candidates merge, starting with those that are light and
 //! nearly alike, and no probability is lost. Until then every figure is exact.
 
+mod autocorrelation;
 mod filter;
 mod merging;
 mod model;
 pub mod named;
+mod noise;
 mod runs;
 mod segmentation;
 mod smoothing;

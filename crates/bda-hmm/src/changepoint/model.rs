@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::filter::{Filter, Hazard, Series};
+use super::noise::Noise;
 use super::segmentation::{ForwardPass, Segmentation};
 use crate::error::ensure;
 use crate::{Result, Sequences};
@@ -29,6 +30,9 @@ pub struct ChangePoints<P> {
     expected_length: f64,
     min_length: usize,
     capacity: Option<usize>,
+    /// Only a search by name makes it other than white, and that is never saved.
+    #[serde(skip)]
+    noise: Noise,
 }
 
 impl<P: Conjugate> ChangePoints<P> {
@@ -42,7 +46,7 @@ impl<P: Conjugate> ChangePoints<P> {
             expected_length > 1.0 && expected_length.is_finite(),
             "the expected length is {expected_length}, but must be finite and above 1"
         );
-        Ok(Self { prior, expected_length, min_length: 1, capacity: None })
+        Ok(Self { prior, expected_length, min_length: 1, capacity: None, noise: Noise::default() })
     }
 
     /// Has [`segment`](Self::segment) allow only segmentations in which every segment has at least so
@@ -80,6 +84,15 @@ impl<P: Conjugate> ChangePoints<P> {
         &self.prior
     }
 
+    /// The same settings, with this `noise` and a `prior` for the rows that it whitens.
+    pub(super) fn with_prior(&self, prior: P, noise: Noise) -> Self {
+        Self { prior, noise, ..*self }
+    }
+
+    pub(super) fn noise(&self) -> &Noise {
+        &self.noise
+    }
+
     /// A filter that has seen no rows. A stream has no last segment to hold to a least length, so the
     /// filter takes none.
     pub fn filter(&self) -> Filter<P> {
@@ -99,6 +112,14 @@ impl<P: Conjugate> ChangePoints<P> {
     pub fn segment(&self, data: &Sequences) -> Result<Segmentation> {
         self.each_sequence(data, &|series| {
             self.finish(self.forward(series, self.min_length)?, series)
+        })
+    }
+
+    /// The most probable segments of `data` and its evidence alone, from one pass with no least length.
+    pub(super) fn outline(&self, data: &Sequences) -> Result<Segmentation> {
+        self.each_sequence(data, &|series| {
+            let whitened = self.noise.whiten(series.rows, series.elapsed);
+            Ok(self.forward(Series { whitened: whitened.as_ref(), ..series }, 1)?.outline())
         })
     }
 
@@ -126,6 +147,7 @@ impl<P: Conjugate> ChangePoints<P> {
             let found = segment(Series {
                 rows: data.rows().slice(rows.clone()),
                 elapsed: elapsed.map(|all| &all[rows.clone()]),
+                whitened: None,
             });
             found.map_err(|error| error.relocated(|row| rows.start + row, |column| column))
         };
@@ -173,28 +195,24 @@ impl<P: DefaultPrior> ChangePoints<P> {
     /// # Errors
     /// If the family cannot produce a row.
     pub fn segment_without_outliers(&self, data: &Sequences) -> Result<Segmentation> {
-        self.each_sequence(data, &|Series { rows, elapsed }| {
-            let forward =
-                |rows: Rows, min_length| self.forward(Series { rows, elapsed }, min_length);
+        self.each_sequence(data, &|Series { rows, elapsed, .. }| {
             let mut outliers = P::outliers(rows);
-            let mut ordinary = without_rows(rows, &outliers);
-            let mut pass = forward((&ordinary).into(), 1)?;
-            for _ in 0..OUTLIER_ROUNDS {
-                let isolated =
-                    pass.isolated_rows((&ordinary).into(), self.prior.family().responses());
-                if isolated.is_empty() {
-                    break;
+            let mut rounds = 0..OUTLIER_ROUNDS;
+            loop {
+                let ordinary = &without_rows(rows, &outliers);
+                let whitened = self.noise.whiten(ordinary.into(), elapsed);
+                let series = Series { rows: ordinary.into(), elapsed, whitened: whitened.as_ref() };
+                let mut pass = self.forward(series, 1)?;
+                let isolated = pass.isolated_rows(series.rows, self.prior.family().responses());
+                if !isolated.is_empty() && rounds.next().is_some() {
+                    outliers.extend(isolated);
+                    continue;
                 }
-                outliers.extend(isolated);
-                ordinary = without_rows(rows, &outliers);
-                pass = forward((&ordinary).into(), 1)?;
+                if self.min_length > 1 {
+                    pass = self.forward(series, self.min_length)?;
+                }
+                return Ok(self.finish(pass, series)?.with_outliers(outliers));
             }
-            if self.min_length > 1 {
-                pass = forward((&ordinary).into(), self.min_length)?;
-            }
-            Ok(self
-                .finish(pass, Series { rows: (&ordinary).into(), elapsed })?
-                .with_outliers(outliers))
         })
     }
 }

@@ -3,22 +3,23 @@
 
 use std::ops::Range;
 
-use bda_conjugate::Overdispersion;
 use bda_conjugate::known::KnownSd;
 use bda_conjugate::named::{Belief, FamilyName, Options, Sample};
 use bda_conjugate::prelude::*;
 use bda_conjugate::syntax::{self, Written};
+use bda_conjugate::{Overdispersion, without_rows};
 use bda_core::Family;
 use bda_core::distribution::{Categorical, MultivariateNormal};
 use bda_core::family::Regression;
 use bda_core::report::{
-    ByName, Report, Table, counted, fixed, number, number_within, percent, probability,
+    ByName, Report, Table, counted, fixed, listed, number, number_within, percent, probability,
 };
 use bda_core::summary::central_interval;
 use serde::Serialize;
 
 use super::{ChangePoints, Segmentation};
 use crate::error::{ensure, usage};
+use crate::fit::dependent_columns;
 use crate::{Error, Result, Sequences};
 
 /// The most parameters that a segment may have. Each row copies them all.
@@ -51,6 +52,9 @@ pub struct Findings<'a> {
     names: &'a dyn RowNames,
     /// The prior of each segment.
     pub prior: &'a Belief,
+    /// If the noise has memory, the coefficients of each response.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    autoregression: Option<ByName<'a, &'a Vec<f64>>>,
     expected_length: f64,
     changes: Vec<Change<'a>>,
     /// The most probable segments.
@@ -121,6 +125,9 @@ pub struct Found {
     pub segmentation: Segmentation,
     /// A sentence on why the family may not suit the data.
     pub warning: Option<String>,
+    /// The coefficients of the noise in each response that was searched, after its name. It is empty
+    /// for white noise.
+    pub autoregression: Vec<(String, Vec<f64>)>,
     /// The names of the parameters, and their means in each segment.
     names: Vec<String>,
     means: Vec<Vec<f64>>,
@@ -170,6 +177,11 @@ impl<'a> Findings<'a> {
             prior,
             search,
             names: table,
+            autoregression: (!found.autoregression.is_empty()).then(|| {
+                ByName(
+                    found.autoregression.iter().map(|(name, each)| (name.as_str(), each)).collect(),
+                )
+            }),
             expected_length: search.expected_length,
             changes: changes.collect::<Result<_>>()?,
             outliers: segmentation.outliers().iter().copied().map(place).collect(),
@@ -193,6 +205,14 @@ impl<'a> Findings<'a> {
             self.prior.text,
             number(self.expected_length)
         ));
+        if let Some(ByName(columns)) = &self.autoregression {
+            let describe = |(name, coefficients): &(&str, &Vec<f64>)| {
+                let each: Vec<_> = coefficients.iter().map(|each| fixed(*each, 3)).collect();
+                format!("{name} {}", if each.is_empty() { "none".into() } else { each.join(", ") })
+            };
+            let columns: Vec<_> = columns.iter().take(MOST_COLUMNS).map(describe).collect();
+            report.line(format!("Noise: autoregressive, with coefficients {}", columns.join("; ")));
+        }
         let caption = format!(
             "The most probable segmentation has {}:",
             counted(self.changes.len(), "change")
@@ -273,7 +293,8 @@ impl<'a> Findings<'a> {
 /// A search for changes in a family's rows. The fields are the options of `bda changepoints`.
 #[derive(Debug, Clone, Copy)]
 pub struct Search<'a> {
-    /// The prior. Under the default one, a wild value is set aside as an outlier.
+    /// The prior. Under the default one, a wild value is set aside as an outlier, and the noise of
+    /// measurements is autoregressive if the evidence is for that.
     pub options: &'a Options,
     /// The rows.
     pub sample: &'a Sample<'a>,
@@ -339,10 +360,46 @@ impl Search<'_> {
             (FamilyName::Regression, _) => {
                 self.with::<RegressionPrior>(Regression::standard(width - 1))
             }
-            (FamilyName::MultivariateNormal, _) => {
-                self.with::<MultivariateNormalPrior>(MultivariateNormal::standard(width)?)
-            }
+            (FamilyName::MultivariateNormal, _) => self.with_informative_columns(),
         }
+    }
+
+    /// Under the default prior, leaves out each column that is constant or a linear function of the
+    /// others. Its variance would seem smaller the longer its segment, which outweighs any change.
+    fn with_informative_columns(&self) -> Result<Found> {
+        let (rows, names) = (self.sample.rows(), &self.sample.columns);
+        let family = MultivariateNormal::standard(rows.width())?;
+        let ordinary = &without_rows(rows, &MultivariateNormalPrior::outliers(rows));
+        let dependent = dependent_columns(ordinary.into(), rows.width());
+        let is_idle =
+            |column: &usize| dependent.contains(&((column + rows.width() - 1) % rows.width()));
+        let (idle, kept): (Vec<_>, Vec<_>) = (0..rows.width()).partition(is_idle);
+        if self.options.prior.is_some()
+            || idle.is_empty()
+            || kept.is_empty()
+            || rows.len() <= 2 * rows.width()
+        {
+            return self.with::<MultivariateNormalPrior>(family);
+        }
+        let named =
+            |columns: &[usize]| Vec::from_iter(columns.iter().map(|&column| names[column].clone()));
+        let values = &rows.as_matrix().select_columns(&kept);
+        let fewer =
+            if kept.len() == 1 { FamilyName::Normal } else { FamilyName::MultivariateNormal };
+        let sample = &Sample::new(fewer, values.into(), named(&kept), Vec::new())?;
+        let found = Search { sample, ..*self }.run()?;
+        let whole = ChangePoints::new(
+            MultivariateNormalPrior::for_series(&family, rows)?,
+            self.expected_length,
+        )?;
+        let posteriors = whole.posteriors(&found.segmentation, &self.sequences()?)?;
+        let cause = "constant, or a linear function of the other columns";
+        Ok(Found {
+            names: self.sample.parameter_names(),
+            means: posteriors.iter().map(means).collect::<Result<_>>()?,
+            warning: Some(format!("left out of the search as {cause}: {}", listed(&named(&idle)))),
+            ..found
+        })
     }
 
     fn sequences(&self) -> Result<Sequences<'_>> {
@@ -365,11 +422,9 @@ impl Search<'_> {
         match &self.options.prior {
             None => self.by_default::<P>(&family, &means),
             Some(spec) if spec.components.len() == 1 => {
-                self.under(syntax::single::<P>(spec, &family)?, ChangePoints::segment, &means)
+                self.under(syntax::single::<P>(spec, &family)?)
             }
-            Some(spec) => {
-                self.under(syntax::mixture::<P>(spec, &family)?, ChangePoints::segment, &means)
-            }
+            Some(spec) => self.under(syntax::mixture::<P>(spec, &family)?),
         }
     }
 
@@ -380,30 +435,53 @@ impl Search<'_> {
     ) -> Result<Found> {
         let prior = P::for_series(family, self.sample.rows());
         let prior = prior.map_err(|error| self.sample.explain(error))?;
-        self.under(prior, ChangePoints::segment_without_outliers, means)
+        let (white, data) = (self.model(prior)?, self.sequences()?);
+        let is_measured = matches!(
+            self.sample.family,
+            FamilyName::Normal | FamilyName::Regression | FamilyName::MultivariateNormal
+        );
+        let model = match is_measured && self.options.known_sd.is_none() {
+            true => white.clone().with_likeliest_noise(&data)?,
+            false => white.clone(),
+        };
+        // A segment is described by its rows as they are, and not as whitened.
+        let found = self.describe(&white, model.segment_without_outliers(&data)?, means)?;
+        let coefficients = model.noise().0.iter().map(|each| each.coefficients.clone());
+        Ok(Found {
+            prior: Belief::of(model.prior())?,
+            autoregression: self.sample.columns.iter().cloned().zip(coefficients).collect(),
+            ..found
+        })
     }
 
-    fn under<P: Conjugate + Serialize>(
-        &self,
-        prior: P,
-        segment: fn(&ChangePoints<P>, &Sequences) -> Result<Segmentation>,
-        means: &Means<P>,
-    ) -> Result<Found> {
+    fn under<P: Conjugate + Serialize>(&self, prior: P) -> Result<Found> {
+        let model = self.model(prior)?;
+        self.describe(&model, model.segment(&self.sequences()?)?, &means)
+    }
+
+    fn model<P: Conjugate>(&self, prior: P) -> Result<ChangePoints<P>> {
         prior.require_proper().map_err(|_| {
             Error::Invalid(format!(
                 "the prior {prior} is improper, but change points need a proper one"
             ))
         })?;
-        let model =
-            ChangePoints::new(prior, self.expected_length)?.with_min_length(self.min_length)?;
-        let data = self.sequences()?;
-        let found = segment(&model, &data)?;
+        ChangePoints::new(prior, self.expected_length)?.with_min_length(self.min_length)
+    }
+
+    fn describe<P: Conjugate + Serialize>(
+        &self,
+        model: &ChangePoints<P>,
+        segmentation: Segmentation,
+        means: &Means<P>,
+    ) -> Result<Found> {
+        let posteriors = model.posteriors(&segmentation, &self.sequences()?)?;
         Ok(Found {
             prior: Belief::of(model.prior())?,
             names: self.sample.parameter_names(),
-            means: model.posteriors(&found, &data)?.iter().map(means).collect::<Result<_>>()?,
-            segmentation: found,
+            means: posteriors.iter().map(means).collect::<Result<_>>()?,
+            segmentation,
             warning: None,
+            autoregression: Vec::new(),
         })
     }
 }

@@ -128,14 +128,23 @@ impl<P: Conjugate> ForwardPass<P> {
             if index % stretch == 0 {
                 checkpoints.push((index..rows.len().min(index + stretch), filter.clone()));
             }
-            row.clear();
-            row.extend(rows.row(index));
             filter.make_room();
-            filter.advance(series.steps_into(index), &row)?;
+            filter.advance_in(series, index, &mut row)?;
             last_starts.push(filter.candidates().best_path_start());
         }
         let bounds = [&[0], &trace_back(&last_starts)[..], &[rows.len()]].concat();
         Ok(Self { checkpoints, last: filter, bounds })
+    }
+
+    /// What the pass alone says: the most probable segments and the evidence, but no probabilities.
+    pub(super) fn outline(mut self) -> Segmentation {
+        let rows = self.bounds.pop().unwrap_or(0);
+        Segmentation {
+            starts: self.bounds,
+            probabilities: vec![0.0; rows],
+            ln_evidence: self.last.ln_evidence(),
+            ..Segmentation::default()
+        }
     }
 
     /// The one or two observed rows that make up a segment or two of their own, between longer ones.
@@ -165,7 +174,7 @@ impl<P: Conjugate> ForwardPass<P> {
         let probabilities = smoothing::change_probabilities(&checkpoints, series, filtered)?;
         let ln_odds = |row| last.hazard_over(series.steps_into(row)).ln_odds;
         let place = |ends: &[usize]| {
-            place_of_one_change(prior, series.rows, &ln_odds, ends[0]..ends[2], min_length)
+            place_of_one_change(prior, series, &ln_odds, ends[0]..ends[2], min_length)
         };
         let places = bounds.windows(3).map(place).collect::<Result<_>>()?;
         bounds.pop();
@@ -185,32 +194,52 @@ impl<P: Conjugate> ForwardPass<P> {
 /// The distribution of the row at which the rows `within` a range change, if they do so once.
 fn place_of_one_change<P: Conjugate>(
     prior: &P,
-    rows: Rows,
+    series: Series,
     ln_odds: &dyn Fn(usize) -> f64,
     within: Range<usize>,
     min_length: usize,
 ) -> Result<Finite> {
     let responses = prior.family().responses();
-    // The log evidence of the first few rows of `order`, from none to all.
-    let running = |order: &mut dyn Iterator<Item = usize>| {
-        let (mut posterior, mut sums, mut row) = ([prior.clone()], vec![0.0], Vec::new());
-        for index in order {
-            row.clear();
-            row.extend(rows.row(index));
-            let mut ln_predictive = [0.0];
-            if !is_missing(&row, responses) {
-                P::predict_and_update(&mut posterior, &row, &mut ln_predictive);
-            }
-            sums.push(sums[sums.len() - 1] + ln_predictive[0]);
-        }
-        sums
+    let mut row = Vec::new();
+    let is_observed = |&index: &usize| {
+        series.write_row(index, 0, &mut row);
+        !is_missing(&row, responses)
     };
-    let (before, after) = (running(&mut within.clone()), running(&mut within.clone().rev()));
+    let observed: Vec<_> = within.clone().filter(is_observed).collect();
+    let mut take = |posterior: &mut P, index: usize, depth: usize| {
+        let mut ln_predictive = [0.0];
+        let ln_jacobian = series.write_row(index, depth.min(series.order()), &mut row);
+        P::predict_and_update(std::slice::from_mut(posterior), &row, &mut ln_predictive);
+        ln_predictive[0] + ln_jacobian
+    };
+    // The log evidence of a segment of the first few observed rows, from none to all.
+    let mut before = vec![0.0];
+    let mut posterior = prior.clone();
+    for (depth, &index) in observed.iter().enumerate() {
+        before.push(before[depth] + take(&mut posterior, index, depth));
+    }
+    // That of a segment of the rest. Its opening rows are whitened differently for each start.
+    let mut after = vec![0.0; observed.len() + 1];
+    let mut posterior = prior.clone();
+    let mut ln_settled = 0.0;
+    for start in (0..observed.len()).rev() {
+        let (opening, settled) =
+            observed[start..].split_at(series.order().min(observed.len() - start));
+        ln_settled += settled.first().map_or(0.0, |&index| take(&mut posterior, index, usize::MAX));
+        after[start] = ln_settled;
+        if !opening.is_empty() {
+            let mut whole = posterior.clone();
+            let each =
+                opening.iter().enumerate().map(|(depth, &index)| take(&mut whole, index, depth));
+            after[start] += each.sum::<f64>();
+        }
+    }
+    let ln_weight = |cut: usize| {
+        let earlier = observed.partition_point(|&index| index < within.start + cut);
+        before[earlier] + ln_odds(within.start + cut) + after[earlier]
+    };
     let cuts = min_length..=within.len() - min_length;
-    let mut weights: Vec<f64> = cuts
-        .clone()
-        .map(|cut| before[cut] + ln_odds(within.start + cut) + after[within.len() - cut])
-        .collect();
+    let mut weights: Vec<f64> = cuts.clone().map(ln_weight).collect();
     softmax(&mut weights);
     let weighted = cuts.map(|cut| (within.start + cut) as f64).zip(weights);
     Ok(Finite::new(Vec::from_iter(weighted.filter(|(_, weight)| *weight > NEGLIGIBLE)))?)

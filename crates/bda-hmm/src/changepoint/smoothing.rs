@@ -72,9 +72,7 @@ impl Record {
             let first = self.probabilities.len();
             self.probabilities.extend_from_slice(&filter.candidates().probabilities);
             self.steps.push((first..self.probabilities.len(), filter.make_room()));
-            row.clear();
-            row.extend(series.rows.row(index));
-            filter.advance(series.steps_into(index), &row)?;
+            filter.advance_in(series, index, &mut row)?;
         }
         Ok(())
     }

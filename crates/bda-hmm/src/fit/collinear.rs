@@ -47,7 +47,7 @@ impl Fit<'_> {
 
 /// Which of `count` columns are a constant plus a combination of the others, over the complete
 /// rows. They are taken from the second on, and then the first.
-fn dependent_columns(rows: Rows, count: usize) -> Vec<usize> {
+pub(crate) fn dependent_columns(rows: Rows, count: usize) -> Vec<usize> {
     const BLOCK: usize = 4096;
     let (line, weights) = (Regression::standard(rows.width() - 1), [1.0; BLOCK]);
     let mut triangle = line.empty_statistic();

@@ -1,7 +1,9 @@
 //! From the optimum to the result: the posterior if it is wanted, the order of states, the score.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::constraints::FitConstraints;
 use super::fitted::{Fitted, Setup};
 use super::gibbs::Gibbs;
 use super::iteration::{EmRun, Iteration, Optimum, plain_steps};
@@ -34,6 +36,10 @@ impl Fit<'_> {
         let counted = data.after(self.condition_on);
         let mut posterior =
             self.posterior(&mut optimum, Em::new(&counted, &setup.constraints), watcher)?;
+        if posterior.is_none() {
+            setup.constraints.widened =
+                self.widen(&mut optimum, &setup.constraints, &counted, watcher)?;
+        }
         let mut hmm = optimum.point;
         if self.condition_on > 0 && posterior.is_none() && self.em_steps.is_none() {
             (hmm, optimum.stop) = self.given_first_rows(hmm, optimum.stop, &setup, data, watcher);
@@ -44,6 +50,8 @@ impl Fit<'_> {
         if in_order {
             let order = order_by(&hmm, &setup.constraints.kinds, self.order.as_ref(), &counted);
             hmm = hmm.reordered(&order);
+            let was_widened = |state: &usize| setup.constraints.widened.contains(&order[*state]);
+            setup.constraints.widened = (0..order.len()).filter(was_widened).collect();
             posterior = posterior.map(|posterior| posterior.reordered(&order)).transpose()?;
         }
         setup.constraints.visibility.clone_from(&hmm.emissions.visibility);
@@ -63,6 +71,7 @@ impl Fit<'_> {
                 score.n_observations,
             ),
             collapsed: constraints.collapsed(&hmm),
+            widened: constraints.widened.clone(),
             priors: constraints
                 .prior
                 .as_ref()
@@ -75,6 +84,40 @@ impl Fit<'_> {
             posterior,
             penalty: 0.0,
         })
+    }
+
+    /// Gives a width to each state whose rows are too few to show one, and fits the rest again around
+    /// those, which may starve another. Returns those states. Fixed steps of EM are not added to.
+    fn widen(
+        &self,
+        optimum: &mut Optimum<Hmm>,
+        constraints: &FitConstraints,
+        data: &Sequences,
+        watcher: &Watcher,
+    ) -> Result<Vec<usize>> {
+        const MOST_ROUNDS: usize = 8;
+        let mut constraints = Cow::Borrowed(constraints);
+        let mut widened = Vec::new();
+        for round in 1..=MOST_ROUNDS {
+            let rows =
+                Vec::from_iter(optimum.occupancy.iter().map(|rows| rows / data.mean_weight()));
+            if !constraints.may_need_widths(&optimum.point, &rows) {
+                break;
+            }
+            let found = constraints.to_mut().widen(&mut optimum.point, data)?;
+            widened.extend_from_slice(&found);
+            if found.is_empty()
+                || optimum.stop != Stop::Converged
+                || self.em_steps.is_some()
+                || round == MOST_ROUNDS
+            {
+                break;
+            }
+            *optimum = self.maximise(optimum.point.clone(), &constraints, data, watcher)?;
+        }
+        widened.sort_unstable();
+        widened.dedup();
+        Ok(widened)
     }
 
     /// The likelihood given the first rows has no EM of its own. So it is maximised by its gradient,
@@ -110,7 +153,7 @@ impl Fit<'_> {
             (Method::Variational, Some(prior)) => {
                 let mut variational = Variational { em, prior, start };
                 let first = variational.first_posterior()?;
-                let Optimum { point: distribution, trace, stop } = match self.em_steps {
+                let Optimum { point: distribution, trace, stop, .. } = match self.em_steps {
                     Some(steps) => {
                         let mut stepped =
                             plain_steps(&mut variational, first, steps.saturating_sub(1), watcher)?;

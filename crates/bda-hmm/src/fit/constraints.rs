@@ -40,6 +40,8 @@ pub(super) struct FitConstraints {
     pub(super) resolutions: Vec<Vec<Resolution>>,
     /// Which states are silent, in every model of the fit.
     pub(super) visibility: Visibility,
+    /// The states whose widths are not their rows' own: see [`widen`](Self::widen).
+    pub(super) widened: Vec<usize>,
     roles: Vec<Role>,
     /// For each block, the mean and sd of each column that it is conditional on.
     predictors: Vec<Vec<[f64; 2]>>,
@@ -88,6 +90,7 @@ impl FitConstraints {
             },
             values: model.values().len(),
             visibility: model.emissions.visibility.clone(),
+            widened: Vec::new(),
             roles: Vec::new(),
             predictors: model
                 .emissions

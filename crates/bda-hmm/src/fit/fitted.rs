@@ -27,6 +27,8 @@ pub struct Fitted<E = Product> {
     /// The states that are as narrow as the resolution of the data allows. Each holds a single value,
     /// or rows that lie on one line or plane.
     pub collapsed: Vec<usize>,
+    /// The states that have too few rows to show a width, and take one from the fullest state.
+    pub widened: Vec<usize>,
     /// Among the candidates of a [`Selection`], the part of the log-likelihood that was earned by
     /// states narrower than their rows can show. It does not count in the choice, and is usually 0.
     pub penalty: f64,
@@ -115,6 +117,7 @@ impl Fitted {
             trace,
             starts,
             collapsed,
+            widened,
             penalty,
             priors,
             posterior,
@@ -127,6 +130,7 @@ impl Fitted {
             trace,
             starts,
             collapsed,
+            widened,
             penalty,
             priors,
             posterior,

@@ -11,6 +11,11 @@ pub(super) trait Iteration {
     /// The objective at `point`, and a point where it is no lower.
     fn step(&mut self, point: &Self::Point) -> Result<(f64, Self::Point)>;
 
+    /// The expected number of rows in each state at the last step, if it knows.
+    fn occupancy(&self) -> Vec<f64> {
+        Vec::new()
+    }
+
     /// Takes note of a step, for the sake of later extrapolations.
     fn remember(&mut self, _from: &Self::Point, _to: &Self::Point) {}
 
@@ -26,6 +31,8 @@ pub(super) struct Optimum<P> {
     /// The objective at each point that was kept. The last is that of `point`.
     pub(super) trace: Vec<f64>,
     pub(super) stop: Stop,
+    /// The [occupancy](Iteration::occupancy) near `point`.
+    pub(super) occupancy: Vec<f64>,
 }
 
 /// A run that can be taken up again.
@@ -108,7 +115,12 @@ impl<A: Iteration> EmRun<A> {
             }
             self.advance()?;
         };
-        Ok(Optimum { point: self.point, trace: self.trace, stop })
+        Ok(Optimum {
+            point: self.point,
+            trace: self.trace,
+            stop,
+            occupancy: self.iteration.occupancy(),
+        })
     }
 
     fn advance(&mut self) -> Result<()> {
@@ -168,10 +180,15 @@ pub(super) fn plain_steps<A: Iteration>(
         let (value, next) = iteration.step(&point)?;
         trace.push(value);
         if !watcher.allows(Stage::Climbing, step, value) {
-            return Ok(Optimum { point, trace, stop: Stop::Interrupted });
+            return Ok(Optimum {
+                point,
+                trace,
+                stop: Stop::Interrupted,
+                occupancy: iteration.occupancy(),
+            });
         }
         point = next;
     }
 
-    Ok(Optimum { point, trace, stop: Stop::StepsDone })
+    Ok(Optimum { point, trace, stop: Stop::StepsDone, occupancy: iteration.occupancy() })
 }

@@ -26,10 +26,12 @@ mod silence;
 mod step;
 mod support;
 mod variational;
+mod widths;
 
 use crate::optimise::progress;
 
 pub use crate::optimise::Starts;
+pub(crate) use collinear::dependent_columns;
 pub use fitted::{Fitted, Selection};
 pub use gibbs::Draws;
 pub(crate) use matching::typical_states;

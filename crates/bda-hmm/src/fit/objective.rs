@@ -48,7 +48,8 @@ impl<'a> Objective<'a> {
             (constraints.collapsed(anchor), anchor.chain.parameters(&[]).len());
         let on_floor =
             (first..).zip(anchor.emissions.parameters()).filter(|(_, (block, state, _))| {
-                collapsed.contains(state) && anchor.emissions.blocks[*block].can_collapse()
+                (collapsed.contains(state) || constraints.widened.contains(state))
+                    && anchor.emissions.blocks[*block].can_collapse()
             });
         let parameterisation =
             constraints.parameterisation(anchor).holding(on_floor.map(|(index, _)| index));

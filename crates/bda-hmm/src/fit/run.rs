@@ -19,7 +19,7 @@ use crate::emission::{Emissions, Product};
 use crate::error::{ensure, usage};
 use crate::optimise::Starts;
 use crate::transition::require_states;
-use crate::{Error, Hmm, ResidualSummary, Result, Sequences};
+use crate::{Chain, Error, Hmm, ResidualSummary, Result, Sequences};
 
 pub(super) const MAX_STEPS: usize = 5000;
 const MAX_STARTS: usize = 100_000;
@@ -28,6 +28,9 @@ const MAX_VALUES: usize = 5_000_000;
 /// On this many rows, a number of states gets a brief trial before a full search. Too many states
 /// make ridges in the likelihood, along which EM would crawl for nothing.
 const LARGE_DATA: usize = 20_000;
+/// On more rows than this, a search does not also fit each simpler chain. Their likelihood has few
+/// peaks, and it would double the time.
+const MOST_ROWS_NESTED: usize = 10_000;
 const ALREADY_ORDERED: &str = "--order-by cannot renumber states that --init, labels, priors, \
     absorbing states or the allowed moves have numbered";
 
@@ -140,9 +143,12 @@ impl Fit<'_> {
             constraints = constraints.with_default_priors(&fitted.point, &counted)?;
         }
         let optimum = match self.method {
-            Method::Variational | Method::Gibbs => {
-                Optimum { point: start.clone(), trace: Vec::new(), stop: Stop::Converged }
-            }
+            Method::Variational | Method::Gibbs => Optimum {
+                point: start.clone(),
+                trace: Vec::new(),
+                stop: Stop::Converged,
+                occupancy: Vec::new(),
+            },
             _ => {
                 self.maximise(start.clone(), &constraints, &counted, &watcher).map_err(relocated)?
             }
@@ -217,7 +223,10 @@ impl Fit<'_> {
         if self.has_fixed_steps() {
             return Ok((self.maximise(search.single_start()?, constraints, data, watcher)?, None));
         }
-        let (run, starts) = search.run(self.simpler_optimum(search)?)?;
+        let simplified = search.blank.chain.simplified();
+        let plain = simplified.map(|chain| self.optimum_of(chain, None, search)).transpose()?;
+        let (run, starts) =
+            search.run(plain.as_ref(), &self.nested_optima(plain.as_ref(), search))?;
         let passes = if search.is_brief { 0 } else { self.max_steps.unwrap_or(MAX_STEPS) };
         Ok((run.finish(passes, tolerance(data), watcher)?, Some(starts)))
     }
@@ -241,17 +250,31 @@ impl Fit<'_> {
         Ok((optimum, Setup { constraints, start: blank.clone(), condition_on: self.condition_on }))
     }
 
-    /// The optimum of a cheaper kind of chain than that of `search`, if there is such a kind.
-    fn simpler_optimum(&self, search: &Search) -> Result<Option<Hmm>> {
-        let Some(chain) = search.blank.chain.simplified() else { return Ok(None) };
+    /// The optimum that `search` would reach with a simpler blank `chain`. Its own search may set out
+    /// from a `plain` optimum.
+    fn optimum_of(&self, chain: Chain, plain: Option<&Hmm>, search: &Search) -> Result<Hmm> {
         let blank = &Hmm { chain, ..search.blank.clone() };
         let constraints = &FitConstraints::new(self, blank, search.data)?;
         let penalty = &Penalty::new(blank, constraints, search.data)?;
-        Ok(Some(Search { blank, constraints, penalty, ..*search }.run(None)?.0.point))
+        Ok(Search { blank, constraints, penalty, ..*search }.run(plain, &[])?.0.point)
+    }
+
+    /// The optimum of each simpler chain that the one of `search` contains, as a chain of its kind.
+    /// That of one matrix may be known already, as `plain`.
+    fn nested_optima(&self, plain: Option<&Hmm>, search: &Search) -> Vec<Hmm> {
+        let optimum = |chain: Chain| match plain {
+            Some(plain) if chain.is_fixed() => Some(plain.clone()),
+            _ if search.data.len() > MOST_ROWS_NESTED => None,
+            _ => self.optimum_of(chain, plain, search).ok(),
+        };
+        let embedded = |nested: Hmm| {
+            Some(Hmm { chain: search.blank.chain.embedding(&nested.chain).ok()?, ..nested })
+        };
+        search.blank.chain.nested().into_iter().filter_map(optimum).filter_map(embedded).collect()
     }
 
     /// EM from `start`: to convergence, or for the number of steps that was asked for.
-    fn maximise(
+    pub(super) fn maximise(
         &self,
         start: Hmm,
         constraints: &FitConstraints,

@@ -60,7 +60,7 @@ pub(super) fn by_posteriors(model: &Hmm, data: &Sequences) -> Result<Vec<(usize,
 
 /// The expected number of rows in each state, and for each block the number of those that have a
 /// value of it. A sequence counts once if it has any weight.
-fn rows_by_state(model: &Hmm, data: &Sequences) -> Result<(Vec<f64>, Vec<Vec<f64>>)> {
+pub(super) fn rows_by_state(model: &Hmm, data: &Sequences) -> Result<(Vec<f64>, Vec<Vec<f64>>)> {
     let data = &data.borrowed().without_weightless();
     let mut occupancy = vec![0.0; model.states()];
     let mut shown = vec![occupancy.clone(); model.emissions.blocks.len()];

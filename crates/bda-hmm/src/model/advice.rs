@@ -1,7 +1,12 @@
 //! What to try when data do not suit the model that was asked for.
 
-use super::{Dataset, Emission, Model, Specification, Warning};
-use crate::Error;
+use std::cell::LazyCell;
+
+use bda_core::{Rows, SeededRng};
+use rand::SeedableRng;
+
+use super::{Dataset, Emission, NamedHmm, Specification, Warning};
+use crate::{Error, ResidualSummary, Sequences};
 
 impl Specification {
     /// The option or the family that would get past `error`, which fitting to `data` gave.
@@ -33,22 +38,34 @@ impl Specification {
     }
 }
 
-/// A warning for each column that drifts as a random walk does, so that the states of `model` would
-/// only cut it into levels. Its typical change over 16 rows is then about four times that over one.
-/// Among regimes it is about the same.
-pub(super) fn wandering(model: &Model, data: &Dataset) -> Vec<Warning> {
+/// A warning for each column of `data` that drifts as a random walk does, so that the states of a
+/// model that was fitted to `rows` only cut it into levels. Its typical change over 16 rows is then
+/// about four times that over one. Stages that only rise look so too, but they explain it, and leave
+/// residuals with no memory.
+pub(super) fn wandering(named: &NamedHmm, data: &Dataset, rows: &Sequences) -> Vec<Warning> {
     const LAG: usize = 16;
     const MOST_CHANGES: usize = 20_000;
-    let Model::Hmm(named) = model else { return Vec::new() };
+    const LEAST_MEMORY: f64 = 0.2;
+    let residuals = LazyCell::new(|| {
+        let opening =
+            rows.ranges().map(|all| all.start.min(MOST_CHANGES)..all.end.min(MOST_CHANGES));
+        let opening = rows.excerpt(opening);
+        Some((named.residuals(&opening, &mut SeededRng::seed_from_u64(0)).ok()?, opening))
+    });
+    let leaves_memory = |response: usize| {
+        let Some((residuals, opening)) = &*residuals else { return true };
+        let column = Rows::from(residuals).column(response);
+        let summary =
+            ResidualSummary::new(&Vec::from_iter(opening.ranges().map(|all| &column[all])), 1);
+        summary.independence_p < 0.01 && summary.autocorrelation.first() > Some(&LEAST_MEMORY)
+    };
     let emissions = named.schema().emissions().iter();
     let plain = emissions.filter(|emission| {
         emission.lags == 0 && emission.predictors.is_empty() && emission.symbols.is_none()
     });
     let wanders = |name: &String| {
-        let values = data
-            .sequences
-            .rows()
-            .column(data.columns.iter().position(|column| column.name == *name)?);
+        let response = data.columns.iter().position(|column| column.name == *name)?;
+        let values = data.sequences.rows().column(response);
         let changes = |lag: usize| {
             let pairs = data.sequences.ranges().flat_map(|rows| values[rows].windows(lag + 1));
             let changes =
@@ -62,7 +79,7 @@ pub(super) fn wandering(model: &Model, data: &Dataset) -> Vec<Warning> {
         let is_positive = !values.iter().any(|value| *value <= 0.0) && !name.contains("log");
         let instead =
             if is_positive { format!("diff(log({name}))") } else { format!("diff({name})") };
-        (near > 0.0 && far > 2.5 * near && further > 3.5 * near)
+        (near > 0.0 && far > 2.5 * near && further > 3.5 * near && leaves_memory(response))
             .then(|| Warning::Wanders { column: name.clone(), instead })
     };
     plain.flat_map(|emission| &emission.columns).filter_map(wanders).collect()

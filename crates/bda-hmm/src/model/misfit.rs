@@ -13,6 +13,8 @@ const SEARCHED_ROWS: usize = 20_000;
 /// The statistics of nearby rows are correlated, so only the largest within so many rows counts.
 const NEIGHBOURS: usize = 4;
 const MOST_INTERVENTIONS: usize = 10;
+/// The share of series with no break in which one is found.
+const FALSE_ALARMS: f64 = 0.05;
 
 /// A row at which the data break from a structural model.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -102,8 +104,9 @@ fn periodogram(values: &[f64], period: usize) -> f64 {
 /// The clearest breaks, in order of row. Only a structural model has any.
 pub(super) fn interventions(model: &StateSpace, data: &Sequences) -> Vec<Intervention> {
     let statistics = model.auxiliary_residuals(data).unwrap_or_default();
-    // Harvey and Koopman's 3, raised on long data to keep false alarms near one in all.
-    let least = (-normal_quantile(0.25 / statistics.len().max(1) as f64)).max(3.0);
+    // Bonferroni's correction, over both tails of every statistic.
+    let tests = statistics.iter().flatten().filter(|t| !t.is_nan()).count().max(1);
+    let least = -normal_quantile(0.5 * FALSE_ALARMS / tests as f64);
     let mut found = Vec::new();
     for (row, own) in statistics.iter().enumerate() {
         for (index, kind) in

@@ -22,6 +22,11 @@ pub enum Warning {
         /// Its name.
         state: String,
     },
+    /// Some states have too few rows to show a width.
+    Widened {
+        /// Their names.
+        states: Vec<String>,
+    },
     /// The data show no move from some states.
     Unsupported {
         /// Their names.
@@ -72,6 +77,11 @@ impl fmt::Display for Warning {
             Self::Collapsed { state } => write!(
                 to,
                 "state {state} has collapsed onto a single value or collinear columns, so its spread is only the resolution of the data"
+            ),
+            Self::Widened { states } => write!(
+                to,
+                "too few rows show the width of state {}, so it is scaled from that of the fullest state",
+                listed(states)
             ),
             Self::Unsupported { states } => write!(
                 to,

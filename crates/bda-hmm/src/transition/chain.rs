@@ -353,6 +353,17 @@ impl Chain {
         Some(Self { initial: self.initial.clone(), kind: self.kind.simplified()? })
     }
 
+    /// See [`Transitions::nested`].
+    pub(crate) fn nested(&self) -> Vec<Self> {
+        let with = |kind| Self { initial: self.initial.clone(), kind };
+        self.kind.nested().into_iter().map(with).collect()
+    }
+
+    /// See [`Transitions::embedding`].
+    pub(crate) fn embedding(&self, nested: &Self) -> Result<Self> {
+        Ok(self.with(nested.initial.clone(), self.kind.embedding(nested)?))
+    }
+
     /// Requires that its start can be tied to its transitions.
     pub(crate) fn require_tiable(&self) -> Result<()> {
         ensure!(

@@ -562,6 +562,18 @@ impl Transitions for Continuous {
         self.with(rates, Predictors::default())
     }
 
+    fn nested(&self) -> Vec<Kind> {
+        let plain = self.with(self.rates.clone(), Predictors::default());
+        plain.into_iter().filter(|_| self.columns() > 0).collect()
+    }
+
+    fn embedding(&self, nested: &Chain) -> Result<Option<Kind>> {
+        // A move that is allowed must keep a rate, or it could never come back.
+        let rates =
+            nested.rates().map(|rates| kind::off_diagonal(&rates).sup(&(&self.rates * 1e-9)));
+        Ok(rates.and_then(|rates| self.with(rates, self.predictors.clone())))
+    }
+
     fn by_row(&self) -> Option<&dyn RowMatrices> {
         Some(self)
     }

@@ -12,7 +12,7 @@ use bda_core::simd::LANES;
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
-use super::{ChainFields, ExpectedCounts, Predictor, PredictorRange, Sums, equilibrium};
+use super::{Chain, ChainFields, ExpectedCounts, Predictor, PredictorRange, Sums, equilibrium};
 use crate::engine::{Extent, RowMatrices, Smoothed, Steps, Trellis};
 use crate::{ByParameter, Error, Result};
 
@@ -161,6 +161,16 @@ pub(super) trait Transitions: Any + Debug + Send + Sync {
     /// Transitions that are much cheaper to fit, and whose optimum is a good start for these.
     fn simplified(&self) -> Option<Kind> {
         None
+    }
+
+    /// Blank transitions of each simpler kind that these contain.
+    fn nested(&self) -> Vec<Kind> {
+        Vec::new()
+    }
+
+    /// Transitions like these blank ones that behave as those of a [`nested`](Self::nested) chain.
+    fn embedding(&self, _nested: &Chain) -> Result<Option<Kind>> {
+        Ok(None)
     }
 
     /// The probability of each state at the next row, after `age` + 1 rows in `from`. What they

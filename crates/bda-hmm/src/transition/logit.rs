@@ -12,7 +12,7 @@ use nalgebra::DMatrix;
 use super::fixed::Fixed;
 use super::kind::{self, Kind, Limits, Transitions};
 use super::predictor::{Predictors, pair};
-use super::{ChainFields, ExpectedCounts, Predictor, Sums};
+use super::{Chain, ChainFields, ExpectedCounts, Predictor, Sums};
 use crate::Result;
 use crate::engine::{Extent, Moves, RowMatrices, Smoothed, Steps, Trellis};
 
@@ -219,6 +219,14 @@ impl Transitions for Logit {
     fn averaged(&self, counts: &ExpectedCounts, sums: &Sums) -> Option<Kind> {
         let expected = (&counts.moves - self.excess(sums, 0)).map(|moves| moves.max(0.0));
         Some(Fixed::kind(kind::normalised(&expected, &self.matrix, |_| true)))
+    }
+
+    fn nested(&self) -> Vec<Kind> {
+        vec![Fixed::kind(self.matrix.clone())]
+    }
+
+    fn embedding(&self, nested: &Chain) -> Result<Option<Kind>> {
+        Ok(self.with_matrix(kind::masked(nested.transitions(), &self.matrix)))
     }
 
     fn by_row(&self) -> Option<&dyn RowMatrices> {

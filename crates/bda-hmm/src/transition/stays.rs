@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use bda_core::distribution::{NegativeBinomial, Poisson};
 use bda_core::family::{Constraints, Domain, Parameter};
 use bda_core::lists::matrix::to_rows;
 use bda_core::report::counted;
@@ -421,6 +422,26 @@ impl Transitions for Stays {
     fn simplified(&self) -> Option<Kind> {
         let moves = self.possible_moves();
         Some(Fixed::kind(kind::normalised(&moves, &moves, |_| true)))
+    }
+
+    /// A negative binomial is geometric at r = 1, and tends to a Poisson as r grows.
+    fn nested(&self) -> Vec<Kind> {
+        if self.lengths.members::<NegativeBinomial>().is_none() {
+            return Vec::new();
+        }
+        let poisson = Arc::new(vec![Poisson::default(); self.jumps.nrows()]);
+        let poisson: Kind = Arc::new(Self::new(self.jumps.clone(), poisson));
+        self.simplified().into_iter().chain([poisson]).collect()
+    }
+
+    fn embedding(&self, nested: &Chain) -> Result<Option<Kind>> {
+        let length = |stay: &f64| {
+            let mean = (stay - 1.0).clamp(1e-9, MAX_AGES as f64);
+            NegativeBinomial::from_mean(if nested.has_stays() { 1e6 * mean } else { 1.0 }, mean)
+        };
+        let lengths = nested.dwell_times().iter().map(length).collect::<Result<Vec<_>, _>>()?;
+        let jumps = kind::masked(nested.transitions(), &self.jumps);
+        Ok(Some(Arc::new(Self::new(jumps, Arc::new(lengths)))))
     }
 
     fn next_states(&self, from: usize, age: usize, _: &[f64], _: f64) -> Vec<f64> {

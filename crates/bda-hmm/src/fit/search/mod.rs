@@ -10,6 +10,7 @@ mod starts;
 
 use std::ops::RangeInclusive;
 
+use nalgebra::DMatrix;
 use rand::RngExt;
 
 use self::split_merge::SplitMerge;
@@ -30,6 +31,11 @@ const MOST_PASSES: usize = 300;
 const SMALL_DATA: usize = 1000;
 /// The stays that a sample should hold, for their lengths to show.
 const STAYS_SAMPLED: f64 = 60.0;
+/// The starts in a round of [`Runs::retime`], and the most rounds.
+const RETIMINGS: usize = 48;
+const MOST_RETIMINGS: usize = 4;
+/// Their random numbers follow those of every round of splitting and merging.
+const RETIMING_ROUND: usize = 100;
 
 /// A search on all the data.
 pub(super) struct Search<'a> {
@@ -124,6 +130,35 @@ impl<'a> Runs<'a> {
         self.split_and_merge(&starter, if is_easy { 0 } else { patience }).map(drop)
     }
 
+    /// Tries stays of quite other lengths, until a round finds nothing better. Regular stays cut a
+    /// short series in many ways, of which each is a peak of the likelihood.
+    fn retime(&mut self, starter: &Starter, simpler: &Hmm) -> Result<()> {
+        let search = self.search;
+        let longest = self.data.longest() as f64;
+        for round in 0..MOST_RETIMINGS {
+            let known: Vec<_> = self.best().chain([simpler.clone()]).collect();
+            let is_better = self.add(search.starts.unwrap_or(RETIMINGS), |index| {
+                let rng = &mut starter.rng(RETIMING_ROUND + round, index);
+                let model = &known[index % known.len()];
+                let states = model.states();
+                let mut moves = DMatrix::from_fn(states, states, |_, _| rng.random::<f64>());
+                for (state, stay) in model.chain.dwell_times().iter().enumerate() {
+                    let stay = match rng.random_range(0..3) {
+                        0 => stay.min(longest) * 2f64.powf(rng.random_range(-1.0..1.0)),
+                        _ => longest.powf(rng.random()),
+                    };
+                    moves[(state, state)] = stay * (moves.row(state).sum() - moves[(state, state)]);
+                }
+                let chain = search.blank.chain.resembling(model.initial(), &moves)?;
+                search.softened(&Hmm { chain, ..model.clone() }, 1e-4)
+            })?;
+            if !is_better || search.watcher.is_interrupted() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// Tries moves from the best model until `patience` rounds in a row fail. Says if any helped.
     fn split_and_merge(&mut self, starter: &Starter, patience: usize) -> Result<bool> {
         let (states, mut failures, mut helped) = (self.search.blank.states(), 0, false);
@@ -147,15 +182,22 @@ impl<'a> Search<'a> {
         Starter::new(self, sample.as_ref().unwrap_or(self.data)).random(0)
     }
 
-    /// The best run, nearly at its optimum on all the data. `simpler` is the optimum of a simpler kind
-    /// of chain, if there is one.
-    pub(super) fn run(&'a self, simpler: Option<Hmm>) -> Result<(EmRun<Em<'a>>, Starts)> {
+    /// The best run, nearly at its optimum on all the data. `simpler` is the optimum of a cheaper kind
+    /// of chain, if there is one. The run ends no lower than any of the `nested` models.
+    pub(super) fn run(
+        &'a self,
+        simpler: Option<&Hmm>,
+        nested: &[Hmm],
+    ) -> Result<(EmRun<Em<'a>>, Starts)> {
         let mut runs = Runs::new(self, self.data);
         let starts = match (simpler, sample::draw(self, self.sample_size(), None)?) {
-            (Some(simpler), _) => self.by_way_of_simpler(&simpler, &mut runs)?,
+            (Some(simpler), _) => self.by_way_of_simpler(simpler, &mut runs)?,
             (None, Some(sample)) => self.by_way_of(&sample, &mut runs)?,
             (None, None) => runs.explore(40, 2).map(|()| runs.all.starts())?,
         };
+        if !nested.is_empty() {
+            runs.add(nested.len(), |index| self.constraints.tied(nested[index].clone()))?;
+        }
         Ok((runs.all.best()[0].run.clone(), starts))
     }
 
@@ -182,6 +224,7 @@ impl<'a> Search<'a> {
         })?;
         if data.len() <= SMALL_DATA {
             first.explore(8, 1)?;
+            first.retime(&starter, simpler)?;
         }
         runs.resume(&Vec::from_iter(first.best().take(if opening.is_some() { 2 } else { 1 })))?;
         Ok(first.all.starts())

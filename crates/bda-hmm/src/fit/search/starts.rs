@@ -159,14 +159,18 @@ impl Search<'_> {
     /// leaves a 0 and is slow to leave its neighbourhood. A free start begins afresh.
     pub(super) fn softened(&self, model: &Hmm, share: f64) -> Result<Hmm> {
         let mut values = Vec::new();
+        let mut follows_r = false;
         for (index, (own, pooled)) in
             model.parameters(&[]).into_iter().zip(self.penalty.pooled.parameters(&[])).enumerate()
         {
             let share = match own.domain {
                 _ if index == 0 && !model.chain.is_independent() => 1.0,
+                // A negative binomial's p is near 1 wherever its r is large, and sets its mean.
+                Domain::Probability if follows_r && own.values[0] < 1.0 => 0.0,
                 Domain::Simplex | Domain::Probability | Domain::NonNegative => share,
                 _ => 0.0,
             };
+            follows_r = own.name.rsplit('.').next() == Some("r");
             values.extend(
                 own.values
                     .iter()

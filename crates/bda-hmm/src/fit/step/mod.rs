@@ -136,6 +136,10 @@ impl Iteration for Em<'_> {
         Ok((ln_likelihood + self.constraints.ln_prior(model), expectation.maximize()?))
     }
 
+    fn occupancy(&self) -> Vec<f64> {
+        self.occupancy.as_slice().to_vec()
+    }
+
     fn remember(&mut self, from: &Hmm, to: &Hmm) {
         self.history.push(self.constraints, from, to);
     }

@@ -343,6 +343,11 @@ impl HmmOptions {
             best.collapsed.iter().map(|&state| Warning::Collapsed { state: names[state].clone() }),
         );
 
+        if !best.widened.is_empty() {
+            let states = best.widened.iter().map(|&state| names[state].clone()).collect();
+            warnings.push(Warning::Widened { states });
+        }
+
         let average = named.average_chain(rows)?;
         if is_optimum && !named.hmm().chain().is_event_history() {
             self.timing.require_visits(&average, rows, &names)?;
@@ -375,7 +380,7 @@ impl HmmOptions {
             fit.fits.candidates.iter().map(|each| candidate(each, fit.fits.best())).collect();
         let moments = fit.moments(rows)?;
         if !self.is_mixture() {
-            warnings.extend(advice::wandering(&model, data));
+            warnings.extend(advice::wandering(named, data, rows));
         }
         let time_unit = match (data.index.spacing.unit, &data.index.time) {
             (Some(unit), _) => unit.name().to_owned(),
@@ -441,6 +446,7 @@ fn chosen_among(mut fits: Vec<NamedFit>) -> NamedFit {
 fn candidate(fit: &Fitted, best: &Fitted) -> Candidate {
     let flaws = [
         (!fit.collapsed.is_empty(), "collapsed"),
+        (!fit.widened.is_empty(), "too few rows"),
         (fit.penalty > best.penalty && fit.criteria.bic < best.criteria.bic, "narrow by chance"),
         (Warning::of_stop(fit.stop).is_some(), "not converged"),
     ];

@@ -1,7 +1,7 @@
 //! Fitting a state-space model from its specification.
 
 use bda_conjugate::syntax::Term;
-use bda_core::report::{Report, Table, counted, distinct_name, number, quoted, with_error};
+use bda_core::report::{Report, Table, counted, distinct_name, fixed, number, quoted, with_error};
 use serde_json::{Map, Value, json};
 
 use super::{Candidate, Details, FittedModel, OnProgress, Reported};
@@ -307,9 +307,18 @@ impl Reported for StateSpaceDetails {
             vec![format!("Structure: {}", self.structure()), format!("Search: {stop}")];
         if self.uncounted > 0 {
             remarks.push(format!(
-                "Likelihood: of {}, given the other {}; it compares only with fits of the same rows (--condition-on)",
+                "Likelihood: of {}, given the other {}",
                 counted(self.fit.criteria.n_observations, "row"),
                 self.uncounted
+            ));
+        }
+        let Fitted { criteria, profile, .. } = self.fit;
+        if profile.n_parameters > criteria.n_parameters {
+            remarks.push(format!(
+                "AIC and BIC: of {}, whose log-likelihood is {} with {} for the diffuse start",
+                counted(profile.n_observations, "row"),
+                fixed(profile.ln_likelihood, 2),
+                counted(profile.n_parameters - criteria.n_parameters, "more parameter")
             ));
         }
         remarks
@@ -343,7 +352,7 @@ impl Reported for StateSpaceDetails {
     }
 
     fn to_json(&self) -> Result<Value> {
-        let mut json = json!({"steps": self.fit.steps, "n_uncounted": self.uncounted});
+        let mut json = json!({"steps": self.fit.steps, "n_uncounted": self.uncounted, "profile": self.fit.profile});
         if self.variances().next().is_some() {
             json["variances"] = by_name(self.variances()).into();
             json["coefficients"] = by_name(self.coefficients()).into();

@@ -190,7 +190,8 @@ impl NamedFit {
             }
         }
         for (effect, (block, ..)) in effects.iter_mut().zip(&plans) {
-            let is_silent = |state| block.is_some_and(|block| hmm.emissions.visibility.is_silent(block, state));
+            let is_silent =
+                |state| block.is_some_and(|block| hmm.emissions.visibility.is_silent(block, state));
             let mut states = 0..;
             effect.curves.retain(|_| !states.next().is_some_and(is_silent));
         }

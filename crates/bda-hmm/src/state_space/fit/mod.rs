@@ -7,6 +7,7 @@ mod general;
 mod likelihood;
 mod maximise;
 mod parameterisation;
+mod profile;
 mod structural;
 mod trends;
 
@@ -135,8 +136,11 @@ impl Default for Fit<'_> {
 pub struct Fitted {
     /// The model. A variance whose best value is 0 is exactly 0.
     pub model: StateSpace,
-    /// Its likelihood, and the criteria that follow.
+    /// Its likelihood, which leaves out the rows that determine a diffuse start. Its AIC and BIC are
+    /// those of the `profile`, so that they compare between structures.
     pub criteria: Criteria,
+    /// The likelihood of every row, with each diffuse state's start as one more parameter.
+    pub profile: Criteria,
     /// The number of steps in the final run.
     pub steps: usize,
     /// Why that run ended.
@@ -368,8 +372,11 @@ impl<'a> Fit<'a> {
     ) -> Result<Fitted> {
         let score = model.score(data, self.condition_on)?;
         ensure!(score.n_observations > 0, "no rows are left to count");
+        let diffuse = Criteria::new(score.ln_likelihood, n_parameters, score.n_observations);
+        let profile = model.profile(data, self.condition_on, diffuse)?;
         Ok(Fitted {
-            criteria: Criteria::new(score.ln_likelihood, n_parameters, score.n_observations),
+            criteria: Criteria { aic: profile.aic, bic: profile.bic, ..diffuse },
+            profile,
             steps: optimum.run.steps(),
             stop: optimum.stop,
             collinear: model.is_collinear(),
