@@ -4,7 +4,7 @@ use bda_hmm::distribution::Normal;
 use bda_hmm::family::Regression;
 use bda_hmm::nalgebra::{DMatrix, DVector};
 use bda_hmm::rand::{RngExt, SeedableRng};
-use bda_hmm::{Emissions, Hmm, Product, Result, SeededRng, Sequences, Topology, Univariate};
+use bda_hmm::{Emissions, Fit, Hmm, Product, Result, SeededRng, Sequences, Topology, Univariate};
 
 use super::problems::Problem;
 
@@ -62,11 +62,7 @@ fn few_labels(states: usize, rng: &mut SeededRng) -> Result<Problem> {
             (labels[row], wanted[state]) = (Some(state as u32), wanted[state] - 1);
         }
     }
-    Problem::from_truth(
-        truth,
-        Sequences::from_matrix(drawn.rows).with_labels(&labels)?,
-        Topology::Full,
-    )
+    Problem::from_truth(truth, Sequences::from_matrix(drawn.rows).with_labels(&labels)?, Fit::new())
 }
 
 /// Every sequence passes through all the states, whose stays are from 8 to 250 rows.
@@ -90,7 +86,11 @@ fn left_right(states: usize, sequences: usize, rng: &mut SeededRng) -> Result<Pr
     let initial = DVector::from_fn(states, |state, _| f64::from(state == 0));
     let truth = Hmm::new(initial.as_slice(), moves, block(emissions))?;
     let data = Sequences::from_matrix(DMatrix::from_vec(values.len(), 1, values));
-    Problem::from_truth(truth, data.with_lengths(&lengths)?, Topology::LeftRight)
+    Problem::from_truth(
+        truth,
+        data.with_lengths(&lengths)?,
+        Fit::new().topology(Topology::LeftRight),
+    )
 }
 
 /// One to three values are from 30 to a million sds off, and have one more state to go to.
@@ -102,7 +102,7 @@ fn wild_values(states: usize, rows: usize, rng: &mut SeededRng) -> Result<Proble
         values[rng.random_range(0..rows)] = size * rng.random_range(1.0..2.0);
     }
     emissions.push(Normal::new(1.5 * size, -0.3 * size)?);
-    Problem::from_truth(sticky(emissions, 0.95)?, Sequences::from_matrix(values), Topology::Full)
+    Problem::from_truth(sticky(emissions, 0.95)?, Sequences::from_matrix(values), Fit::new())
 }
 
 /// Values are rounded to about one sd. Or they are rounded finely, and one state reads exactly 0.
@@ -117,7 +117,7 @@ fn ties(states: usize, is_coarse: bool, rng: &mut SeededRng) -> Result<Problem> 
     }
     let (truth, step) = (sticky(emissions, 0.93)?, if is_coarse { 0.7 } else { 0.01 });
     let values = draw(&truth, 2000, rng)?.map(|x| (x / step).round() * step);
-    Problem::from_truth(truth, Sequences::from_matrix(values), Topology::Full)
+    Problem::from_truth(truth, Sequences::from_matrix(values), Fit::new())
 }
 
 /// One state has three stays of ten rows.
@@ -130,7 +130,7 @@ fn rare_state(states: usize, rows: usize, rng: &mut SeededRng) -> Result<Problem
         (first..first + 10).for_each(|row| values[row] = rare.draw(rng));
     }
     emissions.push(rare);
-    Problem::from_truth(sticky(emissions, 0.95)?, Sequences::from_matrix(values), Topology::Full)
+    Problem::from_truth(sticky(emissions, 0.95)?, Sequences::from_matrix(values), Fit::new())
 }
 
 /// States differ in their lines: on two predictors, or on the last two values.
@@ -150,5 +150,5 @@ fn regression(states: usize, has_lags: bool, rng: &mut SeededRng) -> Result<Prob
         row.copy_from_slice(&[response, predictors[0], predictors[1]]);
         last = [response, last[0]];
     }
-    Problem::from_truth(sticky(lines, 0.9)?, Sequences::from_matrix(rows), Topology::Full)
+    Problem::from_truth(sticky(lines, 0.9)?, Sequences::from_matrix(rows), Fit::new())
 }

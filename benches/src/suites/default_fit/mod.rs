@@ -3,6 +3,7 @@
 mod awkward;
 mod problems;
 mod state_space;
+mod timed;
 
 use anyhow::Result;
 
@@ -10,6 +11,7 @@ use self::problems::{FAMILIES, Problem};
 use crate::harness::{Bench, Cell, Inputs};
 
 const PROBLEMS: usize = 32;
+const SHORT_PROBLEMS: usize = 200;
 
 pub(super) fn run(bench: &mut Bench) {
     for kind in state_space::KINDS {
@@ -34,6 +36,12 @@ pub(super) fn run(bench: &mut Bench) {
                 )
                 .value("goals", problems.iter().map(|problem| problem.goal).collect::<Vec<_>>());
             cell.python("hmmlearn", "fit_each", &inputs)
+        });
+    }
+    for kind in timed::KINDS {
+        bench.cell(kind, |cell| {
+            let problems = (0..SHORT_PROBLEMS).map(|index| timed::problem(kind, index));
+            time(cell, &problems.collect::<Result<Vec<_>, _>>()?)
         });
     }
     for kind in awkward::KINDS {

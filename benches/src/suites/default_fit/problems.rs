@@ -3,7 +3,7 @@
 use bda_hmm::distribution::{Categorical, MultivariateNormal, Normal, Poisson};
 use bda_hmm::nalgebra::{DMatrix, DVector};
 use bda_hmm::rand::{RngExt, SeedableRng};
-use bda_hmm::{Fit, Hmm, Product, Result, SeededRng, Sequences, Topology};
+use bda_hmm::{Fit, Hmm, Product, Result, SeededRng, Sequences};
 
 const ROWS: usize = 3000;
 pub(super) const FAMILIES: [&str; 4] = ["normal", "multivariate", "poisson", "categorical"];
@@ -15,7 +15,7 @@ pub(super) struct Problem {
     pub(super) data: Sequences<'static>,
     /// The log-likelihood that EM reaches from the truth.
     pub(super) goal: f64,
-    topology: Topology,
+    fit: Fit<'static>,
     /// How many states hold a single value there.
     collapsed: usize,
 }
@@ -35,23 +35,29 @@ impl Problem {
         let initial = vec![1.0 / states as f64; states];
         let truth = Hmm::new(initial, moves, emissions(family, states, by_spread, rng)?)?;
         let data = Sequences::from_matrix(truth.simulate(ROWS, rng)?.rows);
-        Self::from_truth(truth, data, Topology::Full)
+        Self::from_truth(truth, data, Fit::new())
     }
 
     pub(super) fn from_truth(
         truth: Hmm,
         data: Sequences<'static>,
-        topology: Topology,
+        fit: Fit<'static>,
     ) -> Result<Self> {
         let fitted = Fit::new().refine(&truth, &data)?;
         let (goal, collapsed) = (fitted.criteria.ln_likelihood, fitted.collapsed.len());
-        Ok(Self { truth, data, goal, topology, collapsed })
+        Ok(Self { truth, data, goal, fit, collapsed })
+    }
+
+    /// Raises the goal to the default fit of a `simpler` model, which this one contains.
+    pub(super) fn beat(&mut self, simpler: &Fit) -> Result<()> {
+        let fitted = simpler.search(self.truth.emissions().clone(), &self.data)?;
+        self.goal = self.goal.max(fitted.criteria.ln_likelihood);
+        Ok(())
     }
 
     /// How far the default fit falls short of the goal. A spike that the truth lacks is a failure.
     pub(super) fn shortfall(&self) -> Result<f64> {
-        let fit = Fit::new().topology(self.topology);
-        let fitted = fit.search(self.truth.emissions().clone(), &self.data)?;
+        let fitted = self.fit.search(self.truth.emissions().clone(), &self.data)?;
         let has_spike = fitted.collapsed.len() > self.collapsed;
         Ok(if has_spike { f64::MAX } else { self.goal - fitted.criteria.ln_likelihood })
     }
