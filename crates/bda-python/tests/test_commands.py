@@ -184,3 +184,31 @@ def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
     assert blocks
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks).replace("docs/data", (ROOT / "docs/data").as_posix()), {})
+
+
+def test_a_model_with_ends_is_simulated_to_its_end(tmp_path):
+    states = [{"mean": 0, "sd": 1}]
+    chain = {"initial": [1], "transitions": [[0.999]], "ends": [0.001]}
+    emissions = [{"family": "normal", "columns": ["y"], "states": states}]
+    path = tmp_path / "m.json"
+    path.write_text(json.dumps({"format": 2, "model": "hmm", **chain, "emissions": emissions}))
+    assert len(bda.load(path).simulate(sequences=400).y) / 400 == pytest.approx(1000, rel=0.2)
+
+
+def test_saving_follows_a_link_and_keeps_the_mode(tmp_path):
+    target, link = tmp_path / "m.json", tmp_path / "link.json"
+    target.touch(mode=0o600)
+    link.symlink_to(target)
+    bda.fit_hmm(pd.read_csv(NILE), "volume").save(link)
+    assert link.is_symlink() and target.stat().st_mode & 0o777 == 0o600
+    assert json.loads(target.read_text())["model"] == "hmm"
+
+
+def test_labelled_deaths_are_read_by_every_verb():
+    model = bda.load(ROOT / "crates/bda-hmm/tests/format-3/labelled-deaths.json")
+    rows = pd.DataFrame(model.simulate(12, sequences=50))
+    dead = rows.state == "dead"
+    assert dead.any() and rows.y.isna().equals(dead)
+    index = {"sequence": "sequence", "time": "time"}
+    assert np.array_equal(model.decode(rows, **index).state == "dead", dead)
+    assert np.array_equal(model.filter(rows, **index).p_dead, dead)

@@ -174,3 +174,10 @@ def test_another_thread_runs_during_a_fit_and_can_interrupt_it():
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         model.fit(X)
+
+
+def test_few_rows_make_no_spikes():
+    noise = np.random.default_rng(0).normal(size=(2, 40, 13))
+    fits = [hmm.GaussianHMM(k, random_state=0).fit(noise[0]) for k in (1, 2, 4, 8)]
+    assert np.argmin([fit.bic(noise[0]) for fit in fits]) == 0
+    assert all(np.einsum("kii->ki", fit.covars_).min() > 1e-3 for fit in fits)

@@ -211,8 +211,8 @@ fn watched_drafts() -> io::Result<MutexGuard<'static, Vec<Weak<Mutex<Draft>>>>> 
     if drafts.is_empty() {
         use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
         // Watching a signal stops its being ignored, and `nohup` relies on that.
-        let is_fatal = |signal: &i32| !is_ignored(*signal).unwrap_or(*signal == SIGHUP);
-        let fatal = [SIGHUP, SIGINT, SIGTERM].into_iter().filter(is_fatal);
+        let hangup = (is_ignored(SIGHUP) == Some(false)).then_some(SIGHUP);
+        let fatal = [SIGINT, SIGTERM].into_iter().chain(hangup);
         let mut signals = signal_hook::iterator::Signals::new(fatal)?;
         std::thread::Builder::new().spawn(move || {
             let signal = signals.forever().next().unwrap_or(SIGINT);

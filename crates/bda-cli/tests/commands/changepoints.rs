@@ -97,3 +97,28 @@ fn a_wild_value_is_listed_and_a_least_length_is_kept() {
     let found = folder.json("changepoints normal d.csv --min-length 12");
     assert!(matches!(changes(&found)[..], [start, end] if end - start == 12));
 }
+
+#[test]
+fn a_constant_column_hides_no_change() {
+    let nile = Folder::new().read("nile.csv");
+    let rows: String = nile.lines().skip(1).map(|line| format!("{line},7\n")).collect();
+    let folder = Folder::new().with("d.csv", "year,volume,dead\n".to_owned() + &rows);
+    let command = "changepoints multivariate-normal d.csv --column volume,dead";
+    assert_eq!(changes(&folder.json(command)), [29]);
+    assert!(folder.warnings(command).contains("'dead'"));
+}
+
+#[test]
+fn changes_are_found_under_autoregressive_noise() {
+    let model = r#"{"format":1,"model":"hmm","initial":[1],"transitions":[[1]],"emissions":[{"family":"normal",
+        "columns":["x"],"lags":1,"states":[{"intercept":0,"coefficients":[0.8],"sd":1}]}]}"#;
+    let noise = Folder::new().with("m.json", model).run("simulate m.json --length 600");
+    let shifted = |(row, line): (usize, &str)| {
+        let value: f64 = line.rsplit(',').next().unwrap().parse().unwrap();
+        format!("{}\n", value + if (200..400).contains(&row) { 10.0 } else { 0.0 })
+    };
+    let rows: String = noise.lines().skip(1).enumerate().map(shifted).collect();
+    let found = Folder::new().with("d.csv", format!("x\n{rows}")).json("changepoints normal d.csv");
+    assert_eq!(changes(&found), [201, 401]);
+    assert_near(&found, "/autoregression/x/0", 0.8, 0.08);
+}

@@ -174,6 +174,16 @@ fn links_are_followed_and_descriptors_are_added_to() {
 #[cfg(unix)]
 #[test]
 fn an_interrupted_filter_keeps_its_answers() {
+    ["INT", "TERM"].into_iter().for_each(keeps_its_answers_after);
+    // Under `nohup` a hangup is ignored, as it should be.
+    let hung_up = std::process::Command::new("sh").args(["-c", "kill -HUP $$"]).status();
+    if !hung_up.unwrap().success() {
+        keeps_its_answers_after("HUP");
+    }
+}
+
+#[cfg(unix)]
+fn keeps_its_answers_after(signal: &str) {
     use std::io::Write;
     use std::process::{Command, Stdio};
 
@@ -186,7 +196,7 @@ fn an_interrupted_filter_keeps_its_answers() {
     let rows = format!("level\n{}", "1.000000000000000000\n".repeat(30_000));
     filter.stdin.as_ref().unwrap().write_all(rows.as_bytes()).unwrap();
     let _open = filter.stdin.take();
-    Command::new("sh").args(["-c", &format!("kill -INT {}", filter.id())]).status().unwrap();
+    Command::new("sh").args(["-c", &format!("kill -{signal} {}", filter.id())]).status().unwrap();
     assert!(!filter.wait().unwrap().success());
     let answers = folder.read("out.csv");
     assert!(answers.lines().count() > 1_000 && answers.ends_with('\n'));

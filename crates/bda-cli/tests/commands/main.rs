@@ -9,6 +9,8 @@ mod files;
 mod fit;
 mod harness;
 mod models;
+mod panels;
+mod published;
 mod regimes;
 mod shrink;
 mod structural;

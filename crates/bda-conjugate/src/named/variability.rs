@@ -19,6 +19,8 @@ const SIGNIFICANCE: f64 = 0.05;
 const LEAST_RATIO: f64 = 1.1;
 /// A group's own ratio is drawn toward that of all the groups, by so many degrees of freedom.
 const POOLED_FREEDOMS: f64 = 10.0;
+/// Added to the degrees of freedom that the rows show, so that one wild row does not hide everything.
+const FEWEST_FREEDOMS: f64 = 2.0;
 
 /// The ratio in one group, or in several together.
 #[derive(Debug, Clone, Copy, Default)]
@@ -26,6 +28,8 @@ pub(super) struct Variability {
     pub(super) ratio: f64,
     /// Under the family, the ratio is about chi-squared with these degrees of freedom, over them.
     freedoms: f64,
+    /// The variance of the ratio, as the rows themselves show it. It is large if a few dominate.
+    uncertainty: f64,
 }
 
 /// One row's part in an estimate.
@@ -43,15 +47,25 @@ struct Influence {
 impl Variability {
     fn of_influences(influences: impl Iterator<Item = Influence>) -> Self {
         let [mut observed, mut expected, mut noise] = [0.0; 3];
+        let mut products = [0.0; 3];
         for Influence { value, variance, leverage, excess } in influences {
             if leverage < 1.0 - 1e-9 {
-                observed += value * value / (1.0 - leverage);
+                let square = value * value / (1.0 - leverage);
+                observed += square;
                 expected += variance;
                 noise += excess * variance * variance / (1.0 - leverage);
+                products[0] += square * square;
+                products[1] += square * variance;
+                products[2] += variance * variance;
             }
         }
-        let found =
-            Self { ratio: observed / expected, freedoms: 2.0 * expected * expected / noise };
+        let ratio = observed / expected;
+        let scatter = products[0] - 2.0 * ratio * products[1] + ratio * ratio * products[2];
+        let found = Self {
+            ratio,
+            freedoms: 2.0 * expected * expected / noise,
+            uncertainty: scatter.max(0.0) / (expected * expected),
+        };
         if (found.ratio * found.freedoms).is_finite() { found } else { Self::default() }
     }
 
@@ -193,14 +207,19 @@ impl Variability {
         let freedoms: f64 = groups.iter().map(|each| each.freedoms).sum();
         let ratio = groups.iter().map(|each| each.ratio * each.freedoms).sum::<f64>() / freedoms;
         let chance = Gamma::new(0.5 * freedoms, 0.5 * freedoms).ok()?.sf(ratio);
-        (ratio > LEAST_RATIO && chance < SIGNIFICANCE).then_some(Self { ratio, freedoms })
+        let uncertainty =
+            groups.iter().map(|each| each.uncertainty * (each.freedoms / freedoms).powi(2)).sum();
+        let pooled = Self { ratio, freedoms, uncertainty };
+        (ratio > LEAST_RATIO && chance < SIGNIFICANCE).then_some(pooled)
     }
 
     /// The number of this group's rows that are worth one, where all the groups are `pooled` so. A
-    /// ratio from few rows is raised by as much as Student's t widens a 95% interval.
+    /// ratio that rests on few rows is raised by as much as Student's t widens a 95% interval, with
+    /// Satterthwaite's degrees of freedom.
     pub(super) fn allowance(self, pooled: Self) -> f64 {
         let sum = self.ratio * self.freedoms + pooled.ratio * POOLED_FREEDOMS;
-        let student = StudentT::new(pooled.freedoms.max(1.0), 0.0, 1.0);
+        let shown = FEWEST_FREEDOMS + 2.0 * pooled.ratio * pooled.ratio / pooled.uncertainty;
+        let student = StudentT::new(pooled.freedoms.min(shown).max(1.0), 0.0, 1.0);
         let widening = student.map_or(1.0, |t| t.quantile(0.975) / normal_quantile(0.975));
         (sum / (self.freedoms + POOLED_FREEDOMS) * widening * widening).max(1.0)
     }

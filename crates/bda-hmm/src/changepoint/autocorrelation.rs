@@ -9,9 +9,9 @@ use bda_conjugate::{DefaultPrior, without_rows};
 use bda_core::{Family, LogDensity, Rows};
 use nalgebra::DMatrix;
 
-use super::ChangePoints;
 use super::filter::is_missing;
 use super::noise::{Autoregression, Noise};
+use super::{ChangePoints, Segmentation};
 use crate::{Result, Sequences};
 
 /// The noise is judged on about this many rows, in so many stretches from all through the data.
@@ -20,7 +20,11 @@ const STRETCHES: usize = 4;
 /// The most turns from each start.
 const MOST_TURNS: usize = 4;
 /// Segments of this many rows, on average, are long enough to show their noise's memory.
-const LONG_SEGMENT: usize = 25;
+const LONG_SEGMENT: usize = 10;
+/// The default prior is vague on purpose. One that was fitted to the first few segments would make
+/// each further one about so many nats likelier.
+const VAGUENESS: f64 = 5.0;
+const FIRST_SEGMENTS: usize = 4;
 
 impl<P: DefaultPrior> ChangePoints<P> {
     /// This model of white noise, or one of autoregressive noise with the default prior that suits it,
@@ -41,7 +45,7 @@ impl<P: DefaultPrior> ChangePoints<P> {
         if is_clear || cut.len() == sample.count() {
             return Ok(self);
         }
-        let mut best = (white.ln_evidence(), Noise::default());
+        let mut best = (merit(&white, &Noise::default(), sample), Noise::default());
         let mut tried = Vec::new();
         for mut segments in [sample.ranges().collect(), cut] {
             for _ in 0..MOST_TURNS {
@@ -54,10 +58,9 @@ impl<P: DefaultPrior> ChangePoints<P> {
                 else {
                     break;
                 };
-                // Each coefficient was fitted, and pays as it would in BIC.
-                let cost = 0.5 * noise.n_parameters() as f64 * (sample.len() as f64).ln();
-                if found.ln_evidence() - cost > best.0 {
-                    best = (found.ln_evidence() - cost, noise.clone());
+                let merit = merit(&found, &noise, sample);
+                if merit > best.0 {
+                    best = (merit, noise.clone());
                 }
                 segments = found.segments().collect();
                 tried.push(noise);
@@ -110,6 +113,13 @@ impl<P: DefaultPrior> ChangePoints<P> {
         };
         Ok(Noise((0..responses).map(of_response).collect()))
     }
+}
+
+/// The log evidence of what was `found` in `data`, less the cost of its `noise`. Many plain steps are
+/// not to pass for noise because the prior is vague.
+fn merit(found: &Segmentation, noise: &Noise, data: &Sequences) -> f64 {
+    let further = (found.changes().len() + 1).saturating_sub(FIRST_SEGMENTS);
+    found.ln_evidence() + VAGUENESS * further as f64 - noise.cost(data.len())
 }
 
 /// All of short `data`, or else some stretches of them.

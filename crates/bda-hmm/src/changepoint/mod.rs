@@ -36,6 +36,7 @@ mod noise;
 mod runs;
 mod segmentation;
 mod smoothing;
+mod stabilised;
 #[cfg(test)]
 mod tests;
 

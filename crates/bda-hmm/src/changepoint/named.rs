@@ -8,15 +8,16 @@ use bda_conjugate::named::{Belief, FamilyName, Options, Sample};
 use bda_conjugate::prelude::*;
 use bda_conjugate::syntax::{self, Written};
 use bda_conjugate::{Overdispersion, without_rows};
-use bda_core::Family;
 use bda_core::distribution::{Categorical, MultivariateNormal};
 use bda_core::family::Regression;
 use bda_core::report::{
     ByName, Report, Table, counted, fixed, listed, number, number_within, percent, probability,
 };
 use bda_core::summary::central_interval;
+use bda_core::{Family, Rows};
 use serde::Serialize;
 
+use super::stabilised::Stabilised;
 use super::{ChangePoints, Segmentation};
 use crate::error::{ensure, usage};
 use crate::fit::dependent_columns;
@@ -211,7 +212,14 @@ impl<'a> Findings<'a> {
                 format!("{name} {}", if each.is_empty() { "none".into() } else { each.join(", ") })
             };
             let columns: Vec<_> = columns.iter().take(MOST_COLUMNS).map(describe).collect();
-            report.line(format!("Noise: autoregressive, with coefficients {}", columns.join("; ")));
+            let scale = match self.search.sample.family {
+                FamilyName::Poisson | FamilyName::NegativeBinomial => " in square roots",
+                FamilyName::Binomial => " in arcsines",
+                FamilyName::Exponential => " in logs",
+                _ => "",
+            };
+            let columns = columns.join("; ");
+            report.line(format!("Noise: autoregressive{scale}, with coefficients {columns}"));
         }
         let caption = format!(
             "The most probable segmentation has {}:",
@@ -293,8 +301,8 @@ impl<'a> Findings<'a> {
 /// A search for changes in a family's rows. The fields are the options of `bda changepoints`.
 #[derive(Debug, Clone, Copy)]
 pub struct Search<'a> {
-    /// The prior. Under the default one, a wild value is set aside as an outlier, and the noise of
-    /// measurements is autoregressive if the evidence is for that.
+    /// The prior. Under the default one, a wild value is set aside as an outlier, and the noise
+    /// is autoregressive if the evidence is for that.
     pub options: &'a Options,
     /// The rows.
     pub sample: &'a Sample<'a>,
@@ -334,11 +342,10 @@ impl Search<'_> {
         match (self.sample.family, self.options.known_sd) {
             (FamilyName::Binomial, _) => self.with::<BinomialPrior>(Default::default()),
             (FamilyName::Poisson, _) => {
-                let warning = Overdispersion::in_series(self.sample.rows()).require_poisson().err();
-                Ok(Found {
-                    warning: warning.map(|error| error.to_string()),
-                    ..self.with::<ExposurePrior>(Default::default())?
-                })
+                let found = self.with::<ExposurePrior>(Default::default())?;
+                let varied = Overdispersion::in_series(self.sample.rows()).require_poisson().err();
+                let warning = varied.filter(|_| found.autoregression.is_empty());
+                Ok(Found { warning: warning.map(|error| error.to_string()), ..found })
             }
             (FamilyName::NegativeBinomial, _) => {
                 let unknown = "negative-binomial segments take no --prior: theirs follows from the dispersion, which is measured";
@@ -403,7 +410,11 @@ impl Search<'_> {
     }
 
     fn sequences(&self) -> Result<Sequences<'_>> {
-        let data = Sequences::new(self.sample.rows()).with_lengths(self.lengths)?;
+        self.as_sequences(self.sample.rows())
+    }
+
+    fn as_sequences<'a>(&self, rows: Rows<'a>) -> Result<Sequences<'a>> {
+        let data = Sequences::new(rows).with_lengths(self.lengths)?;
         self.elapsed.into_iter().try_fold(data, |data, steps| data.with_elapsed(steps.to_vec()))
     }
 
@@ -444,14 +455,44 @@ impl Search<'_> {
             true => white.clone().with_likeliest_noise(&data)?,
             false => white.clone(),
         };
-        // A segment is described by its rows as they are, and not as whitened.
-        let found = self.describe(&white, model.segment_without_outliers(&data)?, means)?;
-        let coefficients = model.noise().0.iter().map(|each| each.coefficients.clone());
+        let segmentation = model.segment_without_outliers(&data)?;
+        let (prior, noise, segmentation) = match self.drifting(&segmentation)? {
+            Some((normal, found)) => (Belief::of(normal.prior())?, normal.noise().clone(), found),
+            None => (Belief::of(model.prior())?, model.noise().clone(), segmentation),
+        };
+        let coefficients = noise.0.into_iter().map(|each| each.coefficients);
         Ok(Found {
-            prior: Belief::of(model.prior())?,
+            prior,
             autoregression: self.sample.columns.iter().cloned().zip(coefficients).collect(),
-            ..found
+            // A segment is described by its rows as they are, and not as whitened.
+            ..self.describe(&white, segmentation, means)?
         })
+    }
+
+    /// A model of counts or times as [`Stabilised`] values with autoregressive noise, and its segments,
+    /// if the evidence is for that and not for the changes that were found in `independent` rows.
+    fn drifting(
+        &self,
+        independent: &Segmentation,
+    ) -> Result<Option<(ChangePoints<NormalPrior>, Segmentation)>> {
+        let stabilised = Stabilised::of(self.sample).filter(|_| !independent.changes().is_empty());
+        let Some(Stabilised { values, ln_jacobians }) = stabilised else { return Ok(None) };
+        let data = self.as_sequences((&values).into())?;
+        let prior = NormalPrior::for_series(&Default::default(), data.rows())?;
+        let model = self.model(prior)?.with_likeliest_noise(&data)?;
+        if model.noise().order() == 0 {
+            return Ok(None);
+        }
+        let found = model.segment_without_outliers(&data)?;
+        let of_outliers: f64 = found.outliers().iter().map(|&row| ln_jacobians[row]).sum();
+        let found = found.with_jacobian(ln_jacobians.iter().sum::<f64>() - of_outliers);
+        // The two may have set aside different rows.
+        let observed = values.iter().filter(|value| !value.is_nan()).count();
+        let per_row = |found: &Segmentation, cost: f64| {
+            (found.ln_evidence() - cost) / (observed - found.outliers().len()) as f64
+        };
+        let is_likelier = per_row(&found, model.noise().cost(observed)) > per_row(independent, 0.0);
+        Ok(is_likelier.then_some((model, found)))
     }
 
     fn under<P: Conjugate + Serialize>(&self, prior: P) -> Result<Found> {

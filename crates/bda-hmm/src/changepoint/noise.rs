@@ -109,8 +109,10 @@ impl Noise {
         self.0.iter().map(|each| each.coefficients.len()).max().unwrap_or(0)
     }
 
-    pub(super) fn n_parameters(&self) -> usize {
-        self.0.iter().map(|each| each.coefficients.len()).sum()
+    /// What BIC charges, in nats, for fitting its coefficients to so many `rows`.
+    pub(super) fn cost(&self, rows: usize) -> f64 {
+        let count: usize = self.0.iter().map(|each| each.coefficients.len()).sum();
+        0.5 * count as f64 * (rows as f64).ln()
     }
 
     /// One sequence's `rows` at every depth, unless the noise is white.

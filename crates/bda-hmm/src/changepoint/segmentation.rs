@@ -65,6 +65,11 @@ impl Segmentation {
         &self.changes
     }
 
+    /// With the evidence for the rows before a change of variable, which adds `ln_jacobian`.
+    pub(super) fn with_jacobian(self, ln_jacobian: f64) -> Self {
+        Self { ln_evidence: self.ln_evidence + ln_jacobian, ..self }
+    }
+
     pub(super) fn with_outliers(self, mut outliers: Vec<usize>) -> Self {
         outliers.sort_unstable();
         Self { outliers, ..self }

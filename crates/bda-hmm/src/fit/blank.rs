@@ -188,9 +188,7 @@ impl Fit<'_> {
         let plain =
             self.with_absorbing(Hmm::from_chain(self.timing.restrict(chain)?, emissions)?, data)?;
         let predictors = (first..width).map(predictor).collect::<Result<_>>()?;
-        Ok(Hmm {
-            chain: self.timing.chain(plain.chain, data)?.with_predictors(predictors)?,
-            ..plain
-        })
+        let chain = self.timing.chain(plain.chain, data)?.with_predictors(predictors)?;
+        Ok(Hmm { chain: chain.starting_after(self.lags).unwrap_or(chain), ..plain })
     }
 }

@@ -41,6 +41,10 @@ impl Fit<'_> {
                 self.widen(&mut optimum, &setup.constraints, &counted, watcher)?;
         }
         let mut hmm = optimum.point;
+        if let Some(initial) = setup.first_row.take().filter(|_| posterior.is_none()) {
+            hmm.chain = hmm.chain.with_initial(initial.clone());
+            setup.start.chain = setup.start.chain.with_initial(initial);
+        }
         if self.condition_on > 0 && posterior.is_none() && self.em_steps.is_none() {
             (hmm, optimum.stop) = self.given_first_rows(hmm, optimum.stop, &setup, data, watcher);
         }

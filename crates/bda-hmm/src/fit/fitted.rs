@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use nalgebra::DVector;
+
 use super::constraints::FitConstraints;
 use super::objective::Objective;
 use super::posterior::Posterior;
@@ -45,6 +47,8 @@ pub(crate) struct Setup {
     /// The model that it set out from, whose zeros are structural.
     pub(crate) start: Hmm,
     pub(super) condition_on: usize,
+    /// The start of a whole sequence, while that of `start` is the wider one of the rows that are counted.
+    pub(super) first_row: Option<DVector<f64>>,
 }
 
 impl Setup {
@@ -73,7 +77,7 @@ impl<E: Emissions> Fitted<E> {
             self.posterior.is_none(),
             "a posterior has credible intervals, not standard errors"
         );
-        let (model, Setup { constraints, start, condition_on }) =
+        let (model, Setup { constraints, start, condition_on, .. }) =
             (self.model.for_data(data)?, &*self.setup);
         Objective::new(&model, constraints, data, *condition_on).standard_errors(start)
     }

@@ -100,6 +100,8 @@ pub struct Fit<'a> {
     pub(super) holds: Vec<Hold>,
     pub(super) shared: Vec<(usize, String)>,
     pub(crate) condition_on: usize,
+    /// The rows before each sequence's first, which served only as its lags.
+    pub(crate) lags: usize,
     /// Whether states may be found silent. Only a [`Product`](crate::Product) can remember that.
     pub(crate) finds_silences: bool,
     /// Whether its result will be compared with those of other fits, and so needs its penalty.

@@ -3,6 +3,8 @@
 use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 
+use nalgebra::DVector;
+
 use bda_core::SeededRng;
 use rand::SeedableRng;
 
@@ -132,7 +134,7 @@ impl Fit<'_> {
         let relocated = |error: Error| {
             error.relocated(|row| data.row_after(self.condition_on, row), |column| column)
         };
-        let start = self.with_absorbing(start, data)?;
+        let (start, first_row) = self.for_counted_rows(self.with_absorbing(start, data)?);
         support::require_usable_rows(&start, &counted)?;
         let mut constraints = FitConstraints::new(self, &start, &counted)?;
         let start = constraints.tied(start)?;
@@ -157,10 +159,19 @@ impl Fit<'_> {
             optimum,
             None,
             false,
-            Setup { constraints, start, condition_on: self.condition_on },
+            Setup { constraints, start, condition_on: self.condition_on, first_row },
             data,
             &watcher,
         )
+    }
+
+    /// `model`, able to start wherever the rows that are conditioned on may have led. If that changes
+    /// its start, the old one comes with it.
+    fn for_counted_rows(&self, model: Hmm) -> (Hmm, Option<DVector<f64>>) {
+        match model.chain.starting_after(self.condition_on).filter(|_| !self.stationary) {
+            Some(chain) => (Hmm { chain, ..model.clone() }, Some(model.initial().clone())),
+            None => (model, None),
+        }
     }
 
     /// The data of a search, if the options allow one.
@@ -186,7 +197,8 @@ impl Fit<'_> {
     }
 
     fn search_product(&self, emissions: Product, data: &Data, purpose: Purpose) -> Result<Fitted> {
-        let (blank, counted) = (self.checked_blank(emissions, data)?, &data.counted);
+        let (blank, first_row) = self.for_counted_rows(self.checked_blank(emissions, data)?);
+        let counted = &data.counted;
         let watcher = Watcher::new(self.callback.as_ref());
         let constraints = FitConstraints::new(self, &blank, counted)?;
         usage!(self.order.is_none() || constraints.exchangeable, "{ALREADY_ORDERED}");
@@ -204,7 +216,9 @@ impl Fit<'_> {
             watcher: &watcher,
         };
         let (optimum, starts) = self.best_optimum(&search)?;
-        let (optimum, setup) = self.under_default_priors(optimum, &search)?;
+        let (optimum, constraints) = self.under_default_priors(optimum, &search)?;
+        let setup =
+            Setup { constraints, start: blank.clone(), condition_on: self.condition_on, first_row };
         let mut fitted = self.conclude(optimum, starts, true, setup, data.whole, &watcher)?;
         if purpose != Purpose::Alone {
             let rows = fitted.model.expected_counts(counted)?.occupancy();
@@ -236,7 +250,7 @@ impl Fit<'_> {
         &self,
         mut optimum: Optimum<Hmm>,
         search: &Search,
-    ) -> Result<(Optimum<Hmm>, Setup)> {
+    ) -> Result<(Optimum<Hmm>, FitConstraints)> {
         let Search { blank, data, watcher, .. } = *search;
         let mut constraints = search.constraints.clone();
         if constraints.lacks_priors(blank) {
@@ -247,7 +261,7 @@ impl Fit<'_> {
                 optimum = self.maximise(start, &constraints, data, watcher)?;
             }
         }
-        Ok((optimum, Setup { constraints, start: blank.clone(), condition_on: self.condition_on }))
+        Ok((optimum, constraints))
     }
 
     /// The optimum that `search` would reach with a simpler blank `chain`. Its own search may set out

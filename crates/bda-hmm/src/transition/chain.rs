@@ -294,6 +294,22 @@ impl Chain {
         self.with(initial, None)
     }
 
+    /// The same chain, starting in any state that it could have reached after so many `rows`, if those
+    /// are more than it can start in.
+    pub(crate) fn starting_after(&self, rows: usize) -> Option<Self> {
+        if rows == 0 || self.is_independent() || self.initial.iter().all(|&p| p > 0.0) {
+            return None;
+        }
+        let steps = if self.is_continuous() { self.states() } else { rows.min(self.states()) };
+        let possible = self.possible_moves();
+        let is_positive = |weight: f64| f64::from(weight > 0.0);
+        let first = self.initial.map(is_positive);
+        let step =
+            |reached: DVector<f64>, _| (possible.tr_mul(&reached) + reached).map(is_positive);
+        let reached = (0..steps).fold(first.clone(), step);
+        (reached != first).then(|| self.with_initial(&reached / reached.sum()))
+    }
+
     /// A start for a fit: this blank chain, made to move about as often as `moves` count. A mixture
     /// takes the states' `shares` of the rows instead.
     pub(crate) fn resembling(&self, shares: &DVector<f64>, moves: &DMatrix<f64>) -> Result<Self> {

@@ -26,6 +26,8 @@ use crate::error::ensure;
 const MAX_AGES: usize = 20_000;
 /// The most counts whose probabilities are tabulated.
 const MAX_COUNTS: usize = 1 << 17;
+/// Lengths that no stay in the data reaches are summed at strides of this share of their excess.
+const STRIDE: f64 = 1.0 / 64.0;
 /// A probability this many nats below another is lost in its rounding.
 const LOST: f64 = 37.0;
 
@@ -194,6 +196,36 @@ impl Table {
     }
 }
 
+/// The distribution of the counts above `last`, as counts and their shares. A long tail is summed by
+/// the midpoint rule, so its cost is the logarithm of its length, and its error about a millionth.
+fn tail_beyond(counts: &dyn Univariate, last: usize) -> Vec<(f64, f64)> {
+    let last = last as f64;
+    let negligible = counts.sf(last) * (-LOST).exp();
+    let mut points = Vec::new();
+    let mut largest = f64::NEG_INFINITY;
+    let mut next = last + 1.0;
+    while next <= counts.support().1.min(1e15) {
+        let half = (0.5 * STRIDE * (next - last)).floor();
+        let stride = 2.0 * half + 1.0;
+        let ln_mass = counts.ln_pdf(next + half) + stride.ln();
+        largest = largest.max(ln_mass);
+        if ln_mass <= largest - LOST && counts.sf(next) <= negligible {
+            break;
+        }
+        points.push((next + half, ln_mass));
+        next += stride;
+    }
+    if !largest.is_finite() {
+        return vec![(last + 1.0, 1.0)];
+    }
+    points.iter_mut().for_each(|(_, mass)| *mass = (*mass - largest).exp());
+    let total: f64 = points.iter().map(|(_, mass)| mass).sum();
+    points.into_iter().map(|(count, mass)| (count, mass / total)).collect()
+}
+
+/// For each state, lengths of its stays less 1, each with a weight.
+type Lengths = Vec<Vec<(f64, f64)>>;
+
 impl Stays {
     fn new(jumps: DMatrix<f64>, lengths: Arc<dyn Block>) -> Self {
         let own = |state| {
@@ -206,56 +238,58 @@ impl Stays {
         self.distributions[state].is_some()
     }
 
-    /// The expected number of whole stays of each length less 1, with a column per state. One that was
-    /// cut short is shared out over the lengths that it might have had.
-    fn completed(&self, sums: &Sums) -> DMatrix<f64> {
+    /// The expected number of whole stays of each length. One that was cut short is shared out over
+    /// the lengths that it might have had.
+    fn completed(&self, sums: &Sums) -> Lengths {
         let complete = |(counts, sum): (&Option<Box<dyn Univariate>>, &DMatrix<f64>)| {
             let Some(counts) = counts else { return Vec::new() };
-            let oldest = sum.nrows() - 1;
-            let is_spent = |logs: &[f64]| {
-                (oldest..logs.len()).find(|&count| logs[count] <= logs[oldest] - LOST)
-            };
-            let ((table, last), mut going_on) = (Table::until(&**counts, is_spent), 0.0);
+            let (table, oldest) = Table::until(&**counts, |_| Some(sum.nrows() - 1));
+            let mut going_on = 0.0;
             let seen = |age: usize, column: usize| sum.get((age, column)).copied().unwrap_or(0.0);
             let share_out = |age: usize| {
-                let [ends, goes_on] =
-                    if age == last { [1.0, 0.0] } else { table.ln_hazard(age).map(f64::exp) };
+                let [ends, goes_on] = table.ln_hazard(age).map(f64::exp);
                 let reached = going_on + seen(age, 1);
                 going_on = reached * goes_on;
                 // Those that reached this age ended there, unless they got older or were cut short.
                 let ended = seen(age, 0) - seen(age + 1, 0) - seen(age, 1);
-                (if ends > 0.0 { ended.max(0.0) } else { 0.0 }) + reached * ends
+                (age as f64, (if ends > 0.0 { ended.max(0.0) } else { 0.0 }) + reached * ends)
             };
-            (0..=last).map(share_out).collect()
+            let mut lengths: Vec<_> = (0..=oldest).map(share_out).collect();
+            if going_on > (-LOST).exp() * seen(0, 0) {
+                let tail = tail_beyond(&**counts, oldest).into_iter();
+                lengths.extend(tail.map(|(count, share)| (count, going_on * share)));
+            }
+            lengths
         };
-        let columns: Vec<Vec<f64>> = self.distributions.iter().zip(&sums.0).map(complete).collect();
-        let longest = columns.iter().map(Vec::len).max().unwrap_or(0).max(1);
-        DMatrix::from_fn(longest, columns.len(), |count, state| {
-            columns[state].get(count).copied().unwrap_or(0.0)
-        })
+        self.distributions.iter().zip(&sums.0).map(complete).collect()
     }
 
-    /// The stays with these `jumps`, and lengths fitted to `weights` of the counts from 0 on.
+    /// The stays with these `jumps`, and distributions that are fitted to `lengths`.
     fn fitted(
         &self,
         jumps: DMatrix<f64>,
-        weights: &DMatrix<f64>,
+        lengths: &Lengths,
         constraints: &Constraints,
     ) -> Result<Option<Kind>> {
-        let (counts, weights) = self.sample(weights);
+        let (counts, weights) = self.sample(lengths);
         let mut statistics = self.lengths.empty_statistics();
         self.lengths.accumulate(&mut *statistics, (&counts).into(), (&weights).into());
         Ok(Some(Arc::new(Self::new(jumps, self.lengths.maximize(&*statistics, constraints)?))))
     }
 
-    /// The counts that have any of these `weights` and that the family can hold, and their weights.
-    fn sample(&self, weights: &DMatrix<f64>) -> (Vec<f64>, DMatrix<f64>) {
-        let is_held =
-            |count: usize| self.lengths.density(0).check(Rows::from_row(&[count as f64])).is_ok();
-        let kept: Vec<_> = (0..weights.nrows())
-            .filter(|&count| weights.row(count).sum() > 0.0 && is_held(count))
-            .collect();
-        (kept.iter().map(|&count| count as f64).collect(), weights.select_rows(&kept))
+    /// The `lengths` that have any weight and that the family can hold, and their weights by state.
+    fn sample(&self, lengths: &Lengths) -> (Vec<f64>, DMatrix<f64>) {
+        let are_held = |counts: &[f64]| self.lengths.density(0).check(counts.into()).is_ok();
+        let of_states = lengths.iter().enumerate().flat_map(|(state, lengths)| {
+            lengths.iter().map(move |&(count, weight)| (count, weight, state))
+        });
+        let mut kept: Vec<_> = of_states.filter(|(_, weight, _)| *weight > 0.0).collect();
+        let counts = |kept: &[(f64, f64, usize)]| Vec::from_iter(kept.iter().map(|each| each.0));
+        if !are_held(&counts(&kept)) {
+            kept.retain(|(count, ..)| are_held(&[*count]));
+        }
+        let weight = |row: usize, state| if kept[row].2 == state { kept[row].1 } else { 0.0 };
+        (counts(&kept), DMatrix::from_fn(kept.len(), lengths.len(), weight))
     }
 
     /// Of `values`, which go with the lengths' parameters state by state, those of each state.
@@ -359,14 +393,14 @@ impl Transitions for Stays {
         let means = moves.diagonal().zip_map(&kind::leaving(moves), |stayed, left| {
             (stayed / (left + 1e-9)).clamp(0.2, 5e3)
         });
-        let mut weights = DMatrix::zeros(2 * means.max() as usize + 4, means.len());
-        for (state, mean) in means.iter().enumerate() {
-            for count in SPREAD.map(|multiple| multiple * mean) {
-                weights[(count as usize, state)] += 1.0 - count.fract();
-                weights[(count as usize + 1, state)] += count.fract();
-            }
-        }
-        self.fitted(kind::masked(moves, &self.jumps), &weights, &Constraints::default())
+        let around = |mean: &f64| {
+            let either_side = |count: f64| {
+                [(count.floor(), 1.0 - count.fract()), (count.floor() + 1.0, count.fract())]
+            };
+            SPREAD.iter().flat_map(|multiple| either_side(multiple * mean)).collect()
+        };
+        let lengths = means.iter().map(around).collect();
+        self.fitted(kind::masked(moves, &self.jumps), &lengths, &Constraints::default())
     }
 
     fn accumulate(&self, chunk: &Smoothed, counts: &mut ExpectedCounts, sums: &mut Sums) {

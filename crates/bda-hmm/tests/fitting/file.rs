@@ -129,13 +129,15 @@ fn files_of_format_1_open_whole_and_score_as_they_did() {
 }
 
 #[test]
-fn files_of_format_2_open_whole() {
-    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-2"));
-    for path in folder.unwrap().map(|entry| entry.unwrap().path()) {
-        let text = std::fs::read_to_string(&path).unwrap();
-        let saved = text.parse::<ModelFile>().unwrap().to_json().unwrap();
-        assert_eq!(saved, text.parse::<Value>().unwrap(), "{path:?}");
-        assert_eq!(saved["format"], 2, "{path:?}");
+fn files_of_later_formats_open_whole() {
+    for format in [2, 3] {
+        let folder = format!("{}/tests/format-{format}", env!("CARGO_MANIFEST_DIR"));
+        for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            let text = std::fs::read_to_string(&path).unwrap();
+            let saved = text.parse::<ModelFile>().unwrap().to_json().unwrap();
+            assert_eq!(saved, text.parse::<Value>().unwrap(), "{path:?}");
+            assert_eq!(saved["format"], format, "{path:?}");
+        }
     }
 }
 

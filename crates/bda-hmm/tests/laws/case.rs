@@ -155,6 +155,12 @@ impl Case {
         matches!(self.moves, Moves::Predicted | Moves::PredictedRates)
     }
 
+    /// Whether it is a Markov chain of counts. That reports its maximum likelihood, but saves its
+    /// posterior, and scores only the rows whose context is seen.
+    pub(crate) fn is_counted(&self) -> bool {
+        self.family == SEEN && self.moves == Moves::Constant && !self.ends
+    }
+
     /// Words of each reason that it has to be refused. The refusal must give one of them.
     pub(crate) fn refusals(&self) -> Vec<&'static str> {
         let has_stays = self.stays.is_some();
@@ -201,10 +207,15 @@ impl Case {
         if self.start == Initial::Free && self.moves == Moves::Constant && self.family != SEEN {
             all.push(Self { start: Initial::Stationary, ..*self });
         }
-        // A Markov chain with one matrix gives its posterior mean, which is no maximum.
-        let is_counted = |case: &Self| case.family == SEEN && case.moves == Moves::Constant;
+        // The dead of a full chain may have died too soon for a left-right one.
+        let is_too_slow = |case: &Self| {
+            case.rows == Rows::Deaths && case.moves != self.moves && case.moves == Moves::LeftRight
+        };
         all.retain(|case| {
-            case.can_be_asked_for() && case.refusals().is_empty() && !is_counted(case)
+            case.can_be_asked_for()
+                && case.refusals().is_empty()
+                && !case.is_counted()
+                && !is_too_slow(case)
         });
         all
     }
@@ -256,8 +267,16 @@ impl Case {
             Self { rows: self.rows, ..Self::PLAIN }
         };
         let mut file = chain.true_chain();
-        file["format"] = json!(2);
+        file["format"] = json!(3);
         if self.family == SEEN {
+            if chain.is_counted() {
+                // The true moves, as counts so large that they are certain.
+                let after = |symbol: usize, first: f64| json!({"context": [symbol], "next": [[0, 1e9 * first], [1, 1e9 * (1.0 - first)]]});
+                let starts =
+                    json!([{"context": [0], "count": 6e8}, {"context": [1], "count": 4e8}]);
+                let counts = [after(0, 0.84), after(1, 0.24)];
+                file = json!({"format": 1, "order": 1, "prior": [1, 1], "counts": counts, "starts": starts});
+            }
             file["model"] = json!("markov");
             file["column"] = json!("y");
             file["symbols"] = json!(["a", "b"]);
@@ -266,8 +285,9 @@ impl Case {
         let states = FAMILIES.iter().find(|each| each.0 == self.family).unwrap().2;
         let mut states: Vec<Value> = serde_json::from_str(states).unwrap();
         if chain.rows == Rows::Deaths {
-            // Whatever the dead draw is then erased.
-            states.push(states[0].clone());
+            states.push(Value::Null);
+            file["label_column"] = json!("label");
+            file["always_labelled"] = json!([2]);
             file["state_names"] = json!(["1", "2", "dead"]);
         }
         let mut block = json!(Emission::parse(self.family).unwrap()[0]);

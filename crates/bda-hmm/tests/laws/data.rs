@@ -48,6 +48,13 @@ impl Data {
             if case.rows == Rows::Holes {
                 *rows = without_missing(rows);
             }
+            // The chain starts after the row that serves as a lag.
+            if case.family.contains("lags") {
+                let mut lag = rows[0].clone();
+                lag.values[..2].fill(f64::NAN);
+                lag.values[place("label")] = f64::NAN;
+                rows.insert(0, lag);
+            }
         }
         let has_symbols = case.family == SEEN || case.family == "y:categorical";
         Self { sequences, symbols: truth.columns()[0].symbols.clone().filter(|_| has_symbols) }
@@ -157,10 +164,7 @@ fn draw(truth: &Model, rng: &mut SeededRng) -> Vec<Row> {
     for (row, values) in rows.iter_mut().zip(drawn.chunks(columns.len())) {
         for (column, &value) in columns.iter().zip(values).rev() {
             match column.name.as_str() {
-                "state" if value == 2.0 => {
-                    row.values[..2].fill(f64::NAN);
-                    row.values[place("label")] = 0.0;
-                }
+                "state" if value == 2.0 => row.values[place("label")] = 0.0,
                 "state" | "label" => {}
                 "time" => row.elapsed = value - std::mem::replace(&mut earlier, value),
                 name => row.values[place(name)] = value,

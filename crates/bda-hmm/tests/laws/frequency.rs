@@ -15,7 +15,7 @@ use crate::assert_none;
 /// What is tried, and whether one seeded trial of it raises a false alarm.
 type Check = (&'static str, fn(&mut SeededRng) -> bool);
 
-const CHECKS: [Check; 15] = [
+const CHECKS: [Check; 17] = [
     ("negative binomial winners on heavy tails", |rng| {
         has_winner(FamilyName::NegativeBinomial, None, rng, |rng| {
             vec![Poisson::new(LogNormal::new(1.0, 1.5).unwrap().draw(rng)).unwrap().draw(rng)]
@@ -55,6 +55,16 @@ const CHECKS: [Check; 15] = [
     ("changes in slow noise", |rng| has_change(&[&[0.97]], rng)),
     ("changes in noise of order 2", |rng| has_change(&[&[1.3, -0.5]], rng)),
     ("changes in several noisy columns", |rng| has_change(&[&[0.8], &[0.4], &[]], rng)),
+    ("changes in counts whose rate drifts", |rng| {
+        let rates = autoregression(&[0.8], rng);
+        let count = |x: &f64| Poisson::new(20.0 * (0.3 * x).exp()).unwrap().draw(rng);
+        let counts = Vec::from_iter(rates.iter().map(count));
+        changes(FamilyName::Poisson, &[counts, vec![1.0; SERIES]]) > 0
+    }),
+    ("frequent plain steps that pass for noise", |rng| {
+        let values = (0..SERIES).map(|row| noise(rng) + 4.0 * (row / 20 % 2) as f64).collect();
+        changes(FamilyName::Normal, &[values]) < 15
+    }),
     ("breaks in a local level", has_break),
     ("wandering in true stages", wanders),
     ("a 95% interval that misses", misses),
@@ -83,29 +93,36 @@ fn has_winner(
     comparison.groups.iter().any(|group| group.standing.probability_best > 0.975)
 }
 
+/// The rows of a series that is searched for changes.
+const SERIES: usize = 400;
+
+fn autoregression(coefficients: &[f64], rng: &mut SeededRng) -> Vec<f64> {
+    let mut series: Vec<f64> = Vec::new();
+    for _ in 0..2 * SERIES {
+        let memory = series.iter().rev().zip(coefficients).map(|(x, weight)| x * weight);
+        series.push(memory.sum::<f64>() + noise(rng));
+    }
+    series.split_off(SERIES)
+}
+
 /// Whether any change is found in columns of noise, each with these autoregressive coefficients.
 fn has_change(columns: &[&[f64]], rng: &mut SeededRng) -> bool {
-    const ROWS: usize = 400;
-    let mut values = Vec::new();
-    for coefficients in columns {
-        let mut series: Vec<f64> = Vec::new();
-        for _ in 0..2 * ROWS {
-            let memory = series.iter().rev().zip(*coefficients).map(|(x, weight)| x * weight);
-            series.push(memory.sum::<f64>() + noise(rng));
-        }
-        values.extend(&series[ROWS..]);
-    }
     let family =
         if columns.len() == 1 { FamilyName::Normal } else { FamilyName::MultivariateNormal };
+    changes(family, &Vec::from_iter(columns.iter().map(|each| autoregression(each, rng)))) > 0
+}
+
+fn changes(family: FamilyName, columns: &[Vec<f64>]) -> usize {
+    let values = columns.concat();
     let search = Search {
         options: &Options::default(),
         sample: &sample(family, Rows::from_columns(&values, columns.len())),
-        lengths: &[ROWS],
+        lengths: &[SERIES],
         elapsed: None,
         expected_length: 100.0,
         min_length: 1,
     };
-    !search.run().unwrap().segmentation.changes().is_empty()
+    search.run().unwrap().segmentation.changes().len()
 }
 
 fn fit(kind: Kind, rows: &Sequences) -> FittedModel {

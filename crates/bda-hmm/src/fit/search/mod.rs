@@ -168,7 +168,10 @@ impl<'a> Runs<'a> {
                 break;
             }
             let moves = SplitMerge::new(starter, self.all.best()[0].run.point.clone())?;
-            let better = self.add(count, |index| moves.propose(round, index))?;
+            let better = self.add(count, |index| {
+                let fresh = (index + 1 == count).then(|| moves.with_fresh_components());
+                fresh.flatten().unwrap_or_else(|| moves.propose(round, index))
+            })?;
             (failures, helped) = (if better { 0 } else { failures + 1 }, helped || better);
         }
         Ok(helped)

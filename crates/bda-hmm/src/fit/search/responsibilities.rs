@@ -116,6 +116,22 @@ impl<'a> Features<'a> {
         weights
     }
 
+    /// Bands of distance from the middle of a column, for states that differ only in spread.
+    pub(super) fn shells(&self, states: usize, rng: &mut SeededRng) -> DMatrix<f64> {
+        let view = self.embed(&self.columns[rng.random_range(0..self.columns.len())], rng);
+        let distances = view.add_scalar(-view.mean()).abs();
+        let mut sorted = distances.as_slice().to_vec();
+        sorted.sort_by(f64::total_cmp);
+        let bound = |state: usize| {
+            let share = (state as f64 + rng.random_range(-0.4..0.4)) / states as f64;
+            sorted[(share * sorted.len() as f64) as usize]
+        };
+        let bounds: Vec<_> = (1..states).map(bound).collect();
+        DMatrix::from_fn(distances.len(), states, |row, state| {
+            f64::from(bounds.partition_point(|&bound| bound < distances[row]) == state)
+        })
+    }
+
     /// Starts with all rows in one state, and splits states until there are enough.
     pub(super) fn bisected(&self, states: usize, rng: &mut SeededRng) -> DMatrix<f64> {
         let mut parts = vec![DVector::<f64>::repeat(self.data.len(), 1.0)];

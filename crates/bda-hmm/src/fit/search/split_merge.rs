@@ -83,6 +83,15 @@ impl<'a> SplitMerge<'a> {
         )
     }
 
+    /// The same states with fresh components, if any state is a mixture. A component that began among
+    /// another state's rows never finds its way back.
+    pub(super) fn with_fresh_components(&self) -> Option<Result<Hmm>> {
+        let blank = &self.starter.search.blank.emissions;
+        let has_components =
+            blank.parameters().any(|(.., each)| each.name.starts_with("components."));
+        has_components.then(|| self.starter.model(blank, &self.posteriors, &self.counts))
+    }
+
     pub(super) fn propose(&self, round: usize, index: usize) -> Result<Hmm> {
         let (states, rng) = (self.model.states(), &mut self.starter.rng(round + 1, index));
         let pair = draw_index(self.mergers.as_slice(), rng);

@@ -52,6 +52,9 @@ impl<'a> Starter<'a> {
                 features.clusters(states, rng)
             }
             (1, Topology::Full) => features.stretches(states, rng),
+            (3, Topology::Full) if index % 8 == 7 && !features.has_symbols_only() => {
+                features.shells(states, rng)
+            }
             _ => features.bisected(states, rng),
         };
         let weights = self.with_labels(weights, index == 0);

@@ -119,6 +119,7 @@ impl Schema {
                 .fold(options, |options, name| options.share(block, name));
         }
         options.finds_silences = true;
+        options.lags = self.lags();
         let rows = options.condition_on.saturating_sub(self.lags());
         Ok(options.condition_on(rows))
     }

@@ -13,6 +13,8 @@ use crate::{Criteria, Result, Sequences};
 
 /// A start whose variance is so many times that of its estimate is as good as diffuse.
 const VAGUE: f64 = 1e9;
+/// A stationary state whose variance is so many times that of its noise is a random walk.
+const WALK: f64 = 1e5;
 
 impl StateSpace {
     /// The profile likelihood of `data`, given the first `condition_on` rows of each sequence, for a
@@ -58,6 +60,13 @@ impl StateSpace {
         let noise =
             noise + (self.transition() * noise * self.transition().transpose()).symmetric_part();
         let diffuse = self.diffuse_states();
+        // A stationary state that has become a random walk shares the level's start.
+        let is_walk = |&state: &usize| covariance[(state, state)] > WALK * noise[(state, state)];
+        let walks: Vec<_> = (0..size).filter(is_walk).collect();
+        for &state in &walks {
+            walks.iter().for_each(|&other| covariance[(state, other)] = noise[(state, other)]);
+            mean[state] = smoothed.means()[(0, state)];
+        }
         let mut estimated = 0.0;
         for &state in &diffuse {
             diffuse.iter().for_each(|&other| covariance[(state, other)] = noise[(state, other)]);
