@@ -211,4 +211,4 @@ def test_labelled_deaths_are_read_by_every_verb():
     assert dead.any() and rows.y.isna().equals(dead)
     index = {"sequence": "sequence", "time": "time"}
     assert np.array_equal(model.decode(rows, **index).state == "dead", dead)
-    assert np.array_equal(model.filter(rows, **index).p_dead, dead)
+    assert np.array_equal(model.filter(rows, **index).p_3, dead)

@@ -122,3 +122,14 @@ fn changes_are_found_under_autoregressive_noise() {
     assert_eq!(changes(&found), [201, 401]);
     assert_near(&found, "/autoregression/x/0", 0.8, 0.08);
 }
+
+#[test]
+fn a_step_with_no_noise_is_one_change() {
+    let rows: String = (0..40).map(|row| format!("{},{}\n", row / 20, row * row % 7)).collect();
+    let folder = Folder::new().with("d.csv", format!("flag,x\n{rows}"));
+    assert_eq!(changes(&folder.json("changepoints normal d.csv --column flag")), [21]);
+    assert_eq!(
+        changes(&folder.json("changepoints multivariate-normal d.csv --column x,flag")),
+        [21]
+    );
+}

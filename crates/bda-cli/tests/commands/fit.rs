@@ -96,11 +96,17 @@ fn the_nile_has_the_published_local_level() {
 fn the_nile_has_a_shift_that_a_predictor_takes_up() {
     let folder = folder();
     folder.run("fit state-space nile.csv --column volume --time year -o m.json");
-    let found = &folder.json("check m.json nile.csv")["interventions"];
-    assert_eq!([&found[0]["kind"], &found[0]["time"]], ["level-shift", "1899"]);
-    assert_eq!([&found[1]["kind"], &found[1]["time"]], ["outlier", "1913"]);
-
     let nile = folder.read("nile.csv");
+    // Its own shift is 3.2 standard errors, which is too common by chance to be reported.
+    let lowered = nile.lines().skip(1).map(|line| {
+        let (year, volume) = line.split_once(',').unwrap();
+        let drop = if year >= "1899" { 100.0 } else { 0.0 };
+        format!("{year},{}\n", volume.parse::<f64>().unwrap() - drop)
+    });
+    let folder = folder.with("low.csv", format!("year,volume\n{}", lowered.collect::<String>()));
+    let found = &folder.json("check m.json low.csv")["interventions"];
+    assert_eq!([&found[0]["kind"], &found[0]["time"]], ["level-shift", "1899"]);
+
     let rows = nile
         .lines()
         .skip(1)

@@ -55,6 +55,10 @@ fn rows_at_the_moments_of_the_moves_give_moves_over_time_at_risk() {
     let expected = 60.0 * (f64::ln(1.0 / 3.0) + f64::ln(0.2) - 2.0);
     assert_near(&folder.json("score m.json d.csv"), "/ln_likelihood", expected, 1e-6);
     folder.run(&format!("{fit} --exact none"));
+    folder.run("simulate m.json --sequences 500 -o drawn.csv");
+    let check = folder.json("check m.json drawn.csv --sequence sequence --time time");
+    assert_near(&check, "/residuals/waiting time/mean", 0.0, 0.1);
+    assert_near(&check, "/residuals/waiting time/sd", 1.0, 0.1);
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn the_local_level_of_the_nile() {
 #[test]
 fn the_forecast_in_the_manual_of_msm() {
     let model = r#"{"format":2,"model":"markov","column":"grade","symbols":["a","b","c","d"],
-        "initial":[1,0,0,0],"rates":[[0,0.12787,0,0.04250],[0.22512,0,0.34261,0.04021],
+        "initial":[0.5,0,0.5,0],"rates":[[0,0.12787,0,0.04250],[0.22512,0,0.34261,0.04021],
         [0,0.13062,0,0.30648],[0,0,0,0]]}"#;
     for (grade, published) in
         [("a", [0.30941, 0.09750, 0.08787, 0.50522]), ("c", [0.05898, 0.02972, 0.04665, 0.86465])]

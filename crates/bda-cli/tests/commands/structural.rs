@@ -115,3 +115,16 @@ fn a_check_names_the_period_and_not_a_neighbour_or_a_multiple() {
         assert_eq!(folder.json("check m.json x.csv")["seasonal_lags"]["x"], period);
     }
 }
+
+#[test]
+fn exact_readings_of_little_more_than_one_period_are_smoothed() {
+    let model = r#"{"format":2,"model":"state-space","columns":["y"],"structure":"level+seasonal(52)",
+        "parameters":{"irregular":0,"level":0,"seasonal":1}}"#;
+    let values: Vec<_> = (0..60).map(|row| f64::from(row * row % 13) / 7.0).collect();
+    let rows: String = values.iter().map(|y| format!("{y}\n")).collect();
+    let folder = Folder::new().with("m.json", model).with("d.csv", format!("y\n{rows}"));
+    for (line, y) in folder.run("decode m.json d.csv").lines().skip(1).zip(values) {
+        let signal: f64 = line.split(',').nth(3).unwrap().parse().unwrap();
+        assert!((signal - y).abs() < 1e-6, "{line}");
+    }
+}

@@ -8,7 +8,7 @@ use bda_core::{Summary, Univariate};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::variability::Variability;
+use super::variability::allowances;
 use super::{Belief, FamilyName, Inference, Options, Sample, usage, within};
 use crate::comparison::{Contrast, Effect, MOST_GROUPS, Standing, standings};
 use crate::{Error, Overdispersion, Result};
@@ -256,13 +256,13 @@ pub fn update_each(
     let mut updated: Vec<_> = groups.iter().map(update).collect::<Result<_>>()?;
     let parameters = updated.iter().map(|(_, each)| each.parameters.len()).min().unwrap_or(0);
     for place in 0..parameters {
-        let of_group = |((_, sample), (_, inference)): (&(_, Sample), &(_, Inference))| {
-            Variability::of(options, sample, inference, place)
-        };
-        let each: Vec<_> = groups.iter().zip(&updated).map(of_group).collect();
-        let Some(pooled) = Variability::excessive(&each) else { continue };
-        for (((name, sample), (_, inference)), found) in groups.iter().zip(&mut updated).zip(each) {
-            let tempered = inference.temper(place, sample, found.allowance(pooled));
+        let pairs =
+            groups.iter().zip(&updated).map(|((_, sample), (_, inference))| (sample, inference));
+        let allowances = allowances(options, &pairs.collect::<Vec<_>>(), place);
+        for (((name, sample), (_, inference)), allowance) in
+            groups.iter().zip(&mut updated).zip(allowances)
+        {
+            let tempered = inference.temper(place, sample, allowance);
             tempered.map_err(within(format!("group {}", quoted(name))))?;
         }
     }

@@ -166,8 +166,8 @@ impl Variability {
         })))
     }
 
-    /// Of the parameter at this `place` in the `inference` on a `sample`. A mean beside a fitted sd
-    /// follows its rows already, and so does the share of a symbol.
+    /// Of the parameter at this `place` in the `inference` on a `sample`. The share of a symbol
+    /// follows its rows already, and so does a mean beside a fitted sd.
     pub(super) fn of(
         options: &Options,
         sample: &Sample,
@@ -216,7 +216,7 @@ impl Variability {
     /// The number of this group's rows that are worth one, where all the groups are `pooled` so. A
     /// ratio that rests on few rows is raised by as much as Student's t widens a 95% interval, with
     /// Satterthwaite's degrees of freedom.
-    pub(super) fn allowance(self, pooled: Self) -> f64 {
+    fn allowance(self, pooled: Self) -> f64 {
         let sum = self.ratio * self.freedoms + pooled.ratio * POOLED_FREEDOMS;
         let shown = FEWEST_FREEDOMS + 2.0 * pooled.ratio * pooled.ratio / pooled.uncertainty;
         let student = StudentT::new(pooled.freedoms.min(shown).max(1.0), 0.0, 1.0);
@@ -240,6 +240,47 @@ impl Variability {
             fixed(self.ratio.sqrt(), 2)
         )
     }
+}
+
+/// How many rows of each of the `groups` are worth one, for the parameter at this `place`. It is empty
+/// if they vary no more than their family allows.
+pub(super) fn allowances(
+    options: &Options,
+    groups: &[(&Sample, &Inference)],
+    place: usize,
+) -> Vec<f64> {
+    let at = |place: usize| {
+        Vec::from_iter(
+            groups
+                .iter()
+                .map(|(sample, inference)| Variability::of(options, sample, inference, place)),
+        )
+    };
+    let has_fitted_sd = groups[0].0.family == FamilyName::Normal && options.known_sd.is_none();
+    if place == 0 && has_fitted_sd {
+        let tails = Variability::excessive(&at(1));
+        return tails.map_or_else(Vec::new, |tails| for_unseen_tails(groups, tails.ratio));
+    }
+    let each = at(place);
+    let pooled = Variability::excessive(&each);
+    each.iter().filter_map(|group| Some(group.allowance(pooled?))).collect()
+}
+
+/// A mean beside a fitted sd follows its rows, but a small group may have missed a heavy tail that the
+/// others show. There `ratio` rows are worth one for an sd, so each is drawn toward the pooled sd.
+fn for_unseen_tails(groups: &[(&Sample, &Inference)], ratio: f64) -> Vec<f64> {
+    let spread = |(sample, _): &(&Sample, _)| {
+        let values = whole_rows(sample.rows()).swap_remove(0);
+        let centre = mean(&values);
+        [values.iter().map(|x| (x - centre).powi(2)).sum(), (values.len() as f64 - 1.0).max(0.0)]
+    };
+    let spreads: Vec<_> = groups.iter().map(spread).collect();
+    let pooled = rate(&spreads);
+    let allowance = |&[squares, freedoms]: &[f64; 2]| {
+        let share = POOLED_FREEDOMS / (POOLED_FREEDOMS + freedoms / ratio);
+        Some((pooled * freedoms / squares).powf(share)).filter(|x| *x > LEAST_RATIO).unwrap_or(1.0)
+    };
+    spreads.iter().map(allowance).collect()
 }
 
 fn mean(values: &[f64]) -> f64 {

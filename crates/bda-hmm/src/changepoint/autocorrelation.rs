@@ -42,7 +42,7 @@ impl<P: DefaultPrior> ChangePoints<P> {
         let cut: Vec<_> = white.segments().collect();
         let is_clear = sample.len() >= LONG_SEGMENT * cut.len()
             && self.noise_within(&cut, sample)?.order() == 0;
-        if is_clear || cut.len() == sample.count() {
+        if is_clear {
             return Ok(self);
         }
         let mut best = (merit(&white, &Noise::default(), sample), Noise::default());
@@ -96,11 +96,22 @@ impl<P: DefaultPrior> ChangePoints<P> {
                     residuals[(index, response)] = row[response] - mean.unwrap_or(f64::NAN);
                 }
             }
+            // The prior's slight pull would pass for memory in a segment with no noise.
+            for response in 0..responses {
+                let mut values = residuals.view_range_mut(segment.clone(), response);
+                let present = Vec::from_iter(values.iter().copied().filter(|x| !x.is_nan()));
+                let is_constant = present.windows(2).all(|pair| pair[0] == pair[1]);
+                let mean = present.iter().sum::<f64>() / present.len() as f64;
+                values.add_scalar_mut(if is_constant { f64::NAN } else { -mean });
+            }
         }
         let is_next = |_: &usize, &row: &usize| data.elapsed_before(row) == 1.0;
         let of_response = |response: usize| {
             let values = Rows::from(&residuals).column(response);
             let mut runs = Vec::new();
+            if is_piecewise_constant(data.rows().column(response)) {
+                return Autoregression::default();
+            }
             for segment in segments.iter().map(|segment| Vec::from_iter(segment.clone())) {
                 let unbroken = segment
                     .chunk_by(is_next)
@@ -120,6 +131,14 @@ impl<P: DefaultPrior> ChangePoints<P> {
 fn merit(found: &Segmentation, noise: &Noise, data: &Sequences) -> f64 {
     let further = (found.changes().len() + 1).saturating_sub(FIRST_SEGMENTS);
     found.ln_evidence() + VAGUENESS * further as f64 - noise.cost(data.len())
+}
+
+/// Whether most `values` repeat the one before, as a flag's or a set point's do. They have no noise.
+fn is_piecewise_constant(values: &[f64]) -> bool {
+    let count = |holds: fn(f64) -> bool| {
+        values.windows(2).filter(|pair| holds((pair[1] - pair[0]).abs())).count()
+    };
+    count(|step| step == 0.0) > 4 * count(|step| step > 0.0)
 }
 
 /// All of short `data`, or else some stretches of them.

@@ -56,6 +56,8 @@ pub struct Findings<'a> {
     /// If the noise has memory, the coefficients of each response.
     #[serde(skip_serializing_if = "Option::is_none")]
     autoregression: Option<ByName<'a, &'a Vec<f64>>>,
+    #[serde(skip)]
+    is_stabilised: bool,
     expected_length: f64,
     changes: Vec<Change<'a>>,
     /// The most probable segments.
@@ -129,6 +131,8 @@ pub struct Found {
     /// The coefficients of the noise in each response that was searched, after its name. It is empty
     /// for white noise.
     pub autoregression: Vec<(String, Vec<f64>)>,
+    /// Whether counts or times were searched as [`Stabilised`] values.
+    is_stabilised: bool,
     /// The names of the parameters, and their means in each segment.
     names: Vec<String>,
     means: Vec<Vec<f64>>,
@@ -183,6 +187,7 @@ impl<'a> Findings<'a> {
                     found.autoregression.iter().map(|(name, each)| (name.as_str(), each)).collect(),
                 )
             }),
+            is_stabilised: found.is_stabilised,
             expected_length: search.expected_length,
             changes: changes.collect::<Result<_>>()?,
             outliers: segmentation.outliers().iter().copied().map(place).collect(),
@@ -206,20 +211,24 @@ impl<'a> Findings<'a> {
             self.prior.text,
             number(self.expected_length)
         ));
+        let scale = match self.search.sample.family {
+            _ if !self.is_stabilised => "",
+            FamilyName::Binomial => " in arcsines",
+            FamilyName::Exponential => " in logs",
+            _ => " in square roots",
+        };
         if let Some(ByName(columns)) = &self.autoregression {
             let describe = |(name, coefficients): &(&str, &Vec<f64>)| {
                 let each: Vec<_> = coefficients.iter().map(|each| fixed(*each, 3)).collect();
                 format!("{name} {}", if each.is_empty() { "none".into() } else { each.join(", ") })
             };
             let columns: Vec<_> = columns.iter().take(MOST_COLUMNS).map(describe).collect();
-            let scale = match self.search.sample.family {
-                FamilyName::Poisson | FamilyName::NegativeBinomial => " in square roots",
-                FamilyName::Binomial => " in arcsines",
-                FamilyName::Exponential => " in logs",
-                _ => "",
-            };
             let columns = columns.join("; ");
             report.line(format!("Noise: autoregressive{scale}, with coefficients {columns}"));
+        } else if self.is_stabilised {
+            report.line(format!(
+                "Noise: normal{scale}, which suits the rows better than the family's"
+            ));
         }
         let caption = format!(
             "The most probable segmentation has {}:",
@@ -456,22 +465,25 @@ impl Search<'_> {
             false => white.clone(),
         };
         let segmentation = model.segment_without_outliers(&data)?;
-        let (prior, noise, segmentation) = match self.drifting(&segmentation)? {
+        let stabilised = self.stabilised(&segmentation)?;
+        let is_stabilised = stabilised.is_some();
+        let (prior, noise, segmentation) = match stabilised {
             Some((normal, found)) => (Belief::of(normal.prior())?, normal.noise().clone(), found),
             None => (Belief::of(model.prior())?, model.noise().clone(), segmentation),
         };
         let coefficients = noise.0.into_iter().map(|each| each.coefficients);
         Ok(Found {
             prior,
+            is_stabilised,
             autoregression: self.sample.columns.iter().cloned().zip(coefficients).collect(),
             // A segment is described by its rows as they are, and not as whitened.
             ..self.describe(&white, segmentation, means)?
         })
     }
 
-    /// A model of counts or times as [`Stabilised`] values with autoregressive noise, and its segments,
+    /// A model of counts or times as [`Stabilised`] values with normal noise, and its segments,
     /// if the evidence is for that and not for the changes that were found in `independent` rows.
-    fn drifting(
+    fn stabilised(
         &self,
         independent: &Segmentation,
     ) -> Result<Option<(ChangePoints<NormalPrior>, Segmentation)>> {
@@ -480,7 +492,10 @@ impl Search<'_> {
         let data = self.as_sequences((&values).into())?;
         let prior = NormalPrior::for_series(&Default::default(), data.rows())?;
         let model = self.model(prior)?.with_likeliest_noise(&data)?;
-        if model.noise().order() == 0 {
+        // Independent counts that vary too much have a family of their own.
+        let is_counted =
+            matches!(self.sample.family, FamilyName::Poisson | FamilyName::NegativeBinomial);
+        if is_counted && model.noise().order() == 0 {
             return Ok(None);
         }
         let found = model.segment_without_outliers(&data)?;
@@ -523,6 +538,7 @@ impl Search<'_> {
             segmentation,
             warning: None,
             autoregression: Vec::new(),
+            is_stabilised: false,
         })
     }
 }

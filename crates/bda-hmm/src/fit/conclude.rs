@@ -91,7 +91,8 @@ impl Fit<'_> {
     }
 
     /// Gives a width to each state whose rows are too few to show one, and fits the rest again around
-    /// those, which may starve another. Returns those states. Fixed steps of EM are not added to.
+    /// those, which may starve another. Returns those states. Fixed steps of EM are not added to,
+    /// and their result stands unless a state has collapsed.
     fn widen(
         &self,
         optimum: &mut Optimum<Hmm>,
@@ -105,7 +106,9 @@ impl Fit<'_> {
         for round in 1..=MOST_ROUNDS {
             let rows =
                 Vec::from_iter(optimum.occupancy.iter().map(|rows| rows / data.mean_weight()));
-            if !constraints.may_need_widths(&optimum.point, &rows) {
+            let is_left_alone =
+                self.em_steps.is_some() && constraints.collapsed(&optimum.point).is_empty();
+            if is_left_alone || !constraints.may_need_widths(&optimum.point, &rows) {
                 break;
             }
             let found = constraints.to_mut().widen(&mut optimum.point, data)?;

@@ -32,11 +32,13 @@ fn least_share(freedoms: f64) -> f64 {
     (1.0 + freedoms.max(0.0)).powf(-1.5) / SQRT_2
 }
 
-/// The rows that fit a state of `block` exactly, leaving nothing to show its narrowest width.
-fn rows_fitted_exactly(block: &dyn Block) -> f64 {
+/// What so many `rows` of a state of `block` have left to show its narrowest width, once some have
+/// been fitted exactly. A full covariance may be narrow by chance in any direction, so they are shared.
+fn freedoms(block: &dyn Block, rows: f64) -> f64 {
     let is_correlated = block.parameters(0).iter().any(|each| each.domain == Domain::Covariance);
-    let conditions = block.width() - block.responses();
-    (conditions + if is_correlated { block.responses() } else { 1 }) as f64
+    let directions = if is_correlated { block.responses() as f64 } else { 1.0 };
+    let conditions = (block.width() - block.responses()) as f64;
+    (rows - conditions - directions) / (0.5 * directions).max(1.0)
 }
 
 /// The prefix of the parameters of each component of a `state`, and its weight. A state that is no
@@ -56,9 +58,10 @@ impl FitConstraints {
     /// Whether any state of `model` may be too narrow, if they have about so many `rows`.
     pub(super) fn may_need_widths(&self, model: &Hmm, rows: &[f64]) -> bool {
         self.widenable_blocks(model).any(|(_, block)| {
-            let enough = rows_fitted_exactly(block) + CHANCE_FREEDOMS;
             let is_short = |(state, rows): (usize, &f64)| {
-                components(block, state).iter().any(|(_, weight)| weight * rows < enough)
+                components(block, state)
+                    .iter()
+                    .any(|(_, weight)| freedoms(block, weight * rows) < CHANCE_FREEDOMS)
             };
             rows.iter().enumerate().any(is_short)
         })
@@ -150,7 +153,7 @@ impl BlockWidths<'_> {
     fn widen(&mut self, state: usize) -> Result<bool> {
         let mut is_widened = false;
         for (prefix, weight) in components(&*self.block, state) {
-            let freedoms = weight * self.rows[state] - rows_fitted_exactly(&*self.block);
+            let freedoms = freedoms(&*self.block, weight * self.rows[state]);
             let is_too_few = freedoms < FEWEST_FREEDOMS
                 || freedoms < CHANCE_FREEDOMS && (weight < 1.0 || self.lies_among_others(state));
             let Some(usual) = is_too_few.then(|| self.usual_widths()).flatten() else { continue };

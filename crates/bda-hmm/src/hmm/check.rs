@@ -36,10 +36,14 @@ impl<E: Emissions> Hmm<E> {
     /// The normal quantile of each response under its distribution given the rows before it, with
     /// a column per response and NaN where it is missing. If the model is right, each column is
     /// independent standard normal. Counts and symbols are spread over their step at random.
+    /// For an event history, the first column has those of the waiting times.
     ///
     /// # Errors
     /// As [`posteriors`](Self::posteriors), or if a family has no marginal distribution.
     pub fn residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
+        if self.chain.is_event_history() {
+            return self.waiting_residuals(data, rng);
+        }
         // A residual is of what the rows before it foretell, whatever is known of their states.
         // But an exact entry can be told only by its label.
         let model = self.for_data(data)?;
@@ -67,6 +71,27 @@ impl<E: Emissions> Hmm<E> {
         let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
         let responses = model.emissions.response_columns().len();
         Ok(DMatrix::from_row_iterator(data.len(), responses, parts.into_iter().flatten()))
+    }
+
+    /// The residual of each interval of an event history, in the first column: Cox and Snell's, on the
+    /// normal scale. One that ends in no move is spread at random over the times that were left.
+    fn waiting_residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
+        let path = self.sample_path(data, rng)?;
+        let rows = data.rows();
+        let predictors = rows.columns(rows.width() - self.chain.columns()..rows.width());
+        let responses = self.for_data(data)?.emissions.response_columns().len();
+        let mut residuals = DMatrix::repeat(data.len(), responses, f64::NAN);
+        for row in data.ranges().flat_map(|sequence| sequence.skip(1)) {
+            let state = path[row - 1] as usize;
+            let read: Vec<_> = predictors.row(row - 1).collect();
+            let stayed = self.chain.next_states(state, 0, &read, data.elapsed_before(row))[state];
+            residuals[(row, 0)] = match path[row] == path[row - 1] {
+                _ if stayed == 1.0 => f64::NAN,
+                true => randomised_residual([1.0 - stayed, 1.0], || [0.0, stayed], rng),
+                false => quantile_residual(1.0 - stayed, || stayed),
+            };
+        }
+        Ok(residuals)
     }
 
     /// For each state, the lengths of its stays against the model's, along a path drawn from the

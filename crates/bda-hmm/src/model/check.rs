@@ -70,12 +70,21 @@ impl Model {
         let summarise = |column: &[f64]| {
             ResidualSummary::new(&data.ranges().map(|rows| &column[rows]).collect::<Vec<_>>(), lags)
         };
-        let names = self.responses().into_iter().map(|column| column.name);
-        let residuals =
-            names.zip(values.as_slice().chunks(data.len().max(1)).map(summarise)).collect();
+        let is_event_history =
+            matches!(self, Self::Hmm(named) if named.hmm().chain().is_event_history());
+        let names = match is_event_history {
+            true => vec!["waiting time".to_owned()],
+            false => self.responses().into_iter().map(|column| column.name).collect(),
+        };
+        let residuals = names
+            .into_iter()
+            .zip(values.as_slice().chunks(data.len().max(1)).map(summarise))
+            .collect();
         let dwell_times = match self {
             Self::Hmm(named)
-                if !named.hmm().chain().is_independent() && named.hmm().states() > 1 =>
+                if !named.hmm().chain().is_independent()
+                    && named.hmm().states() > 1
+                    && !is_event_history =>
             {
                 let stays = named.state_labels().into_iter().zip(named.dwells(data, rng)?);
                 stays.map(|(state, lengths)| Stays { state, lengths }).collect()

@@ -103,7 +103,12 @@ impl NamedHmm {
             name => name.rsplit('.').next().unwrap_or(name),
         };
         let states = if id.entry.is_some() { [id.state; 2] } else { [id.state, None] };
-        let forms = [&id.name, short].into_iter().flat_map(|name| {
+        let group = match id.name.as_str() {
+            "rates" => "transitions",
+            name if name.starts_with("stays.") => "stays",
+            name => name,
+        };
+        let forms = [&id.name, short, group].into_iter().flat_map(|name| {
             states.map(|state| ParameterId { name: name.into(), state, ..id.clone() })
         });
         forms

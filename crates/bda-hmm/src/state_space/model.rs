@@ -285,6 +285,15 @@ impl StateSpace {
         self.clone().with_start(Start::Normal { mean: centre, covariance }).ok()
     }
 
+    /// The same model, in which no reading is exact. Exact ones can make the smoother's gain singular.
+    /// The added sd is a millionth of that which one step gives a reading.
+    pub(super) fn with_trace_of_noise(&self) -> Self {
+        let step =
+            self.observation() * self.transition_covariance() * self.observation().transpose();
+        let added = DMatrix::from_diagonal(&(1e-12 * step.diagonal()));
+        self.clone().with(|own| own.observation_covariance += added)
+    }
+
     /// The number of dimensions of the state.
     pub fn dimensions(&self) -> usize {
         self.0.transition.nrows()

@@ -97,20 +97,29 @@ impl StateSpace {
         &self,
         data: &Sequences,
         combinations: &[DVector<f64>],
-        covariances: Option<&mut [DMatrix<f64>]>,
+        mut covariances: Option<&mut [DMatrix<f64>]>,
     ) -> Result<Posteriors> {
         let size = if combinations.is_empty() { self.dimensions() } else { combinations.len() };
         let zeros = || vec![0.0; data.len() * size];
         let (mut means, mut sds) = (zeros(), zeros());
-        let out = Output { means: &mut means, sds: &mut sds, covariances, combinations };
-        let ln_likelihood = passes::smooth(self, data, size, out);
-        // An overflow on the way back reaches the first row of its sequence.
-        let overflows = data.ranges().filter(|range| !range.is_empty()).any(|range| {
-            let mut first = range.start * size
-                ..range.start * size + if combinations.is_empty() { size } else { 1 };
-            first.any(|index| !means[index].is_finite() || sds[index].is_nan())
-        });
-        if overflows || !ln_likelihood.ln_density().is_finite() {
+        // Whether the likelihood is finite, and whether the results are.
+        let mut smooth = |model: &Self| {
+            let covariances = covariances.as_deref_mut();
+            let out = Output { means: &mut means, sds: &mut sds, covariances, combinations };
+            let ln_likelihood = passes::smooth(model, data, size, out);
+            // An overflow on the way back reaches the first row of its sequence.
+            let overflows = data.ranges().filter(|range| !range.is_empty()).any(|range| {
+                let mut first = range.start * size
+                    ..range.start * size + if combinations.is_empty() { size } else { 1 };
+                first.any(|index| !means[index].is_finite() || sds[index].is_nan())
+            });
+            (ln_likelihood.ln_density().is_finite(), !overflows)
+        };
+        let mut outcome = smooth(self);
+        if outcome == (true, false) {
+            outcome = smooth(&self.with_trace_of_noise());
+        }
+        if outcome != (true, true) {
             return Err(self.first_fault(data, |x| !x.is_finite()));
         }
         Ok(Posteriors { dimensions: size, means, sds })

@@ -204,8 +204,13 @@ fn tail_beyond(counts: &dyn Univariate, last: usize) -> Vec<(f64, f64)> {
     let mut points = Vec::new();
     let mut largest = f64::NEG_INFINITY;
     let mut next = last + 1.0;
+    // A bell that lies wholly beyond is summed at one stride, which makes the rule all but exact.
+    let bell = counts.sd().filter(|sd| counts.mean() > Some(next + 9.0 * sd));
+    if bell.is_some() {
+        next = next.max(counts.quantile((-LOST).exp()));
+    }
     while next <= counts.support().1.min(1e15) {
-        let half = (0.5 * STRIDE * (next - last)).floor();
+        let half = (0.5 * bell.map_or(STRIDE * (next - last), |sd| 0.25 * sd)).floor();
         let stride = 2.0 * half + 1.0;
         let ln_mass = counts.ln_pdf(next + half) + stride.ln();
         largest = largest.max(ln_mass);

@@ -265,7 +265,7 @@ fn errors_point_into_the_named_columns() {
 #[test]
 fn a_faulty_file_is_refused_by_name() {
     for (from, to, named) in [
-        ("\"format\": 1", "\"format\": 3", "format is 3"),
+        ("\"format\": 1", "\"format\": 4", "format is 4"),
         ("\"rate\": 9", "\"rate\": 9, \"rate\": 5", "`rate` is given twice at line 4"),
         ("[0.2, 0.8]]", "[0.2, 0.9]]", "transitions"),
         ("\"rate\": 9", "\"rate\": -9", "-9"),

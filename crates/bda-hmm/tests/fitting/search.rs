@@ -228,7 +228,8 @@ fn an_outlier_gets_a_state_of_its_own_and_that_is_reported() {
         .iter()
         .zip([0.0, 6.0, 1e6])
         .for_each(|(state, mean)| assert_near(state.mean(), mean, 0.4));
-    assert_eq!(fitted.collapsed, [2]);
+    assert_eq!(fitted.widened, [2]);
+    assert_near(fitted.model.emissions()[2].sd(), 0.5f64.sqrt(), 0.15);
     assert_eq!(chosen_means(x.as_slice()).len(), 3);
 }
 
@@ -267,7 +268,7 @@ fn degenerate_data_give_a_valid_model_or_name_the_cause() {
     let wide =
         joint(x.clone().reshape_generic(bda_hmm::nalgebra::Dyn(5), bda_hmm::nalgebra::Dyn(16)))
             .unwrap();
-    assert!(wide.criteria.ln_likelihood.is_finite() && !wide.collapsed.is_empty());
+    assert!(wide.criteria.ln_likelihood.is_finite() && wide.widened.len() == 2);
     let constant =
         joint(DMatrix::from_fn(80, 2, |row, column| if column == 0 { x[row] } else { 7.0 }));
     assert!(matches!(constant, Err(Error::Column { column: 1, .. })));

@@ -15,7 +15,7 @@ use crate::assert_none;
 /// What is tried, and whether one seeded trial of it raises a false alarm.
 type Check = (&'static str, fn(&mut SeededRng) -> bool);
 
-const CHECKS: [Check; 17] = [
+const CHECKS: [Check; 19] = [
     ("negative binomial winners on heavy tails", |rng| {
         has_winner(FamilyName::NegativeBinomial, None, rng, |rng| {
             vec![Poisson::new(LogNormal::new(1.0, 1.5).unwrap().draw(rng)).unwrap().draw(rng)]
@@ -40,6 +40,10 @@ const CHECKS: [Check; 17] = [
             |rng: &mut SeededRng| vec![StudentT::new(4.0, 0.0, 1.0).unwrap().draw(rng).exp()];
         has_winner(FamilyName::LogNormal, None, rng, draw)
     }),
+    ("winners of a mean of 20 skewed rows against 200", |rng| {
+        let draw = |rng: &mut SeededRng| vec![LogNormal::new(0.0, 1.0).unwrap().draw(rng)];
+        has_winner_among([20, 200], FamilyName::Normal, None, rng, draw)
+    }),
     ("winners of a normal's sd on heavy tails", |rng| {
         let draw = |rng: &mut SeededRng| vec![StudentT::new(4.0, 0.0, 1.0).unwrap().draw(rng)];
         has_winner(FamilyName::Normal, Some("sd"), rng, draw)
@@ -60,6 +64,11 @@ const CHECKS: [Check; 17] = [
         let count = |x: &f64| Poisson::new(20.0 * (0.3 * x).exp()).unwrap().draw(rng);
         let counts = Vec::from_iter(rates.iter().map(count));
         changes(FamilyName::Poisson, &[counts, vec![1.0; SERIES]]) > 0
+    }),
+    ("changes in proportions that vary by row", |rng| {
+        let row =
+            |_| Binomial::new(200, Beta::new(8.0, 12.0).unwrap().draw(rng)).unwrap().draw(rng);
+        changes(FamilyName::Binomial, &[(0..SERIES).map(row).collect(), vec![200.0; SERIES]]) > 0
     }),
     ("frequent plain steps that pass for noise", |rng| {
         let values = (0..SERIES).map(|row| noise(rng) + 4.0 * (row / 20 % 2) as f64).collect();
@@ -86,7 +95,17 @@ fn has_winner(
     rng: &mut SeededRng,
     draw: fn(&mut SeededRng) -> Vec<f64>,
 ) -> bool {
-    let tables = [(); 2].map(|()| Sequences::from_rows((0..300).map(|_| draw(rng))).unwrap());
+    has_winner_among([300; 2], family, parameter, rng, draw)
+}
+
+fn has_winner_among(
+    sizes: [usize; 2],
+    family: FamilyName,
+    parameter: Option<&str>,
+    rng: &mut SeededRng,
+    draw: fn(&mut SeededRng) -> Vec<f64>,
+) -> bool {
+    let tables = sizes.map(|size| Sequences::from_rows((0..size).map(|_| draw(rng))).unwrap());
     let groups = [0, 1].map(|group| (group.to_string(), sample(family, tables[group].rows())));
     let updated = update_each(&Options::default(), &groups).unwrap();
     let comparison = Comparison::new(&updated, parameter, None, 0.95).unwrap();

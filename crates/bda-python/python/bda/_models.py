@@ -53,6 +53,12 @@ def _replace(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
+def _same(column: Any, values: Any) -> bool:
+    """Whether two columns have the same values, and lack the same ones."""
+    first, second = ([None if is_missing(x) else x for x in each] for each in (column, values))
+    return first == second
+
+
 class Model:
     """A fitted model of any kind. Its verbs are those of the `bda` command.
 
@@ -419,6 +425,10 @@ def _fit(kind: str, arguments: dict[str, Any], **fixed: Any) -> Fit:
         elif key in ("absorbing", "allow", "exact", "fix", "transition_predictors"):
             options[key] = _listed(value)
         elif key == "labels":
+            # The model remembers this name, so a series keeps its own.
+            name = getattr(value, "name", None)
+            if isinstance(name, str) and name in frame and _same(frame[name], value):
+                value = name
             options[key] = frame.add(key, value)
         elif isinstance(value, Mapping) and key == "prior":
             options[key] = list(value.items())

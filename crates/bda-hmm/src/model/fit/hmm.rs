@@ -379,7 +379,8 @@ impl HmmOptions {
         let candidates =
             fit.fits.candidates.iter().map(|each| candidate(each, fit.fits.best())).collect();
         let moments = fit.moments(rows)?;
-        if !self.is_mixture() {
+        // Where states are stages, their levels are what is wanted.
+        if self.topology == Topology::Full && !self.is_mixture() {
             warnings.extend(advice::wandering(named, data, rows));
         }
         let time_unit = match (data.index.spacing.unit, &data.index.time) {

@@ -86,6 +86,9 @@ impl Timing {
         const SIGNIFICANCE: f64 = 1e-3;
         /// So many intervals decide it.
         const ENOUGH: usize = 2000;
+        const FEWEST: usize = 10;
+        const ADVICE: &str = "nearly every row is a move, which visits would not show: if each row is \
+            at the moment of its move, give --exact all; if they are visits after all, give --exact none";
         if !chain.is_continuous() || self.says("none", names) {
             return Ok(());
         }
@@ -99,6 +102,19 @@ impl Timing {
         let repeats = |some: &[(usize, usize, usize)]| {
             some.iter().filter(|(_, from, to)| from == to).count() as f64
         };
+        // If no row repeats its state, visits would make a rate infinite.
+        let ends = rows.ranges().filter(|range| range.len() > 1).map(|range| range.end - 1);
+        let is_visit = |state: &usize| !chain.exact().contains(state);
+        let ends = ends.filter_map(|row| {
+            Some((
+                row,
+                state(row - 1)?,
+                rows.label(row).map(|state| state as usize).filter(is_visit)?,
+            ))
+        });
+        let all: Vec<_> = intervals.iter().copied().chain(ends).collect();
+        let are_all_moves = |some: &[_]| some.len() >= FEWEST && repeats(some) == 0.0;
+        usage!(!are_all_moves(&intervals) && !are_all_moves(&all), "{ADVICE}");
         if repeats(&intervals) >= MOST_REPEATS * intervals.len() as f64 {
             return Ok(());
         }
@@ -109,10 +125,7 @@ impl Timing {
             Ok(moves[(from, from)] / (1.0 - absorbed).max(1e-12))
         };
         let expected: f64 = judged.iter().map(chance_of_repeat).sum::<Result<_>>()?;
-        usage!(
-            Poisson::new(expected)?.cdf(repeats(judged)) > SIGNIFICANCE,
-            "nearly every row is a move, which visits would not show: if each row is at the moment of its move, give --exact all; if they are visits after all, give --exact none"
-        );
+        usage!(Poisson::new(expected)?.cdf(repeats(judged)) > SIGNIFICANCE, "{ADVICE}");
         Ok(())
     }
 
