@@ -267,7 +267,7 @@ pub(super) fn allowances(
 }
 
 /// A mean beside a fitted sd follows its rows, but a small group may have missed a heavy tail that the
-/// others show. There `ratio` rows are worth one for an sd, so each is drawn toward the pooled sd.
+/// others show. There `ratio` rows are worth one for an sd, and the pooled sd counts as one more.
 fn for_unseen_tails(groups: &[(&Sample, &Inference)], ratio: f64) -> Vec<f64> {
     let spread = |(sample, _): &(&Sample, _)| {
         let values = whole_rows(sample.rows()).swap_remove(0);
@@ -277,7 +277,7 @@ fn for_unseen_tails(groups: &[(&Sample, &Inference)], ratio: f64) -> Vec<f64> {
     let spreads: Vec<_> = groups.iter().map(spread).collect();
     let pooled = rate(&spreads);
     let allowance = |&[squares, freedoms]: &[f64; 2]| {
-        let share = POOLED_FREEDOMS / (POOLED_FREEDOMS + freedoms / ratio);
+        let share = (1.0 + freedoms / ratio).recip();
         Some((pooled * freedoms / squares).powf(share)).filter(|x| *x > LEAST_RATIO).unwrap_or(1.0)
     };
     spreads.iter().map(allowance).collect()

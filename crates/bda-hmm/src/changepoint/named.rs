@@ -482,13 +482,16 @@ impl Search<'_> {
     }
 
     /// A model of counts or times as [`Stabilised`] values with normal noise, and its segments,
-    /// if the evidence is for that and not for the changes that were found in `independent` rows.
+    /// if the family misfits the segments that were found in `independent` rows, and has less evidence.
     fn stabilised(
         &self,
         independent: &Segmentation,
     ) -> Result<Option<(ChangePoints<NormalPrior>, Segmentation)>> {
         let stabilised = Stabilised::of(self.sample).filter(|_| !independent.changes().is_empty());
-        let Some(Stabilised { values, ln_jacobians }) = stabilised else { return Ok(None) };
+        let Some(rows) = stabilised.filter(|rows| !rows.bears_out(independent)) else {
+            return Ok(None);
+        };
+        let values = rows.values();
         let data = self.as_sequences((&values).into())?;
         let prior = NormalPrior::for_series(&Default::default(), data.rows())?;
         let model = self.model(prior)?.with_likeliest_noise(&data)?;
@@ -499,10 +502,10 @@ impl Search<'_> {
             return Ok(None);
         }
         let found = model.segment_without_outliers(&data)?;
-        let of_outliers: f64 = found.outliers().iter().map(|&row| ln_jacobians[row]).sum();
-        let found = found.with_jacobian(ln_jacobians.iter().sum::<f64>() - of_outliers);
+        let ln_jacobian = rows.ln_jacobian(&found);
+        let found = found.with_jacobian(ln_jacobian);
         // The two may have set aside different rows.
-        let observed = values.iter().filter(|value| !value.is_nan()).count();
+        let observed = rows.observed();
         let per_row = |found: &Segmentation, cost: f64| {
             (found.ln_evidence() - cost) / (observed - found.outliers().len()) as f64
         };
