@@ -56,7 +56,7 @@ fn rows_at_the_moments_of_the_moves_give_moves_over_time_at_risk() {
     assert_near(&folder.json("score m.json d.csv"), "/ln_likelihood", expected, 1e-6);
     folder.run(&format!("{fit} --exact none"));
     folder.run("simulate m.json --sequences 500 -o drawn.csv");
-    let check = folder.json("check m.json drawn.csv --sequence sequence --time time");
+    let check = folder.json("check m.json drawn.csv --sequence sequence");
     assert_near(&check, "/residuals/waiting time/mean", 0.0, 0.1);
     assert_near(&check, "/residuals/waiting time/sd", 1.0, 0.1);
 }

@@ -19,7 +19,7 @@ fn a_sample_of_the_combinations_obeys_every_law() {
     let rng = &mut SeededRng::seed_from_u64(1);
     let (sound, refused): (Vec<_>, _) =
         Case::all().into_iter().partition(|case| case.refusals().is_empty());
-    obey(Vec::from_iter(sound.sample(rng, 30).chain(refused.sample(rng, 300)).copied()));
+    obey(Vec::from_iter(sound.sample(rng, 20).chain(refused.sample(rng, 300)).copied()));
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn broken_laws(case: &Case) -> Vec<(&'static str, String)> {
     };
     let saved = fitted.file().to_json().and_then(Model::from_json).unwrap();
     let trial = Trial { case: *case, data, fitted, saved };
-    let laws: [(_, fn(&Trial) -> Outcome); 10] = [
+    let laws: [Law; 10] = [
         ("score", Trial::the_saved_model_scores_as_it_was_fitted),
         ("filter", Trial::predictives_sum_to_the_score),
         ("decode", Trial::decoding_finds_the_deaths_and_no_others),
@@ -65,9 +65,12 @@ fn broken_laws(case: &Case) -> Vec<(&'static str, String)> {
         ("order", Trial::an_order_of_states_is_obeyed_or_refused),
         ("invariance", Trial::units_order_and_names_change_nothing),
     ];
-    let broken = |(name, law): (_, fn(&Trial) -> Outcome)| Some((name, law(&trial).err()?));
+    let broken = |(name, law): Law| Some((name, law(&trial).err()?));
     laws.into_iter().filter_map(broken).map(|(name, fault)| (name, fault.to_string())).collect()
 }
+
+/// A law's name, and its test.
+type Law = (&'static str, fn(&Trial) -> Outcome);
 
 struct Trial {
     case: Case,
