@@ -36,6 +36,8 @@ impl Fit<'_> {
         let counted = data.after(self.condition_on);
         let mut posterior =
             self.posterior(&mut optimum, Em::new(&counted, &setup.constraints), watcher)?;
+        let stepped =
+            (optimum.stop == Stop::StepsDone && posterior.is_none()).then(|| optimum.point.clone());
         if posterior.is_none() {
             setup.constraints.widened =
                 self.widen(&mut optimum, &setup.constraints, &counted, watcher)?;
@@ -64,8 +66,13 @@ impl Fit<'_> {
         if score.ln_likelihood == f64::NEG_INFINITY {
             hmm.engine(data).score(false, &mut Memo::default()).possible()?;
         }
-        if optimum.stop == Stop::StepsDone && posterior.is_none() {
-            optimum.trace.push(score.ln_likelihood + constraints.ln_prior(&hmm));
+        if let Some(stepped) = stepped {
+            // The trace is that of EM, and so ends before any widening.
+            let last = match constraints.widened.is_empty() {
+                true => score.ln_likelihood,
+                false => stepped.score_checked(data, self.condition_on)?.ln_likelihood,
+            };
+            optimum.trace.push(last + constraints.ln_prior(&hmm));
         }
         Ok(Fitted {
             criteria: Criteria::new(
