@@ -118,7 +118,14 @@ class Model:
         return [frame.add("sequence", sequence) or None, frame.add("time", time) or None]
 
     def _read(
-        self, data: Any, sequence: Any, time: Any, lengths: Any, gaps: Gaps, labels: Any, weights: Any = None
+        self,
+        data: Any,
+        sequence: Any,
+        time: Any,
+        lengths: Any,
+        gaps: Gaps,
+        labels: Any,
+        weights: Any = None,
     ) -> Arranged:
         frame, columns = Frame(data, self.columns), self._native.columns()
         if name := frame.add("weights", weights):
@@ -239,7 +246,8 @@ class Model:
         Each has the probabilities of the `states`, and for each of its `columns` a `Distribution`,
         or the `probabilities` of the symbols.
         """
-        rows, (given, count) = self._read(data, sequence, time, lengths, gaps, labels), self._future(future)
+        rows = self._read(data, sequence, time, lengths, gaps, labels)
+        given, count = self._future(future)
         count = (count or 10) if steps is None else whole("steps", steps, 1)
         text, report, distributions = self._applied(initial, step_length).forecast(
             rows.native, count, given, level, whole("seed", seed)
@@ -324,7 +332,7 @@ class Filter:
         made = []
         if hasattr(row, "keys"):
             if label is None and (remembered := self._model.label_column()):
-                label = row[remembered[0]] if remembered[0] in row else None
+                label = row.get(remembered[0])
             # A column such as `diff(log(close))` is made from `close`, unless the row has it.
             names = [
                 name if name in row else _native.source_of(name) or name
@@ -345,7 +353,9 @@ class Filter:
             return float(value) if symbols is None else symbol_index(name, spelt(value), symbols)
 
         state = None if is_missing(label) else int(number(self._model.labels_in("label"), label))
-        results = self._native.update(list(map(number, self._columns, values)), made, elapsed, state)
+        results = self._native.update(
+            list(map(number, self._columns, values)), made, elapsed, state
+        )
         return Result(zip(self._names, results, strict=True))
 
     def restart(self) -> None:
