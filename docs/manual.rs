@@ -16,6 +16,7 @@ pages! {
     HmmReadme: "crates/bda-hmm/README.md",
     ExactInference: "docs/exact-inference.md",
     ChangePoints: "docs/change-points.md",
+    StateSpace: "docs/state-space.md",
     Time: "docs/time.md",
     FittingInRust: "docs/fitting.md",
 }

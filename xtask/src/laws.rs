@@ -5,6 +5,6 @@ use xshell::{Shell, cmd};
 
 /// Runs the slow tests whose names hold any of the `filters`, or all of them.
 pub(crate) fn run(shell: &Shell, filters: &[String]) -> Result<()> {
-    let test = cmd!(shell, "cargo test --release --package bda-hmm --test laws");
+    let test = cmd!(shell, "cargo test --release --package bda-model --test laws");
     Ok(test.args(["--", "--ignored", "--nocapture"]).args(filters).run()?)
 }

@@ -1,12 +1,12 @@
 //! Change points: the online filter beside the crate `changepoint`, and whole long series.
 
 use anyhow::Result;
+use bda_changepoint::ChangePoints;
 use bda_conjugate::prelude::*;
 use bda_core::distribution::{Categorical, MultivariateNormal, Normal, Poisson};
 use bda_core::family::Regression;
 use bda_core::{LogDensity, SeededRng};
 use bda_hmm::Sequences;
-use bda_hmm::changepoint::ChangePoints;
 use nalgebra::DMatrix;
 use rand::{RngExt, SeedableRng};
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bda_core::SeededRng;
 use bda_hmm::Sequences;
-use bda_hmm::state_space::{Component, Fit, Start, StateSpace, Structure};
+use bda_state_space::{Component, Fit, Start, StateSpace, Structure};
 use nalgebra::DMatrix;
 use rand::{RngExt, SeedableRng};
 

@@ -68,5 +68,16 @@ impl Error {
     }
 }
 
+impl From<Error> for bda_core::sequences::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Core(error) => Self::Domain(error),
+            Error::Cell { row, column, expected } => Self::Cell { row, column, expected },
+            Error::Specification(cause) => Self::Specification(cause),
+            other => Self::Prior(other.to_string()),
+        }
+    }
+}
+
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -13,7 +13,8 @@
 //! ```
 //!
 //! [`distribution`] has the distributions, [`summary`] their intervals, and [`family`] fits them to
-//! weighted [`Rows`]. They rest on [`special`], [`log_space`] and [`numeric`].
+//! weighted [`Rows`]. They rest on [`special`], [`log_space`] and [`numeric`]. [`sequences`] has what
+//! all models of sequences share.
 //!
 //! Whatever is hidden from these pages serves the other `bda` crates, and may change in any release.
 
@@ -26,9 +27,12 @@ pub mod lists;
 pub mod log_space;
 pub mod numeric;
 #[doc(hidden)]
+pub mod optimise;
+#[doc(hidden)]
 pub mod report;
 pub mod require;
 mod rows;
+pub mod sequences;
 #[doc(hidden)]
 pub mod simd;
 pub mod special;
@@ -39,6 +43,7 @@ pub use error::{Error, Result};
 pub use family::{Family, LogDensity, Statistic};
 pub use lists::{IntoMatrix, IntoVector};
 pub use rows::Rows;
+pub use sequences::Sequences;
 #[doc(hidden)]
 pub use simd::dispatch;
 pub use summary::Summary;

@@ -2,10 +2,10 @@
 
 use bda_core::IntoMatrix;
 use bda_core::special::ln_choose;
+use bda_core::usage;
 use nalgebra::DMatrix;
 use serde::Serialize;
 
-use crate::error::usage;
 use crate::transition::require_transitions;
 use crate::{Error, Result, Sequences};
 
@@ -89,15 +89,19 @@ pub(crate) fn from_each_state(transitions: &DMatrix<f64>) -> Vec<Absorption> {
 
 /// Which states of a fit are absorbing.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct AbsorbingStates {
-    pub(crate) declared: Vec<usize>,
+#[doc(hidden)]
+pub struct AbsorbingStates {
+    #[doc(hidden)]
+    pub declared: Vec<usize>,
     /// Whether the data are not searched for others.
-    pub(crate) only_declared: bool,
+    #[doc(hidden)]
+    pub only_declared: bool,
 }
 
 impl AbsorbingStates {
     /// Those declared and those found, in order. `known` is each row's state, or NaN.
-    pub(crate) fn resolve(
+    #[doc(hidden)]
+    pub fn resolve(
         &self,
         data: &Sequences,
         known: Option<&[f64]>,

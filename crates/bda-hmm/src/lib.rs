@@ -1,5 +1,4 @@
-//! Models of sequences: hidden Markov models, mixtures, Markov chains, state-space models and
-//! change points.
+//! Hidden Markov models, mixtures and Markov chains.
 //!
 //! ```
 //! use bda_hmm::{Fit, Sequences, distribution::Normal};
@@ -20,8 +19,8 @@
 //! | choose how states follow one another, or bring your own log-densities | [`Chain`] |
 //! | fit an HMM or a mixture by EM, MAP, variational Bayes or Gibbs | [`Fit`], [`Prior`] |
 //! | choose what states emit | [`Emissions`], [`family`], and `examples/own_family.rs` for your own |
-//! | save and load, with named columns | [`model`] |
-//! | fit the other models | [`markov`], [`state_space`], [`changepoint`] |
+//! | fit a Markov chain, whose states are seen | [`markov`] |
+//! | read files, name columns, save and load | the crate `bda-model` |
 //!
 //! States, rows and columns count from 0. Work is spread over rayon's current pool, and its size
 //! changes no bit of any result.
@@ -30,32 +29,24 @@
 //! recursion is beside it, and Baum-Welch is in `src/fit/step/mod.rs`.
 
 mod absorption;
-pub mod changepoint;
-mod criteria;
 mod emission;
 mod engine;
-mod error;
 mod fit;
 mod hmm;
 pub mod markov;
-pub mod model;
-mod optimise;
 mod prior;
 mod probabilities;
 mod residuals;
-mod score;
-mod sequences;
-pub mod state_space;
 mod transition;
 
 pub use absorption::{Absorption, absorbing_states, absorption};
 pub use bda_conjugate;
 pub use bda_core;
+pub use bda_core::optimise::StandardError;
+pub use bda_core::sequences::{Criteria, Error, Result, Score, Sequences};
 pub use bda_core::{Rows, SeededRng, Univariate, distribution, family, nalgebra, rand};
-pub use criteria::Criteria;
 pub use emission::{Emissions, Product};
 pub use engine::{BLOCK_CELLS, FilterState};
-pub use error::{Error, Result};
 pub use fit::{
     Draws, Fit, Fitted, Hold, Method, Posterior, Progress, Selection, Stage, Starts, Stop, Topology,
 };
@@ -63,12 +54,24 @@ pub use hmm::{
     ByParameter, Dwell, Filter, Forecast, Gradient, Hmm, MAX_FORECAST_STEPS, Path, Sampler,
     Simulation, TableGradient,
 };
-pub use optimise::StandardError;
 pub use prior::Prior;
 pub use probabilities::Probabilities;
 pub use residuals::ResidualSummary;
-pub use score::Score;
-pub use sequences::Sequences;
 pub use transition::{
     Chain, ExpectedCounts, KnownStay, MAX_STATES, Predictor, stationary_distribution,
 };
+
+/// What `bda-model` needs besides. It may change in any release, as may all else that is hidden.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::absorption::AbsorbingStates;
+    pub use crate::emission::catalogue::{CATALOGUE, Entry, Form as FamilyForm};
+    pub use crate::emission::{Block, BlockPrior, Pick};
+    pub use crate::engine::{Extent, Messages, Trellis, Unroll};
+    pub use crate::fit::{Form, NO_USABLE_ROWS, typical_states};
+    pub use crate::hmm::{
+        Component, Components, Durations, Marginal, mixture, plain_marginal, require_steps,
+    };
+    pub use crate::markov::{MAX_PROBABILITIES, require_symbol_rows};
+    pub use crate::transition::{ChainFields, MAX_STATES_ACROSS_HOLES, require_states};
+}

@@ -55,7 +55,8 @@ impl Probabilities {
         self.values().chunks_exact(self.shape.1).map(move |row| row[column])
     }
 
-    pub(crate) fn select_rows(&self, rows: &[usize]) -> Self {
+    #[doc(hidden)]
+    pub fn select_rows(&self, rows: &[usize]) -> Self {
         let values = rows.iter().flat_map(|&row| self.row(row)).copied().collect();
         Self { storage: Storage::Heap(values), shape: (rows.len(), self.shape.1) }
     }

@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use bda_core::Rows;
 use bda_core::report::{counted, quoted};
-use bda_hmm::model::{Column, Pace, Spacing, Transform};
 use bda_hmm::{Error, Sequences};
+use bda_model::{Column, Pace, Spacing, Transform};
 use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -220,8 +220,8 @@ impl Data {
             Error::Domain(bda_core::Error::Value { row, column, value, expected }) => {
                 format!("row {row} of column {} is {value}, but must be {expected}", name(column))
             }
-            Error::Prior(bda_conjugate::Error::Cell { row, column, expected }) => {
-                format!("row {} of column {} must be {expected}", own(row), name(column))
+            Error::Cell { row, column, expected } => {
+                format!("row {} of column {} must be {expected}", row, name(column))
             }
             Error::Column { column, cause } => format!("column {} {cause}", name(column)),
             other => other.to_string(),

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use bda_core::nalgebra::DMatrix;
-use bda_hmm::model::{self, NamedFit, NamedHmm, Schema};
 use bda_hmm::{Chain, Fit, Probabilities, Progress, Stop, Topology};
+use bda_model::{self as model, NamedFit, NamedHmm, Schema};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;

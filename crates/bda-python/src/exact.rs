@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use bda_changepoint::named::{self as changes, RowNames, Search};
 use bda_conjugate::hierarchy::Hierarchy;
 use bda_conjugate::named::{
     Comparison, FamilyName, Findings, Inference, Options, Request, Sample, Shrinkage, groups,
     update_each,
 };
-use bda_hmm::changepoint::named::{self as changes, RowNames, Search};
 use pyo3::prelude::*;
 
 use crate::data::{Data, in_python_terms, to_json, value_error};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bda_core::rand::SeedableRng;
 use bda_core::report::{Report, quoted};
 use bda_core::{Rows, SeededRng};
-use bda_hmm::model::{
-    self, Dataset, Details, Emission, IndexColumns, ModelFile, Outlook, Transform,
+use bda_model::{
+    self as model, Dataset, Details, Emission, IndexColumns, ModelFile, Outlook, Transform,
 };
 use numpy::PyArray2;
 use pyo3::prelude::*;

@@ -1,6 +1,6 @@
 //! The times of rows, and how a model counts them.
 
-use bda_hmm::model::{Days, Interval, Pace, Spacing, TimeScale, TimeUnit};
+use bda_model::{Days, Interval, Pace, Spacing, TimeScale, TimeUnit};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 

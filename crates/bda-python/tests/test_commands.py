@@ -205,7 +205,7 @@ def test_saving_follows_a_link_and_keeps_the_mode(tmp_path):
 
 
 def test_labelled_deaths_are_read_by_every_verb():
-    model = bda.load(ROOT / "crates/bda-hmm/tests/format-3/labelled-deaths.json")
+    model = bda.load(ROOT / "crates/bda-model/tests/format-3/labelled-deaths.json")
     rows = pd.DataFrame(model.simulate(12, sequences=50))
     dead = rows.state == "dead"
     assert dead.any() and rows.y.isna().equals(dead)

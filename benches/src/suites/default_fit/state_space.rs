@@ -4,7 +4,7 @@
 use anyhow::Result;
 use bda_core::SeededRng;
 use bda_hmm::Sequences;
-use bda_hmm::state_space::{Component, Fit, StateSpace, Structure};
+use bda_state_space::{Component, Fit, StateSpace, Structure};
 use rand::{RngExt, SeedableRng};
 
 use crate::harness::Cell;

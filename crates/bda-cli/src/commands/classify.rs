@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use bda_hmm::model::{Classifier, ModelFile, Warning};
+use bda_model::{Classifier, ModelFile, Warning};
 use clap::Args;
 
 use crate::common::Common;

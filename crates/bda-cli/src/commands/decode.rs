@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bda_hmm::model::{Column, Decoded, Model};
+use bda_model::{Column, Decoded, Model};
 use clap::Args;
 
 use crate::common::Common;

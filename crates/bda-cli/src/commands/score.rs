@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bda_hmm::model::Model;
+use bda_model::Model;
 use clap::Args;
 use serde::{Serialize, Serializer};
 

@@ -1,6 +1,6 @@
 //! The options that say how to read a file.
 
-use bda_hmm::model::{IndexColumns, Spacing, TimeUnit};
+use bda_model::{IndexColumns, Spacing, TimeUnit};
 use clap::{Args, ValueEnum};
 use encoding_rs::Encoding;
 

@@ -1,6 +1,6 @@
 //! The times that follow the data, and round times for an axis.
 
-use bda_hmm::model::{Days, Pace, Spacing, TimeScale, TimeUnit};
+use bda_model::{Days, Pace, Spacing, TimeScale, TimeUnit};
 use jiff::civil::{DateTime, Weekday};
 use jiff::{SignedDuration, Span};
 

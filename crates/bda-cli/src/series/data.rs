@@ -3,7 +3,7 @@
 use anyhow::{Error, Result, anyhow, bail};
 use bda_core::report::number;
 use bda_hmm::Sequences;
-use bda_hmm::model::{self, Pace, Spacing, TimeScale};
+use bda_model::{self as model, Pace, Spacing, TimeScale};
 
 use super::pace::{NEEDS_TIME, interval};
 use crate::failure::{note, quoted, usage, warn};

@@ -1,7 +1,7 @@
 //! The intervals between the times that were read, and the pace of a stream.
 
 use anyhow::{Result, ensure};
-use bda_hmm::model::{Interval, Pace, Spacing, TimeScale};
+use bda_model::{Interval, Pace, Spacing, TimeScale};
 
 use crate::failure::quoted;
 use crate::input::{Clock, StreamRow, Time, TimeFormat};

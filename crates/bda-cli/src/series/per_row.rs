@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use bda_hmm::model::{Column, IndexColumns};
+use bda_model::{Column, IndexColumns};
 
 use crate::input::Table;
 use crate::output::{CsvRow, Destination, distinct_name, write_header, write_lines};

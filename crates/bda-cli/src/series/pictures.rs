@@ -5,8 +5,8 @@ use std::ops::Range;
 use anyhow::Result;
 use bda_core::distribution::Normal;
 use bda_core::summary::central_interval;
-use bda_hmm::model::{Column, Decoded, DecodedStates, Hidden, Model, NamedHmm};
-use bda_hmm::state_space::{Posteriors, StateSpace};
+use bda_model::{Column, Decoded, DecodedStates, Hidden, Model, NamedHmm};
+use bda_state_space::{Posteriors, StateSpace};
 
 use super::calendar::round_dates;
 use crate::input::{Table, Time};

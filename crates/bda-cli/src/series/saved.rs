@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use bda_hmm::model::{IndexColumns, Model, ModelFile, Warning};
+use bda_model::{IndexColumns, Model, ModelFile, Warning};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::{Folder, assert_near};
 
 /// Readings in two living states, and none in the third, whose entry is timed exactly.
-const MARKERS: &str = include_str!("../../../bda-hmm/tests/format-3/labelled-deaths.json");
+const MARKERS: &str = include_str!("../../../bda-model/tests/format-3/labelled-deaths.json");
 
 fn column<'a>(table: &'a str, name: &str) -> Vec<&'a str> {
     let mut rows = table.lines().map(|line| line.split(',').collect::<Vec<_>>());

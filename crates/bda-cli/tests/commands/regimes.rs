@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use bda_hmm::Sequences;
-use bda_hmm::model::{Decoded, Model};
+use bda_model::{Decoded, Model};
 
 use crate::harness::{Folder, assert_near};
 

@@ -1,11 +1,10 @@
 //! The von Mises distribution.
 
-use rand::Rng;
-use serde::Serialize;
-
 use std::f64::consts::{PI, TAU};
 
+use rand::Rng;
 use rand::RngExt;
+use serde::Serialize;
 
 use super::domain::impossible;
 use super::{Circle, Univariate, draw};

@@ -101,11 +101,11 @@ pub use independent_normals::{DiagonalNormal, IndependentNormals, SphericalNorma
 pub use multinomial::MultinomialCounts;
 pub use parameter::{Domain, Parameter};
 pub use poisson::PoissonWithExposure;
-#[doc(hidden)]
-pub use regression::semidefinite_factor;
 pub use regression::{
     CentredAutoregression, GeneralizedRegression, NewtonStep, PathMoments, Regression, Response,
 };
+#[doc(hidden)]
+pub use regression::{dependent_columns, semidefinite_factor};
 pub use statistics::{
     Counts, EventTotals, Histogram, LogMoments, Moments, Scatter, Statistic, TrialTotals, Triangle,
 };

@@ -10,7 +10,8 @@ use rand::Rng;
 use crate::Result;
 
 /// The methods of [`Family`], for all states at once. `Vec<F>` is its only implementation.
-pub(crate) trait Block: Any + Send + Sync {
+#[doc(hidden)]
+pub trait Block: Any + Send + Sync {
     fn states(&self) -> usize;
     fn type_name(&self) -> &'static str;
     fn density(&self, state: usize) -> &dyn LogDensity;
@@ -49,7 +50,8 @@ impl dyn Block {
         self.density(0).width()
     }
 
-    pub(crate) fn responses(&self) -> usize {
+    #[doc(hidden)]
+    pub fn responses(&self) -> usize {
         self.density(0).responses()
     }
 
@@ -62,7 +64,8 @@ impl dyn Block {
     }
 
     /// A state's numbers of columns and of responses, and the size of each of its parameters.
-    pub(crate) fn shape(&self, state: usize) -> (usize, usize, Vec<usize>) {
+    #[doc(hidden)]
+    pub fn shape(&self, state: usize) -> (usize, usize, Vec<usize>) {
         let sizes = self.parameters(state).iter().map(|each| each.values.len()).collect();
         (self.density(state).width(), self.density(state).responses(), sizes)
     }
@@ -83,13 +86,15 @@ impl dyn Block {
     }
 
     /// The states, if they are of the family `F`.
-    pub(crate) fn members<F: Family>(&self) -> Option<&[F]> {
+    #[doc(hidden)]
+    pub fn members<F: Family>(&self) -> Option<&[F]> {
         (self as &dyn Any).downcast_ref::<Vec<F>>().map(Vec::as_slice)
     }
 }
 
 /// The statistic of each state of a [`Block`].
-pub(crate) trait Statistics: Any + Send + Sync {
+#[doc(hidden)]
+pub trait Statistics: Any + Send + Sync {
     fn merge(&mut self, other: &dyn Statistics);
 }
 

@@ -26,7 +26,8 @@ use super::{Block, BlockPrior, Statistics};
 use crate::Result;
 
 /// Every family that a model file can hold. A variant is named for the option that selects it.
-pub(crate) static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+#[doc(hidden)]
+pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     fn plain<F: Default>(_: usize) -> bda_core::Result<F> {
         Ok(F::default())
     }
@@ -101,36 +102,38 @@ pub(crate) static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
 });
 
 /// One variant of a family.
-pub(crate) struct Entry {
-    pub(crate) name: &'static str,
-    pub(crate) variant: &'static str,
-    pub(crate) plain: Form,
+#[doc(hidden)]
+pub struct Entry {
+    pub name: &'static str,
+    pub variant: &'static str,
+    pub plain: Form,
     /// Its form with a mixture within each state, if that is offered.
-    pub(crate) mixed: Option<Form>,
-    pub(crate) prior: Option<PriorForm>,
+    pub mixed: Option<Form>,
+    pub prior: Option<PriorForm>,
 }
 
 /// Makes a block of one state from a number of symbols or columns, and a number of components.
 type Blank = dyn Fn(usize, usize) -> Result<Arc<dyn Block>> + Send + Sync;
 
 /// How the blocks of one Rust type are made and saved.
-pub(crate) struct Form {
-    pub(crate) blank: Box<Blank>,
-    pub(crate) holds: fn(&dyn Block) -> bool,
-    pub(crate) read: fn(Value) -> serde_json::Result<Arc<dyn Block>>,
-    pub(crate) write: fn(&dyn Block) -> serde_json::Result<Value>,
+#[doc(hidden)]
+pub struct Form {
+    pub blank: Box<Blank>,
+    pub holds: fn(&dyn Block) -> bool,
+    pub read: fn(Value) -> serde_json::Result<Arc<dyn Block>>,
+    pub write: fn(&dyn Block) -> serde_json::Result<Value>,
 }
 
 /// Makes a block's default prior from some of its states, and their statistics.
 type ForStates = fn(&dyn Block, &dyn Statistics, &[usize]) -> Result<Arc<dyn BlockPrior>>;
 
 /// How the distributions of one Rust type are made and saved.
-pub(crate) struct PriorForm {
+pub struct PriorForm {
     pub(crate) for_states: ForStates,
-    pub(crate) read: fn(Value) -> serde_json::Result<Arc<dyn BlockPrior>>,
-    pub(crate) write: fn(&dyn BlockPrior) -> serde_json::Result<Value>,
+    pub read: fn(Value) -> serde_json::Result<Arc<dyn BlockPrior>>,
+    pub write: fn(&dyn BlockPrior) -> serde_json::Result<Value>,
     /// Reads a prior as people write it, for one state of a block.
-    pub(crate) parse: fn(&DistributionSpec, &dyn Block) -> Result<Arc<dyn BlockPrior>>,
+    pub parse: fn(&DistributionSpec, &dyn Block) -> Result<Arc<dyn BlockPrior>>,
 }
 
 impl Form {

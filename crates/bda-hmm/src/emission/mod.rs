@@ -9,9 +9,10 @@ mod visibility;
 
 use bda_core::Family;
 
-pub(crate) use block::{Block, Statistics};
+pub use block::Block;
+pub(crate) use block::Statistics;
 pub(crate) use gradient::{BlockGradient, Nudge};
-pub(crate) use prior::{BlockPrior, Pick};
+pub use prior::{BlockPrior, Pick};
 pub use product::Product;
 pub(crate) use product::write_sum;
 pub(crate) use visibility::Visibility;

@@ -12,7 +12,8 @@ use crate::Result;
 use crate::engine::Densities;
 
 /// Which member of its family stands for a distribution.
-pub(crate) enum Pick<'a> {
+#[doc(hidden)]
+pub enum Pick<'a> {
     Mode,
     Mean,
     Draw(&'a mut dyn Rng),
@@ -20,7 +21,8 @@ pub(crate) enum Pick<'a> {
 
 /// The methods of [`MeanField`], for all states at once. `Vec<P>` is its only implementation, so
 /// every conjugate pair works under every method of fitting.
-pub(crate) trait BlockPrior: Any + Send + Sync {
+#[doc(hidden)]
+pub trait BlockPrior: Any + Send + Sync {
     fn states(&self) -> usize;
     /// Whether it is over the family of `block`, with the same columns and parameters.
     fn suits(&self, block: &dyn Block) -> bool;

@@ -5,6 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use bda_core::ensure;
 use bda_core::family::{Constraints, Parameter};
 use bda_core::{Family, Rows, simd};
 use rayon::prelude::*;
@@ -12,7 +13,6 @@ use rayon::prelude::*;
 use super::{Block, Statistics, Visibility};
 use crate::Result;
 use crate::engine::Densities;
-use crate::error::ensure;
 
 /// Emissions put together at run time. Each block has one family and takes the next columns of the
 /// data; the blocks are independent given the state.
@@ -29,8 +29,10 @@ use crate::error::ensure;
 /// ```
 #[derive(Clone, Default)]
 pub struct Product {
-    pub(crate) blocks: Vec<Arc<dyn Block>>,
-    pub(crate) visibility: Visibility,
+    #[doc(hidden)]
+    pub blocks: Vec<Arc<dyn Block>>,
+    #[doc(hidden)]
+    pub visibility: Visibility,
 }
 
 impl Product {
@@ -40,7 +42,8 @@ impl Product {
     }
 
     /// The same emissions, with other `blocks` for the same states and columns.
-    pub(crate) fn with_blocks(&self, blocks: Vec<Arc<dyn Block>>) -> Self {
+    #[doc(hidden)]
+    pub fn with_blocks(&self, blocks: Vec<Arc<dyn Block>>) -> Self {
         Self { blocks, visibility: self.visibility.clone() }
     }
 
@@ -74,7 +77,8 @@ impl Product {
     }
 
     /// The number of columns.
-    pub(crate) fn width(&self) -> usize {
+    #[doc(hidden)]
+    pub fn width(&self) -> usize {
         self.blocks.iter().map(|block| block.width()).sum()
     }
 
@@ -84,7 +88,8 @@ impl Product {
     }
 
     /// Each block, with its columns.
-    pub(crate) fn layout(&self) -> impl Iterator<Item = (&dyn Block, Range<usize>)> {
+    #[doc(hidden)]
+    pub fn layout(&self) -> impl Iterator<Item = (&dyn Block, Range<usize>)> {
         self.blocks.iter().scan(0, |end, block| {
             *end += block.width();
             Some((&**block, *end - block.width()..*end))
@@ -92,7 +97,8 @@ impl Product {
     }
 
     /// The block that has the response of this `index`, its columns, and the response's place in it.
-    pub(crate) fn response(&self, index: usize) -> Option<(&dyn Block, Range<usize>, usize)> {
+    #[doc(hidden)]
+    pub fn response(&self, index: usize) -> Option<(&dyn Block, Range<usize>, usize)> {
         let mut each = self.layout().flat_map(|(block, columns)| {
             (0..block.responses()).map(move |own| (block, columns.clone(), own))
         });
@@ -100,7 +106,8 @@ impl Product {
     }
 
     /// The states that have no distribution for the response of this `index`.
-    pub(crate) fn silent_states(&self, index: usize) -> impl Iterator<Item = usize> {
+    #[doc(hidden)]
+    pub fn silent_states(&self, index: usize) -> impl Iterator<Item = usize> {
         let is_of = move |block: usize| {
             let first: usize = self.blocks[..block].iter().map(|each| each.responses()).sum();
             (first..first + self.blocks[block].responses()).contains(&index)
@@ -110,19 +117,22 @@ impl Product {
 
     /// The `probabilities` of the states, with 0 for those that are silent in the response of this
     /// `index`. The rest are not rescaled.
-    pub(crate) fn showing<'a>(&self, index: usize, probabilities: &'a [f64]) -> Cow<'a, [f64]> {
+    #[doc(hidden)]
+    pub fn showing<'a>(&self, index: usize, probabilities: &'a [f64]) -> Cow<'a, [f64]> {
         let mut showing = Cow::Borrowed(probabilities);
         self.silent_states(index).for_each(|state| showing.to_mut()[state] = 0.0);
         showing
     }
 
     /// The columns that the emissions describe, as against those that they are conditional on.
-    pub(crate) fn response_columns(&self) -> Vec<usize> {
+    #[doc(hidden)]
+    pub fn response_columns(&self) -> Vec<usize> {
         self.layout().flat_map(|(block, columns)| columns.take(block.responses())).collect()
     }
 
     /// Requires that the families can produce every value.
-    pub(crate) fn check(&self, rows: Rows) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check(&self, rows: Rows) -> Result<()> {
         const PART: usize = 1 << 14;
         let check = |part: usize| {
             let part_rows = rows.slice(part * PART..rows.len().min((part + 1) * PART));
@@ -166,7 +176,8 @@ impl Product {
     }
 
     /// Every parameter, with its block and state.
-    pub(crate) fn parameters(&self) -> impl Iterator<Item = (usize, usize, Parameter)> {
+    #[doc(hidden)]
+    pub fn parameters(&self) -> impl Iterator<Item = (usize, usize, Parameter)> {
         self.blocks.iter().enumerate().flat_map(|(index, block)| {
             (0..block.states()).flat_map(move |state| {
                 block.parameters(state).into_iter().map(move |each| (index, state, each))
@@ -174,13 +185,15 @@ impl Product {
         })
     }
 
-    pub(crate) fn with_values(&self, mut values: &[f64]) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn with_values(&self, mut values: &[f64]) -> Result<Self> {
         let blocks = self.blocks.iter().map(|block| block.with_values(&mut values));
         Ok(self.with_blocks(blocks.collect::<Result<_>>()?))
     }
 
     /// The emissions whose state k is a copy of state `states[k]` of these.
-    pub(crate) fn select(&self, states: &[usize]) -> Self {
+    #[doc(hidden)]
+    pub fn select(&self, states: &[usize]) -> Self {
         Self {
             blocks: self.blocks.iter().map(|block| block.select(states)).collect(),
             visibility: self.visibility.select(states),

@@ -3,21 +3,26 @@
 
 /// The states that only some kinds of row can be in.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Visibility {
+#[doc(hidden)]
+pub struct Visibility {
     /// Each block and state for which there is no distribution. No row that has a value of that
     /// block is in that state, whose parameters in the block are only placeholders.
-    pub(crate) silent: Vec<(usize, usize)>,
+    #[doc(hidden)]
+    pub silent: Vec<(usize, usize)>,
     /// The states that a row with any value is in only if its label says so.
-    pub(crate) announced: Vec<usize>,
+    #[doc(hidden)]
+    pub announced: Vec<usize>,
 }
 
 impl Visibility {
-    pub(crate) fn is_silent(&self, block: usize, state: usize) -> bool {
+    #[doc(hidden)]
+    pub fn is_silent(&self, block: usize, state: usize) -> bool {
         self.silent.contains(&(block, state))
     }
 
     /// Whether the values of a row cannot show that it is in `state`, so that it takes a label.
-    pub(crate) fn needs_label(&self, state: usize) -> bool {
+    #[doc(hidden)]
+    pub fn needs_label(&self, state: usize) -> bool {
         self.announced.contains(&state) || self.silent.iter().any(|pair| pair.1 == state)
     }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use bda_core::dispatch;
+use bda_core::ensure;
 use bda_core::simd::{LANES, Simd, f64x8, prelude::*};
 
 use super::arithmetic::{Arithmetic, Scaled, Semiring};
@@ -10,7 +11,6 @@ use super::pass::{Batch, OutOfRange, Pass, Piece, Task};
 use super::plan::Memo;
 use super::recursion::Engine;
 use super::window::Direction;
-use crate::error::ensure;
 use crate::{Error, Result};
 
 impl Engine<'_> {

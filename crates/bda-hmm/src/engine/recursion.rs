@@ -14,7 +14,8 @@ use super::window::Direction;
 use crate::Sequences;
 
 /// All that the engine knows of the emissions. It is a trait object, so the engine compiles once.
-pub(crate) trait Densities: Sync {
+#[doc(hidden)]
+pub trait Densities: Sync {
     /// Writes each state's log-density of `rows` to that state's column of `out`. If the
     /// trellis has a [`memory`](Trellis::memory), there is a column for each node.
     fn write(&self, rows: Rows, out: &mut [f64]);

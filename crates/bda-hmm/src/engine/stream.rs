@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use bda_core::Rows;
+use bda_core::ensure;
 use nalgebra::DVector;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,6 @@ use super::smooth::Collector;
 use super::smoothed::Smoothed;
 use super::trellis::{Extent, Moves, Trellis, Unroll};
 use super::window::Direction;
-use crate::error::ensure;
 use crate::{Error, Result};
 
 /// A stream's trellis is built as for this many rows.
@@ -40,7 +40,8 @@ pub(crate) struct Stream {
 }
 
 /// α̂ at each of some rows to come, and the log predictive density of each.
-pub(crate) struct Messages {
+#[doc(hidden)]
+pub struct Messages {
     alphas: Vec<f64>,
     ln_predictives: Vec<f64>,
 }

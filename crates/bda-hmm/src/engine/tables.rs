@@ -38,7 +38,7 @@ impl Engine<'_> {
     pub(crate) fn pair_table(&self) -> Result<Probabilities> {
         let (rows, states) = (self.data.len(), self.chain.states());
         let (width, entries) = (states * states, rows.saturating_mul(states * states));
-        crate::error::ensure!(
+        bda_core::ensure!(
             entries <= 1 << 30,
             "the pair posteriors would have {entries} entries; the limit is 2³⁰"
         );

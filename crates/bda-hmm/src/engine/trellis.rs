@@ -16,24 +16,30 @@ use super::arithmetic::Arithmetic;
 use super::matrices;
 
 /// All that the engine knows of a chain.
-pub(crate) trait Unroll: Sync {
+#[doc(hidden)]
+pub trait Unroll: Sync {
     fn states(&self) -> usize;
     fn trellis(&self, extent: Extent) -> Trellis;
 }
 
 /// How much of an endless trellis is needed.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Extent {
+#[doc(hidden)]
+pub struct Extent {
     /// The number of rows in all, and in the longest sequence.
-    pub(crate) rows: usize,
-    pub(crate) longest: usize,
+    #[doc(hidden)]
+    pub rows: usize,
+    #[doc(hidden)]
+    pub longest: usize,
     /// From 0. The engine raises it until the nodes at which the trellis is cut short go unused.
-    pub(crate) depth: u32,
+    #[doc(hidden)]
+    pub depth: u32,
 }
 
 /// The weights may sum to less than 1, as variational Bayes needs.
 #[derive(Debug, Clone)]
-pub(crate) struct Trellis {
+#[doc(hidden)]
+pub struct Trellis {
     /// The probability that a sequence starts in each node.
     pub(crate) initial: Vec<f64>,
     pub(crate) moves: Moves,
@@ -152,12 +158,14 @@ impl Trellis {
     }
 
     #[inline]
-    pub(crate) fn nodes(&self) -> usize {
+    #[doc(hidden)]
+    pub fn nodes(&self) -> usize {
         self.initial.len()
     }
 
     #[inline]
-    pub(crate) fn states(&self) -> usize {
+    #[doc(hidden)]
+    pub fn states(&self) -> usize {
         self.bounds.len() - 1
     }
 
@@ -217,7 +225,8 @@ impl Trellis {
         Some(moves.into())
     }
 
-    pub(crate) fn sum_by_state(&self, values: &[f64]) -> Vec<f64> {
+    #[doc(hidden)]
+    pub fn sum_by_state(&self, values: &[f64]) -> Vec<f64> {
         (0..self.states()).map(|state| values[self.nodes_of(state)].iter().sum()).collect()
     }
 

@@ -1,7 +1,8 @@
 //! The absorbing states of a hidden Markov model: those declared, and those that its labels show.
 
+use bda_core::ensure;
+
 use super::options::Fit;
-use crate::error::ensure;
 use crate::{Hmm, Result, Sequences};
 
 /// A state's moves have no support if it is expected to have made fewer, per unit of mean weight.

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use bda_core::Family;
+use bda_core::{ensure, usage};
 use nalgebra::{DMatrix, DVector};
 
 use super::options::{Fit, Topology};
 use crate::emission::{Block, Product};
-use crate::error::{ensure, usage};
 use crate::transition::{PredictorRange, require_states};
 use crate::{Chain, Hmm, Predictor, Result, Sequences};
 
@@ -156,7 +156,8 @@ fn typical_interval(data: &Sequences) -> f64 {
 
 impl Fit<'_> {
     /// The model with a chain that is uniform over the moves that the topology allows.
-    pub(crate) fn blank(&self, emissions: Product, data: &Sequences) -> Result<Hmm> {
+    #[doc(hidden)]
+    pub fn blank(&self, emissions: Product, data: &Sequences) -> Result<Hmm> {
         let states = require_states(emissions.states()?)?;
         let uniform = vec![1.0 / states as f64; states];
         let chain = match self.topology {

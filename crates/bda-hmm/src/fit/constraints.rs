@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use bda_core::ensure;
 use bda_core::family::Constraints;
 
 use super::matching::kinds_of_states;
@@ -13,7 +14,6 @@ use super::step::Expectation;
 use crate::emission::Visibility;
 use crate::emission::catalogue::{self, PriorForm};
 use crate::engine::Memo;
-use crate::error::ensure;
 use crate::prior::ModelPrior;
 use crate::transition::{Limits, PredictorRange};
 use crate::{Hmm, Result, Sequences};
@@ -133,7 +133,7 @@ impl FitConstraints {
     fn hold(&mut self, model: &Hmm, hold: &Hold) -> Result<()> {
         let states = |state: Option<usize>| {
             let (place, count) = (state.unwrap_or(0).saturating_add(1), model.states());
-            crate::error::usage!(
+            bda_core::usage!(
                 place <= count,
                 "state {place} of {count} cannot be held: there is none"
             );

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bda_core::ensure;
 use nalgebra::DVector;
 
 use super::constraints::FitConstraints;
@@ -9,7 +10,6 @@ use super::objective::Objective;
 use super::posterior::Posterior;
 use super::progress::Stop;
 use crate::emission::{Emissions, Product};
-use crate::error::ensure;
 use crate::{ByParameter, Criteria, Hmm, Result, Sequences, StandardError, Starts};
 
 /// A fitted model, and how the fit went.
@@ -38,14 +38,17 @@ pub struct Fitted<E = Product> {
     pub priors: Vec<(String, String)>,
     /// The posterior, from variational Bayes and Gibbs sampling.
     pub posterior: Option<Posterior>,
-    pub(crate) setup: Arc<Setup>,
+    #[doc(hidden)]
+    pub setup: Arc<Setup>,
 }
 
 /// What a fit was allowed to do.
-pub(crate) struct Setup {
+#[doc(hidden)]
+pub struct Setup {
     pub(super) constraints: FitConstraints,
     /// The model that it set out from, whose zeros are structural.
-    pub(crate) start: Hmm,
+    #[doc(hidden)]
+    pub start: Hmm,
     pub(super) condition_on: usize,
     /// The start of a whole sequence, while that of `start` is the wider one of the rows that are counted.
     pub(super) first_row: Option<DVector<f64>>,
@@ -53,7 +56,8 @@ pub(crate) struct Setup {
 
 impl Setup {
     /// Whether the first state's distribution was fitted as a parameter of its own.
-    pub(crate) fn has_free_start(&self) -> bool {
+    #[doc(hidden)]
+    pub fn has_free_start(&self) -> bool {
         !self.constraints.stationary
             && !self.constraints.held[0]
             && !self.start.chain.is_independent()
@@ -96,7 +100,8 @@ impl<E: Emissions> Fitted<E> {
 
 impl Fitted {
     /// The variance of each of the model's `figures`, as for its standard errors.
-    pub(crate) fn variances(
+    #[doc(hidden)]
+    pub fn variances(
         &self,
         data: &Sequences,
         figures: &(dyn Fn(&Hmm) -> Vec<f64> + Sync),
@@ -154,7 +159,8 @@ pub struct Selection<E = Product> {
 }
 
 impl<E> Selection<E> {
-    pub(crate) fn of(candidates: Vec<Fitted<E>>) -> Self {
+    #[doc(hidden)]
+    pub fn of(candidates: Vec<Fitted<E>>) -> Self {
         let cost = |index: &usize| {
             let fit = &candidates[*index];
             let elbo = fit.posterior.as_ref().and_then(Posterior::elbo);

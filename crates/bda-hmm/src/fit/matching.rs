@@ -7,7 +7,8 @@ use super::support::typical_row;
 use crate::{Chain, Hmm, Sequences};
 
 /// The distribution of a `response` in each state, with what it depends on at typical values.
-pub(crate) fn typical_states(
+#[doc(hidden)]
+pub fn typical_states(
     model: &Hmm,
     response: usize,
     data: &Sequences,

@@ -28,15 +28,14 @@ mod support;
 mod variational;
 mod widths;
 
-use crate::optimise::progress;
+use bda_core::optimise::progress;
 
-pub use crate::optimise::Starts;
-pub(crate) use collinear::dependent_columns;
+pub use bda_core::optimise::Starts;
 pub use fitted::{Fitted, Selection};
 pub use gibbs::Draws;
-pub(crate) use matching::typical_states;
+pub use matching::typical_states;
 pub use options::{Fit, Hold, Method, Topology};
-pub(crate) use posterior::Form;
+pub use posterior::Form;
 pub use posterior::Posterior;
 pub use progress::{Progress, Stage, Stop};
-pub(crate) use support::NO_USABLE_ROWS;
+pub use support::NO_USABLE_ROWS;

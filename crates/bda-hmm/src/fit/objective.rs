@@ -3,6 +3,9 @@
 
 use std::ops::Range;
 
+use bda_core::ensure;
+use bda_core::optimise::progress::{Stage, Stop, Watcher};
+use bda_core::optimise::{QuasiNewton, StandardError, information};
 use bda_core::special::x_over_y;
 use nalgebra::DMatrix;
 
@@ -10,9 +13,6 @@ use super::constraints::FitConstraints;
 use super::parameterisation::Parameterisation;
 use crate::emission::Nudge;
 use crate::engine::Memo;
-use crate::error::ensure;
-use crate::optimise::progress::{Stage, Stop, Watcher};
-use crate::optimise::{QuasiNewton, StandardError, information};
 use crate::prior::ModelPrior;
 use crate::{ByParameter, Error, Hmm, Result, Sequences};
 

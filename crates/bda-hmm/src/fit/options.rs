@@ -71,7 +71,8 @@ impl Hold {
     }
 
     /// Whether it holds the probabilities or the rates of the moves `from` a state.
-    pub(crate) fn covers_moves(&self, from: usize) -> bool {
+    #[doc(hidden)]
+    pub fn covers_moves(&self, from: usize) -> bool {
         ["transitions", "rates"].iter().any(|name| self.covers(&format!("{name}.{from}"), from))
     }
 }
@@ -99,13 +100,17 @@ pub struct Fit<'a> {
     pub(super) predictors: usize,
     pub(super) holds: Vec<Hold>,
     pub(super) shared: Vec<(usize, String)>,
-    pub(crate) condition_on: usize,
+    #[doc(hidden)]
+    pub condition_on: usize,
     /// The rows before each sequence's first, which served only as its lags.
-    pub(crate) lags: usize,
+    #[doc(hidden)]
+    pub lags: usize,
     /// Whether states may be found silent. Only a [`Product`](crate::Product) can remember that.
-    pub(crate) finds_silences: bool,
+    #[doc(hidden)]
+    pub finds_silences: bool,
     /// Whether its result will be compared with those of other fits, and so needs its penalty.
-    pub(crate) is_candidate: bool,
+    #[doc(hidden)]
+    pub is_candidate: bool,
     pub(super) order: Option<(usize, String)>,
     pub(super) seed: u64,
     pub(super) starts: Option<usize>,

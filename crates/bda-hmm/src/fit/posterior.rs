@@ -11,11 +11,13 @@ use crate::{ByParameter, Hmm, Result};
 pub struct Posterior {
     /// The posterior mean.
     pub(super) mean: Hmm,
-    pub(crate) form: Form,
+    #[doc(hidden)]
+    pub form: Form,
 }
 
 #[derive(Clone)]
-pub(crate) enum Form {
+#[doc(hidden)]
+pub enum Form {
     Variational { distribution: ModelPrior, elbo: f64 },
     Sampled(Draws),
 }

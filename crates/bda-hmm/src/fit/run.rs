@@ -3,9 +3,10 @@
 use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 
-use nalgebra::DVector;
-
 use bda_core::SeededRng;
+use bda_core::optimise::Starts;
+use bda_core::{ensure, usage};
+use nalgebra::DVector;
 use rand::SeedableRng;
 
 use super::constraints::FitConstraints;
@@ -18,8 +19,6 @@ use super::search::Search;
 use super::step::Em;
 use super::support;
 use crate::emission::{Emissions, Product};
-use crate::error::{ensure, usage};
-use crate::optimise::Starts;
 use crate::transition::require_states;
 use crate::{Chain, Error, Hmm, ResidualSummary, Result, Sequences};
 

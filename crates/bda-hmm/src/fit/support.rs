@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use bda_core::Rows;
+use bda_core::ensure;
 
-use crate::error::ensure;
 use crate::{Error, Hmm, Result, Sequences};
 
 /// What is wrong with a column that [`require_usable_rows`] refuses.
-pub(crate) const NO_USABLE_ROWS: &str =
+#[doc(hidden)]
+pub const NO_USABLE_ROWS: &str =
     "has no row to fit: wherever it has a value, one of its lags or predictors is missing";
 
 /// About `count` of the observed values, from all over the column, in order of size.

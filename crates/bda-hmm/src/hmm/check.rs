@@ -32,6 +32,16 @@ pub struct Dwell {
     pub expected: f64,
 }
 
+impl Dwell {
+    /// Its range of lengths, such as `4-7`.
+    pub fn lengths(&self) -> String {
+        match self.longest - self.shortest {
+            0 => self.shortest.to_string(),
+            _ => format!("{}-{}", self.shortest, self.longest),
+        }
+    }
+}
+
 impl<E: Emissions> Hmm<E> {
     /// The normal quantile of each response under its distribution given the rows before it, with
     /// a column per response and NaN where it is missing. If the model is right, each column is

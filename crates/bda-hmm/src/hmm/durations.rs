@@ -10,14 +10,19 @@ use crate::absorption::from_each_state;
 use crate::{Absorption, Chain, Sequences, absorbing_states};
 
 #[derive(Debug, Clone)]
-pub(crate) struct Durations {
-    pub(crate) absorbing: Vec<usize>,
+#[doc(hidden)]
+pub struct Durations {
+    #[doc(hidden)]
+    pub absorbing: Vec<usize>,
     /// As [`Chain::dwell_times`].
-    pub(crate) dwell_times: DVector<f64>,
+    #[doc(hidden)]
+    pub dwell_times: DVector<f64>,
     /// As [`Chain::expected_times`], in continuous time.
-    pub(crate) expected_times: Option<DMatrix<f64>>,
+    #[doc(hidden)]
+    pub expected_times: Option<DMatrix<f64>>,
     /// From each state.
-    pub(crate) absorption: Vec<Absorption>,
+    #[doc(hidden)]
+    pub absorption: Vec<Absorption>,
 }
 
 impl Durations {
@@ -47,7 +52,8 @@ impl Durations {
 
 impl Hmm {
     /// The mean over the sequences of `data`, if the chain has an absorbing state.
-    pub(crate) fn durations(&self, data: &Sequences) -> Option<Durations> {
+    #[doc(hidden)]
+    pub fn durations(&self, data: &Sequences) -> Option<Durations> {
         let chain = &self.chain;
         if chain.is_independent() || chain.states() == 1 || chain.models_lengths() {
             return None;

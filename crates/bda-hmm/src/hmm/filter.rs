@@ -107,7 +107,8 @@ impl<E> Filter<E> {
 
     /// What the next `rows` will give, each one step after the last, if one sweep can find it. Take
     /// each in turn with [`update_known`](Self::update_known).
-    pub(crate) fn look_ahead(&self, rows: Rows) -> Option<Messages> {
+    #[doc(hidden)]
+    pub fn look_ahead(&self, rows: Rows) -> Option<Messages> {
         let Hmm { chain, emissions } = &self.model.erased;
         let check = |row| chain.check_row(rows.slice(row..row + 1), 1.0, self.stream.rows + row);
         (0..rows.len()).filter(|_| chain.columns() > 0).try_for_each(check).ok()?;
@@ -115,7 +116,8 @@ impl<E> Filter<E> {
         self.stream.look_ahead(emissions, rows)
     }
 
-    pub(crate) fn update_known(&mut self, messages: &Messages, index: usize) -> f64 {
+    #[doc(hidden)]
+    pub fn update_known(&mut self, messages: &Messages, index: usize) -> f64 {
         let ln_predictive = self.stream.push_known(messages, index);
         self.stream.write_probabilities(self.probabilities.as_mut_slice());
         ln_predictive
@@ -140,7 +142,8 @@ impl<E> Filter<E> {
     }
 
     /// The same, `elapsed` later if time is continuous.
-    pub(crate) fn probabilities_after(&self, elapsed: f64, predictors: &[f64]) -> DVector<f64> {
+    #[doc(hidden)]
+    pub fn probabilities_after(&self, elapsed: f64, predictors: &[f64]) -> DVector<f64> {
         if let Some(next) = self.stream.plain_prediction(&self.probabilities) {
             return next;
         }
@@ -157,7 +160,8 @@ impl<E> Filter<E> {
     }
 
     /// The probability of each path one step on, for emissions with memory.
-    pub(crate) fn next_paths(&self) -> Option<Vec<f64>> {
+    #[doc(hidden)]
+    pub fn next_paths(&self) -> Option<Vec<f64>> {
         let mut next = self.stream.clone();
         next.advance(&self.model.erased, &[], 1.0).ok().map(|_| next.by_node())
     }

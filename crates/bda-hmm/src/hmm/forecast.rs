@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bda_core::distribution::{Circular, Mixture};
+use bda_core::ensure;
 use bda_core::{Rows, Univariate};
 use nalgebra::{DMatrix, DVector};
 
@@ -10,7 +11,6 @@ use super::Hmm;
 use super::marginals::{Component, Components, plain_marginal};
 use crate::emission::Emissions;
 use crate::engine::Stream;
-use crate::error::ensure;
 use crate::{Error, Result, Sequences};
 
 /// The most steps that one forecast may have.
@@ -90,7 +90,8 @@ impl Hmm {
     }
 
     /// The probability of each state at each row of `future`, after the last sequence of `data`.
-    pub(crate) fn future_states(
+    #[doc(hidden)]
+    pub fn future_states(
         &self,
         data: &Sequences,
         future: Rows,
@@ -130,7 +131,8 @@ impl Hmm {
     }
 }
 
-pub(crate) fn require_steps(steps: usize) -> Result<()> {
+#[doc(hidden)]
+pub fn require_steps(steps: usize) -> Result<()> {
     ensure!(
         steps <= MAX_FORECAST_STEPS,
         "a forecast has at most {MAX_FORECAST_STEPS} steps, not {steps}"
@@ -140,7 +142,8 @@ pub(crate) fn require_steps(steps: usize) -> Result<()> {
 
 /// The mixture of those `components` that have any weight. Angles are put on one turn of the
 /// circle, about their mean direction.
-pub(crate) fn mixture(weights: &[f64], components: Vec<Component>) -> Result<Mixture<Component>> {
+#[doc(hidden)]
+pub fn mixture(weights: &[f64], components: Vec<Component>) -> Result<Mixture<Component>> {
     let total: f64 = weights.iter().sum();
     ensure!(total != 0.0, "no state that the row can be in shows the column");
     let kept = weights.iter().zip(components).filter(|(weight, _)| **weight > 0.0);

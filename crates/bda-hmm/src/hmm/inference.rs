@@ -1,12 +1,12 @@
 //! Likelihoods, posteriors and paths.
 
 use bda_core::Rows;
+use bda_core::ensure;
 use rand::Rng;
 
 use super::Hmm;
 use crate::emission::Emissions;
 use crate::engine::{Collector, Densities, Engine, Memo, Moves, Smoothed, Trellis};
-use crate::error::ensure;
 use crate::transition::ChainStatistic;
 use crate::{Chain, ExpectedCounts, Probabilities, Result, Score, Sequences};
 

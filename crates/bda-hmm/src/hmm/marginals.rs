@@ -9,13 +9,16 @@ use crate::emission::{Block, catalogue};
 use crate::{Error, Result};
 
 /// A distribution that several mixtures can share.
-pub(crate) type Component = Arc<dyn Univariate>;
+#[doc(hidden)]
+pub type Component = Arc<dyn Univariate>;
 
 /// Gives the distribution of a response from its block, its state, its index and the block's columns.
-pub(crate) type Marginal<'a> =
+#[doc(hidden)]
+pub type Marginal<'a> =
     Box<dyn Fn(usize, usize, usize, &[f64]) -> Result<Box<dyn Univariate>> + 'a>;
 
-pub(crate) fn plain_marginal(model: &Hmm) -> Marginal<'_> {
+#[doc(hidden)]
+pub fn plain_marginal(model: &Hmm) -> Marginal<'_> {
     Box::new(|block, state, response, row| {
         let block: &dyn Block = &*model.emissions.blocks[block];
         let missing = || {
@@ -29,7 +32,8 @@ pub(crate) fn plain_marginal(model: &Hmm) -> Marginal<'_> {
 }
 
 /// The distribution of each response in each state, worked out again only when its row changes.
-pub(crate) struct Components<'a> {
+#[doc(hidden)]
+pub struct Components<'a> {
     model: &'a Hmm,
     marginal: Marginal<'a>,
     row: Vec<f64>,
@@ -37,13 +41,15 @@ pub(crate) struct Components<'a> {
 }
 
 impl<'a> Components<'a> {
-    pub(crate) fn new(model: &'a Hmm, marginal: Marginal<'a>) -> Self {
+    #[doc(hidden)]
+    pub fn new(model: &'a Hmm, marginal: Marginal<'a>) -> Self {
         let each = vec![Vec::new(); model.emissions.response_columns().len()];
         Self { model, marginal, row: vec![f64::NAN; model.width()], each }
     }
 
     /// By response and then by state. A response has none if `row` lacks a value that it needs.
-    pub(crate) fn at(&mut self, row: &[f64]) -> Result<&[Vec<Component>]> {
+    #[doc(hidden)]
+    pub fn at(&mut self, row: &[f64]) -> Result<&[Vec<Component>]> {
         let mut responses = self.each.iter_mut();
         for (index, (block, columns)) in self.model.emissions.layout().enumerate() {
             let reads_all = block.marginal_reads_responses();

@@ -6,13 +6,13 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use bda_core::ensure;
 use bda_core::family::CentredAutoregression;
 use nalgebra::{DMatrix, DVector};
 
 use super::Hmm;
 use crate::emission::{Block, Product, Visibility};
 use crate::engine::{Extent, Move, Moves, Trellis, Unroll};
-use crate::error::ensure;
 use crate::{Chain, MAX_STATES, Result};
 
 impl Unroll for Hmm {
@@ -63,7 +63,8 @@ impl Hmm {
     }
 
     /// The number of paths into each state that the emissions tell apart.
-    pub(crate) fn paths(&self) -> usize {
+    #[doc(hidden)]
+    pub fn paths(&self) -> usize {
         self.states().saturating_pow(self.emissions.memory() as u32)
     }
 
@@ -100,7 +101,8 @@ impl Hmm {
     }
 
     /// The same model with one matrix, and a state for each node of its sparse `trellis`.
-    pub(crate) fn with_a_state_per_node(&self, trellis: &Trellis) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn with_a_state_per_node(&self, trellis: &Trellis) -> Result<Self> {
         let nodes = trellis.nodes();
         let mut matrix = DMatrix::zeros(nodes, nodes);
         for each in trellis.sparse_moves().unwrap_or_default().iter() {
@@ -120,7 +122,8 @@ impl Hmm {
     }
 
     /// What each path emits.
-    pub(crate) fn path_emissions(&self) -> Result<Product> {
+    #[doc(hidden)]
+    pub fn path_emissions(&self) -> Result<Product> {
         let (states, paths) = (self.states(), self.paths());
         let nodes = states * paths;
         let expand = |block: &Arc<dyn Block>| -> Result<Arc<dyn Block>> {

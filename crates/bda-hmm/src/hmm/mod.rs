@@ -14,13 +14,13 @@ mod simulate;
 mod table;
 
 pub use check::Dwell;
-pub(crate) use durations::Durations;
+pub use durations::Durations;
 pub use filter::Filter;
 pub use forecast::{Forecast, MAX_FORECAST_STEPS};
-pub(crate) use forecast::{mixture, require_steps};
+pub use forecast::{mixture, require_steps};
 pub use gradient::Gradient;
 pub use inference::Path;
-pub(crate) use marginals::{Component, Components, Marginal, plain_marginal};
+pub use marginals::{Component, Components, Marginal, plain_marginal};
 pub use model::Hmm;
 pub use parameters::ByParameter;
 pub use simulate::{Sampler, Simulation};

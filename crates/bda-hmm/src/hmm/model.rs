@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use bda_core::IntoMatrix;
+use bda_core::ensure;
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::emission::{Emissions, Product};
 use crate::engine::Engine;
-use crate::error::ensure;
 use crate::{Chain, Result, Sequences};
 
 /// A hidden Markov model: p(x, z) = p(z₁) ∏ p(zₙ | zₙ₋₁) ∏ p(xₙ | zₙ). States count from 0.
@@ -140,8 +140,24 @@ impl Hmm {
     }
 
     /// The number of columns: the emissions', and then the predictors of the transitions.
-    pub(crate) fn width(&self) -> usize {
+    #[doc(hidden)]
+    pub fn width(&self) -> usize {
         self.emissions.width() + self.chain.columns()
+    }
+
+    /// Replaces the distribution of the first state.
+    #[doc(hidden)]
+    pub fn set_initial(&mut self, initial: DVector<f64>) {
+        self.chain = self.chain.with_initial(initial);
+    }
+
+    /// Has a row be in one of these `states` only if its label says so.
+    #[doc(hidden)]
+    pub fn announce(&mut self, states: &[usize]) {
+        let announced = &mut self.emissions.visibility.announced;
+        announced.extend(states);
+        announced.sort_unstable();
+        announced.dedup();
     }
 
     pub(crate) fn check(&self, data: &Sequences) -> Result<()> {

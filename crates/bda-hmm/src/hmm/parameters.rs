@@ -1,9 +1,9 @@
 //! A model as a list of named parameters, which is how fits and files see it.
 
+use bda_core::ensure;
 use bda_core::family::Parameter;
 
 use super::Hmm;
-use crate::error::ensure;
 use crate::{Chain, Result};
 
 /// Something about each value of a model's parameters. Each parameter comes with its path in the
@@ -17,7 +17,8 @@ impl Hmm {
     }
 
     /// The chain's parameters and then the emissions'. `units` are those of the transitions' slopes.
-    pub(crate) fn parameters(&self, units: &[f64]) -> Vec<Parameter> {
+    #[doc(hidden)]
+    pub fn parameters(&self, units: &[f64]) -> Vec<Parameter> {
         let mut parameters = self.chain.parameters(units);
         parameters.extend(self.emissions.parameters().map(|(_, _, parameter)| parameter));
         parameters
@@ -38,21 +39,24 @@ impl Hmm {
     }
 
     /// The values of the parameters, end to end.
-    pub(crate) fn values(&self) -> Vec<f64> {
+    #[doc(hidden)]
+    pub fn values(&self) -> Vec<f64> {
         let mut values = self.chain.values();
         self.emissions.parameters().for_each(|(_, _, each)| values.extend(each.values));
         values
     }
 
     /// The model with other [`values`](Self::values). The chain's must be valid if they are finite.
-    pub(crate) fn with_values(&self, mut values: &[f64]) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn with_values(&self, mut values: &[f64]) -> Result<Self> {
         ensure!(values.iter().all(|value| value.is_finite()), "a parameter is not finite");
         let chain = self.chain.with_values(&mut values)?;
         Ok(Self { chain, emissions: self.emissions.with_values(values)? })
     }
 
     /// As [`with_values`](Self::with_values), for values from outside.
-    pub(crate) fn with_checked_values(&self, values: &[f64]) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn with_checked_values(&self, values: &[f64]) -> Result<Self> {
         let count = self.values().len();
         ensure!(
             values.len() == count,
@@ -64,7 +68,8 @@ impl Hmm {
     }
 
     /// Groups what goes with each of the model's values by parameter.
-    pub(crate) fn by_parameter<T>(&self, mut each: impl Iterator<Item = T>) -> ByParameter<T> {
+    #[doc(hidden)]
+    pub fn by_parameter<T>(&self, mut each: impl Iterator<Item = T>) -> ByParameter<T> {
         let parameters = self.parameter_paths().into_iter().zip(self.parameters(&[]));
         parameters
             .map(|(path, parameter)| (path, each.by_ref().take(parameter.values.len()).collect()))

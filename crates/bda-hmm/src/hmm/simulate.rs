@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bda_core::Rows;
 use bda_core::distribution::Categorical;
+use bda_core::ensure;
 use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -14,7 +15,6 @@ use super::filter::Saved;
 use super::model::Shared;
 use crate::Result;
 use crate::emission::{Emissions, Product};
-use crate::error::ensure;
 use crate::transition::LastMove;
 
 /// One simulated sequence.
@@ -83,7 +83,8 @@ impl Hmm {
     }
 
     /// Requires a valid value in every column that is not a response.
-    pub(crate) fn check_conditions(&self, rows: Rows) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check_conditions(&self, rows: Rows) -> Result<()> {
         let (mut blanked, responses) =
             (rows.as_matrix().into_owned(), self.emissions.response_columns());
         for (column, mut values) in blanked.column_iter_mut().enumerate() {
@@ -209,7 +210,8 @@ impl<E> Sampler<E> {
     }
 
     /// Draws the state of `row`, of which it reads only the predictors of the transitions.
-    pub(crate) fn next_state(&mut self, rng: &mut dyn Rng, row: &[f64]) -> Result<usize> {
+    #[doc(hidden)]
+    pub fn next_state(&mut self, rng: &mut dyn Rng, row: &[f64]) -> Result<usize> {
         let (Hmm { chain, emissions }, position) = (&self.model.erased, &mut self.position);
         let (own, last) =
             (&row[emissions.width()..], position.last.filter(|_| !position.has_ended));
@@ -250,7 +252,8 @@ impl<E> Sampler<E> {
     }
 
     /// The same, with draws from the placeholders where the state is silent.
-    pub(crate) fn emit_from_every_block(&self, rng: &mut dyn Rng, row: &mut [f64]) {
+    #[doc(hidden)]
+    pub fn emit_from_every_block(&self, rng: &mut dyn Rng, row: &mut [f64]) {
         let (state, _) = self.position.last.unwrap_or_default();
         self.model
             .erased

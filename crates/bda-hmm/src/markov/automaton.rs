@@ -6,12 +6,12 @@
 
 use std::ops::Range;
 
+use bda_core::ensure;
 use foldhash::HashMap;
 use nalgebra::DMatrix;
 
 use super::table::{Row, Table};
 use crate::Result;
-use crate::error::ensure;
 
 /// The most symbols that the seen contexts may hold between them, which bounds the nodes.
 const MAX_NODES: usize = 1 << 24;

@@ -5,13 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use bda_conjugate::DirichletPrior;
 use bda_core::distribution::Beta;
+use bda_core::ensure;
 use rand::Rng;
 
 use super::automaton::Automaton;
 use super::runs::{require_symbol_rows, symbol};
 use super::simulate::Starts;
 use super::table::Table;
-use crate::error::ensure;
 use crate::{Result, Sequences};
 
 /// The highest order that a chain may have.

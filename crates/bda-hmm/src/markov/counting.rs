@@ -1,12 +1,12 @@
 //! Adding up windows: in a table of all that could occur if that is small, and else by sorting.
 
+use bda_core::ensure;
 use rayon::prelude::*;
 
 use super::counts::Counts;
 use super::counts::Packing;
 use super::runs::{BLOCK_ROWS, Block, Reader};
 use crate::Result;
-use crate::error::ensure;
 
 /// The most symbols that distinct windows too long for a number may hold between them.
 const MAX_STORED: usize = 1 << 27;

@@ -1,5 +1,6 @@
 //! The serialised form: `order`, `prior`, `counts`, `starts` and `absorbing`, with symbols as their indices.
 
+use bda_core::ensure;
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -9,7 +10,6 @@ use super::counts::Packing;
 use super::simulate::Starts;
 use super::table::Table;
 use crate::Result;
-use crate::error::ensure;
 
 #[derive(Deserialize)]
 struct File {

@@ -2,16 +2,17 @@
 
 use bda_core::Rows;
 use bda_core::distribution::Categorical;
+use bda_core::ensure;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::automaton::Automaton;
 use super::chain::{MarkovChain, require_symbols};
 use super::runs::{MISSING, require_symbol_rows, symbol};
-use crate::error::ensure;
 use crate::{Result, Sequences};
 
 /// The most probabilities that one forecast may hold.
-pub(crate) const MAX_PROBABILITIES: usize = 1 << 26;
+#[doc(hidden)]
+pub const MAX_PROBABILITIES: usize = 1 << 26;
 
 /// Tracks the context as symbols arrive, in constant memory. Missing symbols are summed over
 /// exactly. Before a sequence begins, each context is as likely as it was frequent.

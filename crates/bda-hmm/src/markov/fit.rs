@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use bda_core::ensure;
+
 use super::candidate::{Candidate, n_parameters};
 use super::chain::{MarkovChain, require_sizes};
 use super::counting::{count_rows, shortened};
@@ -10,7 +12,6 @@ use super::runs::{Reader, symbol};
 use super::simulate::Starts;
 use super::table::Table;
 use crate::absorption::AbsorbingStates;
-use crate::error::ensure;
 use crate::{Criteria, Result, Sequences};
 
 /// Fits Markov chains, by counting their transitions.

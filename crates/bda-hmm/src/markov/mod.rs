@@ -30,8 +30,8 @@ mod score;
 mod simulate;
 mod table;
 
-pub(crate) use self::filter::MAX_PROBABILITIES;
-pub(crate) use self::runs::require_symbol_rows;
+pub use self::filter::MAX_PROBABILITIES;
+pub use self::runs::require_symbol_rows;
 
 pub use candidate::Candidate;
 pub use chain::{MAX_ORDER, MAX_SYMBOLS, MarkovChain};

@@ -14,7 +14,8 @@ pub(super) const MISSING: u32 = u32::MAX;
 pub(super) const BLOCK_ROWS: usize = 1 << 16;
 
 /// Requires one column of symbol indices.
-pub(crate) fn require_symbol_rows(rows: Rows, n_symbols: usize) -> Result<()> {
+#[doc(hidden)]
+pub fn require_symbol_rows(rows: Rows, n_symbols: usize) -> Result<()> {
     Error::require_width(1, rows.width())?;
     let end = n_symbols as f64;
     let is_symbol = |x: f64| (x >= 0.0) & (x < end) & (x.floor() == x);

@@ -1,6 +1,7 @@
 //! Draws from the chain, which begin with the contexts that the fitted sequences did.
 
 use bda_core::distribution::Categorical;
+use bda_core::ensure;
 use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
 
@@ -8,7 +9,6 @@ use super::chain::MarkovChain;
 use super::counting::count_windows;
 use super::counts::Packing;
 use super::table::Row;
-use crate::error::ensure;
 use crate::{Result, Simulation};
 
 const MAX_LENGTH: usize = 1 << 28;

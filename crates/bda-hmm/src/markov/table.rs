@@ -2,12 +2,12 @@
 
 use std::sync::OnceLock;
 
+use bda_core::ensure;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::counts::Counts;
 use crate::Result;
-use crate::error::ensure;
 
 /// The posterior predictive of the next symbol. It is a blend of the context's own frequencies
 /// with a base distribution, the prior's mean, which is all that an unseen context has.

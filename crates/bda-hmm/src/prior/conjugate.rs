@@ -11,10 +11,12 @@ use crate::{Chain, ExpectedCounts, Hmm, Result};
 /// Independent distributions about each part of a model. `None` marks a part that is held, or has a flat
 /// prior.
 #[derive(Clone)]
-pub(crate) struct ModelPrior {
+#[doc(hidden)]
+pub struct ModelPrior {
     /// The start, and then each row of the transitions.
     pub(crate) chain: Vec<Option<DirichletPrior>>,
-    pub(crate) emissions: Vec<Option<Arc<dyn BlockPrior>>>,
+    #[doc(hidden)]
+    pub emissions: Vec<Option<Arc<dyn BlockPrior>>>,
 }
 
 /// The start for index 0, and a row of the matrix for each index after it.
@@ -120,7 +122,8 @@ impl ModelPrior {
     }
 
     /// `like`, with each part that has a distribution replaced by a member picked from it.
-    pub(crate) fn pick(&self, like: &Hmm, mut pick: Pick) -> Result<Hmm> {
+    #[doc(hidden)]
+    pub fn pick(&self, like: &Hmm, mut pick: Pick) -> Result<Hmm> {
         let chain = self.chain_with(&like.chain, |distribution| match &mut pick {
             Pick::Mode => distribution.mode(),
             Pick::Mean => distribution.mean(),

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) use conjugate::ModelPrior;
 
 use crate::emission::{BlockPrior, catalogue};
-use crate::error::ensure;
 use crate::{Hmm, Result};
+use bda_core::ensure;
 
 /// The priors of the Bayesian methods. What is not set has a weak default: Dirichlet(1) on the
 /// start and on each row of the transitions, and a conjugate prior on the emissions that is worth a
@@ -35,7 +35,8 @@ pub struct Prior {
     stickiness: f64,
     /// Distributions about one state, by block.
     #[serde(with = "catalogue::priors")]
-    pub(crate) emissions: Vec<(usize, Arc<dyn BlockPrior>)>,
+    #[doc(hidden)]
+    pub emissions: Vec<(usize, Arc<dyn BlockPrior>)>,
 }
 
 impl std::fmt::Debug for Prior {

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use bda_core::ensure;
 use bda_core::family::{Domain, Parameter};
 use bda_core::special::x_over_y;
 use bda_core::{IntoMatrix, Rows, require};
@@ -14,13 +15,13 @@ use super::fixed::{self, Fixed};
 use super::kind::{self, Kind, LastMove, Limits, Transitions};
 use super::{ExpectedCounts, Predictor, Sums};
 use crate::engine::{Extent, Smoothed, Trellis, Unroll};
-use crate::error::ensure;
 use crate::{ByParameter, Error, Result, Sequences};
 
 /// The most states that a model may have.
 pub const MAX_STATES: usize = 1024;
 /// The most states for which a hole is crossed by a power of the matrix.
-pub(crate) const MAX_STATES_ACROSS_HOLES: usize = 128;
+#[doc(hidden)]
+pub const MAX_STATES_ACROSS_HOLES: usize = 128;
 
 /// The distribution of the hidden states: p(z₁) and p(zₙ | zₙ₋₁).
 ///
@@ -136,22 +137,26 @@ impl Chain {
     }
 
     /// A chain of this kind, as a message names it.
-    pub(crate) fn description(&self) -> &'static str {
+    #[doc(hidden)]
+    pub fn description(&self) -> &'static str {
         self.kind.description()
     }
 
     /// The kind and size of a model on it, whose states may be `observed`.
-    pub(crate) fn title(&self, observed: bool) -> String {
+    #[doc(hidden)]
+    pub fn title(&self, observed: bool) -> String {
         self.kind.title(if observed { "Markov chain" } else { "hidden Markov model" })
     }
 
     /// Whether the move between two rows reads the predictors of the earlier one.
-    pub(crate) fn reads_earlier_row(&self) -> bool {
+    #[doc(hidden)]
+    pub fn reads_earlier_row(&self) -> bool {
         self.kind.by_row().is_some_and(|matrices| matrices.is_continuous())
     }
 
     /// Whether steps are missing between two rows that are so far apart.
-    pub(crate) fn is_hole(&self, elapsed: f64) -> bool {
+    #[doc(hidden)]
+    pub fn is_hole(&self, elapsed: f64) -> bool {
         elapsed > 1.0 && !self.is_continuous()
     }
 
@@ -171,12 +176,14 @@ impl Chain {
     }
 
     /// The number of columns of the data that it reads.
-    pub(crate) fn columns(&self) -> usize {
+    #[doc(hidden)]
+    pub fn columns(&self) -> usize {
         self.kind.by_row().map_or(0, |matrices| matrices.columns())
     }
 
     /// See [`Transitions::matrix_at`].
-    pub(crate) fn matrix_at(&self, predictors: &[f64], elapsed: f64) -> Cow<'_, DMatrix<f64>> {
+    #[doc(hidden)]
+    pub fn matrix_at(&self, predictors: &[f64], elapsed: f64) -> Cow<'_, DMatrix<f64>> {
         self.kind.matrix_at(predictors, elapsed)
     }
 
@@ -231,7 +238,8 @@ impl Chain {
     }
 
     /// Whether the engine can cross a hole in one step, by a power of its matrix.
-    pub(crate) fn crosses_holes(&self) -> bool {
+    #[doc(hidden)]
+    pub fn crosses_holes(&self) -> bool {
         self.states() <= MAX_STATES_ACROSS_HOLES && !self.has_stays()
     }
 
@@ -290,7 +298,8 @@ impl Chain {
         self.with(initial, self.kind.with_matrix(transitions))
     }
 
-    pub(crate) fn with_initial(&self, initial: DVector<f64>) -> Self {
+    #[doc(hidden)]
+    pub fn with_initial(&self, initial: DVector<f64>) -> Self {
         self.with(initial, None)
     }
 
@@ -312,7 +321,8 @@ impl Chain {
 
     /// A start for a fit: this blank chain, made to move about as often as `moves` count. A mixture
     /// takes the states' `shares` of the rows instead.
-    pub(crate) fn resembling(&self, shares: &DVector<f64>, moves: &DMatrix<f64>) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn resembling(&self, shares: &DVector<f64>, moves: &DMatrix<f64>) -> Result<Self> {
         let initial =
             if self.is_independent() { shares / shares.sum() } else { self.initial.clone() };
         Ok(self.with(initial, self.kind.resembling(moves)?))
@@ -337,7 +347,8 @@ impl Chain {
     }
 
     /// Its values as the model file has them.
-    pub(crate) fn reported(&self) -> ByParameter<f64> {
+    #[doc(hidden)]
+    pub fn reported(&self) -> ByParameter<f64> {
         let start = (self.start_name().into(), self.initial.as_slice().to_vec());
         [start].into_iter().chain(self.kind.reported()).collect()
     }
@@ -360,7 +371,8 @@ impl Chain {
     }
 
     /// See [`Transitions::possible_moves`].
-    pub(crate) fn possible_moves(&self) -> DMatrix<f64> {
+    #[doc(hidden)]
+    pub fn possible_moves(&self) -> DMatrix<f64> {
         self.kind.possible_moves()
     }
 
@@ -469,7 +481,8 @@ impl PartialEq for Chain {
 }
 
 /// Requires a number of states within the limits.
-pub(crate) fn require_states(states: usize) -> Result<usize> {
+#[doc(hidden)]
+pub fn require_states(states: usize) -> Result<usize> {
     ensure!(
         (1..=MAX_STATES).contains(&states),
         "a model has 1 to {MAX_STATES} states, not {states}"

@@ -6,6 +6,7 @@
 use std::array::from_fn;
 use std::sync::{Arc, OnceLock};
 
+use bda_core::ensure;
 use bda_core::family::{Domain, Parameter};
 use bda_core::lists::matrix::to_rows;
 use bda_core::report::counted;
@@ -22,7 +23,6 @@ use super::{Chain, ChainFields, ExpectedCounts, Predictor, Sums, equilibrium};
 use crate::engine::{
     Arithmetic, Cell, Extent, Matrices, Moves, RowMatrices, Smoothed, Steps, Trellis,
 };
-use crate::error::ensure;
 use crate::{ByParameter, Error, Result};
 
 /// Each row costs the cube of the number of states.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bda_core::IntoMatrix;
+use bda_core::ensure;
 use bda_core::family::{Domain, Parameter};
 use bda_core::lists::matrix::to_rows;
 use bda_core::report::counted;
@@ -13,7 +14,6 @@ use super::chain::{require_rows, require_start};
 use super::kind::{self, Kind, Limits, Transitions};
 use super::{Chain, ChainFields, ExpectedCounts, Sums};
 use crate::engine::{Extent, Moves, Smoothed, Trellis};
-use crate::error::ensure;
 use crate::{ByParameter, Result};
 
 impl Chain {

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use bda_core::distribution::{Categorical, NegativeBinomial, Poisson};
+use bda_core::ensure;
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Chain, Predictor};
 use crate::emission::Block;
-use crate::error::ensure;
 use crate::{Error, Result};
 
 type Matrix = Vec<Vec<f64>>;
@@ -16,21 +16,27 @@ type Matrix = Vec<Vec<f64>>;
 /// The fields of every kind of chain. Each kind writes its own, and has no others.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename = "Chain")]
-pub(crate) struct ChainFields {
-    pub(crate) weights: Option<Vec<f64>>,
-    pub(crate) initial: Option<Vec<f64>>,
-    pub(crate) transitions: Option<Matrix>,
+#[doc(hidden)]
+pub struct ChainFields {
+    #[doc(hidden)]
+    pub weights: Option<Vec<f64>>,
+    #[doc(hidden)]
+    pub initial: Option<Vec<f64>>,
+    #[doc(hidden)]
+    pub transitions: Option<Matrix>,
     pub(crate) rates: Option<Matrix>,
     pub(crate) exact: Option<Vec<usize>>,
     pub(crate) ends: Option<Vec<f64>>,
     pub(crate) stays: Option<StayFields>,
-    pub(crate) transition_predictors: Option<Vec<Predictor>>,
+    #[doc(hidden)]
+    pub transition_predictors: Option<Vec<Predictor>>,
     pub(crate) given: Option<bool>,
 }
 
 impl ChainFields {
     /// Those that a model file has in the same form. Its predictors have names besides.
-    pub(crate) const NAMES: [&str; 7] =
+    #[doc(hidden)]
+    pub const NAMES: [&str; 7] =
         ["weights", "initial", "transitions", "rates", "exact", "ends", "stays"];
 }
 
@@ -99,7 +105,8 @@ impl Chain {
         self.kind.write(&mut fields).map(|()| fields)
     }
 
-    pub(crate) fn from_fields(fields: ChainFields) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn from_fields(fields: ChainFields) -> Result<Self> {
         let ChainFields {
             weights,
             initial,

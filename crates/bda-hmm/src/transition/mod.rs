@@ -29,10 +29,10 @@ mod stays;
 
 pub(crate) use chain::require_transitions;
 pub use chain::{Chain, MAX_STATES};
-pub(crate) use chain::{MAX_STATES_ACROSS_HOLES, require_states};
+pub use chain::{MAX_STATES_ACROSS_HOLES, require_states};
 pub use counts::ExpectedCounts;
 pub(crate) use counts::{ChainStatistic, Sums};
-pub(crate) use fields::ChainFields;
+pub use fields::ChainFields;
 use fields::StayFields;
 pub(crate) use kind::{LastMove, Limits};
 pub use predictor::Predictor;

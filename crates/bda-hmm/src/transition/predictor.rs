@@ -1,6 +1,7 @@
 //! Columns that the transitions depend on, and the Newton step that fits their slopes.
 
 use bda_core::distribution::Normal;
+use bda_core::ensure;
 use bda_core::family::{Domain, Moments, Parameter};
 use bda_core::simd::{self, Scratch};
 use bda_core::{Family, Rows, require};
@@ -8,7 +9,6 @@ use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
 use super::{Chain, kind};
-use crate::error::ensure;
 use crate::{Error, Result};
 
 /// The most that states × (predictors + 1) may be: each state's M-step solves a system of that size.

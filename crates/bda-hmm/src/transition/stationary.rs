@@ -1,11 +1,11 @@
 //! The stationary distribution of a transition matrix.
 
 use bda_core::IntoMatrix;
+use bda_core::ensure;
 use nalgebra::{DMatrix, DVector};
 
 use super::require_transitions;
 use crate::Result;
-use crate::error::ensure;
 
 /// The distribution that `transitions` leaves unchanged. Each row must sum to 1.
 ///

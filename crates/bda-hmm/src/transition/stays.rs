@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use bda_core::distribution::{NegativeBinomial, Poisson};
+use bda_core::ensure;
 use bda_core::family::{Constraints, Domain, Parameter};
 use bda_core::lists::matrix::to_rows;
 use bda_core::report::counted;
@@ -20,7 +21,6 @@ use super::{Chain, ChainFields, ExpectedCounts, StayFields, Sums, equilibrium};
 use crate::Result;
 use crate::emission::{Block, BlockGradient};
 use crate::engine::{Extent, Hazards, Moves, Smoothed, Trellis};
-use crate::error::ensure;
 
 /// The most ages that a state is split into.
 const MAX_AGES: usize = 20_000;

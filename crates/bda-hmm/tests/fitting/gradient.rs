@@ -7,22 +7,6 @@ use bda_hmm::{Chain, Filter, Fit, Method, Predictor, Sampler, Stop};
 
 use super::*;
 
-/// Requires the gradient at `model(0)` to predict the change from `model(-h)` to `model(h)`.
-#[track_caller]
-pub(super) fn assert_gradient<E: Emissions>(model: impl Fn(f64) -> Hmm<E>, data: &Sequences) {
-    let [down, here, up] = [-1e-5, 0.0, 1e-5].map(|by| model(by).gradient(data).unwrap());
-    let flat = |each: &bda_hmm::ByParameter<f64>| {
-        each.iter().flat_map(|(_, own)| own.clone()).collect::<Vec<_>>()
-    };
-    let changes = flat(&up.values).into_iter().zip(flat(&down.values)).map(|(up, down)| up - down);
-    let predicted: f64 =
-        changes.zip(flat(&here.derivatives)).map(|(change, slope)| change * slope).sum();
-    let change =
-        model(1e-5).ln_likelihood(data).unwrap() - model(-1e-5).ln_likelihood(data).unwrap();
-    assert!(change.abs() > 1e-7, "the direction changes nothing");
-    assert_near(predicted / change, 1.0, 1e-5);
-}
-
 /// A family that leaves its gradient to differences.
 #[derive(Clone)]
 struct Plain<F>(F);

@@ -324,11 +324,7 @@ fn rows_become_columns_at_any_size() {
 }
 
 #[test]
-fn models_and_priors_come_back_from_bytes() {
-    let model: bda_hmm::model::Model = include_str!("../format-2/absorbing.json").parse().unwrap();
-    let read: bda_hmm::model::Model =
-        postcard::from_bytes(&postcard::to_allocvec(&model).unwrap()).unwrap();
-    assert_eq!(read.to_json(), model.to_json());
+fn priors_come_back_from_bytes() {
     let rate = bda_hmm::bda_conjugate::ExposurePrior::new(1.5, 0.1).unwrap();
     let prior = bda_hmm::Prior::new().sticky(3.0).emission(1, rate);
     let from_bytes = postcard::from_bytes(&postcard::to_allocvec(&prior).unwrap()).unwrap();
@@ -336,17 +332,4 @@ fn models_and_priors_come_back_from_bytes() {
     for read in [from_bytes, from_text] as [bda_hmm::Prior; 2] {
         assert_eq!(format!("{read:?}"), format!("{prior:?}"));
     }
-}
-
-#[test]
-fn a_hole_is_rows_of_missing_symbols() {
-    let (nan, times) = (f64::NAN, [0.0, 1.0, 2.0, 3.0, 6.0, 7.0, 8.0, 10.0]);
-    let filled = [0.0, 1.0, 1.0, 0.0, nan, nan, 1.0, 1.0, 0.0, nan, 1.0];
-    let kept = times.map(|time| filled[time as usize]);
-    let (holed, filled) =
-        (Sequences::new(&kept).with_times(&times).unwrap(), Sequences::new(&filled));
-    let model: bda_hmm::model::Model = include_str!("../format-1/markov.json").parse().unwrap();
-    let bda_hmm::model::Model::Markov(named) = model else { panic!("another kind") };
-    assert_eq!(named.chain.score(&holed, 0), named.chain.score(&filled, 0));
-    assert_eq!(named.chain.forecast(&holed, 2), named.chain.forecast(&filled, 2));
 }

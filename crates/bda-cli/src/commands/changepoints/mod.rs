@@ -5,8 +5,8 @@ mod picture;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use bda_hmm::changepoint::named::{Findings, RowNames, Search};
-use bda_hmm::model::{Days, TimeScale};
+use bda_changepoint::named::{Findings, RowNames, Search};
+use bda_model::{Days, TimeScale};
 use clap::Args;
 
 use crate::common::{Common, count};

@@ -1,7 +1,7 @@
 //! The series with its segments, above the probability of a change at each row.
 
+use bda_changepoint::named::{Findings, Segment};
 use bda_conjugate::named::{FamilyName, Sample};
-use bda_hmm::changepoint::named::{Findings, Segment};
 
 use crate::input::Table;
 use crate::plot::{Color, Figure, Mark};

@@ -5,7 +5,7 @@ mod picture;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bda_hmm::model;
+use bda_model as model;
 use clap::Args;
 use serde::Serialize;
 

@@ -5,7 +5,7 @@ use bda_core::Univariate;
 use bda_core::distribution::Normal;
 use bda_core::summary::central_interval;
 use bda_hmm::ResidualSummary;
-use bda_hmm::model::{Check, Stays};
+use bda_model::{Check, Stays};
 use rayon::slice::ParallelSliceMut;
 
 use crate::plot::{Color, Figure, Mark, Panel};

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bda_hmm::model;
+use bda_model as model;
 use clap::Args;
 
 use self::open::{OpenSequences, Slot};

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use bda_hmm::Stage;
-use bda_hmm::model::{
+use bda_model::{
     Details, Emission, FittedModel, IndexColumns, Kind, Model, ModelFile, Specification,
 };
 use clap::{Args, Subcommand};

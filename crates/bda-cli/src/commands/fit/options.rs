@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use bda_conjugate::syntax::Term;
 use bda_hmm::markov::MAX_ORDER;
-use bda_hmm::model::{
-    self, Emission, HmmOptions, Kind, MarkovOptions, Model, StateSpaceOptions, StayFamily, Timing,
-};
-use bda_hmm::state_space::MAX_DIMENSIONS;
 use bda_hmm::{MAX_STATES, Topology};
+use bda_model::{
+    self as model, Emission, HmmOptions, Kind, MarkovOptions, Model, StateSpaceOptions, StayFamily,
+    Timing,
+};
+use bda_state_space::MAX_DIMENSIONS;
 use clap::{Args, ValueEnum};
 
 use super::Source;

@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use bda_hmm::Draws;
-use bda_hmm::model::{Details, Effect, FittedModel, Hidden, HmmDetails, Model, Transition};
+use bda_model::{Details, Effect, FittedModel, Hidden, HmmDetails, Model, Transition};
 
 use super::densities::Densities;
 use crate::plot::{Color, Figure, Mark, Panel};

@@ -5,7 +5,8 @@ mod picture;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bda_hmm::{MAX_FORECAST_STEPS, model};
+use bda_hmm::MAX_FORECAST_STEPS;
+use bda_model as model;
 use clap::Args;
 use serde::Serialize;
 

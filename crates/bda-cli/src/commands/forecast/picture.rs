@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use bda_core::summary::central_interval;
-use bda_hmm::model::{Column, Forecast, Outlook};
+use bda_model::{Column, Forecast, Outlook};
 
 use crate::input::{Table, Time};
 use crate::plot::{Color, Figure, Mark, Panel};

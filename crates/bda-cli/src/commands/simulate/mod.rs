@@ -5,7 +5,7 @@ mod picture;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bda_hmm::model::Column;
+use bda_model::Column;
 use clap::Args;
 
 use crate::common::{Common, count};
@@ -61,7 +61,7 @@ impl Simulate {
             .index
             .time
             .as_ref()
-            .filter(|_| applied.model.time_scale() == bda_hmm::model::TimeScale::Continuous)
+            .filter(|_| applied.model.time_scale() == bda_model::TimeScale::Continuous)
             && columns.iter().all(|column| column.name != *name)
         {
             columns[hidden - 1].name.clone_from(name);

@@ -1,6 +1,6 @@
 //! The start of the first simulated sequence.
 
-use bda_hmm::model::Column;
+use bda_model::Column;
 
 use crate::plot::{Color, Figure, Mark, Panel};
 use crate::series::pictures::{MOST_PANELS, of_state, place, subject, ticks};

@@ -1,7 +1,7 @@
 //! Telling the header from the titles above it and the data below it.
 
 use anyhow::{Result, ensure};
-use bda_hmm::model::Transform;
+use bda_model::Transform;
 use foldhash::HashSet;
 use unicode_normalization::UnicodeNormalization;
 

@@ -10,7 +10,7 @@ mod value;
 use std::borrow::Cow;
 
 use anyhow::{Context, Result, bail, ensure};
-use bda_hmm::model::{IndexColumns, Transform};
+use bda_model::{IndexColumns, Transform};
 
 use self::header::{
     commented_names, further_lines, has_names, is_header, is_value, loosely, top_row, untransformed,

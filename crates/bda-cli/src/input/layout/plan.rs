@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use anyhow::{Error, Result, anyhow, bail, ensure};
-use bda_hmm::model::{IndexColumns, Transform};
+use bda_model::{IndexColumns, Transform};
 
 use super::header::is_value;
 use super::symbols::Symbols;

@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use anyhow::{Error, Result, anyhow, ensure};
 use bda_core::Rows;
-use bda_hmm::model::{IndexColumns, Transform};
+use bda_model::{IndexColumns, Transform};
 
 use self::index::Index;
 use self::order::Order;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use bda_hmm::model::IndexColumns;
+use bda_model::IndexColumns;
 use foldhash::HashSet;
 
 use super::Table;

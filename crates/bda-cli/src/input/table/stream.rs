@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Error, Result, bail};
-use bda_hmm::model::{IndexColumns, Transform};
+use bda_model::{IndexColumns, Transform};
 
 use super::batch::{Batch, Joiner};
 use super::index::Index;

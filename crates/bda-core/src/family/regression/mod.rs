@@ -1,6 +1,7 @@
 //! Families whose mean depends on other columns.
 
 mod centred;
+mod collinear;
 mod generalized;
 mod least_squares;
 mod line;
@@ -8,6 +9,7 @@ mod linear;
 mod responses;
 
 pub use centred::{CentredAutoregression, PathMoments};
+pub use collinear::dependent_columns;
 pub use generalized::{GeneralizedRegression, NewtonStep, Response};
 pub use least_squares::semidefinite_factor;
 pub use linear::Regression;

@@ -5,6 +5,7 @@ mod impute;
 mod sweep;
 
 use bda_core::SeededRng;
+use bda_core::ensure;
 use nalgebra::DMatrix;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
@@ -15,7 +16,6 @@ use super::progress::{Stage, Watcher};
 use super::step::Em;
 use crate::emission::Pick;
 use crate::engine::Memo;
-use crate::error::ensure;
 use crate::prior::ModelPrior;
 use crate::{Hmm, Result};
 

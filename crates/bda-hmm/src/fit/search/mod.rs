@@ -10,6 +10,7 @@ mod starts;
 
 use std::ops::RangeInclusive;
 
+use bda_core::optimise::{MultiStart, Run, Starts};
 use nalgebra::DMatrix;
 use rand::RngExt;
 
@@ -21,7 +22,6 @@ use super::options::Topology;
 use super::penalty::Penalty;
 use super::progress::Watcher;
 use super::step::Em;
-use crate::optimise::{MultiStart, Run, Starts};
 use crate::{Hmm, Result, Sequences};
 
 /// The passes over the data after which a run that has not converged is ranked as it stands.

@@ -124,7 +124,7 @@ impl<'a> SplitMerge<'a> {
             });
             parents.resize(columns.len(), state);
         }
-        crate::error::ensure!(columns.len() == states, "no state is left to split");
+        bda_core::ensure!(columns.len() == states, "no state is left to split");
         let weights = DMatrix::from_columns(&columns);
         if self.starter.data.labels().is_some() {
             let (starter, weights) = (self.starter, self.starter.with_labels(weights, false));

@@ -1,0 +1,87 @@
+//! What to try when data do not suit the model that was asked for.
+
+use std::cell::LazyCell;
+
+use bda_core::{Rows, SeededRng};
+use bda_hmm::ResidualSummary;
+use rand::SeedableRng;
+
+use super::{Dataset, Emission, NamedHmm, Specification, Warning};
+use crate::{Error, Sequences};
+
+impl Specification {
+    /// The option or the family that would get past `error`, which fitting to `data` gave.
+    pub fn advice(&self, error: &Error, data: &Dataset) -> Option<String> {
+        let Error::Domain(bda_core::Error::Value { column, value, .. }) = *error else {
+            return None;
+        };
+        let name = &data.columns.get(column)?.name;
+        let emission = self.emissions.iter().find(|emission| emission.columns.contains(name))?;
+        let takes_zeros = Emission { zeros: true, ..emission.clone() }.entry().is_ok();
+        let family = match emission.family.as_str() {
+            _ if !value.is_finite() => return None,
+            family if value == 0.0 && takes_zeros => format!("{family}(zeros=true)"),
+            "log-normal" | "exponential" if value == 0.0 => "gamma(zeros=true)".into(),
+            "bernoulli" | "binomial" if value > 1.0 && emission.trials.is_none() => {
+                "binomial(trials=COLUMN)".into()
+            }
+            "poisson" | "negative-binomial" if value > 0.0 && value.fract() != 0.0 => {
+                "gamma".into()
+            }
+            "poisson" | "negative-binomial" | "gamma" | "log-normal" | "exponential"
+                if value < 0.0 =>
+            {
+                return Some(format!("if it marks a missing value, pass --missing={value}"));
+            }
+            _ => return None,
+        };
+        Some(format!("try --column '{name}:{family}'"))
+    }
+}
+
+/// A warning for each column of `data` that drifts as a random walk does, so that the states of a
+/// model that was fitted to `rows` only cut it into levels. Its typical change over 16 rows is then
+/// about four times that over one. Stages that only rise look so too, but they explain it, and leave
+/// residuals with no memory.
+pub(super) fn wandering(named: &NamedHmm, data: &Dataset, rows: &Sequences) -> Vec<Warning> {
+    const LAG: usize = 16;
+    const MOST_CHANGES: usize = 20_000;
+    const LEAST_MEMORY: f64 = 0.2;
+    let residuals = LazyCell::new(|| {
+        let opening =
+            rows.ranges().map(|all| all.start.min(MOST_CHANGES)..all.end.min(MOST_CHANGES));
+        let opening = rows.excerpt(opening);
+        Some((named.residuals(&opening, &mut SeededRng::seed_from_u64(0)).ok()?, opening))
+    });
+    let leaves_memory = |response: usize| {
+        let Some((residuals, opening)) = &*residuals else { return true };
+        let column = Rows::from(residuals).column(response);
+        let summary =
+            ResidualSummary::new(&Vec::from_iter(opening.ranges().map(|all| &column[all])), 1);
+        summary.independence_p < 0.01 && summary.autocorrelation.first() > Some(&LEAST_MEMORY)
+    };
+    let emissions = named.schema().emissions().iter();
+    let plain = emissions.filter(|emission| {
+        emission.lags == 0 && emission.predictors.is_empty() && emission.symbols.is_none()
+    });
+    let wanders = |name: &String| {
+        let response = data.columns.iter().position(|column| column.name == *name)?;
+        let values = data.sequences.rows().column(response);
+        let changes = |lag: usize| {
+            let pairs = data.sequences.ranges().flat_map(|rows| values[rows].windows(lag + 1));
+            let changes =
+                pairs.map(|pair| (pair[lag] - pair[0]).abs()).filter(|change| !change.is_nan());
+            let mut changes: Vec<_> = changes.take(MOST_CHANGES).collect();
+            let middle = (changes.len() > 2 * LAG).then_some(changes.len() / 2)?;
+            Some(*changes.select_nth_unstable_by(middle, f64::total_cmp).1)
+        };
+        let (near, far, further) =
+            (changes(1)?, changes(LAG)?, changes(4 * LAG).unwrap_or(f64::MAX));
+        let is_positive = !values.iter().any(|value| *value <= 0.0) && !name.contains("log");
+        let instead =
+            if is_positive { format!("diff(log({name}))") } else { format!("diff({name})") };
+        (near > 0.0 && far > 2.5 * near && further > 3.5 * near && leaves_memory(response))
+            .then(|| Warning::Wanders { column: name.clone(), instead })
+    };
+    plain.flat_map(|emission| &emission.columns).filter_map(wanders).collect()
+}

@@ -1,0 +1,78 @@
+//! Models with named columns: every verb for every kind of model, and the model file.
+//!
+//! A [`Model`] is any kind of fitted model together with the names of its columns and symbols. It
+//! takes data with exactly the [`columns`](Model::columns) that it lists, and its errors point into
+//! those. It is saved as JSON that a person can write, and reads back bit for bit.
+//!
+//! [`Model::fit`] makes one from a [`Specification`]. It then answers [`score`](Model::score),
+//! [`decode`](Model::decode), [`filter`](Model::filter), [`forecast`](Model::forecast),
+//! [`simulator`](Model::simulator) and [`check`](Model::check), as the commands of those names do. A
+//! Markov chain with no hidden states has nothing to decode.
+//!
+//! ```
+//! use bda_model::{Model, Sequences};
+//!
+//! let model: Model = r#"{"format": 1, "model": "hmm",
+//!     "initial": [0.5, 0.5], "transitions": [[0.9, 0.1], [0.1, 0.9]],
+//!     "emissions": [{"family": "poisson", "columns": ["count"], "states": [{"rate": 2}, {"rate": 9}]}]
+//! }"#.parse()?;
+//! assert_eq!(model.columns()[0].name, "count");
+//! assert!(model.score(&Sequences::new(&[1.0, 8.0]), 0)?.ln_likelihood < 0.0);
+//! # Ok::<(), bda_model::Error>(())
+//! ```
+
+mod advice;
+mod any;
+mod check;
+mod classify;
+mod decode;
+mod design;
+mod emission;
+mod file;
+mod filter;
+mod fit;
+mod forecast;
+mod holes;
+mod kalman;
+mod misfit;
+mod named;
+mod next;
+mod pace;
+mod parameter;
+mod reading;
+mod schema;
+mod simulate;
+mod specification;
+mod time;
+mod transform;
+mod warning;
+
+pub use any::{Model, NamedMarkov};
+pub use bda_core::sequences::{Criteria, Error, Result, Score, Sequences};
+pub use check::{Check, Stays};
+pub use classify::{Classification, Classifier};
+pub use decode::{Decoded, Hidden};
+pub use emission::{Covariance, Emission, Levels, Trials, Unit};
+pub use file::{FORMAT, IndexColumns, ModelFile};
+pub use filter::Filter;
+pub use fit::{
+    AbsorptionSummary, Candidate, Details, FittedModel, HmmDetails, MarkovDetails,
+    StateSpaceDetails, Transition, Uncertainty,
+};
+pub use forecast::{Forecast, Outlook, Step};
+pub use kalman::{NamedKalmanFilter, NamedStateSpace};
+pub use misfit::{Intervention, InterventionKind};
+pub use named::{DecodedStates, Effect, NamedFilter, NamedFit, NamedHmm, NamedSimulator};
+pub use next::NextRow;
+pub use pace::{Interval, Pace};
+pub use parameter::ParameterId;
+pub use schema::{Column, Schema};
+pub use simulate::Simulator;
+pub use specification::{
+    Dataset, HmmOptions, Initial, Kind, MarkovOptions, Specification, StateSpaceOptions,
+    StayFamily, Timing,
+};
+pub use time::{Days, Grid, Spacing, TimeScale, TimeUnit};
+pub use transform::Transform;
+pub use warning::Warning;
+pub use {bda_changepoint, bda_conjugate, bda_core, bda_hmm, bda_state_space};

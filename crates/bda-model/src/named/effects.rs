@@ -1,0 +1,203 @@
+//! How each state's mean, and each probability of a move, changes with each predictor.
+
+use bda_conjugate::syntax::Term;
+use bda_core::Univariate;
+use bda_core::distribution::Normal;
+use bda_hmm::Hmm;
+
+use super::fit::{NamedFit, draws_from};
+use crate::design::History;
+use crate::{Column, Emission};
+use crate::{Result, Sequences};
+
+/// The values of a numeric predictor that a curve passes through.
+const POINTS: usize = 49;
+/// The most moves that have a curve.
+const MOVES: usize = 12;
+
+/// Some figures of a model against one predictor. The others are at their means, with one trial or
+/// one unit of exposure.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Effect {
+    /// The predictor.
+    pub predictor: Column,
+    /// Its values: over the range of the data, or else the index of each level.
+    pub values: Vec<f64>,
+    /// The column whose mean each curve gives. If there is none, they give the probabilities of moves.
+    pub response: Option<String>,
+    /// The name of each state or move, and at each value its estimate and the ends of its interval.
+    /// These are NaN if the data do not determine it.
+    pub curves: Vec<(String, Vec<[f64; 3]>)>,
+}
+
+/// The scale on which an estimate is nearly normal.
+#[derive(Clone, Copy)]
+enum Link {
+    Identity,
+    Log,
+    Logit,
+}
+
+impl Link {
+    fn of(emission: &Emission) -> Self {
+        match emission.family.as_str() {
+            "normal" | "student-t" => Self::Identity,
+            "bernoulli" | "binomial" => Self::Logit,
+            _ => Self::Log,
+        }
+    }
+
+    fn apply(self, x: f64) -> f64 {
+        match self {
+            Self::Identity => x,
+            Self::Log => x.ln().clamp(-700.0, 700.0),
+            Self::Logit => (x / (1.0 - x)).ln().clamp(-36.0, 36.0),
+        }
+    }
+
+    fn invert(self, eta: f64) -> f64 {
+        match self {
+            Self::Identity => eta,
+            Self::Log => eta.exp(),
+            Self::Logit => 1.0 / (1.0 + (-eta).exp()),
+        }
+    }
+}
+
+impl NamedFit {
+    /// The effect of each predictor on the data that were fitted, with pointwise intervals that hold
+    /// `level`: by the delta method or from the posterior's spread, on the scale of the link.
+    ///
+    /// # Errors
+    /// If the data do not suit the model, or `level` is not a probability.
+    pub fn effects(&self, data: &Sequences, level: f64) -> Result<Vec<Effect>> {
+        let (named, best, names) = (&self.model, self.fits.best(), self.model.state_labels());
+        let (schema, hmm, design) = (&named.schema, &named.hmm, named.design.apply(data)?);
+        let reach =
+            Normal::default().quantile(0.5 + 0.5 * bda_core::require::probability("level", level)?);
+        let present =
+            |values: &[f64]| Vec::from_iter(values.iter().copied().filter(|x| !x.is_nan()));
+        let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
+        let means: Vec<_> =
+            (0..hmm.width()).map(|column| mean(present(design.rows().column(column)))).collect();
+        let pairs = (0..names.len()).flat_map(|from| (0..names.len()).map(move |to| (from, to)));
+        let moves: Vec<_> = pairs
+            .filter(|&(from, to)| from != to && hmm.transitions()[(from, to)] > 0.0)
+            .take(MOVES)
+            .collect();
+
+        // For each effect: its block, or none for the transitions, and the model's row at each value.
+        let (mut effects, mut plans) = (Vec::new(), Vec::new());
+        let blocks = schema
+            .emissions()
+            .iter()
+            .enumerate()
+            .map(|(block, own)| (Some(block), &own.predictors[..]));
+        for (block, terms) in blocks.chain([(None, schema.transition_predictors())]) {
+            let is_used = |(_, column): &(usize, Column)| {
+                terms.iter().any(|term| Term::column_of(term) == column.name)
+            };
+            for (index, predictor) in schema.columns().into_iter().enumerate().filter(is_used) {
+                let seen = present(data.rows().column(index));
+                let [low, high] =
+                    [f64::min, f64::max].map(|end| seen.iter().copied().fold(f64::NAN, end));
+                let values: Vec<_> = match &predictor.symbols {
+                    Some(levels) => (0..levels.len()).map(|level| level as f64).collect(),
+                    None => (0..POINTS)
+                        .map(|point| low + (high - low) * point as f64 / (POINTS - 1) as f64)
+                        .collect(),
+                };
+                let row_at = |&value: &f64| {
+                    let (mut given, mut row) = (vec![f64::NAN; named.design.width], Vec::new());
+                    given[index] = value;
+                    named.design.fill(&given, &History::default(), &mut row);
+                    row.iter_mut()
+                        .zip(&means)
+                        .filter(|(x, _)| x.is_nan())
+                        .for_each(|(x, mean)| *x = *mean);
+                    let Some((block, (_, columns))) =
+                        block.and_then(|block| hmm.emissions().layout().enumerate().nth(block))
+                    else {
+                        return row.split_off(hmm.emissions().width());
+                    };
+                    let emission = &schema.emissions()[block];
+                    if emission.trials.is_some() || emission.exposure.is_some() {
+                        row[columns.end - 1] = 1.0;
+                    }
+                    row[columns].to_vec()
+                };
+                let emission = block.map(|block| &schema.emissions()[block]);
+                plans.push((
+                    block,
+                    emission.map_or(Link::Logit, Link::of),
+                    Vec::from_iter(values.iter().map(row_at)),
+                ));
+                let curves = match block {
+                    Some(_) => names.iter().map(|name| (name.clone(), Vec::new())).collect(),
+                    None => moves
+                        .iter()
+                        .map(|&(from, to)| (format!("{} → {}", names[from], names[to]), Vec::new()))
+                        .collect(),
+                };
+                effects.push(Effect {
+                    predictor,
+                    values,
+                    response: emission.map(|own| own.columns[0].clone()),
+                    curves,
+                });
+            }
+        }
+        if effects.is_empty() {
+            return Ok(effects);
+        }
+
+        let figures = |model: &Hmm| {
+            let mut figures = Vec::new();
+            for ((block, link, rows), effect) in plans.iter().zip(&effects) {
+                let figure = |curve: usize, row: &[f64]| match block {
+                    Some(block) => {
+                        let own = model.emissions().blocks[*block].marginal(curve, 0, row);
+                        own.map_or(f64::NAN, |own| own.mean().unwrap_or_else(|| own.median()))
+                    }
+                    None => model.chain().transitions_at(row)[moves[curve]],
+                };
+                (0..effect.curves.len()).for_each(|curve| {
+                    figures.extend(rows.iter().map(|row| link.apply(figure(curve, row))))
+                });
+            }
+            figures
+        };
+        let estimates = figures(hmm);
+        let variances = match &best.posterior {
+            Some(posterior) => {
+                let draws: Vec<_> = draws_from(&posterior.form, hmm)?.iter().map(figures).collect();
+                let variance = |(place, own): (usize, &f64)| {
+                    mean(draws.iter().map(|draw| (draw[place] - own).powi(2)).collect())
+                };
+                estimates.iter().enumerate().map(variance).collect()
+            }
+            None => best
+                .variances(&design, &figures)
+                .unwrap_or_else(|_| vec![f64::NAN; estimates.len()]),
+        };
+        let mut points = estimates.into_iter().zip(variances);
+        for (effect, (_, link, rows)) in effects.iter_mut().zip(&plans) {
+            for (_, curve) in &mut effect.curves {
+                curve.extend(points.by_ref().take(rows.len()).map(|(eta, variance)| {
+                    let half =
+                        if variance.is_finite() { reach * variance.sqrt() } else { f64::NAN };
+                    [eta, eta - half, eta + half].map(|eta| link.invert(eta))
+                }));
+            }
+        }
+        for (effect, (block, ..)) in effects.iter_mut().zip(&plans) {
+            let is_silent = |state| {
+                block.is_some_and(|block| hmm.emissions().visibility.is_silent(block, state))
+            };
+            let mut states = 0..;
+            effect.curves.retain(|_| !states.next().is_some_and(is_silent));
+        }
+        effects.retain(|effect| !effect.curves.is_empty());
+        Ok(effects)
+    }
+}

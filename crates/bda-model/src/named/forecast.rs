@@ -1,0 +1,227 @@
+//! Forecasts of named columns, with lags and with the parameters' uncertainty.
+
+use bda_core::Rows;
+use bda_core::distribution::Mixture;
+use bda_core::ensure;
+use bda_hmm::internal::{Component, Components, Marginal, mixture, plain_marginal, require_steps};
+use bda_hmm::internal::{Extent, Trellis, Unroll};
+use bda_hmm::{Forecast, Hmm, MAX_STATES};
+use nalgebra::{DMatrix, DVector};
+
+use super::autoregression::Autoregression;
+use super::hmm::{NamedHmm, Uncertainty};
+use crate::design::History;
+use crate::{Error, Result, Sequences};
+
+/// The most components that a forecast may hold, over all its steps and responses.
+const MAX_COMPONENTS: usize = 20_000_000;
+
+/// One step's weights and components for each response, which the draws add to in turn.
+#[derive(Clone)]
+struct Pool {
+    states: DVector<f64>,
+    responses: Vec<(Vec<f64>, Vec<Component>)>,
+}
+
+/// The probability of each state, and the distribution of each response.
+type Step = (DVector<f64>, Vec<Result<Mixture<Component>>>);
+
+impl NamedHmm {
+    /// The distribution of each of the next `steps` rows, after the last sequence of `data`.
+    ///
+    /// `future` has the model's columns, of which only those that are not responses are read; it is
+    /// needed if there are any. A model from variational Bayes predicts with its emissions' posterior
+    /// predictive, and one from Gibbs sampling averages over its draws.
+    ///
+    /// # Errors
+    /// As [`Hmm::posteriors`], or if a needed value is missing. [`Error::Future`] points into `future`.
+    pub fn forecast(
+        &self,
+        data: &Sequences,
+        steps: usize,
+        future: Option<Rows>,
+    ) -> Result<Vec<Forecast>> {
+        let whole = |(states, responses): Step| {
+            Ok(Forecast { states, responses: responses.into_iter().collect::<Result<_>>()? })
+        };
+        self.forecast_steps(data, steps, future)?.into_iter().map(whole).collect()
+    }
+
+    /// The same, in which a response fails alone if no state that is then possible shows it.
+    pub(crate) fn forecast_steps(
+        &self,
+        data: &Sequences,
+        steps: usize,
+        future: Option<Rows>,
+    ) -> Result<Vec<Step>> {
+        require_steps(steps)?;
+        self.require_outside_predictors()?;
+        let models = if let Uncertainty::Draws(draws) = &self.uncertainty {
+            &draws[..]
+        } else {
+            std::slice::from_ref(&self.hmm)
+        };
+        // Lags are followed along paths of one matrix, which has a state for each node of the trellis.
+        let longest = if data.has_holes() { usize::MAX } else { data.longest() + steps };
+        let extent = Extent { rows: data.len(), longest, depth: 1 };
+        let trellis = (self.design.lags > 0)
+            .then(|| self.hmm.trellis(extent))
+            .filter(|own| own.nodes() > own.states());
+        let states = trellis.as_ref().map_or(self.hmm.states(), Trellis::nodes);
+        ensure!(
+            states <= MAX_STATES,
+            "with lags, a forecast follows stays of up to {MAX_STATES} rows in all; simulate this model instead"
+        );
+        let responses = self.hmm.emissions().response_columns().len();
+        Error::require_few_steps(
+            steps,
+            MAX_COMPONENTS / (models.len() * states * responses).max(1),
+        )?;
+        let future = self.future_rows(data, steps, future)?;
+        let mut pools = vec![
+            Pool {
+                states: DVector::zeros(states),
+                responses: vec![Default::default(); responses]
+            };
+            steps
+        ];
+        self.design.run(data, |design| {
+            models.iter().try_for_each(|model| {
+                let expand = |_| model.with_a_state_per_node(&model.trellis(extent));
+                let expanded = trellis.as_ref().map(expand).transpose()?;
+                let model = expanded.as_ref().unwrap_or(model);
+                self.add_forecast(
+                    model,
+                    model.future_states(design, (&future).into(), self.step_length)?,
+                    (&future).into(),
+                    models.len(),
+                    &mut pools,
+                )
+            })
+        })?;
+        let finish = |Pool { states, responses }: Pool| {
+            let responses = responses
+                .into_iter()
+                .map(|(weights, components): (Vec<_>, _)| mixture(&weights, components));
+            let by_state =
+                trellis.as_ref().map(|trellis| trellis.sum_by_state(states.as_slice()).into());
+            (by_state.unwrap_or(states) / models.len() as f64, responses.collect())
+        };
+        Ok(pools.into_iter().map(finish).collect())
+    }
+
+    /// The model's own columns at each step. Every step has the lags of the first.
+    fn future_rows(
+        &self,
+        data: &Sequences,
+        steps: usize,
+        future: Option<Rows>,
+    ) -> Result<DMatrix<f64>> {
+        let (design, columns) = (&self.design, self.schema.columns());
+        design.require_width(data.rows().width())?;
+        let needed: Vec<_> = columns
+            .iter()
+            .filter(|column| !column.is_response)
+            .map(|column| column.name.as_str())
+            .collect();
+        let future = future.filter(|_| !needed.is_empty());
+        ensure!(
+            needed.is_empty() || future.is_some(),
+            "the forecast needs the future values of {}",
+            needed.join(", ")
+        );
+        if let Some(future) = future {
+            design.require_width(future.width())?;
+            ensure!(
+                future.len() >= steps,
+                "the forecast has {steps} steps, but future values are given for only {}",
+                future.len()
+            );
+        }
+
+        let mut history = History::default();
+        let last = data.ranges().last().unwrap_or(0..0);
+        ensure!(
+            last.len() > design.lags || design.lags == 0,
+            "the last sequence is too short to forecast from, with {} lags",
+            design.lags
+        );
+        (last.end - design.lags..last.end).for_each(|row| {
+            design.remember(&data.rows().row(row).collect::<Vec<_>>(), &mut history)
+        });
+        for emission in self.schema.emissions() {
+            let column =
+                columns.iter().position(|column| column.name == emission.columns[0]).unwrap_or(0);
+            if let Some(lag) =
+                history.0.iter().take(emission.lags).position(|row| row[column].is_nan())
+            {
+                let (row, expected) =
+                    (last.end - 1 - lag, "present, since the forecast is a regression on it");
+                return Err(
+                    bda_core::Error::Value { row, column, value: f64::NAN, expected }.into()
+                );
+            }
+        }
+
+        let (mut rows, mut row) = (DMatrix::zeros(steps, self.hmm.width()), Vec::new());
+        for (step, mut place) in rows.row_iter_mut().enumerate() {
+            let given = |(index, column): (usize, &crate::Column)| {
+                future
+                    .filter(|_| !column.is_response)
+                    .map_or(f64::NAN, |future| future.column(index)[step])
+            };
+            design.fill(
+                &columns.iter().enumerate().map(given).collect::<Vec<_>>(),
+                &history,
+                &mut row,
+            );
+            place.copy_from_slice(&row);
+        }
+        self.hmm
+            .check_conditions((&rows).into())
+            .map_err(|error| Error::Future(Box::new(design.locate(error, |row| row))))?;
+        Ok(rows)
+    }
+
+    /// Adds the forecast of `model`, one of `models`, to each step's pool.
+    fn add_forecast(
+        &self,
+        model: &Hmm,
+        states: Vec<DVector<f64>>,
+        future: Rows,
+        models: usize,
+        pools: &mut [Pool],
+    ) -> Result<()> {
+        let marginal: Marginal = match &self.uncertainty {
+            Uncertainty::Beliefs(beliefs) => Box::new(|block, state, response, row| {
+                beliefs[block].predictive(state, response, row)
+            }),
+            _ => plain_marginal(model),
+        };
+        let transitions = |step: usize| {
+            let read = future.row(step.saturating_sub(model.chain().reads_earlier_row().into()));
+            model.chain().matrix_at(
+                &read.skip(model.emissions().width()).collect::<Vec<_>>(),
+                self.step_length,
+            )
+        };
+        let mut components = Components::new(model, marginal);
+        let mut lagged = Autoregression::all(model, &self.schema, future, models);
+        for (step, (states, pool)) in states.into_iter().zip(pools).enumerate() {
+            let row: Vec<_> = future.row(step).collect();
+            for (response, (each, (weights, pooled))) in
+                components.at(&row)?.iter().zip(&mut pool.responses).enumerate()
+            {
+                match lagged.iter_mut().find(|own| own.response == response) {
+                    Some(own) => own.advance(&states, &transitions(step), &row, weights, pooled)?,
+                    None => {
+                        weights.extend(&*model.emissions().showing(response, states.as_slice()));
+                        pooled.extend_from_slice(each);
+                    }
+                }
+            }
+            pool.states += states;
+        }
+        Ok(())
+    }
+}

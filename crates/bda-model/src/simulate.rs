@@ -1,0 +1,187 @@
+//! Draws from any kind of model.
+
+use std::sync::Arc;
+
+use bda_core::Rows;
+use bda_core::ensure;
+use bda_core::report::{distinct_name, numbered};
+use nalgebra::DMatrix;
+use rand::Rng;
+
+use super::{Column, Model, NamedSimulator, TimeScale};
+use crate::{Error, Result};
+
+/// Draws sequences end to end, any number of rows at a time. They are of one length, unless the model
+/// ends them sooner. It owns its model, which its clones share.
+#[derive(Debug, Clone)]
+pub struct Simulator {
+    model: Arc<Model>,
+    future: Option<Arc<DMatrix<f64>>>,
+    length: usize,
+    /// The place of the next row in its sequence.
+    step: usize,
+    /// In continuous time, that of the last row.
+    time: f64,
+    /// An HMM is drawn a row at a time.
+    hmm: Option<NamedSimulator>,
+    row: Vec<f64>,
+    /// Other models are drawn a sequence at a time, in tables that stand side by side.
+    sequence: Vec<DMatrix<f64>>,
+}
+
+impl Model {
+    /// The columns of a simulated row: those of the hidden state, any [`label_column`](Self::label_column),
+    /// the `time` if it is continuous, and then the model's.
+    pub fn simulated_columns(&self) -> Vec<Column> {
+        let observed = self.columns();
+        let taken: Vec<_> = observed.iter().map(|column| column.name.clone()).collect();
+        let state = |name: &str| Column::given(&distinct_name(name, &taken), self.state_names());
+        let hidden = match self {
+            Self::Hmm(named) if named.is_observed() => Vec::new(),
+            Self::Hmm(_) => {
+                ["state"].into_iter().chain(self.simulated_labels()).map(state).collect()
+            }
+            Self::Markov(_) => Vec::new(),
+            Self::StateSpace(named) => {
+                numbered("state", named.model.dimensions()).map(|name| state(&name)).collect()
+            }
+        };
+        let time = (self.time_scale() == TimeScale::Continuous)
+            .then(|| Column::given(&distinct_name("time", &taken), None));
+        [hidden, time.into_iter().collect(), observed].concat()
+    }
+
+    /// The column of labels in a simulation, unless that of the states has its name.
+    fn simulated_labels(&self) -> Option<&str> {
+        self.label_column().filter(|name| *name != "state")
+    }
+
+    /// The `length` of a [`simulator`](Self::simulator) that is asked for none: 100, or a million if
+    /// the model ends its sequences itself.
+    pub fn usual_length(&self) -> usize {
+        if self.models_lengths() { 1_000_000 } else { 100 }
+    }
+
+    /// Whether it gives a probability to the end of a sequence.
+    pub fn models_lengths(&self) -> bool {
+        matches!(self, Self::Hmm(named) if named.hmm().chain().models_lengths())
+    }
+
+    /// A simulator of sequences with `length` rows. `future` is as for [`forecast`](Self::forecast),
+    /// and serves each sequence.
+    ///
+    /// # Errors
+    /// If `future` is needed and is short of rows, or one response is a predictor of another.
+    pub fn simulator(&self, length: usize, future: Option<Rows>) -> Result<Simulator> {
+        let row = vec![f64::NAN; self.columns().len()];
+        ensure!(length > 0, "a simulated sequence needs at least one row");
+        if let Some(future) = future {
+            let (given, width) = (future.len(), row.len());
+            ensure!(
+                future.width() == width,
+                "the future values must have the model's {width} columns"
+            );
+            ensure!(given >= length, "--length is {length}, but --future has only {given} rows");
+        }
+        let hmm = if let Self::Hmm(named) = self { Some(named.simulator()?) } else { None };
+        Ok(Simulator {
+            model: Arc::new(self.clone()),
+            future: future.map(|rows| Arc::new(rows.slice(0..length).as_matrix().into_owned())),
+            length,
+            step: 0,
+            time: 0.0,
+            hmm,
+            row,
+            sequence: Vec::new(),
+        })
+    }
+}
+
+impl Simulator {
+    /// Adds the next `rows` to `values`, one after another, in the [`Model::simulated_columns`].
+    ///
+    /// # Errors
+    /// If a draw overflows, or as [`Error::Future`] if a future value is missing or invalid.
+    pub fn draw(
+        &mut self,
+        mut rows: usize,
+        rng: &mut dyn Rng,
+        values: &mut Vec<f64>,
+    ) -> Result<()> {
+        while rows > 0 {
+            rows -= self.draw_within_sequence(rows, rng, values)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the next row begins a sequence.
+    pub fn is_at_start(&self) -> bool {
+        self.step == 0
+    }
+
+    /// As [`draw`](Self::draw), but it stops at the end of a sequence. It returns the rows drawn.
+    ///
+    /// # Errors
+    /// As [`draw`](Self::draw).
+    pub fn draw_within_sequence(
+        &mut self,
+        rows: usize,
+        mut rng: &mut dyn Rng,
+        values: &mut Vec<f64>,
+    ) -> Result<usize> {
+        let (is_hidden, has_time) =
+            (self.model.kind() != "markov", self.model.time_scale() == TimeScale::Continuous);
+        let future = self.future.as_deref().map(Rows::from);
+        for drawn in 0..rows {
+            if drawn > 0 && self.is_at_start() {
+                return Ok(drawn);
+            }
+            let step = self.step;
+            self.step = if step + 1 == self.length { 0 } else { step + 1 };
+            match &*self.model {
+                _ if step > 0 => {}
+                Model::Hmm(_) => self.hmm.iter_mut().for_each(NamedSimulator::restart),
+                Model::Markov(named) => {
+                    self.sequence = vec![named.chain.simulate(self.length, &mut rng)?.rows]
+                }
+                Model::StateSpace(named) => {
+                    let model = &named.model;
+                    let drawn = match future {
+                        Some(future) => {
+                            named.given(future, |future| model.simulate_given(future, &mut rng))?
+                        }
+                        None => model.simulate(self.length, &mut rng)?,
+                    };
+                    self.sequence = vec![drawn.states, drawn.rows];
+                    self.sequence.extend(
+                        future.map(|rows| rows.as_matrix().columns_range(model.width()..).into()),
+                    );
+                }
+            }
+            let Some(hmm) = &mut self.hmm else {
+                self.sequence.iter().for_each(|table| values.extend(table.row(step)));
+                continue;
+            };
+            if let Some(future) = future {
+                self.row.iter_mut().zip(future.row(step)).for_each(|(to, from)| *to = from);
+            }
+            let in_future = |error: Error| match error.row() {
+                Some(_) => Error::Future(Box::new(error)),
+                None => error,
+            };
+            let state = hmm.draw(rng, &mut self.row).map_err(in_future)?;
+            self.time = if step == 0 { 0.0 } else { self.time + hmm.elapsed() };
+            values.extend(is_hidden.then_some(state as f64));
+            if let (Model::Hmm(named), Some(_)) = (&*self.model, self.model.simulated_labels()) {
+                let is_labelled = named.hmm().emissions().visibility.needs_label(state);
+                values.push(if is_labelled { state as f64 } else { f64::NAN });
+            }
+            values.extend(has_time.then_some(self.time));
+            values.extend(&self.row);
+            if hmm.has_ended() {
+                self.step = 0;
+            }
+        }
+        Ok(rows)
+    }
+}
