@@ -1,6 +1,7 @@
 //! Change points by the name of a family, with its default prior and its report: what
 //! `bda changepoints` does, and the Python package with it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use bda_conjugate::known::KnownSd;
@@ -37,7 +38,7 @@ pub trait RowNames: std::fmt::Debug + Sync {
     /// The number of a row.
     fn number(&self, row: usize) -> usize;
     /// Its time, if the rows have times.
-    fn time(&self, row: usize) -> Option<&str>;
+    fn time(&self, row: usize) -> Option<Cow<'_, str>>;
     /// The name of the column of times.
     fn time_name(&self) -> Option<&str>;
     /// The name of a sequence, if they have names.
@@ -81,7 +82,7 @@ pub struct Findings<'a> {
 struct Place<'a> {
     row: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    time: Option<&'a str>,
+    time: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     sequence: Option<&'a str>,
 }
@@ -94,7 +95,7 @@ struct Change<'a> {
     /// An interval for its row, and the same as times.
     central: [usize; 2],
     #[serde(skip_serializing_if = "Option::is_none")]
-    central_time: Option<[&'a str; 2]>,
+    central_time: Option<[Cow<'a, str>; 2]>,
 }
 
 /// A stretch of rows with no change.
@@ -241,7 +242,7 @@ impl<'a> Findings<'a> {
         }
         if !self.outliers.is_empty() {
             let name = |place: &Place| {
-                place.time.map_or_else(|| format!("row {}", place.row), String::from)
+                place.time.clone().map_or_else(|| format!("row {}", place.row), String::from)
             };
             let names: Vec<_> = self.outliers.iter().take(MOST_OUTLIERS).map(name).collect();
             let more = if self.outliers.len() > MOST_OUTLIERS { ", …" } else { "" };
@@ -282,6 +283,7 @@ impl<'a> Findings<'a> {
                 Some(change) => {
                     let [first, last] = change
                         .central_time
+                        .clone()
                         .map_or(change.central.map(|row| row.to_string()), |times| {
                             times.map(String::from)
                         });
@@ -289,7 +291,7 @@ impl<'a> Findings<'a> {
                 }
                 None => (f64::NAN, "-".into()),
             };
-            let labels = start.sequence.iter().chain(&start.time).map(|label| label.to_string());
+            let labels = start.sequence.into_iter().chain(start.time.as_deref()).map(String::from);
             let means =
                 (0..columns).map(|column| number_within(segment.mean(column), range(column)));
             lines.row(

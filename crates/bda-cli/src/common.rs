@@ -10,11 +10,11 @@ use clap::builder::RangedU64ValueParser;
 use serde::Serialize;
 
 use crate::failure::{usage, warn};
-use crate::input::ReadOptions;
 use crate::limits;
 use crate::output::{Destination, OutputPath, write_json, write_main_table};
 use crate::plot::{Figure, PlotFile};
 use crate::report::Report;
+use bda_data::ReadOptions;
 
 /// The options that every command takes.
 #[derive(Debug, Args)]

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-pub(crate) use bda_core::report::{listed, printable, quoted};
+pub(crate) use bda_core::report::{printable, quoted};
 
 /// A fault in the command line, as opposed to one in the data or the model.
 #[derive(Debug)]

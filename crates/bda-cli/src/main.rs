@@ -1,6 +1,6 @@
 //! The `bda` command. It reads files, calls the libraries and presents what they return.
 //!
-//! Each of the [`commands`] reads its data through [`input`] and its arguments through [`syntax`],
+//! Each of the [`commands`] reads its data through [`bda_data`] and its arguments through [`syntax`],
 //! and answers through [`report`], [`plot`] and [`output`].
 
 mod commands;
@@ -8,10 +8,8 @@ mod common;
 mod describe;
 mod exact;
 mod failure;
-mod input;
 mod limits;
 mod output;
-mod pipeline;
 mod plot;
 mod report;
 mod series;

@@ -21,12 +21,3 @@ pub(crate) fn sizes(
         }
     }
 }
-
-/// Whether a spreadsheet would take `text` for a formula.
-pub(crate) fn is_formula(text: &str) -> bool {
-    text.len() > 1 && text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number(text)
-}
-
-fn is_number(text: &str) -> bool {
-    text.parse().is_ok_and(f64::is_finite)
-}

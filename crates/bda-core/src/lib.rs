@@ -37,6 +37,8 @@ pub mod sequences;
 pub mod simd;
 pub mod special;
 pub mod summary;
+#[doc(hidden)]
+pub mod syntax;
 
 pub use distribution::Univariate;
 pub use error::{Error, Result};

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use bda_conjugate::syntax::Basis;
+use bda_data::Basis;
 use nalgebra::DMatrix;
 
 use super::emission::Input;
@@ -18,10 +18,14 @@ pub(super) struct Design {
     pub(super) lags: usize,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 enum Source {
-    Column { index: usize, lag: usize },
-    Term(usize, Basis),
+    Column {
+        index: usize,
+        lag: usize,
+    },
+    /// The product of functions of columns.
+    Product(Vec<(usize, Basis)>),
     Constant(f64),
 }
 
@@ -35,8 +39,12 @@ impl Design {
         let places: HashMap<_, _> =
             columns.iter().map(|column| column.name.as_str()).zip(0..).collect();
         let source = |input| match input {
-            Input::Column(name, Basis::Identity) => Source::Column { index: places[name], lag: 0 },
-            Input::Column(name, basis) => Source::Term(places[name], basis),
+            Input::Regressor(regressor) => match &regressor.parts[..] {
+                [(name, Basis::Identity)] => Source::Column { index: places[&**name], lag: 0 },
+                parts => Source::Product(
+                    parts.iter().map(|(name, basis)| (places[&**name], *basis)).collect(),
+                ),
+            },
             Input::Lag(name, lag) => Source::Column { index: places[name], lag },
             Input::Constant(value) => Source::Constant(value),
         };
@@ -67,11 +75,17 @@ impl Design {
         for source in &self.sources {
             match *source {
                 Source::Constant(value) => values.resize(values.len() + len, value),
-                Source::Term(index, basis) => kept.iter().for_each(|rows| {
-                    values.extend(
-                        data.rows().column(index)[rows.clone()].iter().map(|&x| basis.at(x)),
-                    )
-                }),
+                Source::Product(ref parts) => {
+                    let start = values.len();
+                    values.resize(start + len, 1.0);
+                    for (index, basis) in parts {
+                        let column =
+                            kept.iter().flat_map(|rows| &data.rows().column(*index)[rows.clone()]);
+                        column
+                            .zip(&mut values[start..])
+                            .for_each(|(x, product)| *product *= basis.at(*x));
+                    }
+                }
                 Source::Column { index, lag } => {
                     kept.iter().filter(|rows| !rows.is_empty()).for_each(|rows| {
                         values.extend_from_slice(
@@ -100,7 +114,7 @@ impl Design {
             let named =
                 self.sources.iter().take(column + 1).rev().find_map(|source| match *source {
                     Source::Column { index, lag } => Some((index, lag)),
-                    Source::Term(index, _) => Some((index, 0)),
+                    Source::Product(ref parts) => Some((parts[0].0, 0)),
                     Source::Constant(_) => None,
                 });
             named.unwrap_or_default()
@@ -121,9 +135,47 @@ impl Design {
             Source::Column { index, lag } => {
                 history.0.get(lag - 1).map_or(f64::NAN, |earlier| earlier[index])
             }
-            Source::Term(index, basis) => basis.at(named[index]),
+            Source::Product(ref parts) => {
+                parts.iter().map(|(index, basis)| basis.at(named[*index])).product()
+            }
             Source::Constant(value) => value,
         }));
+    }
+
+    /// The model's row at each of these `values` of the named column at `index`. What does not read that
+    /// column is NaN, and the other parts of an interaction are at their means in `data`.
+    pub(super) fn rows_along(
+        &self,
+        index: usize,
+        values: &[f64],
+        data: &Sequences,
+    ) -> Vec<Vec<f64>> {
+        let mean = |(column, basis): &(usize, Basis)| {
+            let seen = data.rows().column(*column).iter().filter(|x| !x.is_nan());
+            seen.clone().map(|x| basis.at(*x)).sum::<f64>() / seen.count() as f64
+        };
+        let mut rows = vec![Vec::new(); values.len()];
+        for source in &self.sources {
+            let (varied, scale) = match source {
+                Source::Column { index: own, lag: 0 } if *own == index => {
+                    (vec![Basis::Identity], 1.0)
+                }
+                Source::Product(parts) if parts.iter().any(|(own, _)| *own == index) => (
+                    parts
+                        .iter()
+                        .filter(|(own, _)| *own == index)
+                        .map(|(_, basis)| *basis)
+                        .collect(),
+                    parts.iter().filter(|(own, _)| *own != index).map(mean).product(),
+                ),
+                Source::Constant(value) => (Vec::new(), *value),
+                _ => (Vec::new(), f64::NAN),
+            };
+            for (row, value) in rows.iter_mut().zip(values) {
+                row.push(varied.iter().fold(scale, |product, basis| product * basis.at(*value)));
+            }
+        }
+        rows
     }
 
     /// Remembers `named` for as long as a lag needs it.

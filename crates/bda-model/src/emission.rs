@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bda_conjugate::syntax::{Basis, Call, Regressor, Term, split_outside};
+use bda_conjugate::syntax::{Call, split_outside};
 use bda_core::report::quoted;
 use bda_core::{ensure, usage};
+use bda_data::{Regressor, Term};
 use bda_hmm::internal::Block;
 use bda_hmm::internal::{CATALOGUE, Entry, FamilyForm};
 use serde::{Deserialize, Serialize};
@@ -126,19 +127,14 @@ fn names(text: &str, separator: char) -> Result<Vec<String>> {
 pub type Levels = BTreeMap<String, Vec<String>>;
 
 /// The columns of the design matrix that `terms` stand for.
-pub(super) fn regressors<'a>(terms: &'a [String], levels: &Levels) -> Result<Vec<Regressor<'a>>> {
-    let mut all = Vec::new();
-    for text in terms {
-        let term = Term::parse(text)?;
-        all.extend(term.regressors(levels.get(term.column).map(Vec::as_slice))?);
-    }
-    ensure!(all.len() <= MAX_JOINT_COLUMNS, "there are more than {MAX_JOINT_COLUMNS} predictors");
-    Ok(all)
+pub(super) fn regressors(terms: &[String], levels: &Levels) -> Result<Vec<Regressor>> {
+    Term::regressors(terms, &|column| levels.get(column).map(Vec::as_slice))
 }
 
 /// Where one of a block's columns comes from.
 pub(super) enum Input<'a> {
-    Column(&'a str, Basis),
+    Regressor(Regressor),
+    /// A named column, so many rows back.
     Lag(&'a str, usize),
     Constant(f64),
 }
@@ -206,7 +202,10 @@ impl Emission {
     fn with_option(&self, key: String, text: &str) -> Result<Self> {
         usage!(!NOT_OPTIONS.contains(&key.as_str()), "it is not an option");
         let with = |value: Value| self.with_options(Map::from_iter([(key.clone(), value)]));
-        let list = || with(names(text, '+')?.into());
+        let list = || {
+            names(text, '+')?;
+            with(Term::split(text, '+')?.into())
+        };
         let name = || {
             with(if key == "shared" { text } else { text.trim_matches('"') }.into())
                 .or_else(|error| list().or(Err(error)))
@@ -308,18 +307,18 @@ impl Emission {
         }
     }
 
-    /// What it is conditional on, but for its lags.
-    pub(super) fn terms(&self) -> impl Iterator<Item = &String> {
-        self.predictors.iter().chain(self.size_column())
+    /// The columns that it is conditional on, but for its lags.
+    pub(super) fn given_columns(&self) -> Vec<String> {
+        Term::columns(&self.predictors).into_iter().chain(self.size_column().cloned()).collect()
     }
 
     /// The columns of a row, in the family's order.
     pub(super) fn inputs<'a>(&'a self, levels: &Levels) -> Vec<Input<'a>> {
-        let plain = |name: &'a String| Input::Column(name, Basis::Identity);
+        let plain = |name: &'a String| Input::Lag(name, 0);
         let mut inputs: Vec<_> = self.columns.iter().map(plain).collect();
         inputs.extend((1..=self.lags).map(|lag| Input::Lag(&self.columns[0], lag)));
         let predictors = regressors(&self.predictors, levels).unwrap_or_default();
-        inputs.extend(predictors.iter().map(|each| Input::Column(each.column, each.basis)));
+        inputs.extend(predictors.into_iter().map(Input::Regressor));
         inputs.extend(self.size_column().map(plain));
         if let Some(Trials::Fixed(trials)) = self.trials {
             inputs.push(Input::Constant(f64::from(trials)));
@@ -341,12 +340,15 @@ impl Emission {
         let Some(shared) = &self.shared else { return Ok(Vec::new()) };
         let (predictors, mut parameters) = (regressors(&self.predictors, levels)?, Vec::new());
         let own = self.blank(levels)?.parameters(0);
-        for name in names(shared, '+')? {
-            let term = regressors(std::slice::from_ref(&name), levels)?;
+        for (name, term) in names(shared, '+')?.into_iter().zip(Term::split(shared, '+')?) {
+            let term = regressors(&[term], levels)?;
             let is_named = |&entry: &usize| match entry.checked_sub(self.lags) {
                 None => name == "lags" || name.replace(' ', "") == format!("lag{}", entry + 1),
                 Some(place) => {
-                    predictors[place].column == name || term.contains(&predictors[place])
+                    let Regressor { name: own, parts, .. } = &predictors[place];
+                    *own == name
+                        || parts.iter().all(|(column, _)| *column == name)
+                        || term.iter().any(|each| each.parts == *parts)
                 }
             };
             let entries: Vec<_> = (0..self.lags + predictors.len()).filter(is_named).collect();
@@ -376,10 +378,12 @@ impl Emission {
             "the categorical family lists its symbols, and no other does"
         );
         require_distinct("symbol", self.symbols.iter().flatten())?;
-        require_distinct("column", self.columns.iter().chain(self.terms()))?;
-        let mut given = self.terms().map(|term| Term::column_of(term));
+        require_distinct(
+            "column",
+            self.columns.iter().chain(&self.predictors).chain(self.size_column()),
+        )?;
         ensure!(
-            given.all(|name| name != self.columns[0]),
+            !self.given_columns().contains(&self.columns[0]),
             "`{}` cannot be its own predictor",
             self.columns[0]
         );

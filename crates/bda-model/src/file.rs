@@ -1,28 +1,22 @@
 //! The model file: its version, and its kinds.
 
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
 use std::str::FromStr;
 
+use atomic_write_file::AtomicWriteFile;
 use bda_core::ensure;
+use bda_data::{Term, Transform};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::reading::{DistinctKeys, read, require_distinct};
-use super::{Model, NamedHmm, NamedMarkov, NamedStateSpace, Spacing};
+use super::{IndexColumns, Model, NamedHmm, NamedMarkov, NamedStateSpace, Spacing};
 use crate::{Error, Result};
 
 /// The latest version of the model file. Every earlier one can still be read.
 pub const FORMAT: u64 = 3;
-
-/// The columns that arranged the rows of a model's data.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct IndexColumns {
-    /// The column whose rows of one value formed one sequence.
-    pub sequence: Option<String>,
-    /// The column that put the rows in order.
-    pub time: Option<String>,
-    /// How its times were counted.
-    pub spacing: Spacing,
-}
 
 /// All that a model file holds. A program that arranges its own rows can read just the [`Model`].
 ///
@@ -45,6 +39,47 @@ pub struct ModelFile {
 }
 
 impl ModelFile {
+    /// Reads the file at `path`.
+    ///
+    /// # Errors
+    /// If it cannot be read, is larger than 256 MiB, or is not a valid model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let text = bda_data::read_whole(path.as_ref(), 256 << 20)?;
+        let name = path.as_ref().display().to_string();
+        ensure!(
+            text.trim_start().starts_with(['{', '[']),
+            "{name} is not a model file, which is JSON that `bda fit -o` writes"
+        );
+        text.parse().map_err(|error: Error| error.within(&name))
+    }
+
+    /// Writes the file at `path`, whole or not at all. A link is followed, and a file that was there keeps
+    /// its permissions.
+    ///
+    /// # Errors
+    /// If it cannot be written, or is read-only.
+    pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        const MOST_LINKS: usize = 40;
+        let text = format!("{:#}\n", self.to_json().map_err(io::Error::other)?);
+        match fs::metadata(&path) {
+            Ok(old) if !old.is_file() => return fs::write(path, text),
+            Ok(old) if old.permissions().readonly() => {
+                return Err(io::Error::new(
+                    io::ErrorKind::PermissionDenied,
+                    "the file is read-only",
+                ));
+            }
+            _ => {}
+        }
+        let follow =
+            |link: &std::path::PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+        let target =
+            std::iter::successors(Some(path.as_ref().to_owned()), follow).take(MOST_LINKS).last();
+        let mut file = AtomicWriteFile::open(target.unwrap_or_default())?;
+        file.write_all(text.as_bytes())?;
+        file.commit()
+    }
+
     /// Its contents, in the earliest format that can hold them.
     ///
     /// # Errors
@@ -81,6 +116,29 @@ impl ModelFile {
         };
         Ok(Self { model: Model::from_file(file)?, index })
     }
+}
+
+/// The terms of all the regressions in `file`.
+fn terms_in(file: &mut Map<String, Value>) -> Vec<&mut String> {
+    fn list(value: &mut Value) -> impl Iterator<Item = &mut Value> {
+        value.as_array_mut().into_iter().flatten()
+    }
+    let mut terms = Vec::new();
+    for (key, value) in file {
+        match key.as_str() {
+            "inputs" => terms.extend(list(value)),
+            "emissions" => terms
+                .extend(list(value).filter_map(|block| block.get_mut("predictors")).flat_map(list)),
+            "transition_predictors" => {
+                terms.extend(list(value).filter_map(|each| each.get_mut("column")))
+            }
+            _ => {}
+        }
+    }
+    terms
+        .into_iter()
+        .filter_map(|term| if let Value::String(text) = term { Some(text) } else { None })
+        .collect()
 }
 
 /// The earliest format that has all the fields, families and options of `file`.
@@ -176,21 +234,33 @@ impl Model {
             Self::StateSpace(named) => serde_json::to_value(named)?,
         };
         file.extend(serde_json::from_value::<Map<_, _>>(fields)?);
-        file["format"] = format_of(&file).into();
+        let is_new_transform = |column: &super::Column| {
+            Transform::parse(&column.name).is_some()
+                && ["lag(", "log1p(", "factor("].iter().any(|call| column.name.contains(call))
+        };
+        let has_new_terms = self.columns().iter().any(is_new_transform)
+            || terms_in(&mut file).iter().any(|term| term.contains('*'));
+        file["format"] = if has_new_terms { 3 } else { format_of(&file) }.into();
         Ok(file.into())
     }
 
     fn from_file(mut file: Map<String, Value>) -> Result<Self> {
-        let mut take = |name| {
-            file.remove(name)
-                .ok_or_else(|| Error::Invalid(format!("the field `{name}` is missing")))
-        };
+        let lacks = |name: &str| Error::Invalid(format!("the field `{name}` is missing"));
+        let mut take = |name| file.remove(name).ok_or_else(|| lacks(name));
         let format: u64 = read(take("format")?, "format")?;
         ensure!(
             (1..=FORMAT).contains(&format),
             "the format is {format}, and this version reads formats up to {FORMAT}"
         );
         let kind: String = read(take("model")?, "model")?;
+        // Before format 3, a `*` was part of a column's name.
+        for term in terms_in(&mut file)
+            .into_iter()
+            .filter(|term| format < 3 && !term.starts_with("cyclic("))
+        {
+            *term = Term::of_column(term);
+        }
+        let mut take = |name| file.remove(name).ok_or_else(|| lacks(name));
         match kind.as_str() {
             "hmm" | "mixture" => Ok(Self::Hmm(NamedHmm::from_fields(file, kind == "mixture")?)),
             "markov" => {

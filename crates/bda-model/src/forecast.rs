@@ -32,6 +32,8 @@ pub struct Forecast {
     pub times: Vec<String>,
     /// Each step in turn.
     pub steps: Vec<Step>,
+    /// What may change how it is read.
+    pub warnings: Vec<String>,
 }
 
 /// What is expected of one future row.
@@ -129,6 +131,7 @@ impl Model {
             states: self.state_names().filter(|_| self.kind() != "markov"),
             level,
             times: Vec::new(),
+            warnings: Vec::new(),
             steps,
         })
     }

@@ -7,6 +7,7 @@ use bda_core::{ensure, usage};
 use bda_hmm::internal::MAX_STATES_ACROSS_HOLES;
 use bda_hmm::internal::NO_USABLE_ROWS;
 use bda_hmm::{Method, Stop};
+use bda_state_space::Component;
 use nalgebra::DMatrix;
 
 use super::{Column, Days, FittedModel, Kind, Model, Specification, TimeScale};
@@ -35,6 +36,11 @@ impl Crossing {
     fn time_scale(self, days: Days) -> TimeScale {
         if let Self::None(scale) = self { scale } else { TimeScale::Steps(days) }
     }
+}
+
+/// The days that keep the seasonals among `components` in phase.
+fn days_for(components: &[Component]) -> Days {
+    Days::for_seasons(&Vec::from_iter(components.iter().filter_map(Component::period)))
 }
 
 /// The number of missing steps, once holes are cut to `longest`.
@@ -173,7 +179,7 @@ impl Model {
     pub fn time_scale(&self) -> TimeScale {
         let components =
             if let Self::StateSpace(named) = self { named.model.components() } else { &[] };
-        self.crossing().time_scale(Days::for_seasons(components))
+        self.crossing().time_scale(days_for(components))
     }
 
     fn crossing(&self) -> Crossing {
@@ -242,7 +248,7 @@ impl Specification {
         } else {
             Vec::new()
         };
-        self.crossing().time_scale(Days::for_seasons(&components))
+        self.crossing().time_scale(days_for(&components))
     }
 
     fn crossing(&self) -> Crossing {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use bda_conjugate::syntax::{Regressor, Term};
 use bda_core::ensure;
 use bda_core::report::numbered;
 use bda_core::{Rows, Univariate};
+use bda_data::{Regressor, Term};
 use bda_state_space::{self as state_space, StateSpace};
 use serde::{Deserialize, Serialize};
 
@@ -44,8 +44,8 @@ impl<'a> Names<'a> {
     pub(super) fn columns(self) -> Vec<Column> {
         let mut columns: Vec<_> =
             self.responses.iter().map(|name| Column::response(name, None)).collect();
-        for name in self.inputs.iter().map(|term| Term::column_of(term)) {
-            if columns.iter().all(|column| column.name != name) {
+        for name in &Term::columns(self.inputs) {
+            if columns.iter().all(|column| column.name != *name) {
                 columns.push(Column::given(name, self.levels.get(name).cloned()));
             }
         }
@@ -53,13 +53,9 @@ impl<'a> Names<'a> {
     }
 
     /// The inputs that the model itself takes.
-    pub(super) fn regressors(self) -> Result<Vec<Regressor<'a>>> {
-        let read = self
-            .inputs
-            .iter()
-            .map(|term| Term::column_of(term))
-            .filter(|name| self.responses.iter().any(|own| own == name));
-        require_distinct("column", self.responses.iter().map(String::as_str).chain(read))?;
+    pub(super) fn regressors(self) -> Result<Vec<Regressor>> {
+        let read = Term::columns(self.inputs);
+        require_distinct("column", self.responses.iter().chain(&read))?;
         require_distinct("column", self.inputs)?;
         regressors(self.inputs, self.levels)
     }
@@ -67,10 +63,7 @@ impl<'a> Names<'a> {
     pub(super) fn design(self) -> Design {
         let responses = self.responses.iter().map(|name| Input::Lag(name, 0));
         let inputs = self.regressors().unwrap_or_default().into_iter();
-        Design::of(
-            &self.columns(),
-            responses.chain(inputs.map(|each| Input::Column(each.column, each.basis))),
-        )
+        Design::of(&self.columns(), responses.chain(inputs.map(Input::Regressor)))
     }
 }
 
@@ -83,7 +76,7 @@ impl NamedStateSpace {
     pub(super) fn checked(self) -> Result<Self> {
         for (name, levels) in &self.levels {
             ensure!(
-                self.inputs.contains(name) && !levels.is_empty(),
+                Term::columns(&self.inputs).contains(name) && !levels.is_empty(),
                 "in levels: `{name}` is not a predictor with levels"
             );
             require_distinct("level", levels)?;

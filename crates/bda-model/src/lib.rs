@@ -25,46 +25,53 @@ mod advice;
 mod any;
 mod check;
 mod classify;
+mod data;
 mod decode;
 mod design;
 mod emission;
+pub mod exact;
 mod file;
 mod filter;
 mod fit;
 mod forecast;
+mod future;
 mod holes;
 mod kalman;
 mod misfit;
 mod named;
 mod next;
-mod pace;
 mod parameter;
+mod paths;
 mod reading;
+mod recursion;
 mod schema;
 mod simulate;
 mod specification;
-mod time;
-mod transform;
 mod warning;
 
 pub use any::{Model, NamedMarkov};
 pub use bda_core::sequences::{Criteria, Error, Result, Score, Sequences};
+pub use bda_data::{
+    Days, Frame, Grid, IndexColumns, ReadOptions, Series, Source, Spacing, TimeScale, TimeUnit,
+    Transform,
+};
 pub use check::{Check, Stays};
 pub use classify::{Classification, Classifier};
+pub use data::ExtraColumns;
 pub use decode::{Decoded, Hidden};
 pub use emission::{Covariance, Emission, Levels, Trials, Unit};
-pub use file::{FORMAT, IndexColumns, ModelFile};
+pub use file::{FORMAT, ModelFile};
 pub use filter::Filter;
 pub use fit::{
     AbsorptionSummary, Candidate, Details, FittedModel, HmmDetails, MarkovDetails,
     StateSpaceDetails, Transition, Uncertainty,
 };
 pub use forecast::{Forecast, Outlook, Step};
+pub use future::{ForecastOptions, Given};
 pub use kalman::{NamedKalmanFilter, NamedStateSpace};
 pub use misfit::{Intervention, InterventionKind};
 pub use named::{DecodedStates, Effect, NamedFilter, NamedFit, NamedHmm, NamedSimulator};
 pub use next::NextRow;
-pub use pace::{Interval, Pace};
 pub use parameter::ParameterId;
 pub use schema::{Column, Schema};
 pub use simulate::Simulator;
@@ -72,7 +79,5 @@ pub use specification::{
     Dataset, HmmOptions, Initial, Kind, MarkovOptions, Specification, StateSpaceOptions,
     StayFamily, Timing,
 };
-pub use time::{Days, Grid, Spacing, TimeScale, TimeUnit};
-pub use transform::Transform;
 pub use warning::Warning;
-pub use {bda_changepoint, bda_conjugate, bda_core, bda_hmm, bda_state_space};
+pub use {bda_changepoint, bda_conjugate, bda_core, bda_data, bda_hmm, bda_state_space};

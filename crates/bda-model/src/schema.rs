@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use bda_conjugate::syntax::{DistributionSpec, Regressor, Term};
+use bda_conjugate::syntax::DistributionSpec;
 use bda_core::ensure;
+use bda_data::{Regressor, Term};
 use bda_hmm::Prior;
 use bda_hmm::Product;
 
@@ -32,6 +33,19 @@ impl Column {
     pub fn given(name: &str, symbols: Option<Vec<String>>) -> Self {
         Self { name: name.into(), symbols, is_response: false }
     }
+
+    /// The `columns`, as a [`Reader`](bda_data::Reader) should read them.
+    pub fn to_read(columns: &[Self]) -> Vec<bda_data::Column> {
+        let kind = |symbols: &Option<Vec<_>>| match symbols {
+            None => bda_data::Kind::Number,
+            Some(symbols) if symbols.is_empty() => bda_data::Kind::Symbol,
+            Some(symbols) => bda_data::Kind::Known(symbols.clone()),
+        };
+        columns
+            .iter()
+            .map(|column| bda_data::Column::new(&column.name, kind(&column.symbols)))
+            .collect()
+    }
 }
 
 /// The emissions of a hidden Markov model or a mixture, and the predictors of its transitions.
@@ -54,7 +68,7 @@ impl Schema {
         require_distinct("column", responses.chain(&transition_predictors))?;
         regressors(&transition_predictors, &Levels::new())?;
         let schema = Self { emissions, transition_predictors, levels: Levels::new() };
-        for name in schema.transition_predictors.iter().map(|term| Term::column_of(term)) {
+        for name in &Term::columns(&schema.transition_predictors) {
             ensure!(
                 schema.block_of(name).is_err(),
                 "`{name}` cannot govern the move into its own row"
@@ -69,7 +83,7 @@ impl Schema {
                         && block.columns.iter().any(|own| own == name)
                 })
             };
-            for name in emission.terms().map(|term| Term::column_of(term)) {
+            for name in &emission.given_columns() {
                 ensure!(
                     !is_unusable(name),
                     "`{}` depends on `{name}`, which must then be numeric and be described before it",
@@ -91,12 +105,14 @@ impl Schema {
                 .map(|emission| &emission.predictors)
                 .chain([&self.transition_predictors])
         };
-        let is_size =
-            |name| self.emissions.iter().any(|emission| emission.size_column() == Some(name));
-        let plain = lists().flatten().filter(|&name| {
-            Term::column_of(name) == name && !is_size(name) && self.block_of(name).is_err()
-        });
-        let levels: Levels = plain.filter_map(|name| Some((name.clone(), levels(name)?))).collect();
+        let is_size = |name: &String| {
+            self.emissions.iter().any(|emission| emission.size_column() == Some(name))
+        };
+        let free = Term::columns(lists().flatten())
+            .into_iter()
+            .filter(|name| !is_size(name) && self.block_of(name).is_err());
+        let levels: Levels =
+            free.filter_map(|name| levels(&name).map(|levels| (name, levels))).collect();
         levels.values().try_for_each(|levels| require_distinct("level", levels))?;
         lists().try_for_each(|terms| regressors(terms, &levels).map(drop))?;
         self.levels = levels;
@@ -109,7 +125,7 @@ impl Schema {
     }
 
     /// The columns of the transitions' design matrix: one for each matrix of slopes.
-    pub fn transition_regressors(&self) -> Vec<Regressor<'_>> {
+    pub fn transition_regressors(&self) -> Vec<Regressor> {
         regressors(&self.transition_predictors, &self.levels).unwrap_or_default()
     }
 
@@ -130,12 +146,14 @@ impl Schema {
             columns.extend(names.iter().map(|name| Column::response(name, symbols.clone())));
         }
         let mut seen: HashSet<_> = columns.iter().map(|column| column.name.clone()).collect();
-        for name in
-            self.emissions.iter().flat_map(Emission::terms).chain(&self.transition_predictors)
+        for name in self
+            .emissions
+            .iter()
+            .flat_map(Emission::given_columns)
+            .chain(Term::columns(&self.transition_predictors))
         {
-            let name = Term::column_of(name);
-            if seen.insert(name.into()) {
-                columns.push(Column::given(name, self.levels.get(name).cloned()));
+            if seen.insert(name.clone()) {
+                columns.push(Column::given(&name, self.levels.get(&name).cloned()));
             }
         }
         columns
@@ -148,10 +166,7 @@ impl Schema {
 
     /// Each column that the model itself takes.
     pub(super) fn inputs(&self) -> impl Iterator<Item = Input<'_>> {
-        let predictors = self
-            .transition_regressors()
-            .into_iter()
-            .map(|each| Input::Column(each.column, each.basis));
+        let predictors = self.transition_regressors().into_iter().map(Input::Regressor);
         self.emissions.iter().flat_map(|emission| emission.inputs(&self.levels)).chain(predictors)
     }
 

@@ -9,7 +9,11 @@ use nalgebra::DMatrix;
 use rand::Rng;
 
 use super::{Column, Model, NamedSimulator, TimeScale};
+use crate::recursion::Recursion;
 use crate::{Error, Result};
+
+/// Lags of the responses start from so many rows for each step that they reach back, all drawn as first rows.
+const BURN_IN: usize = 50;
 
 /// Draws sequences end to end, any number of rows at a time. They are of one length, unless the model
 /// ends them sooner. It owns its model, which its clones share.
@@ -25,6 +29,7 @@ pub struct Simulator {
     /// An HMM is drawn a row at a time.
     hmm: Option<NamedSimulator>,
     row: Vec<f64>,
+    recursion: Recursion,
     /// Other models are drawn a sequence at a time, in tables that stand side by side.
     sequence: Vec<DMatrix<f64>>,
 }
@@ -84,7 +89,15 @@ impl Model {
             ensure!(given >= length, "--length is {length}, but --future has only {given} rows");
         }
         let hmm = if let Self::Hmm(named) = self { Some(named.simulator()?) } else { None };
+        let recursion = Recursion::of_names(&self.columns());
+        let is_given = |column: usize| future.is_some_and(|rows| !rows.column(column)[0].is_nan());
+        ensure!(
+            hmm.is_some()
+                || (0..row.len()).all(|column| !recursion.makes(column) || is_given(column)),
+            "a state-space model cannot be simulated with a lag of its own column for a predictor; an ar component can"
+        );
         Ok(Simulator {
+            recursion,
             model: Arc::new(self.clone()),
             future: future.map(|rows| Arc::new(rows.slice(0..length).as_matrix().into_owned())),
             length,
@@ -132,6 +145,7 @@ impl Simulator {
         let (is_hidden, has_time) =
             (self.model.kind() != "markov", self.model.time_scale() == TimeScale::Continuous);
         let future = self.future.as_deref().map(Rows::from);
+        let has_lags = self.recursion.known_steps().is_some();
         for drawn in 0..rows {
             if drawn > 0 && self.is_at_start() {
                 return Ok(drawn);
@@ -162,14 +176,28 @@ impl Simulator {
                 self.sequence.iter().for_each(|table| values.extend(table.row(step)));
                 continue;
             };
-            if let Some(future) = future {
-                self.row.iter_mut().zip(future.row(step)).for_each(|(to, from)| *to = from);
-            }
-            let in_future = |error: Error| match error.row() {
-                Some(_) => Error::Future(Box::new(error)),
-                None => error,
+            let mut draw = |hmm: &mut NamedSimulator, recursion: &mut Recursion| {
+                match future {
+                    Some(future) => {
+                        self.row.iter_mut().zip(future.row(step)).for_each(|(to, from)| *to = from)
+                    }
+                    None if has_lags => self.row.fill(f64::NAN),
+                    None => {}
+                }
+                let in_future = |error: Error| {
+                    if error.row().is_some() { Error::Future(Box::new(error)) } else { error }
+                };
+                recursion.fill(&mut self.row);
+                let state = hmm.draw(rng, &mut self.row).map_err(in_future)?;
+                if has_lags { recursion.take(&self.row).map(|_| state) } else { Ok(state) }
             };
-            let state = hmm.draw(rng, &mut self.row).map_err(in_future)?;
+            if step == 0 && has_lags {
+                for _ in 0..BURN_IN * self.recursion.prime() {
+                    draw(hmm, &mut self.recursion)?;
+                    hmm.restart();
+                }
+            }
+            let state = draw(hmm, &mut self.recursion)?;
             self.time = if step == 0 { 0.0 } else { self.time + hmm.elapsed() };
             values.extend(is_hidden.then_some(state as f64));
             if let (Model::Hmm(named), Some(_)) = (&*self.model, self.model.simulated_labels()) {

@@ -2,9 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use bda_conjugate::syntax::{DistributionSpec, Term};
+use bda_conjugate::syntax::DistributionSpec;
 use bda_core::report::{counted, quoted};
 use bda_core::{ensure, usage};
+use bda_data::Term;
 use bda_hmm::{Method, Topology};
 use serde::Deserialize;
 
@@ -186,20 +187,17 @@ impl Specification {
     }
 
     /// The columns that the options name for another use than being described.
-    pub fn other_columns(&self) -> Vec<&str> {
-        let own = match &self.kind {
-            Kind::Hmm(options) => options
-                .transition_predictors
-                .iter()
-                .map(String::as_str)
-                .chain(options.label_column())
-                .collect(),
-            Kind::Markov(options) => {
-                options.transition_predictors.iter().map(String::as_str).collect()
-            }
-            Kind::StateSpace(_) => Vec::new(),
+    pub fn other_columns(&self) -> Vec<String> {
+        let (terms, labels) = match &self.kind {
+            Kind::Hmm(options) => (&options.transition_predictors[..], options.label_column()),
+            Kind::Markov(options) => (&options.transition_predictors[..], None),
+            Kind::StateSpace(_) => (&[][..], None),
         };
-        own.into_iter().chain(self.weights.as_deref()).map(Term::column_of).collect()
+        Term::columns(terms)
+            .into_iter()
+            .chain(labels.map(String::from))
+            .chain(self.weights.clone())
+            .collect()
     }
 
     /// The columns that the [`Dataset`] must have: the model's, then any labels, then any weights.

@@ -45,6 +45,11 @@ pub enum Warning {
         /// The name of its changes, which would suit the model better.
         instead: String,
     },
+    /// Something was assumed in reading the data.
+    Reading {
+        /// What it was.
+        message: String,
+    },
     /// The data lack the column of labels that the model remembers.
     NoLabels {
         /// Its name.
@@ -88,6 +93,7 @@ impl fmt::Display for Warning {
                 listed(states)
             ),
             Self::NoStandardErrors { cause } => write!(to, "no standard errors: {cause}"),
+            Self::Reading { message } => to.write_str(message),
             Self::Collinear => write!(
                 to,
                 "a column is a linear function of the others, so the likelihood means little"

@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
-use bda_changepoint::named::{self as changes, RowNames, Search};
+use bda_changepoint::named::{self as changes, Search};
 use bda_conjugate::hierarchy::Hierarchy;
 use bda_conjugate::named::{
-    Comparison, FamilyName, Findings, Inference, Options, Request, Sample, Shrinkage, groups,
-    update_each,
+    Comparison, FamilyName, Findings, Inference, Options, Request, Shrinkage, update_each,
 };
+use bda_data::Table;
+use bda_model::exact::{Roles, TableNames};
+use numpy::PyArray1;
 use pyo3::prelude::*;
 
-use crate::data::{Data, in_python_terms, to_json, value_error};
+use crate::data::{in_python_terms, to_json, value_error};
 use crate::distribution::Distribution;
+use crate::frame::{Frame, places, warnings};
 use crate::threads::run;
 
 /// A result's JSON, its report and its warnings, and then what JSON cannot hold.
@@ -19,29 +22,31 @@ type Shown<T> = (String, String, Vec<String>, T);
 
 type Named = Vec<(String, Distribution)>;
 
-fn shown<T>(
-    json: &impl serde::Serialize,
-    report: impl ToString,
-    warnings: &[String],
-    rest: T,
-) -> PyResult<Shown<T>> {
-    Ok((to_json(json)?, report.to_string(), warnings.iter().map(in_python_terms).collect(), rest))
+/// The responses, any size, any predictors and any group.
+type PyRoles = (Vec<String>, Option<String>, Option<Vec<String>>, Option<String>);
+
+/// The probability of a change at each row, and the [`places`] of the rows.
+type Changes<'py> = (Vec<f64>, Option<Bound<'py, PyArray1<usize>>>);
+
+fn located(table: &Table) -> impl Fn(bda_conjugate::Error) -> PyErr + Copy {
+    |error| value_error(table.locate(error.into()))
 }
 
-/// A family, with its prior and options.
+/// A family, with its prior, its options and its columns.
 #[pyclass(frozen, module = "bda._native")]
 pub(crate) struct Family {
     name: FamilyName,
     options: Options,
+    roles: Roles,
 }
 
 impl Family {
-    /// The first `width` columns of `data`.
-    fn sample<'a>(&self, data: &'a Data, width: usize) -> PyResult<Sample<'a>> {
-        let columns = data.columns[..width].iter().map(|column| column.name.clone()).collect();
-        let symbols = data.columns[0].symbols.clone().unwrap_or_default();
-        Sample::new(self.name, data.sequences.rows().columns(0..width), columns, symbols)
-            .map_err(|error| data.explain(error.into()))
+    fn read(&self, frame: &Frame) -> PyResult<Table> {
+        self.roles.read(self.name, frame.data(), &frame.options).map_err(value_error)
+    }
+
+    fn title(&self, table: &Table) -> String {
+        format!("Model: {}, on {}", self.name, table.describe())
     }
 }
 
@@ -55,28 +60,43 @@ impl Family {
         known_sd: Option<f64>,
         zeros: bool,
         given: Vec<String>,
+        roles: PyRoles,
     ) -> PyResult<Self> {
         let name: FamilyName = name.parse().map_err(value_error)?;
         let given: Vec<_> = given.iter().map(|option| (option.as_str(), true)).collect();
         name.require_own(&given).map_err(value_error)?;
         let prior = prior.map(str::parse).transpose().map_err(value_error)?;
-        Ok(Self { name, options: Options { prior, known_sd, zeros } })
+        let (responses, size, predictors, group) = roles;
+        Ok(Self {
+            name,
+            options: Options { prior, known_sd, zeros },
+            roles: Roles { responses, size, predictors, group },
+        })
     }
 
     /// With the distribution of each parameter, and of each thing that is predicted.
     fn posterior(
         &self,
         py: Python,
-        data: &Data,
-        request: (Option<f64>, Option<Vec<f64>>, Option<f64>, Option<String>),
+        frame: &Frame,
+        request: (Option<f64>, Option<Vec<String>>, Option<f64>, Option<String>),
         level: f64,
     ) -> PyResult<Shown<(Named, Named)>> {
         run(py, usize::MAX, || {
-            let (sample, (predict, at, above, parameter)) =
-                (self.sample(data, data.columns.len())?, request);
-            let inference = Inference::new(&self.options, &sample)
-                .map_err(|error| data.explain(error.into()))?;
-            let request = Request { predict, at, above, parameter };
+            let table = self.read(frame)?;
+            let sample = self.roles.sample(self.name, &table).map_err(value_error)?;
+            let inference = Inference::new(&self.options, &sample).map_err(located(&table))?;
+            let (predict, at, above, parameter) = request;
+            let design_row = |at: Vec<String>| match self.name {
+                FamilyName::Regression => self.roles.design_row(&table, &at),
+                _ => Ok(Vec::new()),
+            };
+            let request = Request {
+                predict,
+                at: at.map(design_row).transpose().map_err(value_error)?,
+                above,
+                parameter,
+            };
             let findings =
                 Findings::new(&inference, &sample, &request, level).map_err(value_error)?;
             let parameters = inference
@@ -88,140 +108,110 @@ impl Family {
                 .parts
                 .iter()
                 .map(|each| (each.key.clone(), Distribution(each.distribution.clone())));
-            let report = findings.report(&format!("Model: {}, on {}", self.name, data.describe()));
-            shown(
-                &findings,
+            let report = findings.report(&self.title(&table)).to_string();
+            Ok((
+                to_json(&findings)?,
                 report,
-                &findings.warnings,
+                warnings(&table, &findings.warnings),
                 (parameters.collect(), predicted.collect()),
-            )
+            ))
         })
     }
 
-    /// The last column has each row's group. With each group's distribution.
+    /// With each group's distribution.
     fn compare(
         &self,
         py: Python,
-        data: &Data,
+        frame: &Frame,
         parameter: Option<&str>,
         control: Option<&str>,
         level: f64,
     ) -> PyResult<Shown<Vec<Distribution>>> {
         run(py, usize::MAX, || {
-            let (width, explain) =
-                (data.columns.len() - 1, |error: bda_conjugate::Error| data.explain(error.into()));
-            let names = data.columns[width].symbols.as_deref().unwrap_or_default();
-            let samples = groups(
-                &self.sample(data, width)?,
-                data.sequences.rows().column(width),
-                names,
-                width,
-            );
-            let groups = update_each(&self.options, &samples.map_err(explain)?).map_err(explain)?;
+            let table = self.read(frame)?;
+            let samples = self.roles.groups(self.name, &table).map_err(value_error)?;
+            let groups = update_each(&self.options, &samples).map_err(value_error)?;
             let comparison =
-                Comparison::new(&groups, parameter, control, level).map_err(explain)?;
-            let place = groups[0].1.find(parameter).map_err(explain)?;
-            let each =
-                groups.iter().map(|(_, own)| Distribution(own.parameters[place].posterior.clone()));
-            let warnings: Vec<_> =
-                groups.iter().filter_map(|(_, own)| own.warning.clone()).collect();
-            let report =
-                comparison.report(&format!("Model: {}, on {}", self.name, data.describe()));
-            shown(&comparison, report, &warnings, each.collect())
+                Comparison::new(&groups, parameter, control, level).map_err(value_error)?;
+            let place = groups[0].1.find(parameter).map_err(value_error)?;
+            let each = groups
+                .iter()
+                .map(|(_, group)| Distribution(group.parameters[place].posterior.clone()));
+            let warnings =
+                warnings(&table, groups.iter().filter_map(|(_, group)| group.warning.as_ref()));
+            Ok((
+                to_json(&comparison)?,
+                comparison.report(&self.title(&table)).to_string(),
+                warnings,
+                each.collect(),
+            ))
         })
     }
 
-    /// A row is an outcome, then any size, and then any group. A row that is its own group is named
-    /// by its number.
-    fn shrink(
-        &self,
-        py: Python,
-        data: &Data,
-        has_sizes: bool,
-        level: f64,
-    ) -> PyResult<Shown<Groups>> {
+    /// A row that is its own group is named by its number.
+    fn shrink(&self, py: Python, frame: &Frame, level: f64) -> PyResult<Shown<Groups>> {
         run(py, usize::MAX, || {
-            let (rows, numbers) = (data.sequences.rows(), 1 + usize::from(has_sizes));
-            let names = data.columns.get(numbers).and_then(|column| column.symbols.as_ref());
-            let family = self.name.in_hierarchy(has_sizes, names.is_some()).map_err(value_error)?;
-            let name = |row: usize| {
-                names.map_or(row.to_string(), |names| {
-                    names[rows.column(numbers)[row] as usize].clone()
-                })
+            let has_sizes = self.roles.size.is_some();
+            let family = self
+                .name
+                .in_hierarchy(has_sizes, self.roles.group.is_some())
+                .map_err(value_error)?;
+            let table = self.read(frame)?;
+            let last = table.rows().width() - 1;
+            let name = |row: usize| match table.symbols(last) {
+                Some(names) => names[table.column(last)[row] as usize].clone(),
+                None => table.row_number(row).to_string(),
             };
-            let size = has_sizes.then(|| data.columns[1].name.as_str());
-            let found =
-                Shrinkage::new(family, self.options.prior.as_ref(), rows, size, &name, level);
-            let (found, hierarchy) = found.map_err(|error| data.explain(error.into()))?;
-            shown(&found, found.report(&data.describe(), level), &found.warnings, Groups(hierarchy))
+            let size = has_sizes.then(|| table.name(1));
+            let found = Shrinkage::new(
+                family,
+                self.options.prior.as_ref(),
+                table.rows(),
+                size,
+                &name,
+                level,
+            );
+            let (found, hierarchy) = found.map_err(located(&table))?;
+            let report = found.report(&table.describe(), level).to_string();
+            Ok((to_json(&found)?, report, warnings(&table, &found.warnings), Groups(hierarchy)))
         })
     }
 
-    /// With the probability of a change at each row.
-    fn changepoints(
+    fn changepoints<'py>(
         &self,
-        py: Python,
-        data: &Data,
-        names: (Option<String>, Vec<String>, Vec<String>),
-        sizes: (f64, usize),
+        py: Python<'py>,
+        frame: &Frame,
+        expected_length: f64,
+        min_length: usize,
         level: f64,
-    ) -> PyResult<Shown<Vec<f64>>> {
-        run(py, usize::MAX, || {
-            let (sample, options) = (&self.sample(data, data.columns.len())?, &self.options);
-            let lengths = &data.sequences.ranges().map(|rows| rows.len()).collect::<Vec<_>>();
-            let (expected_length, min_length) = sizes;
+    ) -> PyResult<Shown<Changes<'py>>> {
+        let series = run(py, frame.rows(), || {
+            self.roles.read_series(self.name, frame.data(), &frame.options).map_err(value_error)
+        })?;
+        let table = &series.table;
+        let (json, report, warnings, probabilities) = run(py, usize::MAX, || {
+            let sample = &self.roles.sample(self.name, table).map_err(value_error)?;
             let search = Search {
-                options,
+                options: &self.options,
                 sample,
-                lengths,
-                elapsed: data.sequences.elapsed(),
+                lengths: table.lengths(),
+                elapsed: series.elapsed(),
                 expected_length,
                 min_length,
             };
-            let found = search.run().map_err(|error| data.explain(error))?;
-            let names = Names {
-                order: data.order.as_deref(),
-                time: names.0,
-                times: names.1,
-                sequences: names.2,
-            };
+            let found = search.run().map_err(|error| value_error(table.locate(error)))?;
+            let names = TableNames(table);
             let findings =
                 changes::Findings::new(&search, &found, &names, level).map_err(value_error)?;
-            shown(
-                &findings,
-                findings.report(&data.describe()),
-                found.warning.as_slice(),
+            let report = findings.report(&in_python_terms(series.describe())).to_string();
+            Ok((
+                to_json(&findings)?,
+                report,
+                warnings(table, &found.warning),
                 findings.probabilities.to_vec(),
-            )
-        })
-    }
-}
-
-/// What Python calls the rows, which it counts from 0.
-#[derive(Debug)]
-struct Names<'a> {
-    order: Option<&'a [usize]>,
-    time: Option<String>,
-    /// In the user's order.
-    times: Vec<String>,
-    sequences: Vec<String>,
-}
-
-impl RowNames for Names<'_> {
-    fn number(&self, row: usize) -> usize {
-        self.order.map_or(row, |order| order[row])
-    }
-
-    fn time(&self, row: usize) -> Option<&str> {
-        self.times.get(self.number(row)).map(String::as_str)
-    }
-
-    fn time_name(&self) -> Option<&str> {
-        self.time.as_deref()
-    }
-
-    fn sequence(&self, sequence: usize) -> Option<&str> {
-        self.sequences.get(sequence).map(String::as_str)
+            ))
+        })?;
+        Ok((json, report, warnings, (probabilities, places(py, table))))
     }
 }
 

@@ -2,22 +2,23 @@
 
 use std::sync::Arc;
 
+use bda_core::SeededRng;
 use bda_core::rand::SeedableRng;
 use bda_core::report::{Report, quoted};
-use bda_core::{Rows, SeededRng};
+use bda_data::CellReader;
 use bda_model::{
-    self as model, Dataset, Details, Emission, IndexColumns, ModelFile, Outlook, Transform,
+    self as model, Column, Details, Emission, ExtraColumns, ForecastOptions, Given, ModelFile,
+    Outlook, Transform,
 };
 use numpy::PyArray2;
 use pyo3::prelude::*;
 
 use crate::data::{
-    Data, PyColumn, from_json, in_python_terms, room_for, table, to_json, to_python, transforms,
-    value_error,
+    PyColumn, from_json, in_python_terms, room_for, table, to_json, to_python, value_error,
 };
 use crate::distribution::Distribution;
+use crate::frame::{Data, Frame, warnings};
 use crate::threads::{run, run_fit};
-use crate::time::Clock;
 
 type Table<'py> = Bound<'py, PyArray2<f64>>;
 
@@ -26,6 +27,9 @@ type Draws<'py> = Option<(Vec<String>, Table<'py>)>;
 
 /// At each step, the distribution of each column that is a number.
 type Distributions = Vec<Vec<Option<Distribution>>>;
+
+/// The columns, the rows, the length of each sequence, and any warnings.
+type Simulated<'py> = (Vec<PyColumn>, Table<'py>, Vec<usize>, Vec<String>);
 
 /// What to fit.
 #[pyclass(module = "bda._native")]
@@ -52,42 +56,27 @@ impl Specification {
         Ok(())
     }
 
-    fn clock(
-        &self,
-        gaps: Option<&str>,
-        unit: Option<&str>,
-        init: Option<&Model>,
-    ) -> PyResult<Clock> {
-        let known = init.map(|model| model.0.index.spacing.clone()).unwrap_or_default();
-        Clock::new(self.0.time_scale(), known, gaps, unit)
-    }
-
-    fn other_columns(&self) -> Vec<&str> {
+    fn other_columns(&self) -> Vec<String> {
         self.0.other_columns()
-    }
-
-    fn columns(&self, is_text: Bound<PyAny>) -> PyResult<Vec<PyColumn>> {
-        // A column that cannot be judged is reported when it is read.
-        let is_text = |name: &str| {
-            is_text.call1((name,)).and_then(|answer| answer.is_truthy()).unwrap_or(false)
-        };
-        self.0.columns(&is_text).map(to_python).map_err(value_error)
     }
 
     /// The model, the fit's JSON, its report, its warnings and any draws.
     fn fit<'py>(
         &self,
         py: Python<'py>,
-        data: &Data,
-        sequence: Option<String>,
-        time: Option<String>,
+        frame: &Frame,
+        init: Option<&Model>,
     ) -> PyResult<(Model, String, String, Vec<String>, Draws<'py>)> {
+        let options = init
+            .map_or_else(|| frame.options.clone(), |init| frame.options.remembering(&init.0.index));
+        let mut specification = self.0.clone();
+        let mut series = run(py, frame.rows(), || {
+            specification.read(frame.data(), &options).map_err(value_error)
+        })?;
         let (fitted, json, report) = run_fit(py, |mut watch| {
-            let mut dataset = Dataset::new(data.columns.clone(), data.sequences.borrowed());
-            dataset.index = IndexColumns { sequence, time, spacing: data.spacing.clone() };
-            let fitted = model::Model::fit_watched(&self.0, &dataset, &mut watch)
-                .map_err(|error| data.explain(error))?;
-            let (json, report) = (to_json(&fitted)?, fitted.report(&data.describe()).to_string());
+            let fitted = specification.fit_series(&mut series, &mut watch).map_err(value_error)?;
+            let json = to_json(&fitted)?;
+            let report = fitted.report(&in_python_terms(series.describe())).to_string();
             Ok((fitted, json, report))
         })?;
         let draws = match &fitted.details {
@@ -96,7 +85,7 @@ impl Specification {
                 .map(|draws| Ok::<_, PyErr>((details.draw_names(), matrix(py, &draws.values)?))),
             _ => None,
         };
-        let warnings = fitted.warnings.iter().map(in_python_terms).collect();
+        let warnings = warnings(&series.table, &fitted.warnings);
         Ok((Model(fitted.file()), json, report, warnings, draws.transpose()?))
     }
 }
@@ -111,31 +100,25 @@ pub(crate) fn simulated(
     model: &model::Model,
     length: usize,
     sequences: usize,
-    future: Option<&Data>,
+    future: Option<&Given>,
     seed: u64,
 ) -> PyResult<(Vec<f64>, Vec<usize>)> {
     let rows = length.saturating_mul(sequences);
     let expected = if model.models_lengths() { sequences } else { rows };
     let mut values = room_for(expected, model.simulated_columns().len())?;
     let lengths = run(py, rows, || {
-        let (given, mut rng) =
-            (future.map(|future| future.sequences.rows()), SeededRng::seed_from_u64(seed));
-        let lengths = model.simulator(length, given).and_then(|mut simulator| {
-            (0..sequences)
-                .map(|_| simulator.draw_within_sequence(length, &mut rng, &mut values))
-                .collect()
-        });
-        lengths.map_err(|error| explain(error, None, future))
+        let mut rng = SeededRng::seed_from_u64(seed);
+        let lengths =
+            model.simulator(length, future.and_then(Given::rows)).and_then(|mut simulator| {
+                (0..sequences)
+                    .map(|_| simulator.draw_within_sequence(length, &mut rng, &mut values))
+                    .collect()
+            });
+        lengths.map_err(|error| {
+            value_error(future.into_iter().fold(error, |error, future| future.locate(error)))
+        })
     })?;
     Ok((values, lengths))
-}
-
-fn explain(error: bda_hmm::Error, data: Option<&Data>, future: Option<&Data>) -> PyErr {
-    match (error, data, future) {
-        (bda_hmm::Error::Future(error), _, Some(future)) => future.explain(*error),
-        (error, Some(data), _) => data.explain(error),
-        (error, ..) => value_error(error),
-    }
 }
 
 /// What a model file holds.
@@ -159,8 +142,8 @@ impl Model {
         Ok(format!("{:#}", self.0.to_json().map_err(value_error)?))
     }
 
-    fn usual_length(&self) -> usize {
-        self.0.model.usual_length()
+    fn save(&self, path: std::path::PathBuf) -> std::io::Result<()> {
+        self.0.save(path)
     }
 
     fn title(&self) -> String {
@@ -171,26 +154,32 @@ impl Model {
         to_python(self.0.model.columns())
     }
 
-    /// The column of labels that it remembers, and what to say of data that lack it.
-    fn label_column(&self) -> Option<(&str, String)> {
-        let name = self.0.model.label_column()?;
-        Some((name, in_python_terms(model::Warning::NoLabels { column: name.into() })))
+    /// The columns that its own are made from.
+    fn sources(&self) -> Vec<String> {
+        self.0.model.columns().iter().map(|column| Transform::source(&column.name)).collect()
     }
 
-    fn labels_in(&self, name: &str) -> PyResult<PyColumn> {
-        Ok(to_python(vec![self.0.model.labels_in(name).map_err(value_error)?]).remove(0))
+    fn label_column(&self) -> Option<&str> {
+        self.0.model.label_column()
     }
 
-    /// The sequence and time columns that it remembers.
-    fn index(&self) -> (Option<&str>, Option<&str>) {
-        (self.0.index.sequence.as_deref(), self.0.index.time.as_deref())
-    }
-
-    /// The step that it remembers is of no use for another `time` column.
-    fn clock(&self, time: Option<&str>, gaps: Option<&str>, unit: Option<&str>) -> PyResult<Clock> {
-        let mut known = self.0.index.spacing.clone();
-        known.step = known.step.filter(|_| time == self.0.index.time.as_deref());
-        Clock::new(self.0.model.time_scale(), known, gaps, unit)
+    fn read(
+        &self,
+        py: Python,
+        frame: &Frame,
+        labels: Option<&str>,
+        weights: Option<&str>,
+    ) -> PyResult<Data> {
+        run(py, frame.rows(), || {
+            let read =
+                self.0.read_with(frame.data(), &frame.options, ExtraColumns { labels, weights });
+            let (series, warning) = read.map_err(value_error)?;
+            let others = warning
+                .map(|each| each.to_string())
+                .into_iter()
+                .chain(series.unevenness().map(String::from));
+            Ok(Data { warnings: warnings(&series.table, others), series })
+        })
     }
 
     fn with_step_length(&self, length: f64) -> PyResult<Self> {
@@ -214,26 +203,22 @@ impl Model {
         condition_on: usize,
         weighted: bool,
     ) -> PyResult<(f64, usize, Vec<f64>, Option<String>)> {
-        let (model, rows) = (&self.0.model, &data.sequences);
-        let (score, impossible) = run(py, rows.len(), || {
-            let rows = if weighted { model.weighted(rows) } else { Ok(rows.borrowed()) };
-            let answer = rows.and_then(|rows| {
-                let score = model.score(&rows, condition_on)?;
-                let is_impossible = score.ln_likelihood == f64::NEG_INFINITY;
-                Ok((score, is_impossible.then(|| model.first_impossible_row(&rows)).flatten()))
-            });
-            answer.map_err(|error| data.explain(error))
+        let (model, series) = (&self.0.model, &data.series);
+        let (score, impossible) = data.run(py, series.table.len(), |rows| {
+            let rows = if weighted { model.weighted(rows)? } else { rows.borrowed() };
+            let score = model.score(&rows, condition_on)?;
+            let is_impossible = score.ln_likelihood == f64::NEG_INFINITY;
+            Ok((score, is_impossible.then(|| model.first_impossible_row(&rows)).flatten()))
         })?;
-        let warning = impossible
-            .map(|row| data.explain(bda_hmm::Error::Impossible { row }).value(py).to_string());
+        let warning =
+            impossible.map(|row| series.table.locate(model::Error::Impossible { row }).to_string());
         Ok((score.ln_likelihood, score.n_observations, score.sequences, warning))
     }
 
     fn decode<'py>(&self, py: Python<'py>, data: &Data) -> PyResult<(Vec<PyColumn>, Table<'py>)> {
-        let rows = data.sequences.len();
+        let rows = data.series.table.len();
         let (columns, values) = run(py, rows, || {
-            let decoded =
-                self.0.model.decode(&data.sequences).map_err(|error| data.explain(error))?;
+            let decoded = data.series.run(|rows| self.0.model.decode(rows)).map_err(value_error)?;
             let mut values = room_for(rows, decoded.columns.len())?;
             (0..rows).for_each(|row| decoded.visit_row(row, |_, value| values.push(value)));
             Ok((decoded.columns, values))
@@ -248,8 +233,10 @@ impl Model {
         let next = model.next_row(&quantiles).map_err(value_error)?;
         let names = [model.filter_columns(), next.names()].concat();
         let columns = model.columns();
-        let transforms = transforms(&columns, &Vec::from_iter(0..columns.len()));
+        let transforms = columns.iter().map(|column| Transform::parse(&column.name)).collect();
+        let read = columns.into_iter().chain(model.labels_in("label").ok());
         Ok(Filter {
+            readers: Column::to_read(&Vec::from_iter(read)).iter().map(CellReader::new).collect(),
             filter: model.filter(),
             has_steps: matches!(model.time_scale(), model::TimeScale::Steps(_)),
             next,
@@ -263,31 +250,21 @@ impl Model {
         &self,
         py: Python,
         data: &Data,
-        steps: usize,
-        future: Option<&Data>,
+        steps: Option<usize>,
+        future: Option<&Frame>,
         level: f64,
         seed: u64,
-    ) -> PyResult<(String, String, Distributions)> {
-        let given: Option<Rows> = future.map(|future| future.sequences.rows());
-        let forecast = run(py, usize::MAX, || {
-            let (model, rows) = (&self.0.model, &data.sequences);
-            let forecast = model.forecast(rows, steps, given, level).and_then(|mut forecast| {
-                for (column, transform) in data.transforms.iter() {
-                    let is_known =
-                        forecast.columns.iter().any(|known| known.name == transform.column);
-                    if data.columns[*column].is_response && !is_known {
-                        model.restore_units(
-                            &mut forecast,
-                            (*column, transform),
-                            (rows, given),
-                            seed,
-                        )?;
-                    }
-                }
-                Ok(forecast)
-            });
-            forecast.map_err(|error| explain(error, Some(data), future))
-        })?;
+    ) -> PyResult<(String, String, Vec<String>, Distributions)> {
+        let read = future.map(|future| future.options.clone()).unwrap_or_default();
+        let options = ForecastOptions {
+            steps,
+            future: future.map(|future| future.source("future")),
+            read,
+            level,
+            seed,
+        };
+        let forecast =
+            run(py, usize::MAX, || self.0.forecast(&data.series, &options).map_err(value_error))?;
         let mut report = self.report("Forecast");
         forecast.add_tables(&mut report);
         let distribution = |outlook: &Outlook| match outlook {
@@ -296,21 +273,40 @@ impl Model {
         };
         let distributions =
             forecast.steps.iter().map(|step| step.columns.iter().map(distribution).collect());
-        Ok((to_json(&forecast)?, report.to_string(), distributions.collect()))
+        Ok((
+            to_json(&forecast)?,
+            report.to_string(),
+            forecast.warnings.iter().map(in_python_terms).collect(),
+            distributions.collect(),
+        ))
     }
 
     fn simulate<'py>(
         &self,
         py: Python<'py>,
-        length: usize,
+        length: Option<usize>,
         sequences: usize,
-        future: Option<&Data>,
+        future: Option<&Frame>,
         seed: u64,
-    ) -> PyResult<(Vec<PyColumn>, Table<'py>, Vec<usize>)> {
+    ) -> PyResult<Simulated<'py>> {
+        let options = future.map(|future| future.options.clone()).unwrap_or_default();
+        let given = run(py, future.map_or(0, Frame::rows), || {
+            self.0
+                .given(future.map(|future| future.source("future")), &options)
+                .map_err(value_error)
+        })?;
+        let length =
+            length.or(given.rows().map(|rows| rows.len())).unwrap_or(self.0.model.usual_length());
         let columns = self.0.model.simulated_columns();
-        let (values, lengths) = simulated(py, &self.0.model, length, sequences, future, seed)?;
+        let (values, lengths) =
+            simulated(py, &self.0.model, length, sequences, Some(&given), seed)?;
         let values = table(py, values, columns.len())?;
-        Ok((to_python(columns), values, lengths))
+        Ok((
+            to_python(columns),
+            values,
+            lengths,
+            given.warnings().iter().map(in_python_terms).collect(),
+        ))
     }
 
     /// Its JSON, its report and the residuals.
@@ -322,19 +318,25 @@ impl Model {
         level: f64,
         seed: u64,
     ) -> PyResult<(String, String, Table<'py>)> {
-        let mut check = run(py, usize::MAX, || {
-            let check =
-                self.0.model.check(&data.sequences, lags, &mut SeededRng::seed_from_u64(seed));
-            check.map_err(|error| data.explain(error))
+        let mut check = data.run(py, usize::MAX, |rows| {
+            self.0.model.check(rows, lags, &mut SeededRng::seed_from_u64(seed))
         })?;
         // In Python a row is counted from 0, in the user's own order.
         for each in &mut check.interventions {
-            each.row = data.order.as_ref().map_or(each.row - 1, |order| order[each.row - 1]);
+            each.time = data.series.table.time(each.row - 1).map(String::from);
+            each.row = data.series.table.row_number(each.row - 1);
         }
         let mut report = self.report("Check");
         check.add_tables(&mut report, level);
         Ok((to_json(&check)?, report.to_string(), matrix(py, &check.values)?))
     }
+}
+
+/// A value of a column of numbers, or any other as a file would spell it.
+#[derive(FromPyObject)]
+enum Cell {
+    Number(f64),
+    Text(String),
 }
 
 /// Follows a stream of rows.
@@ -344,7 +346,9 @@ pub(crate) struct Filter {
     /// Whether a longer time between rows is a hole.
     has_steps: bool,
     next: model::NextRow,
-    transforms: Vec<(usize, Transform)>,
+    /// One for each column, and then one for any labels.
+    readers: Vec<CellReader>,
+    transforms: Vec<Option<Transform>>,
     /// The names of the results of a row.
     #[pyo3(get)]
     names: Vec<String>,
@@ -366,28 +370,47 @@ impl Filter {
 
 #[pymethods]
 impl Filter {
-    /// Takes in one row, whose `transformed` columns are still to be made.
+    /// Takes in the `cells` of one row. Its `transformed` columns are still to be made.
     fn update(
         &mut self,
         py: Python,
-        mut row: Vec<f64>,
+        cells: Vec<Cell>,
         transformed: Vec<usize>,
         elapsed: f64,
-        label: Option<u32>,
+        label: Option<&str>,
     ) -> PyResult<Vec<f64>> {
-        let (mut results, mut transforms) = (Vec::new(), self.transforms.clone());
-        for (column, transform) in
-            transforms.iter_mut().filter(|(column, _)| transformed.contains(column))
-        {
-            if elapsed > 1.0 && self.has_steps {
-                transform.restart();
+        let width = self.transforms.len();
+        if cells.len() != width {
+            return Err(value_error(format!(
+                "the model takes {width} values, not {}",
+                cells.len()
+            )));
+        }
+        let read = |(cell, reader): (&Cell, &mut CellReader)| match cell {
+            Cell::Number(value) => Ok(*value),
+            Cell::Text(text) => reader.read(text).map_err(value_error),
+        };
+        let mut row: Vec<_> =
+            cells.iter().zip(&mut self.readers).map(read).collect::<PyResult<_>>()?;
+        let label = match (label, self.readers.get_mut(width)) {
+            (Some(text), Some(reader)) => reader.read(text).map_err(value_error)?,
+            (Some(text), None) if !text.is_empty() => {
+                return Err(value_error("the model has no hidden states for labels to name"));
             }
-            let (value, expected) = (row[*column], Transform::EXPECTED);
-            let made = transform.apply(value);
-            row[*column] = made.ok_or_else(|| {
+            _ => f64::NAN,
+        };
+        let label = (!label.is_nan()).then_some(label as u32);
+        let mut results = Vec::new();
+        let mut transforms = self.transforms.clone();
+        for column in transformed {
+            let Some(Some(transform)) = transforms.get_mut(column) else { continue };
+            transform.cross(if self.has_steps { elapsed } else { 1.0 });
+            let value = row[column];
+            row[column] = transform.apply(value).ok_or_else(|| {
                 value_error(format!(
-                    "{} is {value}, but must be {expected}",
-                    quoted(&transform.column)
+                    "{} is {value}, but must be {}",
+                    quoted(&transform.column),
+                    transform.expected()
                 ))
             })?;
         }
@@ -398,9 +421,10 @@ impl Filter {
 
     /// Takes in each sequence of `data` from its start.
     fn run<'py>(&mut self, py: Python<'py>, data: &Data) -> PyResult<Table<'py>> {
-        let (sequences, mut values) = (&data.sequences, Vec::new());
-        let mut results = room_for(sequences.len(), self.names.len())?;
-        run(py, sequences.len(), || {
+        let len = data.series.table.len();
+        let mut values = Vec::new();
+        let mut results = room_for(len, self.names.len())?;
+        data.run(py, len, |sequences| {
             for rows in sequences.ranges() {
                 self.restart();
                 for row in rows {
@@ -412,8 +436,7 @@ impl Filter {
                         sequences.label(row),
                         &mut results,
                     );
-                    answered
-                        .map_err(|error| data.explain(error.relocated(|_| row, |column| column)))?;
+                    answered.map_err(|error| error.relocated(|_| row, |column| column))?;
                 }
             }
             Ok(())
@@ -423,6 +446,6 @@ impl Filter {
 
     fn restart(&mut self) {
         self.filter.restart();
-        self.transforms.iter_mut().for_each(|(_, transform)| transform.restart());
+        self.transforms.iter_mut().flatten().for_each(Transform::restart);
     }
 }

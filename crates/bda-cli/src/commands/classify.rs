@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use bda_model::{Classifier, ModelFile, Warning};
+use bda_model::{Classifier, Column, Dataset, ModelFile, Warning};
 use clap::Args;
 
 use crate::common::Common;
 use crate::failure::{note, quoted, usage, warn};
-use crate::input::Reader;
 use crate::output::{distinct_name, write_table};
 use crate::report::counted;
-use crate::series::{Series, columns_to_read, read_model};
+use crate::series::told;
+use bda_data::Reader;
 
 /// Give each sequence's class, from a model for each class, as CSV
 #[derive(Debug, Args)]
@@ -44,7 +44,7 @@ impl Classify {
                 !classes.contains(&class),
                 usage(format!("two models are called {}", quoted(&*class)))
             );
-            let ModelFile { model, index } = read_model(path)?;
+            let ModelFile { model, index } = ModelFile::load(path)?;
             remembered.get_or_insert(index);
             models.push(model.for_new_data().0);
             classes.push(class);
@@ -52,20 +52,17 @@ impl Classify {
         let classifier = Classifier::new(models, self.prior.as_deref())?;
         let mut columns = classifier.columns();
         let options = common.read.remembering(&remembered.unwrap_or_default());
-        let reader = Reader::open_for(&self.data, &options, &columns_to_read(columns.clone()))?;
+        let reader = Reader::open(&self.data, &options, &Column::to_read(&columns))?;
         for labels in classifier.label_columns() {
             match reader.has(&labels.name) {
                 true => columns.push(labels),
                 false => note(Warning::NoLabels { column: labels.name }),
             }
         }
-        let series = Series::new(
-            reader.load_series(&columns_to_read(columns.clone()))?,
-            classifier.time_scale(),
-            &options,
-        )?;
-        let found = series
-            .run(|data| classifier.classify(&series.dataset(columns, data), self.condition_on))?;
+        let series = told(reader.load_series(&Column::to_read(&columns), classifier.time_scale())?);
+        let found = series.run(|data| {
+            classifier.classify(&Dataset::of(&series, columns, data), self.condition_on)
+        })?;
 
         let (table, count) = (&series.table, found.probabilities.nrows());
         match (0..count).filter(|sequence| found.best(*sequence).is_none()).count() {

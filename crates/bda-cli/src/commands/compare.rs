@@ -1,16 +1,13 @@
 //! `bda compare`: which group is best, and what choosing each would cost.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
-use bda_conjugate::named::{Comparison, FamilyName, Group, Sample, groups, update_each};
+use bda_conjugate::named::{Comparison, FamilyName, Group, Sample, update_each};
 use clap::Args;
 
 use crate::common::Common;
 use crate::describe::{density_mark, span};
-use crate::exact::{ModelOptions, locate};
+use crate::exact::ModelOptions;
 use crate::failure::{quoted, usage, warn};
-use crate::input::Table;
 use crate::plot::{Color, Figure, Mark, Panel};
 
 /// More groups than this are drawn as intervals, since their densities would hide one another.
@@ -53,8 +50,8 @@ impl Compare {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         let (samples, source) = match (&self.group, &self.data[..]) {
             (Some(group), [path]) => {
-                let table = self.model.read(Path::new(path), Some(group), false, common)?;
-                (self.groups_in(&table)?, format!(", on {}", table.describe()))
+                let (roles, table) = self.model.read(path, Some(group), common)?;
+                (roles.groups(self.model.family, &table)?, format!(", on {}", table.describe()))
             }
             (Some(_), _) => return Err(usage("--group takes one file of data")),
             (None, _) => (self.inline_groups()?, String::new()),
@@ -70,14 +67,6 @@ impl Compare {
         let title = format!("Model: {}{source}", self.model.family);
         common.draw(|| Ok(figure(&comparison)))?;
         common.present(&comparison, || comparison.report(&title))
-    }
-
-    fn groups_in(&self, table: &Table) -> Result<Groups> {
-        let width = table.rows().width() - 1;
-        let (sample, names) =
-            (self.model.sample(table, width)?, table.symbols(width).unwrap_or_default());
-        groups(&sample, table.column(width), names, width)
-            .map_err(|error| locate(error, Some(table)))
     }
 
     fn inline_groups(&self) -> Result<Groups> {

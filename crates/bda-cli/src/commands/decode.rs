@@ -27,15 +27,15 @@ impl Decode {
         let applied = self.model.read()?;
         let series = applied.data(&self.data, common)?;
         common.draw(|| {
-            let decoded = series.run(|data| applied.model.decode(data))?;
-            pictures::decoded(&applied.model, &series.table, &decoded, common.level)
+            let decoded = series.run(|data| applied.file.model.decode(data))?;
+            pictures::decoded(&applied.file.model, &series.table, &decoded, common.level)
         })?;
         applied.note_start();
         let mut lines = PerRow::new(common.csv_destination()?, &series.table);
         if lines.is_reordered() {
-            write_reordered(&applied.model, &series, &mut lines)?;
+            write_reordered(&applied.file.model, &series, &mut lines)?;
         } else {
-            each_block(&applied.model, &series, |rows, block| {
+            each_block(&applied.file.model, &series, |rows, block| {
                 lines.write(rows.clone(), names(&block.columns), |row, line| {
                     block.visit_row(row - rows.start, |column, value| {
                         write_value(line, column, value)
@@ -88,7 +88,7 @@ fn each_block(
                 .map_err(|error| bda_hmm::Error::Invalid(fault.insert(error).to_string()))
         })
     });
-    fault.map_or(outcome, Err)
+    fault.map_or(outcome.map_err(Into::into), Err)
 }
 
 fn names(columns: &[Column]) -> Vec<String> {

@@ -1,7 +1,5 @@
 //! `bda posterior`: a prior and some data give a posterior and a predictive.
 
-use std::path::Path;
-
 use anyhow::Result;
 use bda_conjugate::named::{FamilyName, Findings, Inference, Request, Sample};
 use clap::Args;
@@ -11,8 +9,8 @@ use crate::common::Common;
 use crate::describe::{density_mark, density_panel, span};
 use crate::exact::{ModelOptions, is_inline, locate};
 use crate::failure::warn;
-use crate::input::Table;
 use crate::plot::{Color, Figure, Mark};
+use bda_data::Table;
 
 /// The most parameters, and the most predictions, in a picture.
 const MOST_PANELS: usize = 8;
@@ -72,8 +70,8 @@ impl Posterior {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         match &self.data[..] {
             [path] if !is_inline(path) => {
-                let table = self.model.read(Path::new(path), None, false, common)?;
-                let sample = self.model.sample(&table, table.rows().width())?;
+                let (roles, table) = self.model.read(path, None, common)?;
+                let sample = roles.sample(self.model.family, &table)?;
                 self.show(&sample, Some(&table), table.describe(), common)
             }
             [] => self.show(&self.model.inline(&self.data)?, None, "no data".into(), common),
@@ -94,7 +92,9 @@ impl Posterior {
         let Self { predict, above, .. } = *self;
         let table_of_predictors = table.filter(|_| sample.family == FamilyName::Regression);
         let at = self.at.as_ref().map(|at| {
-            table_of_predictors.map_or(Ok(Vec::new()), |table| self.model.design_row(table, at))
+            table_of_predictors.map_or(Ok(Vec::new()), |table| {
+                anyhow::Ok(self.model.roles(None)?.design_row(table, at)?)
+            })
         });
         let request =
             Request { predict, at: at.transpose()?, above, parameter: self.parameter.clone() };

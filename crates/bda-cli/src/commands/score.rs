@@ -9,9 +9,9 @@ use serde::{Serialize, Serializer};
 
 use crate::common::Common;
 use crate::failure::warn;
-use crate::input::Labels;
 use crate::report::{Table, fixed};
 use crate::series::{ModelArgs, Series};
+use bda_data::Labels;
 
 /// The most sequences that the report lists.
 const LISTED: usize = 20;
@@ -70,12 +70,14 @@ impl Score {
         let applied = self.model.read()?;
         let mut series = applied.weighted_data(&self.data, common, self.weights.as_deref())?;
         let score = series.run(|data| match self.weights {
-            Some(_) => applied.model.score(&applied.model.weighted(data)?, self.condition_on),
-            None => applied.model.score(data, self.condition_on),
+            Some(_) => {
+                applied.file.model.score(&applied.file.model.weighted(data)?, self.condition_on)
+            }
+            None => applied.file.model.score(data, self.condition_on),
         })?;
         self.weights.iter().for_each(|_| drop(series.table.pop_column()));
         if score.ln_likelihood == f64::NEG_INFINITY {
-            warn_of_impossible_row(&applied.model, &series)?;
+            warn_of_impossible_row(&applied.file.model, &series)?;
         }
         let (table, names) = (&series.table, series.table.sequence_names());
         let findings = Findings {
@@ -108,7 +110,7 @@ impl Score {
 
 fn warn_of_impossible_row(model: &Model, series: &Series) -> Result<()> {
     let row = series.run(|data| Ok(model.first_impossible_row(data)))?;
-    let cause = row.map(|row| series.locate(bda_hmm::Error::Impossible { row }));
+    let cause = row.map(|row| series.table.locate(bda_hmm::Error::Impossible { row }));
     let cause =
         cause.map_or_else(|| "the data are impossible".to_owned(), |cause| format!("{cause:#}"));
     warn(format!("the log-likelihood is -inf (null in JSON): {cause}"));

@@ -10,10 +10,10 @@ use clap::{Args, ValueEnum};
 use crate::common::Common;
 use crate::exact::{ColumnOptions, locate};
 use crate::failure::{quoted, warn};
-use crate::input::{self, Column, Kind, Reader};
 use crate::plot::{Color, Figure, Mark, Panel};
 use crate::report::percent;
 use crate::syntax::DistributionSpec;
+use bda_data::{Column, Kind, Reader};
 
 /// Estimate many groups at once, each borrowing strength from the others
 #[derive(Debug, Args)]
@@ -92,21 +92,27 @@ impl Shrink {
     }
 
     /// The outcomes, then any sizes, then the group or every column that might name the rows.
-    fn read(&self, size: Option<&str>, common: &Common) -> Result<input::Table> {
+    fn read(&self, size: Option<&str>, common: &Common) -> Result<bda_data::Table> {
         let mut taken: Vec<&str> = size.into_iter().chain(self.group.as_deref()).collect();
         let wanted = [&taken[..], self.columns.column.as_deref().as_slice()].concat();
-        let reader = Reader::open(&self.data, &common.read, &wanted)?;
-        let is_text =
-            |name: &String| reader.kind_of(name).is_ok_and(|kind| !matches!(kind, Kind::Number));
+        let mut reader = Reader::open(
+            &self.data,
+            &common.read,
+            &Vec::from_iter(wanted.iter().copied().map(Column::number)),
+        )?;
         let mut labels = reader.other_columns(&wanted)?;
-        labels.retain(|name| self.group.is_none() && is_text(name));
+        labels.retain(|name| {
+            self.group.is_none() && reader.kind_of(name).is_ok_and(|kind| kind != Kind::Number)
+        });
         taken.extend(labels.iter().map(String::as_str));
-        let outcome = reader.column_or_only(self.columns.column.as_deref(), &taken)?;
+        let outcome = self.columns.column.clone().map_or_else(|| reader.only_column(&taken), Ok)?;
         reader.require_distinct([&taken[..], &[&outcome]].concat())?;
         let mut columns: Vec<_> =
             [outcome.as_str()].into_iter().chain(size).map(Column::number).collect();
         columns.extend(self.group.iter().chain(&labels).map(|name| Column::new(name, Kind::Name)));
-        reader.load(&columns)
+        let table = reader.load(&columns)?;
+        table.warnings().iter().for_each(warn);
+        Ok(table)
     }
 }
 
@@ -135,7 +141,7 @@ fn figure(found: &Shrinkage, quantity: &str, level: f64) -> Figure {
 }
 
 /// The first column of text, from `first` on, in which no value repeats.
-fn naming_column(table: &input::Table, first: usize) -> Option<usize> {
+fn naming_column(table: &bda_data::Table, first: usize) -> Option<usize> {
     let named = |column: usize| table.column(column).iter().filter(|index| !index.is_nan()).count();
     let is_distinct =
         |column: &usize| table.symbols(*column).is_some_and(|names| names.len() == named(*column));
@@ -150,10 +156,12 @@ fn naming_column(table: &input::Table, first: usize) -> Option<usize> {
 }
 
 /// A row's symbol in `column` if there is one, and otherwise its time or its number.
-fn name_of(table: &input::Table, column: Option<usize>, row: usize) -> String {
+fn name_of(table: &bda_data::Table, column: Option<usize>, row: usize) -> String {
     let name = column.and_then(|column| {
         let index = Some(table.column(column)[row]).filter(|index| !index.is_nan())?;
         Some(table.symbols(column)?[index as usize].as_str())
     });
-    name.or(table.time(row)).map_or_else(|| (table.file_row(row) + 1).to_string(), String::from)
+    name.map(Into::into)
+        .or(table.time(row))
+        .map_or_else(|| (table.file_row(row) + 1).to_string(), String::from)
 }

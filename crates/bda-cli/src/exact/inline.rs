@@ -41,8 +41,7 @@ fn is_number(text: &str) -> bool {
 impl ModelOptions {
     /// The rows that `arguments` spell out. There may be none.
     pub(crate) fn inline(&self, arguments: &[impl AsRef<str>]) -> Result<Sample<'static>> {
-        self.check()?;
-        if let Some(name) = self.named().first() {
+        if let Some(name) = self.roles(None)?.named().first() {
             return Err(usage(format!("column {} is named, but no file of data is", quoted(name))));
         }
         let names: &[&str] = match self.family {

@@ -8,15 +8,12 @@ use anyhow::Error;
 pub(crate) use inline::{is_inline, shield_inline};
 pub(crate) use options::{ColumnOptions, ModelOptions};
 
-use crate::input::Table;
+use bda_data::Table;
 
 /// Restates an error in the lines of the `table` that the rows came from.
 pub(crate) fn locate(error: bda_conjugate::Error, table: Option<&Table>) -> Error {
-    match (error, table) {
-        (bda_conjugate::Error::Cell { row, column, expected }, Some(table)) => {
-            table.bad_value(row, column, expected)
-        }
-        (bda_conjugate::Error::Core(error), Some(table)) => table.locate(error),
-        (other, _) => other.into(),
+    match table {
+        Some(table) => table.locate(error.into()).into(),
+        None => error.into(),
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use crate::pipeline;
+use bda_data::pipeline;
 
 /// Lines of CSV in the making.
 #[derive(Default)]
@@ -44,7 +44,7 @@ impl CsvRow {
         if text.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
             return self.plain(text);
         }
-        let guard = if crate::syntax::is_formula(text) { "'" } else { "" };
+        let guard = if bda_data::is_formula(text) { "'" } else { "" };
         // Semicolons and tabs separate cells in some locales, and `#` may start a comment.
         if text.contains([',', ';', '\t', '"', '\n', '\r']) || text.starts_with('#') {
             self.plain(&format!("\"{guard}{}\"", text.replace('"', "\"\"")));

@@ -1,15 +1,20 @@
-//! What the commands for models of sequences share: the model file, data in a model's columns, and
-//! pictures along time.
+//! What the commands for models of sequences share: the saved model, lines for each row, and pictures
+//! along time.
 
-pub(crate) mod calendar;
-mod data;
-mod future;
-pub(crate) mod pace;
+mod dates;
 mod per_row;
 pub(crate) mod pictures;
 mod saved;
 
-pub(crate) use data::{Series, columns_to_read, explain, label};
-pub(crate) use future::Future;
+pub(crate) use bda_data::Series;
 pub(crate) use per_row::{PerRow, RowLabels, write_per_row, write_value};
-pub(crate) use saved::{ModelArgs, read_model};
+pub(crate) use saved::ModelArgs;
+
+use crate::failure::{note, warn};
+
+/// Tells the user of anything that was assumed in reading a `series`.
+pub(crate) fn told(series: Series) -> Series {
+    series.table.warnings().iter().for_each(warn);
+    series.unevenness().into_iter().for_each(note);
+    series
+}

@@ -5,8 +5,8 @@ use std::ops::Range;
 use anyhow::Result;
 use bda_model::{Column, IndexColumns};
 
-use crate::input::Table;
 use crate::output::{CsvRow, Destination, distinct_name, write_header, write_lines};
+use bda_data::Table;
 
 /// The cells that lead a line, and say which row it is about.
 pub(crate) struct RowLabels<'a> {
@@ -82,7 +82,7 @@ impl<'a> PerRow<'a> {
         write_lines(out, header.len(), file_rows, &|file_row, line| {
             let row = rows.as_ref().map_or(file_row, |rows| rows[file_row]);
             let sequence = table.sequence_names().map(|names| names.get(sequences[row] as usize));
-            RowLabels { row: file_row + 1, sequence, time: table.time(row) }.write(line);
+            RowLabels { row: file_row + 1, sequence, time: table.time(row).as_deref() }.write(line);
             fill(row, line);
         })
     }

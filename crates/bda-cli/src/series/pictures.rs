@@ -8,10 +8,10 @@ use bda_core::summary::central_interval;
 use bda_model::{Column, Decoded, DecodedStates, Hidden, Model, NamedHmm};
 use bda_state_space::{Posteriors, StateSpace};
 
-use super::calendar::round_dates;
-use crate::input::{Table, Time};
+use super::dates::round_dates;
 use crate::plot::{Color, Figure, Mark, Panel, round_ticks};
 use crate::report::percent;
+use bda_data::{Table, Time};
 
 /// The most columns, or dimensions of a state, that get a panel each.
 pub(crate) const MOST_PANELS: usize = 4;
@@ -23,12 +23,9 @@ pub(crate) fn place(row: usize) -> f64 {
     row as f64 + 1.0
 }
 
-impl Table {
-    /// The same for one of its rows, or for a step after them, with room for any holes.
-    pub(crate) fn place(&self, row: usize) -> f64 {
-        let before = &self.holes[..self.holes.partition_point(|hole| hole.0 <= row)];
-        place(row) + before.last().map_or(0.0, |hole| hole.1)
-    }
+/// The same for a row of `table`, or for a step after them, with room for any holes.
+pub(crate) fn position(table: &Table, row: usize) -> f64 {
+    place(row) + table.room_before(row)
 }
 
 /// The names of the first few responses among `columns`, for a title.
@@ -60,16 +57,16 @@ fn round_times(
 ) -> Option<Vec<(f64, String)>> {
     const PROBES: usize = 2_000;
     let probes = rows.clone().step_by(rows.len().div_ceil(PROBES).max(1)).chain([rows.end - 1]);
-    let times: Vec<_> = probes.filter_map(|row| Some((table.place(row), time(row)?))).collect();
+    let times: Vec<_> = probes.filter_map(|row| Some((position(table, row), time(row)?))).collect();
     let (first, last) = (times.first()?.1, times.last()?.1);
     let since = |time: Time| time.since(first);
-    let ticks: Vec<_> = match first.local.zip(last.local) {
+    let ticks: Vec<_> = match first.local().zip(last.local()) {
         _ if since(last) <= 0.0 || !times.is_sorted_by(|a, b| b.1.follows(a.1)) => return None,
         Some((from, to)) => (round_dates(from, to, TICKS).into_iter())
             .filter_map(|(date, name)| Some((since(first.at(date)?), name)))
             .collect(),
         None => {
-            let origin = first.since(Time::number(0));
+            let origin = first.since(Time::ZERO);
             let ticks = round_ticks(origin, origin + since(last), TICKS.min(times.len() - 1));
             ticks.into_iter().map(|(value, name)| (value - origin, name)).collect()
         }
@@ -95,11 +92,12 @@ pub(crate) fn along_times(
         None => table.instant(row),
     };
     let mut panel = Panel::new(table.time_name().unwrap_or("row"), label)
-        .x_range(table.place(rows.start) - 1.0, table.place(rows.end));
+        .x_range(position(table, rows.start) - 1.0, position(table, rows.end));
     if table.time_name().is_some() {
         let marked =
             (rows.start..rows.end.min(table.len())).step_by(rows.len().div_ceil(TICKS).max(1));
-        let labels = marked.filter_map(|row| Some((table.place(row), table.time(row)?.to_owned())));
+        let labels =
+            marked.filter_map(|row| Some((position(table, row), table.time(row)?.into_owned())));
         panel = panel
             .x_ticks(round_times(table, rows.clone(), time).unwrap_or_else(|| labels.collect()));
     }
@@ -107,7 +105,7 @@ pub(crate) fn along_times(
         .ranges()
         .map(|each| each.start)
         .filter(|start| (rows.start + 1..rows.end).contains(start));
-    let boundaries: Vec<_> = starts.map(|start| table.place(start) - 0.5).collect();
+    let boundaries: Vec<_> = starts.map(|start| position(table, start) - 0.5).collect();
     if boundaries.len() <= MOST_BOUNDARIES { panel.mark(Mark::vertical(boundaries)) } else { panel }
 }
 
@@ -123,9 +121,8 @@ pub(crate) fn values(
     rows: Range<usize>,
 ) -> impl Iterator<Item = (f64, f64)> {
     rows.flat_map(move |row| {
-        let follows_hole = table.holes.binary_search_by_key(&row, |hole| hole.0).is_ok();
-        let gap = follows_hole.then(|| (table.place(row) - 1.0, f64::NAN));
-        gap.into_iter().chain([(table.place(row), values[row])])
+        let gap = table.follows_hole(row).then(|| (position(table, row) - 1.0, f64::NAN));
+        gap.into_iter().chain([(position(table, row), values[row])])
     })
 }
 
@@ -157,7 +154,7 @@ pub(crate) fn regimes(named: &NamedHmm, table: &Table, decoded: &DecodedStates) 
     let series = |column: usize| {
         let mut points = vec![Vec::new(); names.len()];
         for (row, state) in rows().zip(&decoded.states) {
-            points[*state as usize].push((table.place(row), table.column(column)[row]));
+            points[*state as usize].push((position(table, row), table.column(column)[row]));
         }
         let mut panel = along_time(table, all.clone(), table.name(column));
         match table.symbols(column) {
@@ -180,7 +177,7 @@ pub(crate) fn regimes(named: &NamedHmm, table: &Table, decoded: &DecodedStates) 
     let responses = named.schema().columns().iter().filter(|column| column.is_response).count();
     let shares = (0..names.len()).map(|state| decoded.probabilities.column(state));
     let probabilities = along_time(table, all.clone(), "probability")
-        .marks(stacked(|| rows().map(|row| table.place(row)), shares))
+        .marks(stacked(|| rows().map(|row| position(table, row)), shares))
         .y_range(0.0, 1.0)
         .height(0.6);
     (0..responses.min(MOST_PANELS)).map(series).chain([probabilities]).collect()
@@ -239,7 +236,7 @@ fn smoothed_states(
     let panel = |each: usize, label: &str, column: Option<usize>| {
         let pinned = all.clone().filter(|row| sds[(*row, each)].is_finite());
         let points =
-            pinned.map(|row| (table.place(row), means[(row, each)], reach * sds[(row, each)]));
+            pinned.map(|row| (position(table, row), means[(row, each)], reach * sds[(row, each)]));
         let band = Mark::band(points.clone().map(|(x, mean, half)| (x, mean - half, mean + half)));
         let line = Mark::line(points.map(|(x, mean, _)| (x, mean)));
         let (band, line) = match column.is_some() || model.components().len() <= 1 {

@@ -2,26 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use bda_model::{IndexColumns, Model, ModelFile, Warning};
+use anyhow::{Result, ensure};
+use bda_model::{Column, ExtraColumns, Model, ModelFile, Warning};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::data::{Series, columns_to_read};
+use super::{Series, told};
 use crate::common::Common;
 use crate::failure::{note, usage};
-use crate::input::{Column, Reader, read_whole};
-use crate::limits;
 use crate::report::Report;
-
-/// Reads a model file.
-pub(crate) fn read_model(path: &Path) -> Result<ModelFile> {
-    let text = read_whole(path, limits::MODEL_BYTES)?;
-    if !text.trim_start().starts_with(['{', '[']) {
-        bail!("{} is not a model file, which is JSON that `bda fit -o` writes", path.display());
-    }
-    text.parse().with_context(|| path.display().to_string())
-}
 
 /// The arguments that name a saved model.
 #[derive(Debug, Args)]
@@ -48,8 +37,7 @@ enum Start {
 
 /// A model that is ready for new data.
 pub(crate) struct Applied {
-    pub(crate) model: Model,
-    pub(crate) index: IndexColumns,
+    pub(crate) file: ModelFile,
     /// What became of the start, if it has been hedged.
     hedged: Option<Warning>,
     /// What `--labels` says, if it is given.
@@ -58,33 +46,25 @@ pub(crate) struct Applied {
 
 impl ModelArgs {
     pub(crate) fn read(&self) -> Result<Applied> {
-        let ModelFile { model, index } = read_model(&self.model)?;
+        let ModelFile { model, index } = ModelFile::load(&self.model)?;
         let (model, hedged) =
             if self.initial == Start::Hedged { model.for_new_data() } else { (model, None) };
-        Ok(Applied { model, index, hedged, labels: self.labels.clone() })
+        Ok(Applied { file: ModelFile { model, index }, hedged, labels: self.labels.clone() })
     }
 }
 
 impl Applied {
     /// The same, with any `--step-length` between the rows that it forecasts or simulates.
     pub(crate) fn with_step_length(self, length: Option<f64>) -> Result<Self> {
-        Ok(Self {
-            model: length.into_iter().try_fold(self.model, Model::with_step_length)?,
-            ..self
-        })
+        let model = length.into_iter().try_fold(self.file.model, Model::with_step_length)?;
+        Ok(Self { file: ModelFile { model, ..self.file }, ..self })
     }
 
     /// The column of labels to read from data that `have` some columns, if there is one.
     pub(crate) fn label_column(&self, have: impl Fn(&str) -> bool) -> Result<Option<Column>> {
-        let name = match (self.labels.as_deref(), self.model.label_column()) {
-            (Some(""), _) | (None, None) => return Ok(None),
-            (None, Some(name)) if !have(name) => {
-                note(Warning::NoLabels { column: name.into() });
-                return Ok(None);
-            }
-            (Some(name), _) | (None, Some(name)) => name,
-        };
-        Ok(columns_to_read(vec![self.model.labels_in(name)?]).pop())
+        let (column, warning) = self.file.model.labels_to_read(self.labels.as_deref(), have)?;
+        warning.into_iter().for_each(note);
+        Ok(column)
     }
 
     /// Refuses `--labels`, for a command that reads no data.
@@ -105,20 +85,15 @@ impl Applied {
         common: &Common,
         weights: Option<&str>,
     ) -> Result<Series> {
-        let mut columns = columns_to_read(self.model.columns());
-        let options = common.read.remembering(&self.index);
-        let reader = Reader::open_for(path, &options, &columns)?;
-        columns.extend(weights.map(Column::number));
-        let labels = self.label_column(|name| reader.has(name))?;
-        let is_labelled = labels.is_some();
-        columns.extend(labels);
-        let series = Series::new(reader.load_series(&columns)?, self.model.time_scale(), &options)?;
-        Ok(if is_labelled { series.labelled_by_last_column() } else { series })
+        let extra = ExtraColumns { labels: self.labels.as_deref(), weights };
+        let (series, warning) = self.file.read_with(path, &common.read, extra)?;
+        warning.into_iter().for_each(note);
+        Ok(told(series))
     }
 
     /// A report that opens by naming the `task`, the model and the data.
     pub(crate) fn report(&self, task: &str, series: &Series) -> Report {
-        let mut report = Report::new(format!("{task}: {}", self.model.title()));
+        let mut report = Report::new(format!("{task}: {}", self.file.model.title()));
         report.line(format!("Data: {}", series.describe()));
         if let Some(remark) = &self.hedged {
             report.line(format!("Start: {remark}"));

@@ -13,7 +13,7 @@ fn gauge() -> Folder {
 }
 
 fn stored(name: &str) -> Vec<u8> {
-    fs::read(root().join("crates/bda-cli/tests/formats").join(name)).unwrap()
+    fs::read(root().join("crates/bda-data/tests/formats").join(name)).unwrap()
 }
 
 #[test]

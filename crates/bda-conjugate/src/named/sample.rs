@@ -6,7 +6,6 @@ use bda_core::report::quoted;
 use bda_core::{LogDensity, Rows};
 
 use super::FamilyName;
-use crate::syntax::Regressor;
 use crate::{Error, Result};
 
 /// Rows that a family can produce. Binomial and Poisson rows have their trials or exposure, and a
@@ -58,28 +57,6 @@ impl<'a> Sample<'a> {
             sample.columns.push(String::new());
         }
         Ok(sample)
-    }
-
-    /// The regression of the first column on these `regressors`, which read the others.
-    ///
-    /// # Errors
-    /// If one reads a column that there is not.
-    pub fn with_regressors(&self, regressors: &[Regressor]) -> Result<Sample<'static>> {
-        let (mut values, mut columns) =
-            (self.rows().column(0).to_vec(), self.columns[..1].to_vec());
-        for Regressor { name, column, basis } in regressors {
-            let index = self.columns.iter().position(|own| own == column);
-            let index = index
-                .ok_or_else(|| Error::Invalid(format!("there is no column {}", quoted(column))))?;
-            values.extend(self.rows().column(index).iter().map(|&x| basis.at(x)));
-            columns.push(name.clone());
-        }
-        Ok(Sample {
-            family: self.family,
-            values: Values::Owned(values),
-            columns,
-            symbols: Vec::new(),
-        })
     }
 
     /// The same, with a copy of the rows.

@@ -112,26 +112,7 @@ fn number(text: &str) -> Result<f64> {
 
 /// The trimmed parts of `text` between each `separator` that is outside brackets and quotes.
 pub fn split_outside(text: &str, separator: char) -> Result<Vec<&str>> {
-    let (mut parts, mut start, mut depth, mut in_quotes) = (Vec::new(), 0, 0_isize, false);
-    for (place, character) in text.char_indices() {
-        match character {
-            '"' => in_quotes = !in_quotes,
-            _ if in_quotes => {}
-            '(' => depth += 1,
-            ')' => depth -= 1,
-            _ if character == separator && depth == 0 => {
-                parts.push(text[start..place].trim());
-                start = place + separator.len_utf8();
-            }
-            _ => {}
-        }
-        if depth < 0 {
-            break;
-        }
-    }
-    ensure!(depth == 0 && !in_quotes, "the brackets or quotes of {} do not pair up", quoted(text));
-    parts.push(text[start..].trim());
-    Ok(parts)
+    bda_core::syntax::split_outside(text, separator).map_err(usage)
 }
 
 /// A distribution as it was written, or a mixture of several: `0.8*beta(20,20)+0.2*beta(1,1)`.

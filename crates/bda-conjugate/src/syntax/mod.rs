@@ -21,13 +21,11 @@ macro_rules! ensure {
 
 mod call;
 mod priors;
-mod terms;
 #[cfg(test)]
 mod tests;
 
 pub use call::{Call, DistributionSpec, split_outside};
 pub use priors::{Written, dirichlet_shapes, g_prior, mixture, single};
-pub use terms::{Basis, Regressor, Term};
 
 fn usage(message: impl Into<String>) -> crate::Error {
     crate::Error::Specification(message.into())

@@ -22,7 +22,7 @@ use crate::{Criteria, Result};
 use bda_hmm::{Absorption, Progress, Stop};
 
 /// Watches a fit, and may stop it.
-type OnProgress<'a> = &'a mut (dyn FnMut(&Progress) -> ControlFlow<()> + Send);
+pub(crate) type OnProgress<'a> = &'a mut (dyn FnMut(&Progress) -> ControlFlow<()> + Send);
 
 /// A fitted [`Model`], and all that is reported of it. It serialises as `bda fit --json` prints it,
 /// and displays as that command's report.

@@ -1,8 +1,8 @@
 //! Fitting a state-space model from its specification.
 
-use bda_conjugate::syntax::Term;
 use bda_core::report::{Report, Table, counted, distinct_name, fixed, number, quoted, with_error};
 use bda_core::usage;
+use bda_data::Term;
 use bda_hmm::{StandardError, Stop};
 use bda_state_space::{Component, Estimate, Fit, Fitted, Role, Start, Structure};
 use serde_json::{Map, Value, json};
@@ -77,8 +77,8 @@ impl StateSpaceOptions {
             "predictors need one --column and a --structure"
         );
         let Some(NamedStateSpace { columns, inputs: own, levels, .. }) = self.start()? else {
-            let plain = inputs.iter().filter(|&term| Term::column_of(term) == term);
-            let levels = plain.filter_map(|name| Some((name.clone(), symbols(name)?))).collect();
+            let with_levels = |name: String| symbols(&name).map(|levels| (name, levels));
+            let levels = Term::columns(&inputs).into_iter().filter_map(with_levels).collect();
             return Ok((responses, inputs, levels));
         };
         usage!(

@@ -1,12 +1,11 @@
 //! How each state's mean, and each probability of a move, changes with each predictor.
 
-use bda_conjugate::syntax::Term;
 use bda_core::Univariate;
 use bda_core::distribution::Normal;
+use bda_data::Term;
 use bda_hmm::Hmm;
 
 use super::fit::{NamedFit, draws_from};
-use crate::design::History;
 use crate::{Column, Emission};
 use crate::{Result, Sequences};
 
@@ -94,9 +93,8 @@ impl NamedFit {
             .enumerate()
             .map(|(block, own)| (Some(block), &own.predictors[..]));
         for (block, terms) in blocks.chain([(None, schema.transition_predictors())]) {
-            let is_used = |(_, column): &(usize, Column)| {
-                terms.iter().any(|term| Term::column_of(term) == column.name)
-            };
+            let is_used =
+                |(_, column): &(usize, Column)| Term::columns(terms).contains(&column.name);
             for (index, predictor) in schema.columns().into_iter().enumerate().filter(is_used) {
                 let seen = present(data.rows().column(index));
                 let [low, high] =
@@ -107,10 +105,7 @@ impl NamedFit {
                         .map(|point| low + (high - low) * point as f64 / (POINTS - 1) as f64)
                         .collect(),
                 };
-                let row_at = |&value: &f64| {
-                    let (mut given, mut row) = (vec![f64::NAN; named.design.width], Vec::new());
-                    given[index] = value;
-                    named.design.fill(&given, &History::default(), &mut row);
+                let row_at = |mut row: Vec<f64>| {
                     row.iter_mut()
                         .zip(&means)
                         .filter(|(x, _)| x.is_nan())
@@ -130,7 +125,9 @@ impl NamedFit {
                 plans.push((
                     block,
                     emission.map_or(Link::Logit, Link::of),
-                    Vec::from_iter(values.iter().map(row_at)),
+                    Vec::from_iter(
+                        named.design.rows_along(index, &values, data).into_iter().map(row_at),
+                    ),
                 ));
                 let curves = match block {
                     Some(_) => names.iter().map(|name| (name.clone(), Vec::new())).collect(),

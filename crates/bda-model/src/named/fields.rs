@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::hmm::{FittedStart, NamedHmm, Uncertainty};
-use crate::emission::{Emission, Levels, regressors};
+use crate::emission::{Emission, Levels};
 use crate::reading::read;
 use crate::schema::Schema;
 use crate::{Error, Result};
@@ -97,13 +97,11 @@ fn fill_silent_states(states: &mut Value) -> Vec<usize> {
 
 /// The term of each matrix of slopes, and its regressor's name if that differs.
 fn transition_names(schema: &Schema) -> Vec<(String, Option<String>)> {
-    let of_term = |term: &[String]| {
-        let own = regressors(term, schema.levels()).unwrap_or_default();
-        own.into_iter()
-            .map(|each| (term[0].clone(), Some(each.name).filter(|name| *name != term[0])))
-            .collect::<Vec<_>>()
+    let name = |each: bda_data::Regressor| {
+        let term = &schema.transition_predictors()[each.term];
+        (term.clone(), Some(each.name).filter(|name| name != term.trim_matches('"')))
     };
-    schema.transition_predictors().chunks(1).flat_map(of_term).collect()
+    schema.transition_regressors().into_iter().map(name).collect()
 }
 
 fn read_schema(emissions: Vec<Emission>, fields: &Fields) -> Result<Schema> {

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use bda_conjugate::syntax::Term;
 use bda_core::Rows;
 use bda_core::ensure;
 use bda_hmm::Sampler;
@@ -348,7 +347,7 @@ impl NamedHmm {
 
     pub(super) fn require_outside_predictors(&self) -> Result<()> {
         for emission in self.schema.emissions() {
-            for name in emission.terms().map(|term| Term::column_of(term)) {
+            for name in &emission.given_columns() {
                 let column = &emission.columns[0];
                 ensure!(
                     self.schema.block_of(name).is_err(),

@@ -7,5 +7,6 @@ mod regression;
 #[allow(dead_code, reason = "the rest serves bda-hmm's tests")]
 #[path = "../../../bda-hmm/tests/fitting/support.rs"]
 mod support;
+mod terms;
 
 use self::support::*;

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._frame import Floats, lengths_of, numbers, whole
+from ._checks import Floats, lengths_of, numbers, whole
 from ._results import warn
 
 Lengths = list[int] | None

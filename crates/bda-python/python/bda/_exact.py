@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._frame import Arranged, Column, Frame, spelt, whole
+from ._checks import whole
+from ._columns import spelt
+from ._frame import READING, Frame
 from ._results import Distribution, Result, parsed, warn
 
 Names = str | Sequence[str]
@@ -23,35 +25,27 @@ def _read(
     family: str,
     frame: Frame,
     column: Names | None,
-    taken: list[str | None],
-    *,
+    *index: Any,
+    group: Any = None,
     prior: str | None = None,
     predictors: Names | None = None,
     known_sd: float | None = None,
     zeros: bool = False,
-    **sizes: Any,
-) -> tuple[_native.Family, list[Column]]:
-    """The family, and its columns with the responses first. None of them is `taken`."""
-    if unknown := set(sizes) - {"trials", "exposure", "counts", "se"}:
+    **options: Any,
+) -> tuple[_native.Family, _native.Frame]:
+    """The family with its columns, and the frame with its options for reading."""
+    reading = {key: options.pop(key) for key in READING if key in options}
+    if unknown := set(options) - {"trials", "exposure", "counts", "se"}:
         raise ValueError(f"there is no option {unknown.pop()!r}")
-    given = {option: value for option, value in sizes.items() if value is not None}
-    options = [*given, *(["predictors"] if predictors is not None else [])]
-    native = _native.Family(family, prior, known_sd, zeros, options)
-    further = [str(frame.add(option, value)) for option, value in given.items()]
-    taken = [*taken, *further, *_listed(predictors)]
+    sizes = {key: frame.add(key, value) for key, value in options.items() if value is not None}
+    group, terms = frame.add("group", group), None if predictors is None else _listed(predictors)
+    columns = frame.native(*index, **reading)
     names = _listed(column)
-    if not names:
-        everything = [name for name in frame.columns if name not in taken]
-        names = everything if family == "multivariate-normal" else frame.others(taken)
-    if family == "regression" and predictors is None:
-        names += [name for name in frame.columns if name not in taken + names]
-    if len(names) != 1 and (not names or family not in ("regression", "multivariate-normal")):
-        raise ValueError(f"{family} takes one column, not {names}")
-    columns: list[Column] = [(name, None, True) for name in names + further + _listed(predictors)]
-    if family == "categorical":
-        # A table of counts has its own order, which a prior's shapes follow.
-        columns[0] = frame.read((names[0], [], True), sort="counts" not in given)[0]
-    return native, columns
+    if not names and not frame.is_named and "wide" not in reading:
+        names = frame.others([group, *sizes.values(), *(terms or ())])
+    given = [*sizes, *(["predictors"] if terms is not None else [])]
+    roles = names, next(iter(sizes.values()), None), terms, group
+    return _native.Family(family, prior, known_sd, zeros, given, roles), columns
 
 
 def _shown(text: str, report: str, warnings: list[str]) -> Result:
@@ -71,7 +65,7 @@ def posterior(
     above: float | None = None,
     parameter: str | None = None,
     predict: float | None = None,
-    at: Sequence[float] | None = None,
+    at: Sequence[Any] | None = None,
     level: float = 0.95,
     **options: Any,
 ) -> Result:
@@ -81,14 +75,11 @@ def posterior(
     the command's JSON, but its `parameters` and its `predictive` are `Distribution`s. Where several
     things are predicted, `predictive` has one for each.
     """
-    frame = Frame(data)
     native, columns = _read(
-        family, frame, column, [], prior=prior, trials=trials, exposure=exposure, **options
+        family, Frame(data), column, prior=prior, trials=trials, exposure=exposure, **options
     )
-    request = predict, None if at is None else list(at), above, parameter
-    text, report, warnings, (parameters, predicted) = native.posterior(
-        Arranged(frame, columns).native, request, level
-    )
+    request = predict, None if at is None else [spelt(value) for value in at], above, parameter
+    text, report, warnings, (parameters, predicted) = native.posterior(columns, request, level)
     result = _shown(text, report, warnings)
     result["parameters"] = Result((name, Distribution(each)) for name, each in parameters)
     each = Result((name, Distribution(each)) for name, each in predicted)
@@ -145,12 +136,9 @@ def compare(
         group = "group"
         data, sizes = _long(family, data, group)
         options |= sizes
-    frame = Frame(data)
-    name = str(frame.add("group", group))
-    native, columns = _read(family, frame, column, [name], prior=prior, **options)
-    rows = Arranged(frame, [*columns, frame.read((name, [], False), sort=False)[0]])
+    native, columns = _read(family, Frame(data), column, group=group, prior=prior, **options)
     text, report, warnings, distributions = native.compare(
-        rows.native, parameter, None if control is None else spelt(control), level
+        columns, parameter, None if control is None else spelt(control), level
     )
     result = _shown(text, report, warnings)
     for own, distribution in zip(result.groups, distributions, strict=True):
@@ -169,18 +157,13 @@ def shrink(
     se: Any = None,
     prior: str | None = None,
     level: float = 0.95,
+    **reading: Any,
 ) -> Result:
     """Estimates many groups at once, as `bda shrink` does. Each of the result's `groups` has a
     `distribution`. Without `group` each row is one, and is named by its place from 0."""
-    frame = Frame(data)
-    name = frame.add("group", group)
-    native, columns = _read(
-        family, frame, column, [name], prior=prior, trials=trials, exposure=exposure, se=se
-    )
-    named = [] if name is None else [frame.read((name, [], False), sort=False)[0]]
-    text, report, warnings, groups = native.shrink(
-        Arranged(frame, columns + named).native, len(columns) > 1, level
-    )
+    options = {"trials": trials, "exposure": exposure, "se": se, **reading}
+    native, columns = _read(family, Frame(data), column, group=group, prior=prior, **options)
+    text, report, warnings, groups = native.shrink(columns, level)
     result = _shown(text, report, warnings)
     for index, own in enumerate(result.groups):
         own["distribution"] = Distribution(partial(groups.group, index))
@@ -209,19 +192,12 @@ def changepoints(
     if options.get("counts") is not None:
         raise ValueError("a series has one symbol to a row, so counts does not apply")
     frame = Frame(data)
-    sequence, time = frame.add("sequence", sequence), frame.add("time", time)
-    native, columns = _read(family, frame, column, [sequence, time], prior=prior, **options)
-    rows, times = Arranged(frame, columns, sequence, time, lengths, _native.Clock(gaps)), []
-    if time is not None:
-        when = frame.times(time)
-        times = list(
-            np.datetime_as_string(when, "auto") if when.dtype.kind == "M" else map(spelt, when)
-        )
-    names, sizes = (
-        (time, times, rows.sequence_names or []),
-        (expected_length, whole("min_length", min_length, 1)),
+    native, columns = _read(
+        family, frame, column, sequence, time, lengths, prior=prior, gaps=gaps, **options
     )
-    text, report, warnings, probabilities = native.changepoints(rows.native, names, sizes, level)
+    text, report, warnings, (probabilities, places) = native.changepoints(
+        columns, expected_length, whole("min_length", min_length, 1), level
+    )
     result = _shown(text, report, warnings)
-    result["probabilities"] = rows.restored(np.array(probabilities))
+    result["probabilities"] = frame.restored(np.array(probabilities), places)
     return result

@@ -1,279 +1,161 @@
-"""A user's arrays and frames, as the named columns of numbers that the libraries take."""
+"""Handing a user's columns to `bda-data`, which does all the reading."""
 
 from __future__ import annotations
 
-import re
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _native
+from ._checks import Floats, as_array, lengths_of
+from ._columns import Block, as_column, block, spelt
 
-Floats = NDArray[np.float64]
-
-# A column's name, its symbols (none for numbers; an empty list for those that the data hold), and
-# whether the model describes it.
-Column = tuple[str, list[str] | None, bool]
-
-
-def whole(name: str, value: Any, least: int = 0) -> int:
-    """`value`, which must be a whole number."""
-    if not isinstance(value, int | np.integer) or not least <= int(value) < 2**63:
-        raise ValueError(f"{name} is {value!r}, but must be a whole number, {least} or more")
-    return int(value)
+# The options for reading, besides the columns that arrange the rows.
+READING = ("gaps", "time_unit", "wide", "missing", "date_order", "decimal")
 
 
-def lengths_of(lengths: Any) -> list[int] | None:
-    if lengths is None:
-        return None
-    array = np.asarray(lengths)
-    if array.ndim != 1 or array.dtype.kind not in "iu" or not array.size or array.min() < 1:
-        raise ValueError("lengths must be a list of whole numbers, each 1 or more")
-    return list(array.tolist())
-
-
-def is_missing(value: Any) -> bool:
-    # NaN and NaT differ from themselves, and pandas' NA compares as itself.
-    is_itself = value == value
-    is_blank = isinstance(value, str) and not value.strip()
-    return value is None or is_blank or not (is_itself is True or is_itself is np.True_)
-
-
-def spelt(value: Any) -> str:
-    """A value as a file would spell it, so that 2.0 and 2 are one symbol."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return value.decode() if isinstance(value, bytes) else str(value).strip()
-
-
-def _natural(name: str) -> tuple[float, list[tuple[int, str]]]:
-    """Sorts numbers by value and before text, and `a2` before `a10`."""
-    is_number = re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", name)
-    runs = [(len(run) if run.isdigit() else 2**31, run) for run in re.findall(r"\d+|\D+", name)]
-    return float(name) if is_number else np.inf, runs
-
-
-def factorised(values: NDArray[Any]) -> tuple[NDArray[np.intp], list[str]]:
-    """Each value's place among the distinct ones in order of appearance, or −1 if it is missing."""
-    distinct: Any
-    if values.dtype == object:
-        seen: dict[Any, int] = {}
-        codes = np.array([seen.setdefault(value, len(seen)) for value in values], dtype=np.intp)
-        distinct = list(seen)
-    else:
-        distinct, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
-        order = np.argsort(firsts)
-        distinct, codes = distinct[order], np.argsort(order)[codes]
-    names: dict[str, int] = {}
-    places = [
-        -1 if is_missing(each) else names.setdefault(spelt(each), len(names)) for each in distinct
-    ]
-    return np.array(places, dtype=np.intp)[codes], list(names)
-
-
-def symbol_index(name: str, symbol: str, symbols: list[str]) -> int:
-    if symbol in symbols:
-        return symbols.index(symbol)
-    alike = [place for place, known in enumerate(symbols) if known.lower() == symbol.lower()]
-    if len(alike) != 1:
-        raise ValueError(f"column {name!r} has {symbol!r}, but the model knows {symbols[:30]}")
-    return alike[0]
-
-
-def _array(values: Any) -> NDArray[Any]:
-    if isinstance(values, np.ma.MaskedArray):
-        is_numeric = values.dtype.kind in "biuf"
-        return np.asarray(np.ma.filled(values.astype(float if is_numeric else object), np.nan))
-    array = np.asarray(values)
-    # NumPy would spell the NaN in a list of text as "nan".
-    return np.asarray(values, dtype=object) if array.dtype.kind == "U" else array
-
-
-def numbers(name: str, values: Any) -> Floats:
-    """`values` as floats, with NaN for what is missing."""
-    array = _array(values)
-    if array.dtype.kind in "biuf":
-        return array.astype(float, copy=False)
-    try:
-        if array.dtype == object:
-            floats = [np.nan if is_missing(value) else float(value) for value in array.ravel()]
-            return np.array(floats).reshape(array.shape)
-    except (TypeError, ValueError, OverflowError) as cause:
-        raise ValueError(f"{name} must hold real numbers: {cause}") from None
-    raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+def same(first: Any, second: Any) -> bool:
+    """Whether two columns have the same values, and lack the same ones."""
+    if len(first) != len(second):
+        return False
+    for rows in (slice(8), slice(None)):
+        one, other = block(first[rows]), block(second[rows])
+        if one[::2] != other[::2] or not np.array_equal(one[1], other[1], equal_nan=True):
+            return False
+    return True
 
 
 class Frame:
     """The columns of a pandas or polars frame, a mapping, a series or an array."""
 
-    def __init__(self, data: Any, names: Sequence[str] = ()) -> None:
-        """An array's columns take the `names`, or else are `x`, or `x1`, `x2` and so on."""
-        self.columns: dict[str, Any]
+    def __init__(self, data: Any) -> None:
+        """An array's columns are `x`, or `x1`, `x2` and so on."""
         keys = data if isinstance(data, Mapping) else getattr(data, "columns", None)
         keys = keys if keys is not None else getattr(getattr(data, "dtype", None), "names", None)
         self.is_named = keys is not None
-        if keys is not None:
-            self.columns = {str(key): data[key] for key in keys}
-            if len(self.columns) < len(keys):
-                raise ValueError("two columns of the data have the same name")
-        else:
-            array = _array(data)
-            if array.ndim not in (1, 2):
-                raise ValueError(f"the data must have 1 or 2 dimensions, not {array.ndim}")
-            columns = array.T if array.ndim == 2 else array[None]
-            if names and len(names) != len(columns):
-                raise ValueError(f"the array has {len(columns)} columns, in place of {list(names)}")
-            numbered = [f"x{place + 1}" for place in range(len(columns))]
-            alone = [str(getattr(data, "name", None) or "x")]
-            names = names or (alone if len(columns) == 1 else numbered)
-            self.columns = dict(zip(names, columns, strict=True))
-        # A pandas index, such as one of dates, can be named as a column is.
-        index = getattr(data, "index", None)
-        self._levels = {
-            str(level): index.get_level_values(level)
-            for level in getattr(index, "names", ())
-            if level is not None and index is not None
-        }
+        self._data, self._keys = data, [] if keys is None else list(keys)
+        self._columns: dict[int, Any] = {}
+        self._rows, self._is_wide = 0, False
+        if keys is None:
+            array = as_column(data) if getattr(data, "ndim", 1) == 1 else as_array(data)
+            if (ndim := getattr(array, "ndim", 1)) not in (1, 2):
+                raise ValueError(f"the data must have 1 or 2 dimensions, not {ndim}")
+            self._columns = dict(enumerate(array.T if ndim == 2 else [array]))
+            self._keys = [f"x{place + 1}" for place in self._columns]
+            if len(self._keys) == 1:
+                self._keys = [getattr(data, "name", None) or "x"]
+        self.names = [str(key) for key in self._keys]
+        self.width = len(self.names)
+        # The levels of a pandas index follow. One with no name matters only if it holds times.
+        index: Any = getattr(data, "index", None)
+        for number, name in enumerate(getattr(index, "names", ())):
+            level = index.get_level_values(number)
+            if name is not None or level.dtype.kind in "Mm" or hasattr(level, "freqstr"):
+                self.append("index" if name is None else str(name), as_column(level))
+        self._index = list(range(self.width, len(self.names)))
 
-    def __contains__(self, name: str) -> bool:
-        return name in self.columns or name in self._levels
-
-    def source(self, name: str) -> str | None:
-        """The column that one such as `diff(log(close))` is to be made from."""
-        return None if name in self else _native.source_of(name)
-
-    def __getitem__(self, name: str) -> NDArray[Any]:
-        name = self.source(name) or name
-        if name not in self:
-            raise ValueError(f"the data have no column {name!r}, only {list(self.columns)[:30]}")
-        array = _array(self.columns[name] if name in self.columns else self._levels[name])
-        if array.ndim != 1:
-            raise ValueError(f"column {name!r} must have one value in each row")
-        return array
-
-    def add(self, name: str, column: Any) -> str | None:
-        """The name of a `column` that is given by name, or by its values and then called `name`."""
-        if column is None or isinstance(column, str):
-            return column
-        while name in self:
+    def append(self, name: str, column: Any) -> str:
+        while name in self.names:
             name += "_"
-        self.columns[name] = column
+        self._columns[len(self.names)] = column
+        self.names.append(name)
         return name
 
-    def is_text(self, name: str) -> bool:
-        array = self[name]
-        if array.dtype != object:
-            return array.dtype.kind not in "iuf"
-        try:
-            numbers(name, array)
-        except ValueError:
-            return True
-        return any(isinstance(value, bool) for value in array)
+    def column(self, place: int) -> Any:
+        if place not in self._columns:
+            values = self._data[self._keys[place]]
+            is_repeated = getattr(values, "ndim", 1) == 2 and hasattr(values, "iloc")
+            self._columns[place] = as_column(self._data.iloc[:, place] if is_repeated else values)
+        if getattr(self._columns[place], "ndim", 1) != 1:
+            raise ValueError(f"column {self.names[place]!r} must have one value in each row")
+        return self._columns[place]
+
+    def named_for(self, model: _native.Model, responses: bool = True) -> Frame:
+        """Gives an array's columns the names of a `model`'s, unless they have those already."""
+        if self.is_named:
+            return self
+        pairs = zip(model.columns(), model.sources(), strict=True)
+        used = {name: source for (name, _, is_own), source in pairs if responses or not is_own}
+        sources = list(dict.fromkeys(used.values()))
+        if not set(sources) <= set(self.names[: self.width]):
+            names = list(used) if len(used) == self.width else sources
+            if len(names) != self.width:
+                raise ValueError(f"the array has {self.width} columns, in place of {list(used)}")
+            self.names[: self.width] = names
+        return self
+
+    def add(self, name: str, values: Any) -> str | None:
+        """The name of a column that is given by its name or by its `values`. If the data have no
+        such column it is added, and called `name`."""
+        if values is None or isinstance(values, str):
+            return values
+        column, own = as_column(values), str(getattr(values, "name", None))
+        if getattr(column, "ndim", 1) != 1 or len(column) != len(self):
+            raise ValueError(f"{name} must have one value for each of the {len(self)} rows")
+        places = range(0 if self.is_named else self.width, len(self.names))
+        for place in sorted(places, key=lambda place: self.names[place] != own):
+            is_candidate = name in ("sequence", "time") or self.names[place] == own
+            if is_candidate and same(self.column(place), column):
+                return self.names[place]
+        return self.append(name, column)
+
+    def added(self) -> dict[str, Any]:
+        """The columns that were given by their values."""
+        places = range(self.width + len(self._index), len(self.names))
+        return {self.names[place]: self.column(place) for place in places}
+
+    def has_values_of(self, other: Frame, names: Sequence[str]) -> bool:
+        """Whether the two have the same values in the columns with these `names`."""
+        return all(
+            name in self.names
+            and name in other.names
+            and same(self.column(self.names.index(name)), other.column(other.names.index(name)))
+            for name in names
+        )
 
     def others(self, taken: Sequence[str | None]) -> list[str]:
         """The columns to describe when none is named: a frame's only one, or all of an array's."""
-        names = [name for name in self.columns if name not in taken]
+        names = [name for name in self.names[: self.width] if name not in taken]
         if not names or self.is_named and len(names) > 1:
             raise ValueError(f"say which column to use, with column=, among {names[:30]}")
         return names
 
-    def read(self, column: Column, sort: bool = True) -> tuple[Column, Floats]:
-        """A column's values, in which a symbol is its index, and the column with its symbols."""
-        name, symbols, is_response = column
-        if symbols is None:
-            return column, numbers(f"column {name!r}", self[name])
-        codes, seen = factorised(self[name])
-        symbols = symbols or (sorted(seen, key=_natural) if sort else seen)
-        exact = {symbol: place for place, symbol in enumerate(symbols)}
-        places = [
-            exact[each] if each in exact else symbol_index(name, each, symbols) for each in seen
-        ]
-        return (name, symbols, is_response), np.array([*places, np.nan])[codes]
+    def __len__(self) -> int:
+        if isinstance(self._data, Mapping):
+            return max((np.size(self._data[key]) for key in self._keys), default=0)
+        return len(self._data)
 
-    def times(self, name: str) -> NDArray[Any]:
-        """A column of times, as numbers or as NumPy's dates."""
-        times = self[name]
-        if times.dtype.kind in "OS":
-            if not self.is_text(name):
-                times = numbers(f"column {name!r}", times)
-            else:
-                try:
-                    times = np.array([_universal(time) for time in times], dtype="datetime64[us]")
-                except (TypeError, ValueError) as cause:
-                    raise ValueError(
-                        f"column {name!r} must hold numbers, dates, or text such as 2024-01-31: "
-                        f"{cause}"
-                    ) from None
-        missing = np.flatnonzero(times != times)
-        if missing.size:
-            raise ValueError(f"row {missing[0]} of column {name!r} has no time")
-        return times
+    def is_floating(self, place: int) -> bool:
+        return getattr(self.column(place).dtype, "kind", None) == "f"
 
+    def block(self, place: int, start: int, stop: int) -> Block:
+        column = self.column(place)
+        if len(column) != self._rows:
+            raise ValueError(f"the columns differ in length: {self.names[place]!r} is short")
+        return block(column[start:stop])
 
-def _universal(time: Any) -> Any:
-    """`time` without a zone, which NumPy cannot keep."""
-    if is_missing(time):
-        return None
-    return (time - time.utcoffset()).replace(tzinfo=None) if getattr(time, "tzinfo", None) else time
-
-
-def _intervals(times: NDArray[Any]) -> tuple[Floats, NDArray[np.uint8] | None]:
-    """The time before each row. For dates that is in seconds, and each has its day of the week."""
-    if times.dtype.kind not in "Mm":
-        if not np.isfinite(times).all():
-            raise ValueError("the times must be finite")
-        return np.diff(times, prepend=times[:1]).astype(float), None
-    if np.datetime_data(times.dtype)[0] in ("Y", "M"):
-        times = times.astype(f"{times.dtype.kind}8[D]")
-    days = times.astype(f"{times.dtype.kind}8[D]").astype(np.int64)
-    weekdays = ((days + 3) % 7).astype(np.uint8)  # Day 0 was a Thursday.
-    return np.diff(times, prepend=times[:1]) / np.timedelta64(1, "s"), weekdays
-
-
-class Arranged:
-    """Some columns of a frame, with each sequence's rows together and in order of time."""
-
-    def __init__(
-        self,
-        frame: Frame,
-        columns: list[Column],
-        sequence: str | None = None,
-        time: str | None = None,
-        lengths: Any = None,
-        clock: _native.Clock | None = None,
-    ) -> None:
-        read = [frame.read(column) for column in columns]
-        self.columns = [column for column, _ in read]
-        self.lengths = lengths_of(lengths)
-        self.sequence_names: list[str] | None = None
-        keys = [] if time is None else [frame.times(time)]
-        if sequence is not None:
-            if lengths is not None:
-                raise ValueError("give sequence or lengths, not both")
-            codes, self.sequence_names = factorised(frame[sequence])
-            if codes.min(initial=0) < 0:
-                raise ValueError(f"row {codes.argmin()} of column {sequence!r} has no sequence")
-            self.lengths = np.bincount(codes).tolist()
-            keys.append(codes)
-        elif self.lengths is not None and keys and sum(self.lengths) == len(keys[0]):
-            keys.append(np.repeat(np.arange(len(self.lengths)), self.lengths))
-        sizes = {len(each) for each in [*keys, *(values for _, values in read)]}
-        if len(sizes) > 1 or 0 in sizes:
-            raise ValueError(
-                "the columns differ in length" if max(sizes) else "the data have no rows"
-            )
-        self.order = np.lexsort(keys).astype(np.uintp) if keys else None
-        values = np.array(
-            [values if self.order is None else values[self.order] for _, values in read]
-        )
-        made = [place for place, (name, _, _) in enumerate(columns) if frame.source(name)]
-        times = None if time is None or clock is None else _intervals(keys[0][self.order])
-        self.native = _native.Data(
-            self.columns, values.T, self.lengths, self.order, made, clock, times
+    def native(
+        self, sequence: Any = None, time: Any = None, lengths: Any = None, **reading: Any
+    ) -> _native.Frame:
+        """The columns, with the options for reading them."""
+        if unknown := set(reading) - set(READING):
+            raise TypeError(f"there is no option {unknown.pop()!r}")
+        if (missing := reading.get("missing")) is not None:
+            reading["missing"] = [spelt(code) for code in np.ravel(np.array(missing, dtype=object))]
+        reading.update(sequence=self.add("sequence", sequence), time=self.add("time", time))
+        options = json.dumps({key: value for key, value in reading.items() if value is not None})
+        self._rows, self._is_wide = len(self), reading.get("wide") is not None
+        return _native.Frame(
+            self, self.names, self._rows, self._index, options, lengths_of(lengths)
         )
 
-    def restored(self, table: Floats) -> Floats:
-        """A table with a row for each of these, in the user's order."""
-        return table if self.order is None else table[np.argsort(self.order)]
+    def restored(self, table: Floats, places: Any) -> Floats:
+        """A `table` in the user's order, given the `places` of its rows. One left out is NaN."""
+        rows = len(table) if self._is_wide else self._rows
+        if places is None and len(table) == rows:
+            return table
+        restored = np.full((rows, *table.shape[1:]), np.nan)
+        restored[slice(len(table)) if places is None else places] = table
+        return restored

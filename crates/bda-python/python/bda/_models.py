@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-import errno
 import json
 import os
-import shutil
-import uuid
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from . import _native
-from ._frame import Arranged, Column, Floats, Frame, is_missing, spelt, symbol_index, whole
+from ._checks import Floats, whole
+from ._columns import spelt
+from ._frame import READING, Frame
 from ._results import Distribution, Result, parsed, warn
 
 Names = str | Sequence[str]
 Sizes = int | range | tuple[int, int] | str
 Start = Literal["hedged", "fitted"]
 Gaps = Literal["missing", "skip"] | None
+# A column's name, its symbols if it has any, and whether the model describes it.
+Column = tuple[str, list[str] | None, bool]
 
 
 def _per_row(columns: Sequence[Column], table: Floats) -> Result:
@@ -34,31 +34,6 @@ def _per_row(columns: Sequence[Column], table: Floats) -> Result:
     return result
 
 
-def _replace(path: Path, text: str) -> None:
-    """Gives a file new content by way of a draft, so that a failure leaves the old."""
-    if path.exists() and not path.is_file():
-        path.write_text(text, encoding="utf-8")  # A pipe or a device.
-        return
-    target = path.resolve()
-    if target.exists() and not target.stat().st_mode & 0o222:
-        raise PermissionError(errno.EACCES, "the file is read-only", str(path))
-    draft = target.with_name(f"{target.name}.{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("x", encoding="utf-8") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(text)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _same(column: Any, values: Any) -> bool:
-    """Whether two columns have the same values, and lack the same ones."""
-    first, second = ([None if is_missing(x) else x for x in each] for each in (column, values))
-    return first == second
-
-
 class Model:
     """A fitted model of any kind. Its verbs are those of the `bda` command.
 
@@ -67,8 +42,12 @@ class Model:
     and "" is none. `lengths` divides the rows into sequences, as in hmmlearn. `gaps` says what a
     hole in the times is, and defaults to what it was in the fit. `labels` names a column of
     known states or gives them, and defaults to the model's, if it needs one. A start that was
-    fitted to few sequences is hedged toward even, unless `initial` is "fitted".
+    fitted to few sequences is hedged toward even, unless `initial` is "fitted". `wide`,
+    `missing`, `date_order`, `decimal` and `time_unit` are the command's options for reading.
     """
+
+    # The data of its fit, if columns were given beside them by value.
+    _fitted: Frame | None = None
 
     def __init__(self, text: str) -> None:
         """Reads the text of a model file."""
@@ -81,7 +60,7 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes its model file, whole or not at all. A link is followed, and a file that was
         there keeps its permissions."""
-        _replace(Path(path), self.to_json() + "\n")
+        self._native.save(os.fspath(path))
 
     @property
     def parameters(self) -> Result:
@@ -95,7 +74,7 @@ class Model:
         return [name for name, _, _ in self._native.columns()]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_native": self.to_json()}
+        return {**self.__dict__, "_native": self.to_json(), "_fitted": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, _native=_native.Model(state["_native"]))
@@ -109,55 +88,24 @@ class Model:
         native = self._native.for_new_data() if initial == "hedged" else self._native
         return native if step_length is None else native.with_step_length(step_length)
 
-    def _index(self, frame: Frame, sequence: Any, time: Any, lengths: Any) -> list[str | None]:
-        """The names of the sequence and time columns, which default to those remembered."""
-        known = [name if name and name in frame else None for name in self._native.index()]
-        if sequence is None and lengths is None:
-            sequence = known[0]
-        time = known[1] if time is None else time
-        return [frame.add("sequence", sequence) or None, frame.add("time", time) or None]
-
     def _read(
-        self,
-        data: Any,
-        sequence: Any,
-        time: Any,
-        lengths: Any,
-        gaps: Gaps,
-        labels: Any,
-        weights: Any = None,
-    ) -> Arranged:
-        frame, columns = Frame(data, self.columns), self._native.columns()
-        if name := frame.add("weights", weights):
-            columns.append((name, None, False))
-        if labels is None and (remembered := self._native.label_column()):
-            labels = remembered[0] if remembered[0] in frame else None
-            warn([] if labels else [remembered[1]], 3)
-        if labels := frame.add("labels", labels):
-            columns.append(self._native.labels_in(labels))
-        sequence, time = self._index(frame, sequence, time, lengths)
-        clock = self._native.clock(time, gaps, None)
-        rows = Arranged(frame, columns, sequence, time, lengths, clock)
-        if labels:
-            rows.native = rows.native.labelled()
-        warn(rows.native.warnings(), 3)
-        return rows
+        self, data: Any, labels: Any, weights: Any, *index: Any, **reading: Any
+    ) -> tuple[Frame, _native.Data]:
+        frame = Frame(data).named_for(self._native)
+        if self._fitted is not None and frame.has_values_of(self._fitted, self._native.sources()):
+            for name, values in self._fitted.added().items():
+                if name not in frame.names:
+                    frame.append(name, values)
+        columns = frame.add("labels", labels), frame.add("weights", weights)
+        rows = self._native.read(frame.native(*index, **reading), *columns)
+        warn(rows.warnings, 3)
+        return frame, rows
 
-    def _future(self, future: Any) -> tuple[_native.Data | None, int | None]:
-        """The model's columns with its responses missing, and their number of rows."""
-        columns = self._native.columns()
-        given = [name for name, _, is_response in columns if not is_response]
-        if (future is None) == bool(given):
-            needs = f"needs the future values of {given}" if given else "takes no future values"
-            raise ValueError(f"the model {needs}")
+    def _future(self, future: Any, time: Any, reading: dict[str, Any]) -> _native.Frame | None:
         if future is None:
-            return None, None
-        frame = Frame(future, given)
-        rows = len(frame[given[0]])
-        frame.columns.update(
-            {name: np.full(rows, np.nan) for name in self.columns if name not in given}
-        )
-        return Arranged(frame, columns).native, rows
+            return None
+        frame = Frame(future).named_for(self._native, responses=False)
+        return frame.native(time=time if isinstance(time, str) else None, **reading)
 
     def score(
         self,
@@ -171,19 +119,20 @@ class Model:
         weights: Any = None,
         condition_on: int = 0,
         initial: Start = "hedged",
+        **reading: Any,
     ) -> Result:
         """The `ln_likelihood` and `n_observations`, and each of the `sequences`' own."""
-        rows = self._read(data, sequence, time, lengths, gaps, labels, weights)
+        _, rows = self._read(data, labels, weights, sequence, time, lengths, gaps=gaps, **reading)
         skipped = whole("condition_on", condition_on)
         total, counted, each, cause = self._applied(initial).score(
-            rows.native, skipped, weights is not None
+            rows, skipped, weights is not None
         )
         warn([f"the log-likelihood is -inf: {cause}"] if cause else [], 2)
         return Result(
             ln_likelihood=total,
             n_observations=counted,
             sequences=np.array(each),
-            names=rows.sequence_names,
+            names=rows.sequence_names(),
         )
 
     def decode(
@@ -196,12 +145,13 @@ class Model:
         gaps: Gaps = None,
         labels: Any = None,
         initial: Start = "hedged",
+        **reading: Any,
     ) -> Result:
         """Each row's hidden state given its whole sequence: an array for each column of `bda
         decode`."""
-        rows = self._read(data, sequence, time, lengths, gaps, labels)
-        columns, table = self._applied(initial).decode(rows.native)
-        return _per_row(columns, rows.restored(table))
+        frame, rows = self._read(data, labels, None, sequence, time, lengths, gaps=gaps, **reading)
+        columns, table = self._applied(initial).decode(rows)
+        return _per_row(columns, frame.restored(table, rows.places()))
 
     def filter(
         self,
@@ -214,12 +164,14 @@ class Model:
         gaps: Gaps = None,
         labels: Any = None,
         initial: Start = "hedged",
+        **reading: Any,
     ) -> Result:
         """Each row's hidden state given only the past, and what is then known of the next row, with
         any `quantiles` of it. For rows as they arrive, see `stream`."""
-        rows = self._read(data, sequence, time, lengths, gaps, labels)
+        frame, rows = self._read(data, labels, None, sequence, time, lengths, gaps=gaps, **reading)
         native = self._applied(initial).filter(list(quantiles))
-        return Result(zip(native.names, rows.restored(native.run(rows.native)).T, strict=True))
+        table = frame.restored(native.run(rows), rows.places())
+        return Result(zip(native.names, table.T, strict=True))
 
     def stream(self, *, quantiles: Sequence[float] = (), initial: Start = "hedged") -> Filter:
         """A filter that takes one row at a time, in constant memory."""
@@ -240,18 +192,20 @@ class Model:
         gaps: Gaps = None,
         labels: Any = None,
         initial: Start = "hedged",
+        **reading: Any,
     ) -> Result:
         """The `steps` after the last sequence: 10, or the rows of `future`.
 
         Each has the probabilities of the `states`, and for each of its `columns` a `Distribution`,
         or the `probabilities` of the symbols.
         """
-        rows = self._read(data, sequence, time, lengths, gaps, labels)
-        given, count = self._future(future)
-        count = (count or 10) if steps is None else whole("steps", steps, 1)
-        text, report, distributions = self._applied(initial, step_length).forecast(
-            rows.native, count, given, level, whole("seed", seed)
+        _, rows = self._read(data, labels, None, sequence, time, lengths, gaps=gaps, **reading)
+        given = self._future(future, time, reading)
+        count = None if steps is None else whole("steps", steps, 1)
+        text, report, warnings, distributions = self._applied(initial, step_length).forecast(
+            rows, count, given, level, whole("seed", seed)
         )
+        warn(warnings, 2)
         result = Result(steps=parsed(text))
         result.report = report
         for step, each in zip(result.steps, distributions, strict=True):
@@ -269,16 +223,17 @@ class Model:
         future: Any = None,
         seed: int = 0,
         initial: Start = "hedged",
+        **reading: Any,
     ) -> Result:
         """Draws `sequences` of at most `length` rows: those of `future`, or else 100, or as many as
         it takes a model with ends to end them."""
-        given, rows = self._future(future)
-        rows = rows or self._native.usual_length()
-        rows = rows if length is None else whole("length", length, 1)
+        given = self._future(future, None, reading)
+        rows = None if length is None else whole("length", length, 1)
         count = whole("sequences", sequences, 1)
-        columns, table, lengths = self._applied(initial, step_length).simulate(
+        columns, table, lengths, warnings = self._applied(initial, step_length).simulate(
             rows, count, given, whole("seed", seed)
         )
+        warn(warnings, 2)
         result = _per_row(columns, table)
         name = "sequence_" if "sequence" in result else "sequence"
         return Result({name: np.repeat(np.arange(1, count + 1), lengths)}, **result)
@@ -296,15 +251,17 @@ class Model:
         gaps: Gaps = None,
         labels: Any = None,
         initial: Start = "hedged",
+        **reading: Any,
     ) -> Result:
         """Summaries of the pseudo-`residuals`, the `dwell_times`, and each row's
         `row_residuals`."""
-        rows = self._read(data, sequence, time, lengths, gaps, labels)
+        frame, rows = self._read(data, labels, None, sequence, time, lengths, gaps=gaps, **reading)
         text, report, table = self._applied(initial).check(
-            rows.native, whole("lags", lags, 1), level, whole("seed", seed)
+            rows, whole("lags", lags, 1), level, whole("seed", seed)
         )
         result: Result = parsed(text, report)
-        result["row_residuals"] = Result(zip(result.residuals, rows.restored(table).T, strict=True))
+        table = frame.restored(table, rows.places())
+        result["row_residuals"] = Result(zip(result.residuals, table.T, strict=True))
         return result
 
 
@@ -319,7 +276,8 @@ class Filter:
 
     def __init__(self, model: _native.Model, quantiles: list[float]) -> None:
         self._native, self._columns = model.filter(quantiles), model.columns()
-        self._model, self._names = model, self._native.names
+        self._sources, self._labels = model.sources(), model.label_column()
+        self._names = self._native.names
 
     def update(self, row: Any, elapsed: float = 1, label: Any = None) -> Result:
         """Takes in a value, a list in the model's order or a mapping, and gives what is now known.
@@ -331,12 +289,12 @@ class Filter:
             raise ValueError(f"elapsed is {elapsed}, but must be 0 or more")
         made = []
         if hasattr(row, "keys"):
-            if label is None and (remembered := self._model.label_column()):
-                label = row.get(remembered[0])
+            if label is None and self._labels:
+                label = row.get(self._labels)
             # A column such as `diff(log(close))` is made from `close`, unless the row has it.
             names = [
-                name if name in row else _native.source_of(name) or name
-                for name, _, _ in self._columns
+                name if name in row else source
+                for (name, _, _), source in zip(self._columns, self._sources, strict=True)
             ]
             if absent := [name for name in names if name not in row]:
                 raise ValueError(f"the row has no {absent[0]!r}")
@@ -346,16 +304,11 @@ class Filter:
         if len(values) != len(self._columns):
             raise ValueError(f"the model takes {len(self._columns)} values, not {len(values)}")
 
-        def number(column: Column, value: Any) -> float:
-            if is_missing(value):
-                return np.nan
-            name, symbols, _ = column
-            return float(value) if symbols is None else symbol_index(name, spelt(value), symbols)
-
-        state = None if is_missing(label) else int(number(self._model.labels_in("label"), label))
-        results = self._native.update(
-            list(map(number, self._columns, values)), made, elapsed, state
-        )
+        cells = [
+            value if symbols is None and isinstance(value, float) else spelt(value)
+            for (_, symbols, _), value in zip(self._columns, values, strict=True)
+        ]
+        results = self._native.update(cells, made, elapsed, None if label is None else spelt(label))
         return Result(zip(self._names, results, strict=True))
 
     def restart(self) -> None:
@@ -423,11 +376,9 @@ def _fit(kind: str, arguments: dict[str, Any], **fixed: Any) -> Fit:
     if init is not None:
         init = init if isinstance(init, Model) else load(init)
         options["init"] = json.loads(init.to_json())
-    frame = Frame(data, init.columns if init else ())
-    if init:
-        sequence, time = init._index(frame, sequence, time, lengths)
-    sequence, time = frame.add("sequence", sequence) or None, frame.add("time", time) or None
-    gaps, unit = options.pop("gaps", None), options.pop("time_unit", None)
+    frame = Frame(data).named_for(init._native) if init else Frame(data)
+    sequence, time = frame.add("sequence", sequence), frame.add("time", time)
+    reading = {key: options.pop(key) for key in READING if key in options}
     weights = frame.add("weights", options.pop("weights", None))
     for key, value in options.items():
         if key in ("states", "order"):
@@ -435,10 +386,6 @@ def _fit(kind: str, arguments: dict[str, Any], **fixed: Any) -> Fit:
         elif key in ("absorbing", "allow", "exact", "fix", "transition_predictors"):
             options[key] = _listed(value)
         elif key == "labels":
-            # The model remembers this name, so a series keeps its own.
-            name = getattr(value, "name", None)
-            if isinstance(name, str) and name in frame and _same(frame[name], value):
-                value = name
             options[key] = frame.add(key, value)
         elif isinstance(value, Mapping) and key == "prior":
             options[key] = list(value.items())
@@ -451,19 +398,23 @@ def _fit(kind: str, arguments: dict[str, Any], **fixed: Any) -> Fit:
     )
     described = [] if column is None else _listed(column)
     if not described and (init is None or family is not None):
-        described = frame.others([sequence, time, *specification.other_columns()])
-    described = [f'"{each}"' if each in frame else each for each in described]
+        taken = [sequence, time, *specification.other_columns()]
+        described = ["value"] if "wide" in reading else frame.others(taken)
+    described = [f'"{each}"' if each in frame.names else each for each in described]
     for each in described if family is None else [",".join(described) + ":" + family]:
         specification.describe(each)
 
-    clock = specification.clock(gaps, unit, init._native if init else None)
-    rows = Arranged(frame, specification.columns(frame.is_text), sequence, time, lengths, clock)
-    native, text, report, warnings, draws = specification.fit(rows.native, sequence, time)
+    columns = frame.native(sequence, time, lengths, **reading)
+    start = init._native if init else None
+    native, text, report, warnings, draws = specification.fit(columns, start)
     warn(warnings, 3)
     results: Result = parsed(text, report)
     if draws is not None:
         results["draws"] = Result(zip(draws[0], draws[1].T, strict=True))
-    return Fit(native, results)
+    fit = Fit(native, results)
+    if {sequence, time} & set(frame.added()):
+        fit._fitted = frame
+    return fit
 
 
 def fit_hmm(

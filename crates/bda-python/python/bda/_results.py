@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._frame import whole
+from ._checks import whole
 
 
 class BdaWarning(UserWarning):

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+from ._checks import Floats, whole
 from ._estimator import Estimator, Lengths, Parameters, emissions
-from ._frame import Floats, whole
 
 __all__ = ["CategoricalHMM", "GMMHMM", "GaussianHMM", "MultinomialHMM", "PoissonHMM"]
 

@@ -5,15 +5,14 @@ mod picture;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use bda_changepoint::named::{Findings, RowNames, Search};
-use bda_model::{Days, TimeScale};
+use bda_changepoint::named::{Findings, Search};
+use bda_model::exact::TableNames;
 use clap::Args;
 
 use crate::common::{Common, count};
 use crate::exact::ModelOptions;
 use crate::failure::{usage, warn};
-use crate::input::Table;
-use crate::series::{Series, write_per_row};
+use crate::series::{told, write_per_row};
 
 /// Find where a series changes: the most probable segments, and the probability of each change
 #[derive(Debug, Args)]
@@ -51,13 +50,10 @@ impl Changepoints {
             self.model.counts.is_none(),
             usage("a series has one symbol to a row, so --counts does not apply")
         );
-        let series = Series::new(
-            self.model.read(&self.data, None, true, common)?,
-            TimeScale::Steps(Days::Trading),
-            &common.read,
-        )?;
+        let roles = self.model.roles(None)?;
+        let series = told(roles.read_series(self.model.family, &self.data, &common.read)?);
         let (table, options) = (&series.table, &self.model.options());
-        let sample = &self.model.sample(table, table.rows().width())?;
+        let sample = &roles.sample(self.model.family, table)?;
         let Self { expected_length, min_length, .. } = self;
         let search = Search {
             options,
@@ -67,9 +63,10 @@ impl Changepoints {
             expected_length,
             min_length,
         };
-        let found = search.run().map_err(|error| series.locate(error))?;
+        let found = search.run().map_err(|error| table.locate(error))?;
         found.warning.iter().for_each(warn);
-        let findings = Findings::new(&search, &found, table, common.level)?;
+        let names = TableNames(table);
+        let findings = Findings::new(&search, &found, &names, common.level)?;
         common.draw(|| Ok(picture::figure(&findings, sample, table)))?;
         if !self.each_row {
             return common.present(&findings, || findings.report(&series.describe()));
@@ -79,23 +76,5 @@ impl Changepoints {
             line.count(findings.segments.partition_point(|segment| segment.rows.start <= row));
             line.number(findings.probabilities[row]);
         })
-    }
-}
-
-impl RowNames for Table {
-    fn number(&self, row: usize) -> usize {
-        self.file_row(row) + 1
-    }
-
-    fn time(&self, row: usize) -> Option<&str> {
-        Table::time(self, row)
-    }
-
-    fn time_name(&self) -> Option<&str> {
-        Table::time_name(self)
-    }
-
-    fn sequence(&self, sequence: usize) -> Option<&str> {
-        self.sequence_names().map(|names| names.get(sequence))
     }
 }

@@ -3,9 +3,9 @@
 use bda_changepoint::named::{Findings, Segment};
 use bda_conjugate::named::{FamilyName, Sample};
 
-use crate::input::Table;
 use crate::plot::{Color, Figure, Mark};
-use crate::series::pictures::{along_time, ticks};
+use crate::series::pictures::{along_time, position, ticks};
+use bda_data::Table;
 
 pub(super) fn figure(findings: &Findings, sample: &Sample, table: &Table) -> Figure {
     let rows = sample.rows();
@@ -21,7 +21,7 @@ pub(super) fn figure(findings: &Findings, sample: &Sample, table: &Table) -> Fig
         FamilyName::Exponential => segment.mean(0).recip(),
         _ => segment.mean(0),
     };
-    let edge = |row| table.place(row) - 0.5;
+    let edge = |row| position(table, row) - 0.5;
     let levels = findings
         .segments
         .iter()
@@ -35,7 +35,7 @@ pub(super) fn figure(findings: &Findings, sample: &Sample, table: &Table) -> Fig
     let ordinary = (0..rows.len()).filter(|row| findings.outlying_rows.binary_search(row).is_err());
     let mut series = along_time(table, 0..rows.len(), &label)
         .mark(
-            Mark::points(ordinary.clone().map(|row| (table.place(row), height(row))))
+            Mark::points(ordinary.clone().map(|row| (position(table, row), height(row))))
                 .color(Color::Muted),
         )
         .mark(Mark::vertical(changes))
@@ -46,7 +46,7 @@ pub(super) fn figure(findings: &Findings, sample: &Sample, table: &Table) -> Fig
             [f64::min, f64::max].map(|pick| ordinary.clone().map(height).fold(f64::NAN, pick));
         let margin = 0.1 * (high - low);
         let at_edge =
-            |&row: &usize| (table.place(row), height(row).max(low - margin).min(high + margin));
+            |&row: &usize| (position(table, row), height(row).max(low - margin).min(high + margin));
         let outliers = Mark::points(findings.outlying_rows.iter().map(at_edge));
         series = series
             .mark(outliers.color(Color::Series(1)).label("outlier, at the edge if beyond it"));
@@ -58,7 +58,7 @@ pub(super) fn figure(findings: &Findings, sample: &Sample, table: &Table) -> Fig
         .probabilities
         .iter()
         .enumerate()
-        .map(|(row, &probability)| (table.place(row), probability));
+        .map(|(row, &probability)| (position(table, row), probability));
     let probabilities = along_time(table, 0..rows.len(), "P(change)")
         .mark(Mark::line(tops))
         .y_range(0.0, 1.0)

@@ -46,10 +46,10 @@ impl Check {
         let applied = self.model.read()?;
         let series = applied.data(&self.data, common)?;
         let mut check =
-            series.run(|data| applied.model.check(data, self.lags, &mut common.rng()))?;
+            series.run(|data| applied.file.model.check(data, self.lags, &mut common.rng()))?;
         let table = &series.table;
         for each in &mut check.interventions {
-            each.time = table.time(each.row - 1).map(str::to_owned);
+            each.time = table.time(each.row - 1).map(String::from);
         }
         if let Some(path) = &self.save_residuals {
             let names = check.residuals.iter().map(|(name, _)| name.clone()).collect();

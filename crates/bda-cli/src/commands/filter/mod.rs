@@ -11,11 +11,10 @@ use clap::Args;
 
 use self::open::{OpenSequences, Slot};
 use crate::common::Common;
-use crate::failure::{note, usage};
-use crate::input::{Clock, Labels, Stream, StreamRow};
+use crate::failure::{note, usage, warn};
 use crate::output::{CsvRow, piece_rows, write_header, write_pieces};
-use crate::series::pace::StreamPace;
-use crate::series::{ModelArgs, RowLabels, columns_to_read, explain, label};
+use crate::series::{ModelArgs, RowLabels};
+use bda_data::{Labels, Past, Stream, StreamPace, StreamRow};
 
 /// Give each row's state from the rows up to and including it, and what is known of the next, as CSV
 #[derive(Debug, Args)]
@@ -38,16 +37,19 @@ impl Filter {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         common.refuse_plot("filter")?;
         let applied = self.model.read()?;
-        let next = applied.model.next_row(&self.quantiles).map_err(usage)?;
-        let options = common.read.remembering(&applied.index);
+        let next = applied.file.model.next_row(&self.quantiles).map_err(usage)?;
+        let options = common.read.remembering(&applied.file.index);
+        let columns = model::Column::to_read(&applied.file.model.columns());
         let mut stream =
-            Stream::open(&self.data, &options, &columns_to_read(applied.model.columns()))?;
+            Stream::open(&self.data, &options, &columns, applied.file.model.time_scale())?;
         let labels = applied.label_column(|name| stream.has(name))?;
         let is_labelled = labels.is_some();
-        labels.into_iter().try_for_each(|column| stream.add_column(column))?;
+        model::Column::to_read(labels.as_slice())
+            .into_iter()
+            .try_for_each(|column| stream.add_column(column))?;
         applied.note_start();
         let mut out = common.csv_destination()?;
-        let results = [applied.model.filter_columns(), next.names()].concat();
+        let results = [applied.file.model.filter_columns(), next.names()].concat();
         let width = results.len();
         write_header(&mut out, &RowLabels::header(&stream.index_columns(), results))?;
         out.flush()?;
@@ -55,15 +57,15 @@ impl Filter {
 
         let mut follower = Follower {
             sequences: OpenSequences::default(),
-            slots: vec![(applied.model.filter(), Past::default())],
-            pace: StreamPace::new(applied.model.time_scale(), options.spacing()?),
-            has_steps: matches!(applied.model.time_scale(), model::TimeScale::Steps(_)),
+            slots: vec![(applied.file.model.filter(), Past::default())],
+            pace: stream.pace()?,
             is_labelled,
             next,
             count: 0,
             waiting: (0, Vec::new()),
         };
         let answer = |answers: &mut Answers| {
+            stream.warnings().iter().for_each(warn);
             answers.restart(follower.count + 1);
             for left in (0..piece_rows(width)).rev() {
                 let Some(mut row) = stream.next_row()? else { return Ok(false) };
@@ -78,9 +80,8 @@ impl Filter {
             Ok(true)
         };
         let outcome = write_pieces(&mut out, answer, |answers, lines| answers.write(width, lines));
-        if follower.pace.is_uneven() {
-            note(model::Pace::UNEVEN);
-        }
+        stream.warnings().iter().for_each(warn);
+        follower.pace.unevenness().into_iter().for_each(note);
         // A pipe cannot be read again, so its answers are kept up to a fault.
         if outcome.is_ok() || follower.count > 1 && !self.data.is_file() {
             out.finish()?;
@@ -94,8 +95,6 @@ struct Follower {
     sequences: OpenSequences,
     slots: Vec<(model::Filter, Past)>,
     pace: StreamPace,
-    /// Whether a longer time between rows is a hole.
-    has_steps: bool,
     /// Whether a row's last value is its label.
     is_labelled: bool,
     next: model::NextRow,
@@ -127,7 +126,7 @@ impl Follower {
             let filter = &mut self.slots[slot].0;
             let (values, known) =
                 row.values.split_at(row.values.len() - usize::from(self.is_labelled));
-            let known = known.first().copied().and_then(label);
+            let known = known.first().filter(|label| !label.is_nan()).map(|label| *label as u32);
             let answered = filter.answer_labelled(elapsed, values, known, results);
             answered.map_err(|error| locate(error, row, self.count, elapsed))?;
             self.next.describe(filter, results);
@@ -154,13 +153,7 @@ impl Follower {
             self.slots[slot].0.restart();
             self.slots[slot].1 = Past::default();
         }
-        let past = &mut self.slots[slot].1;
-        past.clock.advance(row)?;
-        let elapsed = self.pace.elapsed(row, &past.clock)?;
-        if self.has_steps && elapsed > 1.0 {
-            past.transforms.clear();
-        }
-        row.transform(&mut past.transforms).map(|()| (slot, elapsed))
+        Ok((slot, self.pace.advance(row, &mut self.slots[slot].1)?))
     }
 
     /// Answers the waiting rows, the last of which is `back` rows before `row`.
@@ -180,13 +173,6 @@ impl Follower {
         values.clear();
         Ok(())
     }
-}
-
-/// What is kept of one sequence's rows, besides its filter.
-#[derive(Default)]
-struct Past {
-    clock: Clock,
-    transforms: Vec<Option<model::Transform>>,
 }
 
 /// The answers to consecutive rows.
@@ -218,13 +204,14 @@ impl Answers {
 }
 
 fn locate(error: bda_hmm::Error, row: &StreamRow, count: usize, elapsed: f64) -> anyhow::Error {
-    match error {
-        bda_hmm::Error::Impossible { row: index } if elapsed == 0.0 => {
-            explain(bda_hmm::Error::Simultaneous { row: index }, row.at(), count)
-        }
+    let error = match error {
         bda_hmm::Error::Domain(bda_core::Error::Value { column, expected, .. }) => {
-            row.bad_value(column, expected)
+            return row.bad_value(column, expected).into();
         }
-        other => explain(other, row.at(), count),
-    }
+        bda_hmm::Error::Impossible { row } if elapsed == 0.0 => {
+            bda_hmm::Error::Simultaneous { row }
+        }
+        other => other,
+    };
+    error.relocated(|_| count, |column| column).within(&row.at()).into()
 }

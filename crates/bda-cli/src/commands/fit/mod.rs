@@ -7,22 +7,19 @@ mod picture;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use bda_hmm::Stage;
-use bda_model::{
-    Details, Emission, FittedModel, IndexColumns, Kind, Model, ModelFile, Specification,
-};
+use bda_model::{Details, Emission, FittedModel, IndexColumns, Kind, ModelFile, Specification};
 use clap::{Args, Subcommand};
 
 use self::options::{FitHmm, FitMarkov, FitMixture, FitStateSpace, Options};
 use crate::common::Common;
 use crate::failure::{note, warn};
-use crate::input::{self, Reader};
 use crate::output::{
     Destination, OutputPath, parameter_table, write_json, write_main_table, write_table,
 };
 use crate::report::{Progress, fixed};
-use crate::series::{Series, columns_to_read, read_model};
+use crate::series::{Series, told};
 
 /// Fit a model of sequences
 #[derive(Debug, Args)]
@@ -76,7 +73,7 @@ impl Fit {
             Command::StateSpace(command) => command.init.as_deref(),
             _ => options.and_then(|options| options.init.as_deref()),
         };
-        let (init, index) = match init.map(read_model).transpose()? {
+        let (init, index) = match init.map(ModelFile::load).transpose()? {
             Some(ModelFile { model, index }) => (Some(model), Some(index)),
             None => (None, None),
         };
@@ -107,26 +104,8 @@ impl Source {
             seed: common.seed,
             level: common.level,
         };
-        let needs_column = self.columns.is_empty() && init.is_none();
-        let named = if needs_column { Vec::new() } else { specification.columns(&|_| false)? };
-        let responses = named.iter().filter(|column| column.is_response);
-        let wanted: Vec<_> = responses.map(|column| column.name.as_str()).collect();
         let options = common.read.remembering(init.unwrap_or(&IndexColumns::default()));
-        let reader = Reader::open(&self.data, &options, &wanted)?;
-        reader.require_distinct(wanted)?;
-        if needs_column {
-            let only = reader.column_or_only(None, &specification.other_columns())?;
-            specification.emissions.push(Emission::new("", [only]));
-        }
-        let is_text =
-            |name: &str| reader.kind_of(name).is_ok_and(|kind| kind != input::Kind::Number);
-        let columns = specification.columns(&is_text)?;
-        let mut series = Series::new(
-            reader.load_series(&columns_to_read(columns.clone()))?,
-            specification.time_scale(),
-            &options,
-        )?;
-
+        let mut series = told(specification.read(&self.data, &options)?);
         let progress = Progress::new("fitting", None);
         let mut show = |now: &bda_hmm::Progress| {
             let stage = match now.stage {
@@ -137,18 +116,7 @@ impl Source {
             progress.update(now.step as u64, || format!("{stage}, at {}", fixed(now.objective, 2)));
             ControlFlow::Continue(())
         };
-        let (read, mut advice) = (columns.len(), None);
-        let fitted = series.run(|sequences| {
-            let data = series.dataset(columns, sequences);
-            let fitted = Model::fit_watched(&specification, &data, &mut show);
-            fitted.inspect_err(|error| advice = specification.advice(error, &data))
-        });
-        let fitted = fitted.map_err(|error| match advice {
-            Some(advice) => anyhow!("{error:#}; {advice}"),
-            None => error,
-        })?;
-        (fitted.model.columns().len()..read).for_each(|_| drop(series.table.pop_column()));
-        Ok((fitted, series))
+        Ok((specification.fit_series(&mut series, &mut show)?, series))
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use bda_conjugate::syntax::Term;
+use bda_data::Term;
 use bda_hmm::markov::MAX_ORDER;
 use bda_hmm::{MAX_STATES, Topology};
 use bda_model::{

@@ -12,10 +12,7 @@ use serde::Serialize;
 
 use crate::common::{Common, count};
 use crate::failure::{quoted, warn};
-use crate::series::calendar::{next_times, times_every};
-use crate::series::{Future, ModelArgs};
-
-const USUAL_STEPS: usize = 10;
+use crate::series::ModelArgs;
 
 /// Give the distribution of the rows that follow the data
 #[derive(Debug, Args)]
@@ -44,55 +41,22 @@ pub(crate) struct Forecast {
 impl Forecast {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         let applied = self.model.read()?.with_step_length(self.step_length)?;
-        let mut future = Future::read(&applied, self.future.as_deref(), common)?;
         let series = applied.data(&self.data, common)?;
-        let last = series.table.instant(series.table.len() - 1);
-        let steps = self
-            .steps
-            .or(future.as_ref().map(|future| future.rows_after(last)))
-            .unwrap_or(USUAL_STEPS);
-        let ahead = match applied.model.time_scale() {
-            model::TimeScale::Continuous => {
-                times_every(&series, self.step_length.unwrap_or(1.0), steps)
-            }
-            _ => next_times(&series, steps),
+        let options = model::ForecastOptions {
+            steps: self.steps,
+            future: self.future.map(Into::into),
+            read: common.read.clone(),
+            level: common.level,
+            seed: common.seed,
         };
-        if let (Some(future), Some(ahead), Some(last)) = (&mut future, &ahead, last) {
-            future.align(last, ahead, series.has_holidays())?;
-        }
-        let given = future.as_ref().map(Future::rows);
-        let mut forecast = series
-            .run(|data| Ok(applied.model.forecast(data, steps, given, common.level)))?
-            .map_err(|error| {
-                Future::explain(future.as_ref(), error, |error| series.locate(error))
-            })?;
+        let forecast = applied.file.forecast(&series, &options)?;
+        forecast.warnings.iter().for_each(warn);
         let table = &series.table;
-        let (mut originals, responses) = (Vec::new(), forecast.columns.len());
-        for (column, transform, values) in
-            table.originals().iter().filter(|each| each.0 < responses)
-        {
-            if forecast.columns.iter().all(|known| known.name != transform.column) {
-                let restored = series.run(|data| {
-                    applied.model.restore_units(
-                        &mut forecast,
-                        (*column, transform),
-                        (data, given),
-                        common.seed,
-                    )
-                });
-                match restored {
-                    Ok(()) => originals.push(&values[..]),
-                    Err(cause) => {
-                        warn(format!("{} is not forecast: {cause:#}", quoted(&transform.column)))
-                    }
-                }
-            }
-        }
-        let (times, spelt): (Vec<_>, _) = ahead.unwrap_or_default().into_iter().unzip();
-        forecast.times = future.as_ref().and_then(Future::times).unwrap_or(spelt);
-        let columns: Vec<_> =
-            (0..responses).map(|column| table.column(column)).chain(originals).collect();
-        common.draw(|| picture::figure(&forecast, table, &columns, &times))?;
+        common.draw(|| {
+            let ahead = series.upcoming(forecast.steps.len(), self.step_length.unwrap_or(1.0));
+            let times = Vec::from_iter(ahead.into_iter().flatten().map(|each| each.time));
+            picture::figure(&forecast, table, applied.file.model.responses().len(), &times)
+        })?;
         let findings =
             Findings { n_rows: table.len(), n_missing: table.missing(), steps: &forecast };
         applied.present(common, &findings, || {

@@ -4,19 +4,20 @@ use anyhow::Result;
 use bda_core::summary::central_interval;
 use bda_model::{Column, Forecast, Outlook};
 
-use crate::input::{Table, Time};
 use crate::plot::{Color, Figure, Mark, Panel};
 use crate::report::{counted, percent};
-use crate::series::pictures::{MOST_PANELS, along_times, stacked, subject, values};
+use crate::series::pictures::{MOST_PANELS, along_times, position, stacked, subject, values};
+use bda_data::{Table, Time};
 
 /// The probability of the fan's inner band.
 const INNER: f64 = 0.5;
 
-/// `columns` has the past of each column of the forecast, and `times` those of its steps, if any.
+/// The forecast's columns after so many `responses` are those that the responses were made from. `times`
+/// has those of its steps, if they have any.
 pub(super) fn figure(
     forecast: &Forecast,
     table: &Table,
-    columns: &[&[f64]],
+    responses: usize,
     times: &[Time],
 ) -> Result<Figure> {
     let (end, sequence) = (table.len(), table.lengths().last().copied().unwrap_or(0));
@@ -25,17 +26,22 @@ pub(super) fn figure(
     let panel = |(index, Column { name, symbols, .. }): (usize, &Column)| {
         let outlooks: Vec<_> = forecast.steps.iter().map(|step| &step.columns[index]).collect();
         let Some(symbols) = symbols else {
-            let data = Mark::line(values(table, columns[index], past.clone()));
+            let original = table
+                .originals()
+                .iter()
+                .find(|each| index >= responses && each.transform.column == *name);
+            let column = original.map_or_else(|| table.column(index), |each| &each.values);
+            let data = Mark::line(values(table, column, past.clone()));
             let panel = along_times(table, past.start..end + steps, times, name);
             return fan(
                 panel.mark(data.color(Color::Ink).label("data")),
-                table.place(end),
+                position(table, end),
                 &outlooks,
                 forecast.level,
             );
         };
         let panel = along_times(table, end..end + steps, times, &format!("probability of {name}"));
-        Ok(shares(panel, table.place(end), symbols, &outlooks))
+        Ok(shares(panel, position(table, end), symbols, &outlooks))
     };
     let panels = forecast.columns.iter().enumerate().take(MOST_PANELS).map(panel);
     let states = forecast.states.as_ref().filter(|names| names.len() > 1).map(|names| {
@@ -45,7 +51,8 @@ pub(super) fn figure(
             .filter_map(|step| step.states.clone().map(Outlook::Symbol))
             .collect();
         let panel = along_times(table, end..end + steps, times, "probability of each state");
-        Ok(shares(panel, table.place(end), names, &outlooks.iter().collect::<Vec<_>>()).height(0.6))
+        Ok(shares(panel, position(table, end), names, &outlooks.iter().collect::<Vec<_>>())
+            .height(0.6))
     });
     let title =
         format!("Forecast of {}, {} ahead", subject(&forecast.columns), counted(steps, "step"));

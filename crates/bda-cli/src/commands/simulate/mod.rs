@@ -9,10 +9,10 @@ use bda_model::Column;
 use clap::Args;
 
 use crate::common::{Common, count};
-use crate::failure::usage;
+use crate::failure::{usage, warn};
 use crate::limits::SIMULATED_ROWS;
 use crate::output::{CsvRow, Destination, distinct_name, piece_rows, write_pieces};
-use crate::series::{Future, ModelArgs, write_value};
+use crate::series::{ModelArgs, write_value};
 
 /// Draw sequences from a model, as CSV
 #[derive(Debug, Args)]
@@ -42,11 +42,14 @@ pub(crate) struct Simulate {
 impl Simulate {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
         let applied = self.model.read()?.without_labels()?.with_step_length(self.step_length)?;
-        let future = Future::read(&applied, self.future.as_deref(), common)?;
-        let given = future.as_ref().map(Future::rows);
-        let has_ends = applied.model.models_lengths();
-        let length =
-            self.length.or(given.map(|rows| rows.len())).unwrap_or(applied.model.usual_length());
+        let future = &applied.file.given(self.future.map(Into::into), &common.read)?;
+        future.warnings().iter().for_each(warn);
+        let given = future.rows();
+        let has_ends = applied.file.model.models_lengths();
+        let length = self
+            .length
+            .or(given.map(|rows| rows.len()))
+            .unwrap_or(applied.file.model.usual_length());
         if !has_ends && length.saturating_mul(self.sequences) > SIMULATED_ROWS {
             return Err(usage(format!(
                 "--length times --sequences is above the limit of {SIMULATED_ROWS} rows"
@@ -54,26 +57,25 @@ impl Simulate {
         }
         applied.note_start();
 
-        let (mut columns, future) = (applied.model.simulated_columns(), future.as_ref());
+        let mut columns = applied.file.model.simulated_columns();
         // The times go under the name that the model will look for.
-        let hidden = columns.len() - applied.model.columns().len();
+        let hidden = columns.len() - applied.file.model.columns().len();
         if let Some(name) = applied
+            .file
             .index
             .time
             .as_ref()
-            .filter(|_| applied.model.time_scale() == bda_model::TimeScale::Continuous)
+            .filter(|_| applied.file.model.time_scale() == bda_model::TimeScale::Continuous)
             && columns.iter().all(|column| column.name != *name)
         {
             columns[hidden - 1].name.clone_from(name);
         }
         let source = || -> Result<_> {
-            let (mut simulator, mut rng) = (applied.model.simulator(length, given)?, common.rng());
+            let (mut simulator, mut rng) =
+                (applied.file.model.simulator(length, given)?, common.rng());
             Ok(move |rows, values: &mut Vec<f64>| {
                 let drawn = simulator.draw_within_sequence(rows, &mut rng, values);
-                Ok((
-                    drawn.map_err(|error| Future::explain(future, error, Into::into))?,
-                    simulator.is_at_start(),
-                ))
+                Ok((drawn.map_err(|error| future.locate(error))?, simulator.is_at_start()))
             })
         };
         common.draw(|| {
