@@ -28,9 +28,9 @@ pub trait Columns: Send + Sync {
         Vec::new()
     }
 
-    /// Whether the column at `place` is known to hold fractions, and so no dates.
+    /// Whether the column at `place` is known to hold numbers that spell no dates, which spares a look at it.
     #[doc(hidden)]
-    fn is_floating(&self, _place: usize) -> bool {
+    fn has_plain_numbers(&self, _place: usize) -> bool {
         false
     }
 

@@ -1,7 +1,7 @@
 //! The values of a column whose source knows their type.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use jiff::civil::Date;
@@ -220,16 +220,29 @@ impl Values {
 
 /// The decimal with the fewest `digits` that is `rounded` to `x`, which is what a program prints for it.
 /// Left as it is, 0.1 in single precision would lie off the grid of tenths.
+#[inline]
 fn shortest(x: f64, digits: Range<i32>, rounded: impl Fn(f64) -> f64) -> f64 {
+    /// Adding this and taking it away rounds to a whole number, with no call to the C library.
+    const WHOLE: f64 = (3_u64 << 51) as f64;
+    static POWERS: LazyLock<[f64; 64]> =
+        LazyLock::new(|| std::array::from_fn(|power| 10_f64.powi(power as i32)));
     if x == 0.0 || !x.is_finite() {
         return x;
     }
-    let leading = x.abs().log10().floor() as i32 + 1;
+    let powers = &*POWERS;
+    // The binary exponent gives the digits before the point, or one too few. 1233 / 4096 is log₁₀ 2.
+    let least = ((((x.abs().to_bits() >> 52) as i32 - 1023) * 1233) >> 12) + 1;
+    let is_more = if least < 0 {
+        x.abs() * powers[-least as usize] >= 1.0
+    } else {
+        x.abs() >= powers[least as usize]
+    };
+    let leading = least + i32::from(is_more);
     let with = |digits: i32| {
-        let scale = 10_f64.powi((digits - leading).abs());
+        let scale = powers[digits.abs_diff(leading) as usize];
         match digits > leading {
-            true => (x * scale).round_ties_even() / scale,
-            false => (x / scale).round_ties_even() * scale,
+            true => (x * scale + WHOLE - WHOLE) / scale,
+            false => (x / scale + WHOLE - WHOLE) * scale,
         }
     };
     digits.map(with).find(|decimal| rounded(*decimal) == x).unwrap_or(x)

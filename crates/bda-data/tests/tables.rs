@@ -145,3 +145,19 @@ fn a_wide_row_ends_at_its_last_value() {
     assert_eq!((table.column(1), table.lengths()), (&[0.0, 0.0, 0.0, 1.0, 1.0][..], &[3, 2][..]));
     assert_eq!(table.time(4).as_deref(), Some("b"));
 }
+
+#[test]
+fn single_precision_is_the_decimal_that_it_prints_as() {
+    let singles = Vec::from_iter((0..20_000_u32).map(|each| f32::from_bits(each * 106_949)));
+    let table =
+        read(Frame::new().with("x", singles.clone()), &ReadOptions::new(), "x").unwrap().table;
+    for (single, found) in singles.iter().zip(table.column(0)) {
+        let printed: f64 = single.to_string().parse().unwrap();
+        // Two decimals of as many digits may be equally near.
+        let is_tie = (found + printed) / 2.0 == f64::from(*single) || !single.is_normal();
+        assert!(
+            *found as f32 == *single && (is_tie || (found - printed).abs() <= 1e-14 * printed),
+            "{single}: {found}"
+        );
+    }
+}

@@ -41,8 +41,10 @@ pub(crate) struct Family {
 }
 
 impl Family {
-    fn read(&self, frame: &Frame) -> PyResult<Table> {
-        self.roles.read(self.name, frame.data(), &frame.options).map_err(value_error)
+    fn read(&self, py: Python, frame: &Frame) -> PyResult<Table> {
+        run(py, frame.rows(), || {
+            self.roles.read(self.name, frame.data(), &frame.options).map_err(value_error)
+        })
     }
 
     fn title(&self, table: &Table) -> String {
@@ -82,8 +84,8 @@ impl Family {
         request: (Option<f64>, Option<Vec<String>>, Option<f64>, Option<String>),
         level: f64,
     ) -> PyResult<Shown<(Named, Named)>> {
+        let table = self.read(py, frame)?;
         run(py, usize::MAX, || {
-            let table = self.read(frame)?;
             let sample = self.roles.sample(self.name, &table).map_err(value_error)?;
             let inference = Inference::new(&self.options, &sample).map_err(located(&table))?;
             let (predict, at, above, parameter) = request;
@@ -127,8 +129,8 @@ impl Family {
         control: Option<&str>,
         level: f64,
     ) -> PyResult<Shown<Vec<Distribution>>> {
+        let table = self.read(py, frame)?;
         run(py, usize::MAX, || {
-            let table = self.read(frame)?;
             let samples = self.roles.groups(self.name, &table).map_err(value_error)?;
             let groups = update_each(&self.options, &samples).map_err(value_error)?;
             let comparison =
@@ -150,13 +152,13 @@ impl Family {
 
     /// A row that is its own group is named by its number.
     fn shrink(&self, py: Python, frame: &Frame, level: f64) -> PyResult<Shown<Groups>> {
+        let table = self.read(py, frame)?;
         run(py, usize::MAX, || {
             let has_sizes = self.roles.size.is_some();
             let family = self
                 .name
                 .in_hierarchy(has_sizes, self.roles.group.is_some())
                 .map_err(value_error)?;
-            let table = self.read(frame)?;
             let last = table.rows().width() - 1;
             let name = |row: usize| match table.symbols(last) {
                 Some(names) => names[table.column(last)[row] as usize].clone(),

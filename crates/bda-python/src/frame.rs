@@ -44,7 +44,10 @@ impl Handed {
         let levels = || more.extract::<Vec<String>>();
         Ok(Ok(match kind.as_str() {
             "float64" => to_vec(&array, room)?.into(),
-            "float32" => to_vec::<f32>(&array, Vec::new())?.into(),
+            "float32" => {
+                let values = to_vec::<f32>(&array, Vec::new())?;
+                py.detach(|| values.into())
+            }
             "float16" => Values::halves(to_vec(&array, Vec::new())?),
             "integers" => counts()?.into(),
             "text" => Values::dictionary(codes()?, levels()?),
@@ -81,9 +84,11 @@ impl Columns for Handed {
         self.index.clone()
     }
 
-    fn is_floating(&self, place: usize) -> bool {
-        Python::attach(|py| self.frame.bind(py).call_method1("is_floating", (place,))?.is_truthy())
-            .unwrap_or(false)
+    fn has_plain_numbers(&self, place: usize) -> bool {
+        Python::attach(|py| {
+            self.frame.bind(py).call_method1("has_plain_numbers", (place,))?.is_truthy()
+        })
+        .unwrap_or(false)
     }
 
     fn numbers(

@@ -31,8 +31,8 @@ def table(*words):
 
 
 def unnamed(report):
-    """A report without the names of files."""
-    return re.sub(r" of \S+\.csv", "", str(report)).strip()
+    """A report without the names of files, or a word on the order of their rows."""
+    return re.sub(r" of \S+\.csv|, put in order of date", "", str(report)).strip()
 
 
 def assert_same_columns(ours, theirs):
@@ -98,7 +98,8 @@ def test_a_hole_in_the_times_is_so_many_missing_rows():
     each = [stream.update(*row).ln_predictive for row in zip(holed.growth, steps, strict=True)]
     assert sum(each) == pytest.approx(expected)
     skipped = fit.score(holed, gaps="skip").ln_likelihood
-    assert skipped == fit.score(holed.growth).ln_likelihood != pytest.approx(expected)
+    with pytest.warns(bda.BdaWarning, match="each row is one step"):
+        assert skipped == fit.score(holed.growth).ln_likelihood != pytest.approx(expected)
 
 
 def test_rates_in_continuous_time_follow_the_unit():
@@ -162,7 +163,7 @@ def test_the_niles_change_is_in_1899():
         (lambda: bda.fit_hmm([1, 2, 3], stats=2), "stats"),
         (lambda: bda.fit_hmm([1, 2, 3], states=0), "states"),
         (lambda: bda.fit_hmm([1, 2, 3], states=10**12), "states"),
-        (lambda: bda.fit_hmm([1, 2.5, 3], family="poisson", states=1), "row 1 of column"),
+        (lambda: bda.fit_hmm([1, 2.5, 3], family="poisson", states=1), "row 1, column 'x'"),
         (lambda: bda.fit_markov(list("abab")).score(list("abc")), "'c'"),
         (lambda: bda.posterior("binomal", [1, 0]), "binomal"),
         (lambda: bda.Model("{"), "."),

@@ -1,11 +1,12 @@
 //! Which columns arrange the rows, where the options do not say: a model's, an index, or falling dates.
 
+use std::cell::LazyCell;
+
 use bda_core::report::quoted;
 use foldhash::HashMap;
 
 use super::{Head, WIDE};
 use crate::error::{Result, ensure, usage};
-use crate::source::Block;
 use crate::time::{Counted, TimeFormat};
 use crate::values::Typed;
 use crate::{Column, IndexColumns, TimeScale, Values};
@@ -90,11 +91,18 @@ impl Head {
         let sequences =
             self.index_columns().sequence.and_then(|name| self.layout.position(&name).ok());
         let falling = || {
-            let sequences = sequences.map(|place| self.first_cells(place)).unwrap_or_default();
+            let sequences = LazyCell::new(|| {
+                sequences
+                    .filter(|place| *place < self.layout.width())
+                    .map(|place| self.first_cells(place))
+                    .unwrap_or_default()
+            });
             let mut places =
                 (0..self.layout.width()).take(PROBES).chain(self.layout.index.iter().copied());
             let place = places.find(|place| {
-                !used.contains(place) && falls(&self.first_cells(*place), &sequences)
+                !used.contains(place)
+                    && !self.has_plain_numbers(*place)
+                    && falls(&self.first_cells(*place), &sequences)
             })?;
             let name = quoted(self.layout.name(place));
             self.source
@@ -117,11 +125,8 @@ impl Head {
         }
     }
 
-    /// The text of the first cells of a column that might hold dates.
+    /// The text of the first cells of a column.
     fn first_cells(&self, place: usize) -> Vec<String> {
-        if matches!(&self.block, Block::Typed(columns, _) if columns.is_floating(place)) {
-            return Vec::new();
-        }
         match self.typed(place, PROBES) {
             Some(Ok(values)) => (0..values.len()).map(|row| values.text(row)).collect(),
             _ => self.rows.iter().take(PROBES).map(|row| row.cell(place).to_owned()).collect(),
@@ -151,7 +156,8 @@ impl Head {
 /// Whether the `labels` are dates that run newest first, within any `sequences`.
 fn falls(labels: &[String], sequences: &[String]) -> bool {
     let labels = Vec::from_iter(labels.iter().map(String::as_str));
-    let mut dates = TimeFormat::candidates(&labels, None);
+    // A format must read them all, so the first will do to find those that might.
+    let mut dates = TimeFormat::candidates(&labels[..labels.len().min(1)], None);
     dates.retain(|format| {
         matches!(format, TimeFormat::Date { .. }) && !format.is_far_fetched(labels[0])
     });

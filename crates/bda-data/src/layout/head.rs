@@ -190,6 +190,10 @@ impl Head {
         Some(values.within(|| format!("cannot read {}", self.source.name)))
     }
 
+    pub(super) fn has_plain_numbers(&self, place: usize) -> bool {
+        matches!(&self.block, Block::Typed(columns, _) if columns.has_plain_numbers(place))
+    }
+
     /// The places in a row that hold the values of the column at `place`.
     fn cells_of(&self, place: usize) -> std::ops::Range<usize> {
         let steps = self.layout.wide.clone().filter(|_| place == self.layout.width());
@@ -203,17 +207,14 @@ impl Head {
             let is_heading = place == self.layout.width() + 1;
             return Ok(if is_heading { self.layout.names[steps].to_vec() } else { texts });
         }
-        for place in self.cells_of(place) {
-            match &self.block {
-                Block::Typed(columns, _) if columns.is_floating(place) => {}
-                _ => match self.typed(place, SAMPLE_ROWS).transpose()? {
-                    Some(values) => texts.extend(self.texts_among(&values)),
-                    None => texts.extend(
-                        sample::values(&self.rows, place)
-                            .filter(|text| self.is_given(text))
-                            .map(String::from),
-                    ),
-                },
+        for place in self.cells_of(place).filter(|place| !self.has_plain_numbers(*place)) {
+            match self.typed(place, SAMPLE_ROWS).transpose()? {
+                Some(values) => texts.extend(self.texts_among(&values)),
+                None => texts.extend(
+                    sample::values(&self.rows, place)
+                        .filter(|text| self.is_given(text))
+                        .map(String::from),
+                ),
             }
             if texts.len() > SAMPLE_ROWS {
                 break;
@@ -281,6 +282,9 @@ impl Head {
         };
         let first = self.cells_of(place).start;
         let is_in_source = first < self.layout.width();
+        if is_in_source && self.has_plain_numbers(first) {
+            return Ok(Kind::Number);
+        }
         match is_in_source.then(|| self.typed(first, 1)).flatten().transpose()? {
             Some(Values(
                 Typed::Numbers(_) | Typed::Integers(_) | Typed::Times(_, Counted::Durations(_)),

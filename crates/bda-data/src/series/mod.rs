@@ -36,6 +36,9 @@ struct Intervals {
 impl Intervals {
     fn of(table: &Table, is_continuous: bool) -> Result<Self> {
         const AT_ONCE: usize = 1 << 15;
+        if let Some(all) = table.counted_intervals() {
+            return Ok(Self { all, untimed: Vec::new() });
+        }
         let mut found = Self { all: Vec::with_capacity(table.len()), untimed: Vec::new() };
         let mut times = Vec::new();
         for rows in table.ranges() {

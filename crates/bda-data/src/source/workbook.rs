@@ -93,11 +93,34 @@ fn may_be_uncalculated(file: &File, book: &Sheets<File>) -> bool {
         Some(text)
     };
     match book {
-        Sheets::Xlsx(_) => settings()
-            .is_none_or(|text| !text.contains("<calcPr") || text.contains("fullCalcOnLoad")),
+        Sheets::Xlsx(_) => {
+            settings()
+                .is_none_or(|text| !text.contains("<calcPr") || text.contains("fullCalcOnLoad"))
+                && has_formulas(file) != Some(false)
+        }
         Sheets::Ods(_) => true,
         Sheets::Xls(_) | Sheets::Xlsb(_) => false,
     }
+}
+
+/// Whether any part of an `.xlsx` closes a formula's tag. Searching is far quicker than parsing the
+/// sheet a second time.
+fn has_formulas(file: &File) -> Option<bool> {
+    let mut archive = zip::ZipArchive::new(file.clone()).ok()?;
+    let mut block = Vec::new();
+    for index in 0..archive.len() {
+        let mut part = archive.by_index(index).ok()?;
+        while part.by_ref().take(1 << 16).read_to_end(&mut block).ok()? > 0 {
+            if memchr::memmem::find_iter(&block, b"f>")
+                .any(|at| matches!(block[..at], [.., b'/' | b':']))
+            {
+                return Some(true);
+            }
+            // A tag may span two blocks.
+            block.drain(..block.len().saturating_sub(2));
+        }
+    }
+    Some(false)
 }
 
 /// The cells of a `sheet`. Of its `formulas`, one has no value if its cell is empty, or if all are 0.
@@ -121,6 +144,7 @@ fn records(sheet: &Range<Data>, formulas: &Range<String>) -> Records {
         columns.clone().map(|column| rows.clone().any(|row| is_date(value((row, column))))),
     );
     let mut records = Records::default();
+    let mut texts = Vec::new();
     for row in rows {
         let cell = |(column, has_dates): (u32, &bool)| match value((row, column)) {
             cell if has_formula((row, column)) && (are_zeros || *cell == Data::Empty) => {
@@ -133,9 +157,12 @@ fn records(sheet: &Range<Data>, formulas: &Range<String>) -> Records {
             }
             other => (other.to_string(), CellType::Text),
         };
-        let (texts, types): (Vec<_>, Vec<_>) = columns.clone().zip(&has_dates).map(cell).unzip();
-        records.push(row as usize + 1, texts);
-        records.types.extend(types);
+        texts.clear();
+        for (text, cell_type) in columns.clone().zip(&has_dates).map(cell) {
+            texts.push(text);
+            records.types.push(cell_type);
+        }
+        records.push(row as usize + 1, &texts);
     }
     records
 }

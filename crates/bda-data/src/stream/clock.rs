@@ -42,10 +42,8 @@ impl Clock {
                 .extend(formats.filter_map(|format| Some((format, format.read(label)?, None))));
             return Ok(());
         }
-        let was_sure = self
-            .readings
-            .iter()
-            .any(|(format, _, before)| before.is_some() && !format.is_far_fetched(label));
+        // The likeliest format comes first.
+        let (likeliest, _, before) = self.readings[0];
         let mut is_read = false;
         let mut runs_backwards = false;
         self.readings.retain_mut(|(format, latest, before)| {
@@ -56,7 +54,12 @@ impl Clock {
             follows
         });
         let at = || row.plan.at_cell(row.index.line(row.row), place);
-        ensure!(is_read || !was_sure, "{}: {} is not a time like the others", at(), quoted(label));
+        ensure!(
+            is_read || before.is_none() || likeliest.is_far_fetched(label),
+            "{}: {} is not a time like the others",
+            at(),
+            quoted(label)
+        );
         if runs_backwards && self.readings.is_empty() {
             bail!(
                 "{}: {} is earlier than the row before, and a stream cannot be reordered; \

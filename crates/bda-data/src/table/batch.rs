@@ -11,6 +11,7 @@ use crate::layout::{
 };
 use crate::options::BlankRows;
 use crate::source::{Block, CellType, Lines, Record, Records, trimmed};
+use crate::time::Counted;
 use crate::values::Typed;
 use crate::{Columns, Values};
 
@@ -333,6 +334,10 @@ impl Batch {
             }
             (Target::Time, Typed::Times(counts, counted)) => {
                 index.times = Times::Counted(mem::take(counts), counted.clone());
+                Ok(())
+            }
+            (Target::Time, Typed::Integers(counts)) => {
+                index.times = Times::Counted(mem::take(counts), Counted::Units);
                 Ok(())
             }
             (Target::Time, _) => {

@@ -133,7 +133,14 @@ impl Times {
     pub(crate) fn spell_out(&mut self) -> &mut Labels {
         if let Self::Counted(counts, counted) = self {
             let mut labels = Labels::default();
-            counts.iter().for_each(|count| labels.push(&counted.label(*count)));
+            for count in counts {
+                match counted {
+                    Counted::Units if *count != NO_COUNT => {
+                        labels.push(itoa::Buffer::new().format(*count))
+                    }
+                    _ => labels.push(&counted.label(*count)),
+                }
+            }
             *self = Self::Text(labels);
         }
         let Self::Text(labels) = self else { unreachable!("they have just been spelt") };

@@ -26,7 +26,7 @@ pub use self::reader::Reader;
 use self::store::Store;
 use crate::error::{Error, Result, ensure, invalid};
 use crate::layout::{Among, Parser, Plan, Symbols, is_missing, lookalikes, renumber};
-use crate::time::Counted;
+use crate::time::{Counted, Interval};
 use crate::{IndexColumns, Labels, Time, Transform};
 
 /// What a transformed column was made from.
@@ -75,7 +75,7 @@ impl Table {
             (0..index.wide_rows)
                 .for_each(|row| _ = index.sequences.intern(&(plan.first_row + row).to_string()));
         }
-        let order = Order::of(&plan, &index)?;
+        let order = Order::of(&plan, &mut index)?;
         let settle =
             |column| settle_symbols(&plan, column, &seen[column], values.column_mut(column));
         let symbols = (0..plan.columns.len()).map(settle).collect::<Result<_>>()?;
@@ -245,6 +245,16 @@ impl Table {
     /// What its times count, if they were typed.
     pub(crate) fn counted(&self) -> Option<&Counted> {
         if let Times::Counted(_, counted) = &self.index.times { Some(counted) } else { None }
+    }
+
+    /// The intervals within each sequence, if its times are counted and can be had quickly.
+    pub(crate) fn counted_intervals(&self) -> Option<Vec<Interval>> {
+        let Times::Counted(counts, counted) = &self.index.times else { return None };
+        let mut intervals = Vec::with_capacity(self.len());
+        self.ranges().try_for_each(|rows| {
+            counted.add_intervals(rows.map(|row| counts[self.file_row(row)]), &mut intervals)
+        })?;
+        Some(intervals)
     }
 
     /// What spells a time as those of `rows` are spelt.

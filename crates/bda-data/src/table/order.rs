@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::index::{Index, Times};
 use crate::layout::Plan;
-use crate::time::{NO_COUNT, Rank, Time, TimeFormat};
+use crate::time::{Counted, NO_COUNT, Rank, Time, TimeFormat};
 use bda_core::report::quoted;
 
 /// The order in which rows are modelled.
@@ -40,7 +40,7 @@ struct Reading {
 }
 
 impl Order {
-    pub(super) fn of(plan: &Plan, index: &Index) -> Result<Self> {
+    pub(super) fn of(plan: &Plan, index: &mut Index) -> Result<Self> {
         let mut order = match plan.sequence {
             Some(_) => Self::gathered(index),
             None => {
@@ -55,6 +55,7 @@ impl Order {
         );
         ensure!(!order.lengths.contains(&0), "the length of a sequence cannot be 0");
         if let Some(place) = plan.time.filter(|_| !plan.has_headings_for_times) {
+            order.spell_doubtful_numbers(plan, index);
             order.follow_time(plan, index, place)?;
         }
         Ok(order)
@@ -77,6 +78,20 @@ impl Order {
             rows
         });
         Self { rows, lengths, ..Self::default() }
+    }
+
+    /// Whole numbers are read as text is if they may be dates, as 202401 may, or are out of order.
+    fn spell_doubtful_numbers(&self, plan: &Plan, index: &mut Index) {
+        let Times::Counted(counts, Counted::Units) = &index.times else { return };
+        let first = index.times.label(0);
+        let is_date = |format: &TimeFormat| {
+            matches!(format, TimeFormat::Date { .. }) && !format.is_far_fetched(&first)
+        };
+        if !self.has_rising(counts)
+            || TimeFormat::candidates(&[&first], plan.date_order).iter().any(is_date)
+        {
+            index.times.spell_out();
+        }
     }
 
     /// A date such as 01/02/03 reads in several ways. The right one moves the rows least, and then

@@ -9,7 +9,8 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{Span, Timestamp};
 
 use super::format::spell_duration;
-use super::{TICKS_PER_NANOSECOND, Time, TimeFormat, Zone};
+use super::{Interval, TICKS, TICKS_PER_NANOSECOND, Time, TimeFormat, Zone};
+use crate::Decimal;
 use crate::error::{Result, bail, invalid};
 
 /// The count of a missing time, as in NumPy.
@@ -25,6 +26,8 @@ pub(crate) enum Counted {
     /// Periods of so many months since 1970, and the pattern that spells them.
     Months(i64, &'static str),
     Durations(Duration),
+    /// Nothing: they are numbers.
+    Units,
     /// Ticks since midnight.
     #[cfg_attr(not(feature = "parquet"), expect(dead_code, reason = "only Parquet has them"))]
     TimesOfDay(Duration),
@@ -84,6 +87,7 @@ impl Counted {
         match self {
             Self::Instants(..) | Self::Months(..) => TimeFormat::ISO,
             Self::Durations(_) => TimeFormat::Duration,
+            Self::Units => TimeFormat::Number(Decimal::Point),
             Self::TimesOfDay(_) => TimeFormat::TimeOfDay,
         }
     }
@@ -101,8 +105,53 @@ impl Counted {
                 let span = Span::new().try_months(count.checked_mul(*months)?).ok()?;
                 Time::date(Date::constant(1970, 1, 1).checked_add(span).ok()?.into(), 0, Zone::None)
             }
+            Self::Units => {
+                (count != NO_COUNT).then(|| Time { ticks: i128::from(count) * TICKS, ..Time::ZERO })
+            }
             Self::Durations(tick) | Self::TimesOfDay(tick) => nanoseconds(tick).map(Time::duration),
         }
+    }
+
+    /// Adds the intervals between some `counts` to `intervals`, with no need of the calendar. It gives up
+    /// at a count that is missing or far out, and on months.
+    pub(crate) fn add_intervals(
+        &self,
+        counts: impl Iterator<Item = i64>,
+        intervals: &mut Vec<Interval>,
+    ) -> Option<()> {
+        let (tick, zone) = match self {
+            Self::Instants(tick, zone) => (*tick, zone.as_ref()),
+            Self::Durations(tick) | Self::TimesOfDay(tick) => (*tick, None),
+            Self::Units => (Duration::from_secs(1), None),
+            Self::Months(..) => return None,
+        };
+        let nanoseconds = tick.as_nanos() as f64;
+        let has_dates = matches!(self, Self::Instants(..));
+        // The count, the offset and the day of the week of a row.
+        let mut earlier: Option<(i64, i32, u8)> = None;
+        for count in counts {
+            let second = (count != NO_COUNT).then(|| count as f64 * nanoseconds / 1e9)?;
+            let instant = if has_dates {
+                Timestamp::from_second(second as i64).ok()?
+            } else {
+                Timestamp::UNIX_EPOCH
+            };
+            let offset = zone.map_or(0, |zone| zone.to_offset(instant).seconds());
+            // Day 0 was a Thursday.
+            let weekday = ((instant.as_second() + i64::from(offset)).div_euclid(86_400) + 3)
+                .rem_euclid(7) as u8;
+            if let Some((before, old_offset, old_weekday)) =
+                earlier.replace((count, offset, weekday))
+            {
+                intervals.push(Interval {
+                    length: count.checked_sub(before)? as f64 * nanoseconds / 1e9,
+                    clock_change: offset - old_offset,
+                    is_in_seconds: *self != Self::Units,
+                    weekdays: has_dates.then_some([old_weekday, weekday]),
+                });
+            }
+        }
+        Some(())
     }
 
     /// `time`, with the clock and the offset that its zone then has.
@@ -119,7 +168,7 @@ impl Counted {
 
     /// The label of a `count`, which reads back as the same time.
     pub(crate) fn label(&self, count: i64) -> String {
-        match self.time(count) {
+        match self.time(count).filter(|_| *self != Self::Units) {
             Some(time) => self.spell(time),
             None if count == NO_COUNT => String::new(),
             None => count.to_string(),
@@ -139,6 +188,7 @@ impl Counted {
             // Programs with no type for dates store them as midnight, in no zone.
             (_, Some(local)) if local == local.start_of_day() => local.date().to_string(),
             (_, Some(local)) => local.to_string(),
+            (Self::Units, _) => (time.ticks + TICKS / 2).div_euclid(TICKS).to_string(),
             (_, None) => spell_duration(time, matches!(self, Self::TimesOfDay(_))),
         }
     }

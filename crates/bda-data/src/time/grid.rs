@@ -166,6 +166,6 @@ impl Grid {
 
     /// The number of steps in an `interval`, which is at least 1.
     pub fn steps(self, interval: f64) -> f64 {
-        (interval / self.step).round().max(1.0)
+        if interval == self.step { 1.0 } else { (interval / self.step).round().max(1.0) }
     }
 }

@@ -17,10 +17,10 @@ pub(crate) struct Interval {
     /// In seconds, unless the times are numbers.
     pub(crate) length: f64,
     /// The seconds by which the clocks went forward.
-    clock_change: i32,
-    is_in_seconds: bool,
+    pub(super) clock_change: i32,
+    pub(super) is_in_seconds: bool,
     /// For dates, the days of the week of the two rows in their own zone, from 0 for Monday.
-    weekdays: Option<[u8; 2]>,
+    pub(super) weekdays: Option<[u8; 2]>,
 }
 
 impl Interval {

@@ -127,8 +127,11 @@ class Frame:
             return max((np.size(self._data[key]) for key in self._keys), default=0)
         return len(self._data)
 
-    def is_floating(self, place: int) -> bool:
-        return getattr(self.column(place).dtype, "kind", None) == "f"
+    def has_plain_numbers(self, place: int) -> bool:
+        """Whether a column holds numbers, and no dates such as 202401."""
+        column = self.column(place)
+        kind = column.dtype.kind if isinstance(column, np.ndarray) and len(column) else ""
+        return kind == "f" or kind in ("i", "u") and column[0] < 100_000
 
     def block(self, place: int, start: int, stop: int) -> Block:
         column = self.column(place)

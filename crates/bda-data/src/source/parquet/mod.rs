@@ -15,6 +15,7 @@ use parquet::basic::Type;
 use parquet::column::page::PageReader;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::file::statistics::Statistics;
 use percent_encoding::percent_decode_str;
 use walkdir::WalkDir;
 
@@ -24,6 +25,9 @@ use super::decode::{Decoded, decode};
 use crate::error::{Result, Within, bail, ensure, foreign};
 use crate::layout::natural_order;
 use crate::{Columns, Values};
+
+/// No smaller number is taken for a date.
+const LEAST_DATE: i64 = 180_001;
 
 /// One file, or the files of a folder one after another.
 pub(super) struct Parquet {
@@ -206,11 +210,27 @@ impl Columns for Parquet {
         (0..declared.len()).filter(|place| declared[*place].is_index).collect()
     }
 
-    fn is_floating(&self, place: usize) -> bool {
-        let columns = self.parts[0].metadata.file_metadata().schema_descr().columns();
-        columns
-            .get(place)
-            .is_some_and(|column| matches!(column.physical_type(), Type::FLOAT | Type::DOUBLE))
+    fn has_plain_numbers(&self, place: usize) -> bool {
+        let Group { part, index, .. } = self.groups[0];
+        let Some(chunk) = self.parts[0]
+            .metadata
+            .row_groups()
+            .get(index)
+            .filter(|_| part == 0)
+            .and_then(|group| group.columns().get(place))
+        else {
+            return false;
+        };
+        let is_bare = chunk.column_descr().logical_type_ref().is_none()
+            && self.parts[0].declared[place].is_bare();
+        let least = match chunk.statistics() {
+            Some(Statistics::Int32(range)) => range.min_opt().map(|least| i64::from(*least)),
+            Some(Statistics::Int64(range)) => range.min_opt().copied(),
+            _ => None,
+        };
+        is_bare
+            && (matches!(chunk.column_type(), Type::FLOAT | Type::DOUBLE)
+                || least.is_some_and(|least| least < LEAST_DATE))
     }
 
     fn block_end(&self, start: usize) -> usize {

@@ -54,6 +54,11 @@ impl Declared {
         Ok(all)
     }
 
+    /// Whether it adds nothing to the column's own type.
+    pub(super) fn is_bare(&self) -> bool {
+        self.tick.is_none() && self.frequency.is_none() && self.category.is_none()
+    }
+
     fn of_field(field: &Field) -> Self {
         let tick = |unit| match unit {
             TimeUnit::Second => Duration::from_secs(1),
