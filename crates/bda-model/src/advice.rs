@@ -85,3 +85,32 @@ pub(super) fn wandering(named: &NamedHmm, data: &Dataset, rows: &Sequences) -> V
     };
     plain.flat_map(|emission| &emission.columns).filter_map(wanders).collect()
 }
+
+/// A warning for each centred autoregression whose `data` come in many short runs. Hamilton's
+/// likelihood takes a run's first values as given, and so ignores what they say of their states. That
+/// shrinks the coefficients by about a third of runs / rows: half a standard error at 2√rows runs.
+pub(super) fn short_runs(named: &NamedHmm, data: &Dataset) -> Vec<Warning> {
+    let sequences = &data.sequences;
+    let in_short_runs = |emission: &Emission| {
+        let name = emission.columns.first()?;
+        let response = data.columns.iter().position(|column| column.name == *name)?;
+        let values = sequences.rows().column(response);
+        let (mut runs, mut scored) = (0_usize, 0);
+        for range in sequences.ranges() {
+            let mut len = 0;
+            for row in range {
+                let kept = if sequences.elapsed_before(row) > 1.0 { 0 } else { len };
+                len = if values[row].is_nan() { 0 } else { kept + 1 };
+                runs += usize::from(len == emission.lags + 1);
+                scored += usize::from(len > emission.lags);
+            }
+        }
+        (runs.saturating_pow(2) > 4 * scored)
+            .then(|| Warning::ShortRuns { column: name.clone(), runs })
+    };
+    let emissions = named.schema().emissions().iter();
+    emissions
+        .filter(|emission| emission.centred && named.hmm().states() > 1)
+        .filter_map(in_short_runs)
+        .collect()
+}

@@ -45,6 +45,13 @@ pub enum Warning {
         /// The name of its changes, which would suit the model better.
         instead: String,
     },
+    /// Gaps or short sequences bias the coefficients of a centred autoregression.
+    ShortRuns {
+        /// The name of its column.
+        column: String,
+        /// The number of unbroken runs of values.
+        runs: usize,
+    },
     /// Something was assumed in reading the data.
     Reading {
         /// What it was.
@@ -101,6 +108,10 @@ impl fmt::Display for Warning {
             Self::Wanders { column, instead } => write!(
                 to,
                 "{column} wanders, so the states only cut it into levels; to find regimes in its changes, try --column '{instead}'"
+            ),
+            Self::ShortRuns { column, runs } => write!(
+                to,
+                "{column} comes in {runs} short runs, which biases centred lags toward 0; lags that are not centred have no such bias"
             ),
             Self::NoLabels { column } => write!(
                 to,

@@ -383,6 +383,7 @@ impl HmmOptions {
         if self.topology == Topology::Full && !self.is_mixture() {
             warnings.extend(advice::wandering(named, data, rows));
         }
+        warnings.extend(advice::short_runs(named, data));
         let time_unit = match (data.index.spacing.unit, &data.index.time) {
             (Some(unit), _) => unit.name().to_owned(),
             (None, column) => format!("unit of {}", column.as_deref().unwrap_or("time")),

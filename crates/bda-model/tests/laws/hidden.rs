@@ -4,7 +4,7 @@ use bda_hmm::distribution::Gamma;
 use bda_hmm::rand::SeedableRng;
 use bda_hmm::rand::seq::IndexedRandom;
 use bda_hmm::{Method, SeededRng, Sequences, Topology, Univariate};
-use bda_model::{FittedModel, HmmOptions, Kind, Model, Outlook, Specification};
+use bda_model::{FittedModel, HmmOptions, Kind, Model, Outlook, Specification, Warning};
 use rayon::prelude::*;
 
 use crate::case::{Case, Moves, Rows, SEEN};
@@ -199,6 +199,14 @@ impl Trial {
 
     /// By Wilks's theorem, twice the gain over the truth is chi-squared. Weights of 2 double it.
     fn the_truth_is_within_the_confidence_region(&self) -> Outcome {
+        // Hamilton's likelihood is not that of data with gaps, and the fit must say so.
+        if self.case.family.contains("centred")
+            && matches!(self.case.rows, Rows::Missing | Rows::Holes)
+        {
+            let is_bias = |warning: &Warning| matches!(warning, Warning::ShortRuns { .. });
+            require!(self.fitted.warnings.iter().any(is_bias), "nothing warns of the bias");
+            return Ok(());
+        }
         let truth = self.case.truth();
         let gain = self.ln_likelihood() - self.score(&truth, self.data.labelled_for(&truth))?;
         let half = self.fitted.criteria().n_parameters as f64 / 2.0;
