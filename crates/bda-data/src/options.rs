@@ -76,6 +76,11 @@ pub struct ReadOptions {
     #[serde(skip)]
     pub(crate) is_beside_data: bool,
 
+    /// The order of the parts of those data's dates, which settles a doubt about its own.
+    #[cfg_attr(feature = "clap", arg(skip))]
+    #[serde(skip)]
+    pub(crate) usual_dates: Option<&'static str>,
+
     /// A model's columns, which stand in for `--sequence` and `--time` where the data have them.
     #[cfg_attr(feature = "clap", arg(skip))]
     #[serde(skip)]
@@ -117,10 +122,10 @@ impl ReadOptions {
         Self { remembered: index.clone(), ..self.clone() }
     }
 
-    /// These options, for a second table beside the data: one sequence, which need have no `--time`.
+    /// These options, for a second table beside the data: it need have neither their sequences nor their times.
     pub(crate) fn beside_data(&self) -> Self {
         let remembered = IndexColumns {
-            sequence: None,
+            sequence: self.sequence.clone().or(self.remembered.sequence.clone()),
             time: self.time.clone().or(self.remembered.time.clone()),
             spacing: self.remembered.spacing.clone(),
         };

@@ -58,11 +58,12 @@ impl Design {
     /// The model's columns, from the first row of each sequence that has all its lags.
     pub(super) fn apply<'a>(&self, data: &'a Sequences) -> Result<Sequences<'a>> {
         self.require_width(data.rows().width())?;
-        if self
-            .sources
-            .iter()
-            .enumerate()
-            .all(|(index, source)| *source == Source::Column { index, lag: 0 })
+        if self.lags == 0
+            && self
+                .sources
+                .iter()
+                .enumerate()
+                .all(|(index, source)| *source == Source::Column { index, lag: 0 })
         {
             return Ok(data.borrowed());
         }

@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 use super::reading::require_distinct;
 use crate::{Error, Result};
 
-const MAX_LAGS: usize = 100;
+pub(crate) const MAX_LAGS: usize = 100;
 const MAX_COMPONENTS: usize = 100;
 const MAX_JOINT_COLUMNS: usize = 1000;
 

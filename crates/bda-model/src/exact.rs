@@ -19,7 +19,7 @@ use bda_changepoint::named::RowNames;
 use bda_conjugate::named::{FamilyName, Sample, groups};
 use bda_core::report::{listed, quoted};
 use bda_core::{Rows, ensure, usage};
-use bda_data::{CellReader, Column, Kind, Reader, Regressor, Table, Term};
+use bda_data::{CellReader, Column, Kind, Original, Reader, Regressor, Table, Term};
 
 use crate::{Days, Error, ReadOptions, Result, Series, Source, TimeScale};
 
@@ -197,12 +197,22 @@ impl Roles {
         let read = |(column, text): (usize, &String)| {
             let levels = table.symbols(column);
             let kind = levels.map_or(Kind::Number, |levels| Kind::Known(levels.to_vec()));
-            let value = CellReader::new(&Column::new("", kind))
+            let mut value = CellReader::new(&Column::new("", kind))
                 .read(text)
                 .ok()
                 .filter(|value| !value.is_nan());
-            let expected =
+            let mut expected =
                 levels.map_or("a number".into(), |levels| format!("one of {}", listed(levels)));
+            // A difference is given as it is, since one value of its column does not make one.
+            let made = table.originals().iter().find(|each| each.column == column);
+            if let Some(Original { transform, .. }) =
+                made.filter(|each| each.transform.lag() == each.transform.memory())
+                && let Some(given) = value
+            {
+                let mut transform = transform.clone();
+                value = (0..=transform.lag()).try_fold(given, |_, _| transform.apply(given));
+                expected = transform.expected().into();
+            }
             value.ok_or_else(|| {
                 Error::Specification(format!(
                     "in --at, {} is {}, not {expected}",

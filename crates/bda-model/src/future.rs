@@ -2,7 +2,7 @@
 
 use bda_core::report::{listed, quoted};
 use bda_core::{Rows, ensure, usage};
-use bda_data::{Future, Original};
+use bda_data::{Future, Original, Transform};
 use nalgebra::DMatrix;
 
 use crate::recursion::Recursion;
@@ -48,6 +48,7 @@ impl Given {
         file: &ModelFile,
         source: Option<Source>,
         options: &ReadOptions,
+        data: Option<&Series>,
         needed: impl Fn(usize) -> bool,
     ) -> Result<Self> {
         let columns = file.model.columns();
@@ -55,7 +56,7 @@ impl Given {
         let names = Vec::from_iter(
             (responses..columns.len())
                 .filter(|place| needed(*place))
-                .map(|place| &columns[place].name),
+                .map(|place| Transform::source(&columns[place].name)),
         );
         ensure!(
             source.is_some() || names.is_empty(),
@@ -65,9 +66,14 @@ impl Given {
         usage!(source.is_none() || responses < columns.len(), "the model takes no --future values");
         let wanted = Column::to_read(&columns[responses..]);
         let read = |source| {
-            Future::read(source, &options.remembering(&file.index), &wanted, |place| {
-                needed(responses + place)
-            })
+            Future::read(
+                source,
+                &options.remembering(&file.index),
+                file.model.time_scale(),
+                data,
+                &wanted,
+                |place| needed(responses + place),
+            )
         };
         Ok(Self { future: source.map(read).transpose()?, columns, responses, rows: None })
     }
@@ -104,7 +110,7 @@ impl Given {
             (Error::Domain(bda_core::Error::Value { row, column, expected, .. }), future)
                 if column >= self.responses =>
             {
-                let is_lagged = bda_data::Transform::parse(&self.columns[column].name)
+                let is_lagged = Transform::parse(&self.columns[column].name)
                     .is_some_and(|made| made.memory() > 0);
                 let in_source = future
                     .as_ref()
@@ -127,7 +133,8 @@ impl ModelFile {
     /// If they are needed and not given, or cannot be read.
     pub fn given(&self, future: Option<Source>, options: &ReadOptions) -> Result<Given> {
         let recursion = Recursion::of_names(&self.model.columns());
-        let mut given = Given::read(self, future, options, |column| !recursion.makes(column))?;
+        let mut given =
+            Given::read(self, future, options, None, |column| !recursion.makes(column))?;
         let Some(future) = &mut given.future else { return Ok(given) };
         future.skip_memory();
         let (steps, responses) = (future.steps(), given.responses);
@@ -158,9 +165,10 @@ impl ModelFile {
             true => usize::MAX,
             false => original(column).map_or(0, |each| each.transform.lag()),
         };
-        let mut given = Given::read(self, options.future.clone(), &options.read, |column| {
-            reach(column) < options.steps.unwrap_or(1)
-        })?;
+        let mut given =
+            Given::read(self, options.future.clone(), &options.read, Some(series), |column| {
+                reach(column) < options.steps.unwrap_or(1)
+            })?;
         let responses = given.responses;
         let usual = || (responses..given.columns.len()).map(reach).fold(USUAL_STEPS, usize::min);
         let steps = options
@@ -170,9 +178,19 @@ impl ModelFile {
         Error::require_few_steps(steps, bda_hmm::MAX_FORECAST_STEPS)?;
         let ahead = series.upcoming(steps, model.step_length());
         if let Some(future) = &mut given.future {
-            future.align(series, ahead.as_deref())?;
+            // A lag of a column needs no value of it for the last steps.
+            let is_made = |column: usize| {
+                future.values(column - responses).is_none()
+                    || future.originals(column - responses).is_some()
+            };
+            let spared = (responses..given.columns.len())
+                .map(|column| if is_made(column) { reach(column) } else { 0 });
+            let needed = steps
+                .saturating_sub(spared.min().unwrap_or(0))
+                .max(future.rows_after(series).min(steps));
+            future.align(series, ahead.as_deref().map(|ahead| &ahead[..needed]))?;
             ensure!(
-                future.steps() >= steps,
+                future.steps() >= needed,
                 "--steps is {steps}, but --future has only {} rows",
                 future.steps()
             );
@@ -199,7 +217,12 @@ impl ModelFile {
         })?;
         let mut forecast = forecast.map_err(|error| table.locate(given.locate(error)))?;
         let labels = || ahead.into_iter().flatten().map(|each| each.label).collect();
-        forecast.times = given.future.as_ref().and_then(Future::times).unwrap_or_else(labels);
+        forecast.times = given
+            .future
+            .as_ref()
+            .and_then(Future::times)
+            .filter(|times| times.len() >= steps)
+            .unwrap_or_else(labels);
         forecast.times.truncate(steps);
         forecast.warnings.extend(given.warnings());
         Ok(forecast)

@@ -3,7 +3,7 @@
 use bda_core::report::quoted;
 use bda_data::{CellReader, Table, Transform};
 
-use crate::{Column, Error, Result};
+use crate::{Column, Error, Model, Result};
 
 /// Carries drawn responses back to their own units, and on into the lags that read them.
 #[derive(Debug, Clone, Default)]
@@ -90,8 +90,54 @@ impl Recursion {
         self.lags.iter().map(|lag| lag.transform.lag()).min()
     }
 
-    /// Starts as if each response had always been 1, or its first level. Gives the longest lag's memory.
-    pub(crate) fn prime(&mut self) -> usize {
+    /// The furthest back that a lag reads.
+    pub(crate) fn memory(&self) -> usize {
+        self.lags.iter().map(|lag| lag.transform.memory()).max().unwrap_or(0)
+    }
+
+    /// Starts where the `model` comes to rest if each response is its mean and the other columns are
+    /// as `given`. If it never does, it starts as if each response had always been 1, or its first level.
+    pub(crate) fn settle(&mut self, model: &Model, given: &[f64]) {
+        self.prime();
+        if let Some(rested) = self.clone().at_rest(model, given) {
+            *self = rested;
+        }
+    }
+
+    fn at_rest(mut self, model: &Model, given: &[f64]) -> Option<Self> {
+        const MOST_STEPS: usize = 100_000;
+        const STILL: f64 = 1e-7;
+        if self.lags.is_empty() || self.lags.iter().any(|lag| !lag.codes.is_empty()) {
+            return None;
+        }
+        let next = model.next_row(&[]).ok()?;
+        let mut filter = model.filter();
+        let mut last = given.to_vec();
+        let mut still_steps = 0;
+        for _ in 0..MOST_STEPS {
+            let mut row = given.to_vec();
+            self.fill(&mut row);
+            for response in self.responses() {
+                // A family's own lags leave the first rows with no distribution.
+                row[response] = next.distribution(&filter, response, &row).map_or(1.0, |own| {
+                    let mean = own.mean().unwrap_or_else(|| own.median());
+                    if own.is_discrete() { mean.round() } else { mean }
+                });
+            }
+            filter.update_after(model.step_length(), &row).ok()?;
+            let row = self.take(&row).ok()?;
+            let is_still =
+                |at: usize| (row[at] - last[at]).abs() <= STILL * row[at].abs().max(STILL);
+            still_steps = if self.responses().all(is_still) { still_steps + 1 } else { 0 };
+            if still_steps > self.memory() + crate::emission::MAX_LAGS {
+                return Some(self);
+            }
+            last = row;
+        }
+        None
+    }
+
+    fn prime(&mut self) {
         let hold = |transform: &mut Transform, value| {
             (0..=transform.memory()).for_each(|_| _ = transform.apply(value))
         };
@@ -102,7 +148,6 @@ impl Recursion {
         self.lags
             .iter_mut()
             .for_each(|lag| hold(&mut lag.transform, if lag.codes.is_empty() { 1.0 } else { 0.0 }));
-        self.lags.iter().map(|lag| lag.transform.memory()).max().unwrap_or(0)
     }
 
     /// Gives the next `row` each lag that it lacks.

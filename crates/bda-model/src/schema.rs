@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use bda_conjugate::syntax::DistributionSpec;
 use bda_core::ensure;
-use bda_data::{Regressor, Term};
+use bda_data::{Regressor, Term, Transform};
 use bda_hmm::Prior;
 use bda_hmm::Product;
 
@@ -161,7 +161,11 @@ impl Schema {
 
     /// The number of rows at the start of each sequence that serve only as lags.
     pub fn lags(&self) -> usize {
-        self.emissions.iter().map(|emission| emission.lags).max().unwrap_or(0)
+        // A first row needs no predictors of the transitions, since no move leads into it.
+        let terms = Term::columns(&self.transition_predictors);
+        let of_moves =
+            terms.iter().filter_map(|name| Transform::parse(name)?.memory().checked_sub(1));
+        self.emissions.iter().map(|emission| emission.lags).chain(of_moves).max().unwrap_or(0)
     }
 
     /// Each column that the model itself takes.

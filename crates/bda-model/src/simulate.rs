@@ -30,6 +30,8 @@ pub struct Simulator {
     hmm: Option<NamedSimulator>,
     row: Vec<f64>,
     recursion: Recursion,
+    /// The same, as each sequence finds it.
+    settled: Recursion,
     /// Other models are drawn a sequence at a time, in tables that stand side by side.
     sequence: Vec<DMatrix<f64>>,
 }
@@ -89,14 +91,16 @@ impl Model {
             ensure!(given >= length, "--length is {length}, but --future has only {given} rows");
         }
         let hmm = if let Self::Hmm(named) = self { Some(named.simulator()?) } else { None };
-        let recursion = Recursion::of_names(&self.columns());
+        let mut recursion = Recursion::of_names(&self.columns());
         let is_given = |column: usize| future.is_some_and(|rows| !rows.column(column)[0].is_nan());
         ensure!(
             hmm.is_some()
                 || (0..row.len()).all(|column| !recursion.makes(column) || is_given(column)),
             "a state-space model cannot be simulated with a lag of its own column for a predictor; an ar component can"
         );
+        recursion.settle(self, &future.map_or_else(|| row.clone(), |rows| rows.row(0).collect()));
         Ok(Simulator {
+            settled: recursion.clone(),
             recursion,
             model: Arc::new(self.clone()),
             future: future.map(|rows| Arc::new(rows.slice(0..length).as_matrix().into_owned())),
@@ -192,7 +196,8 @@ impl Simulator {
                 if has_lags { recursion.take(&self.row).map(|_| state) } else { Ok(state) }
             };
             if step == 0 && has_lags {
-                for _ in 0..BURN_IN * self.recursion.prime() {
+                self.recursion.clone_from(&self.settled);
+                for _ in 0..BURN_IN * self.settled.memory() {
                     draw(hmm, &mut self.recursion)?;
                     hmm.restart();
                 }

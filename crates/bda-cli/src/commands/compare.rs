@@ -26,7 +26,7 @@ pub(crate) struct Compare {
     #[command(flatten)]
     model: ModelOptions,
 
-    /// A CSV file or `-`, with --group; or NAME=DATA for each group, with data as in `bda posterior`
+    /// A data file or `-`, with --group; or NAME=DATA for each group, with data as in `bda posterior`
     #[arg(required = true)]
     data: Vec<String>,
 

@@ -18,7 +18,7 @@ pub(crate) struct Decode {
     #[command(flatten)]
     model: ModelArgs,
 
-    /// The CSV file, or - for standard input
+    /// The data file, or - for standard input
     data: PathBuf,
 }
 

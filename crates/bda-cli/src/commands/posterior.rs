@@ -33,7 +33,7 @@ pub(crate) struct Posterior {
     #[command(flatten)]
     model: ModelOptions,
 
-    /// A CSV file, `-`, or the data themselves: SUCCESSES/TRIALS, COUNT/EXPOSURE, SYMBOL=COUNT or
+    /// A data file, `-`, or the data themselves: SUCCESSES/TRIALS, COUNT/EXPOSURE, SYMBOL=COUNT or
     /// numbers [default: none, to describe the prior]
     #[arg(allow_negative_numbers = true)]
     data: Vec<String>,

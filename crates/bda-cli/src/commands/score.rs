@@ -24,7 +24,7 @@ pub(crate) struct Score {
     #[command(flatten)]
     model: ModelArgs,
 
-    /// The CSV file, or - for standard input
+    /// The data file, or - for standard input
     data: PathBuf,
 
     /// Count only the rows after the first N of each sequence, given those

@@ -25,7 +25,7 @@ pub(crate) struct Shrink {
     /// The family of each group's data
     family: Family,
 
-    /// A CSV file with a row for each group, or - for standard input
+    /// A data file with a row for each group, or - for standard input
     data: PathBuf,
 
     #[command(flatten)]

@@ -13,7 +13,12 @@ use crate::{Error, Result, Summary, Univariate};
 /// # Ok::<(), bda_core::Error>(())
 /// ```
 #[derive(Debug, Clone, PartialEq)]
-pub struct Empirical(Vec<f64>);
+pub struct Empirical {
+    values: Vec<f64>,
+    /// Those of the values themselves, before any thinning.
+    mean: f64,
+    variance: f64,
+}
 
 impl Empirical {
     /// The distribution of these `values`.
@@ -24,7 +29,12 @@ impl Empirical {
         values.sort_unstable_by(f64::total_cmp);
         let fault = values.iter().position(|value| !value.is_finite());
         match fault.or((values.len() < 2).then_some(values.len())) {
-            None => Ok(Self(values)),
+            None => {
+                let count = values.len() as f64;
+                let mean = values.iter().sum::<f64>() / count;
+                let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+                Ok(Self { values, mean, variance: squares / (count - 1.0) })
+            }
             Some(row) => {
                 let value = values.get(row).copied().unwrap_or(f64::NAN);
                 Err(Error::Value {
@@ -37,17 +47,19 @@ impl Empirical {
         }
     }
 
-    /// Nearly the same distribution, through so many `intervals` of equal probability.
+    /// Nearly the same distribution, through so many `intervals` of equal probability. It keeps the
+    /// mean and the variance.
     #[must_use]
     pub fn thinned(&self, intervals: usize) -> Self {
         let intervals = intervals.max(1);
-        Self((0..=intervals).map(|end| self.quantile(end as f64 / intervals as f64)).collect())
+        let values = (0..=intervals).map(|end| self.quantile(end as f64 / intervals as f64));
+        Self { values: values.collect(), ..*self }
     }
 
     /// Its summary. Draws show no turning points, so the densest region is the shortest interval.
     pub fn summary(&self, level: f64) -> Summary {
-        let span = ((level * self.intervals()).round() as usize).min(self.0.len() - 1);
-        let windows = self.0.windows(span + 1).map(|window| [window[0], window[span]]);
+        let span = ((level * self.intervals()).round() as usize).min(self.values.len() - 1);
+        let windows = self.values.windows(span + 1).map(|window| [window[0], window[span]]);
         Summary {
             mean: self.mean(),
             sd: self.sd(),
@@ -62,13 +74,13 @@ impl Empirical {
     }
 
     fn intervals(&self) -> f64 {
-        (self.0.len() - 1) as f64
+        (self.values.len() - 1) as f64
     }
 
     /// The index and the ends of the interval that holds `x`.
     fn around(&self, x: f64) -> Option<(usize, f64, f64)> {
-        let index = self.0.partition_point(|value| *value <= x).checked_sub(1)?;
-        Some((index, self.0[index], *self.0.get(index + 1)?))
+        let index = self.values.partition_point(|value| *value <= x).checked_sub(1)?;
+        Some((index, self.values[index], *self.values.get(index + 1)?))
     }
 }
 
@@ -81,30 +93,28 @@ impl Univariate for Empirical {
     fn cdf(&self, x: f64) -> f64 {
         let within =
             |(index, low, high)| (index as f64 + (x - low) / (high - low)) / self.intervals();
-        self.around(x).map_or(f64::from(x >= self.0[0]), within)
+        self.around(x).map_or(f64::from(x >= self.values[0]), within)
     }
 
     fn quantile(&self, p: f64) -> f64 {
         let place = p * self.intervals();
-        let index = (place as usize).min(self.0.len() - 2);
-        self.0[index] + (place - index as f64) * (self.0[index + 1] - self.0[index])
+        let index = (place as usize).min(self.values.len() - 2);
+        self.values[index] + (place - index as f64) * (self.values[index + 1] - self.values[index])
     }
 
     fn upper_quantile(&self, p: f64) -> f64 {
         self.quantile(1.0 - p)
     }
 
-    /// That of the values themselves, as the variance is.
     fn mean(&self) -> Option<f64> {
-        Some(self.0.iter().sum::<f64>() / self.0.len() as f64)
+        Some(self.mean)
     }
 
     fn variance(&self) -> Option<f64> {
-        let mean = self.mean()?;
-        Some(self.0.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / self.intervals())
+        Some(self.variance)
     }
 
     fn support(&self) -> (f64, f64) {
-        (self.0[0], self.0[self.0.len() - 1])
+        (self.values[0], self.values[self.values.len() - 1])
     }
 }

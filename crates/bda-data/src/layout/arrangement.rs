@@ -2,9 +2,10 @@
 
 use std::cell::LazyCell;
 
-use bda_core::report::quoted;
+use bda_core::report::{listed, quoted};
 use foldhash::HashMap;
 
+use super::sample::Row;
 use super::{Head, WIDE};
 use crate::error::{Result, ensure, usage};
 use crate::time::{Counted, TimeFormat};
@@ -42,17 +43,36 @@ impl Head {
         let is_open = given.sequence.is_none()
             && given.lengths.is_none()
             && self.index_columns().sequence.is_none();
-        if let Some(name) =
-            given.remembered.sequence.clone().filter(|_| is_open && scale != TimeScale::Ignored)
-        {
-            self.replace_sequence(&name, &used)?;
+        if is_open && scale != TimeScale::Ignored && !given.is_beside_data {
+            match given.remembered.sequence.clone() {
+                Some(name) => self.replace_sequence(&name, &used)?,
+                None => self.require_flat_index()?,
+            }
         }
-        if self.given.time.is_none()
-            && self.index_columns().time.is_none()
-            && self.layout.wide.is_none()
-        {
-            self.find_time(&used, scale);
+        if self.given.time.is_none() && self.index_columns().time.is_none() {
+            match &self.layout.wide {
+                None => self.find_time(&used, scale),
+                Some(steps) if falls(&self.layout.names[steps.clone()], &[]) => {
+                    self.source
+                        .warnings
+                        .add("the headings run newest first, so they are taken for --time".into());
+                    self.given.remembered.time = Some(WIDE[1].to_owned());
+                }
+                Some(_) => {}
+            }
         }
+        Ok(())
+    }
+
+    /// An index of several levels may be a panel's, or the year and the month of one series.
+    fn require_flat_index(&self) -> Result<()> {
+        let levels = Vec::from_iter(self.layout.index.iter().map(|place| self.layout.name(*place)));
+        ensure!(
+            levels.len() < 2,
+            "the index of {} has the levels {}; name that of the series with --sequence, or pass --sequence '' if the rows are one sequence",
+            self.source.name,
+            listed(&levels)
+        );
         Ok(())
     }
 
@@ -86,7 +106,7 @@ impl Head {
             .index
             .iter()
             .copied()
-            .filter(|_| scale != TimeScale::Ignored)
+            .filter(|_| scale != TimeScale::Ignored || self.given.is_beside_data)
             .find(has_dates);
         let sequences =
             self.index_columns().sequence.and_then(|name| self.layout.position(&name).ok());
@@ -133,7 +153,8 @@ impl Head {
         }
     }
 
-    /// Whether the first rows are numbered or dated, so that a row of empty cells is no lost step.
+    /// Whether the first rows are numbered or dated, and the count runs on across any rows of empty cells,
+    /// so that those are no lost steps.
     pub(super) fn has_counter(&self, used: &[usize]) -> bool {
         let counts = |place: usize| {
             let labels = self.first_cells(place);
@@ -143,13 +164,28 @@ impl Head {
                     || labels.iter().all(|label| label.parse::<i64>().is_ok())
             };
             let mut formats = TimeFormat::candidates(&labels, None).into_iter().filter(is_whole);
-            formats
-                .any(|format| [1.0, -1.0].into_iter().any(|sign| runs(format, &labels, &[], sign)))
+            formats.any(|format| {
+                [1.0, -1.0].into_iter().any(|sign| runs(format, &labels, &[], sign))
+                    && !self.counts_blank_rows(place, format)
+            })
         };
         self.rows.len() > 2
             && (0..self.layout.width())
                 .take(PROBES)
                 .any(|place| !used.contains(&place) && counts(place))
+    }
+
+    /// Whether the times at `place` jump across some blank rows by just so many steps.
+    fn counts_blank_rows(&self, place: usize, format: TimeFormat) -> bool {
+        let step = |pair: &[Row]| {
+            let [earlier, later] = [&pair[0], &pair[1]].map(|row| format.read(row.cell(place)));
+            Some((pair[1].line - pair[0].line, later?.since(earlier?).abs()))
+        };
+        let steps = self.rows.windows(2).filter_map(step);
+        let Some((_, usual)) = steps.clone().find(|(lines, _)| *lines == 1) else { return false };
+        steps
+            .into_iter()
+            .any(|(lines, time)| lines > 1 && (time / usual / lines as f64 - 1.0).abs() < 0.15)
     }
 }
 

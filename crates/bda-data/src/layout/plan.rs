@@ -83,6 +83,7 @@ pub(crate) struct Plan {
     pub(crate) has_headings_for_times: bool,
     pub(crate) lengths: Option<Vec<usize>>,
     pub(crate) date_order: Option<DateOrder>,
+    pub(crate) usual_dates: Option<&'static str>,
     pub(crate) sequence: Option<usize>,
     pub(crate) codes: Codes,
     /// `None` where a blank row is ambiguous.
@@ -182,6 +183,7 @@ impl Plan {
             has_headings_for_times,
             lengths: options.lengths.clone(),
             date_order: options.date_order,
+            usual_dates: options.usual_dates,
             sequence: sequence.map(|name| head.position(&name)).transpose()?,
             codes: Codes::new(&options.missing),
             blank_rows: options
@@ -211,7 +213,10 @@ impl Plan {
             && !record.has_stray_quote
             && match records.cells.get(record.first).first() {
                 Some(b'-'..=b'9') => true,
-                Some(b'A'..=b'Z' | b'a'..=b'z') => !self.skips_totals,
+                Some(b'A'..=b'Z' | b'a'..=b'z') => {
+                    !self.skips_totals
+                        && (record.len == 1 || !records.cells.get(record.first + 1).is_empty())
+                }
                 _ => false,
             };
         if is_plain || self.layout.first_line == 0 {
@@ -242,6 +247,12 @@ impl Plan {
                 if self.has_outages && len == width { Verdict::Outage } else { Verdict::Blank }
             }
             _ if self.skips_totals && value::is_total(first) => Verdict::LeftOut("a row of totals"),
+            _ if width > 1
+                && cells.clone().skip(1).all(<[u8]>::is_empty)
+                && self.is_footnote(first) =>
+            {
+                Verdict::LeftOut("as a note, each line that has only words in its first cell")
+            }
             _ if len < self.least_cells => bail!("{} has only {len} of the {width} cells", shown()),
             _ if cells.clone().skip(width).any(|extra| !extra.is_empty()) => bail!(
                 "{} has {len} cells, but there are {width} columns; \
@@ -250,6 +261,15 @@ impl Plan {
             ),
             _ => Verdict::Row,
         })
+    }
+
+    /// Whether a `cell` that is alone in its row is words, such as `Source: NOAA`, and no value of the first column.
+    fn is_footnote(&self, cell: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(trimmed(cell));
+        let is_phrase = text.contains(": ") || !self.starts_with_text && text.contains(' ');
+        is_phrase
+            && text.starts_with(|first: char| first.is_alphabetic() || first == '*')
+            && !is_value(&text)
     }
 
     /// Whether `--wide` gives the sequences their names.

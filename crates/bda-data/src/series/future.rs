@@ -1,10 +1,13 @@
 //! What is given of the rows that are yet to come.
 
 use std::fmt::Display;
+use std::ops::Range;
+
+use bda_core::report::quoted;
 
 use super::{Series, Upcoming};
-use crate::error::{Error, Result, invalid};
-use crate::{Column, ReadOptions, Reader, Source, Table, Time};
+use crate::error::{Error, Result, ensure, invalid};
+use crate::{Column, ReadOptions, Reader, Source, Table, Time, TimeScale, Transform};
 
 /// The future values of some columns.
 #[derive(Debug)]
@@ -20,20 +23,30 @@ pub struct Future {
 }
 
 impl Future {
-    /// Reads `columns` with the `options` of the data. The source may lack those that are not `needed`.
+    /// Reads `columns` with the `options` of the data, for a model that counts time on this `scale`. The source
+    /// may lack those that are not `needed`. If the rows follow some `data`, those of other sequences than
+    /// their last are left out.
     ///
     /// # Errors
     /// As [`Reader::load_series`].
     pub fn read(
         source: Source,
         options: &ReadOptions,
+        scale: TimeScale,
+        data: Option<&Series>,
         columns: &[Column],
         needed: impl Fn(usize) -> bool,
     ) -> Result<Self> {
         let wanted = Vec::from_iter(
             (0..columns.len()).filter(|place| needed(*place)).map(|place| columns[place].clone()),
         );
-        let reader = Reader::open(source, &options.beside_data(), &wanted)?;
+        let mut options = options.beside_data();
+        if let Some(Series { table, .. }) = data {
+            options.usual_dates = table.date_parts();
+            options.remembered.sequence =
+                table.index_columns().sequence.or(options.remembered.sequence);
+        }
+        let reader = Reader::open(source, &options, &wanted)?;
         let has_any = columns.iter().any(|column| reader.has(&column.name));
         let mut read = Vec::new();
         let place = |(place, column): (usize, &Column)| {
@@ -43,15 +56,23 @@ impl Future {
             })
         };
         let places = columns.iter().enumerate().map(place).collect();
-        let table = reader.load_future(&read)?;
-        Ok(Self { steps: (0..table.len()).collect(), table, places, is_aligned: false })
+        // Only a lag or a difference cares about the holes between the rows.
+        let has_memory =
+            |column: &Column| Transform::parse(&column.name).is_some_and(|made| made.memory() > 0);
+        let has_holes =
+            data.is_none() && matches!(scale, TimeScale::Steps(_)) && read.iter().any(has_memory);
+        let table =
+            reader.load_series(&read, if has_holes { scale } else { TimeScale::Ignored })?.table;
+        let steps =
+            data.map_or(Ok(0..table.len()), |data| rows_following(&table, &data.table))?.collect();
+        Ok(Self { steps, table, places, is_aligned: false })
     }
 
     /// Its rows that have times later than `last`, unless their times do not compare with that.
     fn later_than(&self, last: Option<Time>) -> Option<Vec<(usize, Time)>> {
         let last = last?;
         let time = |row| Some((row, self.table.instant(row).filter(|time| time.is_like(last))?));
-        let mut all: Vec<_> = (0..self.table.len()).map(time).collect::<Option<_>>()?;
+        let mut all: Vec<_> = self.steps.iter().copied().map(time).collect::<Option<_>>()?;
         all.retain(|(_, time)| time.since(last) > 0.0);
         Some(all)
     }
@@ -59,7 +80,7 @@ impl Future {
     /// The number of its rows that come after the `data`.
     pub fn rows_after(&self, data: &Series) -> usize {
         let last = data.table.instant(data.table.len() - 1);
-        self.later_than(last).map_or(self.table.len(), |rows| rows.len().max(1))
+        self.later_than(last).map_or(self.steps.len(), |rows| rows.len().max(1))
     }
 
     /// If it has times, keeps the row for each of the times `ahead` of the `data`. Where there may be
@@ -98,11 +119,11 @@ impl Future {
         Ok(())
     }
 
-    /// Leaves out the first rows, which serve only to start the lags and differences.
+    /// Leaves out the first rows of each sequence, which serve only to start the lags and differences.
     pub fn skip_memory(&mut self) {
         let memory =
             self.table.originals().iter().map(|original| original.transform.memory()).max();
-        self.steps.drain(..memory.unwrap_or(0).min(self.steps.len()));
+        self.steps = self.table.ranges().flat_map(|rows| rows.skip(memory.unwrap_or(0))).collect();
     }
 
     /// The number of steps that it has values for.
@@ -138,4 +159,25 @@ impl Future {
     pub fn bad_value(&self, step: usize, column: usize, expected: impl Display) -> Option<Error> {
         Some(self.table.bad_value(*self.steps.get(step)?, (*self.places.get(column)?)?, expected))
     }
+}
+
+/// The rows of `future` that belong to the last sequence of `data`.
+fn rows_following(future: &Table, data: &Table) -> Result<Range<usize>> {
+    let Some(names) = future.sequence_names() else { return Ok(0..future.len()) };
+    let Some(last) = data.sequence_names().and_then(|names| names.iter().last()) else {
+        ensure!(
+            future.lengths().len() == 1,
+            "{} has several sequences, and the data do not say which they are",
+            future.file()
+        );
+        return Ok(0..future.len());
+    };
+    let found = names.iter().zip(future.ranges()).find(|(name, _)| *name == last);
+    found.map(|(_, rows)| rows).ok_or_else(|| {
+        invalid!(
+            "{} has no rows for {}, the last sequence, which the forecast follows",
+            future.file(),
+            quoted(last)
+        )
+    })
 }

@@ -242,6 +242,11 @@ impl Table {
         self.order.format.is_some()
     }
 
+    /// The order of the parts of its dates, if they were read from text.
+    pub(crate) fn date_parts(&self) -> Option<&'static str> {
+        self.order.format?.parts().filter(|_| self.counted().is_none())
+    }
+
     /// What its times count, if they were typed.
     pub(crate) fn counted(&self) -> Option<&Counted> {
         if let Times::Counted(_, counted) = &self.index.times { Some(counted) } else { None }

@@ -130,7 +130,9 @@ impl Order {
                 Err(row) => furthest_slip = furthest_slip.max((!is_far_fetched).then_some(row)),
             }
         }
-        readings.sort_by_key(|reading| (reading.run, reading.rank));
+        let is_unusual =
+            |format: TimeFormat| plan.usual_dates.is_some() && format.parts() != plan.usual_dates;
+        readings.sort_by_key(|reading| (reading.run, is_unusual(reading.format), reading.rank));
         let [best, others @ ..] = &readings[..] else {
             if let Some(row) = furthest_slip {
                 bail!("{} is not a time like the others", describe(row));

@@ -133,13 +133,6 @@ impl Reader {
         Series::new(self.read(columns, true)?, scale, spacing)
     }
 
-    /// Reads `columns` in order of time, with each row as one step.
-    pub(crate) fn load_future(mut self, columns: &[Column]) -> Result<Table> {
-        self.0.arrange(columns, TimeScale::Steps(Days::Trading))?;
-        let mut table = self.read(columns, true)?;
-        table.transform(None).map(|()| table)
-    }
-
     fn read(self, columns: &[Column], is_series: bool) -> Result<Table> {
         usage!(!columns.is_empty(), "there is no column to read");
         let plan = Plan::new(&self.0, columns, is_series)?;

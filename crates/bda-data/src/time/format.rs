@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
-use super::scanner::Scanner;
+use super::scanner::{Scanner, without_point_zero};
 use super::{DECIMALS, TICKS, TICKS_PER_NANOSECOND, Time};
 use crate::layout::{is_number, plain_spelling};
 use crate::options::{DateOrder, Decimal};
@@ -17,6 +17,7 @@ pub(crate) enum TimeFormat {
     /// A date, perhaps with a time of day and a zone.
     Date {
         /// Its parts in order: `y`, `m`, `d`, `q` for a quarter or `w` for an ISO week. Any marks may separate them.
+        /// `M` is a month as two decimals of a number, so that October is `.1`.
         parts: &'static str,
         /// The first year that two digits can stand for.
         century: i16,
@@ -47,7 +48,7 @@ impl TimeFormat {
             2 * labels.iter().filter(|label| format.read(label).is_some()).count() > labels.len()
         };
         let mut formats = Vec::new();
-        for &parts in full.iter().chain(&["ym", "my", "yq", "qy", "yw", "y", "md", "dm"]) {
+        for &parts in full.iter().chain(&["ym", "yM", "my", "yq", "qy", "yw", "y", "md", "dm"]) {
             let format = |century| Self::Date { parts, century };
             let read = |century| labels.iter().find_map(|label| format(century).read(label));
             let centuries = if read(1900) == read(2000) { 1 } else { CENTURIES.len() };
@@ -73,6 +74,11 @@ impl TimeFormat {
         )
     }
 
+    /// The parts of its dates, in order.
+    pub(crate) fn parts(self) -> Option<&'static str> {
+        if let Self::Date { parts, .. } = self { Some(parts) } else { None }
+    }
+
     /// Whether both are dates, with their parts in different orders.
     pub(crate) fn rivals(self, other: Self) -> bool {
         matches!((self, other), (Self::Date { parts, .. }, Self::Date { parts: others, .. }) if parts != others)
@@ -82,6 +88,10 @@ impl TimeFormat {
     /// a time of day, a date with no year, or one that looks like a number and does not start with its century.
     pub(crate) fn is_far_fetched(self, label: &str) -> bool {
         let Self::Date { parts, .. } = self else { return self == Self::TimeOfDay };
+        let label = without_point_zero(label);
+        if parts == "yM" {
+            return !["18", "19", "20"].iter().any(|century| label.starts_with(century));
+        }
         // As in `199001`, `19900131` and `1990.01`.
         let has_mark = parts == "ym" && label.as_bytes().get(4) == Some(&b'.');
         let is_compact = (parts.starts_with("ym") || parts == "yw")
@@ -117,7 +127,7 @@ impl TimeFormat {
             let (label, mut end) = (*labels.iter().max_by_key(|label| label.contains(':'))?, 0);
             for (part, place) in scan(label)? {
                 let flag = match part {
-                    'd' | 'm' if is_short("dm") => "-".to_owned(),
+                    'd' | 'm' if is_short("dm") && parts != "yM" => "-".to_owned(),
                     'H' if is_short("H") => "-".to_owned(),
                     'f' => place.len().to_string(),
                     _ => String::new(),

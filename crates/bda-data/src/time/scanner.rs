@@ -31,6 +31,13 @@ fn name_in(names: &[&str], word: &str) -> Option<usize> {
     names.iter().position(is_it).filter(|_| word.len() >= 3)
 }
 
+/// `text` without the `.0` that follows a date such as 202401 once it has been a floating-point number.
+pub(super) fn without_point_zero(text: &str) -> &str {
+    let is_compact =
+        |digits: &&str| digits.len() >= 6 && digits.bytes().all(|byte| byte.is_ascii_digit());
+    text.strip_suffix(".0").filter(is_compact).unwrap_or(text)
+}
+
 pub(super) struct Scanner<'a> {
     text: &'a str,
     at: usize,
@@ -43,7 +50,11 @@ impl<'a> Scanner<'a> {
         // pandas writes a week as its first and last days.
         let is_week =
             text.len() == 21 && text.as_bytes()[10] == b'/' && text.matches('-').count() == 4;
-        Self { text: if is_week { &text[..10] } else { text }, at: 0, parts: None }
+        Self {
+            text: if is_week { &text[..10] } else { without_point_zero(text) },
+            at: 0,
+            parts: None,
+        }
     }
 
     /// The date, with these `parts` in order, and any time of day and zone.
@@ -133,6 +144,7 @@ impl<'a> Scanner<'a> {
                 (_, 4) if parts == "yw" => 'G',
                 (_, 4) => 'Y',
                 (b'w', _) => 'V',
+                (b'M', _) => 'm',
                 _ => part.into(),
             };
             self.note(letter, number.1);
@@ -141,6 +153,11 @@ impl<'a> Scanner<'a> {
                 (b'y', (value, 4)) if parts != "y" => year = value as i16,
                 (b'y', (value, 2)) => year = century + (value as i16 - century).rem_euclid(100),
                 (b'm', (value, _)) => month = value,
+                (b'M', (value, digits))
+                    if &self.text[start..self.at - digits] == "." && self.at == self.text.len() =>
+                {
+                    month = if digits == 1 { 10 * value } else { value };
+                }
                 (b'q', (value, 1)) if is_lettered => month = 3 * value - 2,
                 (b'w', (value, _)) if is_lettered || run == 6 => week = Some(value as i8),
                 (b'd', (value, _)) => day = value,

@@ -1,7 +1,7 @@
 //! Lags, factors and interactions, from the table through to forecasts and simulations.
 
 use bda_core::SeededRng;
-use bda_model::{ForecastOptions, Frame, Model, ModelFile, ReadOptions, Sequences};
+use bda_model::{ForecastOptions, Frame, Model, ModelFile, Outlook, ReadOptions, Sequences};
 use rand::SeedableRng;
 
 /// One state, whose `y` is normal with an sd of 1 about 1 + the `terms` times the `coefficients`.
@@ -77,4 +77,31 @@ fn a_star_was_part_of_a_name_before_format_3() {
     }
     let interaction = regression(3, r#""a*b""#, "2, 0, 10").model;
     assert!((score(&interaction, &[127.0, 3.0, 4.0]) - at_the_mean).abs() < 1e-12);
+}
+
+#[test]
+fn a_simulation_starts_a_slow_lag_at_its_level() {
+    let mut values = Vec::new();
+    let mut simulator = regression(3, r#""lag(y)""#, "0.999").model.simulator(1, None).unwrap();
+    simulator.draw(200, &mut SeededRng::seed_from_u64(1), &mut values).unwrap();
+    let mean = values.chunks(3).map(|row| row[1]).sum::<f64>() / 200.0;
+    assert!((mean - 1000.0).abs() < 5.0, "{mean}");
+}
+
+#[test]
+fn the_distribution_from_paths_has_the_moments_of_its_summary() {
+    let file = regression(3, r#""lag(y)""#, "0.8");
+    let series = file.read(Frame::new().with("y", [3.0, 10.0]), &ReadOptions::new()).unwrap();
+    let forecast = file.forecast(&series, &ForecastOptions::default()).unwrap();
+    let Outlook::Number(distribution, summary) = &forecast.steps[4].columns[0] else { panic!() };
+    assert_eq!([distribution.mean(), distribution.sd()], [summary.mean, summary.sd]);
+}
+
+#[test]
+fn a_lag_spares_the_future_its_last_rows() {
+    let data = Frame::new().with("y", [0.0; 3]).with("x", [1.0, 2.0, 4.0]);
+    let future = Some(Frame::new().with("x", [8.0]).into());
+    let options = ForecastOptions { steps: Some(3), future, ..ForecastOptions::default() };
+    let steps = ahead(&regression(3, r#""lag(x,2)""#, "1"), data, &options);
+    assert_eq!(Vec::from_iter(steps.iter().map(|[mean, _]| *mean)), [3.0, 5.0, 9.0]);
 }

@@ -46,7 +46,11 @@ def _objects(codes: Any, distinct: Any) -> Block:
     def is_number(each: Any) -> bool:
         return isinstance(each, float | np.floating) or type(each) is int and abs(each) < 2**53
 
-    if all(is_number(each) or is_missing(each) for each in distinct):
+    present = [each for each in distinct if not is_missing(each)]
+    if present and all(type(each) is datetime.date for each in present):
+        days = [None if is_missing(each) else each for each in distinct]
+        return _of_numpy(np.array([*days, None], dtype="M8[D]")[codes])
+    if present and all(is_number(each) for each in present):
         numbers = [each if is_number(each) else np.nan for each in distinct]
         return "float64", np.array([*numbers, np.nan], dtype=float)[codes], None
     return _coded("text", codes, distinct)

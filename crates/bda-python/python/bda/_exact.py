@@ -34,7 +34,8 @@ def _read(
     **options: Any,
 ) -> tuple[_native.Family, _native.Frame]:
     """The family with its columns, and the frame with its options for reading."""
-    reading = {key: options.pop(key) for key in READING if key in options}
+    keys = (*READING, "sequence", "time", "lengths")
+    reading = {key: options.pop(key) for key in keys if key in options}
     if unknown := set(options) - {"trials", "exposure", "counts", "se"}:
         raise ValueError(f"there is no option {unknown.pop()!r}")
     sizes = {key: frame.add(key, value) for key, value in options.items() if value is not None}

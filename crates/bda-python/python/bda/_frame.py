@@ -27,17 +27,28 @@ def same(first: Any, second: Any) -> bool:
     return True
 
 
+def _is_shuffle(index: Any, other: Any) -> bool:
+    """Whether two pandas indexes have the same labels in different orders."""
+    return not index.equals(other) and index.nlevels == other.nlevels and index.isin(other).all()
+
+
 class Frame:
     """The columns of a pandas or polars frame, a mapping, a series or an array."""
 
     def __init__(self, data: Any) -> None:
         """An array's columns are `x`, or `x1`, `x2` and so on."""
+        library = type(data).__module__.partition(".")[0]
+        if library == "pyarrow":
+            data = data.to_pandas()
+        elif library == "polars" and hasattr(data, "collect"):
+            data = data.collect()
         keys = data if isinstance(data, Mapping) else getattr(data, "columns", None)
         keys = keys if keys is not None else getattr(getattr(data, "dtype", None), "names", None)
         self.is_named = keys is not None
         self._data, self._keys = data, [] if keys is None else list(keys)
         self._columns: dict[int, Any] = {}
         self._rows, self._is_wide = 0, False
+        self.lengths: Any = None
         if keys is None:
             array = as_column(data) if getattr(data, "ndim", 1) == 1 else as_array(data)
             if (ndim := getattr(array, "ndim", 1)) not in (1, 2):
@@ -48,11 +59,11 @@ class Frame:
                 self._keys = [getattr(data, "name", None) or "x"]
         self.names = [str(key) for key in self._keys]
         self.width = len(self.names)
-        # The levels of a pandas index follow. One with no name matters only if it holds times.
+        # The levels of a pandas index follow. One with no name matters only if it may hold times.
         index: Any = getattr(data, "index", None)
         for number, name in enumerate(getattr(index, "names", ())):
             level = index.get_level_values(number)
-            if name is not None or level.dtype.kind in "Mm" or hasattr(level, "freqstr"):
+            if name is not None or level.dtype.kind in "MmO":
                 self.append("index" if name is None else str(name), as_column(level))
         self._index = list(range(self.width, len(self.names)))
 
@@ -94,6 +105,12 @@ class Frame:
         column, own = as_column(values), str(getattr(values, "name", None))
         if getattr(column, "ndim", 1) != 1 or len(column) != len(self):
             raise ValueError(f"{name} must have one value for each of the {len(self)} rows")
+        labels = [getattr(each, "index", None) for each in (self._data, values)]
+        if all(hasattr(each, "isin") for each in labels) and _is_shuffle(*labels):
+            raise ValueError(
+                f"{name} has the data's index in another order: "
+                "reindex it, or pass its .to_numpy() to match by position"
+            )
         places = range(0 if self.is_named else self.width, len(self.names))
         for place in sorted(places, key=lambda place: self.names[place] != own):
             is_candidate = name in ("sequence", "time") or self.names[place] == own
@@ -150,6 +167,7 @@ class Frame:
         reading.update(sequence=self.add("sequence", sequence), time=self.add("time", time))
         options = json.dumps({key: value for key, value in reading.items() if value is not None})
         self._rows, self._is_wide = len(self), reading.get("wide") is not None
+        self.lengths = lengths
         return _native.Frame(
             self, self.names, self._rows, self._index, options, lengths_of(lengths)
         )

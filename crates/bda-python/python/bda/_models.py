@@ -96,6 +96,8 @@ class Model:
             for name, values in self._fitted.added().items():
                 if name not in frame.names:
                     frame.append(name, values)
+            if index[0] is None and index[2] is None:
+                index = (*index[:2], self._fitted.lengths)
         columns = frame.add("labels", labels), frame.add("weights", weights)
         rows = self._native.read(frame.native(*index, **reading), *columns)
         warn(rows.warnings, 3)
@@ -412,7 +414,7 @@ def _fit(kind: str, arguments: dict[str, Any], **fixed: Any) -> Fit:
     if draws is not None:
         results["draws"] = Result(zip(draws[0], draws[1].T, strict=True))
     fit = Fit(native, results)
-    if {sequence, time} & set(frame.added()):
+    if lengths is not None or {sequence, time} & set(frame.added()):
         fit._fitted = frame
     return fit
 

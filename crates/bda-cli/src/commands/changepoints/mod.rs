@@ -28,7 +28,7 @@ pub(crate) struct Changepoints {
     #[command(flatten)]
     model: ModelOptions,
 
-    /// A CSV file, or `-` for standard input
+    /// A data file, or `-` for standard input
     data: PathBuf,
 
     /// The rows in a segment, on average and before seeing the data

@@ -21,7 +21,7 @@ pub(crate) struct Check {
     #[command(flatten)]
     model: ModelArgs,
 
-    /// The CSV file, or - for standard input
+    /// The data file, or - for standard input
     data: PathBuf,
 
     /// The longest lag of the autocorrelations

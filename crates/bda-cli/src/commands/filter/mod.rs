@@ -25,7 +25,7 @@ pub(crate) struct Filter {
     #[command(flatten)]
     model: ModelArgs,
 
-    /// The CSV file, or - for standard input
+    /// The data file, or - for standard input
     data: PathBuf,
 
     /// Also give this quantile of the next row, such as 0.05; may repeat

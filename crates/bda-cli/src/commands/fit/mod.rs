@@ -41,7 +41,7 @@ enum Command {
 /// The arguments that say what to fit a model to.
 #[derive(Debug, Args)]
 struct Source {
-    /// The CSV file, or - for standard input
+    /// The data file, or - for standard input
     data: PathBuf,
 
     /// A column to model, as NAME[,NAME…][:FAMILY[(OPTIONS)]]; may repeat [default: the only one]

@@ -22,7 +22,7 @@ pub(crate) struct Forecast {
     #[command(flatten)]
     model: ModelArgs,
 
-    /// The CSV file, or - for standard input. The forecast follows its last sequence
+    /// The data file, or - for standard input. The forecast follows its last sequence
     data: PathBuf,
 
     /// How far ahead [default: 10, or the rows of --future]
@@ -33,7 +33,7 @@ pub(crate) struct Forecast {
     #[arg(long, value_name = "TIME")]
     step_length: Option<f64>,
 
-    /// A CSV file with each step's predictors, trials and exposures, if the model has any
+    /// A data file with each step's predictors, trials and exposures, if the model has any
     #[arg(long, value_name = "FILE")]
     future: Option<PathBuf>,
 }

@@ -34,7 +34,7 @@ pub(crate) struct Simulate {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = count(1, SIMULATED_ROWS))]
     sequences: usize,
 
-    /// A CSV file with each row's predictors, trials and exposures, if the model has any
+    /// A data file with each row's predictors, trials and exposures, if the model has any
     #[arg(long, value_name = "FILE")]
     future: Option<PathBuf>,
 }
