@@ -44,7 +44,7 @@ pub enum Start {
 /// shares its matrices.
 ///
 /// ```
-/// use bda_state_space::{Sequences, state_space::StateSpace};
+/// use bda_state_space::{Sequences, StateSpace};
 ///
 /// // A tank that leaks a tenth at each step, and is filled by a known amount.
 /// let tank = StateSpace::new([[0.9]], [[0.01]], [[1.0]], [[0.25]])?.with_control([[1.0]])?;

@@ -98,7 +98,7 @@ fn general_parameters(size: usize, width: usize) -> usize {
 /// Fits state-space models by maximum likelihood. The defaults look for the best optimum.
 ///
 /// ```
-/// use bda_state_space::{Sequences, state_space::Fit};
+/// use bda_state_space::{Sequences, Fit};
 ///
 /// let sales = [5.1, 7.9, 6.2, 3.8, 5.9, 9.1, 7.0, 5.1, 7.2, 9.8, 8.1, 5.8, 8.0, 11.2, 8.9, 7.1];
 /// let data = Sequences::new(&sales);
