@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-pub(crate) use bda_conjugate::syntax::{Call, DistributionSpec};
+pub(crate) use bda_conjugate::syntax::DistributionSpec;
 
 /// A parser of `N` and of `LOW..HIGH`, which includes both ends, from `least` to `most`.
 pub(crate) fn sizes(

@@ -28,6 +28,7 @@ pub mod log_space;
 pub mod numeric;
 #[doc(hidden)]
 pub mod optimise;
+pub mod parameters;
 #[doc(hidden)]
 pub mod report;
 pub mod require;

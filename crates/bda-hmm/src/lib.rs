@@ -43,6 +43,7 @@ pub use absorption::{Absorption, absorbing_states, absorption};
 pub use bda_conjugate;
 pub use bda_core;
 pub use bda_core::optimise::StandardError;
+pub use bda_core::parameters::Restriction;
 pub use bda_core::sequences::{Criteria, Error, Result, Score, Sequences};
 pub use bda_core::{Rows, SeededRng, Univariate, distribution, family, nalgebra, rand};
 pub use emission::{Emissions, Product};

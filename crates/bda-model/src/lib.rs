@@ -44,12 +44,14 @@ mod parameter;
 mod paths;
 mod reading;
 mod recursion;
+mod restriction;
 mod schema;
 mod simulate;
 mod specification;
 mod warning;
 
 pub use any::{Model, NamedMarkov};
+pub use bda_core::parameters::Estimate;
 pub use bda_core::sequences::{Criteria, Error, Result, Score, Sequences};
 pub use bda_data::{
     Days, Frame, Grid, IndexColumns, ReadOptions, Series, Source, Spacing, TimeScale, TimeUnit,

@@ -1,12 +1,12 @@
 //! The identity of a parameter, and what people call it.
 
-use bda_core::family::Domain;
-use bda_core::report::quoted;
-use bda_core::{ensure, usage};
-use bda_hmm::{Chain, Hmm, Hold};
+use bda_core::ensure;
+use bda_core::family::Parameter;
+use bda_hmm::{Chain, Fit, Hmm};
 
 use super::{NamedHmm, Schema};
-use crate::{Error, Result};
+use crate::Result;
+use crate::restriction::{Glossary, Known};
 
 /// A parameter of a hidden Markov model, or one value in it. Everything counts from 0.
 ///
@@ -42,7 +42,7 @@ impl ParameterId {
             ["stays", "states", state, ref name @ ..] => {
                 (None, state.parse().ok(), format!("stays.{}", name.join(".")))
             }
-            [name @ ("initial" | "weights")] => (None, None, name.to_owned()),
+            [name @ ("initial" | "weights" | "ends")] => (None, None, name.to_owned()),
             _ => (None, numbers.next(), parts.join(".")),
         };
         Self { block, name, state, entry: numbers.next() }
@@ -55,15 +55,6 @@ impl ParameterId {
             self.name.split_terminator('.').map(|part| part.parse().map_or(part.into(), from_one));
         let indices = self.state.into_iter().chain(self.entry).map(from_one);
         owner.map(String::from).into_iter().chain(name).chain(indices).collect::<Vec<_>>().join(".")
-    }
-
-    /// What holds it and nothing else, given its `path` in the model file.
-    fn hold(&self, path: &str) -> Hold {
-        match (self.block, self.state) {
-            (Some(block), state) => Hold::Emission { block, name: self.name.clone(), state },
-            (None, None) => Hold::Initial,
-            (None, Some(_)) => Hold::Chain(path.to_owned()),
-        }
     }
 }
 
@@ -92,97 +83,100 @@ impl NamedHmm {
         id.written(block.map(|block| block.columns.join(",")).as_deref())
     }
 
-    /// Whether `text` names the parameter `id`: in one state or all, in one component or all, and
-    /// by all of its block's columns or one.
-    fn is_called(&self, id: &ParameterId, text: &str) -> bool {
+    /// Every name of the parameter `id`, the usual one first: by all of its block's columns or one, by
+    /// its state's number or name, and without its component.
+    fn names_of(&self, id: &ParameterId) -> Vec<String> {
         let columns = id.block.map(|block| &self.schema().emissions()[block].columns);
         let mut owners = vec![columns.map(|columns| columns.join(","))];
         owners.extend(columns.into_iter().flatten().cloned().map(Some));
-        let short = match id.name.as_str() {
+        let other = match id.name.as_str() {
             "initial" => "weights",
             "weights" if id.block.is_none() => "initial",
-            name => name.rsplit('.').next().unwrap_or(name),
-        };
-        let states = if id.entry.is_some() { [id.state; 2] } else { [id.state, None] };
-        let group = match id.name.as_str() {
             "rates" => "transitions",
             name if name.starts_with("stays.") => "stays",
+            name if id.block.is_some() => name.rsplit('.').next().unwrap_or(name),
             name => name,
         };
-        let forms = [&id.name, short, group].into_iter().flat_map(|name| {
-            states.map(|state| ParameterId { name: name.into(), state, ..id.clone() })
-        });
-        forms
-            .into_iter()
-            .any(|form| owners.iter().any(|owner| form.written(owner.as_deref()) == text))
-    }
-
-    /// The names in a `list`. A comma also joins the columns of a block, as in `x,y.mean`, where
-    /// the last of them stands for the block.
-    fn names_in<'a>(&self, list: &'a str) -> Vec<&'a str> {
-        let blocks = self.schema().emissions();
-        let mut columns = blocks.iter().flat_map(|block| &block.columns);
-        if columns.any(|name| name.contains(',') && list.starts_with(name)) {
-            return vec![list];
+        let mut names = Vec::new();
+        for name in [&id.name, other] {
+            for owner in &owners {
+                names.push(
+                    ParameterId { name: name.into(), ..id.clone() }.written(owner.as_deref()),
+                );
+                let stem = ParameterId { name: name.into(), state: None, ..id.clone() }
+                    .written(owner.as_deref());
+                names.extend(
+                    id.state
+                        .and_then(|state| self.state_alias(state))
+                        .map(|alias| format!("{stem}.{alias}")),
+                );
+            }
         }
-        let parts: Vec<_> = list.split(',').map(str::trim).collect();
-        let is_joined = |place: usize| {
-            let begins_next =
-                |name: &String| parts.get(place + 1).is_some_and(|next| next.starts_with(name));
-            let mut pairs = blocks.iter().flat_map(|block| block.columns.windows(2));
-            pairs.any(|pair| pair[0] == parts[place] && begins_next(&pair[1]))
-        };
-        (0..parts.len()).filter(|&place| !is_joined(place)).map(|place| parts[place]).collect()
+        names
     }
 
-    /// What a fit must hold so that the parameters with these `names` keep their values. Each
-    /// name may be a list, joined by commas.
+    /// The name of a `state`, unless it has none or it could be taken for a number.
+    fn state_alias(&self, state: usize) -> Option<&String> {
+        self.state_names()?.get(state).filter(|name| name.parse::<usize>().is_err())
+    }
+
+    /// Further names for single values of the parameter `id`: a coefficient by its term, a move by the name
+    /// of its target, and an end.
+    fn entries_of(&self, id: &ParameterId, names: &[String], len: usize) -> Vec<(String, usize)> {
+        let states = self.hmm().states();
+        let state = id.state.unwrap_or(0);
+        let Some(emission) = id.block.map(|block| &self.schema().emissions()[block]) else {
+            let targets = (0..len.min(states))
+                .filter_map(|to| Some((self.state_alias(to)?, to)))
+                .filter(|_| !id.name.starts_with("stays"));
+            let by_target = targets.flat_map(|(alias, to)| {
+                names.iter().map(move |name| (format!("{name}.{alias}"), to))
+            });
+            let end = (id.name == "transitions" && len > states)
+                .then(|| (format!("ends.{}", state + 1), states));
+            return by_target.chain(end).collect();
+        };
+        let terms = emission.coefficient_names(self.schema().levels());
+        let by_term = |entry: usize| {
+            let term = terms.get(entry % terms.len().max(1))?;
+            let term = if entry % terms.len() < emission.lags {
+                term.replace(' ', "")
+            } else {
+                term.clone()
+            };
+            Some((format!("{}.{term}.{}", emission.columns.join(","), state + 1), entry))
+        };
+        (0..len).take_while(|_| id.name.ends_with("coefficients")).filter_map(by_term).collect()
+    }
+
+    /// The names of its parameters.
+    pub(crate) fn glossary(&self) -> Glossary {
+        let known = |(id, parameter): (ParameterId, Parameter)| {
+            let names = self.names_of(&id);
+            let len = parameter.values.len();
+            Known { entries: self.entries_of(&id, &names, len), path: parameter.name, names, len }
+        };
+        Glossary(self.parameters().into_iter().map(known).collect())
+    }
+
+    /// The library's `options`, with what the lists of `--fix` say of this model's parameters: `NAME` holds
+    /// values as they are here, `NAME=VALUE` holds them there, and `NAME=NAME` ties them.
     ///
     /// # Errors
-    /// If a name is not one of the model's, or if the names leave part of a list free.
-    pub fn holds(&self, names: &[String]) -> Result<Vec<Hold>> {
-        let names: Vec<_> = names.iter().flat_map(|list| self.names_in(list)).collect();
-        let mut holds = Vec::new();
-        let mut is_known = vec![false; names.len()];
-        let mut is_named = |id: &ParameterId| {
-            let matches =
-                names.iter().zip(&mut is_known).filter(|(name, _)| self.is_called(id, name));
-            matches.map(|(_, is_known)| *is_known = true).count() > 0
-        };
-        let mut examples = Vec::new();
-        for (id, parameter) in self.parameters() {
-            let entry =
-                |&entry: &usize| is_named(&ParameterId { entry: Some(entry), ..id.clone() });
-            let (size, entries) =
-                (parameter.values.len(), (0..parameter.values.len()).filter(entry).count());
-            let is_whole = is_named(&id)
-                || entries + usize::from(parameter.domain == Domain::Simplex) >= size.max(2)
-                || entries == size;
-            let name = self.parameter_name(&id);
-            usage!(
-                is_whole || entries == 0,
-                "the values of {name} are held all together or not at all"
-            );
-            holds.extend(is_whole.then(|| id.hold(&parameter.name)));
-            examples.extend((id.state.unwrap_or(0) == 0).then_some(name));
-        }
-        match is_known.iter().position(|is_known| !is_known) {
-            Some(unknown) => Err(Error::Specification(format!(
-                "{} is not a parameter of the model, such as {}; states count from 1",
-                quoted(names[unknown]),
-                examples.join(", ")
-            ))),
-            None => Ok(holds),
-        }
+    /// If a name is not one of the model's.
+    pub fn fixing<'a>(&self, options: Fit<'a>, lists: &[String]) -> Result<Fit<'a>> {
+        let restrictions = self.glossary().fixed(lists, true)?;
+        Ok(restrictions
+            .into_iter()
+            .fold(options, |options, (path, restriction)| options.restrict(path, restriction)))
     }
 
     /// Every parameter, with its values.
-    pub fn parameters(&self) -> Vec<(ParameterId, bda_core::family::Parameter)> {
-        let paths = self.hmm().by_parameter(std::iter::repeat(()));
-        paths
-            .iter()
-            .map(|(path, _)| ParameterId::at(path))
-            .zip(self.hmm().parameters(&[]))
+    pub fn parameters(&self) -> Vec<(ParameterId, Parameter)> {
+        self.hmm()
+            .parameters(&[])
+            .into_iter()
+            .map(|each| (ParameterId::at(&each.name), each))
             .collect()
     }
 }

@@ -80,13 +80,14 @@ pub struct HmmOptions {
     pub labels: Option<String>,
     /// The model to start from, once. It gives the columns and the states.
     pub init: Option<Model>,
-    /// The parameters that keep their values in `init`: see [`ParameterId`](super::ParameterId).
+    /// Lists of [parameters](super::ParameterId): `NAME` keeps its value in `init`, `NAME=VALUE` is held there,
+    /// and `NAME=NAME` is tied.
     pub fix: Vec<String>,
     /// What numbers the states: `COLUMN.mean`, `COLUMN.sd` or `COLUMN.PARAMETER`.
     pub order_by: Option<String>,
     /// What is maximised or sampled.
     pub method: Method,
-    /// Each prior, after what it is on: a column, `initial`, `weights` or `transitions`.
+    /// Each prior, after what it is on: a column, for its conjugate prior, or a parameter.
     pub prior: Vec<(String, DistributionSpec)>,
     /// The imagined stays in each state that are added to the prior.
     pub sticky: Option<f64>,
@@ -148,6 +149,12 @@ pub struct MarkovOptions {
     pub order: Option<RangeInclusive<usize>>,
     /// The Dirichlet prior in every context. The default is `dirichlet(1)`.
     pub prior: Option<DistributionSpec>,
+    /// What is held or tied, as for a hidden Markov model. The chain is then fitted by its likelihood.
+    pub fix: Vec<String>,
+    /// Maximum likelihood, or the posterior mode.
+    pub method: Method,
+    /// Each prior on a single parameter, after its name.
+    pub priors: Vec<(String, DistributionSpec)>,
     /// Whether time is continuous, and which moves are allowed. With either, or with predictors, the
     /// chain is of order 1 and is fitted by maximum likelihood.
     #[serde(flatten)]
@@ -168,8 +175,12 @@ pub struct MarkovOptions {
 pub struct StateSpaceOptions {
     /// The model to start from, once. It gives the columns and the structure.
     pub init: Option<Model>,
-    /// The parameters that keep their values in `init`: see [`Fit::hold`](bda_state_space::Fit::hold).
+    /// What is held or tied, as for a hidden Markov model.
     pub fix: Vec<String>,
+    /// Maximum likelihood, or the posterior mode.
+    pub method: Method,
+    /// Each prior, after the parameter that it is on.
+    pub prior: Vec<(String, DistributionSpec)>,
     /// A sum of components, such as `trend+seasonal(12)`. The default is `level`.
     pub structure: Option<String>,
     /// The dimensions of a state whose every matrix is fitted, in place of a `structure`.

@@ -171,7 +171,6 @@ impl Hmm {
         tolerance: f64,
     ) -> PyResult<Outcome> {
         let (named, array) = (self.named()?, Array::of(&rows)?);
-        let holds = named.holds(&held).map_err(value_error)?;
         run_fit(rows.py(), |watch| {
             let (mut before, mut gain) = (f64::NAN, f64::NAN);
             let watch = move |now: &Progress| {
@@ -179,9 +178,8 @@ impl Hmm {
                 gain = now.objective - std::mem::replace(&mut before, now.objective);
                 if is_done { ControlFlow::Break(()) } else { watch(now) }
             };
-            let fit = steps
-                .into_iter()
-                .fold(holds.into_iter().fold(Fit::new(), Fit::hold), Fit::em_steps);
+            let options = named.fixing(Fit::new(), &held).map_err(value_error)?;
+            let fit = steps.into_iter().fold(options, Fit::em_steps);
             outcome(
                 array
                     .sequences(lengths.as_deref())

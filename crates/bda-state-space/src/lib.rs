@@ -37,6 +37,7 @@ mod time_varying;
 
 pub use bda_core;
 pub use bda_core::optimise::{Progress, Stage, StandardError, Stop};
+pub use bda_core::parameters::Restriction;
 pub use bda_core::sequences::{Criteria, Error, Result, Score, Sequences};
 pub use bda_core::{Rows, SeededRng, Univariate, distribution, nalgebra, rand};
 pub use filter::{Filter, Forecast};

@@ -1,9 +1,10 @@
 //! `bda distribution`: a distribution's summary, density, tails and quantiles.
 
 use anyhow::{Context, Result, ensure};
+use bda_conjugate::syntax::UNIVARIATE;
 use bda_conjugate::{Conjugate, NormalPrior};
-use bda_core::distribution::*;
-use bda_core::{Summary, require};
+use bda_core::distribution::Dirichlet;
+use bda_core::{Summary, Univariate};
 use clap::Args;
 use serde::Serialize;
 use serde_json::{Map, json};
@@ -14,20 +15,14 @@ use crate::failure::{quoted, usage};
 use crate::output::ByName;
 use crate::plot::Figure;
 use crate::report::{Report, Table};
-use crate::syntax::{Call, DistributionSpec};
-
-const FAMILIES: &str = "beta(a,b), gamma(shape,rate), normal(mean,sd), student-t(df,location,scale), \
-    log-normal(ln_mean,ln_sd), inverse-gamma(shape,scale), exponential(rate), lomax(shape,scale), \
-    weibull(shape,scale), von-mises(mean,concentration), wrapped-cauchy(mean,concentration), \
-    binomial(trials,p), poisson(rate), negative-binomial(r,p), \
-    beta-binomial(trials,a,b)";
+use crate::syntax::DistributionSpec;
 
 /// More panels than this would not be legible.
 const MOST_PANELS: usize = 12;
 
 /// Summarise a distribution, and evaluate its density, tails and quantiles
 #[derive(Debug, Args)]
-#[command(after_help = format!("Families: {FAMILIES}, and mixtures of these. dirichlet(alpha…) and \
+#[command(after_help = format!("Families: {UNIVARIATE}, and mixtures of these. dirichlet(alpha…) and \
 normal-inverse-chi2(mean,count,df,sd) are summarised one parameter at a time.
 
 Examples:
@@ -73,7 +68,7 @@ impl Distribution {
         let context = || format!("in {}", quoted(text));
         match marginals(spec).with_context(context)? {
             Some(marginals) => self.describe_each(&marginals, common),
-            None => self.describe(&mixture(spec).with_context(context)?, common),
+            None => self.describe(&spec.univariate().with_context(context)?, common),
         }
     }
 
@@ -165,51 +160,6 @@ fn marginals(spec: &DistributionSpec) -> Result<Option<Marginals>> {
         }
         _ => None,
     })
-}
-
-fn mixture(spec: &DistributionSpec) -> Result<Box<dyn Univariate>> {
-    if let [(_, call)] = &spec.components[..] {
-        return univariate(call);
-    }
-    let parts = spec.components.iter().map(|(weight, call)| Ok((*weight, univariate(call)?)));
-    let (weights, parts): (Vec<_>, Vec<_>) = parts.collect::<Result<_>>()?;
-    let is_uniform = parts.iter().all(|part| part.is_discrete() == parts[0].is_discrete());
-    ensure!(is_uniform, "a mixture cannot join counts with densities");
-    Ok(Box::new(Mixture::new(weights, parts)?))
-}
-
-fn univariate(call: &Call) -> Result<Box<dyn Univariate>> {
-    /// Reads the arguments under these names, and passes them to the family's `new`.
-    macro_rules! new {
-        ($family:ident($($name:ident $(as $convert:ident)?),+)) => {{
-            let [$($name),+] = call.numbers([$(stringify!($name)),+])?;
-            $($(let $name = $convert($name)?;)?)+
-            Box::new($family::new($($name),+)?)
-        }};
-    }
-    Ok(match call.name.as_str() {
-        "beta" => new!(Beta(a, b)),
-        "gamma" => new!(Gamma(shape, rate)),
-        "normal" => new!(Normal(mean, sd)),
-        "student-t" => new!(StudentT(df, location, scale)),
-        "log-normal" => new!(LogNormal(ln_mean, ln_sd)),
-        "inverse-gamma" => new!(InverseGamma(shape, scale)),
-        "exponential" => new!(Exponential(rate)),
-        "lomax" => new!(Lomax(shape, scale)),
-        "weibull" => new!(Weibull(shape, scale)),
-        "wrapped-cauchy" => new!(WrappedCauchy(mean, concentration)),
-        "von-mises" => new!(VonMises(mean, concentration)),
-        "binomial" => new!(Binomial(trials as whole, p)),
-        "poisson" => new!(Poisson(rate)),
-        "negative-binomial" => new!(NegativeBinomial(r, p)),
-        "beta-binomial" => new!(BetaBinomial(trials as whole, a, b)),
-        other => return Err(usage(format!("{} is not one of {FAMILIES}", quoted(other)))),
-    })
-}
-
-fn whole(trials: f64) -> Result<u64> {
-    let is_whole = (0.0..=2f64.powi(53)).contains(&trials) && trials.fract() == 0.0;
-    Ok(require::that(is_whole, "trials", trials, "a whole number from 0 to 2^53")? as u64)
 }
 
 fn written(text: &str) -> Result<(String, DistributionSpec)> {

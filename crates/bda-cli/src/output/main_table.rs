@@ -55,29 +55,6 @@ pub(crate) fn write_main_table(
     })
 }
 
-/// The contents of a model file as a table of `parameters`: a row for each hidden state if it has
-/// such, and otherwise for each number.
-pub(crate) fn parameter_table(model: &Value) -> Value {
-    let mut rows = Vec::new();
-    let blocks = model["emissions"].as_array().map_or(&[][..], Vec::as_slice);
-    for state in 0..model["emissions"][0]["states"].as_array().map_or(0, Vec::len) {
-        let name = model["state_names"].get(state).cloned().unwrap_or((state + 1).into());
-        let mut row = Map::from_iter([("state".to_owned(), name)]);
-        for key in ["weights", "initial", "transitions", "rates", "ends"] {
-            row.extend(model[key].get(state).map(|value| (key.to_owned(), value.clone())));
-        }
-        for block in blocks {
-            let column = block["columns"][0].as_str().unwrap_or_default();
-            row.insert(column.to_owned(), block["states"][state].clone());
-        }
-        rows.push(row.into());
-    }
-    if rows.is_empty() {
-        flatten(model, "", &mut |name, value| rows.push(json!({"name": name, "value": value})));
-    }
-    json!({ "parameters": rows })
-}
-
 /// Visits each number and text within `value`, with its path from `path`. Lists count from 1.
 fn flatten<'a>(value: &'a Value, path: &str, visit: &mut dyn FnMut(&str, &'a Value)) {
     let within = |key: &str| format!("{path}.{key}").trim_matches('.').to_owned();

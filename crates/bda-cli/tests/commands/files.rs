@@ -149,7 +149,7 @@ fn a_csv_file_gets_the_main_table_at_full_precision() {
         ("posterior binomial 4/9", "central.high", "/parameters/p/central/1"),
         ("score m.json gauge.csv", "ln_likelihood", "/ln_likelihood"),
         ("forecast m.json gauge.csv", "columns.level.sd", "/steps/0/columns/level/sd"),
-        ("fit hmm nile.csv --column volume", "volume.sd", "/model/emissions/0/states/0/sd"),
+        ("fit hmm nile.csv --column volume", "estimate", "/estimates/0/estimate"),
     ] {
         folder.run(&format!("{command} -o out.csv"));
         let mut table = csv::Reader::from_path(folder.path("out.csv")).unwrap();

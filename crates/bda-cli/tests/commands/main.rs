@@ -12,6 +12,7 @@ mod models;
 mod panels;
 mod published;
 mod regimes;
+mod restrictions;
 mod shrink;
 mod structural;
 mod time;

@@ -132,6 +132,19 @@ impl DistributionSpec {
     }
 }
 
+impl std::fmt::Display for DistributionSpec {
+    fn fmt(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let written = |(weight, Call { name, positional, named }): &(f64, Call)| {
+            let named = named.iter().map(|(key, value)| format!("{key}={value}"));
+            let arguments = Vec::from_iter(positional.iter().cloned().chain(named)).join(",");
+            let weight =
+                if self.components.len() > 1 { format!("{weight}*") } else { String::new() };
+            format!("{weight}{name}({arguments})")
+        };
+        to.write_str(&Vec::from_iter(self.components.iter().map(written)).join("+"))
+    }
+}
+
 impl FromStr for DistributionSpec {
     type Err = Error;
 

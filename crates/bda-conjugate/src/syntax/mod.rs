@@ -23,9 +23,11 @@ mod call;
 mod priors;
 #[cfg(test)]
 mod tests;
+mod univariate;
 
 pub use call::{Call, DistributionSpec, split_outside};
 pub use priors::{Written, dirichlet_shapes, g_prior, mixture, single};
+pub use univariate::UNIVARIATE;
 
 fn usage(message: impl Into<String>) -> crate::Error {
     crate::Error::Specification(message.into())

@@ -16,6 +16,7 @@ pub struct Parameter {
 
 /// The set that a [`Parameter`] ranges over.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub enum Domain {
     /// Any numbers. `units` has a natural step for each, such as the sd for a mean, so that
     /// nothing depends on the units of the data.
@@ -23,6 +24,8 @@ pub enum Domain {
         /// One positive number per value.
         units: Vec<f64>,
     },
+    /// Numbers that never fall from one to the next, such as the thresholds between ordered categories.
+    Increasing,
     /// Angles in radians.
     Angle,
     /// Numbers above 0, such as scales and shapes.
@@ -41,6 +44,13 @@ pub enum Domain {
     SphericalCovariance,
 }
 
+impl Domain {
+    /// Whether it is one of the sets of covariance matrices.
+    pub fn is_covariance(&self) -> bool {
+        matches!(self, Self::Covariance | Self::DiagonalCovariance | Self::SphericalCovariance)
+    }
+}
+
 impl Parameter {
     /// A parameter with any number of values.
     pub fn new(name: impl Into<String>, values: impl Into<Vec<f64>>, domain: Domain) -> Self {
@@ -55,6 +65,36 @@ impl Parameter {
     /// A single positive number.
     pub fn positive(name: impl Into<String>, value: f64) -> Self {
         Self::new(name, [value], Domain::Positive)
+    }
+
+    /// The entry that `entry` repeats, which is itself unless the domain is of symmetric matrices.
+    pub fn canonical(&self, entry: usize) -> usize {
+        let side = self.values.len().isqrt().max(1);
+        let (row, column) = (entry % side, entry / side);
+        match self.domain {
+            Domain::SphericalCovariance if row == column => 0,
+            Domain::Covariance if row < column => row * side + column,
+            _ => entry,
+        }
+    }
+
+    /// Whether a fit can move `entry`. It cannot move a repeat, or what the model's structure makes 0.
+    pub fn is_movable(&self, entry: usize) -> bool {
+        let is_diagonal = entry.is_multiple_of(self.values.len().isqrt() + 1);
+        self.canonical(entry) == entry
+            && match &self.domain {
+                Domain::Real { units } => units[entry] > 0.0,
+                Domain::NonNegative | Domain::Probability | Domain::Simplex => {
+                    self.values[entry] > 0.0
+                }
+                Domain::DiagonalCovariance | Domain::SphericalCovariance => is_diagonal,
+                _ => true,
+            }
+    }
+
+    /// Whether `entry` is a variance, on the diagonal of a covariance.
+    pub fn is_variance(&self, entry: usize) -> bool {
+        self.domain.is_covariance() && entry.is_multiple_of(self.values.len().isqrt() + 1)
     }
 
     /// The same parameter, as part of a larger model in which its owner has the path `owner`.

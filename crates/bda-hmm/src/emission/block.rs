@@ -55,6 +55,15 @@ impl dyn Block {
         self.density(0).responses()
     }
 
+    /// The number of columns after the responses that have coefficients.
+    pub(crate) fn predictors(&self) -> usize {
+        let parameters = self.parameters(0);
+        let size = |name: &str| {
+            parameters.iter().find(|each| each.name.ends_with(name)).map(|each| each.values.len())
+        };
+        size("coefficients").unwrap_or(0) / size("intercept").unwrap_or(1).max(1)
+    }
+
     /// Whether a `row` of its own columns adds to the likelihood: it has a response, and all that
     /// the responses are conditional on.
     pub(crate) fn counts(&self, rows: Rows, row: usize) -> bool {

@@ -66,7 +66,6 @@ fn nudge(parameter: &Parameter, entry: usize, sign: f64, values: &mut [f64]) -> 
     let within = |room: f64| if room > 0.0 { room.max(1e-7).min(0.5 * room / STEP) } else { 0.0 };
     let unit = match &parameter.domain {
         Domain::Real { units } => units[entry],
-        Domain::Angle => 1.0,
         Domain::Positive | Domain::NonNegative => value,
         Domain::Probability => within(value.min(1.0 - value)),
         Domain::Simplex => within(value),
@@ -75,6 +74,7 @@ fn nudge(parameter: &Parameter, entry: usize, sign: f64, values: &mut [f64]) -> 
         }
         Domain::Covariance | Domain::DiagonalCovariance => value * f64::from(row == column),
         Domain::SphericalCovariance => value * f64::from(entry == 0),
+        _ => 1.0,
     };
     values[entry] += sign * STEP * unit;
     let moved = values[entry];

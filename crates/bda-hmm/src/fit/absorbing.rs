@@ -1,6 +1,7 @@
 //! The absorbing states of a hidden Markov model: those declared, and those that its labels show.
 
 use bda_core::ensure;
+use bda_core::parameters::Roles;
 
 use super::options::Fit;
 use crate::{Hmm, Result, Sequences};
@@ -20,9 +21,13 @@ impl Fit<'_> {
             return Ok(model);
         }
         let mut transitions = model.transitions().clone();
+        let parameters = if self.has_restrictions() { model.parameters(&[]) } else { Vec::new() };
+        let held = self
+            .restricted(&model, &parameters, Roles::default())
+            .unwrap_or_default()
+            .held(&parameters);
         for state in self.absorbing.resolve(data, data.labels(), model.states())? {
-            if declared.contains(&state) || !self.holds.iter().any(|hold| hold.covers_moves(state))
-            {
+            if declared.contains(&state) || held.get(1 + state) != Some(&true) {
                 transitions.row_mut(state).fill(0.0);
                 transitions[(state, state)] = 1.0;
             }

@@ -1,41 +1,53 @@
-//! The coefficients of collinear predictors, which are not free parameters.
+//! Coefficients that add nothing to a model, because their predictors are combinations of others.
 
 use bda_core::family::dependent_columns;
 
-use super::options::{Fit, Hold};
+use super::constraints::FitConstraints;
+use super::restrictions::last_part;
 use crate::{Hmm, Sequences};
 
-impl Fit<'_> {
-    /// How many of the fitted coefficients of `model` add nothing to the others on `data`.
+impl FitConstraints {
+    /// How many of the free parameters of `model` the `data` could never tell from the rest.
     pub(super) fn redundant_parameters(&self, model: &Hmm, data: &Sequences) -> usize {
-        let (rows, mut redundant) = (data.rows(), 0);
-        for (index, (block, columns)) in model.emissions.layout().enumerate() {
-            let slopes = block.parameters(0).into_iter().find(|each| each.name == "coefficients");
-            let Some(count) = slopes.map(|slopes| slopes.values.len()) else { continue };
-            let is_free = |&state: &usize| {
-                let held =
-                    |state| Hold::Emission { block: index, name: "coefficients".into(), state };
-                !self.holds.contains(&held(None)) && !self.holds.contains(&held(Some(state)))
-            };
-            let design = rows.columns(columns.start..columns.end.min(columns.start + 1 + count));
-            let free = (0..block.states()).filter(is_free).count();
-            for column in dependent_columns(design, count) {
-                let names = ["coefficients".to_owned(), format!("coefficients.{column}")];
-                let is_shared = names.into_iter().any(|name| self.shared.contains(&(index, name)));
-                redundant += if is_shared { free.min(1) } else { free };
-            }
+        let rows = data.rows();
+        let of_block = |(block, columns): (&dyn crate::emission::Block, std::ops::Range<usize>)| {
+            let count = block.predictors();
+            let first = columns.start + block.responses();
+            (count, dependent_columns(rows.columns(first - 1..first + count), count))
+        };
+        let of_blocks = Vec::from_iter(model.emissions.layout().map(of_block));
+        let of_moves = match model.chain.predictors().len() {
+            0 | 1 => Vec::new(),
+            count => dependent_columns(rows.columns(rows.width() - count..rows.width()), count),
+        };
+        if of_moves.is_empty() && of_blocks.iter().all(|(_, dependent)| dependent.is_empty()) {
+            return 0;
         }
-        let predictors = rows.columns(model.emissions.width()..rows.width());
-        if model.chain.predictors().len() > 1 {
-            let possible = model.chain.possible_moves();
-            for predictor in dependent_columns(predictors, predictors.width()) {
-                let is_free = |&from: &usize| {
-                    let path = format!("transition_predictors.{predictor}.slopes.{from}");
-                    !self.holds.iter().any(|hold| hold.covers(&path, from))
-                };
-                let moves = |from| possible.row(from).iter().filter(|&&p| p > 0.0).count() - 1;
-                redundant += (0..model.states()).filter(is_free).map(moves).sum::<usize>();
-            }
+        let mut redundant = 0;
+        let mut place = 0;
+        for parameter in model.parameters(&[]) {
+            let mut parts = parameter.name.split('.');
+            let (owner, index) = (
+                parts.next(),
+                parts.next().and_then(|index| index.parse::<usize>().ok()).unwrap_or(0),
+            );
+            let is_dependent = |entry: usize| match owner {
+                Some("transition_predictors") => of_moves.contains(&index),
+                Some("emissions") if last_part(&parameter.name) == "coefficients" => {
+                    let (count, dependent) = &of_blocks[index];
+                    dependent.contains(&(entry % count.max(&1)))
+                }
+                _ => false,
+            };
+            let entries = 0..parameter.values.len();
+            redundant += entries
+                .filter(|&entry| {
+                    is_dependent(entry)
+                        && parameter.is_movable(entry)
+                        && self.roles.is_free(place + entry)
+                })
+                .count();
+            place += parameter.values.len();
         }
         redundant
     }

@@ -7,11 +7,12 @@ use super::constraints::FitConstraints;
 use super::fitted::{Fitted, Setup};
 use super::gibbs::Gibbs;
 use super::iteration::{EmRun, Iteration, Optimum, plain_steps};
-use super::matching::order_by;
-use super::objective::Objective;
+use super::likelihood::HmmLikelihood;
 use super::options::{Fit, Method};
+use super::ordering::{order_by, permitted};
 use super::posterior::{Form, Posterior};
-use super::progress::{Stop, Watcher};
+use super::progress::{Stage, Stop, Watcher};
+use super::run::ALREADY_ORDERED;
 use super::silence;
 use super::step::Em;
 use super::variational::Variational;
@@ -54,7 +55,9 @@ impl Fit<'_> {
             hmm.emissions.visibility.silent = silence::by_posteriors(&hmm, data)?;
         }
         if in_order {
-            let order = order_by(&hmm, &setup.constraints.kinds, self.order.as_ref(), &counted);
+            let wanted = order_by(&hmm, &setup.constraints.kinds, self.order.as_ref(), &counted);
+            let order = permitted(&wanted, &hmm, &setup.constraints);
+            bda_core::usage!(self.order.is_none() || order == wanted, "{ALREADY_ORDERED}");
             hmm = hmm.reordered(&order);
             let was_widened = |state: &usize| setup.constraints.widened.contains(&order[*state]);
             setup.constraints.widened = (0..order.len()).filter(was_widened).collect();
@@ -77,8 +80,10 @@ impl Fit<'_> {
         Ok(Fitted {
             criteria: Criteria::new(
                 score.ln_likelihood,
-                constraints.parameterisation(&setup.start).dimension()
-                    - self.redundant_parameters(&setup.start, &counted),
+                constraints
+                    .coordinates(&setup.start)
+                    .dimension()
+                    .saturating_sub(constraints.redundant_parameters(&setup.start, &counted)),
                 score.n_observations,
             ),
             collapsed: constraints.collapsed(&hmm),
@@ -147,11 +152,14 @@ impl Fit<'_> {
         let mut start = hmm.clone();
         if setup.has_free_start() {
             start.chain = hmm.chain.with_initial(setup.start.initial().clone());
+            start = setup.constraints.imposed(start).unwrap_or_else(|_| hmm.clone());
         }
-        let objective = Objective::new(&start, &setup.constraints, data, self.condition_on);
-        let finished = objective.maximise(self.max_steps.unwrap_or(super::run::MAX_STEPS), watcher);
+        let likelihood = HmmLikelihood::new(&start, &setup.constraints, data, self.condition_on);
+        let proceed = &mut |step, value| watcher.allows(Stage::Climbing, step, value);
+        let finished =
+            likelihood.maximise(self.max_steps.unwrap_or(super::run::MAX_STEPS), proceed);
         finished
-            .filter(|(model, _)| objective.value(model) > objective.value(&hmm))
+            .filter(|(model, _)| likelihood.value_at(model) > likelihood.value_at(&hmm))
             .unwrap_or((hmm, stop))
     }
 

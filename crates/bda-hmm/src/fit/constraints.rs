@@ -1,14 +1,13 @@
 //! What a fit may change, and within what limits.
 
-use std::collections::HashMap;
-
-use bda_core::ensure;
 use bda_core::family::Constraints;
+use bda_core::parameters::{Coordinates, Line, Roles};
+use bda_core::{ensure, usage};
 
-use super::matching::kinds_of_states;
-use super::options::{Fit, Hold, Method};
-use super::parameterisation::{Parameterisation, Role};
+use super::options::{Fit, Method};
+use super::ordering::kinds_of_states;
 use super::resolution::Resolution;
+use super::restrictions::{Resolved, last_part};
 use super::silence;
 use super::step::Expectation;
 use crate::emission::Visibility;
@@ -24,7 +23,7 @@ pub(super) struct FitConstraints {
     pub(super) stationary: bool,
     /// Whether each parameter of the chain is held: see [`Limits::held`].
     pub(super) held: Vec<bool>,
-    /// For each block of the emissions.
+    /// For each block of the emissions, as far as its family can meet them.
     pub(super) blocks: Vec<Constraints>,
     /// For each predictor of the transitions.
     pub(super) ranges: Vec<PredictorRange>,
@@ -42,7 +41,12 @@ pub(super) struct FitConstraints {
     pub(super) visibility: Visibility,
     /// The states whose widths are not their rows' own: see [`widen`](Self::widen).
     pub(super) widened: Vec<usize>,
-    roles: Vec<Role>,
+    /// The role of each value.
+    pub(super) roles: Roles,
+    /// Whether a start must be [`imposed`](Self::imposed) on.
+    pub(super) is_restricted: bool,
+    /// If EM has no step for all that is asked, the roles that it can keep and whether it can tie the start.
+    relaxed: Option<(Roles, bool)>,
     /// For each block, the mean and sd of each column that it is conditional on.
     predictors: Vec<Vec<[f64; 2]>>,
 }
@@ -75,15 +79,37 @@ impl FitConstraints {
         let moments = |column| {
             PredictorRange::of(rows, column).map_or([0.0; 2], |range| [range.mean, range.sd])
         };
-        let treats_alike = options.holds.is_empty() && options.prior.is_exchangeable();
+        let Resolved { roles, kept, held } = options.resolve(model, &mut blocks)?;
+        ensure!(
+            !stationary || roles.leaves_alone(0..chain.states()),
+            "the start cannot be both held and stationary"
+        );
+        usage!(
+            !roles.has_priors() || options.method != Method::MaximumLikelihood,
+            "a prior needs --method map"
+        );
+        let can_tie = stationary && chain.has_tied_step();
+        let is_closed = roles == kept && stationary == can_tie && chain.has_step();
+        usage!(
+            is_closed || options.em_steps.is_none(),
+            "EM has no step for all that is held, tied or given a prior here, so --em-steps does not apply"
+        );
+        let is_restricted = options.has_restrictions();
+        let has_posterior = matches!(options.method, Method::Variational | Method::Gibbs);
+        let treats_alike = options.prior.is_exchangeable() && !(is_restricted && has_posterior);
         let mut constraints = Self {
             stationary,
-            held: vec![false; chain.parameters(&[]).len()],
+            held,
+            is_restricted: is_restricted || !is_closed,
+            relaxed: (!is_closed).then_some((kept, can_tie)),
             blocks,
             resolutions,
             ranges: ranges.collect::<Result<_>>()?,
             prior: None,
-            exchangeable: data.labels().is_none() && chain.is_exchangeable() && treats_alike,
+            exchangeable: data.labels().is_none()
+                && chain.is_exchangeable()
+                && treats_alike
+                && !is_restricted,
             kinds: match treats_alike {
                 true => kinds_of_states(chain, data),
                 false => (0..chain.states()).collect(),
@@ -91,7 +117,7 @@ impl FitConstraints {
             values: model.values().len(),
             visibility: model.emissions.visibility.clone(),
             widened: Vec::new(),
-            roles: Vec::new(),
+            roles,
             predictors: model
                 .emissions
                 .layout()
@@ -101,107 +127,44 @@ impl FitConstraints {
         if options.finds_silences {
             constraints.visibility.silent.extend(silence::by_labels(model, data));
         }
-        for (block, name) in &options.shared {
-            let whole = name.split('.').next().unwrap_or(name);
-            constraints.block_with(model, *block, whole)?.shared.push(name.clone());
-        }
-        options.holds.iter().try_for_each(|hold| constraints.hold(model, hold))?;
-        ensure!(
-            !(stationary && constraints.held[0]),
-            "the start cannot be both held and stationary"
-        );
-        constraints.roles = constraints.assign_roles(model)?;
         if options.method != Method::MaximumLikelihood {
-            constraints.prior = Some(constraints.resolve_prior(options, model)?);
+            let model = constraints.imposed(model.clone())?;
+            constraints.prior = Some(constraints.resolve_prior(options, &model)?);
         }
         Ok(constraints)
     }
 
-    /// The constraints of a block that must have the parameter `name`.
-    fn block_with(&mut self, model: &Hmm, block: usize, name: &str) -> Result<&mut Constraints> {
-        ensure!(block < self.blocks.len(), "the emissions have no block {block}");
-        let names: Vec<_> =
-            model.emissions.blocks[block].parameters(0).into_iter().map(|each| each.name).collect();
-        ensure!(
-            names.iter().any(|own| own == name || last_part(own) == name),
-            "there is no parameter `{name}`, only {}",
-            names.join(", ")
-        );
-        Ok(&mut self.blocks[block])
+    /// Whether each step of a fit is one of EM.
+    pub(super) fn is_closed_form(&self) -> bool {
+        self.relaxed.is_none()
     }
 
-    fn hold(&mut self, model: &Hmm, hold: &Hold) -> Result<()> {
-        let states = |state: Option<usize>| {
-            let (place, count) = (state.unwrap_or(0).saturating_add(1), model.states());
-            bda_core::usage!(
-                place <= count,
-                "state {place} of {count} cannot be held: there is none"
-            );
-            Ok(state.map_or(0..model.states(), |state| state..state + 1))
-        };
-        match hold {
-            Hold::Initial => self.held[0] = true,
-            Hold::Transitions(state) => {
-                states(*state)?;
-                self.hold_moves(model, hold, "transitions")?;
-            }
-            Hold::Chain(path) => self.hold_moves(model, hold, &format!("parameter `{path}`"))?,
-            Hold::Emission { block, name, state } => {
-                let held = states(*state)?.map(|state| (name.clone(), state));
-                self.block_with(model, *block, name)?.held.extend(held);
-            }
+    /// As much of these constraints as EM has a step for, unless that is all of them.
+    pub(super) fn relaxed(&self) -> Option<Self> {
+        let (roles, stationary) = self.relaxed.clone()?;
+        let mut prior = self.prior.clone();
+        for (given, own) in
+            prior.iter_mut().flat_map(|prior| prior.emissions.iter_mut().zip(&self.blocks))
+        {
+            given.take_if(|_| !own.held.is_empty() || !own.shared.is_empty());
         }
-        Ok(())
+        Some(Self { roles, stationary, prior, relaxed: None, ..self.clone() })
     }
 
-    /// Holds the parameters of the chain that `hold` covers. A message calls them `what`.
-    fn hold_moves(&mut self, model: &Hmm, hold: &Hold, what: &str) -> Result<()> {
-        let paths = model.chain.paths_of_moves();
-        let covered: Vec<_> = paths.iter().map(|(from, path)| hold.covers(path, *from)).collect();
-        ensure!(covered.contains(&true), "{} has no {what} to hold", model.chain.description());
-        self.held[1..].iter_mut().zip(covered).for_each(|(held, is_covered)| *held |= is_covered);
-        Ok(())
+    /// The constraints of each block, but for its holds. A start is fitted under these.
+    pub(super) fn unheld(&self) -> Vec<Constraints> {
+        self.blocks.iter().map(|own| Constraints { held: Vec::new(), ..own.clone() }).collect()
     }
 
-    fn assign_roles(&self, model: &Hmm) -> Result<Vec<Role>> {
-        let role = |held: bool| if held { Role::Fixed } else { Role::Free };
-        let mut roles: Vec<_> = self.held.iter().copied().map(role).collect();
-        roles[0] = role(self.held[0] || self.stationary);
-        let mut first_shared = HashMap::new();
-        for (block, state, parameter) in model.emissions.parameters() {
-            let (constraints, names) =
-                (&self.blocks[block], [&parameter.name, last_part(&parameter.name)]);
-            let holders =
-                || constraints.held.iter().filter(|(held, _)| names.contains(&held.as_str()));
-            let (size, is_held) = (parameter.values.len(), holders().any(|(_, of)| *of == state));
-            let is_shared = |&entry: &usize| {
-                constraints.shares(names[1])
-                    || names[1] == "coefficients" && constraints.shares_coefficient(entry)
-            };
-            let entries: Vec<_> = (0..size).filter(is_shared).collect();
-            if entries.is_empty() {
-                roles.push(role(is_held));
-                continue;
-            }
-            let is_any_held = holders().next().is_some();
-            ensure!(
-                entries.len() == size || is_held == is_any_held,
-                "coefficients that are partly shared are held in every state or in none"
-            );
-            let first = *first_shared.entry((block, names[1].to_owned())).or_insert(roles.len());
-            roles.push(match first == roles.len() || is_held && entries.len() < size {
-                true => role(is_any_held),
-                false => Role::SameAs(first, entries),
-            });
-        }
-        Ok(roles)
-    }
-
-    fn resolve_prior(&self, options: &Fit, model: &Hmm) -> Result<ModelPrior> {
+    fn resolve_prior(&mut self, options: &Fit, model: &Hmm) -> Result<ModelPrior> {
         const ADVICE: &str = "has no conjugate prior: fit it by maximum likelihood (ml) or by its posterior mode (map)";
         let exact = options.method != Method::Map;
         ensure!(!(exact && self.stationary), "a stationary start {ADVICE}");
         ensure!(!exact || model.chain.is_conjugate(), "{} {ADVICE}", model.chain.description());
+        ensure!(
+            !exact || self.is_closed_form(),
+            "a model with ties, or with holds or priors on single values, {ADVICE}"
+        );
         let rows = self.held.iter().take(1 + model.states());
         let mut fitted: Vec<_> = rows.map(|held| !held && model.chain.is_conjugate()).collect();
         fitted[0] = !self.held[0] && !self.stationary;
@@ -211,22 +174,30 @@ impl FitConstraints {
             let is_conjugate = given || catalogue::prior_of(&**block).is_some();
             ensure!(!exact || is_conjugate, "the family {family} {ADVICE}");
             ensure!(
-                self.is_free(index) || !exact && !given,
-                "the family {family} with a shared or held parameter {ADVICE}, with no prior on it"
+                self.is_free(model, index) || !exact,
+                "the family {family} with a shared or held parameter {ADVICE}"
             );
+            // The mode of a conjugate posterior keeps no hold and no share.
+            if given && !self.is_free(model, index) {
+                self.relaxed.get_or_insert((self.roles.clone(), self.stationary));
+            }
         }
         options.prior.resolve(model, &fitted)
     }
 
     /// Whether each state of a block has parameters of its own, and all are fitted.
-    fn is_free(&self, block: usize) -> bool {
-        self.blocks[block].shared.is_empty() && self.blocks[block].held.is_empty()
+    fn is_free(&self, model: &Hmm, block: usize) -> bool {
+        let size = |index: usize| {
+            model.states() * model.emissions.blocks[index].shape(0).2.iter().sum::<usize>()
+        };
+        let first = model.chain.values().len() + (0..block).map(size).sum::<usize>();
+        self.roles.leaves_alone(first..first + size(block))
     }
 
     /// The blocks that are to have a default prior, and have none yet.
     fn lacking_priors(&self, model: &Hmm) -> Vec<(usize, &'static PriorForm)> {
         let given = self.prior.iter().flat_map(|prior| prior.emissions.iter().enumerate());
-        let lacking = given.filter(|(index, prior)| prior.is_none() && self.is_free(*index));
+        let lacking = given.filter(|(index, prior)| prior.is_none() && self.is_free(model, *index));
         let form =
             |index: usize| Some((index, catalogue::prior_of(&*model.emissions.blocks[index])?));
         lacking.filter_map(|(index, _)| form(index)).collect()
@@ -264,33 +235,43 @@ impl FitConstraints {
     }
 
     pub(super) fn ln_prior(&self, model: &Hmm) -> f64 {
+        let by_value =
+            if self.roles.has_priors() { self.roles.ln_prior(&model.values()) } else { 0.0 };
+        by_value + self.ln_conjugate_prior(model)
+    }
+
+    pub(super) fn ln_conjugate_prior(&self, model: &Hmm) -> f64 {
         self.prior.as_ref().map_or(0.0, |prior| prior.ln_pdf(model))
     }
 
-    pub(super) fn parameterisation(&self, anchor: &Hmm) -> Parameterisation {
+    pub(super) fn coordinates(&self, anchor: &Hmm) -> Coordinates {
         let units: Vec<_> = self.ranges.iter().map(|range| 1.0 / range.sd).collect();
-        let parameters = anchor.parameters(&units);
-        let owners = anchor.emissions.layout().enumerate().flat_map(|(index, (block, _))| {
-            std::iter::repeat_n(
-                &self.predictors[index][..],
-                block.states() * block.parameters(0).len(),
-            )
-        });
-        let emitted = (anchor.chain.parameters(&[]).len()..).zip(owners);
-        let lines: Vec<_> =
-            emitted.filter(|(index, _)| parameters[*index].name == "intercept").collect();
-        // A silent state's values are placeholders, unless other states share them.
-        let is_shared = |index| {
-            self.roles.iter().any(|role| matches!(role, Role::SameAs(first, _) if *first == index))
-        };
-        let has_silent = !self.visibility.silent.is_empty();
-        let emitted =
-            (self.held.len()..).take_while(|_| has_silent).zip(anchor.emissions.parameters());
-        let silent = emitted.filter(|(index, (block, state, _))| {
-            self.visibility.is_silent(*block, *state) && !is_shared(*index)
-        });
-        Parameterisation::new(parameters, &self.roles, lines.into_iter())
-            .holding(silent.map(|(index, _)| index))
+        let mut parameters = anchor.chain.parameters(&units);
+        let mut place: usize = parameters.iter().map(|each| each.values.len()).sum();
+        let mut lines = Vec::new();
+        let mut fixed = Vec::from_iter(self.stationary.then_some(0));
+        for (block, state, parameter) in anchor.emissions.parameters() {
+            let index = parameters.len();
+            let places = place..place + parameter.values.len();
+            if ["intercept", "thresholds"].contains(&last_part(&parameter.name)) {
+                lines.push(Line { index, predictors: &self.predictors[block] });
+            }
+            // A silent state's values are placeholders, unless other states share them.
+            if self.visibility.is_silent(block, state) && self.roles.leaves_alone(places.clone()) {
+                fixed.push(index);
+            }
+            place = places.end;
+            parameters.push(parameter);
+        }
+        Coordinates::new(parameters, &self.roles, &lines).holding(fixed)
+    }
+
+    /// The model nearest to `model` that meets them.
+    pub(super) fn imposed(&self, model: Hmm) -> Result<Hmm> {
+        match self.is_restricted {
+            true => self.assemble(&model, &self.roles.impose(&model.parameters(&[]))?),
+            false => self.tied(model),
+        }
     }
 
     /// The model like `anchor` that has these values, with its start tied if it should be.
@@ -318,9 +299,4 @@ impl FitConstraints {
         };
         (0..model.states()).filter(is_on_floor).collect()
     }
-}
-
-/// Where a state is a mixture, `sd` stands for `components.0.sd`, `components.1.sd` and so on.
-fn last_part(name: &str) -> &str {
-    name.rsplit('.').next().unwrap_or(name)
 }

@@ -6,10 +6,11 @@ use bda_core::ensure;
 use nalgebra::DVector;
 
 use super::constraints::FitConstraints;
-use super::objective::Objective;
+use super::likelihood::{HmmLikelihood, reported_values};
 use super::posterior::Posterior;
 use super::progress::Stop;
 use crate::emission::{Emissions, Product};
+use crate::hmm::grouped;
 use crate::{ByParameter, Criteria, Hmm, Result, Sequences, StandardError, Starts};
 
 /// A fitted model, and how the fit went.
@@ -77,13 +78,26 @@ impl<E: Emissions> Fitted<E> {
     /// # Errors
     /// For a fit with a [`posterior`](Self::posterior), or past 1,000 parameters.
     pub fn standard_errors(&self, data: &Sequences) -> Result<ByParameter<StandardError>> {
+        let errors = self.standard_errors_of(data, &reported_values)?;
+        Ok(grouped(self.model.erased().reported(), errors.into_iter()))
+    }
+
+    /// The same, for any `figures` that follow from the model, by the delta method.
+    ///
+    /// # Errors
+    /// As [`standard_errors`](Self::standard_errors), or if a figure is not finite.
+    pub fn standard_errors_of(
+        &self,
+        data: &Sequences,
+        figures: &(dyn Fn(&Hmm) -> Vec<f64> + Sync),
+    ) -> Result<Vec<StandardError>> {
         ensure!(
             self.posterior.is_none(),
             "a posterior has credible intervals, not standard errors"
         );
         let (model, Setup { constraints, start, condition_on, .. }) =
             (self.model.for_data(data)?, &*self.setup);
-        Objective::new(&model, constraints, data, *condition_on).standard_errors(start)
+        HmmLikelihood::new(&model, constraints, data, *condition_on).standard_errors(figures, start)
     }
 
     /// Whether the fit has [`standard_errors`](Self::standard_errors) that take no more than a few
@@ -99,15 +113,10 @@ impl<E: Emissions> Fitted<E> {
 }
 
 impl Fitted {
-    /// The variance of each of the model's `figures`, as for its standard errors.
+    /// Whether the moves from `state` were held.
     #[doc(hidden)]
-    pub fn variances(
-        &self,
-        data: &Sequences,
-        figures: &(dyn Fn(&Hmm) -> Vec<f64> + Sync),
-    ) -> Result<Vec<f64>> {
-        Objective::new(&self.model, &self.setup.constraints, data, self.setup.condition_on)
-            .variances(figures)
+    pub fn holds_moves(&self, state: usize) -> bool {
+        self.setup.constraints.held.get(1 + state) == Some(&true)
     }
 
     /// Whether it gains less over a `smaller` model than half of what BIC charges for the difference.

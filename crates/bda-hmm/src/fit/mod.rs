@@ -2,6 +2,7 @@
 //!
 //! [`Fit`] holds the options, which become [`constraints`]. [`step`] makes one step of EM, which for
 //! a hidden Markov model is the Baum-Welch algorithm, and [`iteration`] repeats it with acceleration.
+//! What EM has no step for is maximised by the gradient of the [`likelihood`].
 //! [`search`] makes many runs to find the best optimum, as [`penalty`] ranks them. The Bayesian
 //! methods, [`variational`] and [`gibbs`], set out from that optimum.
 
@@ -13,13 +14,14 @@ mod constraints;
 mod fitted;
 mod gibbs;
 mod iteration;
+mod likelihood;
 mod matching;
-mod objective;
 mod options;
-mod parameterisation;
+mod ordering;
 mod penalty;
 mod posterior;
 mod resolution;
+mod restrictions;
 mod run;
 mod search;
 mod silence;
@@ -33,8 +35,8 @@ use bda_core::optimise::progress;
 pub use bda_core::optimise::Starts;
 pub use fitted::{Fitted, Selection};
 pub use gibbs::Draws;
-pub use matching::typical_states;
 pub use options::{Fit, Hold, Method, Topology};
+pub use ordering::typical_states;
 pub use posterior::Form;
 pub use posterior::Posterior;
 pub use progress::{Progress, Stage, Stop};

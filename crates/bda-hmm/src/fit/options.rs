@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use bda_core::parameters::Restriction;
 use serde::Deserialize;
 
 use super::progress::{Callback, Progress};
@@ -46,9 +47,7 @@ pub enum Hold {
     /// All that governs the moves from one state, or from every state: their probabilities or rates,
     /// and any slopes and stays.
     Transitions(Option<usize>),
-    /// One parameter of the chain, by its [path](crate::ByParameter): `transitions.0`,
-    /// `transition_predictors.0.slopes.1` or `stays.states.1.rate`.
-    Chain(String),
+
     /// A parameter of the emissions.
     Emission {
         /// Its block: 0 unless the emissions are a product.
@@ -58,23 +57,6 @@ pub enum Hold {
         /// Its state, or `None` for all.
         state: Option<usize>,
     },
-}
-
-impl Hold {
-    /// Whether it holds the chain's parameter at `path`, which governs the moves `from` a state.
-    pub(crate) fn covers(&self, path: &str, from: usize) -> bool {
-        match self {
-            Self::Transitions(state) => state.is_none_or(|state| state == from),
-            Self::Chain(held) => held == path,
-            Self::Initial | Self::Emission { .. } => false,
-        }
-    }
-
-    /// Whether it holds the probabilities or the rates of the moves `from` a state.
-    #[doc(hidden)]
-    pub fn covers_moves(&self, from: usize) -> bool {
-        ["transitions", "rates"].iter().any(|name| self.covers(&format!("{name}.{from}"), from))
-    }
 }
 
 /// Fits hidden Markov models and mixtures. The defaults look for the best optimum of the likelihood.
@@ -99,6 +81,7 @@ pub struct Fit<'a> {
     pub(super) timing: super::blank::Timing,
     pub(super) predictors: usize,
     pub(super) holds: Vec<Hold>,
+    pub(super) restrictions: Vec<(String, Restriction)>,
     pub(super) shared: Vec<(usize, String)>,
     #[doc(hidden)]
     pub condition_on: usize,
@@ -175,6 +158,23 @@ impl<'a> Fit<'a> {
     /// Keeps some parameters as they are in the model given to [`refine`](Self::refine).
     pub fn hold(mut self, parameters: Hold) -> Self {
         self.holds.push(parameters);
+        self
+    }
+
+    /// Holds, ties or gives a prior to the values at a [path](crate::ByParameter), which may go on to one
+    /// entry or stop short: `transitions.0.1`, `emissions.0.states.1.mean` or `stays`. A prior needs
+    /// [`Method::Map`]. A [`search`](Self::search) gives the part to whichever state suits it best.
+    ///
+    /// ```
+    /// use bda_hmm::{Fit, Restriction, Sequences, distribution::Normal};
+    ///
+    /// let fit = Fit::new().restrict("emissions.0.states.0.mean", Restriction::At(0.0));
+    /// let fitted = fit.search(vec![Normal::default()], &Sequences::new(&[1.0, 7.0, -1.0, 7.0]))?;
+    /// assert_eq!(fitted.model.emissions()[0], Normal::new(0.0, 5.0)?);
+    /// # Ok::<(), bda_hmm::Error>(())
+    /// ```
+    pub fn restrict(mut self, path: impl Into<String>, restriction: Restriction) -> Self {
+        self.restrictions.push((path.into(), restriction));
         self
     }
 

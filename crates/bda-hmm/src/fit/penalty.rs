@@ -54,7 +54,7 @@ impl<'a> Penalty<'a> {
             weights.extend(rows.clone().map(|row| data.row_weight(row)));
             one.accumulate(&mut statistics, data.rows().slice(rows), weights[..].into());
         }
-        let fitted = one.maximize(&statistics, &constraints.blocks)?;
+        let fitted = one.maximize(&statistics, &constraints.unheld())?;
         let pooled = Hmm { emissions: fitted.select(&vec![0; blank.states()]), ..blank.clone() };
         Ok(Self { constraints, pooled, row: typical_row(data.rows()) })
     }

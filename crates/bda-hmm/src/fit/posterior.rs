@@ -49,6 +49,21 @@ impl Posterior {
         if let Form::Sampled(draws) = &self.form { Some(draws) } else { None }
     }
 
+    /// The sd of each value, where it has one. Variational ones are too small where states overlap.
+    ///
+    /// # Errors
+    /// If the posterior is improper.
+    pub fn sds(&self) -> Result<ByParameter<Option<f64>>> {
+        Ok(match &self.form {
+            Form::Variational { distribution, .. } => self.mean.by_parameter(
+                distribution.marginals(&self.mean)?.into_iter().map(|each| each?.sd()),
+            ),
+            Form::Sampled(draws) => self.mean.by_parameter(
+                draws.values.column_iter().map(|column| Some(column.variance().sqrt())),
+            ),
+        })
+    }
+
     /// The central interval of each value that holds `level` of its probability. Variational
     /// intervals are too narrow where states overlap, and absent where there is no closed form.
     ///

@@ -20,7 +20,7 @@ use super::step::Em;
 use super::support;
 use crate::emission::{Emissions, Product};
 use crate::transition::require_states;
-use crate::{Chain, Error, Hmm, ResidualSummary, Result, Sequences};
+use crate::{Chain, Error, Hmm, ResidualSummary, Restriction, Result, Sequences};
 
 pub(super) const MAX_STEPS: usize = 5000;
 const MAX_STARTS: usize = 100_000;
@@ -32,7 +32,7 @@ const LARGE_DATA: usize = 20_000;
 /// On more rows than this, a search does not also fit each simpler chain. Their likelihood has few
 /// peaks, and it would double the time.
 const MOST_ROWS_NESTED: usize = 10_000;
-const ALREADY_ORDERED: &str = "--order-by cannot renumber states that --init, labels, priors, \
+pub(super) const ALREADY_ORDERED: &str = "--order-by cannot renumber states that --init, --fix, labels, priors, \
     absorbing states or the allowed moves have numbered";
 
 /// What a search is for.
@@ -136,7 +136,7 @@ impl Fit<'_> {
         let (start, first_row) = self.for_counted_rows(self.with_absorbing(start, data)?);
         support::require_usable_rows(&start, &counted)?;
         let mut constraints = FitConstraints::new(self, &start, &counted)?;
-        let start = constraints.tied(start)?;
+        let start = constraints.imposed(start)?;
         if constraints.lacks_priors(&start) {
             let fitted = self
                 .maximise(start.clone(), &constraints, &counted, &watcher)
@@ -176,7 +176,8 @@ impl Fit<'_> {
     /// The data of a search, if the options allow one.
     fn searched<'a>(&self, whole: &'a Sequences) -> Result<Data<'a>> {
         ensure!(
-            self.holds.is_empty(),
+            self.holds.is_empty()
+                && !self.restrictions.iter().any(|each| matches!(each.1, Restriction::Held)),
             "holding a parameter needs a model to start from, which gives its value"
         );
         ensure!(
@@ -200,7 +201,10 @@ impl Fit<'_> {
         let counted = &data.counted;
         let watcher = Watcher::new(self.callback.as_ref());
         let constraints = FitConstraints::new(self, &blank, counted)?;
-        usage!(self.order.is_none() || constraints.exchangeable, "{ALREADY_ORDERED}");
+        usage!(
+            self.order.is_none() || constraints.kinds.iter().all(|&kind| kind == 0),
+            "{ALREADY_ORDERED}"
+        );
         let penalty = Penalty::new(&blank, &constraints, counted)?;
         let Self { topology, starts, seed, .. } = *self;
         let search = Search {
@@ -216,8 +220,8 @@ impl Fit<'_> {
         };
         let (optimum, starts) = self.best_optimum(&search)?;
         let (optimum, constraints) = self.under_default_priors(optimum, &search)?;
-        let setup =
-            Setup { constraints, start: blank.clone(), condition_on: self.condition_on, first_row };
+        let start = constraints.imposed(blank.clone())?;
+        let setup = Setup { constraints, start, condition_on: self.condition_on, first_row };
         let mut fitted = self.conclude(optimum, starts, true, setup, data.whole, &watcher)?;
         if purpose != Purpose::Alone {
             let rows = fitted.model.expected_counts(counted)?.occupancy();
@@ -267,7 +271,8 @@ impl Fit<'_> {
     /// from a `plain` optimum.
     fn optimum_of(&self, chain: Chain, plain: Option<&Hmm>, search: &Search) -> Result<Hmm> {
         let blank = &Hmm { chain, ..search.blank.clone() };
-        let constraints = &FitConstraints::new(self, blank, search.data)?;
+        let constraints = FitConstraints::new(&self.for_simpler_chain(), blank, search.data)?;
+        let constraints = &constraints.relaxed().unwrap_or(constraints);
         let penalty = &Penalty::new(blank, constraints, search.data)?;
         Ok(Search { blank, constraints, penalty, ..*search }.run(plain, &[])?.0.point)
     }

@@ -23,5 +23,6 @@ pub use inference::Path;
 pub use marginals::{Component, Components, Marginal, plain_marginal};
 pub use model::Hmm;
 pub use parameters::ByParameter;
+pub(crate) use parameters::grouped;
 pub use simulate::{Sampler, Simulation};
 pub use table::TableGradient;

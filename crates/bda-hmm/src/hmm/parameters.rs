@@ -10,32 +10,40 @@ use crate::{Chain, Result};
 /// model file, counted from 0: `initial`, `transitions.1`, `emissions.0.states.1.mean` and so on.
 pub type ByParameter<T> = Vec<(String, Vec<T>)>;
 
+/// Groups what goes with each value of some `parameters`.
+pub(crate) fn grouped<T>(
+    parameters: Vec<Parameter>,
+    mut each: impl Iterator<Item = T>,
+) -> ByParameter<T> {
+    let group = |Parameter { name, values, .. }| (name, each.by_ref().take(values.len()).collect());
+    parameters.into_iter().map(group).collect()
+}
+
 impl Hmm {
     /// The model whose state k is this one's state `order[k]`.
     pub(crate) fn reordered(&self, order: &[usize]) -> Self {
         Self { chain: self.chain.reordered(order), emissions: self.emissions.select(order) }
     }
 
-    /// The chain's parameters and then the emissions'. `units` are those of the transitions' slopes.
+    /// The chain's parameters and then the emissions', each under its path. `units` are those of the transitions' slopes.
     #[doc(hidden)]
     pub fn parameters(&self, units: &[f64]) -> Vec<Parameter> {
         let mut parameters = self.chain.parameters(units);
-        parameters.extend(self.emissions.parameters().map(|(_, _, parameter)| parameter));
+        parameters.extend(self.emitted_parameters());
         parameters
     }
 
-    /// Its values as the model file has them.
-    pub(crate) fn reported(&self) -> ByParameter<f64> {
-        let mut emitted = self.by_parameter(self.values().into_iter());
-        let chain = self.chain.reported().into_iter();
-        chain.chain(emitted.split_off(self.chain.parameters(&[]).len())).collect()
+    fn emitted_parameters(&self) -> impl Iterator<Item = Parameter> {
+        let all = self.emissions.parameters();
+        all.map(|(block, state, each)| {
+            each.within(format_args!("emissions.{block}.states.{state}"))
+        })
     }
 
-    /// The path of each of the parameters in the model file.
-    fn parameter_paths(&self) -> Vec<String> {
-        let emitted = (self.emissions.parameters())
-            .map(|(block, state, each)| format!("emissions.{block}.states.{state}.{}", each.name));
-        self.chain.parameters(&[]).into_iter().map(|each| each.name).chain(emitted).collect()
+    /// Its parameters as the model file has them.
+    #[doc(hidden)]
+    pub fn reported(&self) -> Vec<Parameter> {
+        self.chain.reported().into_iter().chain(self.emitted_parameters()).collect()
     }
 
     /// The values of the parameters, end to end.
@@ -69,11 +77,8 @@ impl Hmm {
 
     /// Groups what goes with each of the model's values by parameter.
     #[doc(hidden)]
-    pub fn by_parameter<T>(&self, mut each: impl Iterator<Item = T>) -> ByParameter<T> {
-        let parameters = self.parameter_paths().into_iter().zip(self.parameters(&[]));
-        parameters
-            .map(|(path, parameter)| (path, each.by_ref().take(parameter.values.len()).collect()))
-            .collect()
+    pub fn by_parameter<T>(&self, each: impl Iterator<Item = T>) -> ByParameter<T> {
+        grouped(self.parameters(&[]), each)
     }
 
     /// The path of each value.

@@ -15,7 +15,7 @@ use super::fixed::{self, Fixed};
 use super::kind::{self, Kind, LastMove, Limits, Transitions};
 use super::{ExpectedCounts, Predictor, Sums};
 use crate::engine::{Extent, Smoothed, Trellis, Unroll};
-use crate::{ByParameter, Error, Result, Sequences};
+use crate::{Error, Result, Sequences};
 
 /// The most states that a model may have.
 pub const MAX_STATES: usize = 1024;
@@ -158,6 +158,12 @@ impl Chain {
     #[doc(hidden)]
     pub fn is_hole(&self, elapsed: f64) -> bool {
         elapsed > 1.0 && !self.is_continuous()
+    }
+
+    /// Whether its long-run shares and mean stays follow from its parameters alone, with no other columns.
+    #[doc(hidden)]
+    pub fn has_own_durations(&self) -> bool {
+        self.columns() == 0 && !self.is_independent()
     }
 
     /// Whether it gives a probability to the end of a sequence.
@@ -342,15 +348,14 @@ impl Chain {
             .collect()
     }
 
-    fn start_name(&self) -> &'static str {
+    pub(crate) fn start_name(&self) -> &'static str {
         if self.is_independent() { "weights" } else { "initial" }
     }
 
     /// Its values as the model file has them.
     #[doc(hidden)]
-    pub fn reported(&self) -> ByParameter<f64> {
-        let start = (self.start_name().into(), self.initial.as_slice().to_vec());
-        [start].into_iter().chain(self.kind.reported()).collect()
+    pub fn reported(&self) -> Vec<Parameter> {
+        self.parameters(&[]).into_iter().take(1).chain(self.kind.reported()).collect()
     }
 
     /// The path of each parameter but the start, after the state whose moves it governs.
@@ -390,6 +395,16 @@ impl Chain {
     /// See [`Transitions::embedding`].
     pub(crate) fn embedding(&self, nested: &Self) -> Result<Self> {
         Ok(self.with(nested.initial.clone(), self.kind.embedding(nested)?))
+    }
+
+    /// Whether EM has a step for it.
+    pub(crate) fn has_step(&self) -> bool {
+        true
+    }
+
+    /// Whether it has one when its start is tied to its transitions.
+    pub(crate) fn has_tied_step(&self) -> bool {
+        true
     }
 
     /// Requires that its start can be tied to its transitions.

@@ -23,7 +23,7 @@ use super::{Chain, ChainFields, ExpectedCounts, Predictor, Sums, equilibrium};
 use crate::engine::{
     Arithmetic, Cell, Extent, Matrices, Moves, RowMatrices, Smoothed, Steps, Trellis,
 };
-use crate::{ByParameter, Error, Result};
+use crate::{Error, Result};
 
 /// Each row costs the cube of the number of states.
 const MAX_STATES: usize = 64;
@@ -471,10 +471,10 @@ impl Transitions for Continuous {
         Ok(self.with(rates, self.predictors.map_slopes(|like| kind::take_matrix(like, values))))
     }
 
-    fn reported(&self) -> ByParameter<f64> {
+    fn reported(&self) -> Vec<Parameter> {
         let rows = kind::row_parameters("rates", &self.generator(), &Domain::NonNegative);
         let slopes = self.predictors.parameters(&[], |_, _| true);
-        rows.into_iter().chain(slopes).map(|(_, each)| (each.name, each.values)).collect()
+        rows.into_iter().chain(slopes).map(|(_, each)| each).collect()
     }
 
     fn reordered(&self, order: &[usize]) -> Kind {

@@ -13,8 +13,8 @@ use rand::{Rng, RngExt};
 use super::chain::{require_rows, require_start};
 use super::kind::{self, Kind, Limits, Transitions};
 use super::{Chain, ChainFields, ExpectedCounts, Sums};
+use crate::Result;
 use crate::engine::{Extent, Moves, Smoothed, Trellis};
-use crate::{ByParameter, Result};
 
 impl Chain {
     /// A chain that also describes how long its sequences are. After a row in state j, the sequence
@@ -121,10 +121,10 @@ impl Transitions for Ending {
         Ok(Self::from_outcomes(kind::take_matrix(&self.outcomes(), values)))
     }
 
-    fn reported(&self) -> ByParameter<f64> {
+    fn reported(&self) -> Vec<Parameter> {
         let rows = kind::row_parameters("transitions", &self.matrix, &Domain::Probability);
-        let rows = rows.into_iter().map(|(_, row)| (row.name, row.values));
-        rows.chain([("ends".into(), self.ends.as_slice().to_vec())]).collect()
+        let rows = rows.into_iter().map(|(_, row)| row);
+        rows.chain([Parameter::new("ends", self.ends.as_slice(), Domain::Probability)]).collect()
     }
 
     fn reordered(&self, order: &[usize]) -> Kind {

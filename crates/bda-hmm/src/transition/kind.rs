@@ -14,7 +14,7 @@ use rand::Rng;
 
 use super::{Chain, ChainFields, ExpectedCounts, Predictor, PredictorRange, Sums, equilibrium};
 use crate::engine::{Extent, RowMatrices, Smoothed, Steps, Trellis};
-use crate::{ByParameter, Error, Result};
+use crate::{Error, Result};
 
 /// A state with less expected weight than this keeps its moves as they are.
 pub(super) const UNVISITED: f64 = 1e-30;
@@ -85,8 +85,8 @@ pub(super) trait Transitions: Any + Debug + Send + Sync {
     }
 
     /// Its values as the model file has them.
-    fn reported(&self) -> ByParameter<f64> {
-        self.parameters(&[]).into_iter().map(|(_, each)| (each.name, each.values)).collect()
+    fn reported(&self) -> Vec<Parameter> {
+        self.parameters(&[]).into_iter().map(|(_, each)| each).collect()
     }
 
     /// The transitions whose state k is this one's state `order[k]`.

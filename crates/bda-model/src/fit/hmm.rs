@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use bda_conjugate::syntax::dirichlet_shapes;
+use bda_conjugate::syntax::{DistributionSpec, dirichlet_shapes};
 use bda_core::report::{Report, counted, fixed, quoted};
 use bda_core::usage;
 use bda_hmm::internal::Durations;
@@ -15,13 +15,15 @@ use serde_json::{Value, json};
 use super::labels::{Labels, numbered_after};
 use super::timing::state_called;
 use super::{
-    AbsorptionSummary, Candidate, Details, FittedModel, OnProgress, Reported, hmm_tables, object,
+    AbsorptionSummary, Candidate, Details, FittedModel, OnProgress, Reported, hmm_estimates,
+    hmm_tables, object,
 };
+use crate::restriction::Glossary;
 use crate::{
     Column, Dataset, Emission, HmmOptions, Initial, Model, NamedFit, NamedHmm, ParameterId, Schema,
     Specification, Warning, advice,
 };
-use crate::{Error, Result, Sequences};
+use crate::{Error, Estimate, Result, Sequences};
 
 /// What is reported of a hidden Markov model or a mixture alone.
 #[derive(Debug, Clone)]
@@ -46,6 +48,11 @@ pub struct HmmDetails {
     /// For each column of numbers, its name and its mean and sd in each state, or NaN. Any columns
     /// that it depends on are at typical values.
     pub moments: Vec<(String, Vec<[f64; 2]>)>,
+    /// The standard error of each figure that follows from the chain, if the parameters have theirs.
+    pub(super) derived_errors: Vec<StandardError>,
+    pub(super) level: f64,
+    /// The priors that were given by name, as they were written.
+    named_priors: Vec<(String, String)>,
 }
 
 /// What is known of the error of each estimate.
@@ -99,10 +106,6 @@ impl HmmOptions {
         usage!(
             self.em_steps.is_none() || self.max_steps.is_none(),
             "--em-steps leaves no use for --max-steps"
-        );
-        usage!(
-            self.fix.is_empty() || self.init.is_some(),
-            "--fix needs --init, which gives the values"
         );
         let has_search = self.starts.is_some() || self.topology == Topology::LeftRight;
         usage!(
@@ -185,26 +188,53 @@ impl HmmOptions {
         names.try_fold(changed, NamedHmm::with_state_names).map(Some)
     }
 
-    fn prior(&self, schema: &Schema) -> Result<Prior> {
+    /// The conjugate priors, and the others, which are on parameters by name.
+    fn priors(&self, schema: &Schema) -> Result<(Prior, Vec<&(String, DistributionSpec)>)> {
+        let mut by_name = Vec::new();
         let mut prior = self.sticky.into_iter().fold(Prior::new(), Prior::sticky);
-        for (target, written) in &self.prior {
+        for given @ (target, written) in &self.prior {
             let is_named = |emission: &Emission| {
                 let is_target = |name: &String| name.to_lowercase() == target.to_lowercase();
                 emission.columns.iter().any(is_target) || is_target(&emission.columns.join(","))
             };
             let block = schema
                 .block_of(target)
-                .or_else(|error| schema.emissions().iter().position(is_named).ok_or(error));
+                .ok()
+                .or_else(|| schema.emissions().iter().position(is_named));
+            let is_dirichlet = written.single().is_ok_and(|call| call.name == "dirichlet");
             let shapes = || dirichlet_shapes(written).map_err(Error::from);
             prior = match (target.as_str(), block) {
-                (_, Ok(block)) => schema.with_prior(prior, block, written),
-                ("initial" | "weights", _) => shapes().map(|shapes| prior.initial(shapes)),
-                ("transitions", _) => shapes().map(|shapes| prior.transitions(shapes)),
-                (_, Err(error)) => Err(error.in_specification()),
+                (_, Some(block)) => schema.with_prior(prior, block, written),
+                ("initial" | "weights", _) if is_dirichlet => {
+                    shapes().map(|shapes| prior.initial(shapes))
+                }
+                ("transitions", _) if is_dirichlet => {
+                    shapes().map(|shapes| prior.transitions(shapes))
+                }
+                _ => {
+                    by_name.push(given);
+                    continue;
+                }
             }
             .map_err(|error| error.within(&format!("the --prior on {}", quoted(target))))?;
         }
-        Ok(prior)
+        Ok((prior, by_name))
+    }
+
+    /// The library's `options`, with all that is held, tied or given a prior by a name in the `glossary`.
+    pub(super) fn restricted<'a>(
+        &self,
+        options: Fit<'a>,
+        schema: &Schema,
+        glossary: &Glossary,
+    ) -> Result<Fit<'a>> {
+        let mut restrictions = glossary.fixed(&self.fix, self.init.is_some())?;
+        for (name, prior) in self.priors(schema)?.1 {
+            restrictions.extend(glossary.with_prior(name, prior)?);
+        }
+        Ok(restrictions
+            .into_iter()
+            .fold(options, |options, (path, restriction)| options.restrict(path, restriction)))
     }
 
     pub(super) fn with_absorbing<'a>(&self, mut fit: Fit<'a>, names: &[String]) -> Result<Fit<'a>> {
@@ -224,7 +254,7 @@ impl HmmOptions {
         names: &[String],
     ) -> Result<Fit<'a>> {
         let mut fit =
-            Fit::new().topology(self.topology).method(self.method).prior(self.prior(schema)?);
+            Fit::new().topology(self.topology).method(self.method).prior(self.priors(schema)?.0);
         if self.initial == Initial::Stationary {
             fit = fit.stationary();
         }
@@ -237,8 +267,7 @@ impl HmmOptions {
             Some(start) => self.timing.require_true_of(start)?,
             None => fit = self.timing.apply(fit, names)?,
         }
-        let holds = start.filter(|_| !self.fix.is_empty()).map(|start| start.holds(&self.fix));
-        fit = holds.transpose()?.into_iter().flatten().fold(fit, Fit::hold);
+
         fit = self.starts.into_iter().fold(fit, Fit::starts);
         fit = self.em_steps.into_iter().fold(fit, Fit::em_steps);
         fit = self.max_steps.into_iter().fold(fit, Fit::max_steps);
@@ -267,10 +296,11 @@ impl HmmOptions {
         let usual = start.as_ref().map_or_else(|| labels.states(), |start| start.hmm().states());
         let states = self.states.clone().unwrap_or(usual..=usual);
 
-        // Where the labels' places depend on the number of states, each number is fitted apart.
+        // Where names or the labels' places depend on the number of states, each number is fitted apart.
+        let has_names = !self.fix.is_empty() || !self.priors(&schema)?.1.is_empty();
         let is_apart = !states.is_empty()
             && *states.end() <= bda_hmm::MAX_STATES
-            && !labels.have_fixed_places(*states.start(), self.topology);
+            && (has_names || !labels.have_fixed_places(*states.start(), self.topology));
         let ranges: Vec<_> = match is_apart {
             true => states.clone().map(|count| count..=count).collect(),
             false => vec![states],
@@ -282,14 +312,25 @@ impl HmmOptions {
             let rows = labels.attached(rows.leading_columns(width), &names)?;
             let mut options = self.options(&schema, start.as_ref(), &names)?;
             options.is_candidate = is_compared;
-            let options = options
+            let mut options = options
                 .seed(specification.seed)
-                .condition_on(specification.condition_on.unwrap_or(0))
-                .on_progress(&mut *on_progress);
-            let mut fit = match &start {
-                Some(start) => start.refine(options, &rows)?,
-                None => schema.fit(options, states, &rows)?,
+                .condition_on(specification.condition_on.unwrap_or(0));
+            let mut glossary = Glossary(Vec::new());
+            if has_names {
+                let blank = start.clone().map_or_else(
+                    || schema.blank_model(options.clone(), *states.end(), &rows),
+                    Ok,
+                )?;
+                let names = numbered_after(names.clone(), blank.hmm().states());
+                glossary = blank.with_state_names(names)?.glossary();
+                options = self.restricted(options, &schema, &glossary)?;
+            }
+            let options = options.on_progress(&mut *on_progress);
+            let fit = match &start {
+                Some(start) => start.refine(options, &rows),
+                None => schema.fit(options, states, &rows),
             };
+            let mut fit = fit.map_err(|error| glossary.restate(error))?;
             let names = numbered_after(names, fit.model.hmm().states());
             if let Some(column) = self.label_column() {
                 fit.model = fit.model.remembering_labels(column, &labels.named_by_column(&names));
@@ -326,6 +367,7 @@ impl HmmOptions {
         let (names, mut warnings) = (named.state_labels(), Vec::new());
         // Away from an optimum, standard errors and the support for a row mean little.
         let is_optimum = self.em_steps.is_none() && best.stop != Stop::Interrupted;
+        let mut derived_errors = Vec::new();
         let uncertainty = match &best.posterior {
             Some(posterior) => Uncertainty::Intervals(posterior.intervals(level)?, level),
             None if self.standard_errors || is_optimum && best.has_cheap_standard_errors() => {
@@ -333,9 +375,10 @@ impl HmmOptions {
                 let warn = |cause: &Error| {
                     warnings.push(Warning::NoStandardErrors { cause: cause.to_string() })
                 };
-                fit.standard_errors(rows)
-                    .inspect_err(warn)
-                    .map_or(Uncertainty::Unknown, Uncertainty::Errors)
+                let (errors, derived) =
+                    fit.all_standard_errors(rows).inspect_err(warn).ok().unzip();
+                derived_errors = derived.unwrap_or_default();
+                errors.map_or(Uncertainty::Unknown, Uncertainty::Errors)
             }
             None => Uncertainty::Unknown,
         };
@@ -362,10 +405,9 @@ impl HmmOptions {
                 others().map(|state| (names[state].clone(), from[state].clone())).collect();
         }
         if is_optimum && average.states() > 1 && average.ends().is_none() {
-            let (unseen, holds) = (named.unsupported_states(rows)?, named.holds(&self.fix)?);
-            let is_unsupported = |state: &usize| {
-                unseen.contains(state) && !holds.iter().any(|hold| hold.covers_moves(*state))
-            };
+            let unseen = named.unsupported_states(rows)?;
+            let is_unsupported =
+                |state: &usize| unseen.contains(state) && !best.holds_moves(*state);
             absorption.unsupported =
                 others().filter(is_unsupported).map(|state| names[state].clone()).collect();
         }
@@ -388,8 +430,14 @@ impl HmmOptions {
             (Some(unit), _) => unit.name().to_owned(),
             (None, column) => format!("unit of {}", column.as_deref().unwrap_or("time")),
         };
+        let written =
+            |(name, prior): &(String, DistributionSpec)| (name.clone(), prior.to_string());
+        let named_priors = self.priors(named.schema())?.1.into_iter().map(written).collect();
         let details = Details::Hmm(HmmDetails {
             time_unit,
+            named_priors,
+            derived_errors,
+            level,
             moments,
             fit,
             method: self.method,
@@ -474,12 +522,20 @@ impl HmmDetails {
             .collect()
     }
 
-    fn name(&self, path: &str) -> String {
+    pub(super) fn name(&self, path: &str) -> String {
         self.fit.model.parameter_name(&ParameterId::at(path))
     }
 
     fn priors(&self) -> impl Iterator<Item = (String, &str)> {
-        self.fit.fits.best().priors.iter().map(|(path, prior)| (self.name(path), prior.as_str()))
+        let conjugate = self
+            .fit
+            .fits
+            .best()
+            .priors
+            .iter()
+            .map(|(path, prior)| (self.name(path), prior.as_str()));
+        conjugate
+            .chain(self.named_priors.iter().map(|(name, prior)| (name.clone(), prior.as_str())))
     }
 }
 
@@ -518,6 +574,10 @@ impl Reported for HmmDetails {
             .map(|(name, prior)| format!("Prior on {name}: {prior}"))
             .chain([search])
             .collect()
+    }
+
+    fn estimates(&self, most: usize) -> Vec<Estimate> {
+        hmm_estimates::table(self, most)
     }
 
     fn add_tables(&self, report: &mut Report) {

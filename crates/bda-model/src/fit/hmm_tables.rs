@@ -6,9 +6,10 @@ use bda_core::report::{
     Report, Table, fixed, interval, listed, number, number_within, percent, probability, sketch,
     span, with_error,
 };
-use bda_hmm::{ByParameter, Chain, StandardError};
+use bda_hmm::{Chain, StandardError};
 use serde_json::{Map, Value, json};
 
+use super::hmm_estimates::find;
 use super::{HmmDetails, RAREST, Uncertainty, duration, object};
 use crate::{Emission, NamedHmm};
 
@@ -280,7 +281,9 @@ impl Tables<'_> {
             columns.push(column("expected time in all", &|state| duration(total(state))));
         }
         // The parameters of the stays, which a state that is never left does not have.
-        let (reported, mut names) = (chain.reported(), Vec::new());
+        let reported =
+            Vec::from_iter(chain.reported().into_iter().map(|each| (each.name, each.values)));
+        let mut names = Vec::new();
         for name in reported
             .iter()
             .filter_map(|(path, _)| Some(path.strip_prefix("stays.states.")?.split_once('.')?.1))
@@ -411,10 +414,6 @@ fn entry_name(emission: &Emission, parameter: &str, index: usize, len: usize) ->
             |component| format!("{entry} of part {}", component + 1),
         ),
     )
-}
-
-fn find<T: Copy>(entries: &ByParameter<T>, path: &str, index: usize) -> Option<T> {
-    entries.iter().find(|(own, _)| own == path)?.1.get(index).copied()
 }
 
 impl Uncertainty {

@@ -1,22 +1,23 @@
 //! Fitting a Markov chain from its specification.
 
+use std::collections::HashMap;
+
 use bda_conjugate::syntax::dirichlet_shapes;
 use bda_core::report::{
     ByName, Report, Table, fixed, listed, number, percent, probability, quoted,
 };
 use bda_core::summary::central_interval;
 use bda_core::usage;
-use bda_hmm::Stop;
 use bda_hmm::markov::{self, MarkovChain};
+use bda_hmm::{StandardError, Stop, Univariate};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{AbsorptionSummary, Candidate, Details, FittedModel, Reported, object};
+use super::{AbsorptionSummary, Candidate, Details, FittedModel, LISTED, Reported, object};
 use crate::{Dataset, MarkovOptions, Model, NamedMarkov, Specification};
-use crate::{Result, Sequences};
+use crate::{Estimate, Result, Sequences};
 
-/// The most transitions that JSON lists, and that the report shows.
-const LISTED: usize = 10_000;
+/// The most transitions that the report shows.
 const SHOWN: usize = 36;
 
 /// What is reported of a Markov chain alone.
@@ -190,6 +191,31 @@ impl Reported for MarkovDetails {
             "Prior: dirichlet({}) in each context, for intervals and for new data",
             shapes.join(",")
         )]
+    }
+
+    /// The posterior of each move, which is named by the numbers of its context's symbols and its own.
+    fn estimates(&self, most: usize) -> Vec<Estimate> {
+        const MOST_CELLS: usize = 10_000_000;
+        let NamedMarkov { chain, symbols, .. } = &self.named;
+        let places: HashMap<_, _> = symbols.iter().map(String::as_str).zip(0..).collect();
+        let estimate = |each: Transition| {
+            let context = Vec::from_iter(each.context.iter().map(|symbol| places[symbol]));
+            let next = places[each.next];
+            let numbers =
+                context.iter().chain([&next]).map(|symbol: &u32| format!(".{}", symbol + 1));
+            let mut row = Estimate::new(
+                format!("transitions{}", numbers.collect::<String>()),
+                each.probability,
+            );
+            row.standard_error = chain
+                .transition_posterior(&context, next)
+                .ok()
+                .and_then(|beta| beta.sd())
+                .map(StandardError::Value);
+            row.interval = each.central;
+            row
+        };
+        self.transitions(most.min(MOST_CELLS)).into_iter().map(estimate).collect()
     }
 
     fn add_tables(&self, report: &mut Report) {

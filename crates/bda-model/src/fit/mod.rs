@@ -1,6 +1,7 @@
 //! Fitting any kind of model from its specification, and what every fit reports.
 
 mod hmm;
+mod hmm_estimates;
 mod hmm_tables;
 mod labels;
 mod markov;
@@ -18,11 +19,14 @@ pub use self::hmm::{HmmDetails, Uncertainty};
 pub use self::markov::{MarkovDetails, Transition};
 pub use self::state_space::StateSpaceDetails;
 use super::{Dataset, IndexColumns, Kind, Model, ModelFile, Specification, Warning};
-use crate::{Criteria, Result};
+use crate::{Criteria, Estimate, Result};
 use bda_hmm::{Absorption, Progress, Stop};
 
 /// Watches a fit, and may stop it.
 pub(crate) type OnProgress<'a> = &'a mut (dyn FnMut(&Progress) -> ControlFlow<()> + Send);
+
+/// The most estimates, or transitions of a Markov chain, that JSON lists.
+const LISTED: usize = 10_000;
 
 /// A fitted [`Model`], and all that is reported of it. It serialises as `bda fit --json` prints it,
 /// and displays as that command's report.
@@ -72,6 +76,9 @@ trait Reported {
 
     /// Lines for the head of the report.
     fn remarks(&self, stop: Stop) -> Vec<String>;
+
+    /// Up to `most` rows of its table of estimates.
+    fn estimates(&self, most: usize) -> Vec<Estimate>;
 
     /// Adds the tables of its parameters.
     fn add_tables(&self, report: &mut Report);
@@ -195,6 +202,12 @@ impl FittedModel {
         self.candidates[self.chosen].criteria
     }
 
+    /// A row for every parameter, and for each figure that follows from them, under the names that `--fix` and
+    /// `--prior` take.
+    pub fn estimates(&self) -> Vec<Estimate> {
+        self.reported().estimates(usize::MAX)
+    }
+
     /// What its model file holds.
     pub fn file(&self) -> ModelFile {
         ModelFile { model: self.model.clone(), index: self.index.clone() }
@@ -215,6 +228,7 @@ impl FittedModel {
             "method": reported.method(), "warnings": warnings,
         })));
         json.extend(object(reported.to_json()?));
+        json.insert("estimates".into(), json!(reported.estimates(LISTED)));
         json.insert("candidates".into(), self.candidates.iter().map(figures).collect());
         Ok(json.into())
     }

@@ -1,14 +1,17 @@
 //! Fitting a state-space model from its specification.
 
+use bda_core::family::Parameter;
+use bda_core::parameters::Link;
 use bda_core::report::{Report, Table, counted, distinct_name, fixed, number, quoted, with_error};
 use bda_core::usage;
 use bda_data::Term;
 use bda_hmm::{StandardError, Stop};
-use bda_state_space::{Component, Estimate, Fit, Fitted, Role, Start, Structure};
+use bda_state_space::{Component, Estimate, Fit, Fitted, Role, Start, StateSpace, Structure};
 use serde_json::{Map, Value, json};
 
 use super::{Candidate, Details, FittedModel, OnProgress, Reported};
 use crate::kalman::Names;
+use crate::restriction::{Glossary, Known, require_method};
 use crate::{
     Column, Dataset, Emission, Levels, Model, NamedStateSpace, Specification, StateSpaceOptions,
     Warning,
@@ -28,14 +31,14 @@ pub struct StateSpaceDetails {
     columns: Vec<String>,
     /// The rows with values that the likelihood does not count.
     uncounted: usize,
+    /// A line of the report for each prior.
+    priors: Vec<String>,
+    level: f64,
 }
 
 impl StateSpaceOptions {
     fn start(&self) -> Result<Option<&NamedStateSpace>> {
-        usage!(
-            self.fix.is_empty() || self.init.is_some(),
-            "--fix needs --init, which gives the values"
-        );
+        require_method(self.method, &self.prior)?;
         match &self.init {
             None => Ok(None),
             Some(Model::StateSpace(named)) => Ok(Some(named)),
@@ -156,11 +159,22 @@ impl StateSpaceOptions {
         let options = Fit::new().condition_on(specification.condition_on.unwrap_or(0));
         let options = self.starts.into_iter().fold(options.seed(specification.seed), Fit::starts);
         let options = self.max_steps.into_iter().fold(options, Fit::max_steps);
-        let options = self.fix.iter().fold(options, |options, name| options.hold(name));
-        let options = options.on_progress(on_progress);
         let structure = self.structure(inputs.len());
+        let glossary = match (self.start()?, &structure) {
+            _ if self.fix.is_empty() && self.prior.is_empty() => Glossary(Vec::new()),
+            (Some(start), _) => glossary(&start.model),
+            (None, structure) => glossary(&structure.clone()?.blank(columns.len())?),
+        };
+        let mut restrictions = glossary.fixed(&self.fix, self.init.is_some())?;
+        for (name, prior) in &self.prior {
+            restrictions.extend(glossary.with_prior(name, prior)?);
+        }
+        let options = restrictions
+            .into_iter()
+            .fold(options, |options, (path, restriction)| options.restrict(path, restriction));
+        let options = options.on_progress(on_progress);
         let fit = match self.start()? {
-            None => options.search(structure?, rows)?,
+            None => options.search(structure?, rows),
             Some(NamedStateSpace { model, .. }) => {
                 usage!(
                     self.starts.is_none(),
@@ -179,9 +193,10 @@ impl StateSpaceOptions {
                 };
                 let is_given = self.structure.is_some() || self.dimensions.is_some();
                 usage!(!is_given || is_same(structure?), "--init has another structure");
-                options.refine(model, rows)?
+                options.refine(model, rows)
             }
         };
+        let fit = fit.map_err(|error| glossary.restate(error))?;
         let mut estimates = options.estimates(&fit.model, rows)?;
         let taken: Vec<_> = estimates
             .iter()
@@ -203,8 +218,37 @@ impl StateSpaceOptions {
         };
         let with_values = rows.ranges().enumerate().map(counts).sum::<f64>().round() as usize;
         let uncounted = with_values.saturating_sub(fit.criteria.n_observations);
-        Ok(StateSpaceDetails { fit, estimates, columns: columns.to_vec(), uncounted })
+        let priors =
+            self.prior.iter().map(|(name, prior)| format!("Prior on {name}: {prior}")).collect();
+        Ok(StateSpaceDetails {
+            fit,
+            estimates,
+            columns: columns.to_vec(),
+            uncounted,
+            priors,
+            level: specification.level,
+        })
     }
+}
+
+/// The names of the parameters of a `model`. An entry of a matrix goes by its row and its column.
+fn glossary(model: &StateSpace) -> Glossary {
+    let known = |Parameter { name, values, .. }| {
+        let columns = match name.as_str() {
+            "observation_covariance" => model.width(),
+            "observation" | "transition" | "transition_covariance" => model.dimensions(),
+            _ => 0,
+        };
+        let entry = |entry: usize| {
+            Some((
+                format!("{name}.{}.{}", entry.checked_div(columns)? + 1, entry % columns + 1),
+                entry,
+            ))
+        };
+        let entries = (0..values.len()).filter_map(entry).collect();
+        Known { names: vec![name.clone()], path: name, len: values.len(), entries }
+    };
+    Glossary(model.parameters().into_iter().map(known).collect())
 }
 
 impl StateSpaceDetails {
@@ -299,6 +343,39 @@ fn by_name<'a>(estimates: impl Iterator<Item = &'a Estimate>) -> Map<String, Val
 }
 
 impl Reported for StateSpaceDetails {
+    fn method(&self) -> &'static str {
+        if self.priors.is_empty() { "maximum likelihood" } else { "posterior mode" }
+    }
+
+    fn estimates(&self, most: usize) -> Vec<crate::Estimate> {
+        let row = |each: &Estimate| {
+            let (name, link) = match (each.role, each.name.as_str()) {
+                (Role::Entry(row, _), name @ "observation_offset") => {
+                    (format!("{name}.{}", row + 1), Link::Identity)
+                }
+                (Role::Entry(row, column), name) => {
+                    let is_variance = row == column && name.ends_with("covariance");
+                    (
+                        format!("{name}.{}.{}", row + 1, column + 1),
+                        if is_variance { Link::Log } else { Link::Identity },
+                    )
+                }
+                (Role::Variance, name) | (Role::Coefficient, name @ "period") => {
+                    (name.into(), Link::Log)
+                }
+                (Role::Coefficient, name @ "damping") => (name.into(), Link::Logit),
+                (_, name) => (name.into(), Link::Identity),
+            };
+            crate::Estimate::new(name, each.value).with_error(each.standard_error, link, self.level)
+        };
+        let is_repeat = |each: &Estimate| {
+            matches!(each.role, Role::Entry(row, column) if row > column)
+                && each.name.ends_with("covariance")
+        };
+        let entries = self.matrices().flatten().filter(|each| !is_repeat(each));
+        self.variances().chain(self.coefficients()).chain(entries).take(most).map(row).collect()
+    }
+
     fn size_name(&self) -> &'static str {
         "dimensions"
     }
@@ -306,6 +383,7 @@ impl Reported for StateSpaceDetails {
     fn remarks(&self, stop: Stop) -> Vec<String> {
         let mut remarks =
             vec![format!("Structure: {}", self.structure()), format!("Search: {stop}")];
+        remarks.extend_from_slice(&self.priors);
         if self.uncounted > 0 {
             remarks.push(format!(
                 "Likelihood: of {}, given the other {}",

@@ -3,11 +3,12 @@
 use bda_core::distribution::{NegativeBinomial, Poisson};
 use bda_core::report::{listed, quoted};
 use bda_core::usage;
-use bda_hmm::{Chain, Fit, Hold, Univariate, absorbing_states};
+use bda_hmm::{Chain, Fit, Hold, Method, Restriction, Univariate, absorbing_states};
 use nalgebra::{DMatrix, DVector};
 
 use super::{FittedModel, OnProgress};
 use crate::design::Design;
+use crate::restriction::require_method;
 use crate::{
     Column, Dataset, Emission, HmmOptions, MarkovOptions, NamedHmm, Schema, Specification,
     StayFamily, Timing,
@@ -158,7 +159,11 @@ impl Timing {
 impl MarkovOptions {
     /// Whether the chain has no conjugate posterior, and is fitted by maximum likelihood.
     pub(crate) fn is_by_likelihood(&self) -> bool {
-        self.timing != Timing::default() || !self.transition_predictors.is_empty()
+        self.timing != Timing::default()
+            || !self.transition_predictors.is_empty()
+            || !self.fix.is_empty()
+            || self.method != Method::MaximumLikelihood
+            || !self.priors.is_empty()
     }
 
     /// The schema of the chain's `column`, given the `symbols` of each column that holds text.
@@ -184,14 +189,16 @@ impl MarkovOptions {
         rows: &Sequences,
         on_progress: OnProgress,
     ) -> Result<FittedModel> {
-        const WITH: &str = "with --continuous, --allow, --ends or --transition-predictors";
+        const WITH: &str =
+            "with --continuous, --allow, --ends, --fix, --method or --transition-predictors";
+        require_method(self.method, &self.priors)?;
         usage!(
             self.order.as_ref().is_none_or(|order| *order == (1..=1)),
             "{WITH}, a chain has --order 1"
         );
         usage!(
             self.prior.is_none(),
-            "{WITH}, a chain is fitted by maximum likelihood, and takes no --prior"
+            "{WITH}, a chain is fitted by its likelihood, and takes a --prior only on single parameters"
         );
         usage!(
             self.timing.stays.is_none(),
@@ -205,6 +212,9 @@ impl MarkovOptions {
             only_declared_absorbing: self.only_declared_absorbing,
             standard_errors: self.standard_errors,
             timing: self.timing.clone(),
+            fix: self.fix.clone(),
+            method: self.method,
+            prior: self.priors.clone(),
             ..HmmOptions::default()
         };
         let fit = || options.with_absorbing(Fit::new(), &symbols);
@@ -229,10 +239,18 @@ impl MarkovOptions {
 
         // The start is no part of the likelihood, so holding it conditions on the first rows.
         let condition_on = specification.condition_on.filter(|&rows| rows > 1).unwrap_or(0);
-        let mut fit = start.refine(
-            fit()?.hold(Hold::Initial).condition_on(condition_on).on_progress(on_progress),
-            rows,
-        )?;
+        let glossary = start.glossary();
+        let mut restricted = options
+            .restricted(fit()?, start.schema(), &glossary)?
+            .method(self.method)
+            .hold(Hold::Initial);
+        if self.method == Method::Map {
+            // What each state shows is no parameter, and must get no default prior.
+            restricted = restricted.restrict("emissions", Restriction::Held);
+        }
+        let mut fit = start
+            .refine(restricted.condition_on(condition_on).on_progress(on_progress), rows)
+            .map_err(|error| glossary.restate(error))?;
         let (score, criteria) =
             (fit.model.score(rows, condition_on)?, &mut fit.fits.candidates[0].criteria);
         *criteria = Criteria::new(score.ln_likelihood, criteria.n_parameters, score.n_observations);

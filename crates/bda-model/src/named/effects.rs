@@ -2,8 +2,9 @@
 
 use bda_core::Univariate;
 use bda_core::distribution::Normal;
+use bda_core::parameters::Link;
 use bda_data::Term;
-use bda_hmm::Hmm;
+use bda_hmm::{Hmm, StandardError};
 
 use super::fit::{NamedFit, draws_from};
 use crate::{Column, Emission};
@@ -29,37 +30,14 @@ pub struct Effect {
     pub curves: Vec<(String, Vec<[f64; 3]>)>,
 }
 
-/// The scale on which an estimate is nearly normal.
-#[derive(Clone, Copy)]
-enum Link {
-    Identity,
-    Log,
-    Logit,
-}
-
-impl Link {
-    fn of(emission: &Emission) -> Self {
-        match emission.family.as_str() {
-            "normal" | "student-t" => Self::Identity,
-            "bernoulli" | "binomial" => Self::Logit,
-            _ => Self::Log,
+/// The scale on which the mean of an `emission` is nearly normal.
+fn link_of(emission: &Emission) -> Link {
+    match emission.family.as_str() {
+        "bernoulli" | "binomial" | "beta" => Link::Logit,
+        "poisson" | "negative-binomial" | "exponential" | "gamma" | "log-normal" | "weibull" => {
+            Link::Log
         }
-    }
-
-    fn apply(self, x: f64) -> f64 {
-        match self {
-            Self::Identity => x,
-            Self::Log => x.ln().clamp(-700.0, 700.0),
-            Self::Logit => (x / (1.0 - x)).ln().clamp(-36.0, 36.0),
-        }
-    }
-
-    fn invert(self, eta: f64) -> f64 {
-        match self {
-            Self::Identity => eta,
-            Self::Log => eta.exp(),
-            Self::Logit => 1.0 / (1.0 + (-eta).exp()),
-        }
+        _ => Link::Identity,
     }
 }
 
@@ -124,7 +102,7 @@ impl NamedFit {
                 let emission = block.map(|block| &schema.emissions()[block]);
                 plans.push((
                     block,
-                    emission.map_or(Link::Logit, Link::of),
+                    emission.map_or(Link::Logit, link_of),
                     Vec::from_iter(
                         named.design.rows_along(index, &values, data).into_iter().map(row_at),
                     ),
@@ -173,9 +151,16 @@ impl NamedFit {
                 };
                 estimates.iter().enumerate().map(variance).collect()
             }
-            None => best
-                .variances(&design, &figures)
-                .unwrap_or_else(|_| vec![f64::NAN; estimates.len()]),
+            None => match best.standard_errors_of(&design, &figures) {
+                Ok(errors) => errors
+                    .into_iter()
+                    .map(|error| match error {
+                        StandardError::Undetermined => f64::NAN,
+                        error => error.value().unwrap_or(0.0).powi(2),
+                    })
+                    .collect(),
+                Err(_) => vec![f64::NAN; estimates.len()],
+            },
         };
         let mut points = estimates.into_iter().zip(variances);
         for (effect, (_, link, rows)) in effects.iter_mut().zip(&plans) {

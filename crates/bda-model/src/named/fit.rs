@@ -107,6 +107,22 @@ impl Schema {
             .run(data, |design| NamedFit::new(self, options.select(blank, states, design)?, design))
     }
 
+    /// The model that such a fit of so many `states` begins with, which has its parameters.
+    pub(crate) fn blank_model(
+        &self,
+        options: Fit,
+        states: usize,
+        data: &Sequences,
+    ) -> Result<NamedHmm> {
+        let options =
+            self.complete(options, data)?.transition_predictors(self.transition_regressors().len());
+        let emissions = self.blank()?.select(&vec![0; bda_hmm::internal::require_states(states)?]);
+        NamedHmm::new(
+            self.clone(),
+            &Design::new(self).run(data, |design| options.blank(emissions, design))?,
+        )
+    }
+
     /// The options, with what the schema shares, and with the lags among the rows conditioned on.
     fn complete<'a>(&self, mut options: Fit<'a>, data: &Sequences) -> Result<Fit<'a>> {
         data.require_longer_than(options.condition_on)?;

@@ -336,6 +336,15 @@ impl NamedHmm {
         self.design.run(data, |design| self.hmm.average_chain(design))
     }
 
+    /// Runs `task` on the columns that the model itself takes, and has any error point into `data`.
+    pub(crate) fn run<T>(
+        &self,
+        data: &Sequences,
+        task: impl FnOnce(&Sequences) -> Result<T>,
+    ) -> Result<T> {
+        self.design.run(data, task)
+    }
+
     /// As [`Hmm::durations`].
     pub(crate) fn durations(&self, data: &Sequences) -> Result<Option<Durations>> {
         self.design.run(data, |design| Ok(self.hmm.durations(design)))

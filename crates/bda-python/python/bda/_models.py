@@ -385,6 +385,8 @@ def _fit(kind: str, arguments: dict[str, Any], **fixed: Any) -> Fit:
     for key, value in options.items():
         if key in ("states", "order"):
             options[key] = _sizes(key, value)
+        elif isinstance(value, Mapping) and key == "fix":
+            options[key] = [f"{name}={other}" for name, other in value.items()]
         elif key in ("absorbing", "allow", "exact", "fix", "transition_predictors"):
             options[key] = _listed(value)
         elif key == "labels":
@@ -392,6 +394,8 @@ def _fit(kind: str, arguments: dict[str, Any], **fixed: Any) -> Fit:
         elif isinstance(value, Mapping) and key == "prior":
             options[key] = list(value.items())
 
+    if kind == "markov" and isinstance(options.get("prior"), list):
+        options["priors"] = options.pop("prior")
     skipped = options.pop("condition_on", None)
     skipped = None if skipped is None else whole("condition_on", skipped)
     seed, level = whole("seed", options.pop("seed", 0)), options.pop("level", 0.95)
@@ -466,7 +470,7 @@ def fit_markov(
     column: str | None = None,
     *,
     order: Sizes = 1,
-    prior: str | None = None,
+    prior: str | Mapping[str, str] | None = None,
     absorbing: Any = None,
     sequence: Any = None,
     time: Any = None,

@@ -19,6 +19,13 @@ pub(super) struct Optimum {
     pub(super) stop: Stop,
 }
 
+impl Optimum {
+    /// The number of its steps, and why they ended.
+    pub(super) fn ending(&self) -> (usize, Stop) {
+        (self.run.steps(), self.stop)
+    }
+}
+
 /// The limits on the runs of a fit.
 #[derive(Clone, Copy)]
 pub(super) struct Maximiser<'a> {

@@ -8,7 +8,9 @@ mod likelihood;
 mod maximise;
 mod parameterisation;
 mod profile;
+mod restricted;
 mod structural;
+mod table;
 mod trends;
 
 use std::fmt;
@@ -21,8 +23,8 @@ use rand::SeedableRng;
 pub use self::estimates::{Estimate, Role};
 use self::general::Standardised;
 use self::likelihood::Likelihood;
-use self::maximise::{Maximiser, Optimum};
-use self::parameterisation::{Guesses, Held, MATRICES, Parameterisation};
+use self::maximise::Maximiser;
+use self::parameterisation::{Guesses, Held, Parameterisation};
 use self::structural::Problem;
 use super::covariances::Parts;
 use super::model::{Start, StateSpace};
@@ -32,6 +34,7 @@ use super::structural::{Component, Structural, parse, written};
 use crate::{Criteria, Error, Progress, Result, Sequences, Stop};
 use bda_core::ensure;
 use bda_core::optimise::progress::{Callback, Stage, Watcher};
+use bda_core::parameters::Restriction;
 
 /// On long data, the starts compete on about this many rows.
 const SAMPLE_ROWS: usize = 2000;
@@ -57,6 +60,31 @@ pub enum Structure {
     General(usize),
     /// A structural model of one column: a level or a trend, and any other components.
     Components(Vec<Component>),
+}
+
+impl Structure {
+    /// A model of so many `columns` that has its parameters, with placeholders for their values.
+    #[doc(hidden)]
+    pub fn blank(&self, columns: usize) -> Result<StateSpace> {
+        let size = match (self, columns) {
+            (Self::Components(components), _) => {
+                return StateSpace::of_structural(Structural::blank(components)?.placeholder());
+            }
+            (Self::Level, 1) => return Self::Components(vec![Component::Level]).blank(1),
+            (Self::Trend, 1) => return Self::Components(vec![Component::Trend]).blank(1),
+            (Self::Level, _) => columns,
+            (Self::Trend, _) => 2 * columns,
+            (Self::General(size), _) => *size,
+        };
+        require::sizes(size, columns)?;
+        let identity = nalgebra::DMatrix::<f64>::identity;
+        StateSpace::new(
+            identity(size, size) / 2.0,
+            identity(size, size),
+            identity(columns, size),
+            identity(columns, columns),
+        )
+    }
 }
 
 impl FromStr for Structure {
@@ -114,7 +142,7 @@ pub struct Fit<'a> {
     starts: Option<usize>,
     seed: u64,
     max_steps: usize,
-    holds: Vec<String>,
+    restrictions: Vec<(String, Restriction)>,
     callback: Option<Callback<'a>>,
 }
 
@@ -125,7 +153,7 @@ impl Default for Fit<'_> {
             starts: None,
             seed: 0,
             max_steps: 2000,
-            holds: Vec::new(),
+            restrictions: Vec::new(),
             callback: None,
         }
     }
@@ -179,8 +207,15 @@ impl<'a> Fit<'a> {
 
     /// Makes [`refine`](Self::refine) keep a parameter at its value. That is one of a structural
     /// model, such as `slope` or `period`, or else a whole matrix, such as `observation_covariance`.
-    pub fn hold(mut self, parameter: &str) -> Self {
-        self.holds.push(parameter.to_owned());
+    pub fn hold(self, parameter: &str) -> Self {
+        self.restrict(parameter, Restriction::Held)
+    }
+
+    /// Holds, ties or gives a prior to one of the model's [`parameters`](StateSpace::parameters), or to one
+    /// entry of a matrix, counted row by row from 0, as in `observation_covariance.1`. With a prior the fit is
+    /// the posterior mode.
+    pub fn restrict(mut self, path: impl Into<String>, restriction: Restriction) -> Self {
+        self.restrictions.push((path.into(), restriction));
         self
     }
 
@@ -199,7 +234,14 @@ impl<'a> Fit<'a> {
     /// If a size passes its limit, a value is infinite, a column has no variation, a predictor adds
     /// nothing, or there are too few values for the diffuse start and the parameters.
     pub fn search(&self, structure: Structure, data: &Sequences) -> Result<Fitted> {
-        ensure!(self.holds.is_empty(), "holding a parameter needs a model to start from");
+        let has_holds = self.restrictions.iter().any(|each| matches!(each.1, Restriction::Held));
+        ensure!(!has_holds, "holding a parameter needs a model to start from");
+        let is_one_column = data.rows().width() == 1 && !self.restrictions.is_empty();
+        let structure = match structure {
+            Structure::Level if is_one_column => Structure::Components(vec![Component::Level]),
+            Structure::Trend if is_one_column => Structure::Components(vec![Component::Trend]),
+            other => other,
+        };
         let (width, watcher) = (data.rows().width(), Watcher::new(self.callback.as_ref()));
         let (likelihood, maximiser) = (self.likelihood(data, width)?, self.maximiser(&watcher));
         let (guesses, n_parameters) = match structure {
@@ -222,7 +264,7 @@ impl<'a> Fit<'a> {
                 (trends::guesses(&likelihood, degree)?, n_parameters)
             }
         };
-        self.fit_matrices(&guesses, n_parameters, maximiser, data)
+        self.fit_matrices(&guesses, Held::default(), n_parameters, maximiser, data)
     }
 
     /// Goes from `start` to the nearest optimum. A structural model keeps its components. Any other
@@ -235,12 +277,15 @@ impl<'a> Fit<'a> {
         if let Some(structural) = fittable(start)? {
             return self.fit_structural(structural, false, data);
         }
-        let (guesses, (width, size)) = (Guesses::of(start), start.observation().shape());
-        let free = Parameterisation::around(start, &guesses.scales, self.held_matrices()?).n_free();
+        let (width, size) = start.observation().shape();
+        let guesses = Guesses::of(start);
+        let held = self.held_matrices(start)?;
+        let free = Parameterisation::around(start, &guesses.scales, held).n_free();
         let n_parameters = free.min(general_parameters(size, width));
         self.likelihood(data, width)?.require_enough(start.diffuse_states().len(), n_parameters)?;
         self.fit_matrices(
             &guesses,
+            held,
             n_parameters,
             self.maximiser(&Watcher::new(self.callback.as_ref())),
             data,
@@ -256,10 +301,14 @@ impl<'a> Fit<'a> {
     /// As for [`refine`](Self::refine).
     pub fn estimates(&self, model: &StateSpace, data: &Sequences) -> Result<Vec<Estimate>> {
         let likelihood = self.likelihood(data, model.width() + model.inputs())?;
-        match fittable(model)? {
-            Some(own) => Problem::new(&likelihood, own, &self.held(&own.names())?)?.estimates(),
-            None => Ok(likelihood.estimates(model, self.held_matrices()?)),
-        }
+        let mut estimates = match fittable(model)? {
+            Some(own) => {
+                Problem::new(&likelihood, own, &self.held(&own.parameters())?)?.estimates()?
+            }
+            None => likelihood.estimates(model, self.held_matrices(model)?),
+        };
+        self.restrict_errors(model, data, &mut estimates)?;
+        Ok(estimates)
     }
 
     fn likelihood<'d>(&self, data: &'d Sequences, width: usize) -> Result<Likelihood<'d>> {
@@ -272,16 +321,9 @@ impl<'a> Fit<'a> {
         Maximiser { watcher, max_steps: self.max_steps, stage: Stage::Climbing }
     }
 
-    fn held(&self, names: &[impl AsRef<str>]) -> Result<Vec<bool>> {
-        let mut held = vec![false; names.len()];
-        for name in &self.holds {
-            held[require::among(name, names)?] = true;
-        }
-        Ok(held)
-    }
-
-    fn held_matrices(&self) -> Result<Held> {
-        self.held(&MATRICES).map(|held| std::array::from_fn(|matrix| held[matrix]))
+    fn held_matrices(&self, model: &StateSpace) -> Result<Held> {
+        self.held(&model.parameters())
+            .map(|held| std::array::from_fn(|matrix| held.get(matrix) == Some(&true)))
     }
 
     /// The guesses for the general model that lead after a short run.
@@ -314,15 +356,18 @@ impl<'a> Fit<'a> {
     fn fit_matrices(
         &self,
         guesses: &Guesses,
+        held: Held,
         n_parameters: usize,
         maximiser: Maximiser,
         data: &Sequences,
     ) -> Result<Fitted> {
-        let (likelihood, held) =
-            (self.likelihood(data, data.rows().width())?, self.held_matrices()?);
+        let likelihood = self.likelihood(data, data.rows().width())?;
         let (model, optimum) = likelihood.optima(guesses, held, maximiser)?.swap_remove(0);
         let model = likelihood.with_exact_zeros(model, optimum.run.value(), held);
-        self.fitted(model.starting_like(data)?, &optimum, n_parameters, data)
+        self.finish(
+            self.fitted(model.starting_like(data)?, optimum.ending(), n_parameters, data)?,
+            data,
+        )
     }
 
     /// Fits the components of `given`, by a search or from its own values.
@@ -338,7 +383,13 @@ impl<'a> Fit<'a> {
             "{} describes one column: only a level or a trend alone describes several",
             written(&given.components)
         );
-        let (likelihood, held) = (self.likelihood(data, width)?, self.held(&given.names())?);
+        let likelihood = self.likelihood(data, width)?;
+        let parameters = given.parameters();
+        let held = self.held(&parameters)?;
+        let imposed = table::roles(&parameters, &self.restrictions)?.impose(&parameters)?;
+        let value = |index: usize| if held[index] { imposed[index] } else { given.values[index] };
+        let given = &Structural { values: (0..held.len()).map(value).collect(), ..given.clone() };
+        given.require_valid(|index| held[index])?;
         let (n_parameters, diffuse) =
             (held.iter().filter(|&&held| !held).count(), given.diffuse_states().len());
         likelihood.of_column(0).require_enough(diffuse, n_parameters)?;
@@ -360,13 +411,16 @@ impl<'a> Fit<'a> {
             }
         };
         let optimum = problem.optima(maximiser, &starts)?.swap_remove(0);
-        self.fitted(problem.model(&optimum)?, &optimum, n_parameters, data)
+        self.finish(
+            self.fitted(problem.model(&optimum)?, optimum.ending(), n_parameters, data)?,
+            data,
+        )
     }
 
     fn fitted(
         &self,
         model: StateSpace,
-        optimum: &Optimum,
+        (steps, stop): (usize, Stop),
         n_parameters: usize,
         data: &Sequences,
     ) -> Result<Fitted> {
@@ -377,8 +431,8 @@ impl<'a> Fit<'a> {
         Ok(Fitted {
             criteria: Criteria { aic: profile.aic, bic: profile.bic, ..diffuse },
             profile,
-            steps: optimum.run.steps(),
-            stop: optimum.stop,
+            steps,
+            stop,
             collinear: model.is_collinear(),
             model,
         })

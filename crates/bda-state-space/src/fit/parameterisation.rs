@@ -115,6 +115,17 @@ pub(super) struct Parameterisation {
     pub(super) held: Held,
 }
 
+/// The size of the blocks of a `model`'s state noise. Levels and slopes have noise that is independent of each other's.
+fn block_of_noise(model: &StateSpace) -> usize {
+    let (width, size) = model.observation().shape();
+    let is_apart = |at: usize| {
+        at % size / width == at / size / width || model.transition_covariance()[at] == 0.0
+    };
+    let has_blocks =
+        *model.start() != Start::Stationary && size % width == 0 && (0..size * size).all(is_apart);
+    if has_blocks { width } else { size }
+}
+
 impl Parameterisation {
     pub(super) fn around(model: &StateSpace, scales: &DVector<f64>, mut held: Held) -> Self {
         // The floors keep the likelihood bounded when a column is a function of others. Elimination
@@ -126,11 +137,7 @@ impl Parameterisation {
             square_root(&(model.observation() * states * model.observation().transpose() + noise))
         });
         [0, 2, 4].into_iter().for_each(|map| held[map] |= !is_stationary);
-        // Levels and slopes have noise that is independent of each other's.
-        let (width, size) = model.observation().shape();
-        let is_apart = |at: usize| at % size / width == at / size / width || state_noise[at] == 0.0;
-        let has_blocks = !is_stationary && size % width == 0 && (0..size * size).all(is_apart);
-        let block = if has_blocks { width } else { size };
+        let block = block_of_noise(model);
         Self {
             state_noise: Covariances::around(state_noise, block, state_noise.diagonal() * floor),
             noise: Covariances::around(noise, model.width(), scales * floor),
@@ -138,6 +145,12 @@ impl Parameterisation {
             offset_root,
             held,
         }
+    }
+
+    /// The entries of a `model`'s state noise that stay 0.
+    pub(super) fn structural_zeros(model: &StateSpace) -> Vec<usize> {
+        let (size, block) = (model.dimensions(), block_of_noise(model));
+        (0..size * size).filter(|at| at % size / block != at / size / block).collect()
     }
 
     /// The coordinates of the guess.

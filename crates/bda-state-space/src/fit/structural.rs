@@ -276,7 +276,7 @@ impl<'a> Problem<'a> {
         groups.into_par_iter().filter_map(best).collect()
     }
 
-    /// The start at a model of the same structure, when nothing is held.
+    /// The start at a model of the same structure.
     pub(super) fn start_from(&mut self, model: Structural) -> Vec<f64> {
         self.given = model;
         self.lifted(&self.given_coordinates())

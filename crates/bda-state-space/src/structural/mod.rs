@@ -64,17 +64,24 @@ impl Structural {
         }
         for (index, name) in structural.names().iter().enumerate() {
             let missing = || Error::Invalid(format!("the parameter {name} has no value"));
-            let value = values[index].ok_or_else(missing)?;
+            structural.values[index] = values[index].ok_or_else(missing)?;
+        }
+        structural.require_valid(|_| true).map(|()| structural)
+    }
+
+    /// Requires each value that `is_set` to be in its domain.
+    pub(super) fn require_valid(&self, is_set: impl Fn(usize) -> bool) -> Result<()> {
+        for (index, name) in self.names().iter().enumerate().filter(|(index, _)| is_set(*index)) {
+            let value = self.values[index];
             let (holds, needed) = match name.as_str() {
                 "period" => (value >= 2.0, "2 or more"),
                 "damping" => ((0.0..1.0).contains(&value), "at least 0 and under 1"),
-                _ if structural.is_variance(index) => (value >= 0.0, "a variance of 0 or more"),
+                _ if self.is_variance(index) => (value >= 0.0, "a variance of 0 or more"),
                 _ => (true, "finite"),
             };
             ensure!(holds && value.is_finite(), "{name} is {value}, but must be {needed}");
-            structural.values[index] = value;
         }
-        Ok(structural)
+        Ok(())
     }
 
     pub(super) fn placed(&self) -> impl Iterator<Item = Placed> + '_ {

@@ -15,9 +15,7 @@ use clap::{Args, Subcommand};
 use self::options::{FitHmm, FitMarkov, FitMixture, FitStateSpace, Options};
 use crate::common::Common;
 use crate::failure::{note, warn};
-use crate::output::{
-    Destination, OutputPath, parameter_table, write_json, write_main_table, write_table,
-};
+use crate::output::{Destination, OutputPath, write_json, write_main_table, write_table};
 use crate::report::{Progress, fixed};
 use crate::series::{Series, told};
 
@@ -134,12 +132,11 @@ fn deliver(
     common.draw(|| picture::figure(fitted, series, common.level))?;
     if let Some(path) = &common.output {
         let mut file = common.destination()?;
-        let model = fitted.file().to_json()?;
         if path.is_csv() {
-            write_main_table(&mut file, &parameter_table(&model))?;
-            note("the parameters are saved as a table; -o FILE.json saves a model to use again");
+            write_main_table(&mut file, &serde_json::json!({"parameters": fitted.estimates()}))?;
+            note("the estimates are saved as a table; -o FILE.json saves a model to use again");
         } else {
-            write_json(&mut file, &model)?;
+            write_json(&mut file, &fitted.file().to_json()?)?;
         }
         file.finish()?;
         if path.is_standard() {

@@ -198,8 +198,9 @@ pub(super) struct Options {
     #[arg(long, value_name = "MODEL")]
     pub(super) init: Option<PathBuf>,
 
-    /// Hold initial, transitions, transitions.2, x.mean or x.mean.2 at its --init value; may repeat
-    #[arg(long, value_name = "WHAT", requires = "init")]
+    /// Hold a parameter, as in x.mean.2=0, or tie it, as in x.sd.2=x.sd.1. A name alone keeps its --init
+    /// value; may repeat
+    #[arg(long, value_name = "NAME[=VALUE]")]
     fix: Vec<String>,
 
     /// The column of known states, in some rows or all. The labels name the states
@@ -214,7 +215,7 @@ pub(super) struct Options {
     #[arg(long, default_value = "ml")]
     method: Method,
 
-    /// A prior, as 'COLUMN=gamma(1,0.05)', 'transitions=dirichlet(1)' or 'initial=dirichlet(1)'
+    /// A prior, as 'COLUMN=gamma(1,0.05)', 'transitions=dirichlet(1)' or 'x.shape.1=normal(2,1)'
     #[arg(long = "prior", value_name = "WHAT=DISTRIBUTION", value_parser = prior_on)]
     priors: Vec<(String, DistributionSpec)>,
 
@@ -255,6 +256,17 @@ enum Method {
     Gibbs,
 }
 
+impl From<Method> for bda_hmm::Method {
+    fn from(method: Method) -> Self {
+        match method {
+            Method::Ml => Self::MaximumLikelihood,
+            Method::Map => Self::Map,
+            Method::Vb => Self::Variational,
+            Method::Gibbs => Self::Gibbs,
+        }
+    }
+}
+
 impl Options {
     fn shared(&self, init: Option<Model>) -> Result<HmmOptions> {
         if self.save_draws.is_some() && self.method != Method::Gibbs {
@@ -265,12 +277,7 @@ impl Options {
             fix: self.fix.clone(),
             labels: self.labels.clone(),
             order_by: self.order_by.clone(),
-            method: match self.method {
-                Method::Ml => bda_hmm::Method::MaximumLikelihood,
-                Method::Map => bda_hmm::Method::Map,
-                Method::Vb => bda_hmm::Method::Variational,
-                Method::Gibbs => bda_hmm::Method::Gibbs,
-            },
+            method: self.method.into(),
             prior: self.priors.clone(),
             starts: self.starts,
             em_steps: self.em_steps,
@@ -319,9 +326,17 @@ pub(super) struct FitMarkov {
     #[arg(long, value_name = "M", default_value = "1", value_parser = sizes(0, MAX_ORDER))]
     order: RangeInclusive<usize>,
 
-    /// The prior in every context, such as 'dirichlet(0.5)'
-    #[arg(long, value_name = "DISTRIBUTION", value_parser = prior)]
-    prior: Option<DistributionSpec>,
+    /// The prior in every context, such as 'dirichlet(0.5)', or on a parameter, as in 'rates.1.2=gamma(2,10)'
+    #[arg(long, value_name = "[NAME=]DISTRIBUTION", value_parser = prior)]
+    prior: Vec<(String, DistributionSpec)>,
+
+    /// Hold a parameter, as in transitions.1.2=0.1, or tie it, as in rates.1.2=rates.2.1; may repeat
+    #[arg(long, value_name = "NAME=VALUE")]
+    fix: Vec<String>,
+
+    /// ml, or map under a prior on a parameter
+    #[arg(long, default_value = "ml", hide_possible_values = true)]
+    method: Method,
 
     #[command(flatten)]
     time: Time,
@@ -343,15 +358,23 @@ pub(super) struct FitMarkov {
 }
 
 /// Takes the prior as `bda fit hmm` does, too.
-fn prior(text: &str) -> Result<DistributionSpec> {
-    Ok(text.strip_prefix("transitions=").unwrap_or(text).parse()?)
+fn prior(text: &str) -> Result<(String, DistributionSpec)> {
+    prior_on(text).or_else(|_| Ok(("transitions".into(), text.parse()?)))
 }
 
 impl FitMarkov {
     pub(super) fn kind(&self) -> Kind {
+        let is_conjugate = |(name, prior): &(String, DistributionSpec)| {
+            name == "transitions" && prior.univariate().is_err()
+        };
+        let (mut conjugate, priors): (Vec<_>, _) =
+            self.prior.iter().cloned().partition(is_conjugate);
         Kind::Markov(MarkovOptions {
             order: Some(self.order.clone()),
-            prior: self.prior.clone(),
+            prior: conjugate.pop().map(|each| each.1),
+            priors,
+            fix: self.fix.clone(),
+            method: self.method.into(),
             timing: Timing { ends: self.ends, ..self.time.timing() },
             transition_predictors: Term::list(&self.transition_predictors),
             standard_errors: self.standard_errors,
@@ -382,9 +405,18 @@ pub(super) struct FitStateSpace {
     #[arg(long, value_name = "MODEL", conflicts_with = "starts")]
     pub(super) init: Option<PathBuf>,
 
-    /// Hold a parameter such as slope or period, or a matrix, at its --init value; may repeat
-    #[arg(long, value_name = "WHAT", requires = "init")]
+    /// Hold a parameter, as in slope=0, or tie it, as in level=irregular. A name alone keeps its --init
+    /// value; may repeat
+    #[arg(long, value_name = "NAME[=VALUE]")]
     fix: Vec<String>,
+
+    /// ml, or map under a prior
+    #[arg(long, default_value = "ml", hide_possible_values = true)]
+    method: Method,
+
+    /// A prior on a parameter, as in 'period=normal(11,1)'; may repeat
+    #[arg(long, value_name = "NAME=DISTRIBUTION", value_parser = prior_on)]
+    prior: Vec<(String, DistributionSpec)>,
 
     /// Random starts, beside those taken from the data
     #[arg(long, value_name = "N", value_parser = count(0, 10_000))]
@@ -401,6 +433,8 @@ impl FitStateSpace {
         Kind::StateSpace(StateSpaceOptions {
             init,
             fix: self.fix.clone(),
+            method: self.method.into(),
+            prior: self.prior.clone(),
             structure: self.structure.clone(),
             dimensions,
             starts,

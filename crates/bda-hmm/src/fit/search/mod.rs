@@ -19,9 +19,11 @@ use self::starts::Starter;
 use super::constraints::FitConstraints;
 use super::iteration::EmRun;
 use super::options::Topology;
+use super::ordering::orders;
 use super::penalty::Penalty;
 use super::progress::Watcher;
 use super::step::Em;
+use crate::engine::Memo;
 use crate::{Hmm, Result, Sequences};
 
 /// The passes over the data after which a run that has not converged is ranked as it stands.
@@ -107,7 +109,7 @@ impl<'a> Runs<'a> {
     fn add(&mut self, count: usize, start: impl Fn(usize) -> Result<Hmm> + Sync) -> Result<bool> {
         let (&Search { constraints, penalty, .. }, data) = (self.search, self.data);
         self.all.run(count, |index| {
-            let run = EmRun::new(Em::new(data, constraints), start(index)?)?;
+            let run = EmRun::new(Em::new(data, constraints), constraints.imposed(start(index)?)?)?;
             Ok(Candidate { run, penalty, objective: f64::NEG_INFINITY })
         })
     }
@@ -182,26 +184,81 @@ impl<'a> Search<'a> {
     /// One good start, for a fit that makes a fixed number of steps.
     pub(super) fn single_start(&self) -> Result<Hmm> {
         let sample = sample::draw(self, self.sample_size(), None)?;
-        Starter::new(self, sample.as_ref().unwrap_or(self.data)).random(0)
+        self.constraints
+            .imposed(Starter::new(self, sample.as_ref().unwrap_or(self.data)).random(0)?)
     }
 
     /// The best run, nearly at its optimum on all the data. `simpler` is the optimum of a cheaper kind
     /// of chain, if there is one. The run ends no lower than any of the `nested` models.
+    ///
+    /// EM searches under as much of the constraints as it has a step for. Its optima then start the runs
+    /// under all of them, with each state in turn taking the part of one that is restricted.
     pub(super) fn run(
         &'a self,
         simpler: Option<&Hmm>,
         nested: &[Hmm],
     ) -> Result<(EmRun<Em<'a>>, Starts)> {
         let mut runs = Runs::new(self, self.data);
+        let (found, starts) = match self.constraints.relaxed() {
+            Some(constraints) => {
+                let relaxed = Search { constraints: &constraints, ..*self };
+                let mut first = Runs::new(&relaxed, self.data);
+                let starts = relaxed.fill(&mut first, simpler, nested)?;
+                (first.best().chain(nested.iter().cloned()).collect(), starts)
+            }
+            None => {
+                let starts = self.fill(&mut runs, simpler, nested)?;
+                (Vec::from_iter(runs.best().filter(|_| self.constraints.is_restricted)), starts)
+            }
+        };
+        let renumbered = self.renumberings(&found)?;
+        if !renumbered.is_empty() {
+            runs.add(renumbered.len(), |index| Ok(renumbered[index].clone()))?;
+        }
+        Ok((runs.all.best()[0].run.clone(), starts))
+    }
+
+    /// The likeliest few of some `models` with their states in any order, once the constraints are imposed.
+    fn renumberings(&self, models: &[Hmm]) -> Result<Vec<Hmm>> {
+        let Self { constraints, data, .. } = *self;
+        let mut all = Vec::new();
+        let mut failure = None;
+        for model in models {
+            // EM never leaves a 0, and a gradient is slow to leave its neighbourhood.
+            let softened = self.softened(model, 1e-4)?;
+            for order in orders(&constraints.kinds) {
+                match constraints.imposed(softened.reordered(&order)) {
+                    Ok(start) => {
+                        let value =
+                            start.engine(data).score(false, &mut Memo::default()).possible();
+                        all.push((
+                            value.unwrap_or(f64::NEG_INFINITY) + constraints.ln_prior(&start),
+                            start,
+                        ));
+                    }
+                    Err(error) => failure = Some(error),
+                }
+            }
+        }
+        all.sort_by(|a, b| b.0.total_cmp(&a.0));
+        all.dedup_by(|worse, better| worse.0 > better.0 - 1e-6);
+        all.truncate(self.effort(data, 6, 2..=12));
+        failure
+            .filter(|_| all.is_empty())
+            .map_or(Ok(all.into_iter().map(|each| each.1).collect()), Err)
+    }
+
+    /// Makes the `runs` of a search by EM.
+    fn fill(&self, runs: &mut Runs, simpler: Option<&Hmm>, nested: &[Hmm]) -> Result<Starts> {
         let starts = match (simpler, sample::draw(self, self.sample_size(), None)?) {
-            (Some(simpler), _) => self.by_way_of_simpler(simpler, &mut runs)?,
-            (None, Some(sample)) => self.by_way_of(&sample, &mut runs)?,
+            (Some(simpler), _) => self.by_way_of_simpler(simpler, runs)?,
+            (None, Some(sample)) => self.by_way_of(&sample, runs)?,
             (None, None) => runs.explore(40, 2).map(|()| runs.all.starts())?,
         };
         if !nested.is_empty() {
-            runs.add(nested.len(), |index| self.constraints.tied(nested[index].clone()))?;
+            runs.add(nested.len(), |index| Ok(nested[index].clone()))?;
         }
-        Ok((runs.all.best()[0].run.clone(), starts))
+        Ok(starts)
     }
 
     /// Starts from the states of a `simpler` chain, with its stays stretched and shrunk: where states

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use bda_core::family::Domain;
+use bda_core::family::{Domain, Parameter};
 use bda_core::simd::add_cross_products;
 use bda_core::{Rows, SeededRng};
 use nalgebra::{DMatrix, DVector};
@@ -140,7 +140,7 @@ impl<'a> Starter<'a> {
         for _ in 0..FITTING_ROUNDS {
             let mut statistics = emissions.empty_statistics();
             emissions.accumulate(&mut statistics, self.data.rows(), (&*weights).into());
-            emissions = emissions.maximize(&statistics, &self.search.constraints.blocks)?;
+            emissions = emissions.maximize(&statistics, &self.search.constraints.unheld())?;
         }
         // Where some moves are ruled out and nothing else numbers the states, those moves do.
         let mut moves = moves.clone();
@@ -157,6 +157,15 @@ impl<'a> Starter<'a> {
     }
 }
 
+/// The parameters of `model`, which are spared the making of their paths.
+fn own_parameters(model: &Hmm) -> impl Iterator<Item = Parameter> {
+    model
+        .chain
+        .parameters(&[])
+        .into_iter()
+        .chain(model.emissions.parameters().map(|(_, _, each)| each))
+}
+
 impl Search<'_> {
     /// Moves every probability and rate `share` of the way to the pooled model's, since EM never
     /// leaves a 0 and is slow to leave its neighbourhood. A free start begins afresh.
@@ -164,7 +173,7 @@ impl Search<'_> {
         let mut values = Vec::new();
         let mut follows_r = false;
         for (index, (own, pooled)) in
-            model.parameters(&[]).into_iter().zip(self.penalty.pooled.parameters(&[])).enumerate()
+            own_parameters(model).zip(own_parameters(&self.penalty.pooled)).enumerate()
         {
             let share = match own.domain {
                 _ if index == 0 && !model.chain.is_independent() => 1.0,

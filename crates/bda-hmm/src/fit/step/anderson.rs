@@ -7,11 +7,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use bda_core::parameters::Coordinates;
 use nalgebra::{DMatrix, DVector};
 
 use crate::Hmm;
 use crate::fit::constraints::FitConstraints;
-use crate::fit::parameterisation::Parameterisation;
 
 const MOST_STEPS: usize = 12;
 /// A large model remembers fewer steps, so as to hold about this many values.
@@ -19,13 +19,13 @@ const MOST_VALUES: usize = 1 << 17;
 /// Keeps the least squares solvable when steps repeat each other.
 const RIDGE: f64 = 1e-10;
 /// The steps after which the coordinates are drawn anew, around the model as it has become.
-const PARAMETERISATION_LIFETIME: usize = 8;
+const LIFETIME: usize = 8;
 
 /// The last few steps, latest first.
 #[derive(Clone, Default)]
 pub(super) struct History {
     steps: VecDeque<Step>,
-    parameterisation: Option<Arc<Parameterisation>>,
+    coordinates: Option<Arc<Coordinates>>,
     count: usize,
 }
 
@@ -39,9 +39,8 @@ struct Step {
 }
 
 impl Step {
-    fn new(parameterisation: &Parameterisation, values: [Vec<f64>; 2]) -> Self {
-        let [from, to] =
-            values.each_ref().map(|values| DVector::from_vec(parameterisation.coordinates(values)));
+    fn new(coordinates: &Coordinates, values: [Vec<f64>; 2]) -> Self {
+        let [from, to] = values.each_ref().map(|values| DVector::from_vec(coordinates.of(values)));
         Self { values, by: to - &from, from }
     }
 }
@@ -49,30 +48,27 @@ impl Step {
 impl History {
     pub(super) fn push(&mut self, constraints: &FitConstraints, from: &Hmm, to: &Hmm) {
         self.steps.truncate((MOST_VALUES / (4 * constraints.values)).clamp(2, MOST_STEPS));
-        let parameterisation = match self
-            .parameterisation
+        let coordinates = match self
+            .coordinates
             .take()
-            .filter(|_| !self.count.is_multiple_of(PARAMETERISATION_LIFETIME))
+            .filter(|_| !self.count.is_multiple_of(LIFETIME))
         {
-            Some(parameterisation) => parameterisation,
+            Some(coordinates) => coordinates,
             None => {
-                let parameterisation = Arc::new(constraints.parameterisation(to));
-                self.steps = self
-                    .steps
-                    .drain(..)
-                    .map(|step| Step::new(&parameterisation, step.values))
-                    .collect();
-                parameterisation
+                let coordinates = Arc::new(constraints.coordinates(to));
+                self.steps =
+                    self.steps.drain(..).map(|step| Step::new(&coordinates, step.values)).collect();
+                coordinates
             }
         };
-        self.steps.push_front(Step::new(&parameterisation, [from.values(), to.values()]));
-        (self.parameterisation, self.count) = (Some(parameterisation), self.count + 1);
+        self.steps.push_front(Step::new(&coordinates, [from.values(), to.values()]));
+        (self.coordinates, self.count) = (Some(coordinates), self.count + 1);
     }
 
     /// The values that some `steps` more would give, after the one that was pushed last.
     pub(super) fn extrapolate(&self, steps: f64) -> Option<Vec<f64>> {
-        let (Step { from: here, by: step, .. }, parameterisation) =
-            (self.steps.front()?, self.parameterisation.as_ref()?);
+        let (Step { from: here, by: step, .. }, coordinates) =
+            (self.steps.front()?, self.coordinates.as_ref()?);
         // For each earlier point, the way to it and how its step differs, per unit of distance.
         let (ways, changes): (Vec<_>, Vec<_>) = (self.steps.iter().skip(1))
             .map(|earlier| {
@@ -95,6 +91,6 @@ impl History {
         factors.q_tr_mul(&mut wanted);
         let weights = factors.r().solve_upper_triangular(&wanted.rows(0, count))?;
         let target = here + step + (ways * (1.0 - 1.0 / steps) + changes) * weights;
-        Some(parameterisation.values(target.as_slice()))
+        Some(coordinates.values(target.as_slice()))
     }
 }

@@ -8,10 +8,11 @@ use nalgebra::DVector;
 use self::anderson::History;
 use super::constraints::FitConstraints;
 use super::iteration::Iteration;
+use super::likelihood::HmmLikelihood;
 use crate::emission::{Pick, Statistics};
 use crate::engine::{Collector, Engine, Memo, Smoothed};
 use crate::transition::Sums;
-use crate::{ExpectedCounts, Hmm, Result, Sequences};
+use crate::{ExpectedCounts, Hmm, Result, Sequences, Stop};
 
 /// EM on some data under some constraints.
 #[derive(Clone)]
@@ -22,6 +23,8 @@ pub(super) struct Em<'a> {
     /// The expected number of rows in each state, at the last step.
     pub(super) occupancy: DVector<f64>,
     history: History,
+    /// Where EM has no step, the values at which quasi-Newton steps have converged.
+    settled: Vec<f64>,
 }
 
 /// The result of an E-step.
@@ -122,6 +125,25 @@ impl<'a> Em<'a> {
             memo: Memo::default(),
             occupancy: DVector::zeros(0),
             history: History::default(),
+            settled: Vec::new(),
+        }
+    }
+
+    /// In place of an M-step, a model that is no worse than `model`, whose objective has this `value`.
+    fn climb(&mut self, model: &Hmm, value: f64) -> Hmm {
+        const STEPS: usize = 200;
+        if self.settled == model.values() {
+            return model.clone();
+        }
+        let likelihood = HmmLikelihood::new(model, self.constraints, self.data, 0);
+        match likelihood.maximise(STEPS, &mut |_, _| true) {
+            Some((better, stop)) if likelihood.value_at(&better) > value => {
+                if stop == Stop::Converged {
+                    self.settled = better.values();
+                }
+                better
+            }
+            _ => model.clone(),
         }
     }
 }
@@ -133,7 +155,15 @@ impl Iteration for Em<'_> {
         let (ln_likelihood, expectation) =
             Expectation::of(model.engine(self.data), model, self.constraints, &mut self.memo)?;
         self.occupancy = expectation.counts.occupancy();
-        Ok((ln_likelihood + self.constraints.ln_prior(model), expectation.maximize()?))
+        let value = ln_likelihood + self.constraints.ln_prior(model);
+        Ok((
+            value,
+            if self.constraints.is_closed_form() {
+                expectation.maximize()?
+            } else {
+                self.climb(model, value)
+            },
+        ))
     }
 
     fn occupancy(&self) -> Vec<f64> {
@@ -141,7 +171,9 @@ impl Iteration for Em<'_> {
     }
 
     fn remember(&mut self, from: &Hmm, to: &Hmm) {
-        self.history.push(self.constraints, from, to);
+        if self.constraints.is_closed_form() {
+            self.history.push(self.constraints, from, to);
+        }
     }
 
     fn extrapolate(&self, next: &Hmm, steps: f64) -> Option<Hmm> {
