@@ -66,7 +66,8 @@ pub use transition::{
 #[doc(hidden)]
 pub mod internal {
     pub use crate::absorption::AbsorbingStates;
-    pub use crate::emission::catalogue::{CATALOGUE, Entry, Form as FamilyForm};
+    pub use crate::emission::catalogue::{CATALOGUE, Entry, Shape, Values};
+    pub use crate::emission::form::{Form as FamilyForm, Wrapper};
     pub use crate::emission::{Block, BlockPrior, Pick};
     pub use crate::engine::{Extent, Messages, Trellis, Unroll};
     pub use crate::fit::{Form, NO_USABLE_ROWS, typical_states};

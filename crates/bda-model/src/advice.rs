@@ -17,11 +17,11 @@ impl Specification {
         };
         let name = &data.columns.get(column)?.name;
         let emission = self.emissions.iter().find(|emission| emission.columns.contains(name))?;
-        let takes_zeros = Emission { zeros: true, ..emission.clone() }.entry().is_ok();
+        let takes_zeros = Emission { zeros: true, ..emission.clone() }.form().is_ok();
         let family = match emission.family.as_str() {
             _ if !value.is_finite() => return None,
             family if value == 0.0 && takes_zeros => format!("{family}(zeros=true)"),
-            "log-normal" | "exponential" if value == 0.0 => "gamma(zeros=true)".into(),
+
             "bernoulli" | "binomial" if value > 1.0 && emission.trials.is_none() => {
                 "binomial(trials=COLUMN)".into()
             }
@@ -84,6 +84,24 @@ pub(super) fn wandering(named: &NamedHmm, data: &Dataset, rows: &Sequences) -> V
             .then(|| Warning::Wanders { column: name.clone(), instead })
     };
     plain.flat_map(|emission| &emission.columns).filter_map(wanders).collect()
+}
+
+/// A warning for each ordinal regression whose symbols are words in alphabetical order, unless `given` has that order.
+pub(super) fn alphabetical_orders(named: &NamedHmm, given: &[Emission]) -> Vec<Warning> {
+    let is_given = |emission: &Emission| {
+        given.iter().any(|each| each.columns == emission.columns && each.symbols.is_some())
+    };
+    let guessed = |emission: &Emission| {
+        let symbols = emission
+            .symbols
+            .clone()
+            .filter(|_| emission.family == "ordinal" && !emission.predictors.is_empty())?;
+        let has_words = symbols.iter().any(|symbol| symbol.parse::<f64>().is_err());
+        let is_guess = has_words && symbols.len() > 2 && symbols.is_sorted() && !is_given(emission);
+        is_guess
+            .then(|| Warning::AlphabeticalOrder { column: emission.columns[0].clone(), symbols })
+    };
+    named.schema().emissions().iter().filter_map(guessed).collect()
 }
 
 /// A warning for each centred autoregression whose `data` come in many short runs. Hamilton's

@@ -24,8 +24,8 @@ enum Source {
         index: usize,
         lag: usize,
     },
-    /// The product of functions of columns.
-    Product(Vec<(usize, Basis)>),
+    /// The product of functions of columns, so many rows back.
+    Product(Vec<(usize, Basis)>, usize),
     Constant(f64),
 }
 
@@ -39,10 +39,11 @@ impl Design {
         let places: HashMap<_, _> =
             columns.iter().map(|column| column.name.as_str()).zip(0..).collect();
         let source = |input| match input {
-            Input::Regressor(regressor) => match &regressor.parts[..] {
-                [(name, Basis::Identity)] => Source::Column { index: places[&**name], lag: 0 },
+            Input::Regressor(regressor, lag) => match &regressor.parts[..] {
+                [(name, Basis::Identity)] => Source::Column { index: places[&**name], lag },
                 parts => Source::Product(
                     parts.iter().map(|(name, basis)| (places[&**name], *basis)).collect(),
+                    lag,
                 ),
             },
             Input::Lag(name, lag) => Source::Column { index: places[name], lag },
@@ -76,12 +77,13 @@ impl Design {
         for source in &self.sources {
             match *source {
                 Source::Constant(value) => values.resize(values.len() + len, value),
-                Source::Product(ref parts) => {
+                Source::Product(ref parts, lag) => {
                     let start = values.len();
                     values.resize(start + len, 1.0);
                     for (index, basis) in parts {
-                        let column =
-                            kept.iter().flat_map(|rows| &data.rows().column(*index)[rows.clone()]);
+                        let column = kept.iter().filter(|rows| !rows.is_empty()).flat_map(|rows| {
+                            &data.rows().column(*index)[rows.start - lag..rows.end - lag]
+                        });
                         column
                             .zip(&mut values[start..])
                             .for_each(|(x, product)| *product *= basis.at(*x));
@@ -115,7 +117,7 @@ impl Design {
             let named =
                 self.sources.iter().take(column + 1).rev().find_map(|source| match *source {
                     Source::Column { index, lag } => Some((index, lag)),
-                    Source::Product(ref parts) => Some((parts[0].0, 0)),
+                    Source::Product(ref parts, lag) => Some((parts[0].0, lag)),
                     Source::Constant(_) => None,
                 });
             named.unwrap_or_default()
@@ -131,13 +133,14 @@ impl Design {
     /// The model's row, from a row of the named columns and those before it, latest first.
     pub(super) fn fill(&self, named: &[f64], history: &History, row: &mut Vec<f64>) {
         row.clear();
+        let at = |index: usize, lag: usize| match lag.checked_sub(1) {
+            None => named[index],
+            Some(back) => history.0.get(back).map_or(f64::NAN, |earlier| earlier[index]),
+        };
         row.extend(self.sources.iter().map(|source| match *source {
-            Source::Column { index, lag: 0 } => named[index],
-            Source::Column { index, lag } => {
-                history.0.get(lag - 1).map_or(f64::NAN, |earlier| earlier[index])
-            }
-            Source::Product(ref parts) => {
-                parts.iter().map(|(index, basis)| basis.at(named[*index])).product()
+            Source::Column { index, lag } => at(index, lag),
+            Source::Product(ref parts, lag) => {
+                parts.iter().map(|(index, basis)| basis.at(at(*index, lag))).product()
             }
             Source::Constant(value) => value,
         }));
@@ -161,7 +164,7 @@ impl Design {
                 Source::Column { index: own, lag: 0 } if *own == index => {
                     (vec![Basis::Identity], 1.0)
                 }
-                Source::Product(parts) if parts.iter().any(|(own, _)| *own == index) => (
+                Source::Product(parts, 0) if parts.iter().any(|(own, _)| *own == index) => (
                     parts
                         .iter()
                         .filter(|(own, _)| *own == index)

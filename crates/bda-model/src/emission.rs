@@ -6,9 +6,9 @@ use std::sync::Arc;
 use bda_conjugate::syntax::{Call, split_outside};
 use bda_core::report::quoted;
 use bda_core::{ensure, usage};
-use bda_data::{Regressor, Term};
+use bda_data::{Regressor, Term, Transform};
 use bda_hmm::internal::Block;
-use bda_hmm::internal::{CATALOGUE, Entry, FamilyForm};
+use bda_hmm::internal::{CATALOGUE, Entry, FamilyForm, Shape, Values, Wrapper};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -35,24 +35,25 @@ const MAX_JOINT_COLUMNS: usize = 1000;
 pub struct Emission {
     /// One of [`Emission::families`].
     pub family: String,
-    /// The responses. Only `multivariate-normal` and `multinomial` take more than one.
+    /// The responses. Only `multivariate-normal`, `multivariate-t` and `multinomial` take more than one.
     pub columns: Vec<String>,
-    /// `categorical`: the name of each symbol.
+    /// `categorical`, `ordinal`: the name of each symbol. An ordinal's are in order, which `order=a+b+c` can give.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub symbols: Option<Vec<String>>,
     /// `binomial`: the number of trials, if it is not 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trials: Option<Trials>,
-    /// `poisson`: the column that the rate is multiplied by.
+    /// `poisson`, `negative-binomial`: the column that the rate is multiplied by.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exposure: Option<String>,
-    /// `normal`, `student-t`: how many of its own past values the mean is a regression on.
+    /// How many of its own past rows the mean is a regression on. For a family that is not normal or t, a fit
+    /// writes them out as `predictors`.
     #[serde(skip_serializing_if = "is_default")]
     pub lags: usize,
     /// `normal`: whether the lags act on each row's deviation from its own state's mean, as in Hamilton (1989).
     #[serde(skip_serializing_if = "is_default")]
     pub centred: bool,
-    /// A family with a mean: the [`Term`]s that it is a regression on. Their coefficients follow the lags'.
+    /// The [`Term`]s that its mean, or its log-odds, is a regression on. Their coefficients follow the lags'.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub predictors: Vec<String>,
     /// A family of counts or of positive values: whether 0 has a probability of its own.
@@ -133,7 +134,8 @@ pub(super) fn regressors(terms: &[String], levels: &Levels) -> Result<Vec<Regres
 
 /// Where one of a block's columns comes from.
 pub(super) enum Input<'a> {
-    Regressor(Regressor),
+    /// A column of the design matrix, so many rows back.
+    Regressor(Regressor, usize),
     /// A named column, so many rows back.
     Lag(&'a str, usize),
     Constant(f64),
@@ -161,9 +163,7 @@ impl Emission {
 
     /// Whether `family` describes several columns together.
     pub fn is_joint(family: &str) -> bool {
-        let entry = CATALOGUE.iter().find(|entry| entry.name == family);
-        entry
-            .is_some_and(|entry| (entry.plain.blank)(2, 1).is_ok_and(|block| block.responses() > 1))
+        CATALOGUE.iter().find(|entry| entry.name == family).is_some_and(Entry::is_joint)
     }
 
     /// The blocks that `NAME[,NAME…][:FAMILY[(OPTIONS)]]` describes: one for each column, unless the
@@ -201,6 +201,9 @@ impl Emission {
     /// With one more option, whose `text` is a number, a truth, a name or names joined by `+`.
     fn with_option(&self, key: String, text: &str) -> Result<Self> {
         usage!(!NOT_OPTIONS.contains(&key.as_str()), "it is not an option");
+        if key == "order" {
+            return Ok(Self { symbols: Some(names(text, '+')?), ..self.clone() });
+        }
         let with = |value: Value| self.with_options(Map::from_iter([(key.clone(), value)]));
         let list = || {
             names(text, '+')?;
@@ -256,21 +259,12 @@ impl Emission {
             "there is no family `{family}`, only {}",
             families.join(", ")
         );
-        ensure!(
-            self.lags == 0 || ["normal", "student-t"].contains(&family.as_str()),
-            "the family {family} has no option for lags; normal and student-t have"
-        );
-        ensure!(
-            !self.centred || self.lags > 0 && self.predictors.is_empty(),
-            "centred=true needs lags, and takes no predictors"
-        );
+        ensure!(!self.centred || self.lags > 0, "centred=true needs lags");
         let options = [
             (self.trials.is_some(), "trials"),
             (self.exposure.is_some(), "exposure"),
             (self.lags > 0 || !self.predictors.is_empty(), "predictors"),
             (self.centred, "centred"),
-            (self.zeros, "zeros"),
-            (self.unit == Unit::Degrees, "degrees"),
             (self.covariance == Covariance::Diagonal, "diagonal"),
             (self.covariance == Covariance::Spherical, "spherical"),
         ];
@@ -286,16 +280,92 @@ impl Emission {
         })
     }
 
-    pub(super) fn form(&self) -> Result<&'static FamilyForm> {
+    pub(super) fn form(&self) -> Result<FamilyForm> {
         let entry = self.entry()?;
-        let unmixable = || {
-            Error::Invalid(format!("the family {} takes no components in this form", self.family))
-        };
-        if self.components.is_some() {
-            entry.mixed.as_ref().ok_or_else(unmixable)
-        } else {
-            Ok(&entry.plain)
+        let family = &self.family;
+        let has_one_trial =
+            entry.values == Values::Symbols || family == "binomial" && self.trials.is_none();
+        ensure!(
+            self.unit == Unit::Radians || entry.values == Values::Angles,
+            "the family {family} has no option for degrees"
+        );
+        ensure!(
+            !self.zeros
+                || matches!(entry.values, Values::Positive | Values::Counts)
+                    && !has_one_trial
+                    && !entry.is_joint(),
+            "the family {family} has no option for zeros"
+        );
+        ensure!(
+            self.components.is_none() || !has_one_trial,
+            "the family {family} takes no components, since a mixture of its members is one of them"
+        );
+        ensure!(self.components.is_none() || !self.centred, "centred=true takes no components");
+        let wrappers = [
+            (self.unit == Unit::Degrees).then_some(Wrapper::Degrees),
+            self.components.map(Wrapper::Components),
+            self.zeros.then_some(Wrapper::Zeros),
+        ];
+        Ok(FamilyForm { entry, wrappers: wrappers.into_iter().flatten().collect() })
+    }
+
+    /// Whether its responses are symbols.
+    pub(super) fn takes_symbols(&self) -> bool {
+        ["categorical", "ordinal"].contains(&self.family.as_str())
+    }
+
+    /// Whether its responses are its line plus noise, so that a forecast can follow its lags exactly.
+    pub(super) fn is_linear(&self) -> bool {
+        self.entry().is_ok_and(|entry| entry.values == Values::Real) && self.components.is_none()
+    }
+
+    /// The same with its `lags` as terms, unless it is linear. Each is on the scale of the family's link.
+    pub(super) fn with_lags_as_terms(mut self) -> Result<Self> {
+        if self.lags == 0 || self.lags > MAX_LAGS || self.is_linear() || self.centred {
+            return Ok(self);
         }
+        let values = self.entry()?.values;
+        let term = |name: &String, lag: usize| {
+            let is_plain =
+                Transform::parse(name).is_some() || !name.contains([',', '(', ')', '*', '+']);
+            let name = if is_plain { name.clone() } else { format!("\"{name}\"") };
+            match values {
+                Values::Symbols if self.takes_symbols() => format!("factor(lag({name},{lag}))"),
+                Values::Angles => {
+                    let turn =
+                        if self.unit == Unit::Degrees { 360.0 } else { std::f64::consts::TAU };
+                    format!("cyclic(lag({name},{lag}),{turn})")
+                }
+                Values::Positive if !self.zeros => format!("lag(log({name}),{lag})"),
+                Values::Positive | Values::Counts => format!("lag(log1p({name}),{lag})"),
+                _ => format!("lag({name},{lag})"),
+            }
+        };
+        let terms = Vec::from_iter(
+            (1..=self.lags).flat_map(|lag| self.columns.iter().map(move |name| term(name, lag))),
+        );
+        if let Some(shared) = &self.shared {
+            let spelt = |name: String| match name
+                .strip_prefix("lag")
+                .map(|rest| (rest, rest.trim().parse::<usize>()))
+            {
+                Some(("s", _)) => terms.join("+"),
+                Some((_, Ok(lag))) => terms
+                    .chunks(self.columns.len())
+                    .nth(lag.wrapping_sub(1))
+                    .map_or(name, |own| own.join("+")),
+                _ => name,
+            };
+            self.shared =
+                Some(Vec::from_iter(Term::split(shared, '+')?.into_iter().map(spelt)).join("+"));
+        }
+        self.predictors.splice(..0, terms);
+        Ok(Self { lags: 0, ..self })
+    }
+
+    /// The number of coefficients in each of its lines that belong to its lags.
+    pub(super) fn lagged_values(&self) -> usize {
+        self.lags * self.columns.len()
     }
 
     /// The column of its trials or its exposure.
@@ -316,9 +386,15 @@ impl Emission {
     pub(super) fn inputs<'a>(&'a self, levels: &Levels) -> Vec<Input<'a>> {
         let plain = |name: &'a String| Input::Lag(name, 0);
         let mut inputs: Vec<_> = self.columns.iter().map(plain).collect();
-        inputs.extend((1..=self.lags).map(|lag| Input::Lag(&self.columns[0], lag)));
+        inputs.extend(
+            (1..=self.lags)
+                .flat_map(|lag| self.columns.iter().map(move |name| Input::Lag(name, lag))),
+        );
         let predictors = regressors(&self.predictors, levels).unwrap_or_default();
-        inputs.extend(predictors.into_iter().map(Input::Regressor));
+        // In Hamilton's form, the lags' deviations need the lags' predictors.
+        for lag in 0..=if self.centred { self.lags } else { 0 } {
+            inputs.extend(predictors.iter().map(|each| Input::Regressor(each.clone(), lag)));
+        }
         inputs.extend(self.size_column().map(plain));
         if let Some(Trials::Fixed(trials)) = self.trials {
             inputs.push(Input::Constant(f64::from(trials)));
@@ -326,13 +402,28 @@ impl Emission {
         inputs
     }
 
-    /// What each of its coefficients is called.
+    /// What each coefficient of one of its lines is called.
     pub(super) fn coefficient_names(&self, levels: &Levels) -> Vec<String> {
         let predictors = regressors(&self.predictors, levels).unwrap_or_default();
         (1..=self.lags)
-            .map(|lag| format!("lag {lag}"))
+            .flat_map(|lag| {
+                let is_joint = self.columns.len() > 1;
+                self.columns.iter().map(move |name| {
+                    if is_joint { format!("lag({name},{lag})") } else { format!("lag {lag}") }
+                })
+            })
             .chain(predictors.into_iter().map(|each| each.name))
             .collect()
+    }
+
+    /// What each of its lines describes, if it has several: a response, or an outcome against the first.
+    pub(super) fn line_names(&self) -> &[String] {
+        match (self.family.as_str(), &self.symbols) {
+            ("categorical", Some(symbols)) => symbols.get(1..).unwrap_or_default(),
+            ("multinomial", _) => self.columns.get(1..).unwrap_or_default(),
+            _ if self.columns.len() > 1 => &self.columns,
+            _ => &[],
+        }
     }
 
     /// The parameters that its states share, by the family's names for them.
@@ -342,8 +433,11 @@ impl Emission {
         let own = self.blank(levels)?.parameters(0);
         for (name, term) in names(shared, '+')?.into_iter().zip(Term::split(shared, '+')?) {
             let term = regressors(&[term], levels)?;
-            let is_named = |&entry: &usize| match entry.checked_sub(self.lags) {
-                None => name == "lags" || name.replace(' ', "") == format!("lag{}", entry + 1),
+            let is_named = |&entry: &usize| match entry.checked_sub(self.lagged_values()) {
+                None => {
+                    name == "lags"
+                        || name.replace(' ', "") == format!("lag{}", entry / self.columns.len() + 1)
+                }
                 Some(place) => {
                     let Regressor { name: own, parts, .. } = &predictors[place];
                     *own == name
@@ -351,7 +445,11 @@ impl Emission {
                         || term.iter().any(|each| each.parts == *parts)
                 }
             };
-            let entries: Vec<_> = (0..self.lags + predictors.len()).filter(is_named).collect();
+            let terms = self.lagged_values() + predictors.len();
+            let entries = Vec::from_iter(
+                (0..terms * self.line_names().len().max(1))
+                    .filter(|entry| is_named(&(entry % terms))),
+            );
             if entries.is_empty() || own.iter().any(|each| each.name == name) {
                 parameters.push(name.clone());
             } else {
@@ -374,25 +472,29 @@ impl Emission {
             "components must be from 1 to {MAX_COMPONENTS}"
         );
         ensure!(
-            self.symbols.is_some() == (family == "categorical"),
-            "the categorical family lists its symbols, and no other does"
+            self.symbols.is_some() == self.takes_symbols(),
+            "the categorical and ordinal families list their symbols in an order, and no other does"
+        );
+        ensure!(
+            self.lags == 0 || self.is_linear(),
+            "in this form, the family {family} has its lags as predictors, such as lag({})",
+            self.columns[0]
         );
         require_distinct("symbol", self.symbols.iter().flatten())?;
         require_distinct(
             "column",
             self.columns.iter().chain(&self.predictors).chain(self.size_column()),
         )?;
-        ensure!(
-            !self.given_columns().contains(&self.columns[0]),
-            "`{}` cannot be its own predictor",
-            self.columns[0]
-        );
+        if let Some(name) = self.given_columns().iter().find(|name| self.columns.contains(name)) {
+            return Err(Error::Invalid(format!("`{name}` cannot be its own predictor")));
+        }
         Ok(())
     }
 
     /// One state of the right shape.
     pub(super) fn blank(&self, levels: &Levels) -> Result<Arc<dyn Block>> {
-        let size = self.symbols.as_ref().map_or_else(|| self.inputs(levels).len(), Vec::len);
-        (self.form()?.blank)(size, self.components.unwrap_or(1))
+        let size = self.symbols.as_ref().unwrap_or(&self.columns).len();
+        let predictors = regressors(&self.predictors, levels).unwrap_or_default().len();
+        self.form()?.placeholder(Shape { size, lags: self.lags, predictors })
     }
 }

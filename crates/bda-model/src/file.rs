@@ -141,6 +141,31 @@ fn terms_in(file: &mut Map<String, Value>) -> Vec<&mut String> {
         .collect()
 }
 
+/// Whether format 2 has the family of a `block` with its options.
+fn is_in_format_2(block: &Value) -> bool {
+    let has = |option: &str| block.get(option).is_some();
+    let is_regression = has("predictors") || has("lags");
+    let family = block["family"].as_str().unwrap_or_default();
+    let is_in = |families: &str| families.split(' ').any(|each| each == family);
+    let is_new = [
+        is_in("ordinal multivariate-t"),
+        is_regression
+            && is_in(
+                "multivariate-normal exponential beta von-mises wrapped-cauchy categorical multinomial",
+            ),
+        has("centred") && has("predictors"),
+        has("exposure") && family != "poisson",
+        has("zeros") && is_in("exponential beta binomial"),
+        has("components")
+            && (is_regression
+                || has("zeros")
+                || has("exposure")
+                || block["covariance"] == "spherical"),
+        has("components") && is_in("wrapped-cauchy negative-binomial binomial multinomial"),
+    ];
+    !is_new.contains(&true)
+}
+
 /// The earliest format that has all the fields, families and options of `file`.
 fn format_of(file: &Map<String, Value>) -> u64 {
     const FIELDS: &str = "format model initial transitions weights emissions state_names \
@@ -152,7 +177,7 @@ fn format_of(file: &Map<String, Value>) -> u64 {
         |block: &Value| block["states"].as_array().is_some_and(|all| all.contains(&Value::Null));
     let is_event_history = !list("exact").is_empty() && list("exact").len() == list("rates").len();
     if is_event_history
-        || list("emissions").iter().any(has_silent_state)
+        || list("emissions").iter().any(|block| has_silent_state(block) || !is_in_format_2(block))
         || ["label_column", "always_labelled"].iter().any(|&key| file.contains_key(key))
     {
         return 3;

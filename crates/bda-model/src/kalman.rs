@@ -63,7 +63,7 @@ impl<'a> Names<'a> {
     pub(super) fn design(self) -> Design {
         let responses = self.responses.iter().map(|name| Input::Lag(name, 0));
         let inputs = self.regressors().unwrap_or_default().into_iter();
-        Design::of(&self.columns(), responses.chain(inputs.map(Input::Regressor)))
+        Design::of(&self.columns(), responses.chain(inputs.map(|each| Input::Regressor(each, 0))))
     }
 }
 

@@ -138,15 +138,24 @@ impl NamedHmm {
         };
         let terms = emission.coefficient_names(self.schema().levels());
         let by_term = |entry: usize| {
-            let term = terms.get(entry % terms.len().max(1))?;
-            let term = if entry % terms.len() < emission.lags {
-                term.replace(' ', "")
+            let (line, place) = (entry / terms.len(), entry % terms.len());
+            let term = if place < emission.lagged_values() {
+                terms[place].replace("lag ", "lag")
             } else {
-                term.clone()
+                terms[place].clone()
             };
-            Some((format!("{}.{term}.{}", emission.columns.join(","), state + 1), entry))
+            let columns = emission.columns.join(",");
+            let of_line =
+                emission.line_names().get(line).map(|line| match emission.columns.contains(line) {
+                    true => line.clone(),
+                    false => format!("{columns}.{line}"),
+                });
+            [columns]
+                .into_iter()
+                .chain(of_line)
+                .map(move |owner| (format!("{owner}.{term}.{}", state + 1), entry))
         };
-        (0..len).take_while(|_| id.name.ends_with("coefficients")).filter_map(by_term).collect()
+        (0..len).take_while(|_| id.name.ends_with("coefficients")).flat_map(by_term).collect()
     }
 
     /// The names of its parameters.

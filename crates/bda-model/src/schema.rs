@@ -170,7 +170,8 @@ impl Schema {
 
     /// Each column that the model itself takes.
     pub(super) fn inputs(&self) -> impl Iterator<Item = Input<'_>> {
-        let predictors = self.transition_regressors().into_iter().map(Input::Regressor);
+        let predictors =
+            self.transition_regressors().into_iter().map(|each| Input::Regressor(each, 0));
         self.emissions.iter().flat_map(|emission| emission.inputs(&self.levels)).chain(predictors)
     }
 
@@ -230,7 +231,11 @@ impl Schema {
     ) -> Result<Prior> {
         ensure!(block < self.emissions.len(), "the emissions have no block {block}");
         let emission = &self.emissions[block];
-        let form = emission.entry()?.prior.as_ref().filter(|_| emission.components.is_none());
+        let form = emission
+            .entry()?
+            .prior
+            .as_ref()
+            .filter(|_| emission.components.is_none() && !emission.zeros);
         let form = form.ok_or_else(|| {
             Error::Invalid(format!(
                 "the family {} has no conjugate prior; --method ml and map work without one",

@@ -52,6 +52,13 @@ pub enum Warning {
         /// The number of unbroken runs of values.
         runs: usize,
     },
+    /// Ordered symbols were put in alphabetical order, for want of another.
+    AlphabeticalOrder {
+        /// The name of their column.
+        column: String,
+        /// The symbols, in that order.
+        symbols: Vec<String>,
+    },
     /// Something was assumed in reading the data.
     Reading {
         /// What it was.
@@ -112,6 +119,11 @@ impl fmt::Display for Warning {
             Self::ShortRuns { column, runs } => write!(
                 to,
                 "{column} comes in {runs} short runs, which biases centred lags toward 0; lags that are not centred have no such bias"
+            ),
+            Self::AlphabeticalOrder { column, symbols } => write!(
+                to,
+                "{column} is taken to rise as {}; ordinal(order=…) gives another order, with + between the symbols",
+                symbols.join(" < ")
             ),
             Self::NoLabels { column } => write!(
                 to,

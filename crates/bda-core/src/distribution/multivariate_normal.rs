@@ -47,9 +47,13 @@ impl MultivariateNormal {
 
     fn from_matrix(mean: DVector<f64>, covariance: DMatrix<f64>) -> Result<Self> {
         let covariance = PositiveDefinite::around(("mean", &mean), "covariance", covariance)?;
+        Ok(Self::from_factored(mean, covariance))
+    }
+
+    pub(super) fn from_factored(mean: DVector<f64>, covariance: PositiveDefinite) -> Self {
         let identity = DMatrix::identity(mean.len(), mean.len());
         let whitening = covariance.factor.solve_lower_triangular_unchecked(&identity).transpose();
-        Ok(Self { mean, covariance, whitening })
+        Self { mean, covariance, whitening }
     }
 
     /// The mean, which is also the mode.

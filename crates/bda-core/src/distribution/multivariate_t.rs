@@ -6,7 +6,7 @@ use rand_distr::Distribution;
 use serde::Serialize;
 
 use super::positive_definite::PositiveDefinite;
-use super::{StudentT, draw};
+use super::{MultivariateNormal, StudentT, draw};
 use crate::special::ln_rising;
 use crate::{IntoMatrix, IntoVector, Result, require};
 
@@ -62,6 +62,11 @@ impl MultivariateT {
     /// The scale matrix.
     pub fn scale(&self) -> &DMatrix<f64> {
         &self.scale.matrix
+    }
+
+    /// The normal whose covariance is the scale matrix.
+    pub(crate) fn normal(&self) -> MultivariateNormal {
+        MultivariateNormal::from_factored(self.location.clone(), self.scale.clone())
     }
 
     /// The length of a vector.

@@ -6,7 +6,8 @@ use rand::Rng;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::delegate::{boxed, densities_of_one_state};
-use super::kernels::derived;
+use super::kernels::counts::usable_responses;
+use super::kernels::{derived, with_responses};
 use super::{Constraints, Domain, Family, LogDensity, Parameter};
 use crate::distribution::Circle;
 use crate::simd::{self, LANES, Scratch, f64x8, prelude::*};
@@ -66,7 +67,9 @@ fn with_angles<F: Family>(member: &F, convert: impl Fn(usize, f64) -> f64) -> Re
     let mut values = Vec::new();
     for Parameter { values: own, domain, .. } in member.parameters() {
         for value in own {
-            values.push(if domain == Domain::Angle { convert(values.len(), value) } else { value });
+            // The coefficients of a regression of angles are angles too.
+            let is_angle = matches!(domain, Domain::Angle | Domain::Real { .. });
+            values.push(if is_angle { convert(values.len(), value) } else { value });
         }
     }
     member.with_parameters(&values)
@@ -106,8 +109,9 @@ impl<F: Family> Degrees<F> {
     }
 }
 
-fn to_radians(rows: Rows) -> Scratch {
-    derived!([rows.column(0)] => |[angle]| angle * DEGREE)
+/// Runs `task` on the same rows, with the angles in radians.
+fn in_radian_rows<T>(rows: Rows, task: impl FnOnce(Rows) -> T) -> T {
+    with_responses(rows, &derived!([rows.column(0)] => |[angle]| angle * DEGREE), task)
 }
 
 impl<F: Family + Default> Default for Degrees<F> {
@@ -120,19 +124,27 @@ impl<F: Family + Default> Default for Degrees<F> {
 impl<F: Family> LogDensity for Degrees<F> {
     densities_of_one_state!();
 
+    fn width(&self) -> usize {
+        self.radians.width()
+    }
+
+    fn responses(&self) -> usize {
+        1
+    }
+
     fn check(&self, rows: Rows) -> Result<()> {
-        rows.require(0, "in degrees, within ±360", |x| x.abs() <= 360.0)
+        rows.require(0, "in degrees, within ±360", |x| x.abs() <= 360.0)?;
+        in_radian_rows(rows, |rows| self.radians.check(rows))
     }
 
     fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
-        F::write_state_ln_densities(
-            &Self::all_in_radians(states),
-            to_radians(rows)[..].into(),
-            out,
-        );
+        in_radian_rows(rows, |rows| {
+            F::write_state_ln_densities(&Self::all_in_radians(states), rows, out)
+        });
         let ln_degree = DEGREE.ln();
+        let angles = usable_responses(rows);
         for out in out.chunks_exact_mut(rows.len().max(1)) {
-            simd::pass!(out, [rows.column(0)] => |ln_density, [x]| x.simd_eq(x).select(ln_density + ln_degree, ln_density));
+            simd::pass!(out, [&angles] => |ln_density, [x]| x.simd_eq(x).select(ln_density + ln_degree, ln_density));
         }
     }
 }
@@ -145,7 +157,7 @@ impl<F: Family> Family for Degrees<F> {
     }
 
     fn accumulate(&self, statistic: &mut Self::Statistic, rows: Rows, weights: &[f64]) {
-        self.radians.accumulate(statistic, to_radians(rows)[..].into(), weights);
+        in_radian_rows(rows, |rows| self.radians.accumulate(statistic, rows, weights));
     }
 
     fn accumulate_states(
@@ -155,7 +167,7 @@ impl<F: Family> Family for Degrees<F> {
         weights: Rows,
     ) {
         let states = Self::all_in_radians(states);
-        F::accumulate_states(&states, statistics, to_radians(rows)[..].into(), weights);
+        in_radian_rows(rows, |rows| F::accumulate_states(&states, statistics, rows, weights));
     }
 
     fn maximize(&self, statistic: &Self::Statistic) -> Result<Self> {
@@ -174,8 +186,14 @@ impl<F: Family> Family for Degrees<F> {
 
     fn parameters(&self) -> Vec<Parameter> {
         let mut parameters = self.degrees.parameters();
-        for each in parameters.iter_mut().filter(|each| each.domain == Domain::Angle) {
-            each.domain = Domain::Real { units: vec![DEGREE.recip(); each.values.len()] };
+        for each in &mut parameters {
+            match &mut each.domain {
+                Domain::Angle => {
+                    each.domain = Domain::Real { units: vec![DEGREE.recip(); each.values.len()] }
+                }
+                Domain::Real { units } => units.iter_mut().for_each(|unit| *unit /= DEGREE),
+                _ => {}
+            }
         }
         parameters
     }

@@ -68,7 +68,10 @@ macro_rules! draws_itself {
 macro_rules! draws_from_marginal {
     () => {
         fn draw_row(&self, rng: &mut dyn rand::Rng, row: &mut [f64]) {
-            row[0] = self.marginal(0, row).map_or(f64::NAN, |marginal| marginal.draw(rng));
+            row[0] = self.marginal(0, row).map_or(f64::NAN, |marginal| match marginal.circle() {
+                Some(circle) => circle.wrap(marginal.draw(rng), 0.0),
+                None => marginal.draw(rng),
+            });
         }
     };
 }

@@ -32,9 +32,13 @@
 //! | [`MultinomialCounts`] | a count per outcome | [`Counts`] | `probabilities` |
 //! | [`MultivariateNormal`] | numbers | [`Scatter`] | `covariance` |
 //! | [`DiagonalNormal`], [`SphericalNormal`] | numbers | [`Moments`] per column | `covariance` |
+//! | [`MultivariateT`] | numbers | [`Scatter`], and two sums | `df` |
 //! | [`Regression`] | a response, its predictors | [`Triangle`] | `sd`, `intercept`, `coefficients` |
 //! | [`GeneralizedRegression`] | the same, of another family | [`NewtonStep`], and the dispersion's | any |
-//! | [`CentredAutoregression`] | a number, its lags | [`PathMoments`] | `sd`, `coefficients` |
+//! | [`MultivariateRegression`] | responses, their predictors | [`Scatter`] | those of its noise |
+//! | [`CategoricalRegression`], [`MultinomialRegression`] | a symbol or counts, the predictors | a [`NewtonStep`] per outcome | any |
+//! | [`OrdinalRegression`] | an ordered symbol, its predictors | [`NewtonStep`], and sums per symbol | `coefficients` |
+//! | [`CentredAutoregression`] | a number, its lags, any predictors | [`PathMoments`] | `sd`, `coefficients` |
 //! | [`WithZeros`] | as its family's, or 0 | [`TrialTotals`], and its family's | `zero_probability`, or its family's |
 //! | [`Mixture`] of any of these | as its components | [`Counts`], and theirs | `weights`, or theirs |
 //!
@@ -49,6 +53,7 @@
 //! [`LogNormal`]: crate::distribution::LogNormal
 //! [`Mixture`]: crate::distribution::Mixture
 //! [`MultivariateNormal`]: crate::distribution::MultivariateNormal
+//! [`MultivariateT`]: crate::distribution::MultivariateT
 //! [`NegativeBinomial`]: crate::distribution::NegativeBinomial
 //! [`Normal`]: crate::distribution::Normal
 //! [`Poisson`]: crate::distribution::Poisson
@@ -73,6 +78,7 @@ mod log_normal;
 mod mixture;
 mod multinomial;
 mod multivariate_normal;
+mod multivariate_t;
 mod negative_binomial;
 mod normal;
 mod parameter;
@@ -102,10 +108,12 @@ pub use multinomial::MultinomialCounts;
 pub use parameter::{Domain, Parameter};
 pub use poisson::PoissonWithExposure;
 pub use regression::{
-    CentredAutoregression, GeneralizedRegression, NewtonStep, PathMoments, Regression, Response,
+    CategoricalRegression, CentredAutoregression, GeneralizedRegression, LogitRegression,
+    MultinomialRegression, MultivariateRegression, NewtonStep, OrdinalRegression, PathMoments,
+    Regression, Response,
 };
 #[doc(hidden)]
-pub use regression::{dependent_columns, semidefinite_factor};
+pub use regression::{Noise, dependent_columns, semidefinite_factor};
 pub use statistics::{
     Counts, EventTotals, Histogram, LogMoments, Moments, Scatter, Statistic, TrialTotals, Triangle,
 };

@@ -18,7 +18,7 @@ use crate::simd::{self, Simd, f64x8, prelude::*};
 use crate::{Result, Rows, Univariate};
 
 /// A fit goes no further towards the normal than this.
-const MOST_DF: f64 = 1e6;
+pub(super) const MOST_DF: f64 = 1e6;
 /// The mean of u is 1 at any fixed point. df waits until it is this near.
 const SETTLED: f64 = 0.25;
 /// Past this many units, 1 + x² is x², and may overflow.

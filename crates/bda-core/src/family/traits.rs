@@ -3,7 +3,7 @@
 use rand::Rng;
 
 use super::kernels::checks::require_finite;
-use super::{Constraints, Parameter, Statistic};
+use super::{Constraints, Parameter, Regression, Statistic};
 use crate::{Error, Result, Rows, Univariate};
 
 /// A density over one row of data.
@@ -159,6 +159,12 @@ pub trait Family: LogDensity + Clone + Send + Sync + 'static {
             Err(Error::Invalid(format!("this family cannot hold its {name} and fit the rest")))
         };
         states.iter().zip(statistics).enumerate().map(step).collect()
+    }
+
+    /// For a family with a [`memory`](LogDensity::memory): the regression on the rest of a row that a path of
+    /// `states` amounts to, the present one first. Forecasts need it.
+    fn along_path(_states: &[&Self]) -> Option<Regression> {
+        None
     }
 
     /// How wide the density is at its narrowest, in multiples of the floors: 1 or less means that

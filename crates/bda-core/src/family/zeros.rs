@@ -7,7 +7,7 @@ use super::delegate::{
 };
 use super::kernels::checks::require_non_negative;
 use super::kernels::counts::usable_responses;
-use super::kernels::{derived, splat, weighted_sums, with_columns};
+use super::kernels::{derived, splat, weighted_sums, with_columns, with_responses};
 use super::statistics::Weighted;
 use super::{
     Bernoulli, Constraints, Domain, Family, LogDensity, Parameter, Statistic, TrialTotals,
@@ -70,12 +70,11 @@ impl<F: Family> WithZeros<F> {
         if self.is_count {
             return task(rows);
         }
-        let mut copy = Scratch::new(rows.len() * rows.width());
-        for (column, out) in copy.chunks_exact_mut(rows.len().max(1)).enumerate() {
-            out.copy_from_slice(rows.column(column));
-        }
-        simd::pass!(&mut copy[..rows.len()], [rows.column(0)] => |_, [x]| x.simd_eq(0.0).select(splat(x, f64::NAN), x));
-        task(Rows::from_columns(&copy, rows.width()))
+        with_responses(
+            rows,
+            &derived!([rows.column(0)] => |[x]| x.simd_eq(0.0).select(splat(x, f64::NAN), x)),
+            task,
+        )
     }
 }
 

@@ -46,6 +46,35 @@ fn normals(first: f64) -> Vec<Normal> {
     vec![Normal::new(first, 1.0).unwrap(), Normal::new(first + 7.0, 1.5).unwrap()]
 }
 
+type Exposed = GeneralizedRegression<NegativeBinomial, true>;
+
+/// The difference of two logistic distribution functions, from the parameters alone.
+fn cumulative_logit(state: &OrdinalRegression, row: &[f64]) -> f64 {
+    let [thresholds, coefficients] = &state.parameters()[..] else { panic!() };
+    let at_most = |symbol: f64| match thresholds.values.get(symbol as usize) {
+        _ if symbol < 0.0 => 0.0,
+        Some(threshold) => 1.0 / (1.0 + (coefficients.values[0] * row[1] - threshold).exp()),
+        None => 1.0,
+    };
+    (at_most(row[0]) - at_most(row[0] - 1.0)).ln()
+}
+
+fn slopes(first: f64) -> Vec<Vec<f64>> {
+    vec![vec![first, -0.2], vec![0.1, 2.0 * first]]
+}
+
+fn pair(correlation: f64) -> MultivariateNormal {
+    MultivariateNormal::new([0.0; 2], [[1.0, correlation], [correlation, 1.0]]).unwrap()
+}
+
+fn heavy_pair(df: f64) -> MultivariateT {
+    MultivariateT::new(df, [0.0; 2], [[1.0, 0.5], [0.5, 2.0]]).unwrap()
+}
+
+fn residuals<N: Noise>(state: &MultivariateRegression<N>, row: &[f64]) -> Vec<f64> {
+    state.predict(&row[2..]).iter().zip(row).map(|(mean, y)| y - mean).collect()
+}
+
 cases! {
     normal: Normal (1.0, 2.0) (-3.0, 0.5) from Normal::default(), sharing ["sd", "mean"], own;
     log_normal: LogNormal (1.0, 0.7) (-3.0, 0.5) from LogNormal::default(), sharing ["ln_sd", "ln_mean"], own;
@@ -83,6 +112,23 @@ cases! {
     log_normal_regression: Glm (1.0, [0.05], &[0.5]) (4.0, [-0.02], &[1.5]) from Glm::<LogNormal>::standard(1), sharing ["coefficients", "ln_sd"], marginal;
     weibull_regression: Glm (1.0, [0.05], &[2.5]) (4.0, [-0.02], &[0.7]) from Glm::<Weibull>::standard(1), sharing ["coefficients", "shape"], marginal;
     student_t_regression: Glm (3.0, [0.5], &[3.0, 1.5]) (-1.0, [1.0], &[1.5, 4.0]) from Glm::<StudentT>::standard(1), sharing ["coefficients", "df", "scale"], marginal;
+    offset_regression: Exposed (-2.0, [0.05], &[2.5]) (1.0, [-0.02], &[0.7]) from Exposed::standard(1), sharing ["coefficients", "r"], marginal;
+    exponential_regression: Glm (1.0, [0.05], &[]) (4.0, [-0.02], &[]) from Glm::<Exponential>::standard(1), sharing ["coefficients"], marginal;
+    beta_regression: Glm (-1.0, [0.05], &[9.0]) (1.0, [-0.02], &[2.0]) from Glm::<Beta>::standard(1), sharing ["coefficients", "precision"], marginal;
+    von_mises_regression: Glm (2.0, [0.04], &[3.0]) (-1.0, [-0.02], &[0.9]) from Glm::<VonMises>::standard(1), sharing ["coefficients", "concentration"], marginal;
+    wrapped_cauchy_regression: Glm (2.0, [0.04], &[0.6]) (-1.0, [-0.02], &[0.9]) from Glm::<WrappedCauchy>::standard(1), sharing ["coefficients", "concentration"], marginal;
+    categorical_regression: CategoricalRegression ([1.0, -1.0], vec![vec![-0.05], vec![0.05]]) ([-1.0, 0.5], vec![vec![0.02], vec![0.0]]) from CategoricalRegression::standard(3, 1).unwrap(), sharing ["coefficients", "intercept"], marginal;
+    multinomial_regression: MultinomialRegression ([1.0, -1.0], vec![vec![-0.05], vec![0.05]]) ([-1.0, 0.5], vec![vec![0.02], vec![0.0]]) from MultinomialRegression::standard(3, 1).unwrap(), sharing ["coefficients"],
+        |state, row| Multinomial::new(1, state.probabilities(&row[3..])).unwrap().ln_pdf(&row[..3]);
+    ordinal_regression: OrdinalRegression ([0.0, 1.0, 2.5], [0.06]) ([-2.0, -1.5, 1.0], [-0.03]) from OrdinalRegression::standard(4, 1).unwrap(), sharing ["coefficients"], cumulative_logit;
+    multivariate_t: MultivariateT (4.0, vector(1.0), matrix(0.7)) (2.0, vector(-4.0), matrix(-0.4)) from MultivariateT::standard(5).unwrap(), sharing ["df"],
+        MultivariateT::ln_pdf;
+    multivariate_regression: MultivariateRegression ([1.0, 2.0], slopes(0.5), pair(0.7)) ([-3.0, 0.0], slopes(-1.0), pair(-0.4)) from MultivariateRegression::standard(2, 2).unwrap(), sharing ["covariance"],
+        |state, row| state.noise().ln_pdf(&residuals(state, row));
+    diagonal_regression: MultivariateRegression ([1.0, 2.0], slopes(0.5), DiagonalNormal::new([0.0; 2], [0.5, 2.0]).unwrap()) ([-3.0, 0.0], slopes(-1.0), DiagonalNormal::standard(2).unwrap()) from MultivariateRegression::standard(2, 2).unwrap(), sharing ["covariance"],
+        |state, row| joint(state.noise(), &residuals(state, row));
+    multivariate_t_regression: MultivariateRegression ([1.0, 2.0], slopes(0.5), heavy_pair(4.0)) ([-3.0, 0.0], slopes(-1.0), heavy_pair(2.0)) from MultivariateRegression::standard(2, 2).unwrap(), sharing ["df"],
+        |state, row| state.noise().ln_pdf(&residuals(state, row));
     multinomial: MultinomialCounts (12, [0.2, 0.5, 0.3]) (12, [0.7, 0.1, 0.2]) from MultinomialCounts::uniform(3).unwrap(), sharing ["probabilities"],
         |state, row| Multinomial::new(12, state.probabilities()).unwrap().ln_pdf(row);
     large_multinomial: MultinomialCounts (1100, [0.2, 0.5, 0.3]) (1100, [0.3, 0.4, 0.3]) from MultinomialCounts::uniform(3).unwrap(), sharing [],

@@ -4,10 +4,8 @@ use std::any::Any;
 use std::sync::Arc;
 
 use bda_core::family::{Constraints, Domain, Parameter};
-use bda_core::{Family, LogDensity, Rows, Statistic, Univariate};
+use bda_core::{Family, LogDensity, Result, Rows, Statistic, Univariate};
 use rand::Rng;
-
-use crate::Result;
 
 /// The methods of [`Family`], for all states at once. `Vec<F>` is its only implementation.
 #[doc(hidden)]
@@ -34,6 +32,10 @@ pub trait Block: Any + Send + Sync {
     fn spread(&self, state: usize, constraints: &Constraints) -> Option<f64>;
     /// The block whose state k is a copy of this one's state `states[k]`.
     fn select(&self, states: &[usize]) -> Arc<dyn Block>;
+    /// One state with no memory, which emits as the first of a `path` of states does after the others.
+    fn given_path(&self, path: &[usize]) -> Option<Arc<dyn Block>>;
+    /// Its states, and then those of `others` of the same family.
+    fn followed_by(&self, others: &mut dyn Iterator<Item = &dyn Block>) -> Arc<dyn Block>;
 }
 
 impl std::fmt::Debug for dyn Block {
@@ -84,11 +86,14 @@ impl dyn Block {
         self.spread(0, &Constraints::default()).is_some()
     }
 
-    /// The number of symbols, if a row is one symbol: its only parameter is then their probabilities.
+    /// The number of symbols, if the response is one.
     pub(crate) fn symbols(&self) -> Option<usize> {
-        match &self.parameters(0)[..] {
-            [only] if only.domain == Domain::Simplex && self.width() == 1 => {
-                Some(only.values.len())
+        let first = self.parameters(0).into_iter().next().filter(|_| self.responses() == 1)?;
+        match first.domain {
+            Domain::Simplex if first.name == "probabilities" => Some(first.values.len()),
+            // Several log-odds against the first symbol.
+            Domain::Real { .. } if first.name == "intercept" && first.values.len() > 1 => {
+                Some(first.values.len() + 1)
             }
             _ => None,
         }
@@ -105,6 +110,9 @@ impl dyn Block {
 #[doc(hidden)]
 pub trait Statistics: Any + Send + Sync {
     fn merge(&mut self, other: &dyn Statistics);
+    fn select(&self, state: usize) -> Box<dyn Statistics>;
+    fn followed_by(&self, others: &mut dyn Iterator<Item = &dyn Statistics>)
+    -> Box<dyn Statistics>;
 }
 
 const OWN_STATISTICS: &str = "statistics go back only to the kind of block that made them";
@@ -118,6 +126,19 @@ impl dyn Statistics {
 impl<S: Statistic> Statistics for Vec<S> {
     fn merge(&mut self, other: &dyn Statistics) {
         self.iter_mut().zip(other.of::<S>()).for_each(|(sum, part)| sum.merge(part));
+    }
+
+    fn select(&self, state: usize) -> Box<dyn Statistics> {
+        Box::new(vec![self[state].clone()])
+    }
+
+    fn followed_by(
+        &self,
+        others: &mut dyn Iterator<Item = &dyn Statistics>,
+    ) -> Box<dyn Statistics> {
+        let mut all = self.clone();
+        others.for_each(|other| all.extend_from_slice(other.of()));
+        Box::new(all)
     }
 }
 
@@ -189,5 +210,20 @@ impl<F: Family> Block for Vec<F> {
 
     fn select(&self, states: &[usize]) -> Arc<dyn Block> {
         Arc::new(states.iter().map(|&state| self[state].clone()).collect::<Vec<_>>())
+    }
+
+    fn given_path(&self, path: &[usize]) -> Option<Arc<dyn Block>> {
+        if self[0].memory() == 0 {
+            return Some(self.select(&path[..1]));
+        }
+        Some(Arc::new(vec![F::along_path(&Vec::from_iter(
+            path.iter().map(|&state| &self[state]),
+        ))?]))
+    }
+
+    fn followed_by(&self, others: &mut dyn Iterator<Item = &dyn Block>) -> Arc<dyn Block> {
+        let mut all = self.clone();
+        others.for_each(|other| all.extend_from_slice(other.members().unwrap_or_default()));
+        Arc::new(all)
     }
 }

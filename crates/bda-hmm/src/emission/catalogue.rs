@@ -1,5 +1,6 @@
 //! The list of built-in families: their names, how they are saved, and their conjugate priors.
 
+use std::any::{Any, TypeId};
 use std::sync::{Arc, LazyLock};
 
 use bda_conjugate::syntax::{self, DistributionSpec, Written};
@@ -10,118 +11,246 @@ use bda_conjugate::{
 };
 use bda_core::Family;
 use bda_core::distribution::{
-    Beta, Categorical, Exponential, Gamma, LogNormal, Mixture, MultivariateNormal,
+    Beta, Categorical, Exponential, Gamma, LogNormal, MultivariateNormal, MultivariateT,
     NegativeBinomial, Normal, Poisson, StudentT, VonMises, Weibull, WrappedCauchy,
 };
 use bda_core::family::{
-    Bernoulli, BinomialWithTrials, CentredAutoregression, Degrees, DiagonalNormal,
-    GeneralizedRegression, MultinomialCounts, PoissonWithExposure, Regression, Response,
-    SphericalNormal, WithZeros,
+    Bernoulli, BinomialWithTrials, CategoricalRegression, CentredAutoregression, DiagonalNormal,
+    GeneralizedRegression, MultinomialCounts, MultinomialRegression, MultivariateRegression, Noise,
+    OrdinalRegression, PoissonWithExposure, Regression, Response, SphericalNormal,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::form::{Wrapper, spelt_type, unwrapped};
 use super::{Block, BlockPrior, Statistics};
 use crate::Result;
 
-/// Every family that a model file can hold. A variant is named for the option that selects it.
-#[doc(hidden)]
+/// Every family that a model file can hold, before any [`Wrapper`]. A variant is named for the options that select it.
 pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
-    fn plain<F: Default>(_: usize) -> bda_core::Result<F> {
+    use Values::{Angles, Counts, Positive, Real, Symbols};
+    fn plain<F: Default>(_: Shape) -> bda_core::Result<F> {
         Ok(F::default())
     }
-    /// The family `F` with predictors, in a row of `width` columns.
-    fn linked<F: Response>(width: usize) -> bda_core::Result<GeneralizedRegression<F>> {
-        Ok(GeneralizedRegression::standard(width - F::default().width()))
+    fn linked<F: Response>(shape: Shape) -> bda_core::Result<GeneralizedRegression<F>> {
+        Ok(GeneralizedRegression::standard(shape.regressors()))
     }
-    fn linked_with_zeros<F: Response>(
-        width: usize,
-    ) -> bda_core::Result<WithZeros<GeneralizedRegression<F>>> {
-        WithZeros::new(linked(width)?, 0.1)
+    fn joint<N: Noise>(shape: Shape) -> bda_core::Result<MultivariateRegression<N>> {
+        MultivariateRegression::standard(shape.size, shape.regressors())
     }
-    let centred = |width: usize| Ok(CentredAutoregression::standard(width - 1));
-    let regression = |width: usize| Ok(Regression::standard(width - 1));
-    vec![
-        Entry::mixable("normal", "", plain::<Normal>).prior::<NormalPrior>(),
-        Entry::new("normal", "predictors", regression).prior::<RegressionPrior>(),
-        Entry::new("normal", "predictors with centred", centred),
-        Entry::mixable("multivariate-normal", "", MultivariateNormal::standard)
-            .prior::<MultivariateNormalPrior>(),
-        Entry::mixable("multivariate-normal", "diagonal", DiagonalNormal::standard),
-        Entry::new("multivariate-normal", "spherical", SphericalNormal::standard),
-        Entry::mixable("student-t", "", plain::<StudentT>),
-        Entry::new("student-t", "predictors", linked::<StudentT>),
-        Entry::mixable("log-normal", "", plain::<LogNormal>),
-        Entry::new("log-normal", "zeros", plain::<WithZeros<LogNormal>>),
-        Entry::new("log-normal", "predictors", linked::<LogNormal>),
-        Entry::new("log-normal", "predictors with zeros", linked_with_zeros::<LogNormal>),
-        Entry::mixable("exponential", "", plain::<Exponential>).prior::<ExponentialPrior>(),
-        Entry::mixable("gamma", "", plain::<Gamma>),
-        Entry::new("gamma", "zeros", plain::<WithZeros<Gamma>>),
-        Entry::new("gamma", "predictors", linked::<Gamma>),
-        Entry::new("gamma", "predictors with zeros", linked_with_zeros::<Gamma>),
-        Entry::mixable("weibull", "", plain::<Weibull>),
-        Entry::new("weibull", "zeros", plain::<WithZeros<Weibull>>),
-        Entry::new("weibull", "predictors", linked::<Weibull>),
-        Entry::new("weibull", "predictors with zeros", linked_with_zeros::<Weibull>),
-        Entry::mixable("beta", "", plain::<Beta>),
-        Entry::mixable("von-mises", "", plain::<VonMises>),
-        Entry::mixable("von-mises", "degrees", plain::<Degrees<VonMises>>),
-        Entry::new("wrapped-cauchy", "", plain::<WrappedCauchy>),
-        Entry::new("wrapped-cauchy", "degrees", plain::<Degrees<WrappedCauchy>>),
-        Entry::mixable("poisson", "", plain::<Poisson>).prior::<PoissonPrior>(),
-        Entry::new("poisson", "exposure", plain::<PoissonWithExposure>).prior::<ExposurePrior>(),
-        Entry::new("poisson", "zeros", plain::<WithZeros<Poisson>>),
-        Entry::new("poisson", "exposure with zeros", plain::<WithZeros<PoissonWithExposure>>),
-        Entry::new("poisson", "predictors", linked::<Poisson>),
-        Entry::new("poisson", "predictors with zeros", linked_with_zeros::<Poisson>),
-        Entry::new("poisson", "exposure with predictors", linked::<PoissonWithExposure>),
-        Entry::new(
+    let centred = |shape: Shape| {
+        CentredAutoregression::standard(shape.lags).with_predictors(vec![0.0; shape.predictors])
+    };
+    let exposed = |shape: Shape| {
+        Ok(GeneralizedRegression::<NegativeBinomial, true>::standard(shape.regressors()))
+    };
+    let family = |name, values, variants: Vec<Entry>| {
+        variants.into_iter().map(move |entry| Entry { name, values, ..entry })
+    };
+    let families = [
+        family(
+            "normal",
+            Real,
+            vec![
+                Entry::new("", plain::<Normal>).prior::<NormalPrior>(),
+                Entry::new("predictors", |shape| Ok(Regression::standard(shape.regressors())))
+                    .prior::<RegressionPrior>(),
+                Entry::new("predictors with centred", centred),
+            ],
+        ),
+        family(
+            "multivariate-normal",
+            Real,
+            vec![
+                Entry::new("", |shape| MultivariateNormal::standard(shape.size))
+                    .prior::<MultivariateNormalPrior>(),
+                Entry::new("diagonal", |shape| DiagonalNormal::standard(shape.size)),
+                Entry::new("spherical", |shape| SphericalNormal::standard(shape.size)),
+                Entry::new("predictors", joint::<MultivariateNormal>),
+                Entry::new("predictors with diagonal", joint::<DiagonalNormal>),
+                Entry::new("predictors with spherical", joint::<SphericalNormal>),
+            ],
+        ),
+        family(
+            "student-t",
+            Real,
+            vec![Entry::new("", plain::<StudentT>), Entry::new("predictors", linked::<StudentT>)],
+        ),
+        family(
+            "multivariate-t",
+            Real,
+            vec![
+                Entry::new("", |shape| MultivariateT::standard(shape.size)),
+                Entry::new("predictors", joint::<MultivariateT>),
+            ],
+        ),
+        family(
+            "log-normal",
+            Positive,
+            vec![Entry::new("", plain::<LogNormal>), Entry::new("predictors", linked::<LogNormal>)],
+        ),
+        family(
+            "exponential",
+            Positive,
+            vec![
+                Entry::new("", plain::<Exponential>).prior::<ExponentialPrior>(),
+                Entry::new("predictors", linked::<Exponential>),
+            ],
+        ),
+        family(
+            "gamma",
+            Positive,
+            vec![Entry::new("", plain::<Gamma>), Entry::new("predictors", linked::<Gamma>)],
+        ),
+        family(
+            "weibull",
+            Positive,
+            vec![Entry::new("", plain::<Weibull>), Entry::new("predictors", linked::<Weibull>)],
+        ),
+        family(
+            "beta",
+            Positive,
+            vec![Entry::new("", plain::<Beta>), Entry::new("predictors", linked::<Beta>)],
+        ),
+        family(
+            "von-mises",
+            Angles,
+            vec![Entry::new("", plain::<VonMises>), Entry::new("predictors", linked::<VonMises>)],
+        ),
+        family(
+            "wrapped-cauchy",
+            Angles,
+            vec![
+                Entry::new("", plain::<WrappedCauchy>),
+                Entry::new("predictors", linked::<WrappedCauchy>),
+            ],
+        ),
+        family(
             "poisson",
-            "exposure with predictors with zeros",
-            linked_with_zeros::<PoissonWithExposure>,
+            Counts,
+            vec![
+                Entry::new("", plain::<Poisson>).prior::<PoissonPrior>(),
+                Entry::new("exposure", plain::<PoissonWithExposure>).prior::<ExposurePrior>(),
+                Entry::new("predictors", linked::<Poisson>),
+                Entry::new("exposure with predictors", linked::<PoissonWithExposure>),
+            ],
         ),
-        Entry::new("negative-binomial", "", plain::<NegativeBinomial>),
-        Entry::new("negative-binomial", "zeros", plain::<WithZeros<NegativeBinomial>>),
-        Entry::new("negative-binomial", "predictors", linked::<NegativeBinomial>),
-        Entry::new(
+        family(
             "negative-binomial",
-            "predictors with zeros",
-            linked_with_zeros::<NegativeBinomial>,
+            Counts,
+            vec![
+                Entry::new("", plain::<NegativeBinomial>),
+                Entry::new("exposure", exposed),
+                Entry::new("predictors", linked::<NegativeBinomial>),
+                Entry::new("exposure with predictors", exposed),
+            ],
         ),
-        Entry::new("bernoulli", "", plain::<Bernoulli>).prior::<BernoulliPrior>(),
-        Entry::new("bernoulli", "predictors", linked::<Bernoulli>),
-        Entry::new("binomial", "", plain::<Bernoulli>).prior::<BernoulliPrior>(),
-        Entry::new("binomial", "trials", plain::<BinomialWithTrials>).prior::<BinomialPrior>(),
-        Entry::new("binomial", "predictors", linked::<Bernoulli>),
-        Entry::new("binomial", "trials with predictors", linked::<BinomialWithTrials>),
-        Entry::new("categorical", "", Categorical::uniform).prior::<CategoricalPrior>(),
-        Entry::new("multinomial", "", MultinomialCounts::uniform).prior::<MultinomialPrior>(),
-    ]
+        family(
+            "bernoulli",
+            Symbols,
+            vec![
+                Entry::new("", plain::<Bernoulli>).prior::<BernoulliPrior>(),
+                Entry::new("predictors", linked::<Bernoulli>),
+            ],
+        ),
+        family(
+            "binomial",
+            Counts,
+            vec![
+                Entry::new("", plain::<Bernoulli>).prior::<BernoulliPrior>(),
+                Entry::new("trials", plain::<BinomialWithTrials>).prior::<BinomialPrior>(),
+                Entry::new("predictors", linked::<Bernoulli>),
+                Entry::new("trials with predictors", linked::<BinomialWithTrials>),
+            ],
+        ),
+        family(
+            "categorical",
+            Symbols,
+            vec![
+                Entry::new("", |shape| Categorical::uniform(shape.size))
+                    .prior::<CategoricalPrior>(),
+                Entry::new("predictors", |shape| {
+                    CategoricalRegression::standard(shape.size, shape.regressors())
+                }),
+            ],
+        ),
+        // With no predictors, the order of the symbols makes no difference.
+        family(
+            "ordinal",
+            Symbols,
+            vec![
+                Entry::new("", |shape| Categorical::uniform(shape.size))
+                    .prior::<CategoricalPrior>(),
+                Entry::new("predictors", |shape| {
+                    OrdinalRegression::standard(shape.size, shape.regressors())
+                }),
+            ],
+        ),
+        family(
+            "multinomial",
+            Counts,
+            vec![
+                Entry::new("", |shape| MultinomialCounts::uniform(shape.size))
+                    .prior::<MultinomialPrior>(),
+                Entry::new("predictors", |shape| {
+                    MultinomialRegression::standard(shape.size, shape.regressors())
+                }),
+            ],
+        ),
+    ];
+    families.into_iter().flatten().collect()
 });
 
-/// One variant of a family.
-#[doc(hidden)]
-pub struct Entry {
-    pub name: &'static str,
-    pub variant: &'static str,
-    pub plain: Form,
-    /// Its form with a mixture within each state, if that is offered.
-    pub mixed: Option<Form>,
-    pub prior: Option<PriorForm>,
+/// What a family describes, which says what can be done with it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Values {
+    /// Any numbers.
+    Real,
+    /// Numbers above 0.
+    Positive,
+    /// Whole numbers from 0.
+    Counts,
+    /// Points on a circle.
+    Angles,
+    /// One of a few outcomes.
+    Symbols,
 }
 
-/// Makes a block of one state from a number of symbols or columns, and a number of components.
-type Blank = dyn Fn(usize, usize) -> Result<Arc<dyn Block>> + Send + Sync;
+/// The size of a family's members.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Shape {
+    /// The number of symbols, or else of responses.
+    pub size: usize,
+    /// The number of its own past rows that it is a regression on.
+    pub lags: usize,
+    /// The number of other columns that it is a regression on.
+    pub predictors: usize,
+}
 
-/// How the blocks of one Rust type are made and saved.
-#[doc(hidden)]
-pub struct Form {
-    pub blank: Box<Blank>,
-    pub holds: fn(&dyn Block) -> bool,
-    pub read: fn(Value) -> serde_json::Result<Arc<dyn Block>>,
-    pub write: fn(&dyn Block) -> serde_json::Result<Value>,
+impl Shape {
+    fn regressors(self) -> usize {
+        self.lags * self.size + self.predictors
+    }
+}
+
+type Placeholder = dyn Fn(Shape) -> bda_core::Result<Arc<dyn Block>> + Send + Sync;
+
+/// One variant of a family, which is one Rust type.
+pub struct Entry {
+    /// The family's name.
+    pub name: &'static str,
+    /// What it describes.
+    pub values: Values,
+    /// The options that select it.
+    pub variant: &'static str,
+    /// Its conjugate prior, if it has one.
+    pub prior: Option<PriorForm>,
+    pub(super) placeholder: Box<Placeholder>,
+    pub(super) read: fn(Value) -> serde_json::Result<Arc<dyn Block>>,
+    pub(super) write: fn(&dyn Block) -> serde_json::Result<Value>,
+    pub(super) spelt_type: fn(&[Wrapper]) -> Option<TypeId>,
+    block_type: TypeId,
 }
 
 /// Makes a block's default prior from some of its states, and their statistics.
@@ -136,41 +265,32 @@ pub struct PriorForm {
     pub parse: fn(&DistributionSpec, &dyn Block) -> Result<Arc<dyn BlockPrior>>,
 }
 
-impl Form {
-    fn of<F: Family + Serialize + DeserializeOwned>(
-        blank: impl Fn(usize, usize) -> bda_core::Result<F> + Send + Sync + 'static,
-    ) -> Self {
-        Self {
-            blank: Box::new(move |size, components| Ok(Arc::new(vec![blank(size, components)?]))),
-            holds: |block| block.members::<F>().is_some(),
-            read: |states| Ok(Arc::new(serde_json::from_value::<Vec<F>>(states)?)),
-            write: |block| serde_json::to_value(block.members::<F>()),
-        }
-    }
-}
-
 impl Entry {
     fn new<F: Family + Serialize + DeserializeOwned>(
-        name: &'static str,
         variant: &'static str,
-        blank: fn(usize) -> bda_core::Result<F>,
+        placeholder: fn(Shape) -> bda_core::Result<F>,
     ) -> Self {
         Self {
-            name,
+            name: "",
+            values: Values::Real,
             variant,
-            plain: Form::of(move |size, _| blank(size)),
-            mixed: None,
             prior: None,
+            placeholder: Box::new(move |shape| Ok(Arc::new(vec![placeholder(shape)?]))),
+            read: |states| Ok(Arc::new(serde_json::from_value::<Vec<F>>(states)?)),
+            write: |block| serde_json::to_value(block.members::<F>()),
+            spelt_type: spelt_type::<F>,
+            block_type: TypeId::of::<Vec<F>>(),
         }
     }
 
-    fn mixable<F: Family + PartialEq + Serialize + DeserializeOwned>(
-        name: &'static str,
-        variant: &'static str,
-        blank: fn(usize) -> bda_core::Result<F>,
-    ) -> Self {
-        let mixed = Form::of(move |size, components| Mixture::of_copies(blank(size)?, components));
-        Self { mixed: Some(mixed), ..Self::new(name, variant, blank) }
+    pub(super) fn holds(&self, block: &dyn Block) -> bool {
+        (block as &dyn Any).type_id() == self.block_type
+    }
+
+    /// Whether it describes several columns together.
+    pub fn is_joint(&self) -> bool {
+        (self.placeholder)(Shape { size: 2, ..Shape::default() })
+            .is_ok_and(|block| block.responses() > 1)
     }
 
     fn prior<P: DefaultPrior + MeanField + Written + Serialize + DeserializeOwned>(self) -> Self {
@@ -194,19 +314,24 @@ impl Entry {
 
 /// The conjugate prior of a block's family, if it is built in and has one.
 pub(crate) fn prior_of(block: &dyn Block) -> Option<&'static PriorForm> {
-    CATALOGUE.iter().find(|entry| (entry.plain.holds)(block))?.prior.as_ref()
+    CATALOGUE.iter().find(|entry| entry.holds(block))?.prior.as_ref()
 }
 
 /// What to call a block's family in a message.
 pub(crate) fn family_name(block: &dyn Block) -> String {
-    let named = CATALOGUE.iter().find_map(|entry| match entry.variant {
-        _ if entry.mixed.as_ref().is_some_and(|mixed| (mixed.holds)(block)) => {
-            Some(format!("{} (components)", entry.name))
-        }
-        _ if !(entry.plain.holds)(block) => None,
-        "" => Some(entry.name.into()),
-        variant => Some(format!("{} ({variant})", entry.name)),
-    });
+    if let Some((wrapper, inner)) = unwrapped(block) {
+        let option = match wrapper {
+            Wrapper::Degrees => "in degrees",
+            Wrapper::Components(_) => "with components",
+            Wrapper::Zeros => "with zeros",
+        };
+        return format!("{} {option}", family_name(inner));
+    }
+    let named =
+        CATALOGUE.iter().find(|entry| entry.holds(block)).map(|entry| match entry.variant {
+            "" => entry.name.into(),
+            variant => format!("{} ({variant})", entry.name),
+        });
     named.unwrap_or_else(|| block.type_name().into())
 }
 

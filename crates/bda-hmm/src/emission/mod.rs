@@ -2,7 +2,9 @@
 
 mod block;
 pub(crate) mod catalogue;
+pub(crate) mod form;
 mod gradient;
+mod member;
 mod prior;
 mod product;
 mod visibility;

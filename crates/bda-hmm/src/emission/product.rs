@@ -172,7 +172,7 @@ impl Product {
         let steps = self.blocks.iter().zip(statistics).zip(constraints);
         let blocks =
             steps.map(|((block, statistics), limits)| block.maximize(&**statistics, limits));
-        Ok(self.with_blocks(blocks.collect::<Result<_>>()?))
+        Ok(self.with_blocks(blocks.collect::<Result<_, _>>()?))
     }
 
     /// Every parameter, with its block and state.
@@ -188,7 +188,7 @@ impl Product {
     #[doc(hidden)]
     pub fn with_values(&self, mut values: &[f64]) -> Result<Self> {
         let blocks = self.blocks.iter().map(|block| block.with_values(&mut values));
-        Ok(self.with_blocks(blocks.collect::<Result<_>>()?))
+        Ok(self.with_blocks(blocks.collect::<Result<_, _>>()?))
     }
 
     /// The emissions whose state k is a copy of state `states[k]` of these.

@@ -7,13 +7,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bda_core::ensure;
-use bda_core::family::CentredAutoregression;
+
 use nalgebra::{DMatrix, DVector};
 
 use super::Hmm;
 use crate::emission::{Block, Product, Visibility};
 use crate::engine::{Extent, Move, Moves, Trellis, Unroll};
-use crate::{Chain, MAX_STATES, Result};
+use crate::{Chain, Error, MAX_STATES, Result};
 
 impl Unroll for Hmm {
     fn states(&self) -> usize {
@@ -127,21 +127,18 @@ impl Hmm {
         let (states, paths) = (self.states(), self.paths());
         let nodes = states * paths;
         let expand = |block: &Arc<dyn Block>| -> Result<Arc<dyn Block>> {
-            let Some(members) = block.members::<CentredAutoregression>() else {
-                ensure!(
-                    block.density(0).memory() == 0,
-                    "{} has no form without memory",
-                    block.type_name()
-                );
-                return Ok(block.select(&Vec::from_iter((0..nodes).map(|node| node / paths))));
-            };
-            let line = |node: usize| {
+            let of_node = |node: usize| {
                 let places =
                     std::iter::successors(Some(paths), |place| Some((place / states).max(1)));
-                members[node / paths]
-                    .after(places.skip(1).map(|place| &members[node / place % states]))
+                let path =
+                    places.take(1 + self.emissions.memory()).map(|place| node / place % states);
+                block.given_path(&Vec::from_iter(path))
             };
-            Ok(Arc::new((0..nodes).map(line).collect::<Result<Vec<_>, _>>()?))
+            let members = (0..nodes).map(of_node).collect::<Option<Vec<_>>>();
+            let members = members.ok_or_else(|| {
+                Error::Invalid(format!("{} has no form without memory", block.type_name()))
+            })?;
+            Ok(members[0].followed_by(&mut members[1..].iter().map(|member| &**member)))
         };
         let by_path = self.emissions.select(&Vec::from_iter((0..nodes).map(|node| node / paths)));
         Ok(by_path.with_blocks(self.emissions.blocks.iter().map(expand).collect::<Result<_>>()?))

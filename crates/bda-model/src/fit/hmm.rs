@@ -127,11 +127,16 @@ impl HmmOptions {
             if emission.family.is_empty() {
                 emission.family = if symbols.is_some() { "categorical" } else { "normal" }.into();
             }
-            emission.symbols =
-                (emission.family == "categorical").then(|| symbols.unwrap_or_default());
-            emission
+            if emission.takes_symbols() {
+                emission.symbols = emission.symbols.or(symbols).or(Some(Vec::new()));
+            }
+            emission.with_lags_as_terms()
         };
-        Schema::new(emissions.iter().map(complete).collect(), self.transition_predictors.clone())
+        emissions
+            .iter()
+            .map(complete)
+            .collect::<Result<_>>()
+            .and_then(|all| Schema::new(all, self.transition_predictors.clone()))
             .map_err(Error::in_specification)?
             .with_levels(symbols)
     }
@@ -173,6 +178,13 @@ impl HmmOptions {
                     block.family,
                     given.family
                 );
+                usage!(
+                    given.symbols.is_none() || given.symbols == block.symbols,
+                    "--init has another order of the symbols of {}",
+                    quoted(name)
+                );
+                let given = Emission { family: block.family.clone(), ..given.clone() }
+                    .with_lags_as_terms()?;
                 *block = block.with_options(given.options())?;
             }
         }
@@ -353,7 +365,10 @@ impl HmmOptions {
         }
         let fit = chosen_among(fits);
         let rows = labels.attached(rows.leading_columns(width), &fit.model.state_labels())?;
-        self.conclude(fit, specification.level, data, &rows)
+        let guessed_orders = advice::alphabetical_orders(&fit.model, &specification.emissions);
+        let mut fitted = self.conclude(fit, specification.level, data, &rows)?;
+        fitted.warnings.extend(guessed_orders);
+        Ok(fitted)
     }
 
     pub(super) fn conclude(
@@ -426,6 +441,7 @@ impl HmmOptions {
             warnings.extend(advice::wandering(named, data, rows));
         }
         warnings.extend(advice::short_runs(named, data));
+
         let time_unit = match (data.index.spacing.unit, &data.index.time) {
             (Some(unit), _) => unit.name().to_owned(),
             (None, column) => format!("unit of {}", column.as_deref().unwrap_or("time")),

@@ -93,10 +93,7 @@ impl Tables<'_> {
                     }
                     _ => *value,
                 };
-                let name = match parameter.as_str() {
-                    "coefficients" => coefficients.get(index)?.clone(),
-                    _ => entry_name(emission, &parameter, index, values.len())?,
-                };
+                let name = entry_name(emission, &coefficients, &parameter, index, values.len())?;
                 Some((name, self.uncertainty.show(&path, index, *value, is_probability)))
             });
             estimates.extend(named.take(SHOWN_PARAMETERS + 1));
@@ -385,11 +382,30 @@ pub(super) fn continuous_json(details: &HmmDetails) -> Map<String, Value> {
 
 /// The name of entry `index` of a state's list or matrix `parameter`, which has `len` entries.
 /// `None` is for an entry that another repeats.
-fn entry_name(emission: &Emission, parameter: &str, index: usize, len: usize) -> Option<String> {
+fn entry_name(
+    emission: &Emission,
+    terms: &[String],
+    parameter: &str,
+    index: usize,
+    len: usize,
+) -> Option<String> {
     let (columns, width) = (&emission.columns, emission.columns.len());
     let (owner, name) = parameter.rsplit_once('.').unwrap_or(("", parameter));
     let component = owner.strip_prefix("components.").and_then(|index| index.parse::<usize>().ok());
+    let lines = emission.line_names();
     let entry = match name {
+        "coefficients" if lines.is_empty() => terms.get(index)?.clone(),
+        "coefficients" => {
+            format!("{}: {}", lines.get(index / terms.len())?, terms[index % terms.len()])
+        }
+        "intercept" if !lines.is_empty() => format!("{}: intercept", lines.get(index)?),
+        "thresholds" => {
+            format!("threshold {}", emission.symbols.as_ref()?.get(index..index + 2)?.join(" | "))
+        }
+        "scale" if width > 1 && index / width > index % width => return None,
+        "scale" if width > 1 => {
+            format!("scale {}, {}", columns[index / width], columns[index % width])
+        }
         "probabilities" => {
             format!("P({})", emission.symbols.as_ref().unwrap_or(columns).get(index)?)
         }

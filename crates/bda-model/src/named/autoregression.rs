@@ -11,36 +11,66 @@ use std::sync::Arc;
 
 use bda_core::Rows;
 use bda_core::distribution::{Normal, StudentT};
-use bda_core::family::{CentredAutoregression, GeneralizedRegression, Regression};
 use bda_hmm::Hmm;
-use bda_hmm::internal::Block;
-use bda_hmm::internal::Component;
+use bda_hmm::internal::{Block, Component};
 use nalgebra::{DMatrix, DVector};
 
-use crate::Schema;
-use crate::{Error, Result};
+use crate::{Emission, Error, Result, Schema};
 
 /// The most paths that are kept apart, over all the models of a posterior.
 const PATHS: usize = 64;
 
-/// Each state's line and degrees of freedom, if `block` can have lags. The `sd` of a t is its scale.
-pub(super) fn lines_of(block: &dyn Block) -> Vec<(Regression, f64)> {
-    let normal = block
-        .members::<Regression>()
-        .into_iter()
-        .flatten()
-        .map(|line| (line.clone(), f64::INFINITY));
-    let heavy =
-        block.members::<GeneralizedRegression<StudentT>>().into_iter().flatten().filter_map(
-            |state| {
-                let [df, scale] = state.dispersion()[..] else { return None };
-                Some((Regression::new(state.intercept(), state.coefficients(), scale).ok()?, df))
-            },
-        );
-    let centred = block.members::<CentredAutoregression>().into_iter().flatten();
-    let centred = centred
-        .filter_map(|state| Some((state.after(std::iter::repeat(state)).ok()?, f64::INFINITY)));
-    normal.chain(heavy).chain(centred).collect()
+/// One state of a block whose responses are a linear function of the rest of their row, plus noise.
+pub(super) struct Linear {
+    intercept: DVector<f64>,
+    /// A row for each response. The columns of the lags come first.
+    coefficients: DMatrix<f64>,
+    /// The covariance of the noise, or the scale matrix of a t.
+    scale: DMatrix<f64>,
+    df: f64,
+}
+
+impl Linear {
+    /// That of a `state` of the `block` of an `emission`, if it has lags. Hamilton's form is taken to stay in the state.
+    pub(super) fn of(emission: &Emission, block: &dyn Block, state: usize) -> Option<Self> {
+        let parameters = block
+            .given_path(&vec![state; 1 + emission.lags])
+            .filter(|_| emission.lags > 0)?
+            .parameters(0);
+        let named =
+            |names: &[&str]| parameters.iter().find(|each| names.contains(&each.name.as_str()));
+        let (size, spread) = (emission.columns.len(), named(&["sd", "scale", "covariance"])?);
+        let coefficients = &named(&["coefficients"])?.values;
+        let scale = DMatrix::from_row_slice(size, size, &spread.values);
+        Some(Self {
+            intercept: named(&["intercept"])?.values.clone().into(),
+            coefficients: DMatrix::from_row_slice(size, coefficients.len() / size, coefficients),
+            scale: if spread.domain.is_covariance() { scale } else { scale.map(|sd| sd * sd) },
+            df: named(&["df"]).map_or(f64::INFINITY, |df| df.values[0]),
+        })
+    }
+
+    fn mean(&self, lags: &[f64], predictors: &[f64]) -> DVector<f64> {
+        &self.intercept + &self.coefficients * DVector::from_vec([lags, predictors].concat())
+    }
+
+    /// The responses that would repeat for ever at these `predictors`, unless the lags do not pull them back.
+    pub(super) fn long_run_mean(&self, predictors: &[f64]) -> Option<DVector<f64>> {
+        let size = self.intercept.len();
+        let lagged = self.coefficients.ncols() - predictors.len();
+        let carried: DMatrix<f64> = (0..lagged)
+            .step_by(size)
+            .map(|first| self.coefficients.columns(first, size).into_owned())
+            .sum();
+        let pull = DMatrix::identity(size, size) - carried;
+        let is_stable = pull
+            .clone()
+            .try_schur(1e-12, 10_000)?
+            .complex_eigenvalues()
+            .iter()
+            .all(|value| value.re > 1e-3);
+        pull.lu().solve(&self.mean(&vec![0.0; lagged], predictors)).filter(|_| is_stable)
+    }
 }
 
 /// The variance of a t, over its squared scale. Where that is infinite, a t with 2.1 df stands in.
@@ -48,7 +78,7 @@ fn inflation(df: f64) -> f64 {
     1.0 + 2.0 / (df.max(2.1) - 2.0)
 }
 
-/// The distribution of one column's latest values, along some paths.
+/// The distribution of a block's latest rows, along some paths.
 struct Branch {
     weight: f64,
     mean: DVector<f64>,
@@ -66,24 +96,24 @@ impl Branch {
     }
 
     /// The branch one step on, in a state with this `line`. `predictors` follow the lags.
-    fn extended(&self, (line, df): &(Regression, f64), predictors: &[f64], weight: f64) -> Self {
-        let lags = self.mean.len();
-        let shift = DMatrix::from_fn(lags, lags, |to, from| {
-            if to == 0 { line.coefficients()[from] } else { f64::from(to == from + 1) }
+    fn extended(&self, line: &Linear, predictors: &[f64], weight: f64) -> Self {
+        let (size, lagged) = (line.intercept.len(), self.mean.len());
+        let shift = DMatrix::from_fn(lagged, lagged, |to, from| {
+            if to < size { line.coefficients[(to, from)] } else { f64::from(to == from + size) }
         });
-        let (mut mean, mut covariance) =
-            (&shift * &self.mean, &shift * &self.covariance * shift.transpose());
-        mean[0] = line.predict(&[self.mean.as_slice(), predictors].concat());
-        covariance[(0, 0)] += line.sd().powi(2) * inflation(*df);
+        let mut mean = &shift * &self.mean;
+        mean.rows_mut(0, size).copy_from(&line.mean(self.mean.as_slice(), predictors));
+        let covariance = &shift * &self.covariance * shift.transpose()
+            + (&line.scale * inflation(line.df)).resize(lagged, lagged, 0.0);
         Self { weight: self.weight * weight, mean, covariance }
     }
 }
 
-/// The forecast of one response that has lags.
+/// The forecast of one block that has lags.
 pub(super) struct Autoregression {
-    /// Its place among the responses.
-    pub(super) response: usize,
-    lines: Vec<(Regression, f64)>,
+    /// Its places among the responses.
+    pub(super) responses: Range<usize>,
+    lines: Vec<Linear>,
     /// The states that never show it.
     silent: Vec<usize>,
     predictors: Range<usize>,
@@ -94,7 +124,7 @@ pub(super) struct Autoregression {
 }
 
 impl Autoregression {
-    /// One for each response of `model` that has lags, whose values are in the first row of `future`.
+    /// One for each block of `model` that has lags, whose values are in the first row of `future`.
     pub(super) fn all(model: &Hmm, schema: &Schema, future: Rows, models: usize) -> Vec<Self> {
         let responses = model.emissions().response_columns();
         let memory = (PATHS / models).max(1).ilog(model.states().max(2)).max(1) as usize;
@@ -104,7 +134,7 @@ impl Autoregression {
             .zip(schema.emissions())
             .filter(|(_, emission)| emission.lags > 0 && !future.is_empty());
         let each = lagged.filter_map(|((block, columns), emission)| {
-            let (first, lags) = (columns.start + 1, emission.lags);
+            let (first, lags) = (columns.start + block.responses(), emission.lagged_values());
             let mean = DVector::from_iterator(lags, future.columns(first..first + lags).row(0));
             let branches = BTreeMap::from([(
                 Vec::new(),
@@ -112,8 +142,10 @@ impl Autoregression {
             )]);
             let response = responses.binary_search(&columns.start).ok()?;
             Some(Self {
-                response,
-                lines: lines_of(block),
+                responses: response..response + block.responses(),
+                lines: (0..block.states())
+                    .map(|state| Linear::of(emission, block, state))
+                    .collect::<Option<_>>()?,
                 silent: model.emissions().silent_states(response).collect(),
                 predictors: first + lags..columns.end,
                 memory,
@@ -123,15 +155,13 @@ impl Autoregression {
         each.collect()
     }
 
-    /// Moves on to a step with these state probabilities, and adds its components to a mixture.
+    /// Moves on to a step with these state probabilities.
     pub(super) fn advance(
         &mut self,
         states: &DVector<f64>,
         transitions: &DMatrix<f64>,
         row: &[f64],
-        weights: &mut Vec<f64>,
-        components: &mut Vec<Component>,
-    ) -> Result<()> {
+    ) {
         for (path, branch) in std::mem::take(&mut self.branches) {
             for (state, line) in self.lines.iter().enumerate() {
                 let weight = path.first().map_or(states[state], |&from| transitions[(from, state)]);
@@ -146,15 +176,25 @@ impl Autoregression {
                 }
             }
         }
+    }
+
+    /// Adds the components of one `response` at the present step to a mixture.
+    pub(super) fn add_components(
+        &self,
+        response: usize,
+        weights: &mut Vec<f64>,
+        components: &mut Vec<Component>,
+    ) -> Result<()> {
+        let place = response - self.responses.start;
         for (path, Branch { weight, mean, covariance }) in &self.branches {
             let overflow = |_| {
                 Error::Invalid("the autoregression is explosive, and its forecast overflows".into())
             };
-            let df = self.lines[path[0]].1;
-            let scale = (covariance[(0, 0)] / inflation(df)).sqrt();
+            let df = self.lines[path[0]].df;
+            let scale = (covariance[(place, place)] / inflation(df)).sqrt();
             components.push(match df.is_finite() {
-                true => Arc::new(StudentT::new(df, mean[0], scale).map_err(overflow)?),
-                false => Arc::new(Normal::new(mean[0], scale).map_err(overflow)?),
+                true => Arc::new(StudentT::new(df, mean[place], scale).map_err(overflow)?),
+                false => Arc::new(Normal::new(mean[place], scale).map_err(overflow)?),
             });
             weights.push(if self.silent.contains(&path[0]) { 0.0 } else { *weight });
         }

@@ -12,7 +12,7 @@ use crate::{Result, Sequences};
 
 /// The values of a numeric predictor that a curve passes through.
 const POINTS: usize = 49;
-/// The most moves that have a curve.
+/// The most moves that have a curve, and the most outcomes of one family that have an effect.
 const MOVES: usize = 12;
 
 /// Some figures of a model against one predictor. The others are at their means, with one trial or
@@ -23,7 +23,7 @@ pub struct Effect {
     pub predictor: Column,
     /// Its values: over the range of the data, or else the index of each level.
     pub values: Vec<f64>,
-    /// The column whose mean each curve gives. If there is none, they give the probabilities of moves.
+    /// The column whose mean each curve gives, or `P(column = symbol)`. If there is none, they give the probabilities of moves.
     pub response: Option<String>,
     /// The name of each state or move, and at each value its estimate and the ends of its interval.
     /// These are NaN if the data do not determine it.
@@ -33,7 +33,9 @@ pub struct Effect {
 /// The scale on which the mean of an `emission` is nearly normal.
 fn link_of(emission: &Emission) -> Link {
     match emission.family.as_str() {
-        "bernoulli" | "binomial" | "beta" => Link::Logit,
+        "bernoulli" | "binomial" | "beta" | "categorical" | "ordinal" | "multinomial" => {
+            Link::Logit
+        }
         "poisson" | "negative-binomial" | "exponential" | "gamma" | "log-normal" | "weibull" => {
             Link::Log
         }
@@ -65,12 +67,11 @@ impl NamedFit {
 
         // For each effect: its block, or none for the transitions, and the model's row at each value.
         let (mut effects, mut plans) = (Vec::new(), Vec::new());
-        let blocks = schema
-            .emissions()
-            .iter()
-            .enumerate()
-            .map(|(block, own)| (Some(block), &own.predictors[..]));
-        for (block, terms) in blocks.chain([(None, schema.transition_predictors())]) {
+        let blocks = schema.emissions().iter().enumerate().flat_map(|(block, own)| {
+            let outcomes = own.symbols.as_ref().unwrap_or(&own.columns).len().min(MOVES);
+            (0..outcomes).map(move |outcome| (Some(block), outcome, &own.predictors[..]))
+        });
+        for (block, outcome, terms) in blocks.chain([(None, 0, schema.transition_predictors())]) {
             let is_used =
                 |(_, column): &(usize, Column)| Term::columns(terms).contains(&column.name);
             for (index, predictor) in schema.columns().into_iter().enumerate().filter(is_used) {
@@ -97,11 +98,16 @@ impl NamedFit {
                     if emission.trials.is_some() || emission.exposure.is_some() {
                         row[columns.end - 1] = 1.0;
                     }
+                    if emission.family == "multinomial" {
+                        row[columns.start..][..emission.columns.len()].fill(0.0);
+                        row[columns.start] = 1.0;
+                    }
                     row[columns].to_vec()
                 };
                 let emission = block.map(|block| &schema.emissions()[block]);
                 plans.push((
                     block,
+                    outcome,
                     emission.map_or(Link::Logit, link_of),
                     Vec::from_iter(
                         named.design.rows_along(index, &values, data).into_iter().map(row_at),
@@ -117,7 +123,10 @@ impl NamedFit {
                 effects.push(Effect {
                     predictor,
                     values,
-                    response: emission.map(|own| own.columns[0].clone()),
+                    response: emission.map(|own| match &own.symbols {
+                        Some(symbols) => format!("P({} = {})", own.columns[0], symbols[outcome]),
+                        None => own.columns[outcome].clone(),
+                    }),
                     curves,
                 });
             }
@@ -128,10 +137,14 @@ impl NamedFit {
 
         let figures = |model: &Hmm| {
             let mut figures = Vec::new();
-            for ((block, link, rows), effect) in plans.iter().zip(&effects) {
+            for ((block, outcome, link, rows), effect) in plans.iter().zip(&effects) {
                 let figure = |curve: usize, row: &[f64]| match block {
-                    Some(block) => {
+                    Some(block) if schema.emissions()[*block].symbols.is_some() => {
                         let own = model.emissions().blocks[*block].marginal(curve, 0, row);
+                        own.map_or(f64::NAN, |own| own.pdf(*outcome as f64))
+                    }
+                    Some(block) => {
+                        let own = model.emissions().blocks[*block].marginal(curve, *outcome, row);
                         own.map_or(f64::NAN, |own| own.mean().unwrap_or_else(|| own.median()))
                     }
                     None => model.chain().transitions_at(row)[moves[curve]],
@@ -163,7 +176,7 @@ impl NamedFit {
             },
         };
         let mut points = estimates.into_iter().zip(variances);
-        for (effect, (_, link, rows)) in effects.iter_mut().zip(&plans) {
+        for (effect, (.., link, rows)) in effects.iter_mut().zip(&plans) {
             for (_, curve) in &mut effect.curves {
                 curve.extend(points.by_ref().take(rows.len()).map(|(eta, variance)| {
                     let half =

@@ -143,7 +143,7 @@ impl NamedHmm {
             self.schema.emissions().iter().zip(&self.hmm.emissions().blocks).enumerate()
         {
             let mut written: Map<_, _> = serde_json::from_value(serde_json::to_value(emission)?)?;
-            let mut states = (emission.form()?.write)(&**block)?;
+            let mut states = emission.form()?.write(&**block)?;
             let silent = (0..block.states()).filter(|&state| visibility.is_silent(index, state));
             silent.for_each(|state| states[state] = Value::Null);
             written.insert("states".into(), states);
@@ -223,7 +223,7 @@ impl NamedHmm {
             within(&place, emission.validate())?;
             let block = within(
                 &format!("the states of {}", emission.columns.join(", ")),
-                (emission.form()?.read)(states),
+                emission.form()?.read(states),
             )?;
             if let Some(posterior) = posterior {
                 let form = within(

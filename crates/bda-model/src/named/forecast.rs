@@ -110,7 +110,7 @@ impl NamedHmm {
         Ok(pools.into_iter().map(finish).collect())
     }
 
-    /// The model's own columns at each step. Every step has the lags of the first.
+    /// The model's own columns at each step. A lag that is still to come is the last value that was seen.
     fn future_rows(
         &self,
         data: &Sequences,
@@ -149,9 +149,12 @@ impl NamedHmm {
         (last.end - design.lags..last.end).for_each(|row| {
             design.remember(&data.rows().row(row).collect::<Vec<_>>(), &mut history)
         });
-        for emission in self.schema.emissions() {
-            let column =
-                columns.iter().position(|column| column.name == emission.columns[0]).unwrap_or(0);
+        let lagged = self.schema.emissions().iter().flat_map(|emission| {
+            let predictors = emission.given_columns().into_iter().filter(|_| emission.centred);
+            emission.columns.iter().cloned().chain(predictors).map(move |name| (emission, name))
+        });
+        for (emission, name) in lagged {
+            let column = columns.iter().position(|column| column.name == name).unwrap_or(0);
             if let Some(lag) =
                 history.0.iter().take(emission.lags).position(|row| row[column].is_nan())
             {
@@ -170,12 +173,13 @@ impl NamedHmm {
                     .filter(|_| !column.is_response)
                     .map_or(f64::NAN, |future| future.column(index)[step])
             };
-            design.fill(
-                &columns.iter().enumerate().map(given).collect::<Vec<_>>(),
-                &history,
-                &mut row,
-            );
+            let mut named = Vec::from_iter(columns.iter().enumerate().map(given));
+            design.fill(&named, &history, &mut row);
             place.copy_from_slice(&row);
+            for (value, last) in named.iter_mut().zip(history.0.front().into_iter().flatten()) {
+                *value = if value.is_nan() { *last } else { *value };
+            }
+            design.remember(&named, &mut history);
         }
         self.hmm
             .check_conditions((&rows).into())
@@ -209,11 +213,12 @@ impl NamedHmm {
         let mut lagged = Autoregression::all(model, &self.schema, future, models);
         for (step, (states, pool)) in states.into_iter().zip(pools).enumerate() {
             let row: Vec<_> = future.row(step).collect();
+            lagged.iter_mut().for_each(|block| block.advance(&states, &transitions(step), &row));
             for (response, (each, (weights, pooled))) in
                 components.at(&row)?.iter().zip(&mut pool.responses).enumerate()
             {
-                match lagged.iter_mut().find(|own| own.response == response) {
-                    Some(own) => own.advance(&states, &transitions(step), &row, weights, pooled)?,
+                match lagged.iter().find(|block| block.responses.contains(&response)) {
+                    Some(block) => block.add_components(response, weights, pooled)?,
                     None => {
                         weights.extend(&*model.emissions().showing(response, states.as_slice()));
                         pooled.extend_from_slice(each);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bda_core::Univariate;
 use bda_core::distribution::Circular;
 use bda_core::ensure;
+use bda_core::parameters::values_of;
 use bda_hmm::internal::Durations;
 use bda_hmm::{Chain, Dwell, Hmm, Probabilities};
 use bda_hmm::{Emissions, internal::BlockPrior};
@@ -121,24 +122,35 @@ impl NamedHmm {
     /// # Errors
     /// Unless its emissions have the families and sizes that `schema` describes.
     pub fn new(schema: Schema, hmm: &Hmm<impl Emissions>) -> Result<Self> {
-        let hmm = hmm.erased();
+        let mut hmm = hmm.erased();
         let counts = (hmm.emissions().blocks.len(), hmm.chain().columns());
         ensure!(
             counts == (schema.emissions().len(), schema.transition_regressors().len())
                 && counts.1 == hmm.chain().predictors().len(),
             "the model and its schema differ in their blocks or transition predictors"
         );
-        for (emission, block) in schema.emissions().iter().zip(&hmm.emissions().blocks) {
+        let mut emissions = hmm.emissions().clone();
+        for (emission, block) in schema.emissions().iter().zip(&mut emissions.blocks) {
             let (family, columns) = (&emission.family, emission.columns.join(", "));
+            let form = emission.form()?;
+            let placeholder = emission.blank(schema.levels())?;
             ensure!(
-                (emission.form()?.holds)(&**block),
+                form.holds(&**block) || form.is_spelt_by(&**block),
                 "the states of {columns} are not of the family {family}"
             );
             ensure!(
-                emission.blank(schema.levels())?.shape(0) == block.shape(0),
+                placeholder.shape(0) == block.shape(0),
                 "the states of {columns} do not have the size that its columns, symbols and options call for"
             );
+            if !form.holds(&**block) {
+                let parameters =
+                    Vec::from_iter((0..block.states()).flat_map(|state| block.parameters(state)));
+                *block = placeholder
+                    .select(&vec![0; block.states()])
+                    .with_values(&mut &values_of(&parameters)[..])?;
+            }
         }
+        hmm = Hmm::from_chain(hmm.chain().clone(), emissions)?;
         let design = Design::new(&schema);
         Ok(Self {
             schema,
@@ -215,7 +227,7 @@ impl NamedHmm {
         self.state_names.clone().unwrap_or_else(numbers)
     }
 
-    /// The correlation of two columns in each state, if one multivariate normal describes both.
+    /// The correlation of two columns in each state, if one multivariate normal or t describes both.
     pub fn state_correlations(&self, first: &str, second: &str) -> Option<Vec<f64>> {
         let index = self.schema.block_of(first).ok()?;
         let emission = &self.schema.emissions()[index];
@@ -225,14 +237,14 @@ impl NamedHmm {
             let parameters = self.hmm.emissions().blocks[index].parameters(state);
             let full = parameters
                 .iter()
-                .find(|own| own.name == "covariance" && own.values.len() == width * width);
+                .find(|own| own.domain.is_covariance() && own.values.len() == width * width);
             full.map_or(0.0, |full| {
                 let entry = |row: usize, column: usize| full.values[row * width + column];
                 entry(first, second) / (entry(first, first) * entry(second, second)).sqrt()
             })
         };
-        let is_normal = emission.family == "multivariate-normal" && emission.components.is_none();
-        is_normal.then(|| (0..self.hmm.states()).map(correlation).collect())
+        (emission.is_linear() && width > 1)
+            .then(|| (0..self.hmm.states()).map(correlation).collect())
     }
 
     /// The number of sequences that the start was fitted to, if it was fitted freely.

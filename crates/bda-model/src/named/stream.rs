@@ -13,7 +13,7 @@ use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::autoregression::lines_of;
+use super::autoregression::Linear;
 use super::hmm::NamedHmm;
 use crate::Model;
 use crate::design::History;
@@ -294,15 +294,18 @@ impl NamedSimulator {
     /// Fills the history with each autoregression's long-run mean in `state`, or 0 if it has none.
     fn settle(&mut self, named: &[f64], state: usize) {
         let (NamedHmm { design, hmm, schema, .. }, mut settled) = (&*self.model, named.to_vec());
+        // The predictors, too, have long been as they are.
+        (0..design.lags).for_each(|_| design.remember(named, &mut self.history));
+        let mut row = Vec::new();
+        design.fill(named, &self.history, &mut row);
         for ((block, columns), emission) in hmm.emissions().layout().zip(schema.emissions()) {
-            let lines = lines_of(block);
-            let Some((line, _)) = lines.get(state) else { continue };
-            let mut predictors = self.row[columns.clone()][1..].to_vec();
-            let pull = 1.0 - line.coefficients()[..emission.lags].iter().sum::<f64>();
-
-            predictors[..emission.lags].fill(0.0);
+            let Some(line) = Linear::of(emission, block, state) else { continue };
+            let size = emission.columns.len();
+            let mean = line
+                .long_run_mean(&row[columns.start + size + emission.lagged_values()..columns.end]);
             let place = self.responses.partition_point(|&column| column < columns.start);
-            settled[place] = if pull > 1e-3 { line.predict(&predictors) / pull } else { 0.0 };
+            settled[place..place + size]
+                .copy_from_slice(mean.unwrap_or_else(|| DVector::zeros(size)).as_slice());
         }
         (0..design.lags).for_each(|_| design.remember(&settled, &mut self.history));
     }

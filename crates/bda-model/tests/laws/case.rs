@@ -36,7 +36,7 @@ pub(crate) const CONDITIONED: usize = 3;
 pub(crate) const SEEN: &str = "seen";
 
 /// A family as `--column` has it, a simpler one that it contains, and its two true states.
-const FAMILIES: [(&str, Option<&str>, &str); 17] = [
+const FAMILIES: [(&str, Option<&str>, &str); 25] = [
     (SEEN, None, "[]"),
     ("y:normal(shared=sd)", None, r#"[{"mean":0,"sd":1},{"mean":4,"sd":1}]"#),
     ("y:normal", Some("y:normal(shared=sd)"), r#"[{"mean":0,"sd":1},{"mean":4,"sd":1.5}]"#),
@@ -70,6 +70,47 @@ const FAMILIES: [(&str, Option<&str>, &str); 17] = [
         "y,v:multivariate-normal",
         Some("y,v:multivariate-normal(covariance=diagonal)"),
         r#"[{"mean":[0,0],"covariance":[[1,0.5],[0.5,1]]},{"mean":[3,-2],"covariance":[[1,0],[0,2]]}]"#,
+    ),
+    (
+        "y,v:multivariate-normal(lags=1)",
+        Some("y,v:multivariate-normal(lags=1,covariance=diagonal)"),
+        r#"[{"intercept":[0,0],"coefficients":[[0.3,0.1],[0,0.2]],"covariance":[[1,0.5],[0.5,1]]},
+            {"intercept":[4,-3],"coefficients":[[0.2,0],[-0.1,0.3]],"covariance":[[1,0],[0,2]]}]"#,
+    ),
+    (
+        "y,v:multivariate-t",
+        Some("y,v:multivariate-normal"),
+        r#"[{"df":5,"location":[0,0],"scale":[[1,0.5],[0.5,1]]},{"df":8,"location":[4,-3],"scale":[[1,0],[0,2]]}]"#,
+    ),
+    (
+        "y:normal(lags=1,centred=true,predictors=z)",
+        Some("y:normal(lags=1,centred=true)"),
+        r#"[{"mean":0,"coefficients":[0.3,1],"sd":1,"lags":1},{"mean":6,"coefficients":[0.2,-1],"sd":1,"lags":1}]"#,
+    ),
+    (
+        "y:categorical(predictors=z)",
+        Some("y:categorical"),
+        r#"[{"intercept":[-2,-3],"coefficients":[[0.8],[0]]},{"intercept":[1,3],"coefficients":[[0],[-0.8]]}]"#,
+    ),
+    (
+        "y:ordinal(predictors=z)",
+        Some("y:categorical"),
+        r#"[{"thresholds":[2,3],"coefficients":[1]},{"thresholds":[-3,-2],"coefficients":[-1]}]"#,
+    ),
+    (
+        "y:von-mises(predictors=z)",
+        Some("y:von-mises"),
+        r#"[{"intercept":-1.5,"coefficients":[0.3],"concentration":4},{"intercept":1,"coefficients":[-0.2],"concentration":6}]"#,
+    ),
+    (
+        "y:beta(predictors=z)",
+        Some("y:beta"),
+        r#"[{"intercept":-1.5,"coefficients":[0.4],"precision":15},{"intercept":1,"coefficients":[-0.3],"precision":20}]"#,
+    ),
+    (
+        "y:binomial(trials=12,zeros=true)",
+        Some("y:binomial(trials=12)"),
+        r#"[{"p":0.3,"zero_probability":0.3},{"p":0.8,"zero_probability":0.1}]"#,
     ),
     ("y:poisson", None, r#"[{"rate":2},{"rate":12}]"#),
     ("y:negative-binomial", Some("y:poisson"), r#"[{"r":4,"p":0.6},{"r":20,"p":0.5}]"#),
@@ -171,8 +212,16 @@ impl Case {
         let needs_conjugacy = matches!(self.method, Method::Variational | Method::Gibbs);
         let is_conjugate = ["student-t", "components", "negative", "zeros", "gamma", "von-mises"]
             .iter()
-            .chain(&["shared", "centred"])
-            .all(|word| !self.family.contains(word));
+            .chain(&[
+                "shared",
+                "centred",
+                "multivariate-t",
+                "multivariate-normal(lags",
+                "al(predictors=z)",
+                "beta",
+            ])
+            .all(|word| !self.family.contains(word))
+            || self.family == "y:normal(predictors=z)";
         let reasons = [
             (timings > 1, "only one of"),
             (is_mixture && timings > 0, "a mixture has no moves"),
@@ -292,7 +341,7 @@ impl Case {
         }
         let mut block = json!(Emission::parse(self.family).unwrap()[0]);
         block["states"] = json!(states);
-        if self.family == "y:categorical" {
+        if ["y:categorical", "y:ordinal"].iter().any(|family| self.family.starts_with(family)) {
             block["symbols"] = json!(["a", "b", "c"]);
         }
         file["emissions"] = json!([block]);

@@ -107,3 +107,15 @@ pub(crate) fn sum(values: &[f64]) -> f64 {
     });
     of_whole + rest.iter().sum::<f64>()
 }
+
+/// Runs `task` on a copy of `rows` whose first column is `responses`.
+pub(crate) fn with_responses<T>(rows: Rows, responses: &[f64], task: impl FnOnce(Rows) -> T) -> T {
+    if rows.width() == 1 {
+        return task(responses.into());
+    }
+    let mut copy = Scratch::new(rows.len() * rows.width());
+    for (column, out) in copy.chunks_exact_mut(rows.len().max(1)).enumerate() {
+        out.copy_from_slice(if column == 0 { responses } else { rows.column(column) });
+    }
+    task(Rows::from_columns(&copy, rows.width()))
+}

@@ -19,7 +19,7 @@ const FAR_OFF: f64 = 100.0;
 /// Symmetric QR iteration needs about three steps per eigenvalue.
 const STEPS_PER_EIGENVALUE: usize = 100;
 
-pub(super) fn fit(
+pub(crate) fn fit(
     states: &[MultivariateNormal],
     statistics: &[Scatter],
     constraints: &Constraints,
@@ -139,7 +139,7 @@ fn floored(
     Ok(raised)
 }
 
-pub(super) fn spread(covariance: &DMatrix<f64>, constraints: &Constraints) -> f64 {
+pub(crate) fn spread(covariance: &DMatrix<f64>, constraints: &Constraints) -> f64 {
     in_floors(narrowest(in_units(covariance, &floors(covariance, constraints))), 1.0)
 }
 

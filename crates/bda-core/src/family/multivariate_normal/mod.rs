@@ -1,7 +1,7 @@
 //! The multivariate normal family, with a full covariance matrix.
 
 mod conditional;
-mod fit;
+pub(super) mod fit;
 mod gaps;
 mod whiten;
 
@@ -48,15 +48,15 @@ fn write_marginals(states: &[MultivariateNormal], rows: Rows, gaps: &Gaps, out: 
 }
 
 /// Fills each gap with its conditional mean, and adds its conditional covariance, for up to
-/// [`LANES`] states.
+/// [`LANES`] states. The covariances have weights of their own, which differ for a t.
 fn accumulate_with_gaps(
     states: &[MultivariateNormal],
     statistics: &mut [Scatter],
     rows: Rows,
     gaps: &Gaps,
-    weights: Rows,
+    [weights, covariance_weights]: [Rows; 2],
 ) {
-    let expected = conditional::expectations(states, rows, gaps, weights);
+    let expected = conditional::expectations(states, rows, gaps, covariance_weights);
     let cells: Vec<_> = gaps.cells().map(|(row, column)| column * rows.len() + row).collect();
     let mut filled = Scratch::new(rows.len() * rows.width());
     for (column, out) in filled.chunks_exact_mut(rows.len()).enumerate() {
@@ -73,6 +73,27 @@ fn accumulate_with_gaps(
         );
         scatter.widen(expected.covariance.iter().map(|all| all[lane]));
     }
+}
+
+/// Adds `rows` to a `scatter`, with their gaps as a `normal` expects them. Each row's `weights` are
+/// those of its values, and of the covariance of its gaps.
+pub(super) fn add_rows(
+    normal: &MultivariateNormal,
+    scatter: &mut Scatter,
+    rows: Rows,
+    weights: [&[f64]; 2],
+) {
+    let gaps = Gaps::find(rows);
+    if gaps.holed().is_empty() {
+        return scatter.add_near(normal.mean().as_slice(), rows, weights[0]);
+    }
+    accumulate_with_gaps(
+        std::slice::from_ref(normal),
+        std::slice::from_mut(scatter),
+        rows,
+        &gaps,
+        weights.map(Rows::from),
+    );
 }
 
 impl Family for MultivariateNormal {
@@ -105,7 +126,7 @@ impl Family for MultivariateNormal {
                     statistics,
                     rows,
                     &gaps,
-                    weights.columns(group),
+                    [weights.columns(group); 2],
                 );
             }
         }

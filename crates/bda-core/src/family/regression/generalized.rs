@@ -1,30 +1,31 @@
 //! Generalised linear models: any [`Response`] family, with a linear predictor η through its link.
 //!
-//! The M-step is one step of Newton's method, which is a weighted least-squares fit to the working
-//! response η + score / curvature. The log of each row's curvature changes by no more than a known
-//! multiple of its η, so a step that is damped by how far it could move any η never loses
-//! likelihood. The dispersion has a step of its own, given the present η.
+//! The M-step is one damped step of Newton's method for the line. The dispersion has a step of its own,
+//! given the present η, which waits until the line's step is short.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::line::{Line, System, fit_lines, is_shared};
+use super::line::{Line, System};
+use super::newton::{NewtonStep, step_lines};
+use crate::distribution::Poisson;
 use crate::family::delegate::{
-    densities_of_one_state, draws_from_marginal, maximize_alone, require_len,
+    boxed, densities_of_one_state, draws_from_marginal, maximize_alone, require_len,
 };
 use crate::family::kernels::checks::require_finite;
 use crate::family::kernels::counts::usable_responses;
-use crate::family::kernels::{derived, or_impossible, splat, sum, with_columns};
-use crate::family::{Constraints, Family, LogDensity, Parameter, Statistic, Triangle};
-use crate::simd::{self, Scratch, f64x8, prelude::*};
-use crate::{Result, Rows, Univariate, dispatch};
+use crate::family::kernels::{derived, or_impossible, splat, with_columns};
+use crate::family::{
+    Constraints, Domain, Family, LogDensity, Parameter, PoissonWithExposure, Statistic,
+};
+use crate::simd::{self, Scratch, prelude::*};
+use crate::{Result, Rows, Univariate};
 
-/// The dispersion waits until a step would gain less than half of this, in nats per row.
-const SETTLED: f64 = 0.01;
-/// A curvature is taken to be at least this share of the score per unit of η, so the working response is finite.
-const LEAST_CURVATURE: f64 = 1e-10;
+/// The slopes of angles wait until the intercept is within this many radians of its best. From the far
+/// side of the circle, they would wind the line around it.
+const TURNED: f64 = 0.3;
 
 /// A family that can be the response of a [`GeneralizedRegression`]. A value of the type is its member
 /// at η = 0, and holds any dispersion.
@@ -35,13 +36,16 @@ pub trait Response: Family + Debug + Default + PartialEq {
     /// What the dispersion's step needs to know of the rows.
     type Dispersion: Statistic + Default;
 
-    /// The names of the parameters that η does not set. They are all positive.
+    /// The names of the parameters that η does not set.
     const DISPERSION: &[&str] = &[];
+
+    /// Where they may lie.
+    const DOMAIN: Domain = Domain::Positive;
 
     /// The member with those parameters.
     ///
     /// # Errors
-    /// If there are too many or too few, or one is not positive.
+    /// If there are too many or too few, or one is outside its domain.
     fn with_dispersion(values: &[f64]) -> Result<Self>;
 
     /// Those parameters.
@@ -94,6 +98,11 @@ pub trait Response: Family + Debug + Default + PartialEq {
         Ok(states.to_vec())
     }
 
+    /// For angles, the change of every η that fits best, and the dispersion that goes with it.
+    fn turn(&self, _seen: &Self::Dispersion, _floors: &[f64]) -> Option<(f64, Self)> {
+        None
+    }
+
     /// The derivative of the log-likelihood by each of those parameters.
     fn dispersion_gradient(&self, _seen: &Self::Dispersion) -> Vec<f64> {
         Vec::new()
@@ -104,17 +113,21 @@ pub trait Response: Family + Debug + Default + PartialEq {
 }
 
 /// A regression for a response of the family `F`. A row is the response, the predictors and then any
-/// trials or exposure, and is missing if any of them is.
+/// trials or exposure, and is missing if any of them is. With `OFFSET`, a count's mean is its exposure
+/// times what the line gives.
 ///
 /// | `F` | `intercept` + `coefficients` · predictors is | further parameters |
 /// |---|---|---|
 /// | `Poisson`, `PoissonWithExposure` | the log of the rate | |
 /// | `NegativeBinomial` | the log of the mean | `r` |
 /// | `Bernoulli`, `BinomialWithTrials` | the logit of the probability | |
+/// | `Beta` | the logit of the mean | `precision`, which is a + b |
+/// | `Exponential` | the log of the mean | |
 /// | `Gamma` | the log of the mean | `shape` |
 /// | `LogNormal` | the mean of the log | `ln_sd` |
 /// | `Weibull` | the log of the scale | `shape` |
 /// | `StudentT` | the location | `df`, `scale` |
+/// | `VonMises`, `WrappedCauchy` | the mean direction | `concentration` |
 ///
 /// ```
 /// use bda_core::family::{self, GeneralizedRegression};
@@ -127,14 +140,14 @@ pub trait Response: Family + Debug + Default + PartialEq {
 /// # Ok::<(), bda_core::Error>(())
 /// ```
 #[derive(Debug, Clone, PartialEq)]
-pub struct GeneralizedRegression<F> {
+pub struct GeneralizedRegression<F, const OFFSET: bool = false> {
     line: Line,
     response: F,
     /// Whether its line means nothing yet, so that the first step starts from the responses.
     is_placeholder: bool,
 }
 
-impl<F: Response> GeneralizedRegression<F> {
+impl<F: Response, const OFFSET: bool> GeneralizedRegression<F, OFFSET> {
     /// The member with one coefficient per predictor, and these further parameters.
     ///
     /// # Errors
@@ -173,129 +186,45 @@ impl<F: Response> GeneralizedRegression<F> {
     fn predictors(&self) -> usize {
         self.line.coefficients.len()
     }
-}
 
-/// The responses, missing where any other column is, and then any column after the `predictors`.
-fn own_columns(rows: Rows, predictors: usize) -> (Scratch, usize) {
-    let (responses, width) = (usable_responses(rows), rows.width() - predictors);
-    if width == 1 {
-        return (responses, 1);
-    }
-    let mut both = Scratch::new(2 * rows.len());
-    both[..rows.len()].copy_from_slice(&responses);
-    both[rows.len()..].copy_from_slice(rows.column(predictors + 1));
-    (both, 2)
-}
-
-/// What one step of Newton's method needs to know of the rows, about the member that accumulated them.
-#[derive(Debug, Clone)]
-pub struct NewtonStep {
-    weight: f64,
-    /// The predictors and the working response, with each weight times the curvature.
-    working: Triangle,
-    /// The least and the greatest value of each predictor.
-    ranges: Vec<[f64; 2]>,
-}
-
-impl Statistic for NewtonStep {
-    fn merge(&mut self, other: &Self) {
-        self.weight += other.weight;
-        self.working.merge(&other.working);
-        self.ranges
-            .iter_mut()
-            .zip(&other.ranges)
-            .for_each(|(own, more)| *own = widened(*own, *more));
-    }
-}
-
-fn widened([low, high]: [f64; 2], [other_low, other_high]: [f64; 2]) -> [f64; 2] {
-    [low.min(other_low), high.max(other_high)]
-}
-
-/// The range of the `values` that have any weight.
-fn range_of(values: &[f64], weights: &[f64]) -> [f64; 2] {
-    dispatch!(s => {
-        let none = [f64x8::splat(s, f64::NEG_INFINITY); 2];
-        let [low, high] = simd::fold(s, none, [weights, values], #[inline(always)] |[low, high], [w, x]| {
-            let counted = w.simd_gt(0.0);
-            [counted.select(low.max(-x), low), counted.select(high.max(x), high)]
-        });
-        [-low.reduce_max(), high.reduce_max()]
-    })
-}
-
-impl NewtonStep {
-    fn add(
-        &mut self,
-        rows: Rows,
-        eta: &[f64],
-        [score, curvature]: [Scratch; 2],
-        weights: &[f64],
-        unit: f64,
-    ) {
-        let curvature =
-            derived!([&score, &curvature] => |[g, h]| h.max(g.abs() * (LEAST_CURVATURE / unit)));
-        let working = derived!([eta, &score, &curvature] => |[eta, g, h]| eta + simd::zero_unless(h.simd_gt(0.0), g / h));
-        let scaled =
-            derived!([weights, &curvature] => |[w, h]| simd::zero_unless(w.simd_gt(0.0), w * h));
-        let mut columns: Vec<_> = (1..=self.ranges.len()).map(|j| rows.column(j)).collect();
-        for (range, values) in self.ranges.iter_mut().zip(&columns) {
-            *range = widened(*range, range_of(values, weights));
+    /// The columns that the response's family takes, and their number. The first is missing where any
+    /// other column is, and where there is no exposure.
+    fn family_columns(&self, rows: Rows) -> (Scratch, usize) {
+        let responses = usable_responses(rows);
+        let last = rows.column(rows.width() - 1);
+        match self.response.width() {
+            _ if OFFSET => (
+                derived!([&responses, last] => |[y, e]| e.simd_gt(0.0).select(y, splat(y, f64::NAN))),
+                1,
+            ),
+            1 => (responses, 1),
+            _ => (side_by_side(&responses, last), 2),
         }
-        columns.push(&working);
-        self.working.add(&columns, &scaled);
-        self.weight += sum(weights);
     }
 
-    /// The most that going `from` one line `to` another could move the η of a row.
-    fn reach(&self, from: &Line, to: &Line) -> f64 {
-        let mut ends = [to.intercept - from.intercept; 2];
-        for ((from, to), range) in from.coefficients.iter().zip(&to.coefficients).zip(&self.ranges)
-        {
-            let [a, b] = range.map(|x| (to - from) * x);
-            ends = [ends[0] + a.min(b), ends[1] + a.max(b)];
+    /// `eta` plus `sign` times the log of any exposure.
+    fn offset(mut eta: Scratch, rows: Rows, sign: f64) -> Scratch {
+        if OFFSET {
+            simd::pass!(&mut eta, [rows.column(rows.width() - 1)] => |eta, [e]| {
+                eta + simd::zero_unless(e.simd_gt(0.0), simd::ln(e) * sign)
+            });
         }
-        if self.weight > 0.0 { ends[0].abs().max(ends[1].abs()) } else { 0.0 }
+        eta
     }
 }
 
-/// Each state's line after a damped Newton step, and whether that step was short. `safe` is the
-/// change of each state's η that is safe, which is infinite if any is.
-fn step_lines(
-    old: &[Line],
-    steps: &[&NewtonStep],
-    safe: &[f64],
-    constraints: &Constraints,
-) -> Vec<(Result<Line>, bool)> {
-    let systems: Vec<_> = steps.iter().map(|step| System::from(&step.working)).collect();
-    let targets = fit_lines(old, &systems, &vec![1.0; old.len()], constraints);
-    let share = |state: usize| {
-        let reach = steps[state].reach(&old[state], &targets[state]) / safe[state];
-        (reach.ln_1p().max(1.0) / reach).min(1.0)
-    };
-    // States that share a term move in step.
-    let is_tied = (0..=old[0].coefficients.len()).any(|term| is_shared(term, constraints));
-    let least = (0..old.len()).map(share).fold(1.0, f64::min);
-    let damped = |state: usize| {
-        let (from, target, share) =
-            (&old[state], &targets[state], if is_tied { least } else { share(state) });
-        let between = |(term, (own, to)): (usize, (f64, f64))| {
-            let is_moved = is_shared(term, constraints) && own != to;
-            to + (1.0 - share) * (if is_moved { old[0].values()[term] } else { own } - to)
-        };
-        let values: Vec<f64> =
-            from.values().into_iter().zip(target.values()).enumerate().map(between).collect();
-        let gain = systems[state].squares(from) - systems[state].squares(target);
-        (target.with_values(&values), gain <= SETTLED * steps[state].weight)
-    };
-    (0..old.len()).map(damped).collect()
+fn side_by_side(first: &[f64], second: &[f64]) -> Scratch {
+    let mut both = Scratch::new(2 * first.len());
+    both[..first.len()].copy_from_slice(first);
+    both[first.len()..].copy_from_slice(second);
+    both
 }
 
-impl<F: Response> LogDensity for GeneralizedRegression<F> {
+impl<F: Response, const OFFSET: bool> LogDensity for GeneralizedRegression<F, OFFSET> {
     densities_of_one_state!();
 
     fn width(&self) -> usize {
-        self.predictors() + self.response.width()
+        self.predictors() + self.response.width() + usize::from(OFFSET)
     }
 
     fn responses(&self) -> usize {
@@ -303,8 +232,14 @@ impl<F: Response> LogDensity for GeneralizedRegression<F> {
     }
 
     fn check(&self, rows: Rows) -> Result<()> {
-        let (own, width) = own_columns(rows, self.predictors());
-        self.response.check(Rows::from_columns(&own, width)).map_err(|error| match error {
+        let checked = if OFFSET {
+            let both = side_by_side(rows.column(0), rows.column(rows.width() - 1));
+            PoissonWithExposure::default().check(Rows::from_columns(&both, 2))
+        } else {
+            let (own, width) = self.family_columns(rows);
+            self.response.check(Rows::from_columns(&own, width))
+        };
+        checked.map_err(|error| match error {
             crate::Error::Value { column: 1, .. } => error.offset(0, self.predictors()),
             other => other,
         })?;
@@ -312,12 +247,12 @@ impl<F: Response> LogDensity for GeneralizedRegression<F> {
     }
 
     fn write_state_ln_densities(states: &[Self], rows: Rows, out: &mut [f64]) {
-        let Some((own, width)) = states.first().map(|first| own_columns(rows, first.predictors()))
-        else {
+        let Some((own, width)) = states.first().map(|first| first.family_columns(rows)) else {
             return;
         };
-        with_columns(states, rows, out)
-            .for_each(|(state, out)| out.copy_from_slice(&state.line.heights(rows)));
+        with_columns(states, rows, out).for_each(|(state, out)| {
+            out.copy_from_slice(&Self::offset(state.line.heights(rows), rows, 1.0))
+        });
         let responses: Vec<_> = states.iter().map(|state| &state.response).collect();
         F::write_from_link(&responses, Rows::from_columns(&own, width), out);
         out.chunks_exact_mut(rows.len().max(1))
@@ -325,32 +260,39 @@ impl<F: Response> LogDensity for GeneralizedRegression<F> {
     }
 }
 
-fn keep_observed(responses: &[f64], out: &mut [f64]) {
+pub(super) fn keep_observed(responses: &[f64], out: &mut [f64]) {
     simd::pass!(out, [responses] => |ln_density, [y]| simd::observed(y, or_impossible(ln_density)));
 }
 
-fn observed_weights(responses: &[f64], weights: &[f64]) -> Scratch {
+pub(super) fn observed_weights(responses: &[f64], weights: &[f64]) -> Scratch {
     derived!([responses, weights] => |[y, w]| y.simd_eq(y).select(w, splat(w, 0.0)))
 }
 
-impl<F: Response> Family for GeneralizedRegression<F> {
+impl<F: Response, const OFFSET: bool> Family for GeneralizedRegression<F, OFFSET> {
     type Statistic = (NewtonStep, F::Dispersion);
 
     fn empty_statistic(&self) -> Self::Statistic {
-        let ranges = vec![[f64::INFINITY, f64::NEG_INFINITY]; self.predictors()];
-        (
-            NewtonStep { weight: 0.0, working: Triangle::new(ranges.len() + 1), ranges },
-            Default::default(),
-        )
+        (NewtonStep::new(self.predictors()), Default::default())
     }
 
     fn accumulate(&self, (step, seen): &mut Self::Statistic, rows: Rows, weights: &[f64]) {
-        let (own, width) = own_columns(rows, self.predictors());
+        let (own, width) = self.family_columns(rows);
         let own = Rows::from_columns(&own, width);
         let weights = observed_weights(own.column(0), weights);
-        let eta = if self.is_placeholder { F::first_guess(own) } else { self.line.heights(rows) };
-        step.add(rows, &eta, self.response.derivatives(own, &eta), &weights, self.response.unit());
-        self.response.accumulate_dispersion(seen, own, &eta, &weights);
+        let heights = match self.is_placeholder {
+            true => Self::offset(F::first_guess(own), rows, -1.0),
+            false => self.line.heights(rows),
+        };
+        let eta =
+            if OFFSET { &Self::offset(Scratch::copy_of(&heights), rows, 1.0) } else { &heights };
+        step.add(
+            rows,
+            &heights,
+            self.response.derivatives(own, eta),
+            &weights,
+            self.response.unit(),
+        );
+        self.response.accumulate_dispersion(seen, own, eta, &weights);
     }
 
     fn maximize(&self, statistic: &Self::Statistic) -> Result<Self> {
@@ -381,6 +323,13 @@ impl<F: Response> Family for GeneralizedRegression<F> {
         let dispersions = F::fit_dispersion(&responses, &seen, &of_dispersion)?;
         let join = |(state, (line, is_short)): (usize, (Result<Line>, bool))| {
             let (fitted, old, step) = (dispersions[state].clone(), &states[state], steps[state]);
+            let is_free = constraints.shared.is_empty() && constraints.held.is_empty();
+            let turned = old.response.turn(&seen[state], &constraints.floors).filter(|_| is_free);
+            if let Some((turn, response)) = turned.filter(|(turn, _)| turn.abs() > TURNED) {
+                let mut line = old.line.clone();
+                line.intercept += turn;
+                return Self { line, response, is_placeholder: false };
+            }
             let Some(line) = line
                 .ok()
                 .filter(|line| step.weight > 0.0 || *line != old.line || fitted != old.response)
@@ -407,20 +356,14 @@ impl<F: Response> Family for GeneralizedRegression<F> {
     }
 
     fn gradient(&self, (step, seen): &Self::Statistic) -> Option<Vec<f64>> {
-        Some(
-            [
-                System::from(&step.working).gradient(&self.line),
-                self.response.dispersion_gradient(seen),
-            ]
-            .concat(),
-        )
+        Some([step.gradient(&self.line), self.response.dispersion_gradient(seen)].concat())
     }
 
     fn parameters(&self) -> Vec<Parameter> {
         let further = F::DISPERSION
             .iter()
             .zip(self.dispersion())
-            .map(|(name, value)| Parameter::positive(*name, value));
+            .map(|(name, value)| Parameter::new(*name, [value], F::DOMAIN));
         self.line.parameters(self.response.unit()).into_iter().chain(further).collect()
     }
 
@@ -437,13 +380,17 @@ impl<F: Response> Family for GeneralizedRegression<F> {
     fn marginal(&self, response: usize, row: &[f64]) -> Option<Box<dyn Univariate>> {
         let (predictors, size) =
             row.get(1..self.width()).filter(|_| response == 0)?.split_at(self.predictors());
-        self.response.at(self.line.at(predictors), size.first().copied().unwrap_or(1.0))
+        match (self.line.at(predictors), size.first().copied().unwrap_or(1.0)) {
+            (_, 0.0) if OFFSET => boxed(Poisson::new(0.0)),
+            (eta, exposure) if OFFSET => self.response.at(eta + exposure.ln(), 1.0),
+            (eta, size) => self.response.at(eta, size),
+        }
     }
 
     draws_from_marginal!();
 
     fn spread(&self, constraints: &Constraints) -> Option<f64> {
-        self.response.spread(constraints)
+        self.response.spread(constraints).filter(|_| !F::DISPERSION.is_empty())
     }
 }
 
@@ -456,7 +403,7 @@ struct Fields {
     dispersion: BTreeMap<String, f64>,
 }
 
-impl<F: Response> Serialize for GeneralizedRegression<F> {
+impl<F: Response, const OFFSET: bool> Serialize for GeneralizedRegression<F, OFFSET> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let (intercept, coefficients) = (self.intercept(), self.coefficients().to_vec());
         if !to.is_human_readable() {
@@ -468,7 +415,7 @@ impl<F: Response> Serialize for GeneralizedRegression<F> {
     }
 }
 
-impl<'de, F: Response> Deserialize<'de> for GeneralizedRegression<F> {
+impl<'de, F: Response, const OFFSET: bool> Deserialize<'de> for GeneralizedRegression<F, OFFSET> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let (intercept, coefficients, dispersion): (f64, Vec<f64>, Vec<f64>) = if from
             .is_human_readable()

@@ -8,7 +8,7 @@ use super::least_squares;
 use crate::family::kernels::add_observed;
 use crate::family::{Constraints, Domain, Parameter, Triangle};
 use crate::simd::Scratch;
-use crate::{Result, Rows, require};
+use crate::{Error, Result, Rows, require};
 
 /// `intercept` + `coefficients` · predictors.
 #[derive(Debug, Clone)]
@@ -16,7 +16,7 @@ pub(super) struct Line {
     pub(super) intercept: f64,
     pub(super) coefficients: Vec<f64>,
     /// The predictors' root mean squares in the last fit, which give the coefficients their units.
-    magnitudes: Vec<f64>,
+    pub(super) magnitudes: Vec<f64>,
 }
 
 impl PartialEq for Line {
@@ -55,16 +55,16 @@ impl Line {
         heights
     }
 
-    /// Its parameters, where `unit` is a natural change of its height.
-    pub(super) fn parameters(&self, unit: f64) -> Vec<Parameter> {
+    /// A natural step for each of its values, where `unit` is a natural change of its height.
+    pub(super) fn units(&self, unit: f64) -> Vec<f64> {
         let per = |j| {
             unit / self.magnitudes.get(j).copied().filter(|x: &f64| x.is_normal()).unwrap_or(1.0)
         };
-        let units = (0..self.coefficients.len()).map(per).collect();
-        vec![
-            Parameter::real("intercept", self.intercept, unit),
-            Parameter::new("coefficients", &self.coefficients[..], Domain::Real { units }),
-        ]
+        [unit].into_iter().chain((0..self.coefficients.len()).map(per)).collect()
+    }
+
+    pub(super) fn parameters(&self, unit: f64) -> Vec<Parameter> {
+        Self::parameters_of(std::slice::from_ref(self), |_| unit)
     }
 
     /// The line with these `values`, the intercept first.
@@ -79,6 +79,71 @@ impl Line {
 
     pub(super) fn values(&self) -> Vec<f64> {
         [&[self.intercept], &self.coefficients[..]].concat()
+    }
+
+    /// This line plus `multiple` times an `other`.
+    pub(super) fn plus(&self, other: &Self, multiple: f64) -> Result<Self> {
+        let sums = self
+            .values()
+            .into_iter()
+            .zip(other.values())
+            .map(|(own, other)| own + multiple * other);
+        self.with_values(&Vec::from_iter(sums))
+    }
+
+    /// A line for each intercept and row of coefficients.
+    pub(super) fn several(intercepts: &[f64], coefficients: Vec<Vec<f64>>) -> Result<Vec<Self>> {
+        let is_matrix = coefficients.iter().all(|row| row.len() == coefficients[0].len());
+        if intercepts.is_empty() || intercepts.len() != coefficients.len() || !is_matrix {
+            return Err(Error::Shape(
+                "each intercept needs a row of coefficients, and all of one length".into(),
+            ));
+        }
+        intercepts
+            .iter()
+            .zip(coefficients)
+            .map(|(&intercept, row)| Self::new(intercept, row))
+            .collect()
+    }
+
+    /// What goes with each value of several lines, in the order of their parameters: the intercepts, and then
+    /// the coefficients line by line.
+    pub(super) fn interleave(lines: impl Iterator<Item = Vec<f64>>) -> Vec<f64> {
+        let lines = Vec::from_iter(lines);
+        lines
+            .iter()
+            .map(|line| &line[0])
+            .chain(lines.iter().flat_map(|line| &line[1..]))
+            .copied()
+            .collect()
+    }
+
+    /// The parameters of several `lines`, given a natural change in the height of each.
+    pub(super) fn parameters_of(lines: &[Self], unit: impl Fn(usize) -> f64) -> Vec<Parameter> {
+        let values = Self::interleave(lines.iter().map(Self::values));
+        let units =
+            Self::interleave(lines.iter().enumerate().map(|(index, line)| line.units(unit(index))));
+        let part = |(name, places): (&str, Range<usize>)| {
+            Parameter::new(
+                name,
+                &values[places.clone()],
+                Domain::Real { units: units[places].to_vec() },
+            )
+        };
+        [("intercept", 0..lines.len()), ("coefficients", lines.len()..values.len())]
+            .map(part)
+            .into()
+    }
+
+    /// The same `lines`, with the leading `values` for those parameters.
+    pub(super) fn all_with_values(lines: &[Self], values: &[f64]) -> Result<Vec<Self>> {
+        let rebuilt = |(index, line): (usize, &Self)| {
+            let count = line.coefficients.len();
+            line.with_values(
+                &[&values[index..=index], &values[lines.len() + index * count..][..count]].concat(),
+            )
+        };
+        lines.iter().enumerate().map(rebuilt).collect()
     }
 }
 

@@ -1,9 +1,13 @@
 //! The link and the derivatives of each family that can be the response of a regression.
 
+use std::f64::consts::TAU;
+
 use super::Response;
 use crate::distribution::{
-    Binomial, Gamma, LogNormal, NegativeBinomial, Poisson, StudentT, Weibull,
+    Beta, Binomial, Exponential, Gamma, LogNormal, NegativeBinomial, Poisson, StudentT, VonMises,
+    Weibull, WrappedCauchy,
 };
+use crate::family::angles::cosines_and_sines;
 use crate::family::delegate::{boxed, exactly};
 use crate::family::kernels::counts::ln_factorials;
 use crate::family::kernels::{derived, logarithms, splat, times, with_columns};
@@ -11,11 +15,11 @@ use crate::family::negative_binomial::MOST_R_PER_MEAN;
 use crate::family::shape::{best_shape, digamma_gap, relative_floor};
 use crate::family::statistics::Weighted;
 use crate::family::{
-    Bernoulli, BinomialWithTrials, Constraints, Family, Histogram, LogDensity, LogMoments,
+    Bernoulli, BinomialWithTrials, Constraints, Domain, Family, Histogram, LogDensity, LogMoments,
     PoissonWithExposure,
 };
 use crate::simd::{self, Scratch, Simd, f64x8, prelude::*};
-use crate::special::logistic;
+use crate::special::{digamma, logistic, trigamma};
 use crate::{Result, Rows, Univariate};
 
 /// The trials or exposures, which are 1 if the rows have none.
@@ -29,13 +33,13 @@ fn sizes(rows: Rows) -> Scratch {
 
 /// ln(1 + eˣ).
 #[inline(always)]
-fn softplus<S: Simd>(x: f64x8<S>) -> f64x8<S> {
+pub(super) fn softplus<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     x.max(0.0) + simd::ln_1p(simd::exp_nonpositive(-x.abs()))
 }
 
 /// The logistic function of x and of −x.
 #[inline(always)]
-fn logistics<S: Simd>(x: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
+pub(super) fn logistics<S: Simd>(x: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
     let odds = simd::exp_nonpositive(-x.abs());
     let larger = splat(x, 1.0) / (odds + 1.0);
     let (is_positive, smaller) = (x.simd_gt(0.0), odds * larger);
@@ -73,6 +77,7 @@ macro_rules! without_dispersion {
 
 without_dispersion!(poisson: Poisson, PoissonWithExposure);
 without_dispersion!(binomial: Bernoulli, BinomialWithTrials);
+without_dispersion!(exponential: Exponential);
 
 mod poisson {
     use super::*;
@@ -140,6 +145,28 @@ mod binomial {
 
     pub(super) fn at(eta: f64, trials: f64) -> Option<Box<dyn Univariate>> {
         boxed(Binomial::new(trials as u64, logistic(eta))).filter(|_| trials >= 0.0)
+    }
+}
+
+mod exponential {
+    use super::*;
+
+    pub(super) fn first_guess(rows: Rows) -> Scratch {
+        derived!([rows.column(0)] => |[y]| simd::zero_unless(y.simd_gt(0.0), simd::ln(y)))
+    }
+
+    pub(super) fn write_from_link(rows: Rows, out: &mut [f64]) {
+        for out in out.chunks_exact_mut(rows.len().max(1)) {
+            write_scaled(&[&Exponential::default()], rows, out);
+        }
+    }
+
+    pub(super) fn derivatives(rows: Rows, eta: &[f64]) -> [Scratch; 2] {
+        Gamma::default().derivatives(rows, eta)
+    }
+
+    pub(super) fn at(eta: f64, _: f64) -> Option<Box<dyn Univariate>> {
+        boxed(Exponential::new((-eta).exp()))
     }
 }
 
@@ -517,3 +544,174 @@ impl Response for StudentT {
         boxed(Self::new(self.df(), eta, self.scale()))
     }
 }
+
+/// The weight, and the slope and the curvature of the log-likelihood in a beta's precision.
+type PrecisionSums = [f64; 3];
+
+impl Weighted for PrecisionSums {
+    fn total_weight(&self) -> f64 {
+        self[0]
+    }
+}
+
+/// The mean of a beta at `eta`, and the rest of it to 1. Neither reaches 0.
+fn mean_and_rest(eta: f64) -> [f64; 2] {
+    [eta, -eta].map(|eta| logistic(eta.clamp(-200.0, 200.0)))
+}
+
+/// Ferrari and Cribari-Neto's (2004) beta regression.
+impl Response for Beta {
+    type Dispersion = PrecisionSums;
+
+    const DISPERSION: &[&str] = &["precision"];
+
+    fn with_dispersion(values: &[f64]) -> Result<Self> {
+        exactly(values).and_then(|[precision]| Self::new(0.5 * precision, 0.5 * precision))
+    }
+
+    fn dispersion(&self) -> Vec<f64> {
+        vec![self.a() + self.b()]
+    }
+
+    /// The variance of the logit is about 4 / precision.
+    fn dispersion_for(sd: f64) -> Vec<f64> {
+        vec![1.0 + 4.0 * sd.powi(-2)]
+    }
+
+    fn first_guess(rows: Rows) -> Scratch {
+        derived!([rows.column(0)] => |[y]| simd::ln(y) - simd::ln_1p(-y))
+    }
+
+    fn write_from_link(states: &[&Self], rows: Rows, out: &mut [f64]) {
+        for (state, out) in with_columns(states, rows, out) {
+            for (eta, &y) in out.iter_mut().zip(rows.column(0)) {
+                let [a, b] = mean_and_rest(*eta).map(|share| share * (state.a() + state.b()));
+                *eta = Self::new(a, b).map_or(f64::NEG_INFINITY, |beta| beta.ln_pdf(y));
+            }
+        }
+    }
+
+    /// The curvature is the larger of the observed and the expected.
+    fn derivatives(&self, rows: Rows, eta: &[f64]) -> [Scratch; 2] {
+        let precision = self.a() + self.b();
+        let (mut scores, mut curvatures) = (Self::first_guess(rows), Scratch::new(rows.len()));
+        for ((score, curvature), &eta) in scores.iter_mut().zip(&mut *curvatures).zip(eta) {
+            let [mean, rest] = mean_and_rest(eta);
+            let [a, b] = [mean * precision, rest * precision];
+            *score = a * rest * (*score - digamma(a) + digamma(b));
+            let expected = (a * rest).powi(2) * (trigamma(a) + trigamma(b));
+            *curvature = expected + (*score * (mean - rest)).max(0.0);
+        }
+        [scores, curvatures]
+    }
+
+    fn accumulate_dispersion(
+        &self,
+        [total, slope, curvature]: &mut PrecisionSums,
+        rows: Rows,
+        eta: &[f64],
+        weights: &[f64],
+    ) {
+        let precision = self.a() + self.b();
+        let of_whole = [digamma(precision), trigamma(precision)];
+        for ((&y, &eta), &weight) in
+            rows.column(0).iter().zip(eta).zip(weights).filter(|each| *each.1 > 0.0)
+        {
+            for (share, ln_value) in mean_and_rest(eta).into_iter().zip([y.ln(), (-y).ln_1p()]) {
+                *slope += weight * share * (ln_value - digamma(share * precision) + of_whole[0]);
+                *curvature += weight * share * (share * trigamma(share * precision) - of_whole[1]);
+            }
+            *total += weight;
+        }
+    }
+
+    /// The peak of the function a ln x − b x that has the same slope and curvature (Minka, 2002).
+    fn fit_dispersion(
+        states: &[Self],
+        seen: &[PrecisionSums],
+        constraints: &Constraints,
+    ) -> Result<Vec<Self>> {
+        let most = 4.0 * relative_floor(constraints.floor(0), 0.25).powi(-2);
+        fit_one(states, seen, constraints, |[_, slope, curvature], precision| {
+            let divisor = (1.0 - slope / (precision * curvature)).clamp(0.25, 4.0);
+            (precision / divisor).min(most.max(precision))
+        })
+    }
+
+    fn dispersion_gradient(&self, [_, slope, _]: &PrecisionSums) -> Vec<f64> {
+        vec![*slope]
+    }
+
+    fn at(&self, eta: f64, _: f64) -> Option<Box<dyn Univariate>> {
+        let [a, b] = mean_and_rest(eta).map(|share| share * (self.a() + self.b()));
+        boxed(Self::new(a, b))
+    }
+}
+
+/// The angles less η, within half a turn of 0.
+fn angles_from(rows: Rows, eta: &[f64]) -> Scratch {
+    derived!([rows.column(0), eta] => |[y, eta]| {
+        let angle = y - eta;
+        (angle - (angle / TAU + 0.5).floor() * TAU).max(-TAU).min(TAU) + y * 0.0
+    })
+}
+
+/// Implements [`Response`] for a family of angles, whose mean direction is η itself. No choice of north, or of
+/// a predictor's origin, then changes the fit. `$pull` bounds the curvature, given the cosine of the residual.
+macro_rules! angles {
+    ($family:ident, $domain:expr, $for_sd:expr, $pull:expr) => {
+        impl Response for $family {
+            const DISPERSION: &[&str] = &["concentration"];
+            const DOMAIN: Domain = $domain;
+            const IS_CURVED: bool = false;
+
+            fn with_dispersion(values: &[f64]) -> Result<Self> {
+                exactly(values).and_then(|[concentration]| Self::new(0.0, concentration))
+            }
+
+            fn dispersion(&self) -> Vec<f64> {
+                vec![self.concentration()]
+            }
+
+            fn dispersion_for(sd: f64) -> Vec<f64> {
+                vec![$for_sd(sd)]
+            }
+
+            fn first_guess(rows: Rows) -> Scratch {
+                Scratch::filled(rows.len(), 0.0)
+            }
+
+            fn write_from_link(states: &[&Self], rows: Rows, out: &mut [f64]) {
+                for (state, out) in with_columns(states, rows, out) {
+                    state.write_ln_densities(angles_from(rows, out)[..].into(), out);
+                }
+            }
+
+            fn derivatives(&self, rows: Rows, eta: &[f64]) -> [Scratch; 2] {
+                let [cosines, sines] = cosines_and_sines(&angles_from(rows, eta));
+                // With no concentration at all, the line would have nothing to go by.
+                let concentration = self.concentration().max(1e-12);
+                let mut pulls = Scratch::copy_of(&cosines[..rows.len()]);
+                pulls.iter_mut().for_each(|cosine| *cosine = $pull(concentration, *cosine));
+                [derived!([&pulls, &sines[..rows.len()]] => |[pull, sine]| pull * sine), pulls]
+            }
+
+            dispersion_of_residuals!(angles_from, without: "mean");
+
+            fn turn(&self, seen: &Self::Dispersion, floors: &[f64]) -> Option<(f64, Self)> {
+                let limits = Constraints { floors: floors.to_vec(), ..Constraints::default() };
+                let fit = Self::maximize_states(&[*self], &[*seen], &limits).ok()?.pop()?;
+                Some((fit.mean(), Self::with_dispersion(&fit.dispersion()).ok()?))
+            }
+
+            fn at(&self, eta: f64, _: f64) -> Option<Box<dyn Univariate>> {
+                boxed(Self::new(eta - TAU * (eta / TAU).round(), self.concentration()))
+            }
+        }
+    };
+}
+
+angles!(VonMises, Domain::NonNegative, |sd: f64| sd.powi(-2), |kappa, _| kappa);
+angles!(WrappedCauchy, Domain::Probability, |sd: f64| (-sd).exp(), |rho: f64, cosine: f64| 2.0
+    * rho
+    / ((1.0 - rho).powi(2) + 2.0 * rho * (1.0 - cosine)));

@@ -62,6 +62,16 @@ impl Scatter {
         scatter
     }
 
+    /// The statistic that has this weight, mean and centred scatter.
+    pub(crate) fn of(weight: f64, mean: &DVector<f64>, scatter: &DMatrix<f64>) -> Self {
+        Self {
+            weight,
+            mean: mean.as_slice().to_vec(),
+            lower: scatter.as_slice().to_vec(),
+            ..Self::new(mean.len())
+        }
+    }
+
     /// Σ w.
     pub fn weight(&self) -> f64 {
         self.weight
