@@ -59,7 +59,7 @@ pub use prior::Prior;
 pub use probabilities::Probabilities;
 pub use residuals::ResidualSummary;
 pub use transition::{
-    Chain, ExpectedCounts, KnownStay, MAX_STATES, Predictor, stationary_distribution,
+    Chain, ExpectedCounts, KnownStay, MAX_STATES, MoveModel, Predictor, stationary_distribution,
 };
 
 /// What `bda-model` needs besides. It may change in any release, as may all else that is hidden.
@@ -69,11 +69,12 @@ pub mod internal {
     pub use crate::emission::catalogue::{CATALOGUE, Entry, Shape, Values};
     pub use crate::emission::form::{Form as FamilyForm, Wrapper};
     pub use crate::emission::{Block, BlockPrior, Pick};
-    pub use crate::engine::{Extent, Messages, Trellis, Unroll};
+    pub use crate::engine::Messages;
     pub use crate::fit::{Form, NO_USABLE_ROWS, typical_states};
     pub use crate::hmm::{
-        Component, Components, Durations, Marginal, mixture, plain_marginal, require_steps,
+        Component, Components, Durations, Marginal, Prospect, mixture, plain_marginal,
+        require_steps,
     };
     pub use crate::markov::{MAX_PROBABILITIES, require_symbol_rows};
-    pub use crate::transition::{ChainFields, MAX_STATES_ACROSS_HOLES, require_states};
+    pub use crate::transition::{ChainFields, Clock, MAX_STATES_ACROSS_HOLES, require_states};
 }

@@ -36,7 +36,7 @@ impl Model {
     /// What the file calls its kind: `hmm`, `mixture`, `markov` or `state-space`.
     pub fn kind(&self) -> &'static str {
         match self {
-            Self::Hmm(named) if named.hmm().chain().is_independent() => "mixture",
+            Self::Hmm(named) if !named.hmm().chain().has_moves() => "mixture",
             Self::Hmm(named) if named.is_observed() => "markov",
             Self::Hmm(_) => "hmm",
             Self::Markov(_) => "markov",
@@ -47,6 +47,14 @@ impl Model {
     /// Its kind and size, such as `hidden Markov model with 2 states`.
     pub fn title(&self) -> String {
         match self {
+            Self::Hmm(named) if named.order() > 1 => {
+                let symbols = counted(
+                    named.schema().columns()[0].symbols.as_ref().map_or(0, Vec::len),
+                    "symbol",
+                );
+                let ends = if self.models_lengths() { ", with ends" } else { "" };
+                format!("Markov chain of order {} on {symbols}{ends}", named.order())
+            }
             Self::Hmm(named) => named.hmm().chain().title(named.is_observed()),
             Self::Markov(named) => {
                 let symbols = counted(named.symbols.len(), "symbol");

@@ -83,7 +83,8 @@ impl Model {
             .collect();
         let dwell_times = match self {
             Self::Hmm(named)
-                if !named.hmm().chain().is_independent()
+                if named.hmm().chain().has_moves()
+                    && named.order() <= 1
                     && named.hmm().states() > 1
                     && !is_event_history =>
             {

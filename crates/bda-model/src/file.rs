@@ -126,7 +126,7 @@ fn terms_in(file: &mut Map<String, Value>) -> Vec<&mut String> {
     let mut terms = Vec::new();
     for (key, value) in file {
         match key.as_str() {
-            "inputs" => terms.extend(list(value)),
+            "inputs" | "stay_predictors" => terms.extend(list(value)),
             "emissions" => terms
                 .extend(list(value).filter_map(|block| block.get_mut("predictors")).flat_map(list)),
             "transition_predictors" => {
@@ -176,9 +176,14 @@ fn format_of(file: &Map<String, Value>) -> u64 {
     let has_silent_state =
         |block: &Value| block["states"].as_array().is_some_and(|all| all.contains(&Value::Null));
     let is_event_history = !list("exact").is_empty() && list("exact").len() == list("rates").len();
+    let has = |key: &&str| file.contains_key(*key);
+    let parts = ["ends", "stays", "transition_predictors"].iter().filter(|key| has(key)).count();
+    let is_centred = list("emissions").iter().any(|block| block.get("centred").is_some());
+    let is_combined = parts > 1 || is_centred && (parts > 0 || !has(&"transitions"));
     if is_event_history
+        || is_combined
         || list("emissions").iter().any(|block| has_silent_state(block) || !is_in_format_2(block))
-        || ["label_column", "always_labelled"].iter().any(|&key| file.contains_key(key))
+        || ["label_column", "always_labelled", "stay_predictors", "contexts"].iter().any(has)
     {
         return 3;
     }

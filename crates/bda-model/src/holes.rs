@@ -5,7 +5,7 @@
 
 use bda_core::{ensure, usage};
 use bda_hmm::internal::MAX_STATES_ACROSS_HOLES;
-use bda_hmm::internal::NO_USABLE_ROWS;
+use bda_hmm::internal::{Clock, NO_USABLE_ROWS};
 use bda_hmm::{Method, Stop};
 use bda_state_space::Component;
 use nalgebra::DMatrix;
@@ -185,8 +185,10 @@ impl Model {
     fn crossing(&self) -> Crossing {
         let Self::Hmm(named) = self else { return Crossing::Direct { lags: 0 } };
         match (named.hmm().chain(), named.schema().lags()) {
-            (chain, 0) if chain.is_independent() => Crossing::None(TimeScale::Ignored),
-            (chain, _) if chain.is_continuous() => Crossing::None(TimeScale::Continuous),
+            (chain, 0) if chain.clock() == Clock::Ignored => Crossing::None(TimeScale::Ignored),
+            (chain, _) if chain.clock() == Clock::Continuous => {
+                Crossing::None(TimeScale::Continuous)
+            }
             (chain, lags) if chain.crosses_holes() && named.hmm().paths() == 1 => {
                 Crossing::Direct { lags }
             }
@@ -228,7 +230,7 @@ impl Model {
     /// Unless it is in continuous time, and the length is above 0.
     pub fn with_step_length(self, length: f64) -> Result<Self> {
         match self {
-            Self::Hmm(named) if named.hmm().chain().is_continuous() => {
+            Self::Hmm(named) if named.hmm().chain().clock() == Clock::Continuous => {
                 usage!(
                     length > 0.0 && length.is_finite(),
                     "--step-length is {length}, but must be above 0"
@@ -264,7 +266,7 @@ impl Specification {
                     Some(start) => start.crossing(),
                     None if options.is_mixture() && lags == 0 => Crossing::None(TimeScale::Ignored),
                     None if options.timing.continuous => Crossing::None(TimeScale::Continuous),
-                    None if options.timing.stays.is_some() || is_large || is_centred => {
+                    None if options.timing.asks_for_stays() || is_large || is_centred => {
                         Crossing::Stepwise
                     }
                     None => Crossing::Direct { lags },

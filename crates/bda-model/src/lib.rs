@@ -48,6 +48,7 @@ mod restriction;
 mod schema;
 mod simulate;
 mod specification;
+mod stays;
 mod warning;
 
 pub use any::{Model, NamedMarkov};
@@ -78,8 +79,8 @@ pub use parameter::ParameterId;
 pub use schema::{Column, Schema};
 pub use simulate::Simulator;
 pub use specification::{
-    Dataset, HmmOptions, Initial, Kind, MarkovOptions, Specification, StateSpaceOptions,
-    StayFamily, Timing,
+    Dataset, HmmOptions, Initial, Kind, MarkovOptions, Specification, StateSpaceOptions, Timing,
 };
+pub use stays::StayFamily;
 pub use warning::Warning;
 pub use {bda_changepoint, bda_conjugate, bda_core, bda_data, bda_hmm, bda_state_space};

@@ -125,6 +125,12 @@ impl NamedHmm {
     fn entries_of(&self, id: &ParameterId, names: &[String], len: usize) -> Vec<(String, usize)> {
         let states = self.hmm().states();
         let state = id.state.unwrap_or(0);
+        if id.name == "stays.coefficients" {
+            let terms = self.schema().stay_regressors().into_iter().enumerate();
+            return terms
+                .map(|(entry, term)| (format!("stays.{}.{}", term.name, state + 1), entry))
+                .collect();
+        }
         let Some(emission) = id.block.map(|block| &self.schema().emissions()[block]) else {
             let targets = (0..len.min(states))
                 .filter_map(|to| Some((self.state_alias(to)?, to)))
@@ -165,7 +171,39 @@ impl NamedHmm {
             let len = parameter.values.len();
             Known { entries: self.entries_of(&id, &names, len), path: parameter.name, names, len }
         };
-        Glossary(self.parameters().into_iter().map(known).collect())
+        let Some(contexts) = self.long_contexts() else {
+            return Glossary(self.parameters().into_iter().map(known).collect());
+        };
+        let sources = self.sources();
+        let by_context = |(id, parameter): (ParameterId, Parameter)| {
+            let state = id.state.filter(|state| id.block.is_none() && sources.contains(state))?;
+            let mut entries = self.moves_from_context(&id);
+            if parameter.values.len() > self.hmm().states() {
+                entries.push((format!("ends.{}", contexts.numbers(state)), self.hmm().states()));
+            }
+            let name = format!(
+                "{}.{}",
+                ParameterId { state: None, ..id }.written(None),
+                contexts.numbers(state)
+            );
+            Some(Known { path: parameter.name, names: vec![name], len: 0, entries })
+        };
+        Glossary(self.parameters().into_iter().filter_map(by_context).collect())
+    }
+
+    /// In a Markov chain above order 1, the name and the entry of each move in the row `id`: its context's
+    /// symbols and then the next one.
+    pub(crate) fn moves_from_context(&self, id: &ParameterId) -> Vec<(String, usize)> {
+        let Some((contexts, state)) = self.long_contexts().zip(id.state) else { return Vec::new() };
+        let stem = ParameterId { state: None, ..id.clone() }.written(None);
+        let symbols = self.schema().emissions()[0].symbols.as_ref().map_or(0, Vec::len);
+        let entry = |symbol| {
+            Some((
+                format!("{stem}.{}.{}", contexts.numbers(state), symbol + 1),
+                contexts.after(state, symbol)?,
+            ))
+        };
+        (0..symbols).filter_map(entry).collect()
     }
 
     /// The library's `options`, with what the lists of `--fix` say of this model's parameters: `NAME` holds

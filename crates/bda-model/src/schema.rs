@@ -48,11 +48,12 @@ impl Column {
     }
 }
 
-/// The emissions of a hidden Markov model or a mixture, and the predictors of its transitions.
+/// The emissions of a hidden Markov model or a mixture, and the predictors of its chain.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Schema {
     emissions: Vec<Emission>,
     transition_predictors: Vec<String>,
+    stay_predictors: Vec<String>,
     levels: Levels,
 }
 
@@ -67,7 +68,12 @@ impl Schema {
         let responses = emissions.iter().flat_map(|emission| &emission.columns);
         require_distinct("column", responses.chain(&transition_predictors))?;
         regressors(&transition_predictors, &Levels::new())?;
-        let schema = Self { emissions, transition_predictors, levels: Levels::new() };
+        let schema = Self {
+            emissions,
+            transition_predictors,
+            stay_predictors: Vec::new(),
+            levels: Levels::new(),
+        };
         for name in &Term::columns(&schema.transition_predictors) {
             ensure!(
                 schema.block_of(name).is_err(),
@@ -94,6 +100,22 @@ impl Schema {
         Ok(schema)
     }
 
+    /// The same, in which the length of a stay depends on these [`Term`]s at its first row. Give any levels afterwards.
+    ///
+    /// # Errors
+    /// If a term is invalid or repeated, or reads a column that the model describes.
+    pub fn with_stay_predictors(self, stay_predictors: Vec<String>) -> Result<Self> {
+        require_distinct("predictor of the stays", &stay_predictors)?;
+        regressors(&stay_predictors, &self.levels)?;
+        for name in &Term::columns(&stay_predictors) {
+            ensure!(
+                self.block_of(name).is_err(),
+                "`{name}` cannot govern the stay that it is drawn from"
+            );
+        }
+        Ok(Self { stay_predictors, ..self })
+    }
+
     /// The same, in which each predictor that `levels` gives levels for is a factor.
     ///
     /// # Errors
@@ -103,7 +125,7 @@ impl Schema {
             self.emissions
                 .iter()
                 .map(|emission| &emission.predictors)
-                .chain([&self.transition_predictors])
+                .chain([&self.transition_predictors, &self.stay_predictors])
         };
         let is_size = |name: &String| {
             self.emissions.iter().any(|emission| emission.size_column() == Some(name))
@@ -129,6 +151,16 @@ impl Schema {
         regressors(&self.transition_predictors, &self.levels).unwrap_or_default()
     }
 
+    /// The same for the stays: one for each coefficient.
+    pub(crate) fn stay_regressors(&self) -> Vec<Regressor> {
+        regressors(&self.stay_predictors, &self.levels).unwrap_or_default()
+    }
+
+    /// The [`Term`]s that the length of a stay depends on.
+    pub fn stay_predictors(&self) -> &[String] {
+        &self.stay_predictors
+    }
+
     /// The blocks of the emissions.
     pub fn emissions(&self) -> &[Emission] {
         &self.emissions
@@ -146,11 +178,10 @@ impl Schema {
             columns.extend(names.iter().map(|name| Column::response(name, symbols.clone())));
         }
         let mut seen: HashSet<_> = columns.iter().map(|column| column.name.clone()).collect();
-        for name in self
-            .emissions
-            .iter()
-            .flat_map(Emission::given_columns)
-            .chain(Term::columns(&self.transition_predictors))
+        for name in
+            self.emissions.iter().flat_map(Emission::given_columns).chain(Term::columns(
+                self.transition_predictors.iter().chain(&self.stay_predictors),
+            ))
         {
             if seen.insert(name.clone()) {
                 columns.push(Column::given(&name, self.levels.get(&name).cloned()));
@@ -165,13 +196,24 @@ impl Schema {
         let terms = Term::columns(&self.transition_predictors);
         let of_moves =
             terms.iter().filter_map(|name| Transform::parse(name)?.memory().checked_sub(1));
-        self.emissions.iter().map(|emission| emission.lags).chain(of_moves).max().unwrap_or(0)
+        let terms = Term::columns(&self.stay_predictors);
+        let of_stays = terms.iter().filter_map(|name| Some(Transform::parse(name)?.memory()));
+        self.emissions
+            .iter()
+            .map(|emission| emission.lags)
+            .chain(of_moves)
+            .chain(of_stays)
+            .max()
+            .unwrap_or(0)
     }
 
     /// Each column that the model itself takes.
     pub(super) fn inputs(&self) -> impl Iterator<Item = Input<'_>> {
-        let predictors =
-            self.transition_regressors().into_iter().map(|each| Input::Regressor(each, 0));
+        let predictors = self
+            .transition_regressors()
+            .into_iter()
+            .chain(self.stay_regressors())
+            .map(|each| Input::Regressor(each, 0));
         self.emissions.iter().flat_map(|emission| emission.inputs(&self.levels)).chain(predictors)
     }
 

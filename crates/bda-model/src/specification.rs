@@ -9,7 +9,7 @@ use bda_data::Term;
 use bda_hmm::{Method, Topology};
 use serde::Deserialize;
 
-use super::{Column, Emission, IndexColumns, Model};
+use super::{Column, Emission, IndexColumns, Model, StayFamily};
 use crate::{Result, Sequences};
 
 /// A model to fit with [`Model::fit`]. The fields are the options of `bda fit`, by the same names.
@@ -120,16 +120,6 @@ pub struct Timing {
     pub ends: bool,
 }
 
-/// A family for the lengths of stays.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum StayFamily {
-    /// Stays of nearly one length.
-    Poisson,
-    /// Stays of any spread from that of a Poisson up.
-    NegativeBinomial,
-}
-
 /// The distribution of a chain's first state.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -155,8 +145,8 @@ pub struct MarkovOptions {
     pub method: Method,
     /// Each prior on a single parameter, after its name.
     pub priors: Vec<(String, DistributionSpec)>,
-    /// Whether time is continuous, and which moves are allowed. With either, or with predictors, the
-    /// chain is of order 1 and is fitted by maximum likelihood.
+    /// Whether time is continuous, and which moves are allowed. With either, or with ends or
+    /// predictors, the chain is fitted by its likelihood.
     #[serde(flatten)]
     pub timing: Timing,
     /// The columns whose values govern the moves.
@@ -200,11 +190,14 @@ impl Specification {
     /// The columns that the options name for another use than being described.
     pub fn other_columns(&self) -> Vec<String> {
         let (terms, labels) = match &self.kind {
-            Kind::Hmm(options) => (&options.transition_predictors[..], options.label_column()),
-            Kind::Markov(options) => (&options.transition_predictors[..], None),
-            Kind::StateSpace(_) => (&[][..], None),
+            Kind::Hmm(options) => (
+                [&options.transition_predictors, options.timing.stay_predictors()].concat(),
+                options.label_column(),
+            ),
+            Kind::Markov(options) => (options.transition_predictors.clone(), None),
+            Kind::StateSpace(_) => (Vec::new(), None),
         };
-        Term::columns(terms)
+        Term::columns(&terms)
             .into_iter()
             .chain(labels.map(String::from))
             .chain(self.weights.clone())

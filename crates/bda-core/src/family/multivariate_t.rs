@@ -216,7 +216,8 @@ fn fit(
         let sum = |term: &dyn Fn(usize) -> f64| {
             group.clone().filter(|&k| scatters[k].weight() > 0.0).map(term).sum::<f64>()
         };
-        if sum(&|k| weight(k) * moved(k)) < SETTLED * sum(&weight) {
+        let is_unshared = dfs[group.clone()].iter().any(|&df| df != dfs[group.start]);
+        if is_unshared || sum(&|k| weight(k) * moved(k)) < SETTLED * sum(&weight) {
             let spread = sum(&spread_of_u) / sum(&weight);
             let df = best_shape(|df| digamma_gap(0.5 * df) - spread, dfs[group.start], MOST_DF);
             dfs[group].fill(df);

@@ -59,7 +59,7 @@ impl Nudge {
 }
 
 /// Moves one `entry` of `values` within the domain of `parameter`, and says how far.
-fn nudge(parameter: &Parameter, entry: usize, sign: f64, values: &mut [f64]) -> f64 {
+pub(crate) fn nudge(parameter: &Parameter, entry: usize, sign: f64, values: &mut [f64]) -> f64 {
     let (value, side) = (values[entry], values.len().isqrt());
     let (row, column) = (entry % side, entry / side);
     // A step that is in proportion to a tiny probability would be lost in rounding.

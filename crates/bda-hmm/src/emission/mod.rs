@@ -13,7 +13,7 @@ use bda_core::Family;
 
 pub use block::Block;
 pub(crate) use block::Statistics;
-pub(crate) use gradient::{BlockGradient, Nudge};
+pub(crate) use gradient::{BlockGradient, Nudge, nudge};
 pub use prior::{BlockPrior, Pick};
 pub use product::Product;
 pub(crate) use product::write_sum;

@@ -50,6 +50,10 @@ impl Arithmetic {
         if self == Self::Scaled { a * b } else { a + b }
     }
 
+    pub(super) fn plus(self, a: f64, b: f64) -> f64 {
+        if self == Self::Scaled { a + b } else { Log::add((), a, b) }
+    }
+
     /// Whether two values are equal but for rounding.
     pub(super) fn agree(self, a: f64, b: f64) -> bool {
         const RELATIVE: f64 = 1e-12;

@@ -19,7 +19,7 @@ pub(super) struct Backtracker<'a> {
     /// It is empty unless the chain has one matrix.
     columns: Vec<f64>,
     /// For a sparse chain, the source and weight of each move into each node.
-    edges: Vec<Vec<(usize, f64)>>,
+    edges: Vec<Vec<(usize, f64, Option<usize>)>>,
     /// Each state as a number, since converting one takes longer than loading it.
     numbers: Vec<f64>,
     seed: u64,
@@ -37,8 +37,12 @@ impl<'a> Backtracker<'a> {
             }
             Moves::Sparse(_) | Moves::Stays(_) => {
                 edges = vec![Vec::new(); nodes];
-                for each in recursion.trellis.sparse_moves().unwrap_or_default().iter() {
-                    edges[each.to].push((each.from, arithmetic.encode_ln(each.ln_weight)));
+                for each in recursion.trellis.edges().iter() {
+                    edges[each.to].push((
+                        each.from,
+                        arithmetic.encode_ln(each.ln_weight),
+                        each.entry,
+                    ));
                 }
             }
             Moves::ByRow(_) => {}
@@ -167,15 +171,20 @@ impl<'a> Backtracker<'a> {
         let (nodes, arithmetic) = (self.recursion.nodes(), self.recursion.arithmetic);
         for (lane, column) in out.chunks_exact_mut(nodes).enumerate() {
             let to = next[lane] as usize;
+            let varying = |entry: usize| {
+                chunk.varying[(entry * (chunk.window.steps + 1) + step) * LANES + lane]
+            };
             if to == nodes {
                 column.fill(arithmetic.encode(1.0));
             } else if let Some(edges) = self.edges.get(to) {
                 column.fill(arithmetic.encode(0.0));
-                edges.iter().for_each(|&(from, weight)| column[from] = weight);
+                for &(from, weight, entry) in edges {
+                    column[from] =
+                        entry.map_or(weight, |entry| arithmetic.times(weight, varying(entry)));
+                }
             } else {
-                let slots = chunk.window.steps + 1;
                 for (from, weight) in column.iter_mut().enumerate() {
-                    *weight = chunk.varying[((from * nodes + to) * slots + step) * LANES + lane];
+                    *weight = varying(from * nodes + to);
                 }
             }
         }

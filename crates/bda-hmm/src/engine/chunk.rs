@@ -51,7 +51,7 @@ impl Chunk {
         window: Window,
     ) -> Scratch {
         let rows = engine.data.rows();
-        let emitted = rows.columns(0..rows.width() - recursion.trellis.predictors());
+        let emitted = rows.columns(0..rows.width() - recursion.trellis.columns);
         let labels = engine.data.labels().map_or(Rows::from_columns(&[], 0), Rows::from);
         self.window = window;
         for (rows, buffer) in [(emitted, &mut self.values), (labels, &mut self.labels)] {
@@ -72,7 +72,7 @@ impl Chunk {
         let (rows, trellis) = (data.rows(), &recursion.trellis);
         let window = Window { steps: self.window.steps + 1, ..self.window };
         let (len, slots) = (window.len(), self.slots());
-        let table = self.steps.resize(slots * (Steps::LEADING + trellis.predictors()));
+        let table = self.steps.resize(slots * (Steps::LEADING + trellis.columns));
         let (leading, predictors) = table.split_at_mut(slots * Steps::LEADING);
         let (elapsed, observed) = leading.split_at_mut(slots);
         elapsed.fill(1.0);
@@ -212,12 +212,18 @@ impl Chunk {
             );
         }
         let rows = Rows::from_columns(&self.values, self.values.len() / len);
+        let slots = self.slots();
         let evidence = Evidence {
             rows,
             starts: &self.starts,
             last_rows: &self.last_rows,
             always_reset: self.always_reset,
             labels: &self.labels,
+            columns: trellis.openings.as_ref().map(|_| {
+                Steps(Rows::from_columns(&self.steps, self.steps.len() / slots))
+                    .predictors()
+                    .slice(0..len)
+            }),
         };
         evidence.weigh(densities, recursion, self.shifts.resize(len))
     }

@@ -19,6 +19,8 @@ pub(super) struct Evidence<'a> {
     pub(super) always_reset: u8,
     /// Each row's state or NaN. Empty if none is known.
     pub(super) labels: &'a [f64],
+    /// The columns that the trellis reads, if it has openings.
+    pub(super) columns: Option<Rows<'a>>,
 }
 
 impl Evidence<'_> {
@@ -34,11 +36,13 @@ impl Evidence<'_> {
         shifts: &mut [f64],
     ) -> Scratch {
         let (trellis, len) = (&recursion.trellis, shifts.len());
-        let mut table = Scratch::new(trellis.emissions() * len);
+        let paths = trellis.paths();
+        let paths_per_state = paths / trellis.states();
+        let mut table = Scratch::new(paths * len);
         densities.write(self.rows, &mut table);
         if !self.labels.is_empty() {
             for (index, column) in table.chunks_exact_mut(len).enumerate() {
-                let state = if trellis.memory > 0 { trellis.state_of(index) } else { index };
+                let state = index / paths_per_state;
                 for (density, &label) in column.iter_mut().zip(self.labels) {
                     let excluded = !label.is_nan() & (label != state as f64);
                     *density = if excluded { f64::NEG_INFINITY } else { *density };
@@ -46,8 +50,7 @@ impl Evidence<'_> {
             }
         }
         let mut rule_out = |state: usize, is_ruled_out: &dyn Fn(usize) -> bool| {
-            let columns =
-                if trellis.memory > 0 { trellis.nodes_of(state) } else { state..state + 1 };
+            let columns = state * paths_per_state..(state + 1) * paths_per_state;
             for row in (0..len).filter(|&row| is_ruled_out(row)) {
                 columns.clone().for_each(|column| table[column * len + row] = f64::NEG_INFINITY);
             }
@@ -62,7 +65,17 @@ impl Evidence<'_> {
         for (state, columns) in trellis.silent.iter().filter(|_| self.rows.width() > 0) {
             rule_out(*state, &|row| has_value(self.rows.columns(columns.clone()), row));
         }
+        if trellis.hazards().is_none() && !trellis.nodes_are_paths() {
+            let mut by_node = Scratch::new(trellis.nodes() * len);
+            for (column, substate) in by_node.chunks_exact_mut(len).zip(&trellis.substates) {
+                column.copy_from_slice(&table[substate.path * len..][..len]);
+            }
+            table = by_node;
+        }
         let logs = &mut table[..];
+        if let Some((openings, columns)) = trellis.openings.as_ref().zip(self.columns) {
+            openings.add(trellis, columns, logs);
+        }
         let starts = (self.starts, self.always_reset, &recursion.ln_initial[..]);
         for (marks, every, terms) in [starts, (self.last_rows, 0, &recursion.ln_ends[..])] {
             if terms.is_empty() || marks.iter().fold(every, |any, lanes| any | lanes) == 0 {

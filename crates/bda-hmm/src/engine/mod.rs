@@ -52,5 +52,5 @@ pub use stream::FilterState;
 pub use stream::Messages;
 pub(crate) use stream::Stream;
 pub use tables::BLOCK_CELLS;
-pub use trellis::{Extent, Trellis, Unroll};
-pub(crate) use trellis::{Hazards, Move, Moves, RowMatrices, Steps};
+pub(crate) use trellis::{Extent, Hazards, Move, Moves, Openings, RowMatrices, Sparse};
+pub(crate) use trellis::{Steps, Substate, Trellis, Unroll, one_matrix};

@@ -9,6 +9,7 @@ use super::likelihood::LnLikelihood;
 use super::pass::{Batch, OutOfRange, Pass, Piece, Task};
 use super::plan::Memo;
 use super::recursion::{Engine, Recursion};
+use super::trellis::Extent;
 use super::window::Direction;
 
 /// How far past its end a segment looks, at least and at most, to guess the state that follows it.
@@ -17,10 +18,14 @@ const LOOK_AHEAD: (usize, usize) = (16, 256);
 impl Engine<'_> {
     /// The most probable path, and its joint log-density with the data.
     pub(crate) fn best_path(&self) -> (LnLikelihood, Vec<u32>) {
-        let (mut trellis, mut memo, mut truncated) = (self.trellis(0), Memo::default(), 0.0);
+        let at_depth =
+            |depth| self.chain.trellis(Extent { is_for_path: true, ..self.extent(depth) });
+        let mut trellis = at_depth(0);
+        let mut truncated = 0.0;
         if !trellis.truncated.is_empty() {
+            let mut memo = Memo::default();
             truncated = self.score(false, &mut memo).truncated;
-            trellis = self.trellis(memo.depth);
+            trellis = at_depth(memo.depth);
         }
         let recursion = self.recursion(trellis, Arithmetic::Max);
         let (mut likelihood, path) =

@@ -81,7 +81,7 @@ impl Plan {
         result_bytes: usize,
     ) -> Self {
         let (rows, states) = (engine.data.len(), recursion.nodes());
-        let varying = if recursion.may_vary { states * states } else { 0 };
+        let varying = if recursion.may_vary { recursion.trellis.states().pow(2) } else { 0 };
         let emissions = recursion.trellis.emissions();
         let step_bytes = (states + emissions + varying + engine.data.rows().width() + 3)
             * size_of::<[f64; LANES]>();

@@ -17,7 +17,7 @@ use crate::Sequences;
 #[doc(hidden)]
 pub trait Densities: Sync {
     /// Writes each state's log-density of `rows` to that state's column of `out`. If the
-    /// trellis has a [`memory`](Trellis::memory), there is a column for each node.
+    /// trellis has a [`memory`](Trellis::memory), there is a column for each path.
     fn write(&self, rows: Rows, out: &mut [f64]);
 }
 
@@ -45,13 +45,16 @@ impl Engine<'_> {
     }
 
     pub(crate) fn trellis(&self, depth: u32) -> Trellis {
-        self.chain.trellis(Extent { rows: self.data.len(), longest: self.data.longest(), depth })
+        self.chain.trellis(self.extent(depth))
+    }
+
+    pub(super) fn extent(&self, depth: u32) -> Extent {
+        Extent { rows: self.data.len(), longest: self.data.longest(), depth, is_for_path: false }
     }
 
     pub(super) fn recursion(&self, mut trellis: Trellis, arithmetic: Arithmetic) -> Recursion {
         // An exact state whose entries are labelled is entered at no other row.
-        let exact =
-            if let Moves::ByRow(matrices) = &trellis.moves { matrices.exact() } else { &[] };
+        let exact = trellis.matrices().map_or(&[][..], |matrices| matrices.exact());
         let is_labelled = |&state: &usize| {
             self.data.labels().is_some_and(|labels| labels.contains(&(state as f64)))
         };
@@ -147,11 +150,7 @@ impl Recursion {
             },
             ln_ends: logs(if is_finished { &trellis.ends } else { &[] }),
             floor: if has_floor { TRANSITION_FLOOR } else { 0.0 },
-            may_vary: match trellis.moves {
-                Moves::ByRow(_) => true,
-                Moves::Matrix(_) => has_holes,
-                _ => false,
-            },
+            may_vary: trellis.varies() || has_holes && matches!(trellis.moves, Moves::Matrix(_)),
             trellis,
             layouts: Default::default(),
             few_moves: OnceLock::new(),

@@ -109,7 +109,7 @@ pub(super) fn smooth_batch(
         }
         let smoothed = Smoothed::new(recursion, chunk, backward, wants.moves);
         likelihood.truncated +=
-            recursion.trellis.truncated.iter().map(|&node| smoothed.rows_at_age(node)).sum::<f64>();
+            recursion.trellis.truncated.iter().map(|&node| smoothed.rows_in(node)).sum::<f64>();
         collect(&smoothed);
     }
     batch.leave(Direction::Backward, carry);

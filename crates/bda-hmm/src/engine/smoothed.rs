@@ -8,9 +8,9 @@ use super::arithmetic::{Arithmetic, Log, Scaled, Semiring};
 use super::backward::{Backward, Column};
 use super::chunk::Chunk;
 use super::lane::Lanes;
-use super::matrices;
+use super::matrices::{self, Matrices};
 use super::recursion::Recursion;
-use super::trellis::{Moves, Steps, Trellis};
+use super::trellis::{Move, Moves, Sparse, Steps, Trellis};
 
 /// Some rows in no useful order, and their posteriors. Rows that only fill it out have weight 0.
 /// What it says of a move is of the move out of each row.
@@ -18,17 +18,18 @@ pub(crate) struct Smoothed<'a> {
     recursion: &'a Recursion,
     pub(super) chunk: &'a Chunk,
     backward: &'a Backward,
-    /// γ by state, if the columns are those of paths.
+    /// γ by state and by path, unless the columns of the backward pass are already so.
     by_state: Option<Scratch>,
+    by_path: Option<Scratch>,
     /// If a move crosses a hole, the expected number of each move: a column for each entry.
     through_holes: Option<Scratch>,
 }
 
-/// A move's weight, as the arithmetic holds it.
+/// A move's weight, as the arithmetic holds it: a fixed factor, and any that varies by row.
 #[derive(Clone, Copy)]
-enum Weight<'a> {
-    Fixed(f64),
-    ByRow(&'a [f64]),
+struct Weight<'a> {
+    fixed: f64,
+    by_row: &'a [f64],
 }
 
 impl<'a> Smoothed<'a> {
@@ -39,8 +40,11 @@ impl<'a> Smoothed<'a> {
         has_moves: bool,
     ) -> Self {
         let (trellis, posteriors) = (&recursion.trellis, backward.columns(Column::Posterior));
-        let by_state = (trellis.memory > 0).then(|| trellis.columns_by_state(posteriors)).flatten();
-        let mut smoothed = Self { recursion, chunk, backward, by_state, through_holes: None };
+        let by_state =
+            trellis.hazards().is_none().then(|| trellis.columns_by_state(posteriors)).flatten();
+        let by_path = (trellis.memory > 0).then(|| trellis.columns_by_path(posteriors)).flatten();
+        let mut smoothed =
+            Self { recursion, chunk, backward, by_state, by_path, through_holes: None };
         if has_moves && !chunk.single_steps.is_empty() {
             let each = recursion.nodes() * chunk.window.len();
             let mut moves = Scratch::new(recursion.nodes() * each);
@@ -85,22 +89,54 @@ impl<'a> Smoothed<'a> {
 
     /// γ as the statistics of a family with this `memory` take it: by state, or else by path.
     pub(crate) fn weights(&self, memory: usize) -> Rows<'_> {
-        if memory > 0 { self.nodes() } else { self.states() }
+        match &self.by_path {
+            _ if memory == 0 => self.states(),
+            Some(sums) => Rows::from_columns(sums, self.trellis().paths()),
+            None => self.nodes(),
+        }
     }
 
-    /// With stays, the expected number of rows at the age that is `node`.
-    pub(crate) fn rows_at_age(&self, node: usize) -> f64 {
-        self.backward.ages[node][0].iter().sum()
+    /// The expected number of rows in `node`.
+    pub(crate) fn rows_in(&self, node: usize) -> f64 {
+        match self.backward.ages.get(node) {
+            Some([all, _]) => all.iter().sum(),
+            None => total(self.nodes().column(node)),
+        }
     }
 
-    /// γ, with a column per node, or with stays per state.
-    fn nodes(&self) -> Rows<'_> {
+    /// γ, with a column per node, or per state if the trellis has hazards.
+    pub(crate) fn nodes(&self) -> Rows<'_> {
         self.backward.columns(Column::Posterior)
     }
 
     /// The factors α and β of ξ(i, j) = α(i) × A(i, j) × β(j), as the arithmetic holds them.
-    pub(crate) fn messages(&self) -> [Rows<'_>; 2] {
+    fn messages(&self) -> [Rows<'_>; 2] {
         [Column::Alpha, Column::Beta].map(|column| self.backward.columns(column))
+    }
+
+    /// ξ(i, j) over A(i, j) at one `vector` of rows, with the target j as the row.
+    pub(crate) fn pair_factors(&self, vector: usize) -> Matrices {
+        let arithmetic = self.arithmetic();
+        let Moves::Sparse(Sparse { moves, .. }) = &self.trellis().moves else {
+            return Matrices::of_messages(self.messages(), vector, arithmetic);
+        };
+        let states = self.trellis().states();
+        let [alpha, beta] = self.messages();
+        let mut sums = vec![[arithmetic.encode(0.0); LANES]; states * states];
+        for (each, entry) in moves.iter().filter_map(|each| Some((each, each.entry?))) {
+            for (sum, place) in sums[entry].iter_mut().zip(vector * LANES..) {
+                *sum = arithmetic.plus(
+                    *sum,
+                    arithmetic.times(alpha.column(each.from)[place], beta.column(each.to)[place]),
+                );
+            }
+        }
+        Matrices::from_fn(states, arithmetic, |to, from| sums[from * states + to])
+    }
+
+    /// The columns that the trellis reads, at each row.
+    pub(crate) fn chain_columns(&self) -> Rows<'_> {
+        self.chunk.steps().predictors().slice(0..self.chunk.window.len())
     }
 
     /// For transitions that vary by row, what they depend on.
@@ -119,26 +155,24 @@ impl<'a> Smoothed<'a> {
             .for_each(|(path, count)| counts[path % counts.len()] += count);
     }
 
-    /// The expected number of sequences whose first row is in each node.
+    /// The expected number of sequences whose first row is on each path.
     fn first_paths(&self) -> Vec<f64> {
-        let mut counts = vec![0.0; self.trellis().nodes()];
-        add_marked(self.nodes(), &self.chunk.starts, self.chunk.always_reset, &mut counts);
+        let mut counts = vec![0.0; self.trellis().paths()];
+        add_marked(self.weights(self.trellis().memory), &self.chunk.starts, 0, &mut counts);
         counts
     }
 
-    /// The path of each row holds the move into that row, and that of a first row all before it too.
-    fn add_remembered_moves(&self, counts: &mut DMatrix<f64>) {
-        let (states, memory) = (counts.nrows(), self.trellis().memory);
-        for (node, first) in self.first_paths().into_iter().enumerate() {
-            let cells = self.nodes().column(node).as_chunks().0;
-            let all = dispatch!(simd => Scaled::total::<_, f64x8<_>>(simd, cells).reduce_sum());
-            let mut path = node;
-            for step in 1..=memory {
-                counts[(path % states, path / states % states)] +=
-                    if step == memory { all } else { first };
+    /// The expected number of each move along the paths into first rows.
+    pub(crate) fn presample_moves(&self) -> DMatrix<f64> {
+        let states = self.trellis().states();
+        let mut counts = DMatrix::zeros(states, states);
+        for (mut path, first) in self.first_paths().into_iter().enumerate() {
+            for _ in 0..self.trellis().memory {
+                counts[(path % states, path / states % states)] += first;
                 path /= states;
             }
         }
+        counts
     }
 
     /// Whether the likelihood has each sequence's probability of ending where it does.
@@ -161,7 +195,14 @@ impl<'a> Smoothed<'a> {
         let (states, len) = (counts.nrows(), self.chunk.window.len());
         match (&self.trellis().moves, self.recursion.few_moves()) {
             (Moves::Independent, _) => {}
-            _ if self.trellis().memory > 0 => self.add_remembered_moves(counts),
+            (Moves::Sparse(Sparse { moves, .. }), _) => {
+                for each in moves {
+                    let pair =
+                        (self.trellis().state_of(each.from), self.trellis().state_of(each.to));
+                    counts[pair] +=
+                        self.visit_pair(each.from, each.to, self.weight_of(each), &mut []);
+                }
+            }
             (Moves::Stays(_), _) => {
                 for from in 0..states {
                     for to in 0..states {
@@ -169,7 +210,7 @@ impl<'a> Smoothed<'a> {
                             self.visit_pair(from, to, self.weight(from, to), &mut []);
                     }
                     let older = self.trellis().nodes_of(from).skip(1);
-                    counts[(from, from)] += older.map(|node| self.rows_at_age(node)).sum::<f64>();
+                    counts[(from, from)] += older.map(|node| self.rows_in(node)).sum::<f64>();
                 }
             }
             (Moves::Matrix(matrix), None) if self.chunk.varying.is_empty() => {
@@ -197,16 +238,14 @@ impl<'a> Smoothed<'a> {
             None => self.fill_pairs(from, out),
         }
         for (to, column) in out.chunks_exact(self.chunk.window.len()).enumerate() {
-            let cells = column.as_chunks().0;
-            counts[(from, to)] +=
-                dispatch!(simd => Scaled::total::<_, f64x8<_>>(simd, cells).reduce_sum());
+            counts[(from, to)] += total(column);
         }
     }
 
     /// Writes ξ(from, to) for each state `to`, with a column each.
     pub(super) fn fill_pairs(&self, from: usize, out: &mut [f64]) {
         let (trellis, len) = (self.trellis(), self.chunk.window.len());
-        let Moves::Sparse(moves) = &trellis.moves else {
+        let Moves::Sparse(Sparse { moves, .. }) = &trellis.moves else {
             for (to, column) in out.chunks_exact_mut(len).enumerate() {
                 self.visit_pair(from, to, self.weight(from, to), column);
             }
@@ -224,8 +263,7 @@ impl<'a> Smoothed<'a> {
         let mut pair = Scratch::new(len);
         out.fill(0.0);
         for each in moves.iter().filter(|each| trellis.nodes_of(from).contains(&each.from)) {
-            let weight = Weight::Fixed(self.arithmetic().encode_ln(each.ln_weight));
-            self.visit_pair(each.from, each.to, weight, &mut pair);
+            self.visit_pair(each.from, each.to, self.weight_of(each), &mut pair);
             simd::pass!(&mut out[trellis.state_of(each.to) * len..][..len], [&pair] => |sum, [pair]| sum + pair);
         }
     }
@@ -235,25 +273,29 @@ impl<'a> Smoothed<'a> {
         let Chunk { single_steps, varying, .. } = self.chunk;
         let weights =
             self.chunk.outgoing(if single_steps.is_empty() { varying } else { single_steps });
-        out.copy_from_slice(weights.column(from * self.recursion.nodes() + to));
+        out.copy_from_slice(weights.column(from * self.trellis().states() + to));
         if self.arithmetic() != Arithmetic::Scaled {
             simd::pass!(out, [] => |ln_probability, []| simd::exp_nonpositive(ln_probability));
         }
     }
 
+    /// The weight of the move between two states.
     fn weight(&self, from: usize, to: usize) -> Weight<'_> {
-        let Chunk { varying, .. } = self.chunk;
+        let fixed = |p: f64| Weight { fixed: self.arithmetic().encode(p), by_row: &[] };
         match &self.trellis().moves {
-            Moves::Matrix(matrix) if varying.is_empty() => {
-                Weight::Fixed(self.arithmetic().encode(matrix[(from, to)]))
-            }
-            Moves::Stays(hazards) => {
-                Weight::Fixed(self.arithmetic().encode(hazards.jumps[(from, to)]))
-            }
-            _ => Weight::ByRow(
-                self.chunk.outgoing(varying).column(from * self.recursion.nodes() + to),
-            ),
+            Moves::Matrix(matrix) if self.chunk.varying.is_empty() => fixed(matrix[(from, to)]),
+            Moves::Stays(hazards) => fixed(hazards.jumps[(from, to)]),
+            _ => Weight { by_row: self.varying(from * self.trellis().states() + to), ..fixed(1.0) },
         }
+    }
+
+    fn weight_of(&self, each: &Move) -> Weight<'_> {
+        let by_row = each.entry.map_or(&[][..], |entry| self.varying(entry));
+        Weight { fixed: self.arithmetic().encode_ln(each.ln_weight), by_row }
+    }
+
+    fn varying(&self, entry: usize) -> &[f64] {
+        self.chunk.outgoing(&self.chunk.varying).column(entry)
     }
 
     /// Sums the ξ of two nodes over the rows, and writes it as far as `out` goes.
@@ -277,15 +319,13 @@ fn visit<S: Simd, A: Semiring>(
     beta: &[f64],
     out: &mut [f64],
 ) -> f64 {
-    let (fixed, by_row) = match weight {
-        Weight::Fixed(weight) => (weight, &[][..]),
-        Weight::ByRow(weights) => (0.0, weights.as_chunks().0),
-    };
+    let fixed = f64x8::splat(simd, weight.fixed);
+    let by_row = weight.by_row.as_chunks().0;
     let (out, mut sum) = (out.as_chunks_mut().0, f64x8::splat(simd, 0.0));
     for (step, (alpha, beta)) in alpha.as_chunks().0.iter().zip(beta.as_chunks().0).enumerate() {
         let weight = match by_row.get(step) {
-            Some(cell) => f64x8::read(simd, cell),
-            None => f64x8::splat(simd, fixed),
+            Some(cell) => A::times(f64x8::read(simd, cell), fixed),
+            None => fixed,
         };
         let pair = A::decode(A::times(
             A::times(f64x8::read(simd, alpha), f64x8::read(simd, beta)),
@@ -297,6 +337,10 @@ fn visit<S: Simd, A: Semiring>(
         }
     }
     sum.reduce_sum()
+}
+
+fn total(column: &[f64]) -> f64 {
+    dispatch!(simd => Scaled::total::<_, f64x8<_>>(simd, column.as_chunks().0).reduce_sum())
 }
 
 /// Adds to each count the sum of its column, over the lanes that `marks` or `every` name.

@@ -1,6 +1,7 @@
 //! The forward recursion on one row at a time.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use bda_core::Rows;
@@ -18,8 +19,6 @@ use super::trellis::{Extent, Moves, Trellis, Unroll};
 use super::window::Direction;
 use crate::{Error, Result};
 
-/// A stream's trellis is built as for this many rows.
-const PLANNED_ROWS: usize = 1 << 20;
 /// A sparse chain crosses a hole step by step, until it has forgotten, which may take this long.
 const LONGEST_WALK: usize = 1_000_000;
 /// It has forgotten if so many steps change nothing. A prime is out of step with any shorter cycle.
@@ -65,7 +64,7 @@ impl Stream {
     }
 
     fn at_depth(chain: &dyn Unroll, depth: u32) -> Self {
-        let trellis = chain.trellis(Extent { rows: PLANNED_ROWS, longest: usize::MAX, depth });
+        let trellis = chain.trellis(Extent::endless(depth));
         // The transition floor can be checked only by looking ahead.
         let arithmetic = if Recursion::needs_floor(&trellis, true) {
             Arithmetic::Log
@@ -73,7 +72,7 @@ impl Stream {
             Arithmetic::Scaled
         };
         let alpha: Vec<_> = trellis.initial.iter().map(|&p| arithmetic.encode(p)).collect();
-        let predictors = vec![f64::NAN; trellis.predictors()];
+        let predictors = vec![f64::NAN; trellis.columns];
         let recursion = Recursion::new(trellis, arithmetic, true, false).into();
         Self { recursion, depth, attempt: alpha.clone(), alpha, predictors, rows: 0 }
     }
@@ -128,6 +127,20 @@ impl Stream {
     /// The probability of each node at the last row.
     pub(crate) fn by_node(&self) -> Vec<f64> {
         self.alpha.iter().map(|&value| self.recursion.arithmetic.decode(value)).collect()
+    }
+
+    /// The probability of each path of states into the last row.
+    pub(crate) fn by_path(&self) -> Vec<f64> {
+        self.trellis().sum_by_path(&self.by_node())
+    }
+
+    /// The probability that the sequence ends after the last row, if the trellis has ends.
+    pub(crate) fn end_probability(&self) -> f64 {
+        self.trellis().ends.iter().zip(self.by_node()).map(|(end, share)| end * share).sum()
+    }
+
+    pub(crate) fn trellis(&self) -> &Trellis {
+        &self.recursion.trellis
     }
 
     pub(crate) fn probabilities(&self) -> DVector<f64> {
@@ -232,30 +245,16 @@ impl Stream {
         let (recursion, row) = (&*self.recursion, self.rows);
         if row > 0
             && elapsed > 1.0
-            && matches!(recursion.trellis.moves, Moves::Sparse(_) | Moves::Stays(_))
+            && recursion.trellis.has_substates()
+            && !recursion.trellis.is_continuous()
         {
-            let (mut walked, mut earlier) = (self.clone(), Vec::new());
-            for step in 1..elapsed as usize {
-                ensure!(
-                    step <= LONGEST_WALK,
-                    "a hole of {elapsed} steps is too long for this model"
-                );
-                walked.advance(chain, predictors, 1.0)?;
-                if step % STRIDE == 0 {
-                    let agree = |(&a, &b)| walked.recursion.arithmetic.agree(a, b);
-                    if earlier.len() == walked.alpha.len()
-                        && earlier.iter().zip(&walked.alpha).all(agree)
-                    {
-                        break;
-                    }
-                    earlier.clone_from(&walked.alpha);
-                }
-            }
+            let mut walked = self.clone();
+            let ln_going_on = walked.walk(chain, predictors, elapsed as usize - 1)?;
             walked.rows = row;
             let ln_predictive =
                 walked.take(chain, densities, values, predictors, [1.0, observed], label)?;
             *self = walked;
-            return Ok(ln_predictive);
+            return Ok(ln_going_on + ln_predictive);
         }
         let read = if recursion.trellis.is_continuous() { &self.predictors } else { predictors };
         let rows = [values, read].map(Rows::from_row);
@@ -277,46 +276,57 @@ impl Stream {
         }
         let is_used = |&node: &usize| recursion.arithmetic.decode(self.attempt[node]) > NEGLIGIBLE;
         if recursion.trellis.truncated.iter().any(is_used) {
-            *self = Self::holding(chain, self.depth + 1, &recursion.trellis, &self.attempt)?;
-        } else {
-            std::mem::swap(&mut self.alpha, &mut self.attempt);
+            let mut deeper = self.carried_to(Self::at_depth(chain, self.depth + 1));
+            ensure!(
+                deeper.alpha.len() > self.alpha.len(),
+                "a stay in one state is too long for the model to follow"
+            );
+            let ln_predictive =
+                deeper.take(chain, densities, values, predictors, leading, label)?;
+            *self = deeper;
+            return Ok(ln_predictive);
         }
+        std::mem::swap(&mut self.alpha, &mut self.attempt);
         self.predictors.copy_from_slice(predictors);
         self.rows = row + 1;
         Ok(ln_predictive)
     }
 
-    /// A stream of at least this `depth`, with room for `ln_alpha`, a message over the nodes of `other`.
-    fn holding(
-        chain: &dyn Unroll,
-        mut depth: u32,
-        other: &Trellis,
-        ln_alpha: &[f64],
-    ) -> Result<Self> {
-        let mut nodes = 0;
-        loop {
-            let mut stream = Self::at_depth(chain, depth);
-            let Recursion { trellis, arithmetic, .. } = &*stream.recursion;
-            let mut has_room = true;
-            stream.alpha.fill(arithmetic.encode(0.0));
-            for state in 0..trellis.states() {
-                let (own, given) = (trellis.nodes_of(state), &ln_alpha[other.nodes_of(state)]);
-                let exact = own.len() - usize::from(trellis.truncated.contains(&(own.end - 1)));
-                has_room &= given.iter().skip(exact).all(|value| value.exp() <= NEGLIGIBLE);
-                stream.alpha[own]
-                    .iter_mut()
-                    .zip(given)
-                    .for_each(|(alpha, &value)| *alpha = arithmetic.encode_ln(value));
-            }
-            if has_room {
-                return Ok(stream);
-            }
+    /// Moves on by so many `steps` of a hole, and returns the log-probability that the sequence lasts them.
+    fn walk(&mut self, chain: &dyn Unroll, predictors: &[f64], steps: usize) -> Result<f64> {
+        let counts_ends = f64::from(!self.trellis().ends.is_empty());
+        let mut ln_going_on = 0.0;
+        let mut earlier = Vec::new();
+        for step in 1..=steps {
             ensure!(
-                trellis.nodes() > nodes,
-                "a stay in one state is too long for the model to follow"
+                step <= LONGEST_WALK,
+                "a hole of {} steps is too long for this model",
+                steps + 1
             );
-            (nodes, depth) = (trellis.nodes(), depth + 1);
+            let ln_step = counts_ends * self.advance(chain, predictors, 1.0)?;
+            ln_going_on += ln_step;
+            if step % STRIDE == 0 {
+                let agree = |(&a, &b)| self.recursion.arithmetic.agree(a, b);
+                if earlier.len() == self.alpha.len() && earlier.iter().zip(&self.alpha).all(agree) {
+                    return Ok(ln_going_on + (steps - step) as f64 * ln_step);
+                }
+                earlier.clone_from(&self.alpha);
+            }
         }
+        Ok(ln_going_on)
+    }
+
+    /// The same stream on the trellis of `other`, which is at least as deep.
+    pub(crate) fn carried_to(&self, mut other: Self) -> Self {
+        let nodes: HashMap<_, _> =
+            (0..other.alpha.len()).map(|node| (other.trellis().substate(node), node)).collect();
+        other.alpha.fill(self.recursion.arithmetic.encode(0.0));
+        for (node, &value) in self.alpha.iter().enumerate() {
+            if let Some(&place) = nodes.get(&self.trellis().substate(node)) {
+                other.alpha[place] = value;
+            }
+        }
+        Self { predictors: self.predictors.clone(), rows: self.rows, ..other }
     }
 }
 
@@ -331,7 +341,7 @@ fn sweep<T>(
 ) -> T {
     thread_local!(static KEPT: Cell<Option<Box<Piece>>> = Cell::default());
     let mut piece = KEPT.take().unwrap_or_default();
-    let may_vary = leading[0] > 1.0 || matches!(recursion.trellis.moves, Moves::ByRow(_));
+    let may_vary = leading[0] > 1.0 || recursion.trellis.varies();
     let Piece { chunk, forward } = &mut *piece;
     let densities =
         chunk.load_rows(densities, recursion, rows, may_vary.then_some(leading), starts, label);
@@ -351,14 +361,29 @@ impl Engine<'_> {
     pub(crate) fn stream(&self) -> Result<Stream> {
         let (mut memo, rows) = (Memo::default(), self.data.rows());
         let row = rows.len() - 1;
-        let (likelihood, parts) = self.unfinished().smooth(&mut memo, 0, |_| LastRow(Vec::new()));
+        let engine = Engine { chain: &Endless(self.chain), ..self.unfinished() };
+        let (likelihood, parts) = engine.smooth(&mut memo, 0, |_| LastRow(Vec::new()));
         likelihood.possible()?;
-        let ln_alpha: Vec<_> = parts[parts.len() - 1].0.iter().map(|share| share.ln()).collect();
-        let mut stream =
-            Stream::holding(self.chain, memo.depth, &self.trellis(memo.depth), &ln_alpha)?;
+        let mut stream = Stream::at_depth(self.chain, memo.depth);
+        let arithmetic = stream.recursion.arithmetic;
+        stream.alpha =
+            parts[parts.len() - 1].0.iter().map(|&share| arithmetic.encode(share)).collect();
         stream.predictors = rows.row(row).skip(rows.width() - stream.predictors.len()).collect();
         stream.rows = rows.len();
         Ok(stream)
+    }
+}
+
+/// A chain with the trellis of a stream, whatever the data.
+struct Endless<'a>(&'a dyn Unroll);
+
+impl Unroll for Endless<'_> {
+    fn states(&self) -> usize {
+        self.0.states()
+    }
+
+    fn trellis(&self, extent: Extent) -> Trellis {
+        self.0.trellis(Extent::endless(extent.depth))
     }
 }
 

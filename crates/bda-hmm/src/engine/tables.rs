@@ -77,11 +77,12 @@ impl Engine<'_> {
         self.unfinished().blocks(Wanted::Filtered, usize::MAX, keep).map(|()| whole)
     }
 
-    /// Shows the state at each row, given the rows before it and that the sequence goes on, to
+    /// Shows the path of states into each row, given the rows before it and that the sequence goes on, to
     /// `visit`, as [`smoothed_blocks`](Self::smoothed_blocks) does.
     pub(crate) fn predicted_blocks(&self, cells: usize, visit: Visit) -> Result<()> {
         let trellis = self.trellis(0);
-        let (width, initial) = (trellis.states(), trellis.sum_by_state(&trellis.initial));
+        let width = trellis.paths();
+        let initial = trellis.sum_by_path(&trellis.initial);
         let (mut carried, mut starts) =
             (initial.clone(), self.data.ranges().map(|rows| rows.start).peekable());
         self.unfinished().blocks(Wanted::Next, cells, &mut |first, mut table| {
@@ -103,7 +104,9 @@ impl Engine<'_> {
     /// A table that fits in one block is filled by one pass. For a larger one, that pass only finds
     /// the true vectors at its seams, from which each block is then worked out alone.
     fn blocks(&self, wanted: Wanted, cells: usize, visit: Visit) -> Result<()> {
-        let (rows, width) = (self.data.len(), self.chain.states());
+        let rows = self.data.len();
+        let width =
+            if wanted == Wanted::Next { self.trellis(0).paths() } else { self.chain.states() };
         let fits = rows.saturating_mul(width) <= cells;
         let mut table = Probabilities::zeros(if fits { rows } else { 0 }, width);
         let (likelihood, (recursion, plan, mut ends)) =
@@ -151,7 +154,7 @@ type Visit<'a> = &'a mut dyn FnMut(usize, Probabilities) -> Result<()>;
 enum Wanted {
     Smoothed,
     Filtered,
-    /// Those of the state at the next row, given the rows up to this one.
+    /// Those of the path into the next row, given the rows up to this one.
     Next,
 }
 
@@ -271,10 +274,12 @@ impl Task for Filler<'_> {
                 .iter()
                 .flat_map(|node| &shares[node * chunk.window.len()..][..chunk.window.len()]);
             self.likelihood.truncated += cut_short.sum::<f64>();
-            if self.wanted == Wanted::Next {
+            let summed = if self.wanted == Wanted::Next {
                 shares = predict(trellis, chunk, &shares);
-            }
-            let summed = trellis.columns_by_state(Rows::from_columns(&shares, nodes));
+                trellis.columns_by_path(Rows::from_columns(&shares, nodes))
+            } else {
+                trellis.columns_by_state(Rows::from_columns(&shares, nodes))
+            };
             let shares = Rows::from_columns(summed.as_ref().unwrap_or(&shares), self.part.width);
             self.part.fill(chunk.window, shares, 0);
         });
@@ -282,20 +287,35 @@ impl Task for Filler<'_> {
     }
 }
 
-/// The `shares` of the nodes at each place of `chunk`, one step on.
+/// The `shares` of the nodes at each place of `chunk`, one step on. Any openings are left unweighed,
+/// which changes the share of no path.
 fn predict(trellis: &Trellis, chunk: &Chunk, shares: &[f64]) -> Scratch {
     let (nodes, len) = (trellis.nodes(), chunk.window.len());
     let (mut next, column) =
         (Scratch::filled(shares.len(), 0.0), |node: usize| node * len..(node + 1) * len);
+    let [mut single, mut weights] = <[Buffer; 2]>::default();
+    if !chunk.varying.is_empty() {
+        let steps = chunk.steps().unseen();
+        let steps = Steps(Rows::from_columns(&steps, chunk.steps().0.width()));
+        trellis.write_varying(steps, Arithmetic::Scaled, &mut single, &mut weights);
+    }
+    let varying = |entry: usize| chunk.outgoing(&weights).column(entry);
     match &trellis.moves {
+        Moves::Sparse(_) | Moves::Stays(_) => {
+            for each in trellis.edges().iter() {
+                let p = each.ln_weight.exp();
+                let (sum, share) = (&mut next[column(each.to)], &shares[column(each.from)]);
+                match each.entry {
+                    Some(entry) => {
+                        simd::pass!(sum, [share, varying(entry)] => |sum, [share, q]| sum + share * q * p)
+                    }
+                    None => simd::pass!(sum, [share] => |sum, [share]| sum + share * p),
+                }
+            }
+        }
         _ if !chunk.varying.is_empty() => {
-            let (steps, [mut single, mut weights]) =
-                (chunk.steps().unseen(), <[Buffer; 2]>::default());
-            let steps = Steps(Rows::from_columns(&steps, chunk.steps().0.width()));
-            trellis.write_varying(steps, Arithmetic::Scaled, &mut single, &mut weights);
             for entry in 0..nodes * nodes {
-                let factors =
-                    [&shares[column(entry / nodes)], chunk.outgoing(&weights).column(entry)];
+                let factors = [&shares[column(entry / nodes)], varying(entry)];
                 simd::pass!(&mut next[column(entry % nodes)], factors => |sum, [share, p]| sum + share * p);
             }
         }
@@ -303,12 +323,6 @@ fn predict(trellis: &Trellis, chunk: &Chunk, shares: &[f64]) -> Scratch {
             next.copy_from_slice(
                 (DMatrixView::from_slice(shares, len, nodes) * &**matrix).as_slice(),
             );
-        }
-        Moves::Sparse(_) | Moves::Stays(_) => {
-            for each in trellis.sparse_moves().unwrap_or_default().iter() {
-                let p = each.ln_weight.exp();
-                simd::pass!(&mut next[column(each.to)], [&shares[column(each.from)]] => |sum, [share]| sum + share * p);
-            }
         }
         _ => next.chunks_exact_mut(len).zip(&trellis.initial).for_each(|(next, &p)| next.fill(p)),
     }

@@ -1,7 +1,7 @@
 //! A chain as the recursions see it: nodes, and the weights of the moves between them.
 //!
-//! A node is usually a state of the model. A state may also be split into substates, which share its
-//! emission. Results are always given by state.
+//! A node is usually a state of the model. A state may also be split into substates, which tell how far
+//! its stay has got or which states came before it. Results are always given by state.
 
 use std::borrow::Cow;
 use std::fmt::Debug;
@@ -9,37 +9,40 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bda_core::Rows;
-use bda_core::simd::{self, Buffer, Scratch};
+use bda_core::simd::{self, Buffer, LANES, Scratch};
 use nalgebra::DMatrix;
 
 use super::arithmetic::Arithmetic;
 use super::matrices;
 
 /// All that the engine knows of a chain.
-#[doc(hidden)]
-pub trait Unroll: Sync {
+pub(crate) trait Unroll: Sync {
     fn states(&self) -> usize;
     fn trellis(&self, extent: Extent) -> Trellis;
 }
 
 /// How much of an endless trellis is needed.
 #[derive(Debug, Clone, Copy)]
-#[doc(hidden)]
-pub struct Extent {
+pub(crate) struct Extent {
     /// The number of rows in all, and in the longest sequence.
-    #[doc(hidden)]
-    pub rows: usize,
-    #[doc(hidden)]
-    pub longest: usize,
+    pub(crate) rows: usize,
+    pub(crate) longest: usize,
     /// From 0. The engine raises it until the nodes at which the trellis is cut short go unused.
-    #[doc(hidden)]
-    pub depth: u32,
+    pub(crate) depth: u32,
+    /// Whether a path of states must have only one path of nodes, as Viterbi's algorithm needs.
+    pub(crate) is_for_path: bool,
+}
+
+impl Extent {
+    /// That of a stream, which may go on for ever.
+    pub(crate) fn endless(depth: u32) -> Self {
+        Self { rows: 1 << 20, longest: usize::MAX, depth, is_for_path: false }
+    }
 }
 
 /// The weights may sum to less than 1, as variational Bayes needs.
 #[derive(Debug, Clone)]
-#[doc(hidden)]
-pub struct Trellis {
+pub(crate) struct Trellis {
     /// The probability that a sequence starts in each node.
     pub(crate) initial: Vec<f64>,
     pub(crate) moves: Moves,
@@ -47,15 +50,33 @@ pub struct Trellis {
     pub(crate) ends: Vec<f64>,
     /// The first node of each state, and then the number of nodes.
     pub(crate) bounds: Vec<usize>,
+    /// What each node is. Empty if each is a state.
+    pub(crate) substates: Vec<Substate>,
     /// The nodes that stand for all those that would have followed them.
     pub(crate) truncated: Vec<usize>,
-    /// If a node is a path through the latest states, how many it has before the present one. Each
-    /// node then has a density of its own.
+    /// How many states before the present one the emissions depend on.
     pub(crate) memory: usize,
+    /// The number of columns that it reads, which are the last of the data.
+    pub(crate) columns: usize,
+    pub(crate) openings: Option<Arc<dyn Openings>>,
     /// Each state that no row is in if it has a value in one of some columns, with those columns.
     pub(crate) silent: Vec<(usize, Range<usize>)>,
     /// The states that a row with any value is in only if its label says so.
     pub(crate) announced: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Substate {
+    /// The latest states, as digits with the present one first. With no memory it is the state.
+    pub(crate) path: usize,
+    /// The point in a stay. It has the same number in a trellis of any depth.
+    pub(crate) tick: usize,
+}
+
+/// The weights of the nodes at which a stay opens, where those depend on the row.
+pub(crate) trait Openings: Debug + Send + Sync {
+    /// Adds their logs to `logs`, which has a column for each node. `columns` are those that the trellis reads.
+    fn add(&self, trellis: &Trellis, columns: Rows, logs: &mut [f64]);
 }
 
 #[derive(Debug, Clone)]
@@ -63,7 +84,7 @@ pub(crate) enum Moves {
     /// Every row starts afresh.
     Independent,
     Matrix(Arc<DMatrix<f64>>),
-    Sparse(Vec<Move>),
+    Sparse(Sparse),
     /// A state's nodes are the ages of a stay, and a sequence starts in the first.
     Stays(Hazards),
     ByRow(Arc<dyn RowMatrices>),
@@ -78,16 +99,25 @@ pub(crate) struct Hazards {
     pub(crate) jumps: DMatrix<f64>,
 }
 
+#[derive(Debug, Clone)]
+pub(crate) struct Sparse {
+    pub(crate) moves: Vec<Move>,
+    /// The transitions between the states, if they vary by row.
+    pub(crate) matrices: Option<Arc<dyn RowMatrices>>,
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Move {
     pub(crate) from: usize,
     pub(crate) to: usize,
     pub(crate) ln_weight: f64,
+    /// The entry of each row's matrix that its weight is multiplied by, counted row by row.
+    pub(crate) entry: Option<usize>,
 }
 
 /// Transitions that differ from row to row.
 pub(crate) trait RowMatrices: Debug + Send + Sync {
-    /// The number of columns that it reads. They are the last of the data.
+    /// The number of columns that it reads. They are the first of the [`predictors`](Steps::predictors).
     fn columns(&self) -> usize;
 
     /// Whether a matrix spans the whole time between two rows, and reads the earlier row's columns.
@@ -147,9 +177,12 @@ impl Trellis {
         let bounds = (0..=initial.len()).collect();
         Self {
             initial: initial.to_vec(),
+            columns: if let Moves::ByRow(matrices) = &moves { matrices.columns() } else { 0 },
+            openings: None,
             moves,
             ends: Vec::new(),
             bounds,
+            substates: Vec::new(),
             truncated: Vec::new(),
             memory: 0,
             silent: Vec::new(),
@@ -158,14 +191,12 @@ impl Trellis {
     }
 
     #[inline]
-    #[doc(hidden)]
-    pub fn nodes(&self) -> usize {
+    pub(crate) fn nodes(&self) -> usize {
         self.initial.len()
     }
 
     #[inline]
-    #[doc(hidden)]
-    pub fn states(&self) -> usize {
+    pub(crate) fn states(&self) -> usize {
         self.bounds.len() - 1
     }
 
@@ -177,9 +208,24 @@ impl Trellis {
         self.bounds.partition_point(|&first| first <= node) - 1
     }
 
+    pub(crate) fn substate(&self, node: usize) -> Substate {
+        self.substates.get(node).copied().unwrap_or(Substate { path: node, tick: 0 })
+    }
+
+    /// The number of paths of states that the emissions tell apart.
+    pub(crate) fn paths(&self) -> usize {
+        self.states().pow(1 + self.memory as u32)
+    }
+
     #[inline]
-    pub(super) fn has_substates(&self) -> bool {
-        self.nodes() > self.states()
+    pub(crate) fn has_substates(&self) -> bool {
+        !self.substates.is_empty()
+    }
+
+    /// Whether each node is one path, and so has that path's density.
+    pub(super) fn nodes_are_paths(&self) -> bool {
+        self.nodes() == self.paths()
+            && self.substates.iter().enumerate().all(|(node, each)| each.path == node)
     }
 
     #[inline]
@@ -187,12 +233,22 @@ impl Trellis {
         matches!(self.moves, Moves::Independent)
     }
 
-    pub(super) fn is_continuous(&self) -> bool {
-        matches!(&self.moves, Moves::ByRow(matrices) if matrices.is_continuous())
+    /// The transitions between its states, if they vary by row.
+    pub(crate) fn matrices(&self) -> Option<&Arc<dyn RowMatrices>> {
+        match &self.moves {
+            Moves::ByRow(matrices) => Some(matrices),
+            Moves::Sparse(Sparse { matrices, .. }) => matrices.as_ref(),
+            _ => None,
+        }
     }
 
-    pub(super) fn predictors(&self) -> usize {
-        if let Moves::ByRow(matrices) = &self.moves { matrices.columns() } else { 0 }
+    pub(super) fn is_continuous(&self) -> bool {
+        self.matrices().is_some_and(|matrices| matrices.is_continuous())
+    }
+
+    /// Whether any weight depends on the row, holes apart.
+    pub(super) fn varies(&self) -> bool {
+        self.matrices().is_some() || self.openings.is_some()
     }
 
     /// Its hazards, if its nodes are ages.
@@ -207,40 +263,81 @@ impl Trellis {
         if self.hazards().is_some() { self.states() } else { self.nodes() }
     }
 
-    /// The possible moves one by one, if it is not a matrix.
-    pub(crate) fn sparse_moves(&self) -> Option<Cow<'_, [Move]>> {
-        let Hazards { ln_by_node, jumps } = match &self.moves {
-            Moves::Sparse(moves) => return Some(moves.into()),
-            _ => self.hazards()?,
+    /// The possible moves, one by one.
+    pub(crate) fn edges(&self) -> Cow<'_, [Move]> {
+        let fixed = |from, to, ln_weight| Move { from, to, ln_weight, entry: None };
+        let states = self.states();
+        let pairs = (0..states * states).map(|entry| (entry / states, entry % states));
+        let mut moves: Vec<_> = match &self.moves {
+            Moves::Sparse(Sparse { moves, .. }) => return moves.into(),
+            Moves::Independent => {
+                pairs.map(|(from, to)| fixed(from, to, self.initial[to].ln())).collect()
+            }
+            Moves::Matrix(matrix) => {
+                pairs.map(|(from, to)| fixed(from, to, matrix[(from, to)].ln())).collect()
+            }
+            Moves::ByRow(_) => pairs
+                .map(|(from, to)| Move {
+                    from,
+                    to,
+                    ln_weight: 0.0,
+                    entry: Some(from * states + to),
+                })
+                .collect(),
+            Moves::Stays(Hazards { ln_by_node, jumps }) => {
+                let mut moves = Vec::new();
+                for (from, &[ends, goes_on]) in ln_by_node.iter().enumerate() {
+                    let state = self.state_of(from);
+                    moves.push(fixed(from, (from + 1).min(self.bounds[state + 1] - 1), goes_on));
+                    let exit = |(jump, &to): (&f64, _)| fixed(from, to, ends + jump.ln());
+                    moves.extend(jumps.row(state).iter().zip(&self.bounds).map(exit));
+                }
+                moves
+            }
         };
-        let mut moves = Vec::new();
-        for (from, &[ends, goes_on]) in ln_by_node.iter().enumerate() {
-            let state = self.state_of(from);
-            let older = (from + 1).min(self.bounds[state + 1] - 1);
-            moves.push(Move { from, to: older, ln_weight: goes_on });
-            let exit = |(jump, &to): (&f64, _)| Move { from, to, ln_weight: ends + jump.ln() };
-            moves.extend(jumps.row(state).iter().zip(&self.bounds).map(exit));
-        }
         moves.retain(|each| each.ln_weight.is_finite());
-        Some(moves.into())
+        moves.into()
     }
 
-    #[doc(hidden)]
-    pub fn sum_by_state(&self, values: &[f64]) -> Vec<f64> {
+    /// For each node, where it may go in one step to a row that is yet to be seen, and the probability.
+    pub(crate) fn successors(&self, columns: &[f64], elapsed: f64) -> Vec<Vec<(usize, f64)>> {
+        let matrix = self
+            .matrices()
+            .map(|matrices| one_matrix(&**matrices, self.states(), columns, elapsed).transpose());
+        let mut ln_openings = vec![0.0; self.nodes()];
+        if let Some(openings) = &self.openings {
+            openings.add(self, Rows::from_row(columns), &mut ln_openings);
+        }
+        let mut successors = vec![Vec::new(); self.nodes()];
+        for each in self.edges().iter() {
+            let varying =
+                each.entry.zip(matrix.as_ref()).map_or(1.0, |(entry, matrix)| matrix[entry]);
+            successors[each.from]
+                .push((each.to, varying * (each.ln_weight + ln_openings[each.to]).exp()));
+        }
+        successors
+    }
+
+    pub(crate) fn sum_by_state(&self, values: &[f64]) -> Vec<f64> {
         (0..self.states()).map(|state| values[self.nodes_of(state)].iter().sum()).collect()
+    }
+
+    pub(crate) fn sum_by_path(&self, values: &[f64]) -> Vec<f64> {
+        let mut sums = vec![0.0; self.paths()];
+        values.iter().enumerate().for_each(|(node, value)| sums[self.substate(node).path] += value);
+        sums
     }
 
     /// The sum of each state's `columns`, unless it has only one.
     pub(super) fn columns_by_state(&self, columns: Rows) -> Option<Scratch> {
-        self.has_substates().then(|| {
-            let mut sums = Scratch::filled(self.states() * columns.len(), 0.0);
-            for (state, sum) in sums.chunks_exact_mut(columns.len()).enumerate() {
-                for node in self.nodes_of(state) {
-                    simd::pass!(sum, [columns.column(node)] => |sum, [share]| sum + share);
-                }
-            }
-            sums
-        })
+        self.has_substates()
+            .then(|| sum_columns(columns, self.states(), |node| self.state_of(node)))
+    }
+
+    /// The sum of each path's `columns`, unless it has only one.
+    pub(super) fn columns_by_path(&self, columns: Rows) -> Option<Scratch> {
+        (!self.nodes_are_paths())
+            .then(|| sum_columns(columns, self.paths(), |node| self.substate(node).path))
     }
 
     /// Fills `varying` as [`RowMatrices::write`] does, unless all `steps` have the chain's one matrix.
@@ -252,14 +349,15 @@ impl Trellis {
         single_steps: &mut Buffer,
         varying: &mut Buffer,
     ) {
-        let (states, len) = (self.nodes(), steps.len());
+        let states = self.states();
+        let len = steps.len();
         let has_holes = !self.is_continuous() && matrices::has_hole(steps.elapsed());
-        match &self.moves {
-            Moves::ByRow(matrices) => {
+        match (self.matrices(), &self.moves) {
+            (Some(matrices), _) => {
                 let in_logs = arithmetic != Arithmetic::Scaled;
                 matrices.write(steps, in_logs, varying.resize(states * states * len));
             }
-            Moves::Matrix(matrix) if has_holes => {
+            (None, Moves::Matrix(matrix)) if has_holes => {
                 let columns = varying.resize(states * states * len).chunks_exact_mut(len);
                 columns
                     .zip(&matrix.transpose())
@@ -272,4 +370,28 @@ impl Trellis {
             matrices::cross_holes(states, steps.elapsed(), arithmetic, varying);
         }
     }
+}
+
+/// The sum of the `columns` in each of so many `groups`.
+fn sum_columns(columns: Rows, groups: usize, group_of: impl Fn(usize) -> usize) -> Scratch {
+    let len = columns.len();
+    let mut sums = Scratch::filled(groups * len, 0.0);
+    for column in 0..columns.width() {
+        simd::pass!(&mut sums[group_of(column) * len..][..len], [columns.column(column)] => |sum, [share]| sum + share);
+    }
+    sums
+}
+
+/// The matrix that `matrices` give for a single move.
+pub(crate) fn one_matrix(
+    matrices: &dyn RowMatrices,
+    states: usize,
+    predictors: &[f64],
+    elapsed: f64,
+) -> DMatrix<f64> {
+    let step = [elapsed, f64::NAN].into_iter().chain(predictors.iter().copied());
+    let columns: Vec<_> = step.flat_map(|value| [value; LANES]).collect();
+    let mut entries = vec![0.0; states * states * LANES];
+    matrices.write(Steps(Rows::from_columns(&columns, columns.len() / LANES)), false, &mut entries);
+    DMatrix::from_row_iterator(states, states, entries.into_iter().step_by(LANES))
 }

@@ -13,41 +13,41 @@ impl Fit<'_> {
     /// `model`, with no way out of its absorbing states. Every method keeps those zeros.
     pub(super) fn with_absorbing(&self, mut model: Hmm, data: &Sequences) -> Result<Hmm> {
         let declared = &self.absorbing.declared;
-        if model.chain.is_independent() || self.stationary {
+        if !model.chain.has_moves() || self.stationary {
             ensure!(
                 declared.is_empty(),
                 "a mixture, or a chain with a stationary start, can have no absorbing state"
             );
             return Ok(model);
         }
-        let mut transitions = model.transitions().clone();
+
         let parameters = if self.has_restrictions() { model.parameters(&[]) } else { Vec::new() };
         let held = self
             .restricted(&model, &parameters, Roles::default())
             .unwrap_or_default()
             .held(&parameters);
-        for state in self.absorbing.resolve(data, data.labels(), model.states())? {
-            if declared.contains(&state) || held.get(1 + state) != Some(&true) {
-                transitions.row_mut(state).fill(0.0);
-                transitions[(state, state)] = 1.0;
-            }
+        let mut states =
+            Vec::from_iter(self.absorbing.resolve(data, data.labels(), model.states())?);
+        states.retain(|state| declared.contains(state) || held.get(1 + state) != Some(&true));
+        if !states.is_empty() {
+            model.chain = model.chain.absorbed_in(&states);
         }
-        model.chain = model.chain.with_probabilities(model.initial().clone(), transitions);
         Ok(model)
     }
 }
 
 impl Hmm {
-    /// The states from which `data` show no move at all, not even a stay. A fit's row of the
+    /// The states from which `data` show no move at all, not even a stay or an end. A fit's row of the
     /// transitions for such a state comes from the prior or from the start, unless it is absorbing.
     ///
     /// # Errors
     /// As [`posteriors`](Self::posteriors).
     pub fn unsupported_states(&self, data: &Sequences) -> Result<Vec<usize>> {
-        if self.chain.is_independent() {
+        if !self.chain.has_moves() {
             return Ok(Vec::new());
         }
-        let moves = self.expected_counts(data)?.moves.column_sum() / data.mean_weight().min(1.0);
+        let moves =
+            self.expected_counts(data)?.outcomes().column_sum() / data.mean_weight().min(1.0);
         Ok((0..self.states()).filter(|&state| moves[state] < FEWEST_MOVES).collect())
     }
 }

@@ -9,7 +9,7 @@ use nalgebra::{DMatrix, DVector};
 use super::options::{Fit, Topology};
 use crate::emission::{Block, Product};
 use crate::transition::{PredictorRange, require_states};
-use crate::{Chain, Hmm, Predictor, Result, Sequences};
+use crate::{Chain, Hmm, MoveModel, Predictor, Result, Sequences};
 
 /// How the chain of a new model moves in time.
 #[derive(Debug, Clone, Default)]
@@ -22,6 +22,8 @@ pub(super) struct Timing {
     /// One state's.
     stays: Option<Arc<dyn Block>>,
     has_ends: bool,
+    /// The user's own moves, with a uniform start.
+    custom: Option<Result<Chain, String>>,
 }
 
 /// These choose the chain of a [`search`](Self::search). A model that is given to
@@ -62,9 +64,18 @@ impl Fit<'_> {
         self
     }
 
-    /// Fits [stays](Chain::with_stays) of this `family`, whose own parameters do not matter.
+    /// Fits [stays](Chain::with_stays) of this `family`, whose own parameters do not matter. The
+    /// predictors of a regression are the last columns of the data.
     pub fn stays(mut self, family: impl Family) -> Self {
         self.timing.stays = Some(Arc::new(vec![family]));
+        self
+    }
+
+    /// Fits `moves` of your own, from their present values. They say which moves are possible.
+    pub fn moves(mut self, moves: impl MoveModel) -> Self {
+        let states = moves.matrix(&moves.centres()).nrows();
+        let chain = Chain::from_moves(vec![1.0 / states as f64; states], moves);
+        self.timing.custom = Some(chain.map_err(|error| error.to_string()));
         self
     }
 
@@ -78,22 +89,19 @@ impl Fit<'_> {
 impl Timing {
     /// `plain`, with only the moves that are allowed.
     fn restrict(&self, plain: Chain) -> Result<Chain> {
-        let kinds = [self.is_continuous, self.stays.is_some(), self.has_ends]
-            .iter()
-            .filter(|&&is| is)
-            .count();
-        ensure!(
-            kinds <= 1,
-            "a chain can have continuous time, stays or ends, but only one of them"
+        let is_stepwise = self.stays.is_some() || self.has_ends;
+        usage!(
+            !(self.is_continuous && is_stepwise),
+            "stays and ends count rows, so a chain in continuous time has neither"
         );
         ensure!(
             self.exact.is_empty() && !self.is_event_history || self.is_continuous,
             "an exact time of entry needs continuous time"
         );
-        if kinds == 0 && self.allowed.is_none() {
+        if !self.is_continuous && !is_stepwise && self.allowed.is_none() {
             return Ok(plain);
         }
-        ensure!(!plain.is_independent(), "a mixture has no moves, and so no rates, stays or ends");
+        ensure!(plain.has_moves(), "a mixture has no moves, and so no rates, stays or ends");
         let (states, listed) = (plain.states(), self.allowed.iter().flatten());
         for &(from, to) in listed.clone() {
             let (source, target) = (from.saturating_add(1), to.saturating_add(1));
@@ -129,18 +137,43 @@ impl Timing {
             let all = Vec::from_iter(0..initial.len());
             let exact = if self.is_event_history { &all } else { &self.exact };
             Chain::continuous(initial, jumps / typical_interval(data))?.with_exact(exact)
-        } else if let Some(stays) = &self.stays {
+        } else if self.stays.is_some() {
+            /// The chance that a stay is its sequence's last, from which EM soon moves.
+            const END: f64 = 0.2;
+            let is_last = jumps.column_sum().map(|targets| targets == 0.0);
+            let ends =
+                is_last.map(|is_last| f64::from(self.has_ends) * if is_last { 1.0 } else { END });
             for (state, mut row) in jumps.row_iter_mut().enumerate() {
-                row[state] = f64::from(row.sum() == 0.0);
-                row /= row.sum();
+                row[state] = f64::from(is_last[state]);
+                row *= (1.0 - ends[state]) / row.sum();
             }
-            Chain::new(initial, jumps)?.with_stay_block(stays.select(&vec![0; initial.len()]))
+            if self.has_ends {
+                Chain::ending(initial, jumps, ends)
+            } else {
+                Chain::new(initial, jumps)
+            }
         } else if self.has_ends {
             let end = data.count() as f64 / (data.len() + 1) as f64;
             Chain::ending(initial, moves * (1.0 - end), vec![end; initial.len()])
         } else {
             Ok(plain)
         }
+    }
+
+    fn stay_predictors(&self) -> usize {
+        self.stays.as_ref().map_or(0, |stays| stays.width().saturating_sub(1))
+    }
+
+    /// `chain` with any stays, whose predictors are centred on their means in `data`.
+    fn with_stays(&self, chain: Chain, data: &Sequences) -> Result<Chain> {
+        let Some(stays) = &self.stays else { return Ok(chain) };
+
+        let columns = data.rows().width() - self.stay_predictors()..data.rows().width();
+        let centres = columns
+            .map(|column| Ok(PredictorRange::of(data.rows(), column)?.mean))
+            .collect::<Result<_>>()?;
+        let lengths = stays.select(&vec![0; chain.states()]);
+        chain.with_stay_block(lengths, centres)
     }
 }
 
@@ -159,6 +192,13 @@ impl Fit<'_> {
     #[doc(hidden)]
     pub fn blank(&self, emissions: Product, data: &Sequences) -> Result<Hmm> {
         let states = require_states(emissions.states()?)?;
+        if let Some(custom) = &self.timing.custom {
+            return self.blank_with(
+                custom.clone().map_err(crate::Error::Invalid)?,
+                emissions,
+                data,
+            );
+        }
         let uniform = vec![1.0 / states as f64; states];
         let chain = match self.topology {
             Topology::Independent => Chain::independent(uniform)?,
@@ -178,8 +218,10 @@ impl Fit<'_> {
             }
         };
         let (first, width) = (emissions.width(), data.rows().width());
-        let needed = first.saturating_add(self.predictors);
-        crate::Error::require_width(needed, width)?;
+        crate::Error::require_width(
+            first.saturating_add(self.predictors).saturating_add(self.timing.stay_predictors()),
+            width,
+        )?;
         let predictor = |column| {
             Ok(Predictor {
                 centre: PredictorRange::of(data.rows(), column)?.mean,
@@ -188,8 +230,41 @@ impl Fit<'_> {
         };
         let plain =
             self.with_absorbing(Hmm::from_chain(self.timing.restrict(chain)?, emissions)?, data)?;
-        let predictors = (first..width).map(predictor).collect::<Result<_>>()?;
+        let predictors = (first..first + self.predictors).map(predictor).collect::<Result<_>>()?;
         let chain = self.timing.chain(plain.chain, data)?.with_predictors(predictors)?;
+        let chain = self.timing.with_stays(chain, data)?;
         Ok(Hmm { chain: chain.starting_after(self.lags).unwrap_or(chain), ..plain })
+    }
+
+    /// Refuses predictors of the transitions that could do nothing in the `blank` model.
+    pub(super) fn require_choice_of_moves(&self, blank: &Hmm) -> Result<()> {
+        let has_choice = || {
+            blank.transitions().row_iter().any(|row| row.iter().filter(|&&p| p > 0.0).count() > 1)
+        };
+        usage!(
+            self.timing.stays.is_none()
+                || self.predictors == 0
+                || self.is_candidate
+                || has_choice(),
+            "with stays, --transition-predictors govern where a stay leads, and no state here can lead to two others; \
+             for its length, give the stays predictors, as in --stays 'poisson(predictors=x)'"
+        );
+        Ok(())
+    }
+
+    /// The same for a `chain` with the user's own moves.
+    fn blank_with(&self, chain: Chain, emissions: Product, data: &Sequences) -> Result<Hmm> {
+        let Timing { is_continuous, allowed, has_ends, .. } = &self.timing;
+        let is_shaped =
+            *is_continuous || *has_ends || allowed.is_some() || self.topology != Topology::Full;
+        ensure!(
+            !is_shaped && self.predictors == 0 && self.absorbing.declared.is_empty(),
+            "moves of your own give the whole matrix, so no other option can shape it"
+        );
+        crate::Error::require_width(
+            emissions.width() + chain.columns() + self.timing.stay_predictors(),
+            data.rows().width(),
+        )?;
+        Hmm::from_chain(self.timing.with_stays(chain, data)?, emissions)
     }
 }

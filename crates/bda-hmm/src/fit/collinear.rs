@@ -16,11 +16,17 @@ impl FitConstraints {
             (count, dependent_columns(rows.columns(first - 1..first + count), count))
         };
         let of_blocks = Vec::from_iter(model.emissions.layout().map(of_block));
-        let of_moves = match model.chain.predictors().len() {
+        let of_chain = |first: usize, count: usize| match count {
             0 | 1 => Vec::new(),
-            count => dependent_columns(rows.columns(rows.width() - count..rows.width()), count),
+            _ => dependent_columns(rows.columns(first..first + count), count),
         };
-        if of_moves.is_empty() && of_blocks.iter().all(|(_, dependent)| dependent.is_empty()) {
+        let of_moves = of_chain(model.emissions.width(), model.chain.predictors().len());
+        let stay_predictors = model.chain.stay_centres().len();
+        let of_stays = of_chain(rows.width() - stay_predictors, stay_predictors);
+        if of_moves.is_empty()
+            && of_stays.is_empty()
+            && of_blocks.iter().all(|(_, dependent)| dependent.is_empty())
+        {
             return 0;
         }
         let mut redundant = 0;
@@ -33,6 +39,9 @@ impl FitConstraints {
             );
             let is_dependent = |entry: usize| match owner {
                 Some("transition_predictors") => of_moves.contains(&index),
+                Some("stays") => {
+                    last_part(&parameter.name) == "coefficients" && of_stays.contains(&entry)
+                }
                 Some("emissions") if last_part(&parameter.name) == "coefficients" => {
                     let (count, dependent) = &of_blocks[index];
                     dependent.contains(&(entry % count.max(&1)))

@@ -14,7 +14,7 @@ use crate::emission::Visibility;
 use crate::emission::catalogue::{self, PriorForm};
 use crate::engine::Memo;
 use crate::prior::ModelPrior;
-use crate::transition::{Limits, PredictorRange};
+use crate::transition::{Clock, Limits, PredictorRange};
 use crate::{Hmm, Result, Sequences};
 
 /// The options of a fit, resolved against one model and its data.
@@ -49,20 +49,19 @@ pub(super) struct FitConstraints {
     relaxed: Option<(Roles, bool)>,
     /// For each block, the mean and sd of each column that it is conditional on.
     predictors: Vec<Vec<[f64; 2]>>,
+    /// The same for the stays.
+    stay_predictors: Vec<[f64; 2]>,
 }
 
 impl FitConstraints {
     pub(super) fn new(options: &Fit, model: &Hmm, data: &Sequences) -> Result<Self> {
         let (chain, rows) = (&model.chain, data.rows());
-        let stationary = options.stationary && !chain.is_independent();
+        let stationary = options.stationary && chain.has_moves();
         if stationary {
             chain.require_tiable()?;
         }
         ensure!(
-            options.method != Method::Gibbs
-                || !data.has_holes()
-                || chain.is_independent()
-                || chain.is_continuous(),
+            options.method != Method::Gibbs || !data.has_holes() || chain.clock() != Clock::Steps,
             "Gibbs sampling needs a row of missing values for each step of a hole"
         );
         let (mut blocks, mut resolutions) = (Vec::new(), Vec::new());
@@ -74,7 +73,9 @@ impl FitConstraints {
             blocks.push(Constraints { floors, ..Constraints::default() });
             resolutions.push(own);
         }
-        let ranges = (rows.width() - chain.predictors().len()..rows.width())
+        let of_chain = rows.width() - chain.columns();
+        let of_stays = rows.width() - chain.stay_centres().len()..rows.width();
+        let ranges = (of_chain..of_chain + chain.predictors().len())
             .map(|column| PredictorRange::of(rows, column));
         let moments = |column| {
             PredictorRange::of(rows, column).map_or([0.0; 2], |range| [range.mean, range.sd])
@@ -118,6 +119,7 @@ impl FitConstraints {
             visibility: model.emissions.visibility.clone(),
             widened: Vec::new(),
             roles,
+            stay_predictors: of_stays.map(moments).collect(),
             predictors: model
                 .emissions
                 .layout()
@@ -248,7 +250,13 @@ impl FitConstraints {
         let units: Vec<_> = self.ranges.iter().map(|range| 1.0 / range.sd).collect();
         let mut parameters = anchor.chain.parameters(&units);
         let mut place: usize = parameters.iter().map(|each| each.values.len()).sum();
-        let mut lines = Vec::new();
+        let has_line = |index: &usize| {
+            parameters[*index].name.starts_with("stays")
+                && last_part(&parameters[*index].name) == "intercept"
+        };
+        let of_stays = (0..parameters.len()).filter(has_line);
+        let mut lines =
+            Vec::from_iter(of_stays.map(|index| Line { index, predictors: &self.stay_predictors }));
         let mut fixed = Vec::from_iter(self.stationary.then_some(0));
         for (block, state, parameter) in anchor.emissions.parameters() {
             let index = parameters.len();

@@ -59,9 +59,7 @@ impl Setup {
     /// Whether the first state's distribution was fitted as a parameter of its own.
     #[doc(hidden)]
     pub fn has_free_start(&self) -> bool {
-        !self.constraints.stationary
-            && !self.constraints.held[0]
-            && !self.start.chain.is_independent()
+        !self.constraints.stationary && !self.constraints.held[0] && self.start.chain.has_moves()
     }
 }
 

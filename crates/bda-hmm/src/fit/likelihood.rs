@@ -146,10 +146,12 @@ impl Likelihood for HmmLikelihood<'_> {
 /// Adds the derivative of the log-prior by each of `model`'s values to `gradient`.
 fn add_prior_gradient(prior: &ModelPrior, model: &Hmm, gradient: &mut [f64]) -> Result<()> {
     let (values, states) = (model.chain.values(), model.states());
-    for (part, dirichlet) in prior.chain.iter().enumerate() {
-        for (place, alpha) in (part * states..).zip(dirichlet.iter().flat_map(|own| own.alpha())) {
+    let mut first = 0;
+    for (dirichlet, parameter) in prior.chain.iter().zip(model.chain.parameters(&[])) {
+        for (place, alpha) in (first..).zip(dirichlet.iter().flat_map(|each| each.alpha())) {
             gradient[place] += x_over_y(alpha - 1.0, values[place]);
         }
+        first += parameter.values.len();
     }
     let mut first = values.len();
     for (distribution, (block, _)) in prior.emissions.iter().zip(model.emissions.layout()) {

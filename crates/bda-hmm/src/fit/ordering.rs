@@ -22,8 +22,8 @@ pub fn typical_states(
 /// the same starts and moves would be possible.
 pub(super) fn kinds_of_states(chain: &Chain, data: &Sequences) -> Vec<usize> {
     let states = chain.states();
-    // The states of a given matrix are told apart by the data's columns.
-    let mut is_named = vec![chain.columns() != chain.predictors().len(); states];
+
+    let mut is_named = vec![chain.numbers_states(); states];
     let labels = data.labels().unwrap_or_default().iter().filter(|label| !label.is_nan());
     for state in labels.map(|label| *label as usize).chain(chain.exact().iter().copied()) {
         is_named.get_mut(state).into_iter().for_each(|is_named| *is_named = true);

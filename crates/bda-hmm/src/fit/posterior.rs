@@ -55,10 +55,10 @@ impl Posterior {
     /// If the posterior is improper.
     pub fn sds(&self) -> Result<ByParameter<Option<f64>>> {
         Ok(match &self.form {
-            Form::Variational { distribution, .. } => self.mean.by_parameter(
+            Form::Variational { distribution, .. } => self.mean.by_reported(
                 distribution.marginals(&self.mean)?.into_iter().map(|each| each?.sd()),
             ),
-            Form::Sampled(draws) => self.mean.by_parameter(
+            Form::Sampled(draws) => self.mean.by_reported(
                 draws.values.column_iter().map(|column| Some(column.variance().sqrt())),
             ),
         })
@@ -74,14 +74,14 @@ impl Posterior {
         Ok(match &self.form {
             Form::Variational { distribution, .. } => {
                 let marginals = distribution.marginals(&self.mean)?.into_iter();
-                self.mean.by_parameter(
+                self.mean.by_reported(
                     marginals.map(|each| {
                         each.map(|each| [each.quantile(tail), each.upper_quantile(tail)])
                     }),
                 )
             }
             Form::Sampled(draws) => {
-                self.mean.by_parameter(draws.values.column_iter().map(|column| {
+                self.mean.by_reported(draws.values.column_iter().map(|column| {
                     let mut sorted: Vec<_> = column.iter().copied().collect();
                     sorted.sort_unstable_by(f64::total_cmp);
                     Some(

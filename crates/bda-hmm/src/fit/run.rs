@@ -88,7 +88,9 @@ impl Fit<'_> {
         let data = &self.searched(data)?;
         require_few_values(&product, *states.end(), data)?;
         // The largest is the one that the data may refuse.
-        self.checked_blank(product.select(&vec![0; *states.end()]), data)?;
+        self.require_choice_of_moves(
+            &self.checked_blank(product.select(&vec![0; *states.end()]), data)?,
+        )?;
         let purpose = if states.start() < states.end() || self.is_candidate {
             Purpose::Candidate
         } else {
@@ -198,6 +200,9 @@ impl Fit<'_> {
 
     fn search_product(&self, emissions: Product, data: &Data, purpose: Purpose) -> Result<Fitted> {
         let (blank, first_row) = self.for_counted_rows(self.checked_blank(emissions, data)?);
+        if purpose == Purpose::Alone {
+            self.require_choice_of_moves(&blank)?;
+        }
         let counted = &data.counted;
         let watcher = Watcher::new(self.callback.as_ref());
         let constraints = FitConstraints::new(self, &blank, counted)?;
@@ -240,10 +245,7 @@ impl Fit<'_> {
         if self.has_fixed_steps() {
             return Ok((self.maximise(search.single_start()?, constraints, data, watcher)?, None));
         }
-        let simplified = search.blank.chain.simplified();
-        let plain = simplified.map(|chain| self.optimum_of(chain, None, search)).transpose()?;
-        let (run, starts) =
-            search.run(plain.as_ref(), &self.nested_optima(plain.as_ref(), search))?;
+        let (run, starts) = self.best_run(search, &mut Vec::new())?;
         let passes = if search.is_brief { 0 } else { self.max_steps.unwrap_or(MAX_STEPS) };
         Ok((run.finish(passes, tolerance(data), watcher)?, Some(starts)))
     }
@@ -267,28 +269,44 @@ impl Fit<'_> {
         Ok((optimum, constraints))
     }
 
-    /// The optimum that `search` would reach with a simpler blank `chain`. Its own search may set out
-    /// from a `plain` optimum.
-    fn optimum_of(&self, chain: Chain, plain: Option<&Hmm>, search: &Search) -> Result<Hmm> {
-        let blank = &Hmm { chain, ..search.blank.clone() };
-        let constraints = FitConstraints::new(&self.for_simpler_chain(), blank, search.data)?;
-        let constraints = &constraints.relaxed().unwrap_or(constraints);
-        let penalty = &Penalty::new(blank, constraints, search.data)?;
-        Ok(Search { blank, constraints, penalty, ..*search }.run(plain, &[])?.0.point)
+    /// The best run of `search`, which sets out from the optima of simpler chains too. Those that are `known`
+    /// are not searched for again.
+    fn best_run<'a>(
+        &self,
+        search: &'a Search<'a>,
+        known: &mut Vec<Hmm>,
+    ) -> Result<(EmRun<Em<'a>>, Starts)> {
+        let chain = &search.blank.chain;
+        let plain =
+            chain.simplified().map(|plain| self.optimum_of(plain, search, known)).transpose()?;
+        let mut nested = Vec::new();
+        for simpler in chain.nested() {
+            if chain.is_costly()
+                || search.data.len() <= MOST_ROWS_NESTED
+                || optimum_among(known, &simpler).is_some()
+            {
+                let embedded =
+                    |optimum: Hmm| Ok(Hmm { chain: chain.embedding(&optimum.chain)?, ..optimum });
+                nested.extend(self.optimum_of(simpler, search, known).and_then(embedded));
+            }
+        }
+        search.run(plain.as_ref(), &nested)
     }
 
-    /// The optimum of each simpler chain that the one of `search` contains, as a chain of its kind.
-    /// That of one matrix may be known already, as `plain`.
-    fn nested_optima(&self, plain: Option<&Hmm>, search: &Search) -> Vec<Hmm> {
-        let optimum = |chain: Chain| match plain {
-            Some(plain) if chain.is_fixed() => Some(plain.clone()),
-            _ if search.data.len() > MOST_ROWS_NESTED => None,
-            _ => self.optimum_of(chain, plain, search).ok(),
-        };
-        let embedded = |nested: Hmm| {
-            Some(Hmm { chain: search.blank.chain.embedding(&nested.chain).ok()?, ..nested })
-        };
-        search.blank.chain.nested().into_iter().filter_map(optimum).filter_map(embedded).collect()
+    /// The optimum that `search` would reach with a simpler blank `chain`.
+    fn optimum_of(&self, chain: Chain, search: &Search, known: &mut Vec<Hmm>) -> Result<Hmm> {
+        if let Some(optimum) = optimum_among(known, &chain) {
+            return Ok(optimum.clone());
+        }
+        let data = &without_unread_columns(search, &chain);
+        let blank = &Hmm { chain, ..search.blank.clone() };
+        let constraints = FitConstraints::new(&self.for_simpler_chain(), blank, data)?;
+        let constraints = &constraints.relaxed().unwrap_or(constraints);
+        let penalty = &Penalty::new(blank, constraints, data)?;
+        let optimum =
+            self.best_run(&Search { data, blank, constraints, penalty, ..*search }, known)?.0.point;
+        known.push(optimum.clone());
+        Ok(optimum)
     }
 
     /// EM from `start`: to convergence, or for the number of steps that was asked for.
@@ -316,6 +334,23 @@ impl Fit<'_> {
     }
 }
 
+/// The one of some `optima` whose chain has the same parts as `chain`.
+fn optimum_among<'a>(optima: &'a [Hmm], chain: &Chain) -> Option<&'a Hmm> {
+    optima.iter().find(|optimum| optimum.chain.paths_of_moves() == chain.paths_of_moves())
+}
+
+/// The data of `search`, less the predictors that a `simpler` chain lacks.
+fn without_unread_columns<'a>(search: &'a Search, simpler: &Chain) -> Sequences<'a> {
+    let (data, blank) = (search.data, search.blank);
+    let of_stays = simpler.stay_centres().len();
+    let leading = blank.emissions.width() + simpler.columns() - of_stays;
+    if of_stays == 0 {
+        return data.leading_columns(leading);
+    }
+    let kept = Vec::from_iter((0..leading).chain(blank.width() - of_stays..blank.width()));
+    data.excerpt_with(data.ranges().collect(), data.rows().as_matrix().select_columns(&kept))
+}
+
 /// Whether neither the residuals of `model` nor their sizes are correlated in time. If they are, more
 /// states may gain much, but only beyond a plateau that a brief trial does not cross.
 fn leaves_no_dependence(model: &Hmm, data: &Sequences) -> bool {
@@ -325,7 +360,7 @@ fn leaves_no_dependence(model: &Hmm, data: &Sequences) -> bool {
         let sequences: Vec<_> = data.ranges().map(|rows| &column[rows]).collect();
         ResidualSummary::new(&sequences, LAGS).independence_p < SIGNIFICANCE
     };
-    model.chain.is_independent()
+    !model.chain.has_moves()
         || model.residuals(data, &mut SeededRng::seed_from_u64(0)).is_ok_and(|residuals| {
             let both = [residuals.abs(), residuals];
             !both.iter().flat_map(|each| each.as_slice().chunks(data.len())).any(is_correlated)

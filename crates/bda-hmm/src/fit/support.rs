@@ -65,7 +65,7 @@ pub(super) fn require_usable_rows(model: &Hmm, data: &Sequences) -> Result<()> {
 /// Requires that the data can tell the model's states apart.
 pub(super) fn require_support(model: &Hmm, data: &Sequences) -> Result<()> {
     let (rows, states) = (data.rows(), model.states());
-    let noun = if model.chain.is_independent() { "components" } else { "states" };
+    let noun = format!("{}s", model.chain.noun());
     ensure!(states <= data.len(), "{states} {noun} cannot be fitted to {} rows", data.len());
     for (block, columns) in model.emissions.layout() {
         for column in columns.take(block.responses()) {
@@ -80,9 +80,7 @@ pub(super) fn require_support(model: &Hmm, data: &Sequences) -> Result<()> {
         }
     }
     require_usable_rows(model, data)?;
-    if model.chain.is_independent()
-        || model.emissions.blocks.iter().any(|block| block.can_collapse())
-    {
+    if !model.chain.has_moves() || model.emissions.blocks.iter().any(|block| block.can_collapse()) {
         let distinct =
             distinct_rows(rows, &(0..model.emissions.width()).collect::<Vec<_>>(), states);
         ensure!(

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::marginals::{Component, Components, plain_marginal};
 use super::{Hmm, mixture};
-use crate::emission::Emissions;
+use crate::emission::{Emissions, Product};
 use crate::engine::BLOCK_CELLS;
 use crate::residuals::{quantile_residual, randomised_residual};
 use crate::{Probabilities, Result, Sequences};
@@ -63,17 +63,19 @@ impl<E: Emissions> Hmm<E> {
             let entries = (0..data.len()).map(|row| data.label(row).filter(is_exact));
             bare = bare.with_labels(&entries.collect::<Vec<_>>())?;
         }
-        let model = model.expanded()?;
+        let emissions = model.path_emissions()?;
         let (engine, exact, seed) = (model.engine(&bare), self.chain.exact(), rng.next_u64());
         let filtered = (!exact.is_empty()).then(|| engine.filtered_table()).transpose()?;
         let mut parts = Vec::new();
         let cells = if filtered.is_some() { usize::MAX } else { BLOCK_CELLS };
         engine.predicted_blocks(cells, &mut |first, mut predicted| {
-            filtered.iter().for_each(|filtered| leave_out(exact, filtered, &mut predicted));
+            filtered
+                .iter()
+                .for_each(|filtered| leave_out(exact, filtered, model.paths(), &mut predicted));
             let end = first + predicted.matrix().nrows();
             let part = |start: usize| {
                 let rng = &mut SeededRng::seed_from_u64(seed ^ start as u64);
-                model.residuals_of(data, (first, &predicted), start..end.min(start + PART), rng)
+                emissions.residuals_of(data, (first, &predicted), start..end.min(start + PART), rng)
             };
             parts.par_extend((first..end).into_par_iter().step_by(PART).map(part));
             Ok(())
@@ -134,8 +136,9 @@ impl<E: Emissions> Hmm<E> {
                 }
                 let has_left = path[row] != path[row - 1];
                 ranges[range].observed += usize::from(has_left);
-                let read: Vec<_> =
+                let mut read: Vec<_> =
                     predictors.row(row - usize::from(self.chain.reads_earlier_row())).collect();
+                self.chain.carry_opening(&mut read, predictors.row(row - length));
                 let mut next = self.chain.next_states(state, length - 1, &read, elapsed);
                 exact.iter().for_each(|&state| next[state] = 0.0);
                 ranges[range].expected += 1.0 - next[state] / next.iter().sum::<f64>();
@@ -146,7 +149,7 @@ impl<E: Emissions> Hmm<E> {
     }
 }
 
-impl Hmm {
+impl Product {
     /// The residuals of `rows`, one row after another. `predicted` starts at the row `first`.
     fn residuals_of(
         &self,
@@ -155,7 +158,7 @@ impl Hmm {
         rows: Range<usize>,
         rng: &mut dyn Rng,
     ) -> Result<Vec<f64>> {
-        let responses = self.emissions.response_columns();
+        let responses = self.response_columns();
         let mut components = Components::new(self, plain_marginal(self));
         let (mut row, mut residuals) = (Vec::new(), Vec::new());
         for index in rows {
@@ -164,7 +167,7 @@ impl Hmm {
             let states = predicted.row(index - first);
             for (response, each) in components.at(&row)?.iter().enumerate() {
                 let column = responses[response];
-                let states = &*self.emissions.showing(response, states);
+                let states = &*self.showing(response, states);
                 let is_missing = each.is_empty() || row[column].is_nan() || states[0].is_nan();
                 residuals.push(if is_missing {
                     f64::NAN
@@ -179,11 +182,16 @@ impl Hmm {
 
 /// A row at an `exact` entry is there because of it, and so tests nothing. It gets NaN, and every other
 /// row's prediction is given that it is not one.
-fn leave_out(exact: &[usize], filtered: &Probabilities, predicted: &mut Probabilities) {
+fn leave_out(
+    exact: &[usize],
+    filtered: &Probabilities,
+    paths: usize,
+    predicted: &mut Probabilities,
+) {
     let states = filtered.matrix().ncols();
-    for (row, shares) in predicted.values_mut().chunks_exact_mut(states).enumerate() {
+    for (row, shares) in predicted.values_mut().chunks_exact_mut(states * paths).enumerate() {
         let is_entry = exact.iter().map(|&state| filtered[(row, state)]).sum::<f64>() > 0.5;
-        exact.iter().for_each(|&state| shares[state] = 0.0);
+        exact.iter().for_each(|&state| shares[state * paths..][..paths].fill(0.0));
         let total = if is_entry { f64::NAN } else { shares.iter().sum() };
         shares.iter_mut().for_each(|share| *share /= total);
     }

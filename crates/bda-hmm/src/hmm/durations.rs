@@ -55,11 +55,11 @@ impl Hmm {
     #[doc(hidden)]
     pub fn durations(&self, data: &Sequences) -> Option<Durations> {
         let chain = &self.chain;
-        if chain.is_independent() || chain.states() == 1 || chain.models_lengths() {
+        if !chain.has_moves() || chain.states() == 1 || chain.models_lengths() {
             return None;
         }
         let mut mean = Durations::of(chain);
-        if mean.absorbing.is_empty() || chain.predictors().is_empty() {
+        if mean.absorbing.is_empty() || chain.predictors().len() + chain.stay_centres().len() == 0 {
             return Some(mean).filter(|mean| !mean.absorbing.is_empty());
         }
         mean.figures().for_each(|sum| *sum = 0.0);

@@ -147,23 +147,26 @@ impl<E> Filter<E> {
         if let Some(next) = self.stream.plain_prediction(&self.probabilities) {
             return next;
         }
-        let (chain, mut next) = (&self.model.erased.chain, self.stream.clone());
-        let centres = vec![f64::NAN; chain.columns()];
-        match next.advance(
-            &self.model.erased,
-            if predictors.len() == centres.len() { predictors } else { &centres },
-            elapsed,
-        ) {
-            Ok(_) => next.probabilities(),
-            Err(_) => DVector::zeros(chain.states()),
-        }
+        let none = || DVector::zeros(self.probabilities.len());
+        self.advanced(elapsed, predictors).map_or_else(none, |next| next.probabilities())
     }
 
     /// The probability of each path one step on, for emissions with memory.
     #[doc(hidden)]
-    pub fn next_paths(&self) -> Option<Vec<f64>> {
+    pub fn next_paths(&self, elapsed: f64, predictors: &[f64]) -> Option<Vec<f64>> {
+        self.advanced(elapsed, predictors).map(|next| next.by_path())
+    }
+
+    fn advanced(&self, elapsed: f64, predictors: &[f64]) -> Option<Stream> {
+        let centres = vec![f64::NAN; self.model.erased.chain.columns()];
+        let predictors = if predictors.len() == centres.len() { predictors } else { &centres };
         let mut next = self.stream.clone();
-        next.advance(&self.model.erased, &[], 1.0).ok().map(|_| next.by_node())
+        next.advance(&self.model.erased, predictors, elapsed).ok().map(|_| next)
+    }
+
+    /// The probability that the sequence ends after the last row. It is 0 unless the chain has ends.
+    pub fn end_probability(&self) -> f64 {
+        self.stream.end_probability()
     }
 
     /// Its model.

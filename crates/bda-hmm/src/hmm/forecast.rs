@@ -25,6 +25,41 @@ pub struct Forecast {
     pub responses: Vec<Mixture<Arc<dyn Univariate>>>,
 }
 
+/// The hidden states over the steps of a forecast, and the nodes of the trellis behind them.
+#[doc(hidden)]
+pub struct Prospect {
+    /// At each step, the probability of each path of states that the emissions tell apart.
+    pub paths: Vec<DVector<f64>>,
+    /// The filter at the first step, on a trellis that is deep enough for all.
+    first: Stream,
+    /// Those that the chain reads.
+    columns: DMatrix<f64>,
+    reads_earlier_row: bool,
+    step_length: f64,
+}
+
+impl Prospect {
+    pub fn nodes(&self) -> usize {
+        self.first.trellis().nodes()
+    }
+
+    pub fn path_of(&self, node: usize) -> usize {
+        self.first.trellis().substate(node).path
+    }
+
+    /// For each node, where it may go at this `step`, and the probability. The first step comes from just one.
+    pub fn successors(&self, step: usize) -> Vec<Vec<(usize, f64)>> {
+        if step == 0 {
+            let lasting = self.paths[0].sum();
+            return vec![
+                self.first.by_node().into_iter().map(|share| share * lasting).enumerate().collect(),
+            ];
+        }
+        let read = self.columns.row(step - usize::from(self.reads_earlier_row)).transpose();
+        self.first.trellis().successors(read.as_slice(), self.step_length)
+    }
+}
+
 impl<E: Emissions> Hmm<E> {
     /// p(xₙ₊ₕ | x₁…xₙ) for h from 1 to `steps`, after the last sequence of `data`.
     ///
@@ -62,26 +97,27 @@ impl<E: Emissions> Hmm<E> {
         data: &Sequences,
         future: impl Into<Rows<'a>>,
     ) -> Result<Vec<Forecast>> {
-        let (own, future) = (self.erased(), future.into());
-        let model = own.expanded()?;
+        let model = self.erased();
+        let future = future.into();
         model.check_conditions(future)?;
-        let mut components = Components::new(&model, plain_marginal(&model));
+        let emissions = model.path_emissions()?;
+        let mut components = Components::new(&emissions, plain_marginal(&emissions));
         let step = |(step, states): (usize, DVector<f64>)| {
             let each = components.at(&future.row(step).collect::<Vec<_>>())?;
             let mixed = |(response, each): (usize, &Vec<Component>)| {
-                mixture(&model.emissions.showing(response, states.as_slice()), each.clone())
+                mixture(&emissions.showing(response, states.as_slice()), each.clone())
             };
             let responses = each.iter().enumerate().map(mixed).collect::<Result<_>>()?;
-            Ok(Forecast { states: own.collapsed(states), responses })
+            Ok(Forecast { states: model.collapsed(states), responses })
         };
-        model.future_states(data, future, step_length)?.into_iter().enumerate().map(step).collect()
+        model.prospect(data, future, step_length)?.paths.into_iter().enumerate().map(step).collect()
     }
 }
 
 impl Hmm {
     /// The filter at the end of the last sequence.
     fn last_state(&self, data: &Sequences) -> Result<Stream> {
-        let Some(rows) = data.ranges().last() else { return Ok(Stream::new(&self.chain)) };
+        let Some(rows) = data.ranges().last() else { return Ok(Stream::new(self)) };
         self.check(data)?;
         let (own, last) =
             (data.sequence(data.count() - 1), data.rows().slice(rows.end - 1..rows.end));
@@ -89,37 +125,48 @@ impl Hmm {
             .map_err(|error| error.relocated(|row| rows.start + row, |column| column))
     }
 
-    /// The probability of each state at each row of `future`, after the last sequence of `data`.
+    /// The hidden states at each row of `future`, after the last sequence of `data`.
     #[doc(hidden)]
-    pub fn future_states(
-        &self,
-        data: &Sequences,
-        future: Rows,
-        step_length: f64,
-    ) -> Result<Vec<DVector<f64>>> {
+    pub fn prospect(&self, data: &Sequences, future: Rows, step_length: f64) -> Result<Prospect> {
         self.require_step_length(step_length)?;
-        let (mut stream, mut lasting) = (self.last_state(data)?, 1.0);
-        let predictors = future.columns(self.emissions.width()..future.width());
-        let step = |row| {
+        let columns = future.columns(self.emissions.width()..future.width());
+        let matrix = self.chain.continuous_step(step_length).filter(|_| self.paths() == 1);
+        let mut stream = self.last_state(data)?;
+        let mut first = stream.clone();
+        let mut lasting = 1.0;
+        let mut paths: Vec<DVector<f64>> = Vec::with_capacity(future.len());
+        for row in 0..future.len() {
+            if let Some((matrix, last)) = matrix.as_ref().zip(paths.last()) {
+                paths.push(matrix.tr_mul(last));
+                continue;
+            }
             let ln_going_on =
-                stream.advance(&self.chain, &predictors.row(row).collect::<Vec<_>>(), step_length);
-            let ended = |_| {
-                Error::Invalid(format!(
-                    "the sequence is sure to end before step {} of the forecast",
-                    row + 1
-                ))
-            };
+                stream.advance(self, &columns.row(row).collect::<Vec<_>>(), step_length);
             if self.chain.models_lengths() {
+                let ended = |_| {
+                    Error::Invalid(format!(
+                        "the sequence is sure to end before step {} of the forecast",
+                        row + 1
+                    ))
+                };
                 lasting = (lasting * ln_going_on.map_err(ended)?.exp()).max(1e-300);
             } else {
                 ln_going_on?;
             }
-            Ok(stream.probabilities() * lasting)
-        };
-        let mut states = (0..future.len()).map(step);
-        let Some(matrix) = self.chain.continuous_step(step_length) else { return states.collect() };
-        let next = |states: &DVector<f64>| Some(matrix.tr_mul(states));
-        Ok(std::iter::successors(states.next().transpose()?, next).take(future.len()).collect())
+            paths.push(DVector::from_vec(stream.by_path()) * lasting);
+            if row == 0 {
+                first = stream.clone();
+            }
+        }
+        let reads_earlier_row = self.chain.reads_earlier_row();
+        let columns = columns.as_matrix().into_owned();
+        Ok(Prospect {
+            paths,
+            first: first.carried_to(stream),
+            columns,
+            reads_earlier_row,
+            step_length,
+        })
     }
 
     pub(super) fn require_step_length(&self, length: f64) -> Result<()> {

@@ -59,7 +59,7 @@ impl Hmm {
         let blocks = self.emissions.layout().map(|(block, _)| BlockGradient::new(block));
         let none = Derivatives {
             model: self,
-            chain: ChainStatistic::new(&self.chain),
+            chain: ChainStatistic::for_gradient(&self.chain),
             blocks: blocks.collect::<Result<_>>()?,
         };
         let (likelihood, parts) =
@@ -91,7 +91,7 @@ impl Derivatives<'_> {
             .map(|(own, (block, _))| own.emptied(block));
         Self {
             model: self.model,
-            chain: ChainStatistic::new(&self.model.chain),
+            chain: ChainStatistic::for_gradient(&self.model.chain),
             blocks: blocks.collect(),
         }
     }

@@ -2,6 +2,7 @@
 
 use bda_core::Rows;
 use bda_core::ensure;
+use nalgebra::DMatrix;
 use rand::Rng;
 
 use super::Hmm;
@@ -124,13 +125,13 @@ impl<E: Emissions> Hmm<E> {
                 && other.chain.description() == self.chain.description(),
             "the two models differ in their states or their kind of chain"
         );
-        ensure!(!self.chain.has_stays(), "Q is not offered for a chain with stays");
+
         let (model, other) = (self.for_data(data)?, other.for_data(data)?);
-        ensure!(
-            model.paths().max(other.paths()) == 1,
-            "Q is not offered for emissions with memory"
-        );
         let trellis = &other.engine(data).trellis(0);
+        ensure!(
+            !trellis.has_substates() && model.paths() == 1,
+            "Q is not offered for a chain with stays, or for emissions with memory"
+        );
         let q = |_| QFunction { densities: &other.emissions, trellis, sum: 0.0 };
         let (likelihood, parts) = model.engine(data).smooth(&mut Memo::default(), 0, q);
         likelihood.possible()?;
@@ -229,22 +230,23 @@ impl Collector for QFunction<'_> {
 
     fn collect(&mut self, chunk: &Smoothed) {
         let (trellis, states, len) = (self.trellis, self.trellis.states(), chunk.rows().len());
-        let (mut counts, mut ends) = (ExpectedCounts::zeros(states), vec![0.0; states]);
-        chunk.add_starts(counts.starts.as_mut_slice());
+        let mut moves = DMatrix::zeros(states, states);
+        let [mut starts, mut ends] = [(); 2].map(|()| vec![0.0; states]);
+        chunk.add_starts(&mut starts);
         chunk.add_ends(&mut ends);
-        self.add(counts.starts.as_slice(), trellis.initial.iter().map(|p| p.ln()));
+        self.add(&starts, trellis.initial.iter().map(|p| p.ln()));
         self.add(&ends, trellis.ends.iter().map(|p| p.ln()));
         let mut columns = vec![0.0; states * len];
         match &trellis.moves {
             Moves::Matrix(matrix) => {
-                chunk.add_moves(&mut counts.moves);
-                self.add(counts.moves.as_slice(), matrix.iter().map(|p| p.ln()));
+                chunk.add_moves(&mut moves);
+                self.add(moves.as_slice(), matrix.iter().map(|p| p.ln()));
             }
             Moves::ByRow(matrices) => {
                 let mut logs = vec![0.0; states * states * len];
                 matrices.write(chunk.steps(), true, &mut logs);
                 for (from, logs) in logs.chunks_exact(states * len).enumerate() {
-                    chunk.fill_moves(from, &mut columns, &mut counts.moves);
+                    chunk.fill_moves(from, &mut columns, &mut moves);
                     self.add(&columns, logs.iter().copied());
                 }
             }

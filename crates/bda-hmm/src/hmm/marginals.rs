@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use bda_core::Univariate;
 
-use super::Hmm;
-use crate::emission::{Block, catalogue};
+use crate::emission::{Block, Product, catalogue};
 use crate::{Error, Result};
 
 /// A distribution that several mixtures can share.
@@ -18,9 +17,9 @@ pub type Marginal<'a> =
     Box<dyn Fn(usize, usize, usize, &[f64]) -> Result<Box<dyn Univariate>> + 'a>;
 
 #[doc(hidden)]
-pub fn plain_marginal(model: &Hmm) -> Marginal<'_> {
+pub fn plain_marginal(emissions: &Product) -> Marginal<'_> {
     Box::new(|block, state, response, row| {
-        let block: &dyn Block = &*model.emissions.blocks[block];
+        let block: &dyn Block = &*emissions.blocks[block];
         let missing = || {
             Error::Invalid(format!(
                 "the family {} gives no distribution for this row",
@@ -34,7 +33,7 @@ pub fn plain_marginal(model: &Hmm) -> Marginal<'_> {
 /// The distribution of each response in each state, worked out again only when its row changes.
 #[doc(hidden)]
 pub struct Components<'a> {
-    model: &'a Hmm,
+    emissions: &'a Product,
     marginal: Marginal<'a>,
     row: Vec<f64>,
     each: Vec<Vec<Component>>,
@@ -42,16 +41,16 @@ pub struct Components<'a> {
 
 impl<'a> Components<'a> {
     #[doc(hidden)]
-    pub fn new(model: &'a Hmm, marginal: Marginal<'a>) -> Self {
-        let each = vec![Vec::new(); model.emissions.response_columns().len()];
-        Self { model, marginal, row: vec![f64::NAN; model.width()], each }
+    pub fn new(emissions: &'a Product, marginal: Marginal<'a>) -> Self {
+        let each = vec![Vec::new(); emissions.response_columns().len()];
+        Self { emissions, marginal, row: vec![f64::NAN; emissions.width()], each }
     }
 
     /// By response and then by state. A response has none if `row` lacks a value that it needs.
     #[doc(hidden)]
     pub fn at(&mut self, row: &[f64]) -> Result<&[Vec<Component>]> {
         let mut responses = self.each.iter_mut();
-        for (index, (block, columns)) in self.model.emissions.layout().enumerate() {
+        for (index, (block, columns)) in self.emissions.layout().enumerate() {
             let reads_all = block.marginal_reads_responses();
             let given = columns.start + if reads_all { 0 } else { block.responses() }..columns.end;
             for (response, each) in responses.by_ref().take(block.responses()).enumerate() {
@@ -66,7 +65,7 @@ impl<'a> Components<'a> {
                 }
             }
         }
-        self.row.copy_from_slice(row);
+        self.row.iter_mut().zip(row).for_each(|(kept, value)| *kept = *value);
         Ok(&self.each)
     }
 }

@@ -1,19 +1,22 @@
 //! Emissions that depend on the states of the last p rows too, as in Hamilton (1989).
 //!
 //! The recursions then run on the Kᵖ⁺¹ paths of p + 1 states. A path's number has a digit for each,
-//! the latest first. The chain starts p rows before the data, at the rows that the first one remembers.
+//! the latest first. The chain starts p rows before the data, at the rows that the first one remembers:
+//! see [`Chain::presample`](crate::Chain::presample).
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bda_core::ensure;
+use bda_core::special::x_over_y;
 
 use nalgebra::{DMatrix, DVector};
 
 use super::Hmm;
 use crate::emission::{Block, Product, Visibility};
-use crate::engine::{Extent, Move, Moves, Trellis, Unroll};
-use crate::{Chain, Error, MAX_STATES, Result};
+use crate::engine::{Extent, Move, Moves, Sparse, Substate, Trellis, Unroll};
+use crate::{Error, MAX_STATES, Result};
 
 impl Unroll for Hmm {
     fn states(&self) -> usize {
@@ -34,32 +37,79 @@ impl Unroll for Hmm {
     }
 }
 
+/// The trellis whose nodes are those of `chain`, each with the `lags` states before it. The states before a
+/// first row follow the `presample` matrix.
+fn remembering(chain: Trellis, lags: usize, presample: &DMatrix<f64>) -> Trellis {
+    let states = chain.states();
+    let paths = states.pow(lags as u32);
+    let mut leaving = vec![Vec::new(); chain.nodes()];
+    chain.edges().iter().for_each(|each| leaving[each.from].push(*each));
+    let after = |path: usize, node: usize| (chain.state_of(node) * paths + path / states, node);
+
+    // A first row's node opens a stay in its state, by the share that the chain gives it.
+    let by_state = chain.sum_by_state(&chain.initial);
+    let mut by_path = by_state.clone();
+    for _ in 0..lags {
+        let len = by_path.len();
+        let step =
+            |path: usize| by_path[path % len] * presample[(path % len * states / len, path / len)];
+        by_path = (0..states * len).map(step).collect();
+    }
+    let start = |(path, node): (usize, usize)| match chain.has_substates() {
+        true => by_path[path] * x_over_y(chain.initial[node], by_state[path / paths]),
+        false => by_path[path],
+    };
+    let all = (0..states * paths)
+        .flat_map(|path| chain.nodes_of(path / paths).map(move |node| (path, node)));
+    let mut waiting =
+        Vec::from_iter(all.filter(|&each| !chain.has_substates() || start(each) > 0.0));
+    let mut reached = BTreeSet::from_iter(waiting.iter().copied());
+    while let Some((path, node)) = waiting.pop() {
+        waiting.extend(
+            leaving[node]
+                .iter()
+                .map(|each| after(path, each.to))
+                .filter(|&next| reached.insert(next)),
+        );
+    }
+
+    let nodes = Vec::from_iter(reached);
+    let place = |wanted: (usize, usize)| nodes.partition_point(|&each| each < wanted);
+    let onward = |(from, &(path, node)): (usize, &(usize, usize))| {
+        leaving[node].iter().map(move |each| Move {
+            from,
+            to: place(after(path, each.to)),
+            ..*each
+        })
+    };
+    let moves = nodes.iter().enumerate().flat_map(onward).collect();
+    Trellis {
+        initial: nodes.iter().copied().map(start).collect(),
+        moves: Moves::Sparse(Sparse { moves, matrices: chain.matrices().cloned() }),
+        ends: nodes.iter().filter_map(|&(_, node)| chain.ends.get(node).copied()).collect(),
+        bounds: (0..=states).map(|state| place((state * paths, 0))).collect(),
+        substates: nodes
+            .iter()
+            .map(|&(path, node)| Substate { path, ..chain.substate(node) })
+            .collect(),
+        truncated: (0..nodes.len()).filter(|&at| chain.truncated.contains(&nodes[at].1)).collect(),
+        memory: lags,
+        ..chain
+    }
+}
+
 impl Hmm {
     fn trellis_of_paths(&self, extent: Extent) -> Trellis {
-        let (states, paths, matrix) = (self.chain.states(), self.paths(), self.transitions());
-        if paths == 1 {
-            return self.chain.trellis(extent);
+        let trellis = self.chain.trellis(extent);
+        if self.paths() == 1 {
+            return trellis;
         }
-        let mut initial = self.initial().as_slice().to_vec();
-        while initial.len() < states * paths {
-            let (len, each) = (initial.len(), initial.len() / states);
-            initial = (0..states * len)
-                .map(|path| initial[path % len] * matrix[(path % len / each, path / len)])
-                .collect();
-        }
-        let onward = |from: usize| {
-            (0..states).map(move |to| Move {
-                from,
-                to: to * paths + from / states,
-                ln_weight: matrix[(from / paths, to)].ln(),
-            })
-        };
-        let moves = (0..initial.len()).flat_map(onward).filter(|each| each.ln_weight.is_finite());
-        Trellis {
-            bounds: (0..=states).map(|state| state * paths).collect(),
-            memory: self.emissions.memory(),
-            ..Trellis::new(&initial, Moves::Sparse(moves.collect()))
-        }
+        let staying = || DMatrix::identity(self.states(), self.states());
+        remembering(
+            trellis,
+            self.emissions.memory(),
+            &self.chain.presample().unwrap_or_else(staying),
+        )
     }
 
     /// The number of paths into each state that the emissions tell apart.
@@ -68,7 +118,7 @@ impl Hmm {
         self.states().saturating_pow(self.emissions.memory() as u32)
     }
 
-    /// Requires that the chain can carry the emissions' memory.
+    /// Requires that the emissions' memory is of one length, and not too long.
     pub(super) fn check_memory(&self) -> Result<()> {
         let (states, lags) = (self.states(), self.emissions.memory());
         ensure!(
@@ -77,11 +127,7 @@ impl Hmm {
                 .all(|(block, _)| [0, lags].contains(&block.density(0).memory())),
             "all centred autoregressions of a model need the same lags"
         );
-        ensure!(
-            lags == 0 || self.chain.is_fixed(),
-            "a centred autoregression needs one matrix of transitions, not {}",
-            self.chain.description()
-        );
+
         ensure!(
             self.paths().saturating_mul(states) <= MAX_STATES,
             "{states} states and {lags} centred lags make {states}^{} paths, above the limit of {MAX_STATES}; \
@@ -91,39 +137,12 @@ impl Hmm {
         Ok(())
     }
 
-    /// The same model with a state for each path, whose emissions have no memory.
-    pub(crate) fn expanded(&self) -> Result<Cow<'_, Self>> {
+    /// What each path emits, as emissions with no memory.
+    #[doc(hidden)]
+    pub fn path_emissions(&self) -> Result<Cow<'_, Product>> {
         if self.emissions.memory() == 0 {
-            return Ok(Cow::Borrowed(self));
+            return Ok(Cow::Borrowed(&self.emissions));
         }
-        let trellis = self.trellis(Extent { rows: 0, longest: 0, depth: 0 });
-        self.with_a_state_per_node(&trellis).map(Cow::Owned)
-    }
-
-    /// The same model with one matrix, and a state for each node of its sparse `trellis`.
-    #[doc(hidden)]
-    pub fn with_a_state_per_node(&self, trellis: &Trellis) -> Result<Self> {
-        let nodes = trellis.nodes();
-        let mut matrix = DMatrix::zeros(nodes, nodes);
-        for each in trellis.sparse_moves().unwrap_or_default().iter() {
-            matrix[(each.from, each.to)] += each.ln_weight.exp();
-        }
-        // An age that no sequence outlasts has no move to the next.
-        for node in 0..nodes {
-            matrix[(node, node)] += f64::max(1.0 - matrix.row(node).sum(), 0.0);
-        }
-        let emissions = match trellis.memory {
-            0 => self
-                .emissions
-                .select(&Vec::from_iter((0..nodes).map(|node| trellis.state_of(node)))),
-            _ => self.path_emissions()?,
-        };
-        Ok(Self { chain: Chain::new(&trellis.initial, matrix)?, emissions })
-    }
-
-    /// What each path emits.
-    #[doc(hidden)]
-    pub fn path_emissions(&self) -> Result<Product> {
         let (states, paths) = (self.states(), self.paths());
         let nodes = states * paths;
         let expand = |block: &Arc<dyn Block>| -> Result<Arc<dyn Block>> {
@@ -141,11 +160,14 @@ impl Hmm {
             Ok(members[0].followed_by(&mut members[1..].iter().map(|member| &**member)))
         };
         let by_path = self.emissions.select(&Vec::from_iter((0..nodes).map(|node| node / paths)));
-        Ok(by_path.with_blocks(self.emissions.blocks.iter().map(expand).collect::<Result<_>>()?))
+        Ok(Cow::Owned(
+            by_path.with_blocks(self.emissions.blocks.iter().map(expand).collect::<Result<_>>()?),
+        ))
     }
 
-    /// The probability of each state, from those of the [`expanded`](Self::expanded) model.
-    pub(crate) fn collapsed(&self, by_path: DVector<f64>) -> DVector<f64> {
+    /// The probability of each state, from that of each path.
+    #[doc(hidden)]
+    pub fn collapsed(&self, by_path: DVector<f64>) -> DVector<f64> {
         let sums = by_path.as_slice().chunks(self.paths()).map(|paths| paths.iter().sum());
         DVector::from_iterator(self.states(), sums)
     }

@@ -17,7 +17,7 @@ pub use check::Dwell;
 pub use durations::Durations;
 pub use filter::Filter;
 pub use forecast::{Forecast, MAX_FORECAST_STEPS};
-pub use forecast::{mixture, require_steps};
+pub use forecast::{Prospect, mixture, require_steps};
 pub use gradient::Gradient;
 pub use inference::Path;
 pub use marginals::{Component, Components, Marginal, plain_marginal};

@@ -81,12 +81,27 @@ impl Hmm {
         grouped(self.parameters(&[]), each)
     }
 
+    /// The same, with what goes with any ends taken from the rows of the transitions and listed as `ends`.
+    pub(crate) fn by_reported<T>(&self, each: impl Iterator<Item = T>) -> ByParameter<T> {
+        let mut grouped = self.by_parameter(each);
+        if self.chain.models_lengths() {
+            let ends =
+                grouped[1..=self.states()].iter_mut().filter_map(|(_, row)| row.pop()).collect();
+            grouped.insert(1 + self.states(), ("ends".into(), ends));
+        }
+        grouped
+    }
+
     /// The path of each value.
     pub(crate) fn value_paths(&self) -> Vec<String> {
         let paths = |(path, values): (String, Vec<()>)| {
-            let is_list = values.len() > 1 || !path.starts_with("emissions");
-            (0..values.len())
-                .map(move |index| if is_list { format!("{path}.{index}") } else { path.clone() })
+            let is_list = values.len() > 1 || !path.contains(".states.");
+            let path_of = move |index| match path.strip_prefix("transitions.") {
+                Some(from) if index == self.states() => format!("ends.{from}"),
+                _ if is_list => format!("{path}.{index}"),
+                _ => path.clone(),
+            };
+            (0..values.len()).map(path_of)
         };
         self.by_parameter(std::iter::repeat(())).into_iter().flat_map(paths).collect()
     }

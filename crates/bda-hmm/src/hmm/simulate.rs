@@ -1,6 +1,5 @@
 //! Ancestral sampling of states and rows.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use bda_core::Rows;
@@ -15,7 +14,7 @@ use super::filter::Saved;
 use super::model::Shared;
 use crate::Result;
 use crate::emission::{Emissions, Product};
-use crate::transition::LastMove;
+use crate::transition::{Clock, LastMove};
 
 /// One simulated sequence.
 #[derive(Debug, Clone, PartialEq)]
@@ -59,8 +58,6 @@ impl<E: Emissions> Hmm<E> {
 
     /// A sampler at the start of a sequence.
     pub fn sampler(&self) -> Sampler<E> {
-        let own = self.erased();
-        let erased = own.expanded().map_or_else(|_| own.clone(), Cow::into_owned);
         let position = Position {
             step_length: 1.0,
             elapsed: 0.0,
@@ -68,7 +65,7 @@ impl<E: Emissions> Hmm<E> {
             predictors: Vec::new(),
             has_ended: false,
         };
-        Sampler::at(Arc::new(Shared { typed: self.clone(), erased }), position)
+        Sampler::at(Shared::new(self), position)
     }
 }
 
@@ -100,6 +97,21 @@ impl Hmm {
         self.check(&crate::Sequences::new(&blanked))
     }
 
+    /// Draws the path of states into a first row.
+    fn draw_first_path(&self, rng: &mut dyn Rng) -> Result<usize> {
+        let mut state = rng.sample(&Categorical::from_weights(self.initial().as_slice())?);
+        let mut path = state;
+        let presample = (self.paths() > 1).then(|| self.chain.presample()).flatten();
+        for lag in 1..=self.emissions.memory() {
+            if let Some(moves) = &presample {
+                state = rng
+                    .sample(&Categorical::from_weights(moves.row(state).transpose().as_slice())?);
+            }
+            path += state * self.states().pow(lag as u32);
+        }
+        Ok(path)
+    }
+
     fn fill_in(&self, mut rows: DMatrix<f64>, rng: &mut dyn Rng) -> Result<Simulation> {
         let (mut sampler, mut row) = (self.sampler(), vec![0.0; rows.ncols()]);
         let mut states = Vec::with_capacity(rows.nrows());
@@ -129,6 +141,8 @@ impl Hmm {
 #[derive(Debug, Clone)]
 pub struct Sampler<E = Product> {
     model: Arc<Shared<E>>,
+    /// What each path of states emits.
+    emissions: Arc<Product>,
     /// The distribution of the state after each state, if it is always the same.
     next: Arc<[Option<Categorical>]>,
     position: Position,
@@ -139,9 +153,9 @@ pub struct Sampler<E = Product> {
 #[serde(deny_unknown_fields)]
 struct Position {
     step_length: f64,
-    /// The last row's state, and how many rows before it were of the same stay.
+    /// The last row's path of states, and how many rows before it were of the same stay.
     last: Option<(usize, usize)>,
-    /// In continuous time, the last row's predictors.
+    /// The chain's columns: in continuous time those of the last row, and otherwise those that opened its stay.
     predictors: Vec<f64>,
     /// The time from the row before to the last one.
     elapsed: f64,
@@ -151,12 +165,14 @@ struct Position {
 impl<E> Sampler<E> {
     fn at(model: Arc<Shared<E>>, position: Position) -> Self {
         let chain = &model.erased.chain;
-        let is_constant =
-            model.typed.chain.is_homogeneous() || chain.is_continuous() && chain.columns() == 0;
+        let is_constant = chain.is_homogeneous();
+        let emissions = Arc::new(
+            model.erased.path_emissions().as_deref().unwrap_or(&model.erased.emissions).clone(),
+        );
         let after = |from| chain.next_states(from, 0, &[], position.step_length);
         let rows: Vec<_> = (0..chain.states()).filter(|_| is_constant).map(after).collect();
         let next = rows.iter().map(|row| Categorical::from_weights(row).ok()).collect();
-        Self { model, next, position }
+        Self { model, emissions, next, position }
     }
 
     /// Sets the time from one row to the next, for a chain in continuous time. It is 1 at first.
@@ -166,7 +182,7 @@ impl<E> Sampler<E> {
     pub fn with_step_length(self, length: f64) -> Result<Self> {
         let model = &self.model.erased;
         ensure!(
-            length == 1.0 || model.chain.is_continuous(),
+            length == 1.0 || model.chain.clock() == Clock::Continuous,
             "only a chain in continuous time has steps of any length"
         );
         model.require_step_length(length)?;
@@ -212,37 +228,56 @@ impl<E> Sampler<E> {
     /// Draws the state of `row`, of which it reads only the predictors of the transitions.
     #[doc(hidden)]
     pub fn next_state(&mut self, rng: &mut dyn Rng, row: &[f64]) -> Result<usize> {
-        let (Hmm { chain, emissions }, position) = (&self.model.erased, &mut self.position);
-        let (own, last) =
-            (&row[emissions.width()..], position.last.filter(|_| !position.has_ended));
-        let read = if chain.reads_earlier_row() { &position.predictors } else { own };
-        let state =
-            match last.map(|(from, age)| (from, age, self.next.get(from))) {
-                None => rng.sample(&Categorical::from_weights(chain.initial().as_slice())?),
-                Some((_, _, Some(Some(next)))) => rng.sample(next),
-                Some((from, age, _)) => rng.sample(&Categorical::from_weights(
-                    &chain.next_states(from, age, read, position.step_length),
-                )?),
-            };
-        let elapsed = if last.is_some() { position.step_length } else { 0.0 };
-        let from = last.map(|(from, _)| from);
-        let made = LastMove { from, to: state, predictors: read, elapsed };
-        position.has_ended = chain.draw_end(rng, state);
-        position.elapsed = chain.draw_elapsed(rng, made);
-        if chain.reads_earlier_row() {
-            own.clone_into(&mut position.predictors);
+        let model @ Hmm { chain, emissions } = &self.model.erased;
+        let position = &mut self.position;
+        let paths = model.paths();
+        let columns = &row[emissions.width()..];
+        let last = position.last.filter(|_| !position.has_ended);
+        let mut read = Vec::new();
+        if !columns.is_empty() {
+            read.extend_from_slice(if chain.reads_earlier_row() {
+                &position.predictors
+            } else {
+                columns
+            });
+            chain.carry_opening(&mut read, position.predictors.iter().copied());
         }
-        position.last = Some((
-            state,
-            last.filter(|&(from, _)| from == state).map_or(0, |(_, age)| age.saturating_add(1)),
-        ));
-        Ok(state / (chain.states() / self.model.typed.chain.states()))
+        let from = last.map(|(path, _)| path / paths);
+        let (path, age) = match last {
+            None => (model.draw_first_path(rng)?, 0),
+            Some((path, age)) => {
+                let from = path / paths;
+                let state = match self.next.get(from) {
+                    Some(Some(next)) => rng.sample(next),
+                    _ => rng.sample(&Categorical::from_weights(&chain.next_states(
+                        from,
+                        age,
+                        &read,
+                        position.step_length,
+                    ))?),
+                };
+                (
+                    state * paths + path / chain.states(),
+                    if state == from { age.saturating_add(1) } else { 0 },
+                )
+            }
+        };
+        let state = path / paths;
+        if chain.reads_earlier_row() || age == 0 && !chain.stay_centres().is_empty() {
+            columns.clone_into(&mut position.predictors);
+        }
+        let elapsed = if last.is_some() { position.step_length } else { 0.0 };
+        position.has_ended = chain.draw_end(rng, state, age, &position.predictors);
+        position.elapsed =
+            chain.draw_elapsed(rng, LastMove { from, to: state, predictors: &read, elapsed });
+        position.last = Some((path, age));
+        Ok(state)
     }
 
     /// Fills in the responses of `row`, from the state last drawn. Those that it never shows are missing.
     fn emit(&self, rng: &mut dyn Rng, row: &mut [f64]) {
         self.emit_from_every_block(rng, row);
-        let emissions = &self.model.erased.emissions;
+        let emissions = &self.emissions;
         let (state, _) = self.position.last.unwrap_or_default();
         for (index, (block, columns)) in emissions.layout().enumerate() {
             if emissions.visibility.is_silent(index, state) {
@@ -255,9 +290,7 @@ impl<E> Sampler<E> {
     #[doc(hidden)]
     pub fn emit_from_every_block(&self, rng: &mut dyn Rng, row: &mut [f64]) {
         let (state, _) = self.position.last.unwrap_or_default();
-        self.model
-            .erased
-            .emissions
+        self.emissions
             .layout()
             .for_each(|(block, columns)| block.draw(state, rng, &mut row[columns]));
     }
@@ -276,7 +309,7 @@ impl<'de, E: Emissions + Deserialize<'de>> Deserialize<'de> for Sampler<E> {
             .sampler()
             .with_step_length(state.step_length)
             .map_err(serde::de::Error::custom)?;
-        if state.last.is_some_and(|(last, _)| last >= sampler.model.erased.states()) {
+        if state.last.is_some_and(|(last, _)| last >= sampler.emissions.blocks[0].states()) {
             return Err(serde::de::Error::custom(
                 "the state of the sampler does not belong to this model",
             ));

@@ -7,7 +7,7 @@ use rand::Rng;
 
 use super::Path;
 use super::model::check_labels;
-use crate::engine::{Engine, Memo, Moves};
+use crate::engine::{Engine, Memo};
 use crate::{Chain, Error, ExpectedCounts, Probabilities, Result, Sequences};
 
 /// The derivatives of a table's log-likelihood by the logs of all that it is made of.
@@ -95,9 +95,9 @@ impl Chain {
                 .for_each(|(sequence, rows)| probabilities.scale(rows, table.weight(sequence)));
             probabilities
         };
-        let ((ln_likelihood, posteriors), ExpectedCounts { starts, moves }) =
+        let ((ln_likelihood, posteriors), ExpectedCounts { starts, moves, .. }) =
             (engine.smoothed_table()?, self.expect(engine)?.counts);
-        let varies = matches!(engine.trellis(0).moves, Moves::ByRow(_));
+        let varies = engine.trellis(0).matrices().is_some();
         Ok(TableGradient {
             ln_likelihood,
             ln_densities: weighted(posteriors),

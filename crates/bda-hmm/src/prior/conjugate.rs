@@ -13,7 +13,7 @@ use crate::{Chain, ExpectedCounts, Hmm, Result};
 #[derive(Clone)]
 #[doc(hidden)]
 pub struct ModelPrior {
-    /// The start, and then each row of the transitions.
+    /// The start, and then each row of the transitions with any end.
     pub(crate) chain: Vec<Option<DirichletPrior>>,
     #[doc(hidden)]
     pub emissions: Vec<Option<Arc<dyn BlockPrior>>>,
@@ -53,8 +53,9 @@ impl ModelPrior {
         counts: &ExpectedCounts,
         statistics: &[Box<dyn Statistics>],
     ) -> Self {
+        let outcomes = counts.outcomes();
         let chain = self.chain.iter().enumerate().map(|(index, prior)| {
-            Some(prior.as_ref()?.posterior(&part(&counts.starts, &counts.moves, index)))
+            Some(prior.as_ref()?.posterior(&part(&counts.starts, &outcomes, index)))
         });
         let emissions = self
             .emissions
@@ -67,7 +68,8 @@ impl ModelPrior {
     /// The distribution whose state k is this one's state `order[k]`.
     pub(crate) fn reordered(&self, order: &[usize]) -> Result<Self> {
         let permuted = |part: &DirichletPrior| {
-            DirichletPrior::new(order.iter().map(|&to| part.alpha()[to]).collect::<Vec<_>>())
+            let places = order.iter().copied().chain(order.len()..part.alpha().len());
+            DirichletPrior::new(places.map(|to| part.alpha()[to]).collect::<Vec<_>>())
         };
         let parts = [0].into_iter().chain(order.iter().map(|from| from + 1)).take(self.chain.len());
         let chain = parts
@@ -84,9 +86,10 @@ impl ModelPrior {
     }
 
     pub(crate) fn ln_pdf(&self, model: &Hmm) -> f64 {
+        let outcomes = model.chain.outcomes();
         let chain = self
             .chain_parts()
-            .map(|(index, prior)| prior.ln_pdf(&part(model.initial(), model.transitions(), index)));
+            .map(|(index, prior)| prior.ln_pdf(&part(model.initial(), &outcomes, index)));
         chain
             .chain(
                 self.blocks().map(|(index, prior)| prior.ln_pdf(&*model.emissions.blocks[index])),
@@ -114,7 +117,7 @@ impl ModelPrior {
         like: &Chain,
         mut probabilities: impl FnMut(&DirichletPrior) -> Vec<f64>,
     ) -> Chain {
-        let (mut start, mut matrix) = (like.initial().clone(), like.transitions().clone());
+        let (mut start, mut matrix) = (like.initial().clone(), like.outcomes());
         self.chain_parts().for_each(|(index, distribution)| {
             set_part(&mut start, &mut matrix, index, &probabilities(distribution))
         });
@@ -140,7 +143,9 @@ impl ModelPrior {
     }
 
     /// `counts`, with each part that has a distribution replaced by counts whose best fit is its mode.
-    pub(crate) fn counts_at_mode(&self, mut counts: ExpectedCounts) -> ExpectedCounts {
+    pub(crate) fn counts_at_mode(&self, counts: &ExpectedCounts) -> ExpectedCounts {
+        let mut starts = counts.starts.clone();
+        let mut outcomes = counts.outcomes();
         for (index, distribution) in self.chain_parts() {
             let total = distribution
                 .alpha()
@@ -149,16 +154,16 @@ impl ModelPrior {
                 .sum::<f64>()
                 .max(1e-20);
             let scaled: Vec<_> = distribution.mode().iter().map(|p| p * total).collect();
-            set_part(&mut counts.starts, &mut counts.moves, index, &scaled);
+            set_part(&mut starts, &mut outcomes, index, &scaled);
         }
-        counts
+        ExpectedCounts::with_outcomes(starts, outcomes)
     }
 
     /// The distribution of each of `model`'s values, where there is a closed form.
     pub(crate) fn marginals(&self, model: &Hmm) -> Result<Marginals> {
         let mut marginals = Marginals::new();
-        for distribution in &self.chain {
-            let end = marginals.len() + model.states();
+        for (distribution, parameter) in self.chain.iter().zip(model.chain.parameters(&[])) {
+            let end = marginals.len() + parameter.values.len();
             marginals.extend(distribution.iter().flat_map(DirichletPrior::marginals).map(Some));
             marginals.resize_with(end, || None);
         }

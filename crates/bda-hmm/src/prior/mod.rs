@@ -64,7 +64,8 @@ impl Prior {
         Self { initial: Some(shapes.into()), ..self }
     }
 
-    /// The Dirichlet shapes of each row of the transitions: one for all states, or one each.
+    /// The Dirichlet shapes of each row of the transitions: one for all states, or one each. With ends, one
+    /// more may follow.
     pub fn transitions(self, shapes: impl Into<Vec<f64>>) -> Self {
         Self { transitions: Some(shapes.into()), ..self }
     }
@@ -102,6 +103,7 @@ impl Prior {
             "the transitions can take no prior: only one matrix that is not held can, and this is {}",
             model.chain.description()
         );
+        let outcomes = model.chain.outcomes();
         let dirichlet = |index: usize| -> Result<_> {
             let (name, shapes) = if index == 0 {
                 ("start", &self.initial)
@@ -109,8 +111,9 @@ impl Prior {
                 ("transitions", &self.transitions)
             };
             let shapes = shapes.as_deref().unwrap_or(&[1.0]);
+            let len = if index == 0 { states } else { outcomes.ncols() };
             ensure!(
-                [1, states].contains(&shapes.len()),
+                [1, states, len].contains(&shapes.len()),
                 "the prior on the {name} has {} shapes, for {states} states",
                 shapes.len()
             );
@@ -118,15 +121,12 @@ impl Prior {
                 .iter()
                 .try_for_each(|&shape| require::positive("a Dirichlet shape", shape).map(drop))?;
             let shape = |to: usize| {
-                let p = if index == 0 {
-                    model.initial()[to]
-                } else {
-                    model.transitions()[(index - 1, to)]
-                };
-                f64::from(p > 0.0)
-                    * (shapes[to % shapes.len()] + self.stickiness * f64::from(index == to + 1))
+                let p = if index == 0 { model.initial()[to] } else { outcomes[(index - 1, to)] };
+                let given =
+                    if let [all] = shapes { *all } else { shapes.get(to).copied().unwrap_or(1.0) };
+                f64::from(p > 0.0) * (given + self.stickiness * f64::from(index == to + 1))
             };
-            Ok(DirichletPrior::new((0..states).map(shape).collect::<Vec<_>>())?)
+            Ok(DirichletPrior::new((0..len).map(shape).collect::<Vec<_>>())?)
         };
         let chain = covered
             .iter()

@@ -1,20 +1,20 @@
-//! The chain itself: a start, and transitions of some kind.
+//! The chain itself, and what can be asked of it.
 
 use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use bda_core::ensure;
-use bda_core::family::{Domain, Parameter};
+use bda_core::report::counted;
 use bda_core::special::x_over_y;
 use bda_core::{IntoMatrix, Rows, require};
 use nalgebra::{DMatrix, DVector};
-use rand::Rng;
+use rand::{Rng, RngExt};
 
-use super::fixed::{self, Fixed};
-use super::kind::{self, Kind, LastMove, Limits, Transitions};
-use super::{ExpectedCounts, Predictor, Sums};
-use crate::engine::{Extent, Smoothed, Trellis, Unroll};
+use super::kind::{self, Clock, Kind, LastMove, Transitions};
+use super::stays::Stays;
+use super::{Predictor, equilibrium};
+use crate::engine::{Extent, Trellis, Unroll};
 use crate::{Error, Result, Sequences};
 
 /// The most states that a model may have.
@@ -34,32 +34,40 @@ pub const MAX_STATES_ACROSS_HOLES: usize = 128;
 /// # Ok::<(), bda_hmm::Error>(())
 /// ```
 ///
-/// | For | Use |
+/// | For moves that are | Use |
 /// |---|---|
 /// | one matrix | [`new`](Self::new) |
-/// | a mixture | [`independent`](Self::independent) |
-/// | moves that depend on other columns | [`with_predictors`](Self::with_predictors) |
-/// | your own matrix for each row | [`given`](Self::given) |
-/// | rows at uneven times | [`continuous`](Self::continuous) |
-/// | stays that are not geometric | [`with_stays`](Self::with_stays) |
-/// | sequences that end of themselves | [`ending`](Self::ending) |
+/// | none, as in a mixture | [`independent`](Self::independent) |
+/// | rates, for rows at uneven times | [`continuous`](Self::continuous) |
+/// | one matrix, or to the end of the sequence | [`ending`](Self::ending) |
+/// | a matrix in each row of the data | [`given`](Self::given) |
+/// | a function of your own parameters | [`from_moves`](Self::from_moves) |
 ///
-/// With emissions it makes an [`Hmm`](crate::Hmm). It also answers the same questions from a table
-/// of your own log-densities: see [`ln_likelihood`](Self::ln_likelihood).
+/// Then add [predictors](Self::with_predictors) of the moves, or [stays](Self::with_stays) that are not
+/// geometric, or both. With emissions it makes an [`Hmm`](crate::Hmm). It also answers the same questions
+/// from a table of your own log-densities: see [`ln_likelihood`](Self::ln_likelihood).
 #[derive(Debug, Clone)]
 pub struct Chain {
     pub(super) initial: DVector<f64>,
-    pub(super) kind: Kind,
+    pub(super) moves: Kind,
+    pub(super) stays: Option<Arc<Stays>>,
+    /// What each row of the moves' matrix leaves of 1.
+    pub(super) ends: Option<DVector<f64>>,
 }
 
 impl Chain {
-    pub(super) fn of(initial: &[f64], kind: impl Transitions) -> Self {
-        Self { initial: DVector::from_column_slice(initial), kind: Arc::new(kind) }
+    pub(super) fn of(initial: &[f64], moves: impl Transitions) -> Self {
+        Self {
+            initial: DVector::from_column_slice(initial),
+            moves: Arc::new(moves),
+            stays: None,
+            ends: None,
+        }
     }
 
-    /// Its transitions, if they are of the kind `T`.
+    /// Its moves, if they are of the kind `T`. Only that kind's own file asks.
     pub(super) fn kind<T: Transitions>(&self) -> Option<&T> {
-        (&*self.kind as &dyn Any).downcast_ref()
+        (&*self.moves as &dyn Any).downcast_ref()
     }
 
     /// The number of states.
@@ -77,30 +85,31 @@ impl Chain {
     /// In a mixture each row is the weights. With predictors, it is the matrix at their centres. In
     /// continuous time it spans one unit. With stays, it is the move at the end of one.
     pub fn transitions(&self) -> &DMatrix<f64> {
-        self.kind.matrix()
+        self.moves.matrix()
     }
 
     /// The transitions into a row whose predictors have these values.
     pub fn transitions_at(&self, predictors: &[f64]) -> Cow<'_, DMatrix<f64>> {
-        self.kind.matrix_at(predictors, 1.0)
+        self.moves.matrix_at(predictors, 1.0)
     }
 
-    /// Makes the transitions depend on further columns, which follow the emissions' in the data.
+    /// Makes the transitions depend on further columns, which follow the emissions' in the data. With
+    /// stays, they govern where a stay leads. The probability of ending does not depend on them.
     ///
     /// # Errors
-    /// For a mixture or a chain with stays or ends, for too many predictors, or unless each has
-    /// finite slopes for every move.
+    /// For a mixture, for too many predictors, or unless each has finite slopes for every move.
+    #[doc(alias = "covariates")]
     pub fn with_predictors(self, predictors: Vec<Predictor>) -> Result<Self> {
         if predictors.is_empty() && self.predictors().is_empty() {
             return Ok(self);
         }
-        Predictor::require_valid(&predictors, self.states())?;
-        Ok(Self { kind: self.kind.with_predictors(predictors)?, ..self })
+        Predictor::require_valid(&predictors, &self.moves.possible_moves())?;
+        Ok(Self { moves: self.moves.with_predictors(predictors, self.ends.is_some())?, ..self })
     }
 
     /// The effect of each predictor on the transitions.
     pub fn predictors(&self) -> &[Predictor] {
-        self.kind.predictors()
+        self.moves.predictors()
     }
 
     /// The long-run share of time in each state. If sequences end, it is the share of their rows.
@@ -108,130 +117,228 @@ impl Chain {
     /// # Errors
     /// If that depends on where the chain starts.
     pub fn stationary(&self) -> Result<DVector<f64>> {
-        self.kind.long_run_shares(&self.initial)
+        equilibrium(&self.intensities()?)
     }
 
-    /// The expected length of a stay in each state, which is infinite if it is never left. It is
-    /// NaN for a [`given`](Self::given) chain, whose moves are in the data.
+    /// The rate of each move between different states, per unit of time in the first. A sequence that
+    /// ends is followed by another.
+    pub(super) fn intensities(&self) -> Result<DMatrix<f64>> {
+        let lacks =
+            || Error::Invalid(format!("{} has no long-run shares of its own", self.description()));
+        let mut intensities = self.moves.intensities().ok_or_else(lacks)?.clone();
+        if let Some(ends) = &self.ends {
+            intensities += ends * self.initial.transpose();
+        }
+        Ok(match self.stays.as_ref().map(|stays| stays.means()) {
+            Some(means) => intensities.map_with_location(|from, _, jump| jump / means[from]),
+            None => intensities,
+        })
+    }
+
+    /// The expected length of a stay in each state, which is infinite if it is never left. Any predictors
+    /// are at their centres. It is NaN for a [`given`](Self::given) chain, whose moves are in the data.
+    #[doc(alias = "sojourn")]
     pub fn dwell_times(&self) -> DVector<f64> {
-        self.kind.mean_stays()
+        match (&self.stays, self.moves.intensities()) {
+            (Some(stays), _) => stays.means(),
+            (None, Some(intensities)) => self
+                .ends
+                .iter()
+                .fold(kind::leaving(intensities), |sum, ends| sum + ends)
+                .map(f64::recip),
+            (None, None) => DVector::repeat(self.states(), f64::NAN),
+        }
     }
 
     /// A matrix with its mean stays and the same jumps between states, and the time that one step of
     /// that matrix stands for. It ends up where this chain does, as soon on average.
     pub(crate) fn uniformised(&self) -> (DMatrix<f64>, f64) {
-        let (stays, moves) = (
-            self.dwell_times(),
-            kind::off_diagonal(&self.rates().unwrap_or_else(|| self.transitions().clone())),
-        );
-        let (step, totals) =
-            (if self.is_continuous() { stays.min().min(1e300) } else { 1.0 }, moves.column_sum());
+        let stays = self.dwell_times();
+        let moves = kind::off_diagonal(self.moves.intensities().unwrap_or(self.transitions()));
+        let step = if self.clock() == Clock::Continuous { stays.min().min(1e300) } else { 1.0 };
+        let totals = moves.column_sum();
         let jumps = moves.map_with_location(|from, _, weight| {
             x_over_y(weight, totals[from]) * step / stays[from]
         });
-        (
-            DMatrix::from_diagonal(&jumps.column_sum().map(|leaving| (1.0 - leaving).max(0.0)))
-                + jumps,
-            step,
-        )
+        let staying = jumps.column_sum().map(|leaving| (1.0 - leaving).max(0.0));
+        (DMatrix::from_diagonal(&staying) + jumps, step)
     }
 
     /// A chain of this kind, as a message names it.
     #[doc(hidden)]
-    pub fn description(&self) -> &'static str {
-        self.kind.description()
+    pub fn description(&self) -> String {
+        let parts = [(self.stays.is_some(), "stays"), (self.ends.is_some(), "ends")];
+        let parts = Vec::from_iter(parts.into_iter().filter_map(|(has, part)| has.then_some(part)));
+        match (&parts[..], self.predictors()) {
+            ([], _) => self.moves.description().into(),
+            (_, []) => format!("a chain with {}", parts.join(" and ")),
+            _ => format!("{} and {}", self.moves.description(), parts.join(" and ")),
+        }
+    }
+
+    /// What one of its states is called.
+    #[doc(hidden)]
+    pub fn noun(&self) -> &'static str {
+        if self.has_moves() { "state" } else { "component" }
     }
 
     /// The kind and size of a model on it, whose states may be `observed`.
     #[doc(hidden)]
     pub fn title(&self, observed: bool) -> String {
-        self.kind.title(if observed { "Markov chain" } else { "hidden Markov model" })
+        let model = match (observed, &self.stays) {
+            (true, _) => "Markov chain",
+            (false, None) => "hidden Markov model",
+            (false, Some(_)) => "hidden semi-Markov model",
+        };
+        let title = self.moves.title(model, &counted(self.states(), self.noun()));
+        if self.ends.is_some() { title + " and ends" } else { title }
+    }
+
+    /// What it makes of the time between rows.
+    #[doc(hidden)]
+    pub fn clock(&self) -> Clock {
+        self.moves.clock()
+    }
+
+    /// Whether a row's state depends on the one before. If not, the start governs every row.
+    #[doc(hidden)]
+    pub fn has_moves(&self) -> bool {
+        self.clock() != Clock::Ignored
     }
 
     /// Whether the move between two rows reads the predictors of the earlier one.
     #[doc(hidden)]
     pub fn reads_earlier_row(&self) -> bool {
-        self.kind.by_row().is_some_and(|matrices| matrices.is_continuous())
+        self.clock() == Clock::Continuous
     }
 
     /// Whether steps are missing between two rows that are so far apart.
     #[doc(hidden)]
     pub fn is_hole(&self, elapsed: f64) -> bool {
-        elapsed > 1.0 && !self.is_continuous()
+        elapsed > 1.0 && self.clock() != Clock::Continuous
     }
 
     /// Whether its long-run shares and mean stays follow from its parameters alone, with no other columns.
     #[doc(hidden)]
     pub fn has_own_durations(&self) -> bool {
-        self.columns() == 0 && !self.is_independent()
+        self.columns() == 0 && self.has_moves()
     }
 
     /// Whether it gives a probability to the end of a sequence.
     pub fn models_lengths(&self) -> bool {
-        self.kind.models_lengths()
+        self.ends.is_some()
     }
 
-    /// See [`Transitions::draw_end`].
-    pub(crate) fn draw_end(&self, rng: &mut dyn Rng, state: usize) -> bool {
-        self.kind.draw_end(rng, state)
-    }
-
-    /// See [`Transitions::draw_elapsed`].
-    pub(crate) fn draw_elapsed(&self, rng: &mut dyn Rng, last: LastMove) -> f64 {
-        self.kind.draw_elapsed(rng, last)
-    }
-
-    /// The number of columns of the data that it reads.
+    /// The number of columns of the data that it reads: those of its moves, and then those of its stays.
     #[doc(hidden)]
     pub fn columns(&self) -> usize {
-        self.kind.by_row().map_or(0, |matrices| matrices.columns())
+        self.moves.width() + self.stay_centres().len()
     }
 
-    /// See [`Transitions::matrix_at`].
-    #[doc(hidden)]
-    pub fn matrix_at(&self, predictors: &[f64], elapsed: f64) -> Cow<'_, DMatrix<f64>> {
-        self.kind.matrix_at(predictors, elapsed)
+    /// Gives `columns`, which are those of a move, the stays' columns from the row that `opened` the stay.
+    pub(crate) fn carry_opening(&self, columns: &mut [f64], opened: impl Iterator<Item = f64>) {
+        columns
+            .iter_mut()
+            .zip(opened)
+            .skip(self.moves.width())
+            .for_each(|(column, value)| *column = value);
     }
 
-    /// See [`Transitions::next_states`].
+    /// The probability that a stay in `state` ends after `age` + 1 rows. It is 1 if every row makes a move.
+    fn hazard(&self, state: usize, age: usize, columns: &[f64]) -> f64 {
+        let predictors = columns.get(self.moves.width()..).unwrap_or_default();
+        self.stays.as_ref().map_or(1.0, |stays| stays.hazard(state, age, predictors))
+    }
+
+    /// The probability of each state at the next row, after `age` + 1 rows in `from`. What they leave of
+    /// 1 is the probability that the sequence ends. See [`carry_opening`](Self::carry_opening) for the `columns`.
     pub(crate) fn next_states(
         &self,
         from: usize,
         age: usize,
-        predictors: &[f64],
+        columns: &[f64],
         elapsed: f64,
     ) -> Vec<f64> {
-        self.kind.next_states(from, age, predictors, elapsed)
+        let hazard = self.hazard(from, age, columns);
+        let mut next = self.moves.next_states(
+            from,
+            &columns[..self.moves.width().min(columns.len())],
+            elapsed,
+        );
+        next.iter_mut().for_each(|jump| *jump *= hazard);
+        next[from] += 1.0 - hazard;
+        next
     }
 
-    /// See [`Transitions::is_homogeneous`].
+    /// Whether [`next_states`](Self::next_states) depends on nothing but the state and the time.
     pub(crate) fn is_homogeneous(&self) -> bool {
-        self.kind.is_homogeneous()
+        self.columns() == 0 && self.stays.is_none()
     }
 
-    /// See [`Transitions::cost`].
+    /// Draws whether a simulated sequence ends after `age` + 1 rows in `state`.
+    pub(crate) fn draw_end(
+        &self,
+        rng: &mut dyn Rng,
+        state: usize,
+        age: usize,
+        columns: &[f64],
+    ) -> bool {
+        match &self.ends {
+            Some(ends) => rng.random::<f64>() < ends[state] * self.hazard(state, age, columns),
+            None => self.moves.is_final(state),
+        }
+    }
+
+    /// See [`Transitions::draw_elapsed`].
+    pub(crate) fn draw_elapsed(&self, rng: &mut dyn Rng, last: LastMove) -> f64 {
+        self.moves.draw_elapsed(rng, last)
+    }
+
+    /// The moves among the rows before a sequence's first, for emissions that remember those. Predictors
+    /// are at their centres, and no sequence ends. `None` if those rows are taken to be in the first row's state.
+    pub(crate) fn presample(&self) -> Option<DMatrix<f64>> {
+        let matrix = (self.stays.is_none() && self.clock() != Clock::Continuous)
+            .then(|| self.transitions())?;
+        let staying = DMatrix::identity(self.states(), self.states());
+        Some(if self.ends.is_some() {
+            kind::normalised(matrix, &staying, |_| true)
+        } else {
+            matrix.clone()
+        })
+    }
+
+    /// Roughly, the multiplications that an E-step spends on each row.
     pub(crate) fn cost(&self) -> usize {
-        self.kind.cost()
+        let is_plain = self.columns() == 0 && self.ends.is_none();
+        self.moves.cost()
+            + self.stays.as_ref().map_or(0, |stays| stays.cost() * if is_plain { 1 } else { 4 })
     }
 
     /// Requires the times of `data` to suit it, and its own columns, the last, to be valid.
     pub(crate) fn check(&self, data: &Sequences) -> Result<()> {
         let rows = data.rows();
-        for column in rows.width() - self.columns()..rows.width() {
-            for (row, &value) in rows.column(column).iter().enumerate() {
-                if !self.accepts(value) {
-                    let own = data.range(data.sequence_of(row));
-                    let unread = if self.is_continuous() { own.end - 1 } else { own.start };
-                    self.require_value(value, row == unread, row, column)?;
+        for (index, column) in (rows.width() - self.columns()..rows.width()).enumerate() {
+            let (accepted, expected) = self.rule_of(index);
+            for (row, &value) in rows
+                .column(column)
+                .iter()
+                .enumerate()
+                .filter(|(_, value)| !accepted.contains(value))
+            {
+                let sequence = data.range(data.sequence_of(row));
+                let unread =
+                    if self.reads_earlier_row() { sequence.end - 1 } else { sequence.start };
+                if !(value.is_nan() && row == unread && index < self.moves.width()) {
+                    return Err(bda_core::Error::Value { row, column, value, expected }.into());
                 }
             }
         }
-        if let Some(elapsed) = data.elapsed().filter(|_| !self.is_continuous()) {
+        if let Some(elapsed) = data.elapsed().filter(|_| self.clock() != Clock::Continuous) {
             data.ranges_after(1)
                 .flatten()
                 .try_for_each(|row| self.require_step(elapsed[row], row))?;
             ensure!(
-                !data.has_holes() || self.crosses_holes() || self.is_independent(),
+                !data.has_holes() || self.crosses_holes() || !self.has_moves(),
                 "a chain with stays, or with over {MAX_STATES_ACROSS_HOLES} states, needs a row of missing values for each step of a hole"
             );
         }
@@ -240,242 +347,46 @@ impl Chain {
 
     /// exp(Q × `elapsed`), if time is continuous and no predictor changes the rates.
     pub(crate) fn continuous_step(&self, elapsed: f64) -> Option<Cow<'_, DMatrix<f64>>> {
-        (self.is_continuous() && self.columns() == 0).then(|| self.matrix_at(&[], elapsed))
+        (self.clock() == Clock::Continuous && self.columns() == 0)
+            .then(|| self.moves.matrix_at(&[], elapsed))
     }
 
     /// Whether the engine can cross a hole in one step, by a power of its matrix.
     #[doc(hidden)]
     pub fn crosses_holes(&self) -> bool {
-        self.states() <= MAX_STATES_ACROSS_HOLES && !self.has_stays()
+        self.states() <= MAX_STATES_ACROSS_HOLES && self.stays.is_none()
     }
 
-    /// As [`check`](Self::check), for one row of a stream, which is number `index` of its sequence.
-    pub(crate) fn check_row(&self, row: Rows, elapsed: f64, index: usize) -> Result<()> {
-        for column in row.width() - self.columns()..row.width() {
-            let may_lack = index == 0 && !self.is_continuous();
-            self.require_value(row.column(column)[0], may_lack, index, column)?;
-        }
-        if index > 0 { self.require_step(elapsed, index) } else { Ok(()) }
-    }
-
-    fn accepts(&self, value: f64) -> bool {
-        // The engine multiplies two weights together before it scales them.
-        if self.predictors().is_empty() {
-            (0.0..=1e100).contains(&value)
-        } else {
-            value.is_finite()
-        }
-    }
-
-    fn require_value(&self, value: f64, may_lack: bool, row: usize, column: usize) -> Result<()> {
-        let expected = match self.predictors() {
-            _ if self.accepts(value) || may_lack && value.is_nan() => return Ok(()),
-            [] => "a number from 0 to 1e100, since it is the weight of a move into this row",
-            _ if self.is_continuous() => {
-                "a finite number, since it predicts the move out of this row"
+    /// As [`check`](Self::check), for one row of a stream, which is number `row` of its sequence.
+    pub(crate) fn check_row(&self, values: Rows, elapsed: f64, row: usize) -> Result<()> {
+        for (index, column) in (values.width() - self.columns()..values.width()).enumerate() {
+            let (accepted, expected) = self.rule_of(index);
+            let value = values.column(column)[0];
+            let is_unread = row == 0 && !self.reads_earlier_row() && index < self.moves.width();
+            if !(accepted.contains(&value) || value.is_nan() && is_unread) {
+                return Err(bda_core::Error::Value { row, column, value, expected }.into());
             }
-            _ => "a finite number, since it predicts the move into this row",
-        };
-        Err(bda_core::Error::Value { row, column, value, expected }.into())
+        }
+        if row > 0 { self.require_step(elapsed, row) } else { Ok(()) }
+    }
+
+    fn rule_of(&self, column: usize) -> kind::Rule {
+        match column < self.moves.width() {
+            true => self.moves.rule(),
+            false => (
+                f64::MIN..=f64::MAX,
+                "a finite number, since it predicts a stay that begins at this row",
+            ),
+        }
     }
 
     /// Requires a time that may pass before `row`.
     pub(crate) fn require_step(&self, elapsed: f64, row: usize) -> Result<()> {
-        let is_step = elapsed >= 1.0 && elapsed.fract() == 0.0;
-        let is_valid =
-            if self.is_continuous() { elapsed >= 0.0 && elapsed.is_finite() } else { is_step };
-        if is_valid { Ok(()) } else { Err(Error::Interval { row, elapsed }) }
-    }
-}
-
-/// The chain as a fit sees it.
-impl Chain {
-    fn with(&self, initial: DVector<f64>, kind: Option<Kind>) -> Self {
-        let kind = kind.unwrap_or_else(|| self.kind.clone());
-        Self { kind: kind.with_initial(&initial).unwrap_or(kind), initial }
-    }
-
-    /// The same kind of chain with other probabilities, unchecked. A mixture ignores `transitions`.
-    pub(crate) fn with_probabilities(
-        &self,
-        initial: DVector<f64>,
-        transitions: DMatrix<f64>,
-    ) -> Self {
-        self.with(initial, self.kind.with_matrix(transitions))
-    }
-
-    #[doc(hidden)]
-    pub fn with_initial(&self, initial: DVector<f64>) -> Self {
-        self.with(initial, None)
-    }
-
-    /// The same chain, starting in any state that it could have reached after so many `rows`, if those
-    /// are more than it can start in.
-    pub(crate) fn starting_after(&self, rows: usize) -> Option<Self> {
-        if rows == 0 || self.is_independent() || self.initial.iter().all(|&p| p > 0.0) {
-            return None;
-        }
-        let steps = if self.is_continuous() { self.states() } else { rows.min(self.states()) };
-        let possible = self.possible_moves();
-        let is_positive = |weight: f64| f64::from(weight > 0.0);
-        let first = self.initial.map(is_positive);
-        let step =
-            |reached: DVector<f64>, _| (possible.tr_mul(&reached) + reached).map(is_positive);
-        let reached = (0..steps).fold(first.clone(), step);
-        (reached != first).then(|| self.with_initial(&reached / reached.sum()))
-    }
-
-    /// A start for a fit: this blank chain, made to move about as often as `moves` count. A mixture
-    /// takes the states' `shares` of the rows instead.
-    #[doc(hidden)]
-    pub fn resembling(&self, shares: &DVector<f64>, moves: &DMatrix<f64>) -> Result<Self> {
-        let initial =
-            if self.is_independent() { shares / shares.sum() } else { self.initial.clone() };
-        Ok(self.with(initial, self.kind.resembling(moves)?))
-    }
-
-    /// The chain whose state k is this one's state `order[k]`.
-    pub(crate) fn reordered(&self, order: &[usize]) -> Self {
-        self.with(self.initial.select_rows(order), Some(self.kind.reordered(order)))
-    }
-
-    /// The start, and then the parameters of the transitions. `units` are those of the slopes.
-    pub(crate) fn parameters(&self, units: &[f64]) -> Vec<Parameter> {
-        let start = Parameter::new(self.start_name(), self.initial.as_slice(), Domain::Simplex);
-        [start]
-            .into_iter()
-            .chain(self.kind.parameters(units).into_iter().map(|(_, each)| each))
-            .collect()
-    }
-
-    pub(crate) fn start_name(&self) -> &'static str {
-        if self.is_independent() { "weights" } else { "initial" }
-    }
-
-    /// Its values as the model file has them.
-    #[doc(hidden)]
-    pub fn reported(&self) -> Vec<Parameter> {
-        self.parameters(&[]).into_iter().take(1).chain(self.kind.reported()).collect()
-    }
-
-    /// The path of each parameter but the start, after the state whose moves it governs.
-    pub(crate) fn paths_of_moves(&self) -> Vec<(usize, String)> {
-        self.kind.parameters(&[]).into_iter().map(|(from, each)| (from, each.name)).collect()
-    }
-
-    /// Whether a Dirichlet is the conjugate prior of its start and of each row of its transitions.
-    pub(crate) fn is_conjugate(&self) -> bool {
-        self.kind.is_conjugate()
-    }
-
-    /// Whether it would be as free with its states in any other order.
-    pub(crate) fn is_exchangeable(&self) -> bool {
-        // The states of a given matrix are told apart by the data's columns.
-        self.columns() == self.predictors().len()
-            && self.possible_moves().iter().chain(&self.initial).all(|&p| p > 0.0)
-    }
-
-    /// See [`Transitions::possible_moves`].
-    #[doc(hidden)]
-    pub fn possible_moves(&self) -> DMatrix<f64> {
-        self.kind.possible_moves()
-    }
-
-    /// See [`Transitions::simplified`].
-    pub(crate) fn simplified(&self) -> Option<Self> {
-        Some(Self { initial: self.initial.clone(), kind: self.kind.simplified()? })
-    }
-
-    /// See [`Transitions::nested`].
-    pub(crate) fn nested(&self) -> Vec<Self> {
-        let with = |kind| Self { initial: self.initial.clone(), kind };
-        self.kind.nested().into_iter().map(with).collect()
-    }
-
-    /// See [`Transitions::embedding`].
-    pub(crate) fn embedding(&self, nested: &Self) -> Result<Self> {
-        Ok(self.with(nested.initial.clone(), self.kind.embedding(nested)?))
-    }
-
-    /// Whether EM has a step for it.
-    pub(crate) fn has_step(&self) -> bool {
-        true
-    }
-
-    /// Whether it has one when its start is tied to its transitions.
-    pub(crate) fn has_tied_step(&self) -> bool {
-        true
-    }
-
-    /// Requires that its start can be tied to its transitions.
-    pub(crate) fn require_tiable(&self) -> Result<()> {
-        ensure!(
-            self.kind::<Fixed>().is_some(),
-            "{} cannot have a stationary start",
-            self.description()
-        );
-        Ok(())
-    }
-
-    /// The values of its parameters, end to end.
-    pub(crate) fn values(&self) -> Vec<f64> {
-        let mut values = self.initial.as_slice().to_vec();
-        self.kind.parameters(&[]).into_iter().for_each(|(_, each)| values.extend(each.values));
-        values
-    }
-
-    /// The chain with the leading `values`, which are then taken off.
-    pub(crate) fn with_values(&self, values: &mut &[f64]) -> Result<Self> {
-        let initial =
-            DVector::from_column_slice(values.split_off(..self.states()).unwrap_or_default());
-        Ok(self.with(initial, self.kind.with_values(values)?))
-    }
-
-    /// The E-step.
-    pub(crate) fn accumulate(
-        &self,
-        chunk: &Smoothed,
-        counts: &mut ExpectedCounts,
-        sums: &mut Sums,
-    ) {
-        chunk.add_starts(counts.starts.as_mut_slice());
-        self.kind.accumulate(chunk, counts, sums);
-    }
-
-    /// The M-step.
-    pub(crate) fn maximize(
-        &self,
-        counts: &ExpectedCounts,
-        sums: &Sums,
-        limits: Limits,
-    ) -> Result<Self> {
-        if limits.stationary {
-            return Ok(fixed::raise_tied(self, counts, limits));
-        }
-        let initial = if limits.held[0] {
-            self.initial.clone()
-        } else {
-            &counts.starts / counts.starts.sum()
+        let is_valid = match self.clock() {
+            Clock::Continuous => elapsed >= 0.0 && elapsed.is_finite(),
+            _ => elapsed >= 1.0 && elapsed.fract() == 0.0,
         };
-        Ok(self.with(initial, self.kind.maximize(counts, sums, limits)?))
-    }
-
-    /// The derivative of the log-likelihood by each of its [`values`](Self::values), from an E-step.
-    /// If the start is `stationary`, those by the transitions allow for how it follows them.
-    pub(crate) fn value_gradient(
-        &self,
-        counts: &ExpectedCounts,
-        sums: &Sums,
-        stationary: bool,
-    ) -> Result<Vec<f64>> {
-        let tied = stationary.then(|| fixed::tied_counts(self, counts));
-        let by_moves = self.kind.gradient(tied.as_ref().unwrap_or(counts), sums)?;
-        Ok([counts.starts.zip_map(&self.initial, x_over_y).as_slice(), &by_moves].concat())
-    }
-
-    /// The chain with its predictors averaged over the rows of an E-step.
-    pub(crate) fn averaged(&self, counts: &ExpectedCounts, sums: &Sums) -> Self {
-        self.with(self.initial.clone(), self.kind.averaged(counts, sums))
+        if is_valid { Ok(()) } else { Err(Error::Interval { row, elapsed }) }
     }
 }
 
@@ -485,7 +396,12 @@ impl Unroll for Chain {
     }
 
     fn trellis(&self, extent: Extent) -> Trellis {
-        self.kind.clone().trellis(self.initial.as_slice(), extent)
+        let mut plain = self.moves.clone().trellis(self.initial.as_slice());
+        plain.ends.extend(self.ends.iter().flatten());
+        match &self.stays {
+            Some(stays) => stays.unroll(plain, self.transitions(), extent),
+            None => plain,
+        }
     }
 }
 

@@ -9,19 +9,19 @@ use std::sync::{Arc, OnceLock};
 use bda_core::ensure;
 use bda_core::family::{Domain, Parameter};
 use bda_core::lists::matrix::to_rows;
-use bda_core::report::counted;
+
 use bda_core::simd::{self, LANES, Scratch, add_cross_products};
 use bda_core::special::x_over_y;
 use bda_core::{IntoMatrix, Rows};
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
 
 use super::chain::require_start;
-use super::kind::{self, Kind, LastMove, Limits, Transitions, UNVISITED};
+use super::kind::{self, Clock, Kind, LastMove, Limits, Rule, Transitions, UNVISITED};
 use super::predictor::{Predictors, pair};
-use super::{Chain, ChainFields, ExpectedCounts, Predictor, Sums, equilibrium};
+use super::{Chain, ChainFields, ExpectedCounts, Predictor, Sums};
 use crate::engine::{
-    Arithmetic, Cell, Extent, Matrices, Moves, RowMatrices, Smoothed, Steps, Trellis,
+    Arithmetic, Cell, Matrices, Moves, RowMatrices, Smoothed, Steps, Trellis, one_matrix,
 };
 use crate::{Error, Result};
 
@@ -134,7 +134,7 @@ impl Chain {
             own.columns(),
             predictors.len()
         );
-        Ok(kind::one_matrix(own, self.states(), predictors, time))
+        Ok(one_matrix(own, self.states(), predictors, time))
     }
 
     /// The time that is expected to be spent in each state (column), in all, after being in each (row).
@@ -267,7 +267,7 @@ impl Continuous {
         let (len, count) = (steps.len(), self.moves.len());
         let cells = table.as_chunks_mut::<LANES>().0;
         self.for_each_vector(steps, |vector, rates| {
-            let messages = Matrices::of_messages(chunk.messages(), vector, arithmetic);
+            let messages = chunk.pair_factors(vector);
             let last_moment = self.last_moment(rates, cell(steps.observed(), vector), arithmetic);
             let direction = last_moment.as_ref().map(|last_moment| last_moment.times(&messages));
             let direction = Some(direction.as_ref().unwrap_or(&messages));
@@ -340,7 +340,7 @@ impl Continuous {
         let mut matrix = DMatrix::zeros(self.rates.nrows(), self.rates.ncols());
         (first..)
             .zip(&self.moves)
-            .for_each(|(row, &at)| matrix[at] = sums.0[0][(row, pair(term, 0))]);
+            .for_each(|(row, &at)| matrix[at] = sums.tables[0][(row, pair(term, 0))]);
         matrix
     }
 }
@@ -401,16 +401,24 @@ impl Transitions for Continuous {
         "a chain in continuous time"
     }
 
-    fn title(&self, model: &str) -> String {
-        format!("{model} in continuous time with {}", counted(self.rates.nrows(), "state"))
+    fn title(&self, model: &str, size: &str) -> String {
+        format!("{model} in continuous time with {size}")
     }
 
-    fn draw_end(&self, _: &mut dyn Rng, state: usize) -> bool {
+    fn clock(&self) -> Clock {
+        Clock::Continuous
+    }
+
+    fn rule(&self) -> Rule {
+        (f64::MIN..=f64::MAX, "a finite number, since it predicts the move out of this row")
+    }
+
+    fn is_final(&self, state: usize) -> bool {
         self.exact.contains(&state) && self.is_absorbing(state)
     }
 
     /// In an event history the next row is at the next move, if that comes within the step.
-    fn next_states(&self, from: usize, _: usize, predictors: &[f64], elapsed: f64) -> Vec<f64> {
+    fn next_states(&self, from: usize, predictors: &[f64], elapsed: f64) -> Vec<f64> {
         if !self.is_event_history() {
             return self.matrix_at(predictors, elapsed).row(from).iter().copied().collect();
         }
@@ -432,7 +440,7 @@ impl Transitions for Continuous {
         let Some(from) = from.filter(|&from| from != to && self.exact.contains(&to)) else {
             return elapsed;
         };
-        let by = |time: f64| self.next_states(from, 0, predictors, time)[to];
+        let by = |time: f64| self.next_states(from, predictors, time)[to];
         let (target, mut within) = (rng.random::<f64>() * by(elapsed), [0.0, elapsed]);
         for _ in 0..40 {
             let middle = f64::midpoint(within[0], within[1]);
@@ -443,11 +451,10 @@ impl Transitions for Continuous {
 
     fn matrix(&self) -> &DMatrix<f64> {
         let centres = || self.predictors.0.iter().map(|each| each.centre).collect::<Vec<_>>();
-        self.over_one_unit
-            .get_or_init(|| kind::one_matrix(self, self.rates.nrows(), &centres(), 1.0))
+        self.over_one_unit.get_or_init(|| one_matrix(self, self.rates.nrows(), &centres(), 1.0))
     }
 
-    fn trellis(self: Arc<Self>, initial: &[f64], _: Extent) -> Trellis {
+    fn trellis(self: Arc<Self>, initial: &[f64]) -> Trellis {
         Trellis::new(initial, Moves::ByRow(self))
     }
 
@@ -493,14 +500,14 @@ impl Transitions for Continuous {
         self.with(rates, self.predictors.clone())
     }
 
-    fn with_predictors(&self, predictors: Vec<Predictor>) -> Result<Kind> {
+    fn with_predictors(&self, predictors: Vec<Predictor>, _: bool) -> Result<Kind> {
         Ok(Arc::new(Self::new(self.rates.clone(), self.exact.clone(), Predictors(predictors))))
     }
 
     /// A blank chain's rates are one move in a typical interval.
-    fn resembling(&self, moves: &DMatrix<f64>) -> Result<Option<Kind>> {
+    fn resembling(&self, moves: &DMatrix<f64>) -> Option<Kind> {
         let shares = kind::masked(moves, &moves.map(|_| 1.0));
-        Ok(self.with(self.rates.component_mul(&shares), self.predictors.clone()))
+        self.with(self.rates.component_mul(&shares), self.predictors.clone())
     }
 
     fn accumulate(&self, chunk: &Smoothed, counts: &mut ExpectedCounts, sums: &mut Sums) {
@@ -523,7 +530,8 @@ impl Transitions for Continuous {
     fn maximize(&self, _: &ExpectedCounts, sums: &Sums, limits: Limits) -> Result<Option<Kind>> {
         let (mut rates, mut predictors) = (self.rates.clone(), self.predictors.clone());
         for (index, &(from, to)) in self.moves.iter().enumerate() {
-            let (made, expected) = (sums.0[0].row(index), sums.0[0].row(self.moves.len() + index));
+            let (made, expected) =
+                (sums.tables[0].row(index), sums.tables[0].row(self.moves.len() + index));
             if expected[0] <= UNVISITED {
                 continue;
             }
@@ -544,15 +552,15 @@ impl Transitions for Continuous {
         Ok(self.with(rates, predictors))
     }
 
-    fn gradient(&self, _: &ExpectedCounts, sums: &Sums) -> Result<Vec<f64>> {
+    fn gradient(&self, _: &ExpectedCounts, sums: &Sums) -> Vec<f64> {
         let excess =
             |term| self.by_move(sums, 0, term) - self.by_move(sums, self.moves.len(), term);
         let by_slopes = (1..self.predictors.terms()).flat_map(|term| kind::by_rows(&excess(term)));
-        Ok(kind::count_gradient(&excess(0), &self.rates).into_iter().chain(by_slopes).collect())
+        kind::count_gradient(&excess(0), &self.rates).into_iter().chain(by_slopes).collect()
     }
 
     fn averaged(&self, _: &ExpectedCounts, sums: &Sums) -> Option<Kind> {
-        let (expected, times) = (self.by_move(sums, self.moves.len(), 0), sums.0[0].column(0));
+        let (expected, times) = (self.by_move(sums, self.moves.len(), 0), sums.tables[0].column(0));
         let rates = self.rates.map_with_location(|from, to, rate| {
             match times[2 * self.moves.len() + from] {
                 time if time > 0.0 => expected[(from, to)] / time,
@@ -562,16 +570,9 @@ impl Transitions for Continuous {
         self.with(rates, Predictors::default())
     }
 
-    fn nested(&self) -> Vec<Kind> {
-        let plain = self.with(self.rates.clone(), Predictors::default());
-        plain.into_iter().filter(|_| self.columns() > 0).collect()
-    }
-
-    fn embedding(&self, nested: &Chain) -> Result<Option<Kind>> {
+    fn embedding(&self, nested: &dyn Transitions) -> Option<Kind> {
         // A move that is allowed must keep a rate, or it could never come back.
-        let rates =
-            nested.rates().map(|rates| kind::off_diagonal(&rates).sup(&(&self.rates * 1e-9)));
-        Ok(rates.and_then(|rates| self.with(rates, self.predictors.clone())))
+        self.with(nested.intensities()?.sup(&(&self.rates * 1e-9)), self.predictors.clone())
     }
 
     fn by_row(&self) -> Option<&dyn RowMatrices> {
@@ -586,12 +587,12 @@ impl Transitions for Continuous {
         self.rates.map_with_location(|from, to, rate| f64::from(from == to || rate > 0.0))
     }
 
-    fn long_run_shares(&self, _: &DVector<f64>) -> Result<DVector<f64>> {
-        equilibrium(&self.rates)
+    fn intensities(&self) -> Option<&DMatrix<f64>> {
+        Some(&self.rates)
     }
 
-    fn mean_stays(&self) -> DVector<f64> {
-        self.rates.column_sum().map(f64::recip)
+    fn intensities_at(&self, predictors: &[f64]) -> DMatrix<f64> {
+        self.predictors.scale(&self.rates, predictors)
     }
 
     fn cost(&self) -> usize {

@@ -1,14 +1,12 @@
 //! A chain's fields, as serde and the model file have them.
 
-use std::sync::Arc;
-
-use bda_core::distribution::{Categorical, NegativeBinomial, Poisson};
 use bda_core::ensure;
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::stays::StayFields;
 use super::{Chain, Predictor};
-use crate::emission::Block;
+
 use crate::{Error, Result};
 
 type Matrix = Vec<Vec<f64>>;
@@ -31,78 +29,26 @@ pub struct ChainFields {
     #[doc(hidden)]
     pub transition_predictors: Option<Vec<Predictor>>,
     pub(crate) given: Option<bool>,
+    pub(crate) stay_centres: Option<Vec<f64>>,
 }
 
 impl ChainFields {
     /// Those that a model file has in the same form. Its predictors have names besides.
     #[doc(hidden)]
-    pub const NAMES: [&str; 7] =
-        ["weights", "initial", "transitions", "rates", "exact", "ends", "stays"];
-}
-
-/// The families of stays that can be saved.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(remote = "Self")]
-pub(crate) enum StayFields {
-    Poisson(Vec<Poisson>),
-    NegativeBinomial(Vec<NegativeBinomial>),
-    Categorical(Vec<Categorical>),
-}
-
-/// In text they look like a block of emissions, which a binary format could not read back.
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "StayFields", tag = "family", content = "states")]
-#[serde(rename_all = "kebab-case", deny_unknown_fields)]
-enum StayText {
-    Poisson(Vec<Poisson>),
-    NegativeBinomial(Vec<NegativeBinomial>),
-    Categorical(Vec<Categorical>),
-}
-
-impl Serialize for StayFields {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        if to.is_human_readable() {
-            StayText::serialize(self, to)
-        } else {
-            Self::serialize(self, to)
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for StayFields {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        if from.is_human_readable() { StayText::deserialize(from) } else { Self::deserialize(from) }
-    }
-}
-
-impl StayFields {
-    pub(super) fn of(lengths: &dyn Block) -> Result<Self> {
-        (lengths.members().map(|states| Self::Poisson(states.to_vec())))
-            .or_else(|| lengths.members().map(|states| Self::NegativeBinomial(states.to_vec())))
-            .or_else(|| lengths.members().map(|states| Self::Categorical(states.to_vec())))
-            .ok_or_else(|| {
-                Error::Invalid(
-                    "only poisson, negative-binomial and categorical stays can be saved".into(),
-                )
-            })
-    }
-
-    fn into_block(self) -> Arc<dyn Block> {
-        match self {
-            Self::Poisson(states) => Arc::new(states),
-            Self::NegativeBinomial(states) => Arc::new(states),
-            Self::Categorical(states) => Arc::new(states),
-        }
-    }
+    pub const NAMES: [&str; 8] =
+        ["weights", "initial", "transitions", "rates", "exact", "ends", "stays", "stay_centres"];
 }
 
 impl Chain {
     pub(crate) fn fields(&self) -> Result<ChainFields> {
         let mut fields = ChainFields {
             initial: Some(self.initial.as_slice().to_vec()),
+            ends: self.ends.as_ref().map(|ends| ends.as_slice().to_vec()),
+            stays: self.stays.as_ref().map(|stays| stays.fields()).transpose()?,
+            stay_centres: Some(self.stay_centres().to_vec()).filter(|centres| !centres.is_empty()),
             ..ChainFields::default()
         };
-        self.kind.write(&mut fields).map(|()| fields)
+        self.moves.write(&mut fields).map(|()| fields)
     }
 
     #[doc(hidden)]
@@ -117,7 +63,9 @@ impl Chain {
             stays,
             transition_predictors,
             given,
+            stay_centres,
         } = fields;
+        ensure!(stay_centres.is_none() || stays.is_some(), "`stay_centres` goes only with `stays`");
         let matrix = |name: &str, rows: Matrix| {
             bda_core::lists::matrix::from_rows(&rows)
                 .map_err(|cause| Error::Invalid(format!("in {name}: {cause}")))
@@ -142,7 +90,7 @@ impl Chain {
             chain = chain.with_exact(&states)?;
         }
         if let Some(stays) = stays {
-            chain = chain.with_stay_block(stays.into_block())?;
+            chain = chain.with_stay_block(stays.into_block(), stay_centres.unwrap_or_default())?;
         }
         chain.with_predictors(transition_predictors.unwrap_or_default())
     }
@@ -172,7 +120,8 @@ impl Serialize for Chain {
             ends,
             stays,
             transition_predictors,
-            given
+            given,
+            stay_centres
         )
     }
 }

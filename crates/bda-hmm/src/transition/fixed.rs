@@ -11,9 +11,9 @@ use nalgebra::DMatrix;
 use super::chain::{require_rows, require_start};
 use super::kind::{self, Kind, Limits, Transitions};
 use super::logit::Logit;
-use super::{Chain, ChainFields, ExpectedCounts, Predictor, Sums, equilibrium};
+use super::{Chain, ChainFields, ExpectedCounts, Predictor, Sums, equilibrium, stationary};
 use crate::Result;
-use crate::engine::{Extent, Moves, Trellis};
+use crate::engine::{Moves, Trellis};
 
 impl Chain {
     /// A Markov chain. Row j of `transitions` is the distribution of the state after state j.
@@ -26,14 +26,10 @@ impl Chain {
         require_rows("transitions", &transitions)?;
         Ok(Self::of(initial, Fixed(transitions.into())))
     }
-
-    pub(crate) fn is_fixed(&self) -> bool {
-        self.kind::<Fixed>().is_some()
-    }
 }
 
 #[derive(Debug)]
-pub(super) struct Fixed(Arc<DMatrix<f64>>);
+pub(super) struct Fixed(pub(super) Arc<DMatrix<f64>>);
 
 impl Fixed {
     pub(super) fn kind(matrix: DMatrix<f64>) -> Kind {
@@ -50,7 +46,7 @@ impl Transitions for Fixed {
         &self.0
     }
 
-    fn trellis(self: Arc<Self>, initial: &[f64], _: Extent) -> Trellis {
+    fn trellis(self: Arc<Self>, initial: &[f64]) -> Trellis {
         Trellis::new(initial, Moves::Matrix(self.0.clone()))
     }
 
@@ -75,16 +71,16 @@ impl Transitions for Fixed {
         Some(Self::kind(matrix))
     }
 
-    fn with_predictors(&self, predictors: Vec<Predictor>) -> Result<Kind> {
-        Ok(Logit::kind((*self.0).clone(), predictors))
+    fn with_predictors(&self, predictors: Vec<Predictor>, has_ends: bool) -> Result<Kind> {
+        Ok(Logit::kind((*self.0).clone(), predictors, has_ends))
     }
 
     fn maximize(&self, counts: &ExpectedCounts, _: &Sums, limits: Limits) -> Result<Option<Kind>> {
         Ok(self.with_matrix(kind::normalised(&counts.moves, &self.0, |from| limits.frees(from))))
     }
 
-    fn gradient(&self, counts: &ExpectedCounts, _: &Sums) -> Result<Vec<f64>> {
-        Ok(kind::count_gradient(&counts.moves, &self.0))
+    fn gradient(&self, counts: &ExpectedCounts, _: &Sums) -> Vec<f64> {
+        kind::count_gradient(&counts.moves, &self.0)
     }
 
     fn is_conjugate(&self) -> bool {
@@ -95,16 +91,16 @@ impl Transitions for Fixed {
 /// For a chain that starts from its stationary distribution π: the moves that, alone, have the
 /// gradient of Σ moves · ln A + Σ starts · ln π(A).
 ///
-/// With Z = (I − A + 1π)⁻¹, the derivative of Σ starts · ln π by A(i, j) is π(i) (Z · starts/π)(j).
 /// A constant may be added to a row's derivatives, and one is chosen that leaves none negative.
-pub(super) fn tied_counts(chain: &Chain, counts: &ExpectedCounts) -> ExpectedCounts {
-    let (matrix, start, mut tied) = (chain.transitions(), chain.initial(), counts.clone());
-    let system = matrix.map_with_location(|from, to, p| f64::from(from == to) - p + start[to]);
-    if let Some(pull) = system.lu().solve(&counts.starts.zip_map(start, x_over_y)) {
-        let least = pull.min();
-        tied.moves += matrix.map_with_location(|from, to, p| p * start[from] * (pull[to] - least));
-    }
-    tied
+fn tied_moves(chain: &Chain, counts: &ExpectedCounts) -> DMatrix<f64> {
+    let matrix = chain.transitions();
+    let pull = stationary::gradient(
+        matrix,
+        chain.initial(),
+        &counts.starts.zip_map(chain.initial(), x_over_y),
+    );
+    let least = Vec::from_iter(pull.row_iter().map(|row| row.min()));
+    &counts.moves + matrix.map_with_location(|from, to, p| p * (pull[(from, to)] - least[from]))
 }
 
 /// Its M-step: the usual update of those counts, which points uphill, halved until Q is no lower.
@@ -114,8 +110,7 @@ pub(super) fn raise_tied(chain: &Chain, counts: &ExpectedCounts, limits: Limits)
         moves.chain(counts.starts.iter().zip(chain.initial())).map(|(&n, &p)| x_ln_y(n, p)).sum()
     };
     let (old, least) = (chain.transitions(), q(chain));
-    let update =
-        kind::normalised(&tied_counts(chain, counts).moves, old, |from| limits.frees(from));
+    let update = kind::normalised(&tied_moves(chain, counts), old, |from| limits.frees(from));
     let proposals = std::iter::successors(Some(update), |matrix| Some((matrix + old) / 2.0));
     let tied = |matrix| Some(chain.with_probabilities(equilibrium(&matrix).ok()?, matrix));
     proposals

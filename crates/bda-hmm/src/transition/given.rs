@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use bda_core::require;
 use bda_core::simd;
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 
-use super::kind::{Kind, Transitions};
+use super::kind::{Kind, Rule, Transitions};
 use super::{Chain, ChainFields, require_states};
-use crate::engine::{Extent, Moves, RowMatrices, Steps, Trellis};
-use crate::{Error, Result};
+use crate::Result;
+use crate::engine::{Moves, RowMatrices, Steps, Trellis};
 
 impl Chain {
     /// A chain that reads the matrix of the move into each row from that row's last K² columns, one
@@ -65,7 +65,7 @@ impl Transitions for Given {
         &self.0
     }
 
-    fn trellis(self: Arc<Self>, initial: &[f64], _: Extent) -> Trellis {
+    fn trellis(self: Arc<Self>, initial: &[f64]) -> Trellis {
         Trellis::new(initial, Moves::ByRow(self))
     }
 
@@ -82,11 +82,16 @@ impl Transitions for Given {
         Some(self)
     }
 
-    fn long_run_shares(&self, _: &DVector<f64>) -> Result<DVector<f64>> {
-        Err(Error::Invalid(format!("{} has no long-run shares of its own", self.description())))
+    fn intensities(&self) -> Option<&DMatrix<f64>> {
+        None
     }
 
-    fn mean_stays(&self) -> DVector<f64> {
-        DVector::repeat(self.0.nrows(), f64::NAN)
+    /// The engine multiplies two weights together before it scales them.
+    fn rule(&self) -> Rule {
+        (0.0..=1e100, "a number from 0 to 1e100, since it is the weight of a move into this row")
+    }
+
+    fn numbers_states(&self) -> bool {
+        true
     }
 }

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use bda_core::report::counted;
 use bda_core::require;
 use nalgebra::{DMatrix, DVector};
 
-use super::kind::{self, Kind, Transitions};
-use super::{Chain, ChainFields, require_states};
+use super::kind::{self, Clock, Kind, Transitions};
+use super::{Chain, ChainFields, ExpectedCounts, Sums, require_states};
 use crate::Result;
-use crate::engine::{Extent, Moves, Trellis};
+use crate::engine::{Moves, Smoothed, Trellis};
 
 impl Chain {
     /// The chain of a mixture: each row's state is drawn afresh with these weights.
@@ -44,15 +43,19 @@ impl Transitions for Independent {
         "a mixture"
     }
 
-    fn title(&self, _: &str) -> String {
-        format!("mixture of {}", counted(self.0.nrows(), "component"))
+    fn title(&self, _: &str, size: &str) -> String {
+        format!("mixture of {size}")
+    }
+
+    fn clock(&self) -> Clock {
+        Clock::Ignored
     }
 
     fn matrix(&self) -> &DMatrix<f64> {
         &self.0
     }
 
-    fn trellis(self: Arc<Self>, initial: &[f64], _: Extent) -> Trellis {
+    fn trellis(self: Arc<Self>, initial: &[f64]) -> Trellis {
         Trellis::new(initial, Moves::Independent)
     }
 
@@ -67,6 +70,24 @@ impl Transitions for Independent {
 
     fn with_initial(&self, weights: &DVector<f64>) -> Option<Kind> {
         Some(Arc::new(Self::new(weights.as_slice())))
+    }
+
+    /// Under emissions with memory the engine sees moves, of which each is a draw by the weights.
+    fn accumulate(&self, chunk: &Smoothed, counts: &mut ExpectedCounts, sums: &mut Sums) {
+        if chunk.trellis().memory > 0 {
+            let mut moves = DMatrix::zeros(self.0.nrows(), self.0.ncols());
+            chunk.add_moves(&mut moves);
+            self.accumulate_at_centres(&moves, counts, sums);
+        }
+    }
+
+    fn accumulate_at_centres(
+        &self,
+        moves: &DMatrix<f64>,
+        counts: &mut ExpectedCounts,
+        _: &mut Sums,
+    ) {
+        counts.starts += moves.row_sum_tr();
     }
 
     fn is_conjugate(&self) -> bool {

@@ -3,23 +3,36 @@
 use std::any::Any;
 use std::borrow::Cow;
 use std::fmt::Debug;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use bda_core::Rows;
 use bda_core::family::{Domain, Parameter};
-use bda_core::report::counted;
-use bda_core::simd::LANES;
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
-use super::{Chain, ChainFields, ExpectedCounts, Predictor, PredictorRange, Sums, equilibrium};
-use crate::engine::{Extent, RowMatrices, Smoothed, Steps, Trellis};
+use super::{ChainFields, ExpectedCounts, Predictor, PredictorRange, Sums};
+use crate::engine::{RowMatrices, Smoothed, Trellis, one_matrix};
 use crate::{Error, Result};
 
 /// A state with less expected weight than this keeps its moves as they are.
 pub(super) const UNVISITED: f64 = 1e-30;
 
 pub(super) type Kind = Arc<dyn Transitions>;
+
+/// The values that a column may have, and how a message says so.
+pub(super) type Rule = (RangeInclusive<f64>, &'static str);
+
+/// What a chain makes of the time between two rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Clock {
+    /// Nothing: each row's state is drawn afresh.
+    Ignored,
+    /// A whole number of steps.
+    Steps,
+    /// Any time.
+    Continuous,
+}
 
 /// What an M-step may change.
 #[derive(Clone, Copy)]
@@ -60,16 +73,20 @@ pub(super) trait Transitions: Any + Debug + Send + Sync {
     /// A chain of this kind, as a message names it.
     fn description(&self) -> &'static str;
 
-    /// The kind and size of a `model` on such a chain.
-    fn title(&self, model: &str) -> String {
-        format!("{model} with {}", counted(self.matrix().nrows(), "state"))
+    /// A `model` of this `size` on such a chain.
+    fn title(&self, model: &str, size: &str) -> String {
+        format!("{model} with {size}")
+    }
+
+    fn clock(&self) -> Clock {
+        Clock::Steps
     }
 
     /// What [`Chain::transitions`](super::Chain::transitions) gives.
     fn matrix(&self) -> &DMatrix<f64>;
 
     /// The chain as the engine runs it.
-    fn trellis(self: Arc<Self>, initial: &[f64], extent: Extent) -> Trellis;
+    fn trellis(self: Arc<Self>, initial: &[f64]) -> Trellis;
 
     /// Adds its part of the model file to `fields`, which has the start.
     fn write(&self, fields: &mut ChainFields) -> Result<()>;
@@ -102,7 +119,8 @@ pub(super) trait Transitions: Any + Debug + Send + Sync {
         None
     }
 
-    fn with_predictors(&self, _predictors: Vec<Predictor>) -> Result<Kind> {
+    /// If the chain `has_ends`, each row of the matrix must keep its sum whatever the predictors are.
+    fn with_predictors(&self, _predictors: Vec<Predictor>, _has_ends: bool) -> Result<Kind> {
         Err(Error::Invalid(format!(
             "{} can have no predictors of the transitions",
             self.description()
@@ -110,13 +128,28 @@ pub(super) trait Transitions: Any + Debug + Send + Sync {
     }
 
     /// A start for a fit: this blank chain, made to move about as often as `moves` count.
-    fn resembling(&self, moves: &DMatrix<f64>) -> Result<Option<Kind>> {
-        Ok(self.with_matrix(masked(moves, self.matrix())))
+    fn resembling(&self, moves: &DMatrix<f64>) -> Option<Kind> {
+        self.with_matrix(masked(moves, self.matrix()))
     }
 
     /// The E-step. It adds to the moves of `counts`, and to whatever `sums` it needs.
     fn accumulate(&self, chunk: &Smoothed, counts: &mut ExpectedCounts, _sums: &mut Sums) {
         chunk.add_moves(&mut counts.moves);
+    }
+
+    /// The same for further `moves`, at which any predictors are at their centres.
+    fn accumulate_at_centres(
+        &self,
+        moves: &DMatrix<f64>,
+        counts: &mut ExpectedCounts,
+        _sums: &mut Sums,
+    ) {
+        counts.moves += moves;
+    }
+
+    /// Whether [`maximize`](Self::maximize) moves all its parameters.
+    fn has_step(&self) -> bool {
+        true
     }
 
     /// The M-step: transitions under which Q is at its highest, or at least no lower.
@@ -130,8 +163,25 @@ pub(super) trait Transitions: Any + Debug + Send + Sync {
     }
 
     /// The derivative of Q, and so of the log-likelihood, by each value of its parameters.
-    fn gradient(&self, _counts: &ExpectedCounts, _sums: &Sums) -> Result<Vec<f64>> {
-        Ok(Vec::new())
+    fn gradient(&self, _counts: &ExpectedCounts, _sums: &Sums) -> Vec<f64> {
+        Vec::new()
+    }
+
+    /// Its probabilities or its rates, at the centres of any predictors. `None` if they are in the data.
+    fn intensities(&self) -> Option<&DMatrix<f64>> {
+        Some(self.matrix())
+    }
+
+    /// The same at these `predictors`.
+    fn intensities_at(&self, predictors: &[f64]) -> DMatrix<f64> {
+        self.matrix_at(predictors, 1.0).into_owned()
+    }
+
+    /// The derivative by each value, from that by each of the [`intensities`](Self::intensities).
+    fn pull_back(&self, by_intensities: &DMatrix<f64>) -> Vec<f64> {
+        let mut gradient = by_rows(by_intensities);
+        gradient.resize(by_intensities.len() * (1 + self.predictors().len()), 0.0);
+        gradient
     }
 
     /// The transitions with their predictors averaged over the rows that were accumulated.
@@ -142,6 +192,20 @@ pub(super) trait Transitions: Any + Debug + Send + Sync {
     /// Its matrices, if they vary by row.
     fn by_row(&self) -> Option<&dyn RowMatrices> {
         None
+    }
+
+    /// The number of columns that those read.
+    fn width(&self) -> usize {
+        self.by_row().map_or(0, RowMatrices::columns)
+    }
+
+    fn rule(&self) -> Rule {
+        (f64::MIN..=f64::MAX, "a finite number, since it predicts the move into this row")
+    }
+
+    /// Whether it tells the states apart in a way that no fit can reorder.
+    fn numbers_states(&self) -> bool {
+        false
     }
 
     fn predictors(&self) -> &[Predictor] {
@@ -158,44 +222,24 @@ pub(super) trait Transitions: Any + Debug + Send + Sync {
         self.matrix().clone()
     }
 
-    /// Transitions that are much cheaper to fit, and whose optimum is a good start for these.
-    fn simplified(&self) -> Option<Kind> {
+    /// Transitions like these blank ones that behave as `nested` ones do, unless their matrix says it all.
+    fn embedding(&self, _nested: &dyn Transitions) -> Option<Kind> {
         None
     }
 
-    /// Blank transitions of each simpler kind that these contain.
-    fn nested(&self) -> Vec<Kind> {
-        Vec::new()
-    }
-
-    /// Transitions like these blank ones that behave as those of a [`nested`](Self::nested) chain.
-    fn embedding(&self, _nested: &Chain) -> Result<Option<Kind>> {
-        Ok(None)
-    }
-
-    /// The probability of each state at the next row, after `age` + 1 rows in `from`. What they
-    /// leave of 1 is the probability that the sequence ends.
-    fn next_states(&self, from: usize, _age: usize, predictors: &[f64], elapsed: f64) -> Vec<f64> {
+    /// The probability of each state after a move `from` one.
+    fn next_states(&self, from: usize, predictors: &[f64], elapsed: f64) -> Vec<f64> {
         self.matrix_at(predictors, elapsed).row(from).iter().copied().collect()
     }
 
-    fn models_lengths(&self) -> bool {
-        false
-    }
-
-    /// Draws whether a simulated sequence ends after a row in `state`.
-    fn draw_end(&self, _rng: &mut dyn Rng, _state: usize) -> bool {
+    /// Whether a row in `state` is sure to be the last of its sequence.
+    fn is_final(&self, _state: usize) -> bool {
         false
     }
 
     /// Draws how long the `last` move of a simulation took, which is at most a whole step.
     fn draw_elapsed(&self, _rng: &mut dyn Rng, last: LastMove) -> f64 {
         last.elapsed
-    }
-
-    /// Whether [`next_states`](Self::next_states) depends on nothing but the state.
-    fn is_homogeneous(&self) -> bool {
-        self.by_row().is_none()
     }
 
     /// The matrix of one move. Only continuous time reads `elapsed`.
@@ -208,32 +252,10 @@ pub(super) trait Transitions: Any + Debug + Send + Sync {
         }
     }
 
-    fn long_run_shares(&self, _initial: &DVector<f64>) -> Result<DVector<f64>> {
-        equilibrium(self.matrix())
-    }
-
-    fn mean_stays(&self) -> DVector<f64> {
-        leaving(self.matrix()).map(f64::recip)
-    }
-
     /// Roughly, the multiplications that an E-step spends on each row.
     fn cost(&self) -> usize {
         3 * self.matrix().len()
     }
-}
-
-/// The matrix that `matrices` give for a single move.
-pub(super) fn one_matrix(
-    matrices: &dyn RowMatrices,
-    states: usize,
-    predictors: &[f64],
-    elapsed: f64,
-) -> DMatrix<f64> {
-    let step = [elapsed, f64::NAN].into_iter().chain(predictors.iter().copied());
-    let columns: Vec<_> = step.flat_map(|value| [value; LANES]).collect();
-    let mut entries = vec![0.0; states * states * LANES];
-    matrices.write(Steps(Rows::from_columns(&columns, columns.len() / LANES)), false, &mut entries);
-    DMatrix::from_row_iterator(states, states, entries.into_iter().step_by(LANES))
 }
 
 /// The sum of each row but for its diagonal. It keeps the digits that 1 − A(k, k) would lose.

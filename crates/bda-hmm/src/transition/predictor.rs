@@ -1,5 +1,7 @@
 //! Columns that the transitions depend on, and the Newton step that fits their slopes.
 
+use std::collections::HashMap;
+
 use bda_core::distribution::Normal;
 use bda_core::ensure;
 use bda_core::family::{Domain, Moments, Parameter};
@@ -8,10 +10,10 @@ use bda_core::{Family, Rows, require};
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::{Chain, kind};
+use super::kind;
 use crate::{Error, Result};
 
-/// The most that states × (predictors + 1) may be: each state's M-step solves a system of that size.
+/// The most that the moves from one state × (predictors + 1) may be: its M-step solves a system of that size.
 const MAX_COEFFICIENTS: usize = 160;
 
 /// The effect of one column on the transitions.
@@ -38,8 +40,11 @@ impl Predictor {
         Ok(Self { centre, slopes: slopes.into_matrix()? })
     }
 
-    pub(super) fn require_valid(predictors: &[Self], states: usize) -> Result<()> {
-        let size = states * (predictors.len() + 1);
+    /// Requires that they suit a chain whose `possible` moves are above 0.
+    pub(super) fn require_valid(predictors: &[Self], possible: &DMatrix<f64>) -> Result<()> {
+        let states = possible.nrows();
+        let widest = possible.map(|weight| usize::from(weight > 0.0)).column_sum().max();
+        let size = (widest * (predictors.len() + 1)).max(states);
         ensure!(
             size <= MAX_COEFFICIENTS,
             "states × (transition predictors + 1) is {size}, above the limit of {MAX_COEFFICIENTS}"
@@ -53,26 +58,6 @@ impl Predictor {
             slopes.iter().try_for_each(|&slope| require::finite("a slope", slope).map(drop))?;
         }
         Ok(())
-    }
-}
-
-impl Chain {
-    /// The chain with no predictors whose transitions, or rates, are this one's on average over some
-    /// weighted `values` of the predictors.
-    pub(crate) fn averaged_over(&self, values: &[(f64, Vec<f64>)]) -> Result<Self> {
-        let rates = self.rates().map(|rates| kind::off_diagonal(&rates));
-        let predictors = Predictors(self.predictors().to_vec());
-        let total: f64 = values.iter().map(|(weight, _)| weight).sum();
-        let mut mean = DMatrix::zeros(self.states(), self.states());
-        for (weight, values) in values {
-            mean += weight / total
-                * match &rates {
-                    Some(rates) => predictors.scale(rates, values),
-                    None => self.transitions_at(values).into_owned(),
-                };
-        }
-        let initial = self.initial().as_slice();
-        if rates.is_some() { Self::continuous(initial, mean) } else { Self::new(initial, mean) }
     }
 }
 
@@ -92,12 +77,43 @@ impl PredictorRange {
         Normal::default().accumulate(&mut moments, values, &vec![1.0; rows.len()]);
         let constant = |_| Error::Column {
             column,
-            cause: "is constant, so it cannot predict the transitions".into(),
+            cause: "is constant, so it cannot predict the transitions or the stays".into(),
         };
         let normal = Normal::default().maximize(&moments).map_err(constant)?;
         let reach =
             values.column(0).iter().fold(0.0, |reach, x| (x - normal.mean()).abs().max(reach));
         Ok(Self { mean: normal.mean(), sd: normal.sd(), reach })
+    }
+}
+
+/// The distinct rows of some predictors, so that a function of them is worked out once for each.
+pub(super) struct Patterns {
+    pub(super) distinct: Vec<Vec<f64>>,
+    /// The place of each row among those.
+    pub(super) places: Vec<usize>,
+}
+
+impl Patterns {
+    /// A missing value is taken to be at its one of the `centres`.
+    pub(super) fn of(rows: Rows, centres: &[f64]) -> Self {
+        let mut known = HashMap::new();
+        let mut distinct = Vec::new();
+        let mut bits = Vec::new();
+        let place = |row| {
+            bits.clear();
+            bits.extend(
+                rows.row(row)
+                    .zip(centres)
+                    .map(|(x, centre)| if x.is_nan() { *centre } else { x }.to_bits()),
+            );
+            known.get(&bits).copied().unwrap_or_else(|| {
+                known.insert(bits.clone(), distinct.len());
+                distinct.push(bits.iter().copied().map(f64::from_bits).collect());
+                distinct.len() - 1
+            })
+        };
+        let places = (0..rows.len()).map(place).collect();
+        Self { distinct, places }
     }
 }
 

@@ -4,7 +4,7 @@ use bda_core::IntoMatrix;
 use bda_core::ensure;
 use nalgebra::{DMatrix, DVector};
 
-use super::require_transitions;
+use super::{kind, require_transitions};
 use crate::Result;
 
 /// The distribution that `transitions` leaves unchanged. Each row must sum to 1.
@@ -49,6 +49,24 @@ pub(crate) fn equilibrium(transitions: &DMatrix<f64>) -> Result<DVector<f64>> {
         shares /= shares.sum();
     }
     Ok(shares)
+}
+
+/// The derivative of `by_shares` · π by each of the `intensities`, whose stationary distribution π is `shares`.
+///
+/// With G the generator, it is π(i) (w(j) − w(i)) for the move from i to j, where (c·1π − G) w = `by_shares`
+/// for any c > 0.
+pub(super) fn gradient(
+    intensities: &DMatrix<f64>,
+    shares: &DVector<f64>,
+    by_shares: &DVector<f64>,
+) -> DMatrix<f64> {
+    let leaving = kind::leaving(intensities);
+    let scale = leaving.max();
+    let system = intensities.map_with_location(|from, to, rate| {
+        scale * shares[to] + if from == to { leaving[from] } else { -rate }
+    });
+    let pull = system.lu().solve(by_shares).unwrap_or_else(|| DVector::zeros(shares.len()));
+    intensities.map_with_location(|from, to, _| shares[from] * (pull[to] - pull[from]))
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ mod angles;
 mod bayes;
 mod em;
 mod gradient;
+mod parts;
 mod search;
 mod support;
 mod time;

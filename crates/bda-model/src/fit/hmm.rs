@@ -51,6 +51,8 @@ pub struct HmmDetails {
     /// The standard error of each figure that follows from the chain, if the parameters have theirs.
     pub(super) derived_errors: Vec<StandardError>,
     pub(super) level: f64,
+    /// What the size of each candidate counts.
+    pub(super) size_name: &'static str,
     /// The priors that were given by name, as they were written.
     named_priors: Vec<(String, String)>,
 }
@@ -136,7 +138,10 @@ impl HmmOptions {
             .iter()
             .map(complete)
             .collect::<Result<_>>()
-            .and_then(|all| Schema::new(all, self.transition_predictors.clone()))
+            .and_then(|all| {
+                Schema::new(all, self.transition_predictors.clone())?
+                    .with_stay_predictors(self.timing.stay_predictors().to_vec())
+            })
             .map_err(Error::in_specification)?
             .with_levels(symbols)
     }
@@ -145,9 +150,7 @@ impl HmmOptions {
     fn start(&self, emissions: &[Emission]) -> Result<Option<NamedHmm>> {
         let start = match &self.init {
             None => return Ok(None),
-            Some(Model::Hmm(start))
-                if start.hmm().chain().is_independent() == self.is_mixture() =>
-            {
+            Some(Model::Hmm(start)) if start.hmm().chain().has_moves() != self.is_mixture() => {
                 start
             }
             Some(other) => {
@@ -193,6 +196,7 @@ impl HmmOptions {
         }
         let changed = NamedHmm::new(
             Schema::new(blocks, predictors.to_vec())?
+                .with_stay_predictors(schema.stay_predictors().to_vec())?
                 .with_levels(|name| schema.levels().get(name).cloned())?,
             start.hmm(),
         )?;
@@ -277,7 +281,7 @@ impl HmmOptions {
         fit = self.with_absorbing(fit, names)?;
         match start {
             Some(start) => self.timing.require_true_of(start)?,
-            None => fit = self.timing.apply(fit, names)?,
+            None => fit = self.timing.apply(fit, schema, names)?,
         }
 
         fit = self.starts.into_iter().fold(fit, Fit::starts);
@@ -419,7 +423,8 @@ impl HmmOptions {
             absorption.from =
                 others().map(|state| (names[state].clone(), from[state].clone())).collect();
         }
-        if is_optimum && average.states() > 1 && average.ends().is_none() {
+        if is_optimum && average.states() > 1 && (!average.models_lengths() || named.is_observed())
+        {
             let unseen = named.unsupported_states(rows)?;
             let is_unsupported =
                 |state: &usize| unseen.contains(state) && !best.holds_moves(*state);
@@ -450,6 +455,7 @@ impl HmmOptions {
             |(name, prior): &(String, DistributionSpec)| (name.clone(), prior.to_string());
         let named_priors = self.priors(named.schema())?.1.into_iter().map(written).collect();
         let details = Details::Hmm(HmmDetails {
+            size_name: if self.is_mixture() { "components" } else { "states" },
             time_unit,
             named_priors,
             derived_errors,
@@ -501,7 +507,7 @@ fn likeliest(fits: impl Iterator<Item = Result<NamedFit>>) -> Result<NamedFit> {
 }
 
 /// One fit with the candidates of all the `fits`, of which there is one, or one for each size.
-fn chosen_among(mut fits: Vec<NamedFit>) -> NamedFit {
+pub(super) fn chosen_among(mut fits: Vec<NamedFit>) -> NamedFit {
     if fits.len() == 1 {
         return fits.remove(0);
     }
@@ -566,7 +572,7 @@ impl Reported for HmmDetails {
     }
 
     fn size_name(&self) -> &'static str {
-        if self.average.is_independent() { "components" } else { "states" }
+        self.size_name
     }
 
     fn remarks(&self, stop: Stop) -> Vec<String> {
@@ -610,7 +616,7 @@ impl Reported for HmmDetails {
         if let Some(Draws { max_rhat, min_ess, .. }) = self.draws() {
             json.extend(object(json!({"max_rhat": max_rhat, "min_ess": min_ess})));
         }
-        if !self.average.is_independent() {
+        if self.average.has_moves() {
             let shares = self.average.stationary().ok();
             json.insert(
                 "stationary".into(),

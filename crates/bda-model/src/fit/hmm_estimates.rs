@@ -1,11 +1,12 @@
 //! The table of estimates of a hidden Markov model or a mixture.
 
+use bda_core::family::Parameter;
 use bda_core::parameters::{Link, values_of};
 use bda_hmm::{ByParameter, Hmm, StandardError};
 use nalgebra::DVector;
 
 use super::{HmmDetails, Uncertainty};
-use crate::{Estimate, NamedFit, Result, Sequences};
+use crate::{Estimate, NamedFit, NamedHmm, ParameterId, Result, Sequences};
 
 /// The name, the value and the link of each figure that follows from the chain of a `model` alone.
 fn derived(model: &Hmm) -> Vec<(String, f64, Link)> {
@@ -43,9 +44,8 @@ impl NamedFit {
         };
         let mut errors =
             self.model.run(data, |design| best.standard_errors_of(design, &figures))?.into_iter();
-        let of_parameter = |each: bda_core::family::Parameter| {
-            (each.name, errors.by_ref().take(each.values.len()).collect())
-        };
+        let of_parameter =
+            |each: Parameter| (each.name, errors.by_ref().take(each.values.len()).collect());
         Ok((best.model.reported().into_iter().map(of_parameter).collect(), errors.collect()))
     }
 }
@@ -56,21 +56,14 @@ pub(super) fn table(details: &HmmDetails, most: usize) -> Vec<Estimate> {
     let sds = details.fit.fits.best().posterior.as_ref().and_then(|posterior| posterior.sds().ok());
     let mut rows = Vec::new();
     for parameter in named.hmm().reported() {
-        let id = crate::ParameterId::at(&parameter.name);
+        let id = ParameterId::at(&parameter.name);
         let is_silent = id.block.zip(id.state).is_some_and(|(block, state)| {
             named.hmm().emissions().visibility.is_silent(block, state)
         });
         if is_silent || id.block.is_some() && named.is_observed() {
             continue;
         }
-        let name = details.name(&parameter.name);
-        let is_list =
-            parameter.values.len() > 1 || id.block.is_none() && !id.name.starts_with("stays");
-        let is_shown = |&entry: &usize| {
-            parameter.canonical(entry) == entry && (id.name != "rates" || id.state != Some(entry))
-        };
-        let of_entry = |entry: usize| {
-            let name = if is_list { format!("{name}.{}", entry + 1) } else { name.clone() };
+        let of_entry = |(name, entry): (String, usize)| {
             let mut row = Estimate::new(name, parameter.values[entry]);
             match &details.uncertainty {
                 Uncertainty::Errors(errors) => {
@@ -88,10 +81,12 @@ pub(super) fn table(details: &HmmDetails, most: usize) -> Vec<Estimate> {
             row
         };
         let room = most - rows.len();
-        rows.extend((0..parameter.values.len()).filter(is_shown).take(room).map(of_entry));
+        rows.extend(entries(named, &id, &parameter).into_iter().take(room).map(of_entry));
     }
-    for (index, (name, value, link)) in
-        derived(named.hmm()).into_iter().enumerate().filter(|(_, each)| !each.1.is_nan())
+    for (index, (name, value, link)) in derived(named.hmm())
+        .into_iter()
+        .enumerate()
+        .filter(|(_, each)| !each.1.is_nan() && named.order() <= 1)
     {
         let errors = details.derived_errors.get(index).into_iter();
         rows.push(errors.fold(Estimate::new(name, value), |row, error| {
@@ -100,6 +95,30 @@ pub(super) fn table(details: &HmmDetails, most: usize) -> Vec<Estimate> {
     }
     rows.truncate(most);
     rows
+}
+
+/// The name and the place of each value of a `parameter` that has a row.
+fn entries(named: &NamedHmm, id: &ParameterId, parameter: &Parameter) -> Vec<(String, usize)> {
+    if let Some(contexts) = named.long_contexts() {
+        let sources = named.sources();
+        return match id.state {
+            Some(state) if sources.contains(&state) => named.moves_from_context(id),
+            None if id.name == "ends" => sources
+                .into_iter()
+                .map(|state| (format!("ends.{}", contexts.numbers(state)), state))
+                .collect(),
+            _ => Vec::new(),
+        };
+    }
+    let name = named.parameter_name(id);
+    let is_list = parameter.values.len() > 1 || id.block.is_none() && !id.name.starts_with("stays");
+    let is_shown = |&entry: &usize| {
+        parameter.canonical(entry) == entry && (id.name != "rates" || id.state != Some(entry))
+    };
+    let of_entry = |entry: usize| {
+        (if is_list { format!("{name}.{}", entry + 1) } else { name.clone() }, entry)
+    };
+    (0..parameter.values.len()).filter(is_shown).map(of_entry).collect()
 }
 
 /// What goes with one `entry` of the parameter at a `path`.

@@ -15,6 +15,7 @@ use crate::{Emission, NamedHmm};
 
 /// The most states, and the most parameters of one, that a table shows.
 const SHOWN_STATES: usize = 12;
+const SHOWN_CONTEXTS: usize = 36;
 const SHOWN_PARAMETERS: usize = 30;
 /// The most characters of estimates that are set side by side.
 const ACROSS: usize = 80;
@@ -31,7 +32,7 @@ struct Tables<'a> {
 pub(super) fn add(details: &HmmDetails, report: &mut Report) {
     let (named, uncertainty) = (&details.fit.model, &details.uncertainty);
     let states = named.state_labels().into_iter().take(SHOWN_STATES).collect();
-    let noun = if named.hmm().chain().is_independent() { "component" } else { "state" };
+    let noun = named.hmm().chain().noun();
     Tables { details, named, uncertainty, states, noun }.add_to(report);
 }
 
@@ -55,12 +56,16 @@ impl Tables<'_> {
                 &self.emission(block, emission),
             );
         }
-        if chain.is_independent() {
+        if !chain.has_moves() {
             report.table(&self.weights());
-        } else if chain.states() > 1 || chain.ends().is_some() {
+        } else if chain.states() > 1 || chain.models_lengths() {
             self.add_chain(report);
         }
-        if chain.states() > SHOWN_STATES {
+        if self.named.order() > 1 && self.named.sources().len() > SHOWN_CONTEXTS {
+            report.line(format!(
+                "Only the first {SHOWN_CONTEXTS} contexts are shown; --json has them all."
+            ));
+        } else if self.named.order() <= 1 && chain.states() > SHOWN_STATES {
             report.line(format!(
                 "Only the first {SHOWN_STATES} {}s are shown; --json has them all.",
                 self.noun
@@ -201,7 +206,7 @@ impl Tables<'_> {
         let (caption, field, entries) = match &rates {
             Some(rates) => (format!("Rates per {unit}{at}"), "rates", rates),
             None if chain.has_stays() => {
-                ("Where a stay leads".to_owned(), "transitions", chain.transitions())
+                (format!("Where a stay leads{at}"), "transitions", chain.transitions())
             }
             None => (format!("Transitions{at}"), "transitions", chain.transitions()),
         };
@@ -235,9 +240,66 @@ impl Tables<'_> {
             let effect = if is_rate { "Hazard ratio" } else { "Change in log-odds" };
             report.captioned(format!("{effect} per unit of {name}"), &self.matrix(slope));
         }
-        self.details
-            .absorption
-            .add_to(report.table(&self.by_state(average)), if is_rate { "time" } else { "steps" });
+        report.table(
+            &self
+                .named
+                .long_contexts()
+                .map_or_else(|| self.by_state(average), |_| self.by_context()),
+        );
+        self.add_stay_regression(report);
+        self.details.absorption.add_to(report, if is_rate { "time" } else { "steps" });
+    }
+
+    /// The coefficients of any predictors of the stays.
+    fn add_stay_regression(&self, report: &mut Report) {
+        let chain = self.named.hmm().chain();
+        let regressors = self.named.schema().stay_regressors();
+        if regressors.is_empty() {
+            return;
+        }
+        let reported = chain.reported();
+        let mut table = self.table_across("", self.noun);
+        let slopes = regressors
+            .iter()
+            .enumerate()
+            .map(|(entry, each)| (each.name.as_str(), "coefficients", entry));
+        for (name, parameter, entry) in [("intercept", "intercept", 0)].into_iter().chain(slopes) {
+            let cell = |state| {
+                let found = reported
+                    .iter()
+                    .find(|each| each.name == format!("stays.states.{state}.{parameter}"));
+                found.map_or_else(
+                    || "-".into(),
+                    |each| self.uncertainty.show(&each.name, entry, each.values[entry], false),
+                )
+            };
+            table.row([name.to_owned()].into_iter().chain((0..self.states.len()).map(cell)));
+        }
+        let centres = regressors
+            .iter()
+            .zip(chain.stay_centres())
+            .map(|(each, centre)| format!("{} = {}", each.name, number(*centre)));
+        report.captioned("Log of the mean stay less 1, by the values at its first row", &table);
+        report.line(format!("The mean stays above are at {}.", Vec::from_iter(centres).join(", ")));
+    }
+
+    /// What a Markov chain above order 1 implies of each context.
+    fn by_context(&self) -> Table {
+        let ends = self.named.hmm().chain().ends();
+        let shares = self.details.average.stationary().ok();
+        let names = self.named.state_labels();
+        let mut table = Table::new(
+            ["context"].into_iter().chain(ends.map(|_| "end")).chain(["long-run share"]),
+        );
+        for state in self.named.sources().into_iter().take(SHOWN_CONTEXTS) {
+            let end = ends.map(|ends| self.uncertainty.show("ends", state, ends[state], true));
+            let share = shares.as_ref().map_or_else(
+                || "not unique".into(),
+                |shares| probability((shares[state] * RAREST).round() / RAREST),
+            );
+            table.row([names[state].clone()].into_iter().chain(end).chain([share]));
+        }
+        table
     }
 
     /// What the chain implies of each state. `average` is the chain with its predictors averaged out.
@@ -285,7 +347,7 @@ impl Tables<'_> {
             .iter()
             .filter_map(|(path, _)| Some(path.strip_prefix("stays.states.")?.split_once('.')?.1))
         {
-            if !names.contains(&name) {
+            if !names.contains(&name) && !["intercept", "coefficients"].contains(&name) {
                 names.push(name);
                 columns.push(column(&format!("stay's {name}"), &|state| {
                     let own = reported
@@ -304,13 +366,30 @@ impl Tables<'_> {
         table
     }
 
+    /// A table of the moves from each state to each, or from each context to each symbol.
     fn matrix(&self, cell: impl Fn(usize, usize) -> String) -> Table {
-        let mut table = self.table_across("from", "to");
-        for (from, name) in self.states.iter().enumerate() {
-            let mark =
-                self.details.absorption.unsupported.contains(name).then(|| "(no data)".to_owned());
-            let cells = (0..self.states.len()).map(|to| cell(from, to));
-            table.row([name.clone()].into_iter().chain(cells).chain(mark));
+        let contexts = self.named.long_contexts();
+        let names = self.named.state_labels();
+        let symbols = contexts.and(self.named.schema().emissions()[0].symbols.as_ref());
+        let targets =
+            symbols.map_or(&self.states[..], |symbols| &symbols[..symbols.len().min(SHOWN_STATES)]);
+        let mut table = Table::new(
+            ["from".to_owned()].into_iter().chain(targets.iter().map(|name| format!("to {name}"))),
+        );
+        for from in
+            self.named.sources().into_iter().take(contexts.map_or(SHOWN_STATES, |_| SHOWN_CONTEXTS))
+        {
+            let mark = self
+                .details
+                .absorption
+                .unsupported
+                .contains(&names[from])
+                .then(|| "(no data)".to_owned());
+            let to =
+                |target| contexts.map_or(Some(target), |contexts| contexts.after(from, target));
+            let cells = (0..targets.len())
+                .map(|target| to(target).map_or_else(|| "-".into(), |to| cell(from, to)));
+            table.row([names[from].clone()].into_iter().chain(cells).chain(mark));
         }
         table
     }

@@ -5,6 +5,7 @@ mod hmm_estimates;
 mod hmm_tables;
 mod labels;
 mod markov;
+mod observed;
 mod state_space;
 mod timing;
 

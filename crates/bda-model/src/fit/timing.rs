@@ -1,19 +1,12 @@
-//! The options on how a chain moves in time, and Markov chains that are fitted with them.
+//! The options on how a chain moves in time.
 
-use bda_core::distribution::{NegativeBinomial, Poisson};
+use bda_core::distribution::Poisson;
 use bda_core::report::{listed, quoted};
 use bda_core::usage;
-use bda_hmm::{Chain, Fit, Hold, Method, Restriction, Univariate, absorbing_states};
-use nalgebra::{DMatrix, DVector};
+use bda_hmm::internal::Clock;
+use bda_hmm::{Chain, Fit, Univariate, absorbing_states};
 
-use super::{FittedModel, OnProgress};
-use crate::design::Design;
-use crate::restriction::require_method;
-use crate::{
-    Column, Dataset, Emission, HmmOptions, MarkovOptions, NamedHmm, Schema, Specification,
-    StayFamily, Timing,
-};
-use crate::{Criteria, Error, Result, Sequences};
+use crate::{Error, NamedHmm, Result, Schema, Sequences, Timing};
 
 /// The state that an `option` names.
 pub(super) fn state_called(option: &str, name: &str, names: &[String]) -> Result<usize> {
@@ -41,13 +34,14 @@ impl Timing {
     }
 
     /// Adds it to the library's options, for states with these `names`.
-    pub(super) fn apply<'a>(&self, mut fit: Fit<'a>, names: &[String]) -> Result<Fit<'a>> {
+    pub(super) fn apply<'a>(
+        &self,
+        mut fit: Fit<'a>,
+        schema: &Schema,
+        names: &[String],
+    ) -> Result<Fit<'a>> {
         usage!(self.exact.is_empty() || self.continuous, "--exact needs --continuous");
-        let kinds = [self.continuous, self.stays.is_some(), self.ends];
-        usage!(
-            kinds.iter().filter(|&&is| is).count() <= 1,
-            "a chain can have only one of --continuous, --stays and --ends"
-        );
+
         if !self.allow.is_empty() {
             fit = fit.allow(
                 self.allow
@@ -67,13 +61,13 @@ impl Timing {
                 _ => fit.exact(state_called("exact", name, names)?),
             };
         }
-        Ok(match self.stays {
-            Some(StayFamily::Poisson) => fit.stays(Poisson::default()),
-            Some(StayFamily::NegativeBinomial) => fit.stays(NegativeBinomial::default()),
-            None if self.continuous => fit.continuous(),
-            None if self.ends => fit.ends(),
-            None => fit,
-        })
+        if let Some(family) = &self.stays {
+            fit = family.apply(fit, schema.stay_regressors().len());
+        }
+        if self.continuous {
+            fit = fit.continuous();
+        }
+        Ok(if self.ends { fit.ends() } else { fit })
     }
 
     /// Refuses labelled `rows` that were fitted as visits, if they were made because of the moves:
@@ -91,7 +85,7 @@ impl Timing {
         const FEWEST: usize = 10;
         const ADVICE: &str = "nearly every row is a move, which visits would not show: if each row is \
             at the moment of its move, give --exact all; if they are visits after all, give --exact none";
-        if !chain.is_continuous() || self.says("none", names) {
+        if chain.clock() != Clock::Continuous || self.says("none", names) {
             return Ok(());
         }
         let absorbing = absorbing_states(&chain.possible_moves());
@@ -135,9 +129,8 @@ impl Timing {
     pub(super) fn require_true_of(&self, start: &NamedHmm) -> Result<()> {
         let (chain, names) = (start.hmm().chain(), start.state_labels());
         usage!(self.allow.is_empty(), "--init has its own allowed moves: its zeros stay zero");
-        let has_stays = |family| match family {
-            StayFamily::Poisson => chain.stays::<Poisson>().is_some(),
-            StayFamily::NegativeBinomial => chain.stays::<NegativeBinomial>().is_some(),
+        let has_stays = |family: &crate::StayFamily| {
+            family.is_that_of(chain) && self.stay_predictors() == start.schema().stay_predictors()
         };
         let is_exact = |name: &String| match name.as_str() {
             "all" if self.says("all", &names) => chain.is_event_history(),
@@ -145,131 +138,13 @@ impl Timing {
             _ => chain.exact().iter().any(|&state| names[state] == *name),
         };
         for (option, holds) in [
-            ("continuous", !self.continuous || chain.is_continuous()),
+            ("continuous", !self.continuous || chain.clock() == Clock::Continuous),
             ("exact", self.exact.iter().all(is_exact)),
-            ("stays", self.stays.is_none_or(has_stays)),
-            ("ends", !self.ends || chain.ends().is_some()),
+            ("stays", self.stays.as_ref().is_none_or(has_stays)),
+            ("ends", !self.ends || chain.models_lengths()),
         ] {
             usage!(holds, "--init has {}, which is not what --{option} says", chain.description());
         }
         Ok(())
     }
-}
-
-impl MarkovOptions {
-    /// Whether the chain has no conjugate posterior, and is fitted by maximum likelihood.
-    pub(crate) fn is_by_likelihood(&self) -> bool {
-        self.timing != Timing::default()
-            || !self.transition_predictors.is_empty()
-            || !self.fix.is_empty()
-            || self.method != Method::MaximumLikelihood
-            || !self.priors.is_empty()
-    }
-
-    /// The schema of the chain's `column`, given the `symbols` of each column that holds text.
-    pub(crate) fn schema(
-        &self,
-        column: &Column,
-        symbols: &dyn Fn(&str) -> Option<Vec<String>>,
-    ) -> Result<Schema> {
-        let emission = Emission {
-            symbols: column.symbols.clone(),
-            ..Emission::new("categorical", [&column.name])
-        };
-        Schema::new(vec![emission], self.transition_predictors.clone())
-            .map_err(crate::Error::in_specification)?
-            .with_levels(symbols)
-    }
-
-    /// Fits the chain as a hidden Markov model whose every state shows its own symbol.
-    pub(super) fn fit_by_likelihood(
-        &self,
-        specification: &Specification,
-        data: &Dataset,
-        rows: &Sequences,
-        on_progress: OnProgress,
-    ) -> Result<FittedModel> {
-        const WITH: &str =
-            "with --continuous, --allow, --ends, --fix, --method or --transition-predictors";
-        require_method(self.method, &self.priors)?;
-        usage!(
-            self.order.as_ref().is_none_or(|order| *order == (1..=1)),
-            "{WITH}, a chain has --order 1"
-        );
-        usage!(
-            self.prior.is_none(),
-            "{WITH}, a chain is fitted by its likelihood, and takes a --prior only on single parameters"
-        );
-        usage!(
-            self.timing.stays.is_none(),
-            "for stays, fit an hmm with the symbols as its labels too"
-        );
-        let symbols = data.columns[0].symbols.clone().unwrap_or_default();
-        let schema =
-            self.schema(&data.columns[0], &|name| data.symbols(name).map(<[_]>::to_vec))?;
-        let options = HmmOptions {
-            absorbing: self.absorbing.clone(),
-            only_declared_absorbing: self.only_declared_absorbing,
-            standard_errors: self.standard_errors,
-            timing: self.timing.clone(),
-            fix: self.fix.clone(),
-            method: self.method,
-            prior: self.priors.clone(),
-            ..HmmOptions::default()
-        };
-        let fit = || options.with_absorbing(Fit::new(), &symbols);
-
-        bda_hmm::internal::require_symbol_rows(rows.rows().columns(0..1), symbols.len())?;
-        if rows.rows().column(0).iter().all(|symbol| symbol.is_nan()) {
-            return Err(crate::Error::Column { column: 0, cause: "has no values".into() });
-        }
-        let labels =
-            rows.rows().column(0).iter().map(|&symbol| (!symbol.is_nan()).then_some(symbol as u32));
-        let rows = &rows.borrowed().with_labels(&labels.collect::<Vec<_>>())?;
-        let blank = self
-            .timing
-            .apply(fit()?, &symbols)?
-            .transition_predictors(schema.transition_regressors().len());
-        let identity = NamedHmm::identity(symbols.len())?;
-        let (starts, moves) = successions(rows, symbols.len());
-        let start = Design::new(&schema).run(rows, |design| blank.blank(identity, design))?;
-        let chain = start.chain().clone();
-        let chain = chain.resembling(&starts, &moves)?.with_initial(&starts / starts.sum());
-        let start = NamedHmm::observed_in(schema, chain)?;
-
-        // The start is no part of the likelihood, so holding it conditions on the first rows.
-        let condition_on = specification.condition_on.filter(|&rows| rows > 1).unwrap_or(0);
-        let glossary = start.glossary();
-        let mut restricted = options
-            .restricted(fit()?, start.schema(), &glossary)?
-            .method(self.method)
-            .hold(Hold::Initial);
-        if self.method == Method::Map {
-            // What each state shows is no parameter, and must get no default prior.
-            restricted = restricted.restrict("emissions", Restriction::Held);
-        }
-        let mut fit = start
-            .refine(restricted.condition_on(condition_on).on_progress(on_progress), rows)
-            .map_err(|error| glossary.restate(error))?;
-        let (score, criteria) =
-            (fit.model.score(rows, condition_on)?, &mut fit.fits.candidates[0].criteria);
-        *criteria = Criteria::new(score.ln_likelihood, criteria.n_parameters, score.n_observations);
-        options.conclude(fit, specification.level, data, rows)
-    }
-}
-
-/// How often each symbol starts a sequence, and follows each other. Nothing is left impossible.
-fn successions(rows: &Sequences, symbols: usize) -> (DVector<f64>, DMatrix<f64>) {
-    let share = 1.0 / symbols as f64;
-    let (mut starts, mut moves) =
-        (DVector::repeat(symbols, share), DMatrix::repeat(symbols, symbols, share));
-    for (sequence, own) in rows.ranges().enumerate() {
-        let seen = rows.rows().column(0)[own].iter().filter(|value| !value.is_nan());
-        seen.map(|&value| value as usize).fold(None, |last, symbol| {
-            *last.map_or(&mut starts[symbol], |last| &mut moves[(last, symbol)]) +=
-                rows.weight(sequence);
-            Some(symbol)
-        });
-    }
-    (starts, moves)
 }

@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use bda_core::Rows;
 use bda_core::distribution::{Normal, StudentT};
-use bda_hmm::Hmm;
-use bda_hmm::internal::{Block, Component};
+use bda_hmm::Product;
+use bda_hmm::internal::{Block, Component, Prospect};
 use nalgebra::{DMatrix, DVector};
 
 use crate::{Emission, Error, Result, Schema};
@@ -110,26 +110,33 @@ impl Branch {
 }
 
 /// The forecast of one block that has lags.
-pub(super) struct Autoregression {
+pub(super) struct Autoregression<'a> {
+    prospect: &'a Prospect,
     /// Its places among the responses.
     pub(super) responses: Range<usize>,
+    /// For each path of states that the emissions tell apart.
     lines: Vec<Linear>,
-    /// The states that never show it.
+    /// Those that never show it.
     silent: Vec<usize>,
     predictors: Range<usize>,
-    /// How many of its latest states tell a path apart.
+    /// How many of the latest nodes of the trellis tell a branch apart.
     memory: usize,
-    /// By those states, latest first.
+    /// By those nodes, latest first.
     branches: BTreeMap<Vec<usize>, Branch>,
 }
 
-impl Autoregression {
-    /// One for each block of `model` that has lags, whose values are in the first row of `future`.
-    pub(super) fn all(model: &Hmm, schema: &Schema, future: Rows, models: usize) -> Vec<Self> {
-        let responses = model.emissions().response_columns();
-        let memory = (PATHS / models).max(1).ilog(model.states().max(2)).max(1) as usize;
-        let lagged = model
-            .emissions()
+impl<'a> Autoregression<'a> {
+    /// One for each block of the `emissions` that has lags, whose values are in the first row of `future`.
+    pub(super) fn all(
+        emissions: &Product,
+        schema: &Schema,
+        prospect: &'a Prospect,
+        future: Rows,
+        models: usize,
+    ) -> Vec<Self> {
+        let responses = emissions.response_columns();
+        let memory = (PATHS / models).max(1).ilog(prospect.nodes().max(2)).max(1) as usize;
+        let lagged = emissions
             .layout()
             .zip(schema.emissions())
             .filter(|(_, emission)| emission.lags > 0 && !future.is_empty());
@@ -142,11 +149,12 @@ impl Autoregression {
             )]);
             let response = responses.binary_search(&columns.start).ok()?;
             Some(Self {
+                prospect,
                 responses: response..response + block.responses(),
                 lines: (0..block.states())
                     .map(|state| Linear::of(emission, block, state))
                     .collect::<Option<_>>()?,
-                silent: model.emissions().silent_states(response).collect(),
+                silent: emissions.silent_states(response).collect(),
                 predictors: first + lags..columns.end,
                 memory,
                 branches,
@@ -155,21 +163,19 @@ impl Autoregression {
         each.collect()
     }
 
-    /// Moves on to a step with these state probabilities.
-    pub(super) fn advance(
-        &mut self,
-        states: &DVector<f64>,
-        transitions: &DMatrix<f64>,
-        row: &[f64],
-    ) {
+    /// Moves on to a step to which the nodes have these `successors`.
+    pub(super) fn advance(&mut self, successors: &[Vec<(usize, f64)>], row: &[f64]) {
         for (path, branch) in std::mem::take(&mut self.branches) {
-            for (state, line) in self.lines.iter().enumerate() {
-                let weight = path.first().map_or(states[state], |&from| transitions[(from, state)]);
+            for &(node, weight) in &successors[path.first().copied().unwrap_or(0)] {
                 if weight * branch.weight == 0.0 {
                     continue;
                 }
-                let extended = branch.extended(line, &row[self.predictors.clone()], weight);
-                let path = [state].iter().chain(&path).copied().take(self.memory).collect();
+                let extended = branch.extended(
+                    &self.lines[self.prospect.path_of(node)],
+                    &row[self.predictors.clone()],
+                    weight,
+                );
+                let path = [node].iter().chain(&path).copied().take(self.memory).collect();
                 match self.branches.get_mut(&path) {
                     Some(earlier) => earlier.merge(extended),
                     None => drop(self.branches.insert(path, extended)),
@@ -190,13 +196,14 @@ impl Autoregression {
             let overflow = |_| {
                 Error::Invalid("the autoregression is explosive, and its forecast overflows".into())
             };
-            let df = self.lines[path[0]].df;
+            let emitter = self.prospect.path_of(path[0]);
+            let df = self.lines[emitter].df;
             let scale = (covariance[(place, place)] / inflation(df)).sqrt();
             components.push(match df.is_finite() {
                 true => Arc::new(StudentT::new(df, mean[place], scale).map_err(overflow)?),
                 false => Arc::new(Normal::new(mean[place], scale).map_err(overflow)?),
             });
-            weights.push(if self.silent.contains(&path[0]) { 0.0 } else { *weight });
+            weights.push(if self.silent.contains(&emitter) { 0.0 } else { *weight });
         }
         Ok(())
     }

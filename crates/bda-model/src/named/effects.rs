@@ -59,7 +59,8 @@ impl NamedFit {
         let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
         let means: Vec<_> =
             (0..hmm.width()).map(|column| mean(present(design.rows().column(column)))).collect();
-        let pairs = (0..names.len()).flat_map(|from| (0..names.len()).map(move |to| (from, to)));
+        let pairs =
+            named.sources().into_iter().flat_map(|from| (0..names.len()).map(move |to| (from, to)));
         let moves: Vec<_> = pairs
             .filter(|&(from, to)| from != to && hmm.transitions()[(from, to)] > 0.0)
             .take(MOVES)

@@ -8,6 +8,7 @@ use bda_hmm::{ByParameter, Chain, Hmm, Predictor};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Contexts;
 use super::hmm::{FittedStart, NamedHmm, Uncertainty};
 use crate::emission::{Emission, Levels};
 use crate::reading::read;
@@ -30,6 +31,8 @@ struct Fields {
     levels: Levels,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     transition_predictors: Vec<PredictorFields>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stay_predictors: Vec<String>,
     /// An [`Emission`] with its `states`, and perhaps their `posterior`.
     emissions: Vec<Map<String, Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -112,8 +115,9 @@ fn read_schema(emissions: Vec<Emission>, fields: &Fields) -> Result<Schema> {
         .collect();
     let terms = given.chunk_by(|a, b| a.0 == b.0).map(|parts| parts[0].0.clone()).collect();
     ensure!(fields.levels.values().all(|levels| !levels.is_empty()), "in levels: a list is empty");
-    let schema =
-        Schema::new(emissions, terms)?.with_levels(|name| fields.levels.get(name).cloned())?;
+    let schema = Schema::new(emissions, terms)?
+        .with_stay_predictors(fields.stay_predictors.clone())?
+        .with_levels(|name| fields.levels.get(name).cloned())?;
     ensure!(*schema.levels() == fields.levels, "in levels: a column is not a predictor");
     ensure!(
         given == transition_names(&schema),
@@ -129,6 +133,7 @@ impl NamedHmm {
         fields.label_column.clone_from(&self.label_column);
         fields.always_labelled.clone_from(&visibility.announced);
         fields.levels = self.schema.levels().clone();
+        fields.stay_predictors = self.schema.stay_predictors().to_vec();
         for ((column, regressor), Predictor { centre, slopes }) in
             transition_names(&self.schema).into_iter().zip(chain.predictors())
         {
@@ -170,14 +175,21 @@ impl NamedHmm {
             file.extend(serde_json::from_value::<Map<_, _>>(part)?);
         }
         if let (true, [Emission { columns, symbols, .. }]) =
-            (self.is_observed, self.schema.emissions())
+            (self.is_observed(), self.schema.emissions())
         {
             let names = [
                 ("column".into(), columns[0].as_str().into()),
                 ("symbols".into(), symbols.clone().into()),
             ];
+            let of_order = self.long_contexts().map(|contexts| {
+                [
+                    ("order".into(), contexts.order().into()),
+                    ("contexts".into(), serde_json::json!(contexts)),
+                ]
+            });
             file = names
                 .into_iter()
+                .chain(of_order.into_iter().flatten())
                 .chain(file)
                 .filter(|(key, _)| key != "emissions" && key != "state_names")
                 .collect();
@@ -188,8 +200,18 @@ impl NamedHmm {
     pub(crate) fn observed_from_fields(
         column: String,
         symbols: Vec<String>,
-        file: Map<String, Value>,
+        mut file: Map<String, Value>,
     ) -> Result<Self> {
+        let contexts = file
+            .remove("contexts")
+            .map_or_else(|| Ok(Contexts::of_symbols(symbols.len())), |all| read(all, "contexts"))?;
+        let order =
+            file.remove("order").map_or(Ok(contexts.order()), |order| read(order, "order"))?;
+        ensure!(
+            order == contexts.order(),
+            "the order is {order}, but the longest of the `contexts` has {}",
+            contexts.order()
+        );
         let is_own = |key: &&String| {
             ChainFields::NAMES.contains(&key.as_str())
                 || *key == "transition_predictors"
@@ -201,11 +223,10 @@ impl NamedHmm {
             )));
         }
         let (chain, fields) = read_chain(file, false)?;
-        let (given, states) = (symbols.len(), chain.states());
-        ensure!(given == states, "there are {given} symbols, but the chain has {states} states");
+
         let emission =
             Emission { symbols: Some(symbols), ..Emission::new("categorical", [column]) };
-        Self::observed_in(read_schema(vec![emission], &fields)?, chain)
+        Self::observed_in(read_schema(vec![emission], &fields)?, contexts, chain)
     }
 
     pub(crate) fn from_fields(file: Map<String, Value>, is_mixture: bool) -> Result<Self> {

@@ -145,7 +145,8 @@ impl NamedHmm {
     /// # Errors
     /// As [`Fit::refine`].
     pub fn refine(&self, options: Fit, data: &Sequences) -> Result<NamedFit> {
-        let options = self.schema.complete(options, data)?;
+        let mut options = self.schema.complete(options, data)?;
+        options.finds_silences = !self.is_observed();
         let mut fit = self.design.run(data, |design| {
             NamedFit::new(
                 &self.schema,
@@ -154,7 +155,7 @@ impl NamedHmm {
             )
         })?;
         fit.model.state_names.clone_from(&self.state_names);
-        fit.model.is_observed = self.is_observed;
+        fit.model.contexts.clone_from(&self.contexts);
         // A start that an earlier fit put at 0 was not ruled out by the topology.
         if let (Some(start), Some(earlier)) = (&mut fit.model.fitted_start, &self.fitted_start) {
             start.allowed.clone_from(&earlier.allowed);

@@ -4,8 +4,7 @@ use bda_core::Rows;
 use bda_core::distribution::Mixture;
 use bda_core::ensure;
 use bda_hmm::internal::{Component, Components, Marginal, mixture, plain_marginal, require_steps};
-use bda_hmm::internal::{Extent, Trellis, Unroll};
-use bda_hmm::{Forecast, Hmm, MAX_STATES};
+use bda_hmm::{Forecast, Hmm};
 use nalgebra::{DMatrix, DVector};
 
 use super::autoregression::Autoregression;
@@ -61,51 +60,30 @@ impl NamedHmm {
         } else {
             std::slice::from_ref(&self.hmm)
         };
-        // Lags are followed along paths of one matrix, which has a state for each node of the trellis.
-        let longest = if data.has_holes() { usize::MAX } else { data.longest() + steps };
-        let extent = Extent { rows: data.len(), longest, depth: 1 };
-        let trellis = (self.design.lags > 0)
-            .then(|| self.hmm.trellis(extent))
-            .filter(|own| own.nodes() > own.states());
-        let states = trellis.as_ref().map_or(self.hmm.states(), Trellis::nodes);
-        ensure!(
-            states <= MAX_STATES,
-            "with lags, a forecast follows stays of up to {MAX_STATES} rows in all; simulate this model instead"
-        );
         let responses = self.hmm.emissions().response_columns().len();
+        let paths = self.hmm.states() * self.hmm.paths();
         Error::require_few_steps(
             steps,
-            MAX_COMPONENTS / (models.len() * states * responses).max(1),
+            MAX_COMPONENTS / (models.len() * paths * responses).max(1),
         )?;
         let future = self.future_rows(data, steps, future)?;
         let mut pools = vec![
             Pool {
-                states: DVector::zeros(states),
+                states: DVector::zeros(self.hmm.states()),
                 responses: vec![Default::default(); responses]
             };
             steps
         ];
         self.design.run(data, |design| {
             models.iter().try_for_each(|model| {
-                let expand = |_| model.with_a_state_per_node(&model.trellis(extent));
-                let expanded = trellis.as_ref().map(expand).transpose()?;
-                let model = expanded.as_ref().unwrap_or(model);
-                self.add_forecast(
-                    model,
-                    model.future_states(design, (&future).into(), self.step_length)?,
-                    (&future).into(),
-                    models.len(),
-                    &mut pools,
-                )
+                self.add_forecast(model, design, (&future).into(), models.len(), &mut pools)
             })
         })?;
         let finish = |Pool { states, responses }: Pool| {
             let responses = responses
                 .into_iter()
                 .map(|(weights, components): (Vec<_>, _)| mixture(&weights, components));
-            let by_state =
-                trellis.as_ref().map(|trellis| trellis.sum_by_state(states.as_slice()).into());
-            (by_state.unwrap_or(states) / models.len() as f64, responses.collect())
+            (states / models.len() as f64, responses.collect())
         };
         Ok(pools.into_iter().map(finish).collect())
     }
@@ -191,41 +169,43 @@ impl NamedHmm {
     fn add_forecast(
         &self,
         model: &Hmm,
-        states: Vec<DVector<f64>>,
+        data: &Sequences,
         future: Rows,
         models: usize,
         pools: &mut [Pool],
     ) -> Result<()> {
+        let prospect = model.prospect(data, future, self.step_length)?;
+        let emissions = model.path_emissions()?;
         let marginal: Marginal = match &self.uncertainty {
             Uncertainty::Beliefs(beliefs) => Box::new(|block, state, response, row| {
                 beliefs[block].predictive(state, response, row)
             }),
-            _ => plain_marginal(model),
+            _ => plain_marginal(&emissions),
         };
-        let transitions = |step: usize| {
-            let read = future.row(step.saturating_sub(model.chain().reads_earlier_row().into()));
-            model.chain().matrix_at(
-                &read.skip(model.emissions().width()).collect::<Vec<_>>(),
-                self.step_length,
-            )
-        };
-        let mut components = Components::new(model, marginal);
-        let mut lagged = Autoregression::all(model, &self.schema, future, models);
-        for (step, (states, pool)) in states.into_iter().zip(pools).enumerate() {
+        let mut components = Components::new(&emissions, marginal);
+        let mut lagged = Autoregression::all(&emissions, &self.schema, &prospect, future, models);
+        Error::require_few_steps(
+            pools.len(),
+            MAX_COMPONENTS / (models * prospect.nodes() * lagged.len()).max(1),
+        )?;
+        for (step, (states, pool)) in prospect.paths.iter().zip(pools).enumerate() {
             let row: Vec<_> = future.row(step).collect();
-            lagged.iter_mut().for_each(|block| block.advance(&states, &transitions(step), &row));
+            if !lagged.is_empty() {
+                let successors = prospect.successors(step);
+                lagged.iter_mut().for_each(|block| block.advance(&successors, &row));
+            }
             for (response, (each, (weights, pooled))) in
                 components.at(&row)?.iter().zip(&mut pool.responses).enumerate()
             {
                 match lagged.iter().find(|block| block.responses.contains(&response)) {
                     Some(block) => block.add_components(response, weights, pooled)?,
                     None => {
-                        weights.extend(&*model.emissions().showing(response, states.as_slice()));
+                        weights.extend(&*emissions.showing(response, states.as_slice()));
                         pooled.extend_from_slice(each);
                     }
                 }
             }
-            pool.states += states;
+            pool.states += model.collapsed(states.clone());
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ use bda_hmm::{Emissions, internal::BlockPrior};
 use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
+use super::Contexts;
 use crate::design::Design;
 use crate::reading::require_distinct;
 use crate::schema::Schema;
@@ -31,8 +32,8 @@ pub struct NamedHmm {
     pub(super) label_column: Option<String>,
     pub(super) fitted_start: Option<FittedStart>,
     pub(super) uncertainty: Uncertainty,
-    /// Whether it is a Markov chain in plain sight.
-    pub(super) is_observed: bool,
+    /// If it is a Markov chain in plain sight, the symbols that each state stands for.
+    pub(super) contexts: Contexts,
     /// The time between the rows of a forecast or a simulation.
     pub(super) step_length: f64,
 }
@@ -123,11 +124,13 @@ impl NamedHmm {
     /// Unless its emissions have the families and sizes that `schema` describes.
     pub fn new(schema: Schema, hmm: &Hmm<impl Emissions>) -> Result<Self> {
         let mut hmm = hmm.erased();
-        let counts = (hmm.emissions().blocks.len(), hmm.chain().columns());
+        let chain = hmm.chain();
+        let predictors = [schema.transition_regressors().len(), schema.stay_regressors().len()];
         ensure!(
-            counts == (schema.emissions().len(), schema.transition_regressors().len())
-                && counts.1 == hmm.chain().predictors().len(),
-            "the model and its schema differ in their blocks or transition predictors"
+            hmm.emissions().blocks.len() == schema.emissions().len()
+                && predictors == [chain.predictors().len(), chain.stay_centres().len()]
+                && predictors.iter().sum::<usize>() == chain.columns(),
+            "the model and its schema differ in their blocks, or in the predictors of the transitions or the stays"
         );
         let mut emissions = hmm.emissions().clone();
         for (emission, block) in schema.emissions().iter().zip(&mut emissions.blocks) {
@@ -160,7 +163,7 @@ impl NamedHmm {
             label_column: None,
             fitted_start: None,
             uncertainty: Uncertainty::None,
-            is_observed: false,
+            contexts: Contexts::default(),
             step_length: 1.0,
         })
     }
@@ -271,7 +274,7 @@ impl NamedHmm {
     /// # Errors
     /// If the data do not suit the model.
     pub fn score(&self, data: &Sequences, condition_on: usize) -> Result<Score> {
-        let (lags, condition_on) = (self.design.lags, condition_on.max(self.is_observed.into()));
+        let (lags, condition_on) = (self.design.lags, condition_on.max(self.order()));
         if condition_on > 0 {
             data.require_longer_than(condition_on)?;
         }

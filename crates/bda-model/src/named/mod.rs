@@ -1,6 +1,7 @@
 //! A hidden Markov model or a mixture, with named columns.
 
 mod autoregression;
+mod contexts;
 mod effects;
 mod fields;
 mod fit;
@@ -9,6 +10,7 @@ mod hmm;
 mod observed;
 mod stream;
 
+pub(crate) use contexts::Contexts;
 pub use effects::Effect;
 pub use fit::NamedFit;
 pub use hmm::{DecodedStates, NamedHmm};

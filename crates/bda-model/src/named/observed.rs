@@ -1,12 +1,10 @@
 //! A Markov chain of any kind, as a hidden Markov model whose every state shows its own symbol.
 
-use bda_core::distribution::Categorical;
 use bda_core::ensure;
-use bda_hmm::Product;
-use bda_hmm::internal::require_states;
+
 use bda_hmm::{Chain, Hmm};
 
-use super::hmm::NamedHmm;
+use super::{Contexts, NamedHmm};
 use crate::Result;
 use crate::{Emission, Schema};
 
@@ -22,37 +20,49 @@ impl NamedHmm {
         predictors: Vec<String>,
         chain: Chain,
     ) -> Result<Self> {
-        let (given, states) = (symbols.len(), chain.states());
-        ensure!(given == states, "there are {given} symbols, but the chain has {states} states");
         let emission =
             Emission { symbols: Some(symbols.clone()), ..Emission::new("categorical", [column]) };
-        Self::observed_in(Schema::new(vec![emission], predictors)?, chain)
+        Self::observed_in(
+            Schema::new(vec![emission], predictors)?,
+            Contexts::of_symbols(symbols.len()),
+            chain,
+        )
     }
 
-    /// The same, for a `schema` of one categorical column.
-    pub(crate) fn observed_in(schema: Schema, chain: Chain) -> Result<Self> {
-        let (symbols, identity) = (
-            schema.emissions()[0].symbols.clone().unwrap_or_default(),
-            Self::identity(chain.states())?,
+    /// The same, for a `schema` of one categorical column, and a chain whose states are these `contexts`.
+    pub(crate) fn observed_in(schema: Schema, contexts: Contexts, chain: Chain) -> Result<Self> {
+        let symbols = schema.emissions()[0].symbols.clone().unwrap_or_default();
+        let names = contexts.names(&symbols)?;
+        let noun = if contexts.order() > 1 { "contexts" } else { "symbols" };
+        ensure!(
+            names.len() == chain.states(),
+            "there are {} {noun}, but the chain has {} states",
+            names.len(),
+            chain.states()
         );
-        let named = Self::new(schema, &Hmm::from_chain(chain, identity)?)?;
-        Self { is_observed: true, ..named }.with_state_names(symbols)
+        let named =
+            Self::new(schema, &Hmm::from_chain(chain, contexts.emissions(symbols.len())?)?)?;
+        Self { contexts, ..named }.with_state_names(names)
     }
 
     /// Whether it is such a chain.
     pub fn is_observed(&self) -> bool {
-        self.is_observed
+        !self.contexts.0.is_empty()
     }
 
-    /// The emissions by which each of so many `states` shows its own symbol.
-    pub(crate) fn identity(states: usize) -> Result<Product> {
-        let only = |state| {
-            Categorical::new(
-                (0..states).map(|symbol| f64::from(symbol == state)).collect::<Vec<_>>(),
-            )
-        };
-        let mut product = Product::new();
-        product.push((0..require_states(states)?).map(only).collect::<Result<Vec<_>, _>>()?);
-        Ok(product)
+    /// The order of such a chain, or else 0. Above order 1, each state is a context of the latest symbols.
+    pub fn order(&self) -> usize {
+        self.contexts.order()
+    }
+
+    /// Its contexts, if its order is above 1.
+    pub(crate) fn long_contexts(&self) -> Option<&Contexts> {
+        (self.order() > 1).then_some(&self.contexts)
+    }
+
+    /// The states whose moves are parameters of the likelihood.
+    pub(crate) fn sources(&self) -> Vec<usize> {
+        let openings = Vec::from_iter(self.contexts.openings());
+        (0..self.hmm.states()).filter(|state| !openings.contains(state)).collect()
     }
 }

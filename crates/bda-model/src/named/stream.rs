@@ -130,7 +130,7 @@ impl NamedFilter {
         let ln_predictive = ln_predictive.map_err(|error| design.locate(error, |_| index))?;
         design.remember(named, &mut self.history);
         self.rows += 1;
-        Ok(if index == 0 && self.model.is_observed { 0.0 } else { ln_predictive })
+        Ok(if index < self.model.order() { 0.0 } else { ln_predictive })
     }
 
     /// Begins a new sequence.
@@ -146,8 +146,11 @@ impl NamedFilter {
         }
         let row = self.next_row(named);
         let predictors = &row[self.model.hmm.emissions().width()..];
-        (!predictors.iter().any(|value| value.is_nan()))
-            .then(|| self.filter.probabilities_after(self.model.step_length, predictors))
+        // Those of the stays change the length of the next one, and not its state.
+        (!predictors[..self.model.hmm.chain().predictors().len()]
+            .iter()
+            .any(|value| value.is_nan()))
+        .then(|| self.filter.probabilities_after(self.model.step_length, predictors))
     }
 
     /// The `probabilities` of the states given that the row has a value of this `response`, if it can.
@@ -167,6 +170,7 @@ impl NamedFilter {
     /// The distribution of a `response` of the next row in each state, with the same proviso.
     pub(crate) fn next_states(&self, response: usize, named: &[f64]) -> Option<Vec<Component>> {
         let (row, hmm) = (self.next_row(named), &self.model.hmm);
+        let predictors = &row[hmm.emissions().width()..];
         let (block, columns, own) = hmm.emissions().response(response)?;
         let row = Some(&row[columns])
             .filter(|row| !row[block.responses()..].iter().any(|value| value.is_nan()))?;
@@ -175,8 +179,11 @@ impl NamedFilter {
                 .map(|state| block.marginal(state, own, row).map(Component::from))
                 .collect();
         }
-        let (emissions, weights, paths) =
-            (hmm.path_emissions().ok()?, self.filter.next_paths()?, hmm.paths());
+        let (emissions, weights, paths) = (
+            hmm.path_emissions().ok()?,
+            self.filter.next_paths(self.model.step_length, predictors)?,
+            hmm.paths(),
+        );
         let block = emissions.response(response)?.0;
         let of_state = |(state, weights): (usize, &[f64])| {
             let parts = (0..paths)
@@ -196,7 +203,7 @@ impl NamedFilter {
     /// As [`Filter::look_ahead`], for `named` rows that lie one after another.
     pub(crate) fn look_ahead(&mut self, named: &[f64]) -> Option<Messages> {
         let (design, mut history) = (&self.model.design, self.history.clone());
-        if self.rows < design.lags || self.model.is_observed {
+        if self.rows < design.lags || self.model.is_observed() {
             return None;
         }
         let mut rows = DMatrix::zeros(named.len() / design.width, self.model.hmm.width());
@@ -212,6 +219,11 @@ impl NamedFilter {
         self.model.design.remember(named, &mut self.history);
         self.rows += 1;
         self.filter.update_known(messages, index)
+    }
+
+    /// As [`Filter::end_probability`].
+    pub fn end_probability(&self) -> f64 {
+        self.filter.end_probability()
     }
 
     /// As [`Filter::probabilities`].

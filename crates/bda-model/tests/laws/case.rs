@@ -18,6 +18,16 @@ pub(crate) enum Moves {
     PredictedRates,
 }
 
+/// The family of the stays, which may depend on the column `x`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Stays {
+    Geometric,
+    Poisson,
+    NegativeBinomial,
+    PredictedPoisson,
+    PredictedNegativeBinomial,
+}
+
 /// What is awkward about the rows.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Rows {
@@ -134,7 +144,7 @@ const FAMILIES: [(&str, Option<&str>, &str); 25] = [
 pub(crate) struct Case {
     pub(crate) family: &'static str,
     pub(crate) moves: Moves,
-    pub(crate) stays: Option<StayFamily>,
+    pub(crate) stays: Stays,
     pub(crate) ends: bool,
     pub(crate) start: Initial,
     pub(crate) method: Method,
@@ -145,7 +155,7 @@ impl Case {
     const PLAIN: Self = Self {
         family: "y:normal",
         moves: Moves::Constant,
-        stays: None,
+        stays: Stays::Geometric,
         ends: false,
         start: Initial::Free,
         method: Method::MaximumLikelihood,
@@ -164,7 +174,13 @@ impl Case {
         }
         use {Method::*, Moves::*, Rows::*};
         let moves = [Independent, Constant, LeftRight, Predicted, Rates, PredictedRates];
-        let stays = [None, Some(StayFamily::Poisson), Some(StayFamily::NegativeBinomial)];
+        let stays = [
+            Stays::Geometric,
+            Stays::Poisson,
+            Stays::NegativeBinomial,
+            Stays::PredictedPoisson,
+            Stays::PredictedNegativeBinomial,
+        ];
         let methods = [MaximumLikelihood, Map, Variational, Gibbs];
         let rows = [Plain, Missing, Holes, Weighted, Conditioned, Deaths];
         let mut all = cross(vec![Self::PLAIN], &FAMILIES, |case, it| case.family = it.0);
@@ -204,10 +220,9 @@ impl Case {
 
     /// Words of each reason that it has to be refused. The refusal must give one of them.
     pub(crate) fn refusals(&self) -> Vec<&'static str> {
-        let has_stays = self.stays.is_some();
-        let timings = [self.is_continuous(), has_stays, self.ends].iter().filter(|is| **is).count();
+        let has_stays = self.stays != Stays::Geometric;
         let is_mixture = self.moves == Moves::Independent;
-        let is_plain = timings == 0 && !self.is_predicted();
+        let has_one_matrix = !has_stays && !self.is_continuous() && !self.is_predicted();
         let is_stationary = self.start == Initial::Stationary && !is_mixture;
         let needs_conjugacy = matches!(self.method, Method::Variational | Method::Gibbs);
         let is_conjugate = ["student-t", "components", "negative", "zeros", "gamma", "von-mises"]
@@ -223,16 +238,18 @@ impl Case {
             .all(|word| !self.family.contains(word))
             || self.family == "y:normal(predictors=z)";
         let reasons = [
-            (timings > 1, "only one of"),
-            (is_mixture && timings > 0, "a mixture has no moves"),
-            (self.is_predicted() && (has_stays || self.ends), "can have no predictors"),
-            (is_stationary && !is_plain, "cannot have a stationary start"),
+            (self.is_continuous() && (has_stays || self.ends), "in continuous time has neither"),
+            (is_mixture && (has_stays || self.ends), "a mixture has no moves"),
+            (
+                self.is_predicted() && has_stays && self.rows != Rows::Deaths,
+                "no state here can lead to two others",
+            ),
+            (is_stationary && self.ends, "cannot have a stationary start"),
             (is_stationary && self.moves == Moves::LeftRight, "cannot be stationary"),
             (
-                needs_conjugacy && (is_stationary || !is_plain || !is_conjugate),
+                needs_conjugacy && (is_stationary || !has_one_matrix || !is_conjugate),
                 "no conjugate prior",
             ),
-            (self.family.contains("centred") && (!is_plain || is_mixture), "needs one matrix"),
             (self.family == SEEN && has_stays, "for stays, fit an hmm"),
             (self.method == Method::Gibbs && self.rows == Rows::Weighted, "weights"),
         ];
@@ -250,10 +267,18 @@ impl Case {
         };
         let mut all = Vec::from_iter(family.map(|family| Self { family, ..*self }));
         all.extend(moves.map(|moves| Self { moves, ..*self }));
-        if self.stays == Some(StayFamily::NegativeBinomial) {
-            all.extend([None, Some(StayFamily::Poisson)].map(|stays| Self { stays, ..*self }));
-        }
-        if self.start == Initial::Free && self.moves == Moves::Constant && self.family != SEEN {
+        let stays: &[_] = match self.stays {
+            // A geometric stay has no first row, to whose state the rows before a sequence could be put.
+            Stays::NegativeBinomial if self.is_predicted() || self.family.contains("centred") => {
+                &[Stays::Poisson]
+            }
+            Stays::NegativeBinomial => &[Stays::Geometric, Stays::Poisson],
+            Stays::PredictedPoisson => &[Stays::Poisson],
+            Stays::PredictedNegativeBinomial => &[Stays::NegativeBinomial, Stays::PredictedPoisson],
+            _ => &[],
+        };
+        all.extend(stays.iter().map(|&stays| Self { stays, ..*self }));
+        if self.start == Initial::Free && self.moves != Moves::Independent && self.family != SEEN {
             all.push(Self { start: Initial::Stationary, ..*self });
         }
         // The dead of a full chain may have died too soon for a left-right one.
@@ -276,7 +301,16 @@ impl Case {
         let timing = Timing {
             continuous: self.is_continuous(),
             exact: names(has_deaths && self.is_continuous(), "dead"),
-            stays: self.stays,
+            stays: Some(match self.stays {
+                Stays::Geometric => StayFamily::Geometric,
+                Stays::Poisson => StayFamily::Poisson,
+                Stays::NegativeBinomial => StayFamily::NegativeBinomial,
+                Stays::PredictedPoisson => StayFamily::PoissonRegression(vec!["x".into()]),
+                Stays::PredictedNegativeBinomial => {
+                    StayFamily::NegativeBinomialRegression(vec!["x".into()])
+                }
+            })
+            .filter(|family| *family != StayFamily::Geometric),
             ends: self.ends,
             ..Timing::default()
         };
@@ -378,29 +412,48 @@ impl Case {
             file["rates"] = json!(moves);
             return file;
         }
-        let end = if self.ends { 0.1 } else { 0.0 };
-        for (state, row) in moves.iter_mut().enumerate() {
+        let mut ends = vec![0.0; states];
+        for ((state, row), end) in moves.iter_mut().enumerate().zip(&mut ends) {
             let leaving: f64 = row.iter().sum();
-            if self.stays.is_some() && leaving > 0.0 {
-                row.iter_mut().for_each(|p| *p /= leaving);
+            if self.stays == Stays::Geometric {
+                *end = 0.1 * f64::from(self.ends);
+                row[state] = 1.0 - leaving - *end;
+            } else if leaving > 0.0 {
+                *end = 0.3 * f64::from(self.ends);
+                row.iter_mut().for_each(|p| *p *= (1.0 - *end) / leaving);
             } else {
-                row[state] = 1.0 - leaving - end;
+                *end = f64::from(self.ends);
+                row[state] = 1.0 - *end;
             }
         }
         file["transitions"] = json!(moves);
         if self.ends {
-            file["ends"] = json!([end, end]);
+            file["ends"] = json!(ends);
         }
         let lengths = |family: &str, states_by_size: [Value; 3]| json!({"family": family, "states": states_by_size[..states]});
-        match self.stays {
-            Some(StayFamily::Poisson) => {
-                file["stays"] = lengths("poisson", [4, 7, 1].map(|rate| json!({"rate": rate})));
+        // The first two mean stays are as 3 to 2, which suits the start.
+        let means = [6.5, 4.0, 1.0];
+        let line =
+            |mean: f64| json!({"intercept": mean.ln(), "coefficients": [0.1 * (mean - 5.0)]});
+        let dispersed = |mut state: Value| {
+            state["r"] = json!(4);
+            state
+        };
+        file["stays"] = match self.stays {
+            Stays::Geometric => return file,
+            Stays::Poisson => lengths("poisson", means.map(|rate| json!({"rate": rate}))),
+            Stays::NegativeBinomial => lengths(
+                "negative-binomial",
+                means.map(|mean| dispersed(json!({"p": 4.0 / (4.0 + mean)}))),
+            ),
+            Stays::PredictedPoisson => lengths("poisson-regression", means.map(line)),
+            Stays::PredictedNegativeBinomial => {
+                lengths("negative-binomial-regression", means.map(line).map(dispersed))
             }
-            Some(StayFamily::NegativeBinomial) => {
-                let each = [3, 5, 1].map(|r| json!({"r": r, "p": 0.4}));
-                file["stays"] = lengths("negative-binomial", each);
-            }
-            None => {}
+        };
+        if matches!(self.stays, Stays::PredictedPoisson | Stays::PredictedNegativeBinomial) {
+            file["stay_predictors"] = json!(["x"]);
+            file["stay_centres"] = json!([0]);
         }
         file
     }

@@ -6,7 +6,7 @@ use bda_hmm::rand::{RngExt, SeedableRng};
 use bda_hmm::{Result, SeededRng, Sequences, Univariate};
 use bda_model::{Column, Dataset, FittedModel, Model, Specification};
 
-use crate::case::{Case, Rows, SEEN};
+use crate::case::{Case, Rows};
 
 /// Every column that a case may read.
 const NAMES: [&str; 6] = ["y", "v", "x", "z", "label", "weight"];
@@ -56,8 +56,7 @@ impl Data {
                 rows.insert(0, lag);
             }
         }
-        let has_symbols = case.family == SEEN || case.family == "y:categorical";
-        Self { sequences, symbols: truth.columns()[0].symbols.clone().filter(|_| has_symbols) }
+        Self { sequences, symbols: truth.columns()[0].symbols.clone() }
     }
 
     /// The same in other terms: the last sequence first, the symbols in the opposite order, and `x`,

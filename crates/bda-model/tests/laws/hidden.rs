@@ -116,7 +116,7 @@ impl Trial {
         let rows = self.data.for_model(&self.saved);
         let scores = self.saved.score(&rows, 0)?.sequences;
         let Model::Hmm(named) = &self.saved else { return Ok(()) };
-        let ends = named.hmm().chain().ends();
+
         let lags = named.schema().lags();
         for (range, score) in rows.ranges().zip(scores).filter(|(_, score)| score.is_finite()) {
             let mut filter = named.filter();
@@ -127,8 +127,8 @@ impl Trial {
                     filter.update_labelled(rows.elapsed_before(row), &values, rows.label(row))?;
             }
             // A filter takes the sequence to go on.
-            let ends = ends.filter(|_| range.len() > lags);
-            sum += ends.map_or(0.0, |ends| ends.dot(filter.probabilities()).ln());
+            let has_ended = self.saved.models_lengths() && range.len() > lags;
+            sum += if has_ended { filter.end_probability().ln() } else { 0.0 };
             require_near("the sum of the predictives", sum, score, 1e-6)?;
         }
         Ok(())

@@ -17,7 +17,9 @@ const WRITTEN: &str = r#"{"format": 1, "model": "hmm", "initial": [1, 0], "fitte
     {"family": "poisson", "columns": ["n"], "exposure": "t", "states": [{"rate": 2}, {"rate": 9}]}]}"#;
 
 fn every_kind() -> Vec<Emission> {
-    let plain = Emission::families().into_iter().filter(|&family| family != "categorical");
+    let plain = Emission::families()
+        .into_iter()
+        .filter(|family| !["categorical", "ordinal"].contains(family));
     let mut kinds: Vec<_> = plain
         .map(|family| {
             Emission::new(
@@ -30,6 +32,12 @@ fn every_kind() -> Vec<Emission> {
         (|family| Emission::new(family, ["x"]), Emission::new("multivariate-normal", ["x", "y"]));
     kinds.extend([
         Emission { symbols: Some(vec!["no".into(), "yes".into()]), ..one("categorical") },
+        Emission {
+            symbols: Some(vec!["no".into(), "yes".into()]),
+            predictors: vec!["y".into()],
+            ..one("ordinal")
+        },
+        Emission { lags: 1, ..joint.clone() },
         Emission {
             lags: 1,
             predictors: vec!["y".into()],
@@ -56,7 +64,9 @@ fn every_family_is_fitted_saved_and_read_back_bit_for_bit() {
         let rows = DMatrix::from_fn(60, schema.columns().len(), |row, _| {
             let share = rng.random_range(0.05..0.5) + 0.45 * f64::from(row >= 30);
             match family.as_str() {
-                "bernoulli" | "binomial" | "categorical" => f64::from(rng.random_bool(share)),
+                "bernoulli" | "binomial" | "categorical" | "ordinal" => {
+                    f64::from(rng.random_bool(share))
+                }
                 "poisson" | "negative-binomial" | "multinomial" => (20.0 * share).ceil(),
                 _ => share,
             }

@@ -67,9 +67,10 @@ pub(super) struct FitHmm {
     #[command(flatten)]
     time: Time,
 
-    /// The distribution of the length of a stay, less 1
-    #[arg(long, value_name = "FAMILY", default_value = "geometric")]
-    stays: Stays,
+    /// The length of a stay, less 1: geometric, poisson or negative-binomial, perhaps with
+    /// (predictors=COL+COL) [default: geometric]
+    #[arg(long, value_name = "FAMILY")]
+    stays: Option<StayFamily>,
 
     /// Give each state a probability of ending the sequence
     #[arg(long)]
@@ -96,16 +97,6 @@ enum Moves {
     Full,
     /// Start in state 1; stay or move on by one
     LeftRight,
-}
-
-#[derive(Debug, Clone, Copy, ValueEnum)]
-enum Stays {
-    /// As in any hidden Markov model
-    Geometric,
-    /// Nearly of one length
-    Poisson,
-    /// Of any spread
-    NegativeBinomial,
 }
 
 /// The options on time that hidden models and Markov chains share.
@@ -149,15 +140,7 @@ impl FitHmm {
                 Moves::LeftRight => Topology::LeftRight,
             },
             transition_predictors: Term::list(&self.transition_predictors),
-            timing: Timing {
-                stays: match self.stays {
-                    Stays::Geometric => None,
-                    Stays::Poisson => Some(StayFamily::Poisson),
-                    Stays::NegativeBinomial => Some(StayFamily::NegativeBinomial),
-                },
-                ends: self.ends,
-                ..self.time.timing()
-            },
+            timing: Timing { stays: self.stays.clone(), ends: self.ends, ..self.time.timing() },
             sticky: self.sticky,
             absorbing: self.absorbing.absorbing.clone(),
             only_declared_absorbing: self.absorbing.only_declared_absorbing,

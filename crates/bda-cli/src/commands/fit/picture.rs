@@ -78,7 +78,7 @@ fn states(details: &HmmDetails, series: &Series, title: &str, level: f64) -> Res
     panels.extend(effects.iter().take(2 * MOST_PANELS).map(effect));
     if let Some(draws) = details.draws() {
         panels.extend(traces(draws, &details.draw_names()));
-    } else if panels.is_empty() || !named.hmm().chain().is_independent() {
+    } else if panels.is_empty() || named.hmm().chain().has_moves() {
         panels.extend(regimes(named, table, &decoded));
     }
     Ok(Figure::new(format!("{}: {title}", subject(&columns)), panels))

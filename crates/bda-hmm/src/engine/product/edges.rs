@@ -3,7 +3,7 @@
 use bda_core::simd::Scratch;
 
 use super::layout::{Edge, Edges, Layout};
-use super::stays::Stays;
+
 use super::{MatrixProduct, Varying};
 use crate::engine::arithmetic::{Max, Scaled, Semiring, TRANSITION_FLOOR};
 use crate::engine::lane::Lanes;
@@ -19,7 +19,7 @@ pub(crate) struct ByEdge<'a, P> {
     /// The same product on probabilities, which logs try first.
     shortcut: Option<P>,
     varying: Varying<'a>,
-    stays: Option<&'a Stays>,
+    layout: &'a Layout,
 }
 
 impl<'a, P> ByEdge<'a, P> {
@@ -31,9 +31,9 @@ impl<'a, P> ByEdge<'a, P> {
     ) -> Self {
         match layout {
             Layout::Edges(Edges { into, scaled }) => {
-                Self { into, shortcut: scaled.as_deref().and_then(shortcut), varying, stays: None }
+                Self { into, shortcut: scaled.as_deref().and_then(shortcut), varying, layout }
             }
-            _ => Self { into: &[], shortcut: None, varying, stays: layout.stays() },
+            _ => Self { into: &[], shortcut: None, varying, layout },
         }
     }
 }
@@ -67,6 +67,37 @@ fn multiply_varying<S: Copy, V: Lanes<S>, A: Semiring>(
     }
 }
 
+#[inline(always)]
+fn multiply_varying_edges<S: Copy, V: Lanes<S>, A: Semiring>(
+    simd: S,
+    (into, entries): (&[Vec<(Edge, Option<u32>)>], usize),
+    varying: Varying,
+    vector: &[V::Cell],
+    step: usize,
+    out: &mut [V::Cell],
+) {
+    let weights = V::cells(varying.weights);
+    let column = weights.len() / entries;
+    for (edges, cell) in into.iter().zip(out) {
+        A::sum(
+            simd,
+            edges.len(),
+            #[inline(always)]
+            |index| {
+                let (Edge { source, weight }, entry) = edges[index];
+                let term = A::times(V::read(simd, &vector[source as usize]), V::all(simd, weight));
+                match entry {
+                    Some(entry) => {
+                        A::times(term, V::read(simd, &weights[entry as usize * column + step]))
+                    }
+                    None => term,
+                }
+            },
+        )
+        .write(cell);
+    }
+}
+
 impl<P: MatrixProduct> MatrixProduct for ByEdge<'_, P> {
     #[inline(always)]
     fn multiply<S: Copy, V: Lanes<S>, A: Semiring>(
@@ -76,10 +107,20 @@ impl<P: MatrixProduct> MatrixProduct for ByEdge<'_, P> {
         step: usize,
         out: &mut [V::Cell],
     ) {
+        if let Layout::VaryingEdges { into, entries } = self.layout {
+            return multiply_varying_edges::<S, V, A>(
+                simd,
+                (into, *entries),
+                self.varying,
+                vector,
+                step,
+                out,
+            );
+        }
         if !self.varying.weights.is_empty() {
             return multiply_varying::<S, V, A>(simd, self.varying, vector, step, out);
         }
-        if let Some(stays) = self.stays {
+        if let Some(stays) = self.layout.stays() {
             return stays.multiply::<S, V, A>(simd, vector, out);
         }
         // In logs, the shortcut takes an exponential for each state and not for each move.

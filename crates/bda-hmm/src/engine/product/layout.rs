@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 
 use super::stays::Stays;
 use crate::engine::arithmetic::{Arithmetic, TRANSITION_FLOOR};
-use crate::engine::trellis::{Moves, Trellis};
+use crate::engine::trellis::{Moves, Sparse, Trellis};
 use crate::engine::window::Direction;
 
 /// Six sums fill the registers of AVX2.
@@ -21,6 +21,11 @@ pub(crate) enum Layout {
     /// For a single lane: a row for each source, filled out to whole vectors.
     Rows(Vec<f64>),
     Edges(Edges),
+    /// For each target, the moves that reach it, each with any entry of the row's matrix that it takes.
+    VaryingEdges {
+        into: Vec<Vec<(Edge, Option<u32>)>>,
+        entries: usize,
+    },
     Stays(Stays),
 }
 
@@ -62,16 +67,24 @@ impl Layout {
         match &trellis.moves {
             Moves::Independent | Moves::ByRow(_) => Self::Edges(Edges::default()),
             Moves::Matrix(entries) => Matrix { entries, arithmetic, direction }.lay_out(lanes),
-            Moves::Sparse(moves) => {
+            Moves::Sparse(Sparse { moves, matrices }) => {
                 let mut into = vec![Vec::new(); trellis.nodes()];
                 for each in moves {
                     let (source, target) = direction.orient(each.from, each.to);
                     let weight = arithmetic.encode_ln(each.ln_weight);
                     if arithmetic != Arithmetic::Scaled || weight >= TRANSITION_FLOOR {
-                        into[target].push(Edge { source: source as u32, weight });
+                        into[target].push((
+                            Edge { source: source as u32, weight },
+                            each.entry.map(|entry| entry as u32),
+                        ));
                     }
                 }
-                Self::Edges(Edges { into, scaled: None })
+                if matrices.is_some() {
+                    return Self::VaryingEdges { into, entries: trellis.states().pow(2) };
+                }
+                let fixed =
+                    |edges: Vec<(Edge, _)>| edges.into_iter().map(|(edge, _)| edge).collect();
+                Self::Edges(Edges { into: into.into_iter().map(fixed).collect(), scaled: None })
             }
             Moves::Stays(hazards) => {
                 Self::Stays(Stays::new(hazards, &trellis.bounds, arithmetic, direction))

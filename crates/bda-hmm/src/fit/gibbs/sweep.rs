@@ -41,7 +41,7 @@ pub(super) fn summarise<'a>(
                 Rows::from_columns(&weights, model.states()),
             );
         }
-        let is_mixture = model.chain.is_independent();
+        let is_mixture = !model.chain.has_moves();
         let mut sequence = em.data.sequence_of(first.saturating_sub(1)) + usize::from(first > 0);
         let mut next_start = em.data.start_of(sequence);
         let (starts, moves) = (seen.counts.starts.as_mut_slice(), seen.counts.moves.as_mut_slice());
@@ -59,8 +59,12 @@ pub(super) fn summarise<'a>(
         seen
     };
     let parts: Vec<_> = (0..path.len()).into_par_iter().step_by(each).map(task).collect();
-    parts
+    let mut seen = parts
         .into_iter()
         .reduce(Expectation::merged)
-        .unwrap_or_else(|| Expectation::empty(model, em.constraints))
+        .unwrap_or_else(|| Expectation::empty(model, em.constraints));
+    if model.chain.models_lengths() {
+        em.data.ranges().for_each(|rows| seen.counts.ends[path[rows.end - 1] as usize] += 1.0);
+    }
+    seen
 }

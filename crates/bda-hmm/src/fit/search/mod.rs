@@ -250,6 +250,10 @@ impl<'a> Search<'a> {
 
     /// Makes the `runs` of a search by EM.
     fn fill(&self, runs: &mut Runs, simpler: Option<&Hmm>, nested: &[Hmm]) -> Result<Starts> {
+        if self.blank.chain.is_costly() && !nested.is_empty() {
+            runs.add(nested.len(), |index| Ok(nested[index].clone()))?;
+            return Ok(runs.all.starts());
+        }
         let starts = match (simpler, sample::draw(self, self.sample_size(), None)?) {
             (Some(simpler), _) => self.by_way_of_simpler(simpler, runs)?,
             (None, Some(sample)) => self.by_way_of(&sample, runs)?,

@@ -176,7 +176,7 @@ impl Search<'_> {
             own_parameters(model).zip(own_parameters(&self.penalty.pooled)).enumerate()
         {
             let share = match own.domain {
-                _ if index == 0 && !model.chain.is_independent() => 1.0,
+                _ if index == 0 && model.chain.has_moves() => 1.0,
                 // A negative binomial's p is near 1 wherever its r is large, and sets its mean.
                 Domain::Probability if follows_r && own.values[0] < 1.0 => 0.0,
                 Domain::Simplex | Domain::Probability | Domain::NonNegative => share,

@@ -11,7 +11,7 @@ use super::iteration::Iteration;
 use super::likelihood::HmmLikelihood;
 use crate::emission::{Pick, Statistics};
 use crate::engine::{Collector, Engine, Memo, Smoothed};
-use crate::transition::Sums;
+use crate::transition::ChainSums;
 use crate::{ExpectedCounts, Hmm, Result, Sequences, Stop};
 
 /// EM on some data under some constraints.
@@ -33,7 +33,7 @@ pub(super) struct Expectation<'a> {
     constraints: &'a FitConstraints,
     pub(super) counts: ExpectedCounts,
     pub(super) emissions: Vec<Box<dyn Statistics>>,
-    sums: Sums,
+    sums: ChainSums,
 }
 
 impl<'a> Expectation<'a> {
@@ -41,9 +41,9 @@ impl<'a> Expectation<'a> {
         Self {
             model,
             constraints,
-            counts: ExpectedCounts::zeros(model.states()),
+            counts: ExpectedCounts::zeros(&model.chain),
             emissions: model.emissions.empty_statistics(),
-            sums: Sums::default(),
+            sums: ChainSums::default(),
         }
     }
 
@@ -51,7 +51,7 @@ impl<'a> Expectation<'a> {
         self.emissions.iter_mut().zip(&other.emissions).for_each(|(sum, part)| sum.merge(&**part));
         Self {
             counts: self.counts.merged(&other.counts),
-            sums: self.sums.merged(&other.sums),
+            sums: self.sums.merged(other.sums),
             ..self
         }
     }
@@ -86,7 +86,7 @@ impl<'a> Expectation<'a> {
             return Ok(Hmm { chain: chain(&self.counts)?, emissions });
         };
         let posterior = prior.posterior(&self.counts, &self.emissions);
-        let at_mode = posterior.counts_at_mode(self.counts.clone());
+        let at_mode = posterior.counts_at_mode(&self.counts);
         Ok(Hmm {
             chain: chain(&at_mode)?,
             emissions: posterior.pick_emissions(emissions, &mut Pick::Mode)?,
