@@ -12,9 +12,10 @@ use serde::Serialize;
 use crate::failure::{usage, warn};
 use crate::limits;
 use crate::output::{Destination, OutputPath, write_json, write_main_table};
-use crate::plot::{Figure, PlotFile};
+use crate::plot::PlotFile;
 use crate::report::Report;
 use bda_data::ReadOptions;
+use bda_model::figure::Figure;
 
 /// The options that every command takes.
 #[derive(Debug, Args)]

@@ -5,7 +5,7 @@
 
 mod commands;
 mod common;
-mod describe;
+
 mod exact;
 mod failure;
 mod limits;
@@ -13,7 +13,6 @@ mod output;
 mod plot;
 mod report;
 mod series;
-mod syntax;
 
 use std::process::ExitCode;
 

@@ -27,6 +27,7 @@
 //! | a number of known mean | [`NormalVariancePrior`] | inverse-χ² |
 //! | several numbers | [`MultivariateNormalPrior`] | normal-inverse-Wishart |
 //! | response, predictors | [`RegressionPrior`], [`GPrior`] | normal-inverse-χ² |
+//! | several responses, predictors | [`MultivariateRegressionPrior`] | matrix-normal-inverse-Wishart |
 //!
 //! For other beliefs there are [`MixturePrior`], [`DensityPrior`] and [`FinitePrior`], and for a
 //! family of your own, [`ExponentialFamily`]. [`BayesFactor`] and [`PredictiveCheck`] judge a model.

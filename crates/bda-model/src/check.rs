@@ -2,13 +2,13 @@
 
 use bda_core::report::{ByName, Report, Table, fixed, probability};
 use bda_hmm::{Dwell, ResidualSummary};
-use bda_state_space::Component;
+
 use nalgebra::DMatrix;
 use rand::Rng;
 use serde::{Serialize, Serializer};
 
 use super::Model;
-use super::misfit::{Intervention, InterventionKind, interventions, seasonal_lag};
+use super::misfit::{Intervention, InterventionKind};
 use crate::{Result, Sequences};
 
 /// The most states whose stays the report shows.
@@ -34,7 +34,7 @@ pub struct Check {
     pub interventions: Vec<Intervention>,
     /// For a state-space model, the periods of its seasonals.
     #[serde(skip)]
-    seasonals: Option<Vec<f64>>,
+    pub(crate) seasonals: Option<Vec<f64>>,
 }
 
 /// The stays in one state.
@@ -71,48 +71,21 @@ impl Model {
         let summarise = |column: &[f64]| {
             ResidualSummary::new(&data.ranges().map(|rows| &column[rows]).collect::<Vec<_>>(), lags)
         };
-        let is_event_history =
-            matches!(self, Self::Hmm(named) if named.hmm().chain().is_event_history());
-        let names = match is_event_history {
-            true => vec!["waiting time".to_owned()],
-            false => self.responses().into_iter().map(|column| column.name).collect(),
-        };
-        let residuals = names
+        let residuals = self
+            .responses()
             .into_iter()
+            .map(|column| column.name)
             .zip(values.as_slice().chunks(data.len().max(1)).map(summarise))
             .collect();
-        let dwell_times = match self {
-            Self::Hmm(named)
-                if named.hmm().chain().has_moves()
-                    && named.order() <= 1
-                    && named.hmm().states() > 1
-                    && !is_event_history =>
-            {
-                let stays = named.state_labels().into_iter().zip(named.dwells(data, rng)?);
-                stays.map(|(state, lengths)| Stays { state, lengths }).collect()
-            }
-            _ => Vec::new(),
-        };
         let mut check = Check {
             values,
             residuals,
-            dwell_times,
+            dwell_times: Vec::new(),
             seasonal_lags: Vec::new(),
             interventions: Vec::new(),
             seasonals: None,
         };
-        if let Self::StateSpace(named) = self {
-            for (name, column) in
-                named.columns.iter().zip(check.values.as_slice().chunks(data.len().max(1)))
-            {
-                let lag =
-                    seasonal_lag(&data.ranges().map(|rows| &column[rows]).collect::<Vec<_>>());
-                check.seasonal_lags.extend(lag.map(|lag| (name.clone(), lag)));
-            }
-            check.interventions = named.run(data, |rows| Ok(interventions(&named.model, rows)))?;
-            check.seasonals =
-                Some(named.model.components().iter().filter_map(Component::period).collect());
-        }
+        self.inner().complete_check(&mut check, data, rng)?;
         Ok(check)
     }
 
@@ -123,11 +96,7 @@ impl Model {
     /// If the data do not suit the model, or are impossible under it.
     pub fn residuals(&self, data: &Sequences, rng: &mut impl Rng) -> Result<DMatrix<f64>> {
         let filled = self.filled(data)?;
-        let residuals = filled.run(|data| match self {
-            Self::Hmm(named) => named.residuals(data, rng),
-            Self::Markov(named) => named.chain.residuals(data, rng),
-            Self::StateSpace(named) => named.run(data, |rows| named.model.residuals(rows)),
-        })?;
+        let residuals = filled.run(|data| self.inner().residuals(data, rng))?;
         Ok(filled.original_rows(residuals))
     }
 }

@@ -117,8 +117,7 @@ impl Classifier {
     /// # Errors
     /// If the data do not suit a model, or the models count different rows.
     pub fn classify(&self, data: &Dataset, condition_on: usize) -> Result<Classification> {
-        let lags =
-            |model: &Model| if let Model::Hmm(named) = model { named.schema().lags() } else { 0 };
+        let lags = |model: &Model| model.inner().lags();
         let condition_on = self.models.iter().map(lags).fold(condition_on, usize::max);
         let (rows, mut counted) = (&data.sequences, None);
         let mut table = DMatrix::zeros(rows.count(), self.models.len());

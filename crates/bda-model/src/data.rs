@@ -6,7 +6,7 @@ use bda_data::{Kind as Held, Reader};
 
 use crate::fit::OnProgress;
 use crate::{
-    Column, Dataset, Emission, Error, FittedModel, Kind, Model, ModelFile, ReadOptions, Result,
+    Column, Dataset, Emission, Error, FittedModel, Model, ModelFile, ReadOptions, Result,
     Sequences, Series, Source, Specification, Warning,
 };
 
@@ -42,12 +42,7 @@ impl Specification {
     /// # Errors
     /// If the options clash, or the data cannot be read.
     pub fn read(&mut self, source: impl Into<Source>, options: &ReadOptions) -> Result<Series> {
-        let has_start = match &self.kind {
-            Kind::Hmm(options) => options.init.is_some(),
-            Kind::StateSpace(options) => options.init.is_some(),
-            Kind::Markov(_) => false,
-        };
-        let needs_column = self.emissions.is_empty() && !has_start;
+        let needs_column = self.emissions.is_empty() && !self.options().has_start();
         let mut responses = if needs_column { Vec::new() } else { self.columns(&|_| false)? };
         responses.retain(|column| column.is_response);
         let names = responses.iter().map(|column| column.name.as_str());

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use bda_core::report::numbered;
+use bda_data::Table;
 use bda_state_space as state_space;
 
-use super::kalman::with_sds;
-use super::{Column, DecodedStates, Model, NamedHmm};
+use super::{Column, DecodedStates, Model};
+use crate::figure::Figure;
 use crate::{Error, Result, Sequences};
 
 /// What a model makes of each row's hidden state: a table, with a row for each row of the data.
@@ -34,13 +34,8 @@ impl Model {
     /// If the data do not suit the model or are impossible under it, or it has no hidden state.
     pub fn decode(&self, data: &Sequences) -> Result<Decoded> {
         let filled = self.filled(data)?;
-        let mut decoded = filled.run(|data| self.decode_steps(data))?;
-        match (&mut decoded.hidden, &filled.places) {
-            (_, None) => {}
-            (Hidden::States(states), Some(rows)) => *states = states.select_rows(rows),
-            (Hidden::Smoothed(smoothed), Some(rows)) => *smoothed = smoothed.select_rows(rows),
-        }
-        Ok(decoded)
+        let decoded = filled.run(|data| self.inner().decode(data))?;
+        Ok(filled.places.iter().fold(decoded, |decoded, rows| decoded.select_rows(rows)))
     }
 
     /// Shows the same to `visit` for one range of rows after another, each counted from its start.
@@ -54,51 +49,37 @@ impl Model {
         cells: usize,
         visit: &mut dyn FnMut(Range<usize>, &Decoded) -> Result<()>,
     ) -> Result<()> {
-        let Self::Hmm(named) = self else { return visit(0..data.len(), &self.decode(data)?) };
         let filled = self.filled(data)?;
         filled.run(|steps| {
-            named.decode_in_blocks(steps, cells, &mut |mut rows, mut states| {
-                if let Some(places) = &filled.places {
-                    let [start, end] = [rows.start, rows.end]
-                        .map(|step| places.partition_point(|&place| place < step));
-                    let own: Vec<_> =
-                        places[start..end].iter().map(|place| place - rows.start).collect();
-                    (rows, states) = (start..end, states.select_rows(&own));
-                }
-                visit(rows, &Decoded::of_states(named, states))
+            self.inner().decode_in_blocks(steps, cells, &mut |rows, decoded| {
+                let Some(places) = &filled.places else { return visit(rows, &decoded) };
+                let [start, end] = [rows.start, rows.end]
+                    .map(|step| places.partition_point(|&place| place < step));
+                let kept =
+                    Vec::from_iter(places[start..end].iter().map(|place| place - rows.start));
+                visit(start..end, &decoded.select_rows(&kept))
             })
         })
-    }
-
-    fn decode_steps(&self, data: &Sequences) -> Result<Decoded> {
-        match self {
-            Self::Hmm(named) => Ok(Decoded::of_states(named, named.decode(data)?)),
-            Self::StateSpace(named) => {
-                let (model, mut names) = (&named.model, named.estimate_names());
-                let smoothed = if named.has_components() {
-                    named.run(data, |rows| model.decompose(rows))?
-                } else {
-                    // The components of a level or a trend alone are its state over again.
-                    names.extend(with_sds(
-                        model.component_names().into_iter().take(model.dimensions()).collect(),
-                    ));
-                    named.run(data, |rows| model.posteriors(rows))?
-                };
-                let columns = names.iter().map(|name| Column::given(name, None)).collect();
-                Ok(Decoded { columns, hidden: Hidden::Smoothed(smoothed) })
-            }
-            Self::Markov(_) => Err(Error::Invalid(
-                "a Markov chain has no hidden state to decode; try `filter`".into(),
-            )),
-        }
     }
 }
 
 impl Decoded {
-    fn of_states(named: &NamedHmm, states: DecodedStates) -> Self {
-        let mut columns = vec![Column::given("state", Some(named.state_labels()))];
-        columns.extend(numbered("p", named.hmm().states()).map(|name| Column::given(&name, None)));
-        Self { columns, hidden: Hidden::States(states) }
+    fn select_rows(self, rows: &[usize]) -> Self {
+        let hidden = match self.hidden {
+            Hidden::States(states) => Hidden::States(states.select_rows(rows)),
+            Hidden::Smoothed(smoothed) => Hidden::Smoothed(smoothed.select_rows(rows)),
+        };
+        Self { hidden, ..self }
+    }
+
+    /// A picture of it over the `table` that the `model` decoded, with intervals that hold `level`.
+    ///
+    /// # Errors
+    /// If it came from another kind of model, or `level` is not a probability.
+    pub fn figure(&self, model: &Model, table: &Table, level: f64) -> Result<Figure> {
+        let foreign =
+            || Err(Error::Invalid(format!("a {} did not decode these states", model.title())));
+        model.inner().decoded_figure(table, self, level).unwrap_or_else(foreign)
     }
 
     /// Passes each value of a `row` to `visit`, with its column. A symbol is its index, and a row

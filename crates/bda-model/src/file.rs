@@ -258,12 +258,7 @@ impl Model {
         ]);
         let arrangement: Vec<(String, Value)> = serde_json::from_value(arrangement)?;
         file.extend(arrangement.into_iter().filter(|(_, value)| !value.is_null()));
-        let fields = match self {
-            Self::Hmm(named) => named.to_fields()?,
-            Self::Markov(named) => serde_json::to_value(named)?,
-            Self::StateSpace(named) => serde_json::to_value(named)?,
-        };
-        file.extend(serde_json::from_value::<Map<_, _>>(fields)?);
+        file.extend(serde_json::from_value::<Map<_, _>>(self.inner().fields()?)?);
         let is_new_transform = |column: &super::Column| {
             Transform::parse(&column.name).is_some()
                 && ["lag(", "log1p(", "factor("].iter().any(|call| column.name.contains(call))

@@ -1,10 +1,8 @@
 //! The hidden state given the rows up to and including each, a row at a time.
 
-use bda_core::report::numbered;
 use bda_hmm::markov;
 use serde::{Deserialize, Serialize};
 
-use super::decode::estimates;
 use super::{Model, NamedFilter, NamedKalmanFilter, NextRow};
 use crate::{Error, Result, Sequences};
 
@@ -39,22 +37,12 @@ pub enum Filter {
 impl Model {
     /// A filter at the start of a sequence.
     pub fn filter(&self) -> Filter {
-        match self {
-            Self::Hmm(named) => Filter::Hmm(named.filter()),
-            Self::Markov(named) => Filter::Markov(named.chain.filter()),
-            Self::StateSpace(named) => Filter::Kalman(named.filter()),
-        }
+        self.inner().filter()
     }
 
     /// The names of the results that [`Filter::answer`] gives for each row.
     pub fn filter_columns(&self) -> Vec<String> {
-        let mut names: Vec<_> = match self {
-            Self::Hmm(named) => numbered("p", named.hmm().states()).collect(),
-            Self::Markov(named) => {
-                named.symbols.iter().map(|symbol| format!("next_{symbol}")).collect()
-            }
-            Self::StateSpace(named) => named.estimate_names(),
-        };
+        let mut names = self.inner().filter_columns();
         names.push("ln_predictive".to_owned());
         names
     }
@@ -107,12 +95,7 @@ impl Filter {
         row: &[f64],
         label: Option<u32>,
     ) -> Result<f64> {
-        match self {
-            Self::Hmm(filter) => filter.update_labelled(elapsed, row, label),
-            _ if label.is_some() => Err(Error::Invalid("the model has no states to label".into())),
-            Self::Markov(filter) => filter.update_after(elapsed, row),
-            Self::Kalman(filter) => filter.update_after(elapsed, row),
-        }
+        self.inner_mut().update(elapsed, row, label)
     }
 
     /// Takes in a row, and adds what is then known to `results`: see [`Model::filter_columns`].
@@ -162,14 +145,12 @@ impl Filter {
         next: &NextRow,
         results: &mut Vec<f64>,
     ) -> Result<()> {
-        let messages = match self {
-            Self::Hmm(filter) if rows.len() > next.width() => filter.look_ahead(rows),
-            _ => None,
-        };
+        let messages =
+            (rows.len() > next.width()).then(|| self.inner_mut().look_ahead(rows)).flatten();
         for (index, row) in rows.chunks(next.width()).enumerate() {
-            let ln_predictive = match (&mut *self, &messages) {
-                (Self::Hmm(filter), Some(messages)) if row.len() == next.width() => {
-                    filter.update_known(messages, index, row)
+            let ln_predictive = match &messages {
+                Some(messages) if row.len() == next.width() => {
+                    self.inner_mut().update_known(messages, index, row)?
                 }
                 _ => self.update(row)?,
             };
@@ -180,21 +161,13 @@ impl Filter {
     }
 
     fn add_results(&self, ln_predictive: f64, results: &mut Vec<f64>) -> Result<()> {
-        match self {
-            Self::Hmm(filter) => results.extend(filter.probabilities()),
-            Self::Markov(filter) => results.extend(&filter.next_probabilities()?),
-            Self::Kalman(filter) => results.extend(estimates(filter.estimates().into_iter())),
-        }
+        self.inner().add_state(results)?;
         results.push(ln_predictive);
         Ok(())
     }
 
     /// Begins a new sequence.
     pub fn restart(&mut self) {
-        match self {
-            Self::Hmm(filter) => filter.restart(),
-            Self::Markov(filter) => filter.restart(),
-            Self::Kalman(filter) => filter.restart(),
-        }
+        self.inner_mut().restart();
     }
 }

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 use super::{Column, Model};
+use crate::kinds::Predictive;
 use crate::{Result, Sequences};
 
 /// The most steps, and the most states or symbols, that the report shows.
@@ -81,9 +82,6 @@ impl Outlook {
     }
 }
 
-/// The probabilities of any states, the distribution of each response, and the moments of components.
-type Predictive = (Option<Vec<f64>>, Vec<Option<Arc<dyn Univariate>>>, Vec<(f64, f64)>);
-
 impl Model {
     /// The next `steps` rows after the last sequence of `data`, with intervals that hold `level`.
     ///
@@ -104,88 +102,32 @@ impl Model {
         let columns = self.responses();
         let symbols = columns.iter().filter_map(|column| column.symbols.as_ref()).map(Vec::len);
         crate::Error::require_few_steps(steps, MAX_PROBABILITIES / symbols.sum::<usize>().max(1))?;
-        let summarise = |(states, responses, components): Predictive| {
+        let summarise = |Predictive { states, responses, components }| {
             let outlooks = responses.into_iter().zip(&columns);
             let outlooks = outlooks.map(|(each, column)| Outlook::new(each, column, level));
             Ok(Step { states, components, columns: outlooks.collect::<Result<_>>()? })
         };
-        let predicted = self.filled(data)?.run(|data| self.predict(data, steps, future))?;
+        let predicted = self.filled(data)?.run(|data| self.inner().predict(data, steps, future))?;
         let predicted = predicted.into_par_iter().with_min_len(16);
         let steps = predicted.map(summarise).collect::<Result<_>>()?;
-        let components = if let Self::StateSpace(named) = self {
-            named.model.component_names()
-        } else {
-            Vec::new()
-        };
-        let silent = |response| match self {
-            Self::Hmm(named) => {
-                let names = named.state_labels();
-                named.silent_states(response).map(|state| names[state].clone()).collect()
-            }
-            _ => Vec::new(),
+        let names = self.state_names().filter(|_| self.inner().hides_states());
+        let silent = |response| {
+            self.inner()
+                .silent_states(response)
+                .into_iter()
+                .filter_map(|state| Some(names.as_ref()?[state].clone()))
+                .collect()
         };
         Ok(Forecast {
             silent: (0..columns.len()).map(silent).collect(),
-            components,
+            components: self.inner().component_names(),
             columns,
-            states: self.state_names().filter(|_| self.kind() != "markov"),
+            states: names,
             level,
             times: Vec::new(),
             warnings: Vec::new(),
             steps,
         })
-    }
-
-    fn predict(
-        &self,
-        data: &Sequences,
-        steps: usize,
-        future: Option<Rows>,
-    ) -> Result<Vec<Predictive>> {
-        fn shared(each: impl Univariate + 'static) -> Option<Arc<dyn Univariate>> {
-            Some(Arc::new(each))
-        }
-        match self {
-            Self::Hmm(named) => {
-                let steps = named.forecast_steps(data, steps, future)?.into_iter();
-                let step = steps.map(|(states, responses)| {
-                    (
-                        (!named.is_observed()).then(|| states.as_slice().to_vec()),
-                        responses.into_iter().map(|each| each.ok().and_then(shared)).collect(),
-                        Vec::new(),
-                    )
-                });
-                Ok(step.collect())
-            }
-            Self::Markov(named) => {
-                let forecasts = named.chain.forecast(data, steps)?;
-                Ok(forecasts
-                    .into_iter()
-                    .map(|each| (None, vec![shared(each)], Vec::new()))
-                    .collect())
-            }
-            Self::StateSpace(named) => {
-                let step = |each: &bda_state_space::Forecast| {
-                    let columns = (0..named.model.width())
-                        .map(|column| each.column(column).ok().map(Arc::from));
-                    (None, columns.collect(), each.components.clone())
-                };
-                let forecasts = match future {
-                    Some(future) => {
-                        let given = future.len();
-                        bda_core::ensure!(
-                            given >= steps,
-                            "--steps is {steps}, but --future has only {given} rows"
-                        );
-                        named.given(future.slice(0..steps), |future| {
-                            named.run(data, |rows| named.model.forecast_given(rows, future))
-                        })?
-                    }
-                    None => named.run(data, |rows| named.model.forecast(rows, steps))?,
-                };
-                Ok(forecasts.iter().map(step).collect())
-            }
-        }
     }
 }
 

@@ -176,7 +176,7 @@ impl ModelFile {
             .or(given.future.as_ref().map(|future| future.rows_after(series)))
             .unwrap_or_else(usual);
         Error::require_few_steps(steps, bda_hmm::MAX_FORECAST_STEPS)?;
-        let ahead = series.upcoming(steps, model.step_length());
+        let ahead = series.upcoming(steps, model.inner().step_length());
         if let Some(future) = &mut given.future {
             // A lag of a column needs no value of it for the last steps.
             let is_made = |column: usize| {

@@ -4,13 +4,11 @@
 //! For the rest, a hole that outlasts the model's memory is as good as any longer one, and is cut short.
 
 use bda_core::{ensure, usage};
-use bda_hmm::internal::MAX_STATES_ACROSS_HOLES;
-use bda_hmm::internal::{Clock, NO_USABLE_ROWS};
-use bda_hmm::{Method, Stop};
-use bda_state_space::Component;
+use bda_hmm::Stop;
+use bda_hmm::internal::NO_USABLE_ROWS;
 use nalgebra::DMatrix;
 
-use super::{Column, Days, FittedModel, Kind, Model, Specification, TimeScale};
+use super::{Column, Days, FittedModel, Model, Specification, TimeScale};
 use crate::{Error, Result, Sequences};
 
 /// Holes are filled with missing rows if that takes no more than so many for each row, and a few more.
@@ -23,7 +21,7 @@ const MEMORIES: [f64; 4] = [257.0, 4_099.0, 65_537.0, 1_048_583.0];
 
 /// How a model can cross a hole too long to fill.
 #[derive(Clone, Copy, PartialEq)]
-enum Crossing {
+pub(crate) enum Crossing {
     /// It has no holes.
     None(TimeScale),
     /// In one step, after enough missing rows to clear so many lags.
@@ -36,11 +34,6 @@ impl Crossing {
     fn time_scale(self, days: Days) -> TimeScale {
         if let Self::None(scale) = self { scale } else { TimeScale::Steps(days) }
     }
-}
-
-/// The days that keep the seasonals among `components` in phase.
-fn days_for(components: &[Component]) -> Days {
-    Days::for_seasons(&Vec::from_iter(components.iter().filter_map(Component::period)))
 }
 
 /// The number of missing steps, once holes are cut to `longest`.
@@ -177,27 +170,11 @@ fn carried(columns: &[Column]) -> Vec<bool> {
 impl Model {
     /// What it makes of the [times](Sequences::with_times) of its data.
     pub fn time_scale(&self) -> TimeScale {
-        let components =
-            if let Self::StateSpace(named) = self { named.model.components() } else { &[] };
-        self.crossing().time_scale(days_for(components))
-    }
-
-    fn crossing(&self) -> Crossing {
-        let Self::Hmm(named) = self else { return Crossing::Direct { lags: 0 } };
-        match (named.hmm().chain(), named.schema().lags()) {
-            (chain, 0) if chain.clock() == Clock::Ignored => Crossing::None(TimeScale::Ignored),
-            (chain, _) if chain.clock() == Clock::Continuous => {
-                Crossing::None(TimeScale::Continuous)
-            }
-            (chain, lags) if chain.crosses_holes() && named.hmm().paths() == 1 => {
-                Crossing::Direct { lags }
-            }
-            _ => Crossing::Stepwise,
-        }
+        self.inner().crossing().time_scale(self.inner().days())
     }
 
     pub(super) fn filled<'a>(&self, data: &'a Sequences) -> Result<Filled<'a>> {
-        if self.crossing() == Crossing::Stepwise {
+        if self.inner().crossing() == Crossing::Stepwise {
             for &steps in cuts(data, &MEMORIES) {
                 if self.forgets_within(steps, data)? {
                     return self.filled_up_to(steps, data);
@@ -208,20 +185,15 @@ impl Model {
     }
 
     fn filled_up_to<'a>(&self, longest: f64, data: &'a Sequences) -> Result<Filled<'a>> {
-        Filled::new(data, self.crossing(), &carried(&self.columns()), longest)
+        Filled::new(data, self.inner().crossing(), &carried(&self.columns()), longest)
     }
 
     /// Whether holes of so many `steps` give `data` the likelihood that holes twice as long do.
     fn forgets_within(&self, steps: f64, data: &Sequences) -> Result<bool> {
         let score =
-            |longest| self.filled_up_to(longest, data)?.run(|data| self.score_steps(data, 0));
+            |longest| self.filled_up_to(longest, data)?.run(|data| self.inner().score(data, 0));
         let (short, long) = (score(steps)?.ln_likelihood, score(2.0 * steps)?.ln_likelihood);
         Ok(short == long || (short - long).abs() <= 1e-10 + 1e-14 * long.abs())
-    }
-
-    /// The time from each row of a forecast or a simulation to the next.
-    pub(super) fn step_length(&self) -> f64 {
-        if let Self::Hmm(named) = self { named.step_length() } else { 1.0 }
     }
 
     /// The same model, with forecasts and simulations whose rows are `length` apart.
@@ -229,60 +201,22 @@ impl Model {
     /// # Errors
     /// Unless it is in continuous time, and the length is above 0.
     pub fn with_step_length(self, length: f64) -> Result<Self> {
-        match self {
-            Self::Hmm(named) if named.hmm().chain().clock() == Clock::Continuous => {
-                usage!(
-                    length > 0.0 && length.is_finite(),
-                    "--step-length is {length}, but must be above 0"
-                );
-                Ok(Self::Hmm(named.with_step_length(length)))
-            }
-            _ => Err(Error::Specification("--step-length needs a model in continuous time".into())),
-        }
+        let model = self.inner().with_step_length(length);
+        let model = model.ok_or_else(|| {
+            Error::Specification("--step-length needs a model in continuous time".into())
+        })?;
+        usage!(
+            length > 0.0 && length.is_finite(),
+            "--step-length is {length}, but must be above 0"
+        );
+        Ok(model)
     }
 }
 
 impl Specification {
     /// What the model will make of the [times](Sequences::with_times) of its data.
     pub fn time_scale(&self) -> TimeScale {
-        let components = if let Kind::StateSpace(options) = &self.kind {
-            options.components()
-        } else {
-            Vec::new()
-        };
-        self.crossing().time_scale(days_for(&components))
-    }
-
-    fn crossing(&self) -> Crossing {
-        let lags = self.emissions.iter().map(|emission| emission.lags).max().unwrap_or(0);
-        let is_centred = self.emissions.iter().any(|emission| emission.centred);
-        match &self.kind {
-            Kind::Hmm(options) => {
-                let is_large = options
-                    .states
-                    .as_ref()
-                    .is_some_and(|states| *states.end() > MAX_STATES_ACROSS_HOLES);
-                let own = match &options.init {
-                    Some(start) => start.crossing(),
-                    None if options.is_mixture() && lags == 0 => Crossing::None(TimeScale::Ignored),
-                    None if options.timing.continuous => Crossing::None(TimeScale::Continuous),
-                    None if options.timing.asks_for_stays() || is_large || is_centred => {
-                        Crossing::Stepwise
-                    }
-                    None => Crossing::Direct { lags },
-                };
-                match own {
-                    Crossing::Direct { .. } if options.method == Method::Gibbs => {
-                        Crossing::Stepwise
-                    }
-                    own => own,
-                }
-            }
-            Kind::Markov(options) if options.timing.continuous => {
-                Crossing::None(TimeScale::Continuous)
-            }
-            _ => Crossing::Direct { lags: 0 },
-        }
+        self.options().crossing(&self.emissions).time_scale(self.options().days())
     }
 
     /// Runs `fit` on `rows`, which have these `columns`, with their holes filled.
@@ -295,8 +229,9 @@ impl Specification {
         columns: &[Column],
         fit: &mut dyn FnMut(&Sequences) -> Result<FittedModel>,
     ) -> Result<FittedModel> {
-        let (mut carried, crossing) = (carried(&columns[..rows.rows().width()]), self.crossing());
-        if matches!(&self.kind, Kind::Hmm(options) if options.label_column().is_some()) {
+        let mut carried = carried(&columns[..rows.rows().width()]);
+        let crossing = self.options().crossing(&self.emissions);
+        if self.options().label_column().is_some() {
             carried.pop();
         }
         let mut fit = |longest| {
@@ -309,12 +244,7 @@ impl Specification {
                 other => other,
             })
         };
-        let imputes = match &self.kind {
-            Kind::Hmm(_) => true,
-            Kind::Markov(options) => options.is_by_likelihood(),
-            Kind::StateSpace(_) => false,
-        };
-        if imputes && !matches!(crossing, Crossing::None(_)) {
+        if self.options().imputes_holes() && !matches!(crossing, Crossing::None(_)) {
             for &steps in cuts(rows, &MEMORIES[1..]) {
                 let fitted = fit(steps)?;
                 let own = rows.leading_columns(fitted.model.columns().len());

@@ -6,11 +6,14 @@ use bda_core::ensure;
 use bda_core::report::numbered;
 use bda_core::{Rows, Univariate};
 use bda_data::{Regressor, Term};
+use bda_hmm::internal::Component;
 use bda_state_space::{self as state_space, StateSpace};
 use serde::{Deserialize, Serialize};
 
+use super::decode::estimates;
 use super::design::{Design, History};
 use super::emission::{Input, Levels, regressors};
+use super::kinds::{RowFilter, require_no_label};
 use super::reading::require_distinct;
 use super::{Column, Model};
 use crate::{Error, Result, Sequences};
@@ -172,7 +175,7 @@ impl NamedKalmanFilter {
     }
 
     /// The mean and sd of each of the [`NamedStateSpace::estimate_names`], at the last row.
-    pub(super) fn estimates(&self) -> Vec<(f64, f64)> {
+    fn estimates(&self) -> Vec<(f64, f64)> {
         if self.model.0.has_components() {
             return self.filter.components(self.row.get(1..).unwrap_or_default());
         }
@@ -183,9 +186,29 @@ impl NamedKalmanFilter {
             .map(|(&mean, variance)| (mean, variance.sqrt()))
             .collect()
     }
+}
 
-    /// The distribution of a response in the next row, of which the other columns are in `named`.
-    pub(super) fn next(&self, response: usize, named: &[f64]) -> Result<Box<dyn Univariate>> {
+impl RowFilter for NamedKalmanFilter {
+    fn update(&mut self, elapsed: f64, row: &[f64], label: Option<u32>) -> Result<f64> {
+        require_no_label(label)?;
+        self.update_after(elapsed, row)
+    }
+
+    fn restart(&mut self) {
+        self.restart();
+    }
+
+    fn add_state(&self, results: &mut Vec<f64>) -> Result<()> {
+        results.extend(estimates(self.estimates().into_iter()));
+        Ok(())
+    }
+
+    fn next_distribution(
+        &self,
+        response: usize,
+        named: &[f64],
+        _: Option<&[Component]>,
+    ) -> Result<Box<dyn Univariate>> {
         let mut row = Vec::new();
         self.model.1.require_width(named.len())?;
         self.model.1.fill(named, &History::default(), &mut row);

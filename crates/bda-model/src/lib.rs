@@ -30,6 +30,7 @@ mod decode;
 mod design;
 mod emission;
 pub mod exact;
+pub mod figure;
 mod file;
 mod filter;
 mod fit;
@@ -37,9 +38,11 @@ mod forecast;
 mod future;
 mod holes;
 mod kalman;
+mod kinds;
 mod misfit;
 mod named;
 mod next;
+mod options;
 mod parameter;
 mod paths;
 mod reading;
@@ -51,7 +54,7 @@ mod specification;
 mod stays;
 mod warning;
 
-pub use any::{Model, NamedMarkov};
+pub use any::Model;
 pub use bda_core::parameters::Estimate;
 pub use bda_core::sequences::{Criteria, Error, Result, Score, Sequences};
 pub use bda_data::{
@@ -72,15 +75,15 @@ pub use fit::{
 pub use forecast::{Forecast, Outlook, Step};
 pub use future::{ForecastOptions, Given};
 pub use kalman::{NamedKalmanFilter, NamedStateSpace};
+pub use kinds::NamedMarkov;
 pub use misfit::{Intervention, InterventionKind};
 pub use named::{DecodedStates, Effect, NamedFilter, NamedFit, NamedHmm, NamedSimulator};
 pub use next::NextRow;
+pub use options::{HmmOptions, Initial, MarkovOptions, StateSpaceOptions, Timing};
 pub use parameter::ParameterId;
 pub use schema::{Column, Schema};
 pub use simulate::Simulator;
-pub use specification::{
-    Dataset, HmmOptions, Initial, Kind, MarkovOptions, Specification, StateSpaceOptions, Timing,
-};
+pub use specification::{Dataset, Kind, Specification};
 pub use stays::StayFamily;
 pub use warning::Warning;
 pub use {bda_changepoint, bda_conjugate, bda_core, bda_data, bda_hmm, bda_state_space};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bda_core::report::numbered;
 use bda_core::{Univariate, require};
-use bda_hmm::internal::{Component, mixture};
+use bda_hmm::internal::Component;
 
 use super::{Column, Filter, Model};
 use crate::{Error, Result};
@@ -78,21 +78,17 @@ impl Model {
     /// Unless each quantile is between 0 and 1, and the model has a column of numbers for it.
     pub fn next_row(&self, quantiles: &[f64]) -> Result<NextRow> {
         quantiles.iter().try_for_each(|p| require::fraction("quantile", *p).map(drop))?;
-        let (states, responses): (_, Vec<_>) = match self {
-            Self::Hmm(named) => {
-                let states = |column: Column| {
-                    let states = named.state_distributions(&column.name).map(States::new);
-                    (column, states)
-                };
-                (named.hmm().states(), self.responses().into_iter().map(states).collect())
-            }
-            Self::Markov(_) => (0, Vec::new()),
-            _ => (0, self.responses().into_iter().map(|column| (column, None)).collect()),
+        let model = self.inner();
+        let states = self.state_names().map_or(0, |names| names.len());
+        let in_states = |column: Column| {
+            let states = model.state_distributions(&column.name).map(States::new);
+            (column, states)
         };
+        let responses = Vec::from_iter(model.foretold().into_iter().map(in_states));
         if !quantiles.is_empty() && responses.iter().all(|(column, _)| column.symbols.is_some()) {
             return Err(Error::Invalid("symbols have no quantiles".into()));
         }
-        let is_foreseen = !matches!(self, Self::Hmm(named) if !named.foresees_moves());
+        let is_foreseen = model.foresees_moves();
         let unknown = vec![f64::NAN; self.columns().len()];
         Ok(NextRow { states, responses, quantiles: quantiles.to_vec(), is_foreseen, unknown })
     }
@@ -125,10 +121,8 @@ impl NextRow {
 
     /// Adds to `figures` what `filter` knows of its next row.
     pub fn describe(&self, filter: &Filter, figures: &mut Vec<f64>) {
-        let weights = match filter {
-            Filter::Hmm(filter) if self.is_foreseen => filter.next_probabilities(&self.unknown),
-            _ => None,
-        };
+        let weights =
+            self.is_foreseen.then(|| filter.inner().next_probabilities(&self.unknown)).flatten();
         match &weights {
             Some(weights) => figures.extend_from_slice(weights.as_slice()),
             None => figures.resize(figures.len() + self.states, f64::NAN),
@@ -137,10 +131,8 @@ impl NextRow {
             let whole = || {
                 self.is_foreseen.then(|| self.distribution(filter, index, &self.unknown).ok())?
             };
-            let weights = match (filter, &weights) {
-                (Filter::Hmm(filter), Some(all)) => filter.given_shown(index, all.as_slice()),
-                _ => None,
-            };
+            let weights =
+                weights.as_ref().and_then(|all| filter.inner().given_shown(index, all.as_slice()));
             match (&column.symbols, states, weights.as_deref()) {
                 (Some(symbols), ..) if symbols.len() > MOST_SYMBOLS => {}
                 (Some(symbols), ..) => figures.extend((0..symbols.len()).map(|symbol| {
@@ -184,26 +176,13 @@ impl NextRow {
         response: usize,
         given: &[f64],
     ) -> Result<Box<dyn Univariate>> {
-        let unknown = || Error::Invalid("the next row depends on a value that is missing".into());
-        match (filter, self.responses.get(response)) {
-            (Filter::Hmm(filter), Some((_, states))) => {
-                let weights = filter.next_probabilities(given).ok_or_else(unknown)?;
-                let weights =
-                    filter.given_shown(response, weights.as_slice()).ok_or_else(|| {
-                        Error::Invalid(
-                            "no state that the next row can be in shows the column".into(),
-                        )
-                    })?;
-                let each = match states {
-                    Some(states) => states.each.clone(),
-                    None => filter.next_states(response, given).ok_or_else(unknown)?,
-                };
-                Ok(Box::new(mixture(&weights, each)?))
-            }
-            (Filter::Kalman(filter), _) => filter.next(response, given),
-            _ => Err(Error::Invalid(format!(
-                "the model has no hidden state behind a column {response}"
-            ))),
-        }
+        let (_, states) = self.responses.get(response).ok_or_else(|| {
+            Error::Invalid(format!("the model has no hidden state behind a column {response}"))
+        })?;
+        filter.inner().next_distribution(
+            response,
+            given,
+            states.as_ref().map(|states| &states.each[..]),
+        )
     }
 }

@@ -46,19 +46,17 @@ impl<'a> Paths<'a> {
             let values = Vec::from_iter(data.rows().row(row));
             filter.update_labelled(data.elapsed_before(row), &values, data.label(row))?;
         }
-        if let Model::Hmm(named) = model {
-            let columns = model.columns();
-            let blocks: Vec<_> = recursion
-                .responses()
-                .map(|each| named.schema().block_of(&columns[each].name))
-                .collect::<Result<_>>()?;
-            if let Some(pair) = blocks.windows(2).find(|pair| pair[0] == pair[1]) {
-                let family = quoted(&named.schema().emissions()[pair[0]].family);
-                ensure!(
-                    count == 0,
-                    "lags of two columns of one {family} cannot be forecast beyond the shortest lag"
-                );
-            }
+        let columns = model.columns();
+        let followed =
+            Vec::from_iter(recursion.responses().map(|response| columns[response].name.as_str()));
+        if let Some(family) =
+            followed.windows(2).find_map(|pair| model.inner().joint_family([pair[0], pair[1]]))
+        {
+            ensure!(
+                count == 0,
+                "lags of two columns of one {} cannot be forecast beyond the shortest lag",
+                quoted(family)
+            );
         }
         let mut seeds = SeededRng::seed_from_u64(seed);
         let path = |_| (filter.clone(), recursion.clone(), SeededRng::from_rng(&mut seeds));
@@ -83,27 +81,21 @@ impl<'a> Paths<'a> {
             let mut row = given.clone();
             recursion.fill(&mut row);
             let found = look(filter, &row, rng)?;
-            let state = match filter {
-                Filter::Hmm(filter) if recursion.responses().len() > 1 => {
-                    filter.next_probabilities(&row)
-                }
-                _ => None,
-            };
+            let state = (recursion.responses().len() > 1)
+                .then(|| filter.inner().next_probabilities(&row))
+                .flatten();
             let state = state
                 .and_then(|weights| Some(rng.sample(WeightedIndex::new(weights.as_slice()).ok()?)));
             for response in recursion.responses() {
-                let in_state = match (&*filter, state) {
-                    (Filter::Hmm(filter), Some(state)) => {
-                        filter.next_states(response, &row).map(|each| each[state].draw(rng))
-                    }
-                    _ => None,
-                };
+                let in_state = state.and_then(|state: usize| {
+                    Some(filter.inner().next_in_states(response, &row)?[state].draw(rng))
+                });
                 row[response] = match in_state {
                     Some(value) => value,
                     None => next.distribution(filter, response, &row)?.draw(rng),
                 };
             }
-            filter.update_after(model.step_length(), &row)?;
+            filter.update_after(model.inner().step_length(), &row)?;
             Ok((found, recursion.take(&row)?))
         };
         all.par_iter_mut().map(advance).collect()
@@ -124,11 +116,7 @@ impl Model {
         let next = paths.next.clone();
         let (columns, level) = (&forecast.columns, forecast.level);
         let look = |filter: &Filter, row: &[f64], rng: &mut SeededRng| {
-            let states = if let Filter::Hmm(filter) = filter {
-                filter.next_probabilities(row)
-            } else {
-                None
-            };
+            let states = filter.inner().next_probabilities(row);
             let draw = |column| {
                 next.distribution(filter, column, row).map_or(f64::NAN, |each| each.draw(rng))
             };

@@ -124,7 +124,7 @@ impl Recursion {
                     if own.is_discrete() { mean.round() } else { mean }
                 });
             }
-            filter.update_after(model.step_length(), &row).ok()?;
+            filter.update_after(model.inner().step_length(), &row).ok()?;
             let row = self.take(&row).ok()?;
             let is_still =
                 |at: usize| (row[at] - last[at]).abs() <= STILL * row[at].abs().max(STILL);

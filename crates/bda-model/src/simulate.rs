@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bda_core::Rows;
 use bda_core::ensure;
-use bda_core::report::{distinct_name, numbered};
+use bda_core::report::distinct_name;
 use nalgebra::DMatrix;
 use rand::Rng;
 
@@ -43,24 +43,10 @@ impl Model {
         let observed = self.columns();
         let taken: Vec<_> = observed.iter().map(|column| column.name.clone()).collect();
         let state = |name: &str| Column::given(&distinct_name(name, &taken), self.state_names());
-        let hidden = match self {
-            Self::Hmm(named) if named.is_observed() => Vec::new(),
-            Self::Hmm(_) => {
-                ["state"].into_iter().chain(self.simulated_labels()).map(state).collect()
-            }
-            Self::Markov(_) => Vec::new(),
-            Self::StateSpace(named) => {
-                numbered("state", named.model.dimensions()).map(|name| state(&name)).collect()
-            }
-        };
+        let hidden = Vec::from_iter(self.inner().hidden_columns().iter().map(|name| state(name)));
         let time = (self.time_scale() == TimeScale::Continuous)
             .then(|| Column::given(&distinct_name("time", &taken), None));
         [hidden, time.into_iter().collect(), observed].concat()
-    }
-
-    /// The column of labels in a simulation, unless that of the states has its name.
-    fn simulated_labels(&self) -> Option<&str> {
-        self.label_column().filter(|name| *name != "state")
     }
 
     /// The `length` of a [`simulator`](Self::simulator) that is asked for none: 100, or a million if
@@ -71,7 +57,7 @@ impl Model {
 
     /// Whether it gives a probability to the end of a sequence.
     pub fn models_lengths(&self) -> bool {
-        matches!(self, Self::Hmm(named) if named.hmm().chain().models_lengths())
+        self.inner().models_lengths()
     }
 
     /// A simulator of sequences with `length` rows. `future` is as for [`forecast`](Self::forecast),
@@ -90,7 +76,7 @@ impl Model {
             );
             ensure!(given >= length, "--length is {length}, but --future has only {given} rows");
         }
-        let hmm = if let Self::Hmm(named) = self { Some(named.simulator()?) } else { None };
+        let hmm = self.inner().row_simulator()?;
         let mut recursion = Recursion::of_names(&self.columns());
         let is_given = |column: usize| future.is_some_and(|rows| !rows.column(column)[0].is_nan());
         ensure!(
@@ -143,11 +129,11 @@ impl Simulator {
     pub fn draw_within_sequence(
         &mut self,
         rows: usize,
-        mut rng: &mut dyn Rng,
+        rng: &mut dyn Rng,
         values: &mut Vec<f64>,
     ) -> Result<usize> {
-        let (is_hidden, has_time) =
-            (self.model.kind() != "markov", self.model.time_scale() == TimeScale::Continuous);
+        let hidden_columns = self.model.inner().hidden_columns().len();
+        let has_time = self.model.time_scale() == TimeScale::Continuous;
         let future = self.future.as_deref().map(Rows::from);
         let has_lags = self.recursion.known_steps().is_some();
         for drawn in 0..rows {
@@ -156,25 +142,10 @@ impl Simulator {
             }
             let step = self.step;
             self.step = if step + 1 == self.length { 0 } else { step + 1 };
-            match &*self.model {
+            match &mut self.hmm {
                 _ if step > 0 => {}
-                Model::Hmm(_) => self.hmm.iter_mut().for_each(NamedSimulator::restart),
-                Model::Markov(named) => {
-                    self.sequence = vec![named.chain.simulate(self.length, &mut rng)?.rows]
-                }
-                Model::StateSpace(named) => {
-                    let model = &named.model;
-                    let drawn = match future {
-                        Some(future) => {
-                            named.given(future, |future| model.simulate_given(future, &mut rng))?
-                        }
-                        None => model.simulate(self.length, &mut rng)?,
-                    };
-                    self.sequence = vec![drawn.states, drawn.rows];
-                    self.sequence.extend(
-                        future.map(|rows| rows.as_matrix().columns_range(model.width()..).into()),
-                    );
-                }
+                Some(hmm) => hmm.restart(),
+                None => self.sequence = self.model.inner().simulate(self.length, future, rng)?,
             }
             let Some(hmm) = &mut self.hmm else {
                 self.sequence.iter().for_each(|table| values.extend(table.row(step)));
@@ -204,9 +175,9 @@ impl Simulator {
             }
             let state = draw(hmm, &mut self.recursion)?;
             self.time = if step == 0 { 0.0 } else { self.time + hmm.elapsed() };
-            values.extend(is_hidden.then_some(state as f64));
-            if let (Model::Hmm(named), Some(_)) = (&*self.model, self.model.simulated_labels()) {
-                let is_labelled = named.hmm().emissions().visibility.needs_label(state);
+            values.extend((hidden_columns > 0).then_some(state as f64));
+            if hidden_columns > 1 {
+                let is_labelled = self.model.inner().needs_label(state);
                 values.push(if is_labelled { state as f64 } else { f64::NAN });
             }
             values.extend(has_time.then_some(self.time));

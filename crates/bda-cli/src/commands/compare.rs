@@ -5,13 +5,9 @@ use bda_conjugate::named::{Comparison, FamilyName, Group, Sample, update_each};
 use clap::Args;
 
 use crate::common::Common;
-use crate::describe::{density_mark, span};
 use crate::exact::ModelOptions;
 use crate::failure::{quoted, usage, warn};
-use crate::plot::{Color, Figure, Mark, Panel};
-
-/// More groups than this are drawn as intervals, since their densities would hide one another.
-const MOST_DENSITIES: usize = 8;
+use bda_model::figure;
 
 /// Compare groups: the probability that each is the largest, and the loss from choosing it
 #[derive(Debug, Args)]
@@ -65,7 +61,7 @@ impl Compare {
             common.level,
         )?;
         let title = format!("Model: {}{source}", self.model.family);
-        common.draw(|| Ok(figure(&comparison)))?;
+        common.draw(|| Ok(figure::comparison(&comparison)))?;
         common.present(&comparison, || comparison.report(&title))
     }
 
@@ -93,29 +89,4 @@ impl Compare {
         }
         Ok(groups)
     }
-}
-
-fn figure(comparison: &Comparison) -> Figure {
-    let title = format!("Posterior of each group's {}", comparison.parameter);
-    if comparison.groups.len() <= MOST_DENSITIES {
-        let density = |(index, group): (usize, &Group)| {
-            density_mark(group.distribution, span(group.distribution))
-                .color(Color::Series(index))
-                .label(group.name)
-        };
-        return Figure::new(
-            title,
-            [Panel::new(comparison.parameter, "density")
-                .marks(comparison.groups.iter().enumerate().map(density))],
-        );
-    }
-    let placed =
-        || comparison.groups.iter().enumerate().map(|(index, group)| (-(index as f64), group));
-    let panel = Panel::new(comparison.parameter, "group")
-        .mark(Mark::intervals(
-            placed().map(|(y, group)| (y, group.summary.central[0], group.summary.central[1])),
-        ))
-        .mark(Mark::points(placed().map(|(y, group)| (group.summary.median, y))))
-        .y_ticks(placed().map(|(y, group)| (y, group.name.to_owned())));
-    Figure::new(title, [panel.height(2.0)])
 }

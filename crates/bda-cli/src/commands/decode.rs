@@ -8,7 +8,7 @@ use bda_model::{Column, Decoded, Model};
 use clap::Args;
 
 use crate::common::Common;
-use crate::series::{ModelArgs, PerRow, Series, pictures, write_value};
+use crate::series::{ModelArgs, PerRow, Series, write_value};
 
 /// Give each row's hidden state, using the whole sequence, as CSV
 #[derive(Debug, Args)]
@@ -28,7 +28,7 @@ impl Decode {
         let series = applied.data(&self.data, common)?;
         common.draw(|| {
             let decoded = series.run(|data| applied.file.model.decode(data))?;
-            pictures::decoded(&applied.file.model, &series.table, &decoded, common.level)
+            Ok(decoded.figure(&applied.file.model, &series.table, common.level)?)
         })?;
         applied.note_start();
         let mut lines = PerRow::new(common.csv_destination()?, &series.table);

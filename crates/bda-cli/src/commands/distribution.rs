@@ -10,12 +10,12 @@ use serde::Serialize;
 use serde_json::{Map, json};
 
 use crate::common::Common;
-use crate::describe::{density_panel, sketch_of, summary_table};
 use crate::failure::{quoted, usage};
 use crate::output::ByName;
-use crate::plot::Figure;
 use crate::report::{Report, Table};
-use crate::syntax::DistributionSpec;
+use bda_conjugate::syntax::DistributionSpec;
+use bda_core::report::{sketch_of, summary_table};
+use bda_model::figure::{Figure, density_panel};
 
 /// More panels than this would not be legible.
 const MOST_PANELS: usize = 12;

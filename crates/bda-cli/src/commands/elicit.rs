@@ -8,10 +8,10 @@ use clap::{Args, ValueEnum};
 use serde::Serialize;
 
 use crate::common::Common;
-use crate::describe::{density_panel, sketch_of, summary_table};
 use crate::failure::usage;
-use crate::plot::{Figure, Mark};
 use crate::report::Report;
+use bda_core::report::{sketch_of, summary_table};
+use bda_model::figure::{Figure, Mark, density_panel};
 
 /// Find the prior that has two given quantiles, or a given mean and sd
 #[derive(Debug, Args)]

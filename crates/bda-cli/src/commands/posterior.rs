@@ -6,14 +6,10 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::common::Common;
-use crate::describe::{density_mark, density_panel, span};
 use crate::exact::{ModelOptions, is_inline, locate};
 use crate::failure::warn;
-use crate::plot::{Color, Figure, Mark};
 use bda_data::Table;
-
-/// The most parameters, and the most predictions, in a picture.
-const MOST_PANELS: usize = 8;
+use bda_model::figure;
 
 /// Update a prior with data: the posterior, the predictive and the evidence, exactly
 #[derive(Debug, Args)]
@@ -107,7 +103,7 @@ impl Posterior {
             || self.model.family.to_string(),
             |table| format!("{}, {}", table.name(0), self.model.family),
         );
-        common.draw(|| Ok(figure(&subject, &inference, &findings)))?;
+        common.draw(|| Ok(figure::posterior(&subject, &inference, &findings)))?;
         let shown = Shown {
             findings: &findings,
             rows: table.map(Table::len),
@@ -115,21 +111,4 @@ impl Posterior {
         };
         common.present(&shown, || findings.report(&title))
     }
-}
-
-fn figure(subject: &str, inference: &Inference, findings: &Findings) -> Figure {
-    let parameters = inference.parameters.iter().zip(&findings.parameters.0).enumerate();
-    let parameters = parameters.take(MOST_PANELS).map(|(index, (parameter, (_, summary)))| {
-        let prior =
-            parameter.prior.iter().map(|prior| density_mark(prior, span(&parameter.posterior)));
-        let threshold =
-            findings.above.filter(|above| above.0 == index).map(|above| Mark::vertical([above.1]));
-        density_panel(&parameter.name, &parameter.posterior, summary)
-            .marks(prior.map(|mark| mark.color(Color::Muted).label("prior")))
-            .marks(threshold)
-    });
-    let parts = findings.predictive.parts.iter().take(MOST_PANELS);
-    let predictions =
-        parts.map(|part| density_panel(&part.label, &part.distribution, &part.summary));
-    Figure::new(format!("{subject}: posterior and predictive"), parameters.chain(predictions))
 }

@@ -10,10 +10,10 @@ use clap::{Args, ValueEnum};
 use crate::common::Common;
 use crate::exact::{ColumnOptions, locate};
 use crate::failure::{quoted, warn};
-use crate::plot::{Color, Figure, Mark, Panel};
 use crate::report::percent;
-use crate::syntax::DistributionSpec;
+use bda_conjugate::syntax::DistributionSpec;
 use bda_data::{Column, Kind, Reader};
+use bda_model::figure;
 
 /// Estimate many groups at once, each borrowing strength from the others
 #[derive(Debug, Args)]
@@ -86,7 +86,11 @@ impl Shrink {
             _ => "rate",
         };
         common.draw(|| {
-            Ok(figure(&found, &format!("{parameter} of {}", table.name(0)), common.level))
+            Ok(figure::shrinkage(
+                &found,
+                &format!("{parameter} of {}", table.name(0)),
+                common.level,
+            ))
         })?;
         common.present(&found, || found.report(&table.describe(), common.level))
     }
@@ -114,30 +118,6 @@ impl Shrink {
         table.warnings().iter().for_each(warn);
         Ok(table)
     }
-}
-
-/// The groups in order of their medians, each beside its own estimate.
-fn figure(found: &Shrinkage, quantity: &str, level: f64) -> Figure {
-    let mut groups: Vec<&ShrunkGroup> = found.groups.iter().collect();
-    groups.sort_by(|a, b| a.summary.median.total_cmp(&b.summary.median));
-    let placed = || groups.iter().enumerate().map(|(place, group)| (place as f64, *group));
-    let intervals =
-        placed().map(|(y, group)| (y, group.summary.central[0], group.summary.central[1]));
-    let panel = Panel::new(quantity, "group")
-        .mark(Mark::vertical([found.population.mean.median]).label("population mean"))
-        .mark(
-            Mark::points(placed().map(|(y, group)| (group.unpooled, y)))
-                .color(Color::Muted)
-                .label("unpooled"),
-        )
-        .mark(Mark::intervals(intervals))
-        .mark(
-            Mark::points(placed().map(|(y, group)| (group.summary.median, y)))
-                .label("posterior median"),
-        )
-        .y_ticks(placed().map(|(y, group)| (y, group.name.clone())))
-        .height((groups.len() as f64 / 25.0).clamp(1.0, 3.0));
-    Figure::new(format!("Each group's posterior, with its {} interval", percent(level)), [panel])
 }
 
 /// The first column of text, from `first` on, in which no value repeats.

@@ -9,7 +9,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::common::Common;
 use crate::failure::warn;
-use crate::syntax::DistributionSpec;
+use bda_conjugate::syntax::DistributionSpec;
 
 fn families() -> impl TypedValueParser<Value = FamilyName> {
     let value = |(family, name, help)| {

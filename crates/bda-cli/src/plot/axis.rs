@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
-use plotters::coord::types::RangedCoordf64;
 
-use super::figure::{Axis, Panel};
 use crate::failure::printable;
+use bda_model::figure::{Axis, Panel, round_ticks};
 
 /// An axis with a finite, non-empty range and its ticks chosen.
 #[derive(Debug, Clone)]
@@ -92,24 +91,6 @@ fn drawable((low, high): (f64, f64)) -> (f64, f64) {
     }
     let half = if size > 1e-290 { size / 10.0 } else { 1.0 };
     (low - half, high + half)
-}
-
-/// At most `most` round numbers, with just the digits that tell them apart.
-pub(crate) fn round_ticks(low: f64, high: f64, most: usize) -> Vec<(f64, String)> {
-    // The library's search misbehaves at extreme sizes, so it chooses the step on a unit scale.
-    let unit = 10_f64.powf((high - low).log10().floor());
-    let places = RangedCoordf64::from(0.0..(high - low) / unit).key_points(most + 1);
-    let step = unit * places.get(1).map_or(1.0, |second| second - places[0]);
-    let power = (step.log10() + 1e-9).floor();
-    let size = low.abs().max(high.abs()).log10().floor();
-    let name = |place: f64| match place {
-        0.0 => "0".to_owned(),
-        _ if (-5.0..6.0).contains(&power) => format!("{place:.*}", (-power).max(0.0) as usize),
-        _ => format!("{place:.*e}", (size - power).max(0.0) as usize),
-    };
-    let first = (low / step - 1e-9).ceil();
-    let places = (0..=most + 1).map(|index| (first + index as f64) * step);
-    places.take_while(|place| *place <= high + step * 1e-9).map(|at| (at, name(at))).collect()
 }
 
 impl Ranged for Scale {

@@ -9,9 +9,9 @@ use plotters::prelude::{
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::axis::{Scale, shortened};
-use super::figure::{Color, Figure, Mark, Panel, Point, Shape};
 use super::thin;
 use crate::failure::printable;
+use bda_model::figure::{Color, Figure, Mark, Panel, Point, Shape};
 
 /// Plotters rounds to whole pixels, so the figure is drawn this many times larger than it is shown.
 pub(super) const OVERSAMPLING: u32 = 2;

@@ -10,9 +10,9 @@ use anyhow::{Context, Result};
 use resvg::{tiny_skia, usvg};
 
 use super::draw::{self, OVERSAMPLING};
-use super::figure::Figure;
 use crate::failure::{quoted, warn};
 use crate::output::Destination;
+use bda_model::figure::Figure;
 
 /// The argument of `--plot`: a path whose ending names the format.
 #[derive(Debug, Clone)]

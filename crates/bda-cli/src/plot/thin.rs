@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::axis::Scale;
-use super::figure::Point;
+use bda_model::figure::Point;
 
 /// Strips across the panel, each about two pixels wide as shown.
 const STRIPS: f64 = 500.0;

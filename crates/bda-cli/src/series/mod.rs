@@ -1,9 +1,7 @@
-//! What the commands for models of sequences share: the saved model, lines for each row, and pictures
-//! along time.
+//! What the commands for models of sequences share: the saved model, and lines for each row.
 
-mod dates;
 mod per_row;
-pub(crate) mod pictures;
+
 mod saved;
 
 pub(crate) use bda_data::Series;

@@ -1,7 +1,7 @@
 //! Structural models on daily data, with predictors and absent days.
 
-use jiff::ToSpan;
-use jiff::civil::date;
+use bda_data::jiff::ToSpan;
+use bda_data::jiff::civil::date;
 
 use crate::harness::{Folder, assert_near};
 

@@ -217,7 +217,9 @@ fn every_verb_takes_every_kind_of_chain() {
                 .unwrap()
                 .starts_with("3,")
         );
-        if options.starts_with("hmm") {
+        if options.starts_with("hmm") && options.contains("--ends") {
+            folder.run(&format!("fit {options} {data} --method vb"));
+        } else if options.starts_with("hmm") {
             folder.refuses(
                 &format!("fit {options} {data} --method vb"),
                 1,

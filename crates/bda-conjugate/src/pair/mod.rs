@@ -23,7 +23,7 @@ pub use beta::{
 };
 pub use categorical::{CategoricalPrior, MultinomialPrior, SymbolPrior};
 pub use gamma::{ExponentialPrior, ExposurePrior, GammaPrior, PoissonPrior};
-pub use multivariate_normal::MultivariateNormalPrior;
+pub use multivariate_normal::{MultivariateNormalPrior, MultivariateRegressionPrior};
 pub use normal::NormalPrior;
 pub use normal_mean::NormalMeanPrior;
 pub use normal_variance::NormalVariancePrior;

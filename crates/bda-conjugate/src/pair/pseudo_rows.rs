@@ -49,6 +49,26 @@ impl PseudoRows {
         )))
     }
 
+    /// Rows as a file has them, which must be checked.
+    pub(super) fn stored(
+        count: f64,
+        mean: DVector<f64>,
+        factor: DMatrix<f64>,
+    ) -> Result<Self, &'static str> {
+        let is_square = !mean.is_empty() && factor.shape() == (mean.len(), mean.len());
+        if !(is_square && factor == factor.upper_triangle() && factor.diagonal().min() >= 0.0) {
+            return Err(
+                "factor must be upper triangular, with a row per mean and nothing negative on its diagonal",
+            );
+        }
+        let rows = Self { count, mean, factor };
+        if rows.is_finite() && count >= 0.0 {
+            Ok(rows)
+        } else {
+            Err("every number must be finite, and count 0 or more")
+        }
+    }
+
     pub(super) fn scatter(&self) -> DMatrix<f64> {
         self.factor.tr_mul(&self.factor)
     }

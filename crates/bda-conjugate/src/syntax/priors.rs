@@ -146,3 +146,13 @@ impl Written for RegressionPrior {
         })
     }
 }
+
+/// The intercepts are centred on `mean` and each slope on 0, all with the covariance over `count`.
+impl Written for crate::MultivariateRegressionPrior {
+    const FORMS: &str = MultivariateNormalPrior::FORMS;
+
+    fn from_call(call: &Call, family: &Self::Family) -> Result<Option<Self>> {
+        let at_zero = MultivariateNormalPrior::from_call(call, family.noise())?;
+        at_zero.map(|at_zero| Self::like(&at_zero, family.coefficients().ncols())).transpose()
+    }
+}

@@ -67,6 +67,17 @@ fn multivariate_normal() {
 }
 
 #[test]
+fn multivariate_regression() {
+    let at_zero =
+        MultivariateNormalPrior::new([1.0, -2.0], 0.7, 6.5, [[4.0, 1.0], [1.0, 2.0]]).unwrap();
+    let predictors = |index: usize, row: &mut [f64]| {
+        (row[2], row[3]) = ((index as f64).sin() + 2.0, (index % 3) as f64)
+    };
+    let prior = MultivariateRegressionPrior::new(&at_zero, &[2.0, 0.5]).unwrap();
+    Kit::new(prior.observe_row(&[0.5, 1.0, 3.0, -1.0]).unwrap(), predictors).all_laws();
+}
+
+#[test]
 fn regression() {
     let precision = matrix(&[[2.0, 0.5, -0.3], [0.5, 1.0, 0.2], [-0.3, 0.2, 3.0]]);
     let prior = RegressionPrior::new([1.0, -2.0, 0.5], &precision, 3.0, 2.0).unwrap();

@@ -110,7 +110,7 @@ pub use poisson::PoissonWithExposure;
 pub use regression::{
     CategoricalRegression, CentredAutoregression, GeneralizedRegression, LogitRegression,
     MultinomialRegression, MultivariateRegression, NewtonStep, OrdinalRegression, PathMoments,
-    Regression, Response,
+    Regression, Residuals, Response,
 };
 #[doc(hidden)]
 pub use regression::{Noise, dependent_columns, semidefinite_factor};

@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock};
 use bda_conjugate::syntax::{self, DistributionSpec, Written};
 use bda_conjugate::{
     BernoulliPrior, BinomialPrior, CategoricalPrior, DefaultPrior, ExponentialPrior, ExposurePrior,
-    MeanField, MultinomialPrior, MultivariateNormalPrior, NormalPrior, PoissonPrior,
-    RegressionPrior,
+    MeanField, MultinomialPrior, MultivariateNormalPrior, MultivariateRegressionPrior, NormalPrior,
+    PoissonPrior, RegressionPrior,
 };
 use bda_core::Family;
 use bda_core::distribution::{
@@ -67,7 +67,8 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
                     .prior::<MultivariateNormalPrior>(),
                 Entry::new("diagonal", |shape| DiagonalNormal::standard(shape.size)),
                 Entry::new("spherical", |shape| SphericalNormal::standard(shape.size)),
-                Entry::new("predictors", joint::<MultivariateNormal>),
+                Entry::new("predictors", joint::<MultivariateNormal>)
+                    .prior::<MultivariateRegressionPrior>(),
                 Entry::new("predictors with diagonal", joint::<DiagonalNormal>),
                 Entry::new("predictors with spherical", joint::<SphericalNormal>),
             ],

@@ -18,12 +18,13 @@ use super::{
     AbsorptionSummary, Candidate, Details, FittedModel, OnProgress, Reported, hmm_estimates,
     hmm_tables, object,
 };
+use crate::figure::{self, Figure};
 use crate::restriction::Glossary;
 use crate::{
     Column, Dataset, Emission, HmmOptions, Initial, Model, NamedFit, NamedHmm, ParameterId, Schema,
     Specification, Warning, advice,
 };
-use crate::{Error, Estimate, Result, Sequences};
+use crate::{Error, Estimate, Result, Sequences, Series};
 
 /// What is reported of a hidden Markov model or a mixture alone.
 #[derive(Debug, Clone)]
@@ -290,7 +291,7 @@ impl HmmOptions {
         Ok(self.draws.into_iter().fold(fit, Fit::draws))
     }
 
-    pub(super) fn fit(
+    pub(crate) fn fit(
         &self,
         specification: &Specification,
         data: &Dataset,
@@ -604,6 +605,14 @@ impl Reported for HmmDetails {
 
     fn add_tables(&self, report: &mut Report) {
         hmm_tables::add(self, report);
+    }
+
+    fn named_draws(&self) -> Option<(&Draws, Vec<String>)> {
+        Some((self.draws()?, self.draw_names()))
+    }
+
+    fn figure(&self, model: &Model, series: &Series, level: f64) -> Result<Figure> {
+        figure::states(self, model, series, level)
     }
 
     fn to_json(&self) -> Result<Value> {

@@ -14,8 +14,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{AbsorptionSummary, Candidate, Details, FittedModel, LISTED, Reported, object};
+use crate::figure::{self, Figure};
 use crate::{Dataset, MarkovOptions, Model, NamedMarkov, Specification};
-use crate::{Estimate, Result, Sequences};
+use crate::{Estimate, Result, Sequences, Series};
 
 /// The most transitions that the report shows.
 const SHOWN: usize = 36;
@@ -56,7 +57,7 @@ impl Transition<'_> {
 }
 
 impl MarkovOptions {
-    pub(super) fn fit(
+    pub(crate) fn fit_by_counts(
         &self,
         specification: &Specification,
         data: &Dataset,
@@ -64,7 +65,7 @@ impl MarkovOptions {
     ) -> Result<FittedModel> {
         let (column, symbols) =
             (data.columns[0].name.clone(), data.columns[0].symbols.clone().unwrap_or_default());
-        let prior = self.prior.as_ref().map_or(Ok(vec![1.0]), dirichlet_shapes)?;
+        let prior = self.conjugate_prior().map_or(Ok(vec![1.0]), dirichlet_shapes)?;
         let mut options = markov::Fit::new().prior(prior.clone());
         options = specification.condition_on.into_iter().fold(options, markov::Fit::condition_on);
         for name in &self.absorbing {
@@ -257,6 +258,10 @@ impl Reported for MarkovDetails {
             ),
             Err(_) => report,
         };
+    }
+
+    fn figure(&self, _: &Model, _: &Series, level: f64) -> Result<Figure> {
+        Ok(figure::transitions(&self.transitions(SHOWN), level))
     }
 
     fn to_json(&self) -> Result<Value> {

@@ -19,9 +19,10 @@ use serde_json::{Map, Value, json};
 pub use self::hmm::{HmmDetails, Uncertainty};
 pub use self::markov::{MarkovDetails, Transition};
 pub use self::state_space::StateSpaceDetails;
-use super::{Dataset, IndexColumns, Kind, Model, ModelFile, Specification, Warning};
+use super::{Dataset, IndexColumns, Model, ModelFile, Series, Specification, Warning};
+use crate::figure::Figure;
 use crate::{Criteria, Estimate, Result};
-use bda_hmm::{Absorption, Progress, Stop};
+use bda_hmm::{Absorption, Draws, Progress, Stop};
 
 /// Watches a fit, and may stop it.
 pub(crate) type OnProgress<'a> = &'a mut (dyn FnMut(&Progress) -> ControlFlow<()> + Send);
@@ -81,8 +82,15 @@ trait Reported {
     /// Up to `most` rows of its table of estimates.
     fn estimates(&self, most: usize) -> Vec<Estimate>;
 
+    fn named_draws(&self) -> Option<(&Draws, Vec<String>)> {
+        None
+    }
+
     /// Adds the tables of its parameters.
     fn add_tables(&self, report: &mut Report);
+
+    /// A picture of the `model` on its `series`, with intervals that hold `level`.
+    fn figure(&self, model: &Model, series: &Series, level: f64) -> Result<Figure>;
 
     /// An object with its own keys in JSON.
     fn to_json(&self) -> Result<Value>;
@@ -148,26 +156,14 @@ impl Model {
     ) -> Result<FittedModel> {
         data.check(specification)?;
         bda_core::require::fraction("level", specification.level)?;
-        let is_mixture = matches!(&specification.kind, Kind::Hmm(options) if options.is_mixture());
+        let options = specification.options();
         let rows = match specification.weights {
-            Some(_) => data.sequences.weighted_by_last_column(is_mixture)?,
+            Some(_) => data.sequences.weighted_by_last_column(options.has_independent_rows())?,
             None => data.sequences.borrowed(),
         };
-        let fitted =
-            specification.fit_filled(
-                &rows,
-                &data.columns,
-                &mut |rows| match &specification.kind {
-                    Kind::Hmm(options) => options.fit(specification, data, rows, on_progress),
-                    Kind::Markov(options) if options.is_by_likelihood() => {
-                        options.fit_by_likelihood(specification, data, rows, on_progress)
-                    }
-                    Kind::Markov(options) => options.fit(specification, data, rows),
-                    Kind::StateSpace(options) => {
-                        options.fit(specification, data, rows, on_progress)
-                    }
-                },
-            )?;
+        let fitted = specification.fit_filled(&rows, &data.columns, &mut |rows| {
+            options.fit(specification, data, rows, on_progress)
+        })?;
         let (rows, width) = (rows.rows(), fitted.model.columns().len());
         let missing = |column| rows.column(column).iter().filter(|value| value.is_nan()).count();
         Ok(FittedModel { n_rows: rows.len(), n_missing: (0..width).map(missing).sum(), ..fitted })
@@ -207,6 +203,19 @@ impl FittedModel {
     /// `--prior` take.
     pub fn estimates(&self) -> Vec<Estimate> {
         self.reported().estimates(usize::MAX)
+    }
+
+    /// A picture of the fit on the `series` that it was fitted to, with intervals that hold `level`.
+    ///
+    /// # Errors
+    /// If the data do not suit the model.
+    pub fn figure(&self, series: &Series, level: f64) -> Result<Figure> {
+        self.reported().figure(&self.model, series, level)
+    }
+
+    /// The draws from the posterior, if it was sampled, and what people call each of their columns.
+    pub fn draws(&self) -> Option<(&Draws, Vec<String>)> {
+        self.reported().named_draws()
     }
 
     /// What its model file holds.

@@ -1,5 +1,6 @@
 //! Fitting a Markov chain by its likelihood, as a hidden Markov model whose every state shows its own symbol.
 
+use bda_conjugate::syntax::DistributionSpec;
 use bda_core::usage;
 use bda_hmm::{Chain, Fit, Hold, Method, Restriction};
 use nalgebra::{DMatrix, DVector};
@@ -14,14 +15,32 @@ use crate::{
     Schema, Sequences, Specification, Timing,
 };
 
+fn is_conjugate((name, prior): &(String, DistributionSpec)) -> bool {
+    name == "transitions" && prior.univariate().is_err()
+}
+
 impl MarkovOptions {
     /// Whether the chain has no conjugate posterior, and is fitted by maximum likelihood.
     pub(crate) fn is_by_likelihood(&self) -> bool {
-        self.timing != Timing::default()
+        Timing { stays: None, ..self.timing.clone() } != Timing::default()
+            || self.timing.asks_for_stays()
             || !self.transition_predictors.is_empty()
             || !self.fix.is_empty()
             || self.method != Method::MaximumLikelihood
-            || !self.priors.is_empty()
+            || !self.named_priors().is_empty()
+    }
+
+    /// The Dirichlet in every context, which may also be among the `priors`.
+    pub(super) fn conjugate_prior(&self) -> Option<&DistributionSpec> {
+        self.priors
+            .iter()
+            .rfind(|each| is_conjugate(each))
+            .map(|(_, prior)| prior)
+            .or(self.prior.as_ref())
+    }
+
+    fn named_priors(&self) -> Vec<(String, DistributionSpec)> {
+        self.priors.iter().filter(|each| !is_conjugate(each)).cloned().collect()
     }
 
     /// The schema of the chain's `column`, given the `symbols` of each column that holds text.
@@ -39,7 +58,7 @@ impl MarkovOptions {
             .with_levels(symbols)
     }
 
-    pub(super) fn fit_by_likelihood(
+    pub(crate) fn fit_by_likelihood(
         &self,
         specification: &Specification,
         data: &Dataset,
@@ -48,7 +67,7 @@ impl MarkovOptions {
     ) -> Result<FittedModel> {
         const WITH: &str =
             "with --continuous, --allow, --ends, --fix, --method or --transition-predictors";
-        require_method(self.method, &self.priors)?;
+        require_method(self.method, &self.named_priors())?;
         let orders = self.order.clone().unwrap_or(1..=1);
         usage!(
             *orders.start() > 0 && !orders.is_empty(),
@@ -59,7 +78,7 @@ impl MarkovOptions {
             "a chain in continuous time has --order 1"
         );
         usage!(
-            self.prior.is_none(),
+            self.conjugate_prior().is_none(),
             "{WITH}, a chain is fitted by its likelihood, and takes a --prior only on single parameters"
         );
         usage!(
@@ -76,7 +95,7 @@ impl MarkovOptions {
             timing: self.timing.clone(),
             fix: self.fix.clone(),
             method: self.method,
-            prior: self.priors.clone(),
+            prior: self.named_priors(),
             ..HmmOptions::default()
         };
 

@@ -10,6 +10,8 @@ use bda_state_space::{Component, Estimate, Fit, Fitted, Role, Start, StateSpace,
 use serde_json::{Map, Value, json};
 
 use super::{Candidate, Details, FittedModel, OnProgress, Reported};
+use crate::Series;
+use crate::figure::Figure;
 use crate::kalman::Names;
 use crate::restriction::{Glossary, Known, require_method};
 use crate::{
@@ -124,7 +126,7 @@ impl StateSpaceOptions {
         }
     }
 
-    pub(super) fn fit(
+    pub(crate) fn fit(
         &self,
         specification: &Specification,
         data: &Dataset,
@@ -428,6 +430,10 @@ impl Reported for StateSpaceDetails {
             (has(StandardError::Undetermined), " One that the data do not determine has none."),
         ];
         report.line(notes.iter().filter(|note| note.0).map(|note| note.1).collect::<String>());
+    }
+
+    fn figure(&self, model: &Model, series: &Series, level: f64) -> Result<Figure> {
+        series.run(|data| model.decode(data))?.figure(model, &series.table, level)
     }
 
     fn to_json(&self) -> Result<Value> {

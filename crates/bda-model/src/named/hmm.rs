@@ -201,7 +201,7 @@ impl NamedHmm {
         self.hmm.emissions().silent_states(response)
     }
 
-    pub(crate) fn with_step_length(self, step_length: f64) -> Self {
+    pub(crate) fn stepping_by(self, step_length: f64) -> Self {
         Self { step_length, ..self }
     }
 

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use bda_core::Rows;
 use bda_core::ensure;
+use bda_core::{Rows, Univariate};
 use bda_hmm::Sampler;
 use bda_hmm::internal::Messages;
 use bda_hmm::internal::{Component, mixture};
@@ -17,6 +17,7 @@ use super::autoregression::Linear;
 use super::hmm::NamedHmm;
 use crate::Model;
 use crate::design::History;
+use crate::kinds::{RowFilter, SequenceModel};
 use crate::{Error, Result};
 
 /// A [`Filter`] for a [`NamedHmm`], which keeps the rows that its lags need. It owns its model, and can
@@ -139,8 +140,38 @@ impl NamedFilter {
         (self.history, self.rows) = (History::default(), 0);
     }
 
-    /// The probability of each state at the next row, unless that needs a value that `named` lacks.
-    pub(crate) fn next_probabilities(&self, named: &[f64]) -> Option<DVector<f64>> {
+    fn next_row(&self, named: &[f64]) -> Vec<f64> {
+        let mut row = Vec::new();
+        self.model.design.fill(named, &self.history, &mut row);
+        row
+    }
+
+    /// As [`Filter::end_probability`].
+    pub fn end_probability(&self) -> f64 {
+        self.filter.end_probability()
+    }
+
+    /// As [`Filter::probabilities`].
+    pub fn probabilities(&self) -> &DVector<f64> {
+        self.filter.probabilities()
+    }
+}
+
+impl RowFilter for NamedFilter {
+    fn update(&mut self, elapsed: f64, row: &[f64], label: Option<u32>) -> Result<f64> {
+        self.update_labelled(elapsed, row, label)
+    }
+
+    fn restart(&mut self) {
+        self.restart();
+    }
+
+    fn add_state(&self, results: &mut Vec<f64>) -> Result<()> {
+        results.extend(self.probabilities());
+        Ok(())
+    }
+
+    fn next_probabilities(&self, named: &[f64]) -> Option<DVector<f64>> {
         if self.model.foresees_moves() {
             return Some(self.filter.probabilities_after(self.model.step_length, &[]));
         }
@@ -153,12 +184,7 @@ impl NamedFilter {
         .then(|| self.filter.probabilities_after(self.model.step_length, predictors))
     }
 
-    /// The `probabilities` of the states given that the row has a value of this `response`, if it can.
-    pub(crate) fn given_shown<'a>(
-        &self,
-        response: usize,
-        probabilities: &'a [f64],
-    ) -> Option<Cow<'a, [f64]>> {
+    fn given_shown<'a>(&self, response: usize, probabilities: &'a [f64]) -> Option<Cow<'a, [f64]>> {
         let mut showing = self.model.hmm.emissions().showing(response, probabilities);
         let total: f64 = showing.iter().sum();
         if let Cow::Owned(weights) = &mut showing {
@@ -167,8 +193,7 @@ impl NamedFilter {
         (total > 0.0).then_some(showing)
     }
 
-    /// The distribution of a `response` of the next row in each state, with the same proviso.
-    pub(crate) fn next_states(&self, response: usize, named: &[f64]) -> Option<Vec<Component>> {
+    fn next_in_states(&self, response: usize, named: &[f64]) -> Option<Vec<Component>> {
         let (row, hmm) = (self.next_row(named), &self.model.hmm);
         let predictors = &row[hmm.emissions().width()..];
         let (block, columns, own) = hmm.emissions().response(response)?;
@@ -194,14 +219,7 @@ impl NamedFilter {
         weights.chunks(paths).enumerate().map(of_state).collect()
     }
 
-    fn next_row(&self, named: &[f64]) -> Vec<f64> {
-        let mut row = Vec::new();
-        self.model.design.fill(named, &self.history, &mut row);
-        row
-    }
-
-    /// As [`Filter::look_ahead`], for `named` rows that lie one after another.
-    pub(crate) fn look_ahead(&mut self, named: &[f64]) -> Option<Messages> {
+    fn look_ahead(&mut self, named: &[f64]) -> Option<Messages> {
         let (design, mut history) = (&self.model.design, self.history.clone());
         if self.rows < design.lags || self.model.is_observed() {
             return None;
@@ -215,20 +233,28 @@ impl NamedFilter {
         self.filter.look_ahead((&rows).into())
     }
 
-    pub(crate) fn update_known(&mut self, messages: &Messages, index: usize, named: &[f64]) -> f64 {
+    fn update_known(&mut self, messages: &Messages, index: usize, named: &[f64]) -> Result<f64> {
         self.model.design.remember(named, &mut self.history);
         self.rows += 1;
-        self.filter.update_known(messages, index)
+        Ok(self.filter.update_known(messages, index))
     }
 
-    /// As [`Filter::end_probability`].
-    pub fn end_probability(&self) -> f64 {
-        self.filter.end_probability()
-    }
-
-    /// As [`Filter::probabilities`].
-    pub fn probabilities(&self) -> &DVector<f64> {
-        self.filter.probabilities()
+    fn next_distribution(
+        &self,
+        response: usize,
+        row: &[f64],
+        known: Option<&[Component]>,
+    ) -> Result<Box<dyn Univariate>> {
+        let unknown = || Error::Invalid("the next row depends on a value that is missing".into());
+        let silent =
+            || Error::Invalid("no state that the next row can be in shows the column".into());
+        let weights = self.next_probabilities(row).ok_or_else(unknown)?;
+        let weights = self.given_shown(response, weights.as_slice()).ok_or_else(silent)?;
+        let in_states = known
+            .map(<[_]>::to_vec)
+            .or_else(|| self.next_in_states(response, row))
+            .ok_or_else(unknown)?;
+        Ok(Box::new(mixture(&weights, in_states)?))
     }
 }
 
@@ -353,11 +379,6 @@ impl NamedHmm {
             row: Vec::new(),
             rows: 0,
         })
-    }
-
-    /// Whether the move into a row needs none of that row's values.
-    pub(crate) fn foresees_moves(&self) -> bool {
-        self.hmm.chain().predictors().is_empty() || self.hmm.chain().reads_earlier_row()
     }
 
     pub(super) fn require_outside_predictors(&self) -> Result<()> {

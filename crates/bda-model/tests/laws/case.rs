@@ -227,14 +227,7 @@ impl Case {
         let needs_conjugacy = matches!(self.method, Method::Variational | Method::Gibbs);
         let is_conjugate = ["student-t", "components", "negative", "zeros", "gamma", "von-mises"]
             .iter()
-            .chain(&[
-                "shared",
-                "centred",
-                "multivariate-t",
-                "multivariate-normal(lags",
-                "al(predictors=z)",
-                "beta",
-            ])
+            .chain(&["shared", "centred", "multivariate-t", "al(predictors=z)", "beta"])
             .all(|word| !self.family.contains(word))
             || self.family == "y:normal(predictors=z)";
         let reasons = [

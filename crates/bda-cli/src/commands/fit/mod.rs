@@ -1,18 +1,16 @@
 //! `bda fit`: a model of sequences from data.
 
-mod densities;
 mod options;
-mod picture;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use bda_hmm::Stage;
-use bda_model::{Details, Emission, FittedModel, IndexColumns, Kind, ModelFile, Specification};
-use clap::{Args, Subcommand};
+use bda_model::{Emission, FittedModel, IndexColumns, Kind, ModelFile, Specification};
+use clap::Args;
 
-use self::options::{FitHmm, FitMarkov, FitMixture, FitStateSpace, Options};
+use self::options::Command;
 use crate::common::Common;
 use crate::failure::{note, warn};
 use crate::output::{Destination, OutputPath, write_json, write_main_table, write_table};
@@ -26,14 +24,6 @@ use crate::series::{Series, told};
 pub(crate) struct Fit {
     #[command(subcommand)]
     kind: Command,
-}
-
-#[derive(Debug, Subcommand)]
-enum Command {
-    Hmm(FitHmm),
-    Mixture(FitMixture),
-    Markov(FitMarkov),
-    StateSpace(FitStateSpace),
 }
 
 /// The arguments that say what to fit a model to.
@@ -61,28 +51,13 @@ struct Blocks(Vec<Emission>);
 
 impl Fit {
     pub(crate) fn run(self, common: &Common) -> Result<()> {
-        let options = match &self.kind {
-            Command::Hmm(FitHmm { options, .. }) | Command::Mixture(FitMixture { options, .. }) => {
-                Some(options)
-            }
-            Command::Markov(_) | Command::StateSpace(_) => None,
-        };
-        let init = match &self.kind {
-            Command::StateSpace(command) => command.init.as_deref(),
-            _ => options.and_then(|options| options.init.as_deref()),
-        };
-        let (init, index) = match init.map(ModelFile::load).transpose()? {
+        let (init, index) = match self.kind.init().map(ModelFile::load).transpose()? {
             Some(ModelFile { model, index }) => (Some(model), Some(index)),
             None => (None, None),
         };
-        let (source, kind) = match &self.kind {
-            Command::Hmm(command) => (&command.source, command.kind(init)?),
-            Command::Mixture(command) => (&command.source, command.kind(init)?),
-            Command::Markov(command) => (&command.source, command.kind()),
-            Command::StateSpace(command) => (&command.source, command.kind(init)),
-        };
+        let (source, kind, draws) = self.kind.into_parts(init)?;
         let (fitted, series) = source.fit(kind, index.as_ref(), common)?;
-        deliver(&fitted, &series, options, common)
+        deliver(&fitted, &series, draws.as_ref(), common)
     }
 }
 
@@ -122,14 +97,14 @@ impl Source {
 fn deliver(
     fitted: &FittedModel,
     series: &Series,
-    options: Option<&Options>,
+    draws: Option<&OutputPath>,
     common: &Common,
 ) -> Result<()> {
     fitted.warnings.iter().for_each(warn);
-    if let Some(path) = options.and_then(|options| options.save_draws.as_ref()) {
+    if let Some(path) = draws {
         save_draws(fitted, path)?;
     }
-    common.draw(|| picture::figure(fitted, series, common.level))?;
+    common.draw(|| Ok(fitted.figure(series, common.level)?))?;
     if let Some(path) = &common.output {
         let mut file = common.destination()?;
         if path.is_csv() {
@@ -147,10 +122,9 @@ fn deliver(
 }
 
 fn save_draws(fitted: &FittedModel, path: &OutputPath) -> Result<()> {
-    let Details::Hmm(details) = &fitted.details else { return Ok(()) };
-    let Some(draws) = details.draws() else { return Ok(()) };
+    let Some((draws, names)) = fitted.draws() else { return Ok(()) };
     let (mut out, rows) = (Destination::open(Some(path))?, draws.values.nrows());
-    let names = details.draw_names();
+
     let header: Vec<_> = ["chain", "draw"].map(String::from).into_iter().chain(names).collect();
     let length = rows / draws.chains;
     write_table(&mut out, &header, rows, |row, line| {

@@ -32,17 +32,15 @@ impl DefaultPrior for MultivariateNormalPrior {
 
     fn for_states(states: &[(&MultivariateNormal, &Scatter)]) -> Result<Self> {
         let mean = pooled(states)?.mean();
-        let identity = DMatrix::identity(mean.len(), mean.len());
-        let (mut sds, mut distances) = (DVector::repeat(mean.len(), f64::INFINITY), Vec::new());
-        for (member, _) in states {
-            let whitening = member.cholesky().solve_lower_triangular_unchecked(&identity);
-            distances.push((&whitening * (member.mean() - &mean)).norm_squared());
-            // Each column's sd given the others, so that a narrow oblique direction stays narrow.
-            for (sd, column) in sds.iter_mut().zip(whitening.column_iter()) {
-                *sd = sd.min(column.norm().recip());
-            }
-        }
-        let (count, factor) = (count_within(distances.into_iter()), DMatrix::from_diagonal(&sds));
+        let members = states.iter().map(|(member, _)| *member);
+        let distance = |member: &MultivariateNormal| {
+            member
+                .cholesky()
+                .solve_lower_triangular_unchecked(&(member.mean() - &mean))
+                .norm_squared()
+        };
+        let count = count_within(members.clone().map(distance));
+        let factor = DMatrix::from_diagonal(&narrowest_sds(members));
         let prior = Self { df: mean.len() as f64, rows: PseudoRows { count, mean, factor } };
         prior.require_proper().map(|()| prior)
     }
@@ -93,6 +91,19 @@ impl MultivariateNormalPrior {
             covariance * (WEAK_SPREAD.powi(2) + df * residuals / (residuals + 1.0)),
         )
     }
+}
+
+/// The least sd that any of some `members` gives each column. It is given the other columns, so that a narrow
+/// oblique direction stays narrow.
+pub(super) fn narrowest_sds<'a>(
+    members: impl Iterator<Item = &'a MultivariateNormal>,
+) -> DVector<f64> {
+    let sds = |member: &MultivariateNormal| {
+        let identity = DMatrix::identity(member.dimension(), member.dimension());
+        let whitening = member.cholesky().solve_lower_triangular_unchecked(&identity);
+        DVector::from_fn(member.dimension(), |column, _| whitening.column(column).norm().recip())
+    };
+    members.map(sds).reduce(|least, each| least.inf(&each)).unwrap_or_else(|| DVector::zeros(0))
 }
 
 /// The step from each whole row to the next, scaled to have the covariance of a row over its `sds`.

@@ -7,13 +7,19 @@ use super::MultivariateNormalPrior;
 use crate::pair::spread::Spread;
 use crate::{Conjugate, Expected, MeanField, Result};
 
-impl MeanField for MultivariateNormalPrior {
-    fn expected(&self) -> Result<Expected<MultivariateNormal>> {
-        let member = self.member(self.df)?;
+impl MultivariateNormalPrior {
+    /// How far the expected log-density is above that of the member with the expected precision.
+    pub(super) fn expected_shortfall(&self) -> f64 {
         let shortfall =
             |each: Spread| each.expected_ln_shortfall() + 0.5 * (each.df / self.df).ln();
-        let shortfalls: f64 = self.conditional_spreads().map(shortfall).sum();
-        Ok(Expected::new(member, shortfalls - 0.5 * self.dimension() / self.rows.count))
+        self.conditional_spreads().map(shortfall).sum::<f64>()
+            - 0.5 * self.dimension() / self.rows.count
+    }
+}
+
+impl MeanField for MultivariateNormalPrior {
+    fn expected(&self) -> Result<Expected<MultivariateNormal>> {
+        Ok(Expected::new(self.member(self.df)?, self.expected_shortfall()))
     }
 
     fn kl_divergence(&self, prior: &Self) -> Result<f64> {

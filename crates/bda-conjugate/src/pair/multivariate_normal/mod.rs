@@ -3,6 +3,8 @@
 mod default;
 mod mean_field;
 mod prior;
+mod regression;
 mod text;
 
 pub use prior::MultivariateNormalPrior;
+pub use regression::MultivariateRegressionPrior;

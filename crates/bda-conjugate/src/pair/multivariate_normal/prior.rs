@@ -102,6 +102,17 @@ impl MultivariateNormalPrior {
             .map(|(column, squares)| Spread { df: self.column_df() + f64::from(column), squares })
     }
 
+    /// The log evidence of rows of this weight, which lead to the posterior `after`.
+    pub(super) fn ln_evidence(&self, after: &Self, seen: f64) -> f64 {
+        let width = self.rows.width();
+        let gammas: f64 =
+            self.conditional_spreads().map(|each| ln_rising(0.5 * each.df, 0.5 * seen)).sum();
+        let scales =
+            self.df * self.rows.ln_determinant(width) - after.df * after.rows.ln_determinant(width);
+        let per_column = ln_ratio(self.rows.count, after.rows.count) - seen * PI.ln();
+        gammas + scales + 0.5 * self.dimension() * per_column
+    }
+
     pub(super) fn member(&self, divisor: f64) -> Result<MultivariateNormal> {
         self.require_proper()?;
         robust_member(self.rows.mean.clone(), self.rows.scatter() / divisor)
@@ -144,14 +155,9 @@ impl Conjugate for MultivariateNormalPrior {
     }
 
     fn ln_statistic_evidence(&self, rows: &Scatter) -> Result<f64> {
-        let (after, width, seen) = (self.posterior(rows), self.rows.width(), rows.weight());
+        let after = self.posterior(rows);
         self.require_proper().and(after.require_proper())?;
-        let gammas: f64 =
-            self.conditional_spreads().map(|each| ln_rising(0.5 * each.df, 0.5 * seen)).sum();
-        let scales =
-            self.df * self.rows.ln_determinant(width) - after.df * after.rows.ln_determinant(width);
-        let per_column = ln_ratio(self.rows.count, after.rows.count) - seen * PI.ln();
-        Ok(gammas + scales + 0.5 * self.dimension() * per_column)
+        Ok(self.ln_evidence(&after, rows.weight()))
     }
 
     fn ln_pdf(&self, member: &MultivariateNormal) -> f64 {

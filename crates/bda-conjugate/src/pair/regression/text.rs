@@ -50,19 +50,9 @@ impl Serialize for RegressionPrior {
 impl<'de> Deserialize<'de> for RegressionPrior {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let Fields { count, df, means, factor, .. } = Fields::deserialize(from)?;
-        let (width, rows) = (means.len(), PseudoRows { count, mean: means, factor });
-        let is_square = width > 0 && rows.factor.shape() == (width, width);
-        if !(is_square
-            && rows.factor == rows.factor.upper_triangle()
-            && rows.factor.diagonal().min() >= 0.0)
-        {
-            return Err(de::Error::custom(
-                "factor must be upper triangular, with a row per mean and nothing negative on its diagonal",
-            ));
+        if !df.is_finite() {
+            return Err(de::Error::custom("df must be finite"));
         }
-        if !(rows.is_finite() && count >= 0.0 && df.is_finite()) {
-            return Err(de::Error::custom("every number must be finite, and count 0 or more"));
-        }
-        Ok(Self { rows, df })
+        Ok(Self { rows: PseudoRows::stored(count, means, factor).map_err(de::Error::custom)?, df })
     }
 }

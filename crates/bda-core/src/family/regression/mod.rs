@@ -18,6 +18,6 @@ pub use generalized::{GeneralizedRegression, Response};
 pub use least_squares::semidefinite_factor;
 pub use linear::Regression;
 pub use logit::{CategoricalRegression, LogitRegression, MultinomialRegression};
-pub use multivariate::{MultivariateRegression, Noise};
+pub use multivariate::{MultivariateRegression, Noise, Residuals};
 pub use newton::NewtonStep;
 pub use ordinal::OrdinalRegression;

@@ -16,7 +16,7 @@ use crate::family::kernels::{any_missing, derived, with_columns};
 use crate::family::multivariate_normal::add_rows;
 use crate::family::multivariate_t::{PrecisionSums, precision_weights};
 use crate::family::{
-    Constraints, Family, IndependentNormals, LogDensity, Moments, Parameter, Scatter,
+    Constraints, Family, IndependentNormals, LogDensity, Moments, Parameter, Scatter, Statistic,
 };
 use crate::lists::matrix::{from_rows, to_rows};
 use crate::simd::{self, Scratch, prelude::*};
@@ -100,6 +100,44 @@ impl Noise for MultivariateT {
 
     fn statistic(scatter: Scatter, sums: PrecisionSums) -> Self::Statistic {
         (scatter, sums)
+    }
+}
+
+/// The statistic of a [`MultivariateRegression`]. Only those of one member may be merged.
+#[derive(Debug, Clone)]
+#[doc(hidden)]
+pub struct Residuals {
+    /// That of the residuals from the `lines`, and then the predictors.
+    scatter: Scatter,
+    /// What a t needs besides.
+    sums: PrecisionSums,
+    lines: Vec<Line>,
+}
+
+impl Statistic for Residuals {
+    fn merge(&mut self, other: &Self) {
+        self.scatter.merge(&other.scatter);
+        self.sums.merge(&other.sums);
+    }
+}
+
+impl Residuals {
+    /// The weight of the rows, and the mean and an upper triangular factor of the scatter of their predictors
+    /// and then their responses.
+    pub fn of_rows(&self) -> (f64, DVector<f64>, DMatrix<f64>) {
+        let responses = self.lines.len();
+        let predictors = self.lines[0].coefficients.len();
+        let order = Vec::from_iter((responses..responses + predictors).chain(0..responses));
+        let mut mean = self.scatter.mean().select_rows(&order);
+        let mut factor =
+            semidefinite_factor(&self.scatter.scatter().select_rows(&order).select_columns(&order));
+        for (column, line) in (predictors..).zip(&self.lines) {
+            mean[column] += line.at(&mean.as_slice()[..predictors]);
+            let explained =
+                factor.columns(0, predictors) * DVector::from_column_slice(&line.coefficients);
+            factor.column_mut(column).axpy(1.0, &explained, 1.0);
+        }
+        (self.scatter.weight(), mean, factor)
     }
 }
 
@@ -277,14 +315,18 @@ impl<N: Noise> LogDensity for MultivariateRegression<N> {
 }
 
 impl<N: Noise> Family for MultivariateRegression<N> {
-    /// The scatter of the residuals and then the predictors, and what a t needs besides.
-    type Statistic = (Scatter, PrecisionSums);
+    type Statistic = Residuals;
 
     fn empty_statistic(&self) -> Self::Statistic {
-        (Scatter::new(self.width()), [0.0; 2])
+        Residuals { scatter: Scatter::new(self.width()), sums: [0.0; 2], lines: self.lines.clone() }
     }
 
-    fn accumulate(&self, (scatter, sums): &mut Self::Statistic, rows: Rows, weights: &[f64]) {
+    fn accumulate(
+        &self,
+        Residuals { scatter, sums, .. }: &mut Residuals,
+        rows: Rows,
+        weights: &[f64],
+    ) {
         let mut columns = self.residuals(rows, self.predictors());
         let (residuals, predictors) = columns.split_at_mut(rows.len() * self.responses());
         let residuals = Rows::from_columns(residuals, self.responses());
@@ -308,7 +350,7 @@ impl<N: Noise> Family for MultivariateRegression<N> {
     }
 
     fn maximize(&self, statistic: &Self::Statistic) -> Result<Self> {
-        maximize_alone(self, statistic, statistic.0.weight())
+        maximize_alone(self, statistic, statistic.scatter.weight())
     }
 
     fn maximize_states(
@@ -316,7 +358,10 @@ impl<N: Noise> Family for MultivariateRegression<N> {
         statistics: &[Self::Statistic],
         constraints: &Constraints,
     ) -> Result<Vec<Self>> {
-        let fit = |(index, (state, (scatter, sums))): (usize, (&Self, &Self::Statistic))| {
+        let fit = |(index, (state, Residuals { scatter, sums, .. })): (
+            usize,
+            (&Self, &Self::Statistic),
+        )| {
             let held = constraints
                 .held
                 .iter()
@@ -339,7 +384,7 @@ impl<N: Noise> Family for MultivariateRegression<N> {
         Ok(lines.into_iter().zip(noises).map(|(lines, noise)| Self { lines, noise }).collect())
     }
 
-    fn gradient(&self, (scatter, sums): &Self::Statistic) -> Option<Vec<f64>> {
+    fn gradient(&self, Residuals { scatter, sums, .. }: &Residuals) -> Option<Vec<f64>> {
         let responses = self.responses();
         let mean = scatter.mean().rows(0, responses).into_owned();
         let products = scatter.scatter_about(&DVector::zeros(self.width()));

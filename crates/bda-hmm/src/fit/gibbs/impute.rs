@@ -1,6 +1,7 @@
 //! Drawing the missing part of a multivariate row, which has no conjugate update as it stands.
 
 use bda_core::distribution::MultivariateNormal;
+use bda_core::family::MultivariateRegression;
 use bda_core::{Family, Rows, SeededRng};
 use nalgebra::{DMatrix, DVector};
 
@@ -15,19 +16,32 @@ pub(super) fn completed(
 ) -> Option<DMatrix<f64>> {
     let mut copy = None;
     for (block, columns) in emissions.layout() {
-        let Some(members) = block.members::<MultivariateNormal>() else { continue };
-        if !columns
-            .clone()
-            .any(|column| rows.column(column).iter().fold(false, |any, x| any | x.is_nan()))
+        let normals = block.members::<MultivariateNormal>();
+        let regressions = block.members::<MultivariateRegression>();
+        let responses = columns.start..columns.start + block.responses();
+        if normals.is_none() && regressions.is_none()
+            || !responses
+                .clone()
+                .any(|column| rows.column(column).iter().fold(false, |any, x| any | x.is_nan()))
         {
             continue;
         }
         let copy = copy.get_or_insert_with(|| rows.as_matrix().into_owned());
         for (row, &state) in states.iter().enumerate() {
             let mut values =
-                DVector::from_iterator(columns.len(), rows.columns(columns.clone()).row(row));
-            complete(&members[state as usize], &mut values, rng);
-            copy.view_mut((row, columns.start), (1, columns.len())).tr_copy_from(&values);
+                DVector::from_iterator(responses.len(), rows.columns(responses.clone()).row(row));
+            if let Some(normals) = normals {
+                complete(&normals[state as usize], &mut values, rng);
+            } else if let Some(member) = regressions.map(|all| &all[state as usize]) {
+                let centre = member
+                    .predict(&Vec::from_iter(rows.columns(responses.end..columns.end).row(row)));
+                let mut residuals = &values - &centre;
+                complete(member.noise(), &mut residuals, rng);
+                values.zip_apply(&(centre + residuals), |value, drawn| {
+                    *value = if value.is_nan() { drawn } else { *value }
+                });
+            }
+            copy.view_mut((row, responses.start), (1, responses.len())).tr_copy_from(&values);
         }
     }
     copy

@@ -4,9 +4,9 @@ use std::f64::consts::TAU;
 
 use bda_core::Univariate;
 
-use crate::plot::{Color, Mark, Panel};
-use crate::report::percent;
-use crate::series::pictures::{of_state, ticks};
+use super::series::{of_state, ticks};
+use super::{Color, Mark, Panel};
+use bda_core::report::percent;
 
 const CURVE_POINTS: u32 = 300;
 const MOST_BINS: f64 = 60.0;

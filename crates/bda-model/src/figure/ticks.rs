@@ -1,8 +1,8 @@
-//! Round dates for an axis.
+//! Round numbers and dates for an axis.
 
-use bda_model::TimeUnit;
-use jiff::Span;
-use jiff::civil::{DateTime, Weekday};
+use crate::TimeUnit;
+use bda_data::jiff::Span;
+use bda_data::jiff::civil::{DateTime, Weekday};
 
 const DAY: f64 = 86_400.0;
 const MONTH: f64 = TimeUnit::Months.seconds();
@@ -41,4 +41,25 @@ pub(super) fn round_dates(first: DateTime, last: DateTime, most: usize) -> Vec<(
     let dates =
         start.series(step).skip_while(|date| *date < first).take_while(|date| *date <= last);
     dates.map(|date| (date, date.strftime(form).to_string())).collect()
+}
+
+/// At most `most` round numbers, with just the digits that tell them apart.
+pub fn round_ticks(low: f64, high: f64, most: usize) -> Vec<(f64, String)> {
+    let finest = (high - low) / most.max(1) as f64;
+    let unit = 10_f64.powf(finest.log10().floor());
+    let step = unit
+        * [1.0, 2.0, 5.0]
+            .into_iter()
+            .find(|multiple| ((high - low) / (multiple * unit) + 1e-9).floor() <= most as f64)
+            .unwrap_or(10.0);
+    let power = (step.log10() + 1e-9).floor();
+    let size = low.abs().max(high.abs()).log10().floor();
+    let name = |place: f64| match place {
+        0.0 => "0".to_owned(),
+        _ if (-5.0..6.0).contains(&power) => format!("{place:.*}", (-power).max(0.0) as usize),
+        _ => format!("{place:.*e}", (size - power).max(0.0) as usize),
+    };
+    let first = (low / step - 1e-9).ceil();
+    let places = (0..=most + 1).map(|index| (first + index as f64) * step);
+    places.take_while(|place| *place <= high + step * 1e-9).map(|at| (at, name(at))).collect()
 }

@@ -1,7 +1,5 @@
 //! `bda check`: whether the data look like draws from the model.
 
-mod picture;
-
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -57,7 +55,7 @@ impl Check {
                 check.values.row(row).iter().for_each(|value| line.number(*value))
             })?;
         }
-        common.draw(|| picture::figure(&check, common.level))?;
+        common.draw(|| Ok(check.figure(common.level)?))?;
         let findings = Findings { n_rows: table.len(), n_missing: table.missing(), check: &check };
         applied.present(common, &findings, || {
             let mut report = applied.report("Check", &series);

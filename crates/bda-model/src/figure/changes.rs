@@ -3,11 +3,12 @@
 use bda_changepoint::named::{Findings, Segment};
 use bda_conjugate::named::{FamilyName, Sample};
 
-use crate::plot::{Color, Figure, Mark};
-use crate::series::pictures::{along_time, position, ticks};
+use super::series::{along_time, position, ticks};
+use super::{Color, Figure, Mark};
 use bda_data::Table;
 
-pub(super) fn figure(findings: &Findings, sample: &Sample, table: &Table) -> Figure {
+/// The `findings` in a `sample`, which was read from `table`.
+pub fn change_points(findings: &Findings, sample: &Sample, table: &Table) -> Figure {
     let rows = sample.rows();
     let is_share = sample.family.has_sizes();
     let height =

@@ -1,36 +1,42 @@
 //! The residuals' quantiles and autocorrelations, and the lengths of stays.
 
-use anyhow::Result;
+use crate::Result;
+use crate::{Check, Stays};
 use bda_core::Univariate;
 use bda_core::distribution::Normal;
 use bda_core::summary::central_interval;
 use bda_hmm::ResidualSummary;
-use bda_model::{Check, Stays};
 use rayon::slice::ParallelSliceMut;
 
-use crate::plot::{Color, Figure, Mark, Panel};
-use crate::report::percent;
-use crate::series::pictures::place;
+use super::series::place;
+use super::{Color, Figure, Mark, Panel};
+use bda_core::report::percent;
 
 const MOST_COLUMNS: usize = 3;
 
-pub(super) fn figure(check: &Check, level: f64) -> Result<Figure> {
-    let standard = Normal::new(0.0, 1.0)?;
-    let [_, reach] = central_interval(&standard, level)?;
-    let mut panels = Vec::new();
-    for ((name, summary), residuals) in check
-        .residuals
-        .iter()
-        .zip(check.values.as_slice().chunks(check.values.nrows()))
-        .take(MOST_COLUMNS)
-    {
-        panels.extend([
-            quantiles(name, residuals, &standard),
-            autocorrelations(summary, reach, level),
-        ]);
+impl Check {
+    /// A picture of it, with the range that chance holds with probability `level`.
+    ///
+    /// # Errors
+    /// Unless `level` is between 0 and 1.
+    pub fn figure(&self, level: f64) -> Result<Figure> {
+        let standard = Normal::new(0.0, 1.0)?;
+        let [_, reach] = central_interval(&standard, level)?;
+        let mut panels = Vec::new();
+        for ((name, summary), residuals) in self
+            .residuals
+            .iter()
+            .zip(self.values.as_slice().chunks(self.values.nrows()))
+            .take(MOST_COLUMNS)
+        {
+            panels.extend([
+                quantiles(name, residuals, &standard),
+                autocorrelations(summary, reach, level),
+            ]);
+        }
+        panels.extend((!self.dwell_times.is_empty()).then(|| stays(&self.dwell_times)));
+        Ok(Figure::new("Residuals, against what the model expects", panels))
     }
-    panels.extend((!check.dwell_times.is_empty()).then(|| stays(&check.dwell_times)));
-    Ok(Figure::new("Residuals, against what the model expects", panels))
 }
 
 fn quantiles(name: &str, residuals: &[f64], standard: &Normal) -> Panel {

@@ -1,34 +1,25 @@
 //! The picture of a fit: the states' densities and the decoded series, a sampler's traces, or a
 //! Markov chain's transitions.
 
-use anyhow::Result;
+use crate::Result;
+use crate::{Effect, Hidden, HmmDetails, Model, Transition};
 use bda_hmm::Draws;
-use bda_model::{Details, Effect, FittedModel, Hidden, HmmDetails, Model, Transition};
 
 use super::densities::Densities;
-use crate::plot::{Color, Figure, Mark, Panel};
-use crate::report::percent;
-use crate::series::Series;
-use crate::series::pictures::{self, MOST_PANELS, place, regimes, subject, ticks};
+use super::series::{MOST_PANELS, place, regimes, subject, ticks};
+use super::{Color, Figure, Mark, Panel};
+use crate::Series;
+use bda_core::report::percent;
 
-const MOST_TRANSITIONS: usize = 36;
-
-pub(super) fn figure(fitted: &FittedModel, series: &Series, level: f64) -> Result<Figure> {
-    match &fitted.details {
-        Details::Hmm(details) => states(details, series, &fitted.model.title(), level),
-        Details::Markov(details) => Ok(transitions(&details.transitions(MOST_TRANSITIONS), level)),
-        Details::StateSpace(_) => {
-            let decoded = series.run(|data| fitted.model.decode(data))?;
-            pictures::decoded(&fitted.model, &series.table, &decoded, level)
-        }
-    }
-}
-
-fn states(details: &HmmDetails, series: &Series, title: &str, level: f64) -> Result<Figure> {
+pub(crate) fn states(
+    details: &HmmDetails,
+    model: &Model,
+    series: &Series,
+    level: f64,
+) -> Result<Figure> {
     let named = &details.fit.model;
     let (table, names) = (&series.table, named.state_labels());
-    let Hidden::States(decoded) = series.run(|data| Model::Hmm(named.clone()).decode(data))?.hidden
-    else {
+    let Hidden::States(decoded) = series.run(|data| model.decode(data))?.hidden else {
         unreachable!("an HMM has discrete states")
     };
     let shares = decoded.probabilities.matrix().row_mean();
@@ -81,7 +72,7 @@ fn states(details: &HmmDetails, series: &Series, title: &str, level: f64) -> Res
     } else if panels.is_empty() || named.hmm().chain().has_moves() {
         panels.extend(regimes(named, table, &decoded));
     }
-    Ok(Figure::new(format!("{}: {title}", subject(&columns)), panels))
+    Ok(Figure::new(format!("{}: {}", subject(&columns), model.title()), panels))
 }
 
 /// A line and a band for each curve or, against a factor, points with whiskers.
@@ -144,7 +135,7 @@ fn traces(draws: &Draws, names: &[String]) -> Vec<Panel> {
     columns.into_iter().take(MOST_PANELS).map(panel).collect()
 }
 
-fn transitions(transitions: &[Transition], level: f64) -> Figure {
+pub(crate) fn transitions(transitions: &[Transition], level: f64) -> Figure {
     let shown = || transitions.iter().rev().enumerate().map(|(place, each)| (place as f64, each));
     let names: Vec<_> = shown().map(|(_, each)| each.name()).collect();
     let intervals = shown().filter_map(|(y, each)| each.central.map(|[low, high]| (y, low, high)));

@@ -1,7 +1,5 @@
 //! `bda forecast`: the distribution of the next rows.
 
-mod picture;
-
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -52,11 +50,7 @@ impl Forecast {
         let forecast = applied.file.forecast(&series, &options)?;
         forecast.warnings.iter().for_each(warn);
         let table = &series.table;
-        common.draw(|| {
-            let ahead = series.upcoming(forecast.steps.len(), self.step_length.unwrap_or(1.0));
-            let times = Vec::from_iter(ahead.into_iter().flatten().map(|each| each.time));
-            picture::figure(&forecast, table, applied.file.model.responses().len(), &times)
-        })?;
+        common.draw(|| Ok(forecast.figure(&applied.file.model, &series)?))?;
         let findings =
             Findings { n_rows: table.len(), n_missing: table.missing(), steps: &forecast };
         applied.present(common, &findings, || {

@@ -1,7 +1,5 @@
 //! `bda changepoints`: where a series changes.
 
-mod picture;
-
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -67,7 +65,7 @@ impl Changepoints {
         found.warning.iter().for_each(warn);
         let names = TableNames(table);
         let findings = Findings::new(&search, &found, &names, common.level)?;
-        common.draw(|| Ok(picture::figure(&findings, sample, table)))?;
+        common.draw(|| Ok(bda_model::figure::change_points(&findings, sample, table)))?;
         if !self.each_row {
             return common.present(&findings, || findings.report(&series.describe()));
         }

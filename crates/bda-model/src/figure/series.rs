@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
+use crate::Result;
+use crate::{Column, DecodedStates, NamedHmm};
 use bda_core::distribution::Normal;
 use bda_core::summary::central_interval;
-use bda_model::{Column, Decoded, DecodedStates, Hidden, Model, NamedHmm};
 use bda_state_space::{Posteriors, StateSpace};
 
-use super::dates::round_dates;
-use crate::plot::{Color, Figure, Mark, Panel, round_ticks};
-use crate::report::percent;
+use super::ticks::round_dates;
+use super::{Color, Mark, Panel, round_ticks};
+use bda_core::report::percent;
 use bda_data::{Table, Time};
 
 /// The most columns, or dimensions of a state, that get a panel each.
@@ -126,26 +126,6 @@ pub(crate) fn values(
     })
 }
 
-/// The hidden states of any model that has them.
-pub(crate) fn decoded(
-    model: &Model,
-    table: &Table,
-    decoded: &Decoded,
-    level: f64,
-) -> Result<Figure> {
-    Ok(match (model, &decoded.hidden) {
-        (Model::Hmm(named), Hidden::States(states)) => Figure::new(
-            format!("States of {}", subject(&model.columns())),
-            regimes(named, table, states),
-        ),
-        (Model::StateSpace(named), Hidden::Smoothed(smoothed)) => Figure::new(
-            format!("{}, smoothed", subject(&model.columns())),
-            smoothed_states(&named.model, table, smoothed, level)?,
-        ),
-        _ => unreachable!("the model decoded them"),
-    })
-}
-
 /// Each response, coloured by its most probable state, above the states' probabilities.
 pub(crate) fn regimes(named: &NamedHmm, table: &Table, decoded: &DecodedStates) -> Vec<Panel> {
     const LONGEST_LINE: usize = 2_000;
@@ -212,7 +192,7 @@ pub(crate) fn stacked<Places: Iterator<Item = f64>, Shares: Iterator<Item = f64>
 
 /// Each dimension of the smoothed state in its interval, over any column that reads it directly.
 /// A model with several components has those instead, under the data and their sum.
-fn smoothed_states(
+pub(crate) fn smoothed_states(
     model: &StateSpace,
     table: &Table,
     smoothed: &Posteriors,

@@ -1,7 +1,5 @@
 //! `bda simulate`: draws from a saved model.
 
-mod picture;
-
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -13,6 +11,9 @@ use crate::failure::{usage, warn};
 use crate::limits::SIMULATED_ROWS;
 use crate::output::{CsvRow, Destination, distinct_name, piece_rows, write_pieces};
 use crate::series::{ModelArgs, write_value};
+
+/// The most rows of the first sequence that a picture shows.
+const PICTURED_ROWS: usize = 2_000;
 
 /// Draw sequences from a model, as CSV
 #[derive(Debug, Args)]
@@ -80,8 +81,8 @@ impl Simulate {
         };
         common.draw(|| {
             let mut values = Vec::new();
-            source()?(length.min(picture::ROWS), &mut values)?;
-            Ok(picture::figure(&columns, &values))
+            source()?(length.min(PICTURED_ROWS), &mut values)?;
+            Ok(bda_model::figure::simulation(&columns, &values))
         })?;
         write(source()?, &columns, self.sequences, common.csv_destination()?)
     }

@@ -1,9 +1,9 @@
 //! Distributions in pictures.
 
-pub(crate) use bda_core::report::{sketch_of, span, summary_table};
+use bda_core::report::span;
 use bda_core::{Summary, Univariate};
 
-use crate::plot::{Mark, Panel};
+use super::{Mark, Panel};
 
 /// Points along a drawn density, and the most bars for a count.
 const POINTS: u32 = 400;
@@ -25,7 +25,7 @@ fn curve(
 }
 
 /// The density over `range` as a line, or as bars for a count with few values there.
-pub(crate) fn density_mark(distribution: &dyn Univariate, range: (f64, f64)) -> Mark {
+pub fn density_mark(distribution: &dyn Univariate, range: (f64, f64)) -> Mark {
     let mut points: Vec<_> = curve(distribution, range).collect();
     points.dedup_by_key(|point| point.0);
     if has_bars(distribution, range) { Mark::bars(points, 0.8) } else { Mark::line(points) }
@@ -36,11 +36,7 @@ fn has_bars(distribution: &dyn Univariate, (low, high): (f64, f64)) -> bool {
 }
 
 /// A panel of the density of `label`, with its central interval marked.
-pub(crate) fn density_panel(
-    label: &str,
-    distribution: &dyn Univariate,
-    summary: &Summary,
-) -> Panel {
+pub fn density_panel(label: &str, distribution: &dyn Univariate, summary: &Summary) -> Panel {
     let (range, [low, high]) = (span(distribution), summary.central);
     let panel =
         Panel::new(label, if distribution.is_discrete() { "probability" } else { "density" });

@@ -1,15 +1,12 @@
-//! The start of the first simulated sequence.
+//! A simulated sequence.
 
-use bda_model::Column;
+use crate::Column;
 
-use crate::plot::{Color, Figure, Mark, Panel};
-use crate::series::pictures::{MOST_PANELS, of_state, place, subject, ticks};
+use super::series::{MOST_PANELS, of_state, place, subject, ticks};
+use super::{Color, Figure, Mark, Panel};
 
-/// The most rows that are pictured.
-pub(super) const ROWS: usize = 2_000;
-
-/// A figure of `values`, which are one row of `columns` after another.
-pub(super) fn figure(columns: &[Column], values: &[f64]) -> Figure {
+/// A figure of simulated `values`, which are one row of `columns` after another.
+pub fn simulation(columns: &[Column], values: &[f64]) -> Figure {
     let states = columns[0].symbols.as_ref().filter(|_| !columns[0].is_response);
     let panel = |(index, column): (usize, &Column)| {
         let points = |state: Option<usize>| {
