@@ -1,7 +1,7 @@
 //! `bda compare`: which group is best, and what choosing each would cost.
 
 use anyhow::{Context, Result, ensure};
-use bda_conjugate::named::{Comparison, FamilyName, Group, Sample, update_each};
+use bda_conjugate::named::{Comparison, FamilyName, Sample, update_each};
 use clap::Args;
 
 use crate::common::Common;

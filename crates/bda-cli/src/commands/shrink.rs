@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use bda_conjugate::Error;
-use bda_conjugate::named::{FamilyName, Shrinkage, ShrunkGroup};
+use bda_conjugate::named::{FamilyName, Shrinkage};
 use clap::{Args, ValueEnum};
 
 use crate::common::Common;
 use crate::exact::{ColumnOptions, locate};
 use crate::failure::{quoted, warn};
-use crate::report::percent;
 use bda_conjugate::syntax::DistributionSpec;
 use bda_data::{Column, Kind, Reader};
 use bda_model::figure;

@@ -115,7 +115,7 @@ fn png(svg: &str) -> Result<Vec<u8>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plot::{Mark, Panel};
+    use bda_model::figure::{Mark, Panel};
 
     fn picture(title: &str, marks: impl IntoIterator<Item = Mark>) -> String {
         draw::svg(&Figure::new(title, [Panel::new("x", "y").marks(marks)])).unwrap()

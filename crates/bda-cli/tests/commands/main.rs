@@ -1,6 +1,7 @@
 //! The `bda` binary, run as a user runs it.
 
 mod changepoints;
+mod combinations;
 mod distribution;
 mod elicit;
 mod everywhere;
