@@ -1,6 +1,6 @@
 //! The `bda` command. It reads files, calls the libraries and presents what they return.
 //!
-//! Each of the [`commands`] reads its data through [`bda_data`] and its arguments through [`syntax`],
+//! Each of the [`commands`] reads its data through [`bda_data`] ,
 //! and answers through [`report`], [`plot`] and [`output`].
 
 mod commands;

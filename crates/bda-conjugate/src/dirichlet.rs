@@ -122,6 +122,7 @@ impl DirichletPrior {
     }
 
     /// E ln p of each outcome: −∞ if it is impossible. Their exponentials sum to less than 1.
+    #[doc(hidden)]
     pub fn expected_ln_probabilities(&self) -> Vec<f64> {
         let whole = digamma(self.total());
         let expected =
@@ -130,6 +131,7 @@ impl DirichletPrior {
     }
 
     /// KL(`self` ‖ `prior`), which is ∞ unless the same outcomes are impossible in both.
+    #[doc(hidden)]
     pub fn kl_divergence(&self, prior: &Self) -> f64 {
         let terms = self.beside(&prior.alpha).map(|shapes| match shapes {
             (0.0, 0.0) => 0.0,

@@ -60,6 +60,7 @@ impl Error {
 
     /// Restates the place of a bad value, found in a block that starts at `row`.
     #[must_use]
+    #[doc(hidden)]
     pub fn offset(self, row: usize) -> Self {
         match self {
             Self::Core(error) => error.offset(row, 0).into(),

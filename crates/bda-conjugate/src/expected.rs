@@ -24,6 +24,7 @@ impl<F: Family> Expected<F> {
 
     /// Also adds each of the leading columns times its slope.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_slopes(mut self, slopes: impl Into<Vec<f64>>) -> Self {
         self.correction.slopes = slopes.into();
         self
@@ -45,6 +46,7 @@ impl<F: Family> Expected<F> {
     }
 
     /// Writes each row's expected log-density to `out`. That of a missing row is 0.
+    #[doc(hidden)]
     pub fn write_ln_densities(&self, rows: Rows, out: &mut [f64]) {
         self.member.write_ln_densities(rows, out);
         self.add_correction(rows, out);
@@ -52,6 +54,7 @@ impl<F: Family> Expected<F> {
 
     /// Adds only what the [`member`](Self::member)'s log-densities lack, for callers that score
     /// several members together.
+    #[doc(hidden)]
     pub fn add_correction(&self, rows: Rows, out: &mut [f64]) {
         self.correction.add(rows, out);
     }

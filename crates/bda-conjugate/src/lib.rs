@@ -53,6 +53,7 @@ mod pair;
 mod predictive_check;
 mod rows;
 mod stored;
+#[doc(hidden)]
 pub mod syntax;
 mod tabulated;
 

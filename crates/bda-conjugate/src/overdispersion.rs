@@ -48,6 +48,7 @@ impl Overdispersion {
     ///
     /// # Panics
     /// Unless the rows have two columns.
+    #[doc(hidden)]
     pub fn within_groups(groups: &[Rows]) -> Self {
         let add = |sums: [f64; 3], (count, exposure)| {
             [sums[0] + count, sums[1] + exposure, sums[2] + 1.0]
@@ -81,6 +82,7 @@ impl Overdispersion {
     ///
     /// # Panics
     /// Unless the rows have two columns.
+    #[doc(hidden)]
     pub fn in_series(rows: Rows) -> Self {
         let (count, exposure) =
             observed(rows).fold((0.0, 0.0), |sums, row| (sums.0 + row.0, sums.1 + row.1));
@@ -114,6 +116,7 @@ impl Overdispersion {
     ///
     /// # Errors
     /// [`Error::Overdispersed`] if they do.
+    #[doc(hidden)]
     pub fn require_poisson(self) -> Result<()> {
         if self.ln_likelihood_ratio > DECISIVE {
             return Err(Error::Overdispersed { variance_ratio: self.variance_ratio });

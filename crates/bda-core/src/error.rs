@@ -54,6 +54,7 @@ pub enum Error {
 impl Error {
     /// Restates the place of a bad value, found in a block that starts at `row` and `column`.
     #[must_use]
+    #[doc(hidden)]
     pub fn offset(mut self, rows: usize, columns: usize) -> Self {
         if let Self::Value { row, column, .. } = &mut self {
             *row += rows;

@@ -13,7 +13,7 @@
 //! ```
 //!
 //! [`distribution`] has the distributions, [`summary`] their intervals, and [`family`] fits them to
-//! weighted [`Rows`]. They rest on [`special`], [`log_space`] and [`numeric`]. [`sequences`] has what
+//! weighted [`Rows`]. They rest on the functions in [`special`]. [`sequences`] has what
 //! all models of sequences share.
 //!
 //! Whatever is hidden from these pages serves the other `bda` crates, and may change in any release.
@@ -24,7 +24,9 @@ mod error;
 pub mod family;
 #[doc(hidden)]
 pub mod lists;
+#[doc(hidden)]
 pub mod log_space;
+#[doc(hidden)]
 pub mod numeric;
 #[doc(hidden)]
 pub mod optimise;

@@ -118,6 +118,7 @@ impl ReadOptions {
 
     /// These options, for the data of a model that remembers `index`.
     #[must_use]
+    #[doc(hidden)]
     pub fn remembering(&self, index: &IndexColumns) -> Self {
         Self { remembered: index.clone(), ..self.clone() }
     }

@@ -132,6 +132,7 @@ impl Term {
     }
 
     /// The term that is just the column `name`.
+    #[doc(hidden)]
     pub fn of_column(name: &str) -> String {
         if name.contains('*') { format!("\"{name}\"") } else { name.to_owned() }
     }

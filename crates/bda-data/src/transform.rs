@@ -102,6 +102,7 @@ impl Transform {
     }
 
     /// What the next value will become, if that is known ahead of it, and otherwise NaN.
+    #[doc(hidden)]
     pub fn peek(&self) -> f64 {
         self.clone().apply(f64::NAN).unwrap_or(f64::NAN)
     }
@@ -141,6 +142,7 @@ impl Transform {
     }
 
     /// Crosses any hole before a row that comes so many `steps` after the last.
+    #[doc(hidden)]
     pub fn cross(&mut self, steps: f64) {
         match (steps as usize).saturating_sub(1) {
             0 => {}
@@ -162,6 +164,7 @@ impl Transform {
     }
 
     /// Whether it has its column read as symbols.
+    #[doc(hidden)]
     pub fn is_factor(&self) -> bool {
         self.has(|each| matches!(each, Operation::Factor))
     }

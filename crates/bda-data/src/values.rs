@@ -97,6 +97,7 @@ impl Values {
     }
 
     /// Numbers that were stored in half precision. Each stands for the shortest decimal that rounds to it.
+    #[doc(hidden)]
     pub fn halves(values: impl IntoIterator<Item = f32>) -> Self {
         // Half precision has 11 bits, and fewer below 2⁻¹⁴.
         let rounded = |x: f64| {

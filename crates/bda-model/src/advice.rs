@@ -11,6 +11,7 @@ use crate::{Error, Sequences};
 
 impl Specification {
     /// The option or the family that would get past `error`, which fitting to `data` gave.
+    #[doc(hidden)]
     pub fn advice(&self, error: &Error, data: &Dataset) -> Option<String> {
         let Error::Domain(bda_core::Error::Value { column, value, .. }) = *error else {
             return None;

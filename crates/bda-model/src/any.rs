@@ -44,6 +44,7 @@ impl Model {
     ///
     /// # Errors
     /// Unless it has hidden states that labels could name.
+    #[doc(hidden)]
     pub fn labels_in(&self, name: &str) -> Result<Column> {
         let states = self.state_names().filter(|_| self.inner().hides_states());
         usage!(states.is_some(), "a {} has no hidden states for --labels to name", self.title());

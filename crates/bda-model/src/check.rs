@@ -103,6 +103,7 @@ impl Model {
 
 impl Check {
     /// Adds its tables, and what its tests say at the significance level 1 − `level`.
+    #[doc(hidden)]
     pub fn add_tables(&self, report: &mut Report, level: f64) {
         let mut table = Table::new([
             "",

@@ -84,6 +84,7 @@ impl Classifier {
     }
 
     /// What its models make of the times of the data.
+    #[doc(hidden)]
     pub fn time_scale(&self) -> TimeScale {
         self.models
             .iter()
@@ -104,6 +105,7 @@ impl Classifier {
     }
 
     /// The [columns of labels](Model::label_column) that the models read, where the data have them.
+    #[doc(hidden)]
     pub fn label_columns(&self) -> Vec<Column> {
         let mut names: Vec<_> = self.models.iter().filter_map(Model::label_column).collect();
         names.sort_unstable();

@@ -117,6 +117,7 @@ impl Model {
     ///
     /// # Errors
     /// If labels are asked for, and it has no hidden states.
+    #[doc(hidden)]
     pub fn labels_to_read(
         &self,
         asked: Option<&str>,
@@ -148,6 +149,7 @@ impl ModelFile {
     ///
     /// # Errors
     /// As [`read`](Self::read).
+    #[doc(hidden)]
     pub fn read_with(
         &self,
         source: impl Into<Source>,

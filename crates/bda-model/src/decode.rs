@@ -43,6 +43,7 @@ impl Model {
     ///
     /// # Errors
     /// As [`decode`](Self::decode), before any visit; or the first that `visit` gives.
+    #[doc(hidden)]
     pub fn decode_in_blocks(
         &self,
         data: &Sequences,
@@ -85,6 +86,7 @@ impl Decoded {
     /// Passes each value of a `row` to `visit`, with its column. A symbol is its index, and a row
     /// that serves only as a lag has NaN throughout. Panics if there is no such row.
     #[inline]
+    #[doc(hidden)]
     pub fn visit_row(&self, row: usize, mut visit: impl FnMut(&Column, f64)) {
         let mut columns = self.columns.iter();
         let mut give = |value| columns.next().into_iter().for_each(|column| visit(column, value));

@@ -162,6 +162,7 @@ impl Emission {
     }
 
     /// Whether `family` describes several columns together.
+    #[doc(hidden)]
     pub fn is_joint(family: &str) -> bool {
         CATALOGUE.iter().find(|entry| entry.name == family).is_some_and(Entry::is_joint)
     }
@@ -235,6 +236,7 @@ impl Emission {
     }
 
     /// Its family and options, such as `normal(lags=1)`.
+    #[doc(hidden)]
     pub fn written_family(&self) -> String {
         fn written(value: &Value) -> String {
             match value {

@@ -65,6 +65,7 @@ impl Roles {
     ///
     /// # Errors
     /// As [`read`](Self::read).
+    #[doc(hidden)]
     pub fn read_series(
         &self,
         family: FamilyName,
@@ -191,6 +192,7 @@ impl Roles {
     ///
     /// # Errors
     /// Unless there is one valid value for each.
+    #[doc(hidden)]
     pub fn design_row(&self, table: &Table, at: &[String]) -> Result<Vec<f64>> {
         let names = Vec::from_iter((1..self.width(table)).map(|column| table.name(column)));
         usage!(at.len() == names.len(), "--at needs one value for each of {}", listed(&names));
@@ -232,6 +234,7 @@ impl Roles {
 
 /// What a search for change points calls the rows of a table.
 #[derive(Debug, Clone, Copy)]
+#[doc(hidden)]
 pub struct TableNames<'a>(pub &'a Table);
 
 impl RowNames for TableNames<'_> {

@@ -41,6 +41,7 @@ impl Model {
     }
 
     /// The names of the results that [`Filter::answer`] gives for each row.
+    #[doc(hidden)]
     pub fn filter_columns(&self) -> Vec<String> {
         let mut names = self.inner().filter_columns();
         names.push("ln_predictive".to_owned());
@@ -110,6 +111,7 @@ impl Filter {
     ///
     /// # Errors
     /// As [`update_after`](Self::update_after).
+    #[doc(hidden)]
     pub fn answer_after(
         &mut self,
         elapsed: f64,
@@ -123,6 +125,7 @@ impl Filter {
     ///
     /// # Errors
     /// As [`update_labelled`](Self::update_labelled).
+    #[doc(hidden)]
     pub fn answer_labelled(
         &mut self,
         elapsed: f64,
@@ -139,6 +142,7 @@ impl Filter {
     ///
     /// # Errors
     /// As [`update`](Self::update). The rows before the one at fault have been answered.
+    #[doc(hidden)]
     pub fn answer_all(
         &mut self,
         rows: &[f64],

@@ -133,6 +133,7 @@ impl Model {
 
 impl Forecast {
     /// Adds a table for each column, and one for the states, with a row for some of the steps.
+    #[doc(hidden)]
     pub fn add_tables(&self, report: &mut Report) {
         let (count, stride) = (self.steps.len(), self.steps.len().div_ceil(SHOWN_STEPS));
         let is_shown = |(ahead, _): &(usize, _)| {

@@ -104,6 +104,7 @@ impl Given {
     }
 
     /// Restates an [`Error::Future`] by the lines of their source.
+    #[doc(hidden)]
     pub fn locate(&self, error: Error) -> Error {
         let Error::Future(error) = error else { return error };
         match (*error, &self.future) {

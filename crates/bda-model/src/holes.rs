@@ -169,6 +169,7 @@ fn carried(columns: &[Column]) -> Vec<bool> {
 
 impl Model {
     /// What it makes of the [times](Sequences::with_times) of its data.
+    #[doc(hidden)]
     pub fn time_scale(&self) -> TimeScale {
         self.inner().crossing().time_scale(self.inner().days())
     }
@@ -215,6 +216,7 @@ impl Model {
 
 impl Specification {
     /// What the model will make of the [times](Sequences::with_times) of its data.
+    #[doc(hidden)]
     pub fn time_scale(&self) -> TimeScale {
         self.options().crossing(&self.emissions).time_scale(self.options().days())
     }

@@ -170,6 +170,7 @@ impl NamedKalmanFilter {
     }
 
     /// The filter of the model's own columns.
+    #[doc(hidden)]
     pub fn inner(&self) -> &state_space::Filter {
         &self.filter
     }

@@ -35,6 +35,7 @@ impl Column {
     }
 
     /// The `columns`, as a [`Reader`](bda_data::Reader) should read them.
+    #[doc(hidden)]
     pub fn to_read(columns: &[Self]) -> Vec<bda_data::Column> {
         let kind = |symbols: &Option<Vec<_>>| match symbols {
             None => bda_data::Kind::Number,
@@ -104,7 +105,7 @@ impl Schema {
     ///
     /// # Errors
     /// If a term is invalid or repeated, or reads a column that the model describes.
-    pub fn with_stay_predictors(self, stay_predictors: Vec<String>) -> Result<Self> {
+    pub(crate) fn with_stay_predictors(self, stay_predictors: Vec<String>) -> Result<Self> {
         require_distinct("predictor of the stays", &stay_predictors)?;
         regressors(&stay_predictors, &self.levels)?;
         for name in &Term::columns(&stay_predictors) {
@@ -147,6 +148,7 @@ impl Schema {
     }
 
     /// The columns of the transitions' design matrix: one for each matrix of slopes.
+    #[doc(hidden)]
     pub fn transition_regressors(&self) -> Vec<Regressor> {
         regressors(&self.transition_predictors, &self.levels).unwrap_or_default()
     }
@@ -246,6 +248,7 @@ impl Schema {
     ///
     /// # Errors
     /// If there is none.
+    #[doc(hidden)]
     pub fn block_of(&self, name: &str) -> Result<usize> {
         let block = self
             .emissions

@@ -39,6 +39,7 @@ pub struct Simulator {
 impl Model {
     /// The columns of a simulated row: those of the hidden state, any [`label_column`](Self::label_column),
     /// the `time` if it is continuous, and then the model's.
+    #[doc(hidden)]
     pub fn simulated_columns(&self) -> Vec<Column> {
         let observed = self.columns();
         let taken: Vec<_> = observed.iter().map(|column| column.name.clone()).collect();
@@ -51,11 +52,13 @@ impl Model {
 
     /// The `length` of a [`simulator`](Self::simulator) that is asked for none: 100, or a million if
     /// the model ends its sequences itself.
+    #[doc(hidden)]
     pub fn usual_length(&self) -> usize {
         if self.models_lengths() { 1_000_000 } else { 100 }
     }
 
     /// Whether it gives a probability to the end of a sequence.
+    #[doc(hidden)]
     pub fn models_lengths(&self) -> bool {
         self.inner().models_lengths()
     }
@@ -118,6 +121,7 @@ impl Simulator {
     }
 
     /// Whether the next row begins a sequence.
+    #[doc(hidden)]
     pub fn is_at_start(&self) -> bool {
         self.step == 0
     }
@@ -126,6 +130,7 @@ impl Simulator {
     ///
     /// # Errors
     /// As [`draw`](Self::draw).
+    #[doc(hidden)]
     pub fn draw_within_sequence(
         &mut self,
         rows: usize,

@@ -61,6 +61,7 @@ impl Specification {
     }
 
     /// The columns that the options name for another use than being described.
+    #[doc(hidden)]
     pub fn other_columns(&self) -> Vec<String> {
         let labels = self.options().label_column();
         Term::columns(&self.options().terms())

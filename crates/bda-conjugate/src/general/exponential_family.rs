@@ -137,6 +137,7 @@ impl<F: ExponentialFamily<N>, const N: usize> NaturalPrior<F, N> {
     }
 
     /// The log of the unnormalised density at θ.
+    #[doc(hidden)]
     pub fn ln_kernel(&self, theta: &[f64]) -> f64 {
         // A factor to the power 0 is 1, even where it is 0 or infinite itself.
         let power = |(ln_factor, exponent): (f64, f64)| {

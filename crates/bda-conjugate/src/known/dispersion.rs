@@ -18,6 +18,7 @@ impl KnownDispersion {
     ///
     /// # Errors
     /// If the exposure is negative.
+    #[doc(hidden)]
     pub fn count_in(&self, exposure: f64) -> Result<NegativeBinomial> {
         match exposure {
             0.0 => NegativeBinomial::new(1.0, 1.0),

@@ -233,6 +233,7 @@ pub fn groups(
 /// # Errors
 /// As [`Inference::new`], if there are too few groups or too many, or if counts vary too much for
 /// a Poisson.
+#[doc(hidden)]
 pub fn update_each(
     options: &Options,
     groups: &[(String, Sample)],

@@ -109,6 +109,7 @@ impl FamilyName {
     ];
 
     /// Whether a row is a count and then its trials or exposure.
+    #[doc(hidden)]
     pub fn has_sizes(self) -> bool {
         matches!(self, Self::Binomial | Self::Poisson | Self::NegativeBinomial)
     }
@@ -117,6 +118,7 @@ impl FamilyName {
     ///
     /// # Errors
     /// For the first such option.
+    #[doc(hidden)]
     pub fn require_own(self, options: &[(&str, bool)]) -> Result<()> {
         for (option, _) in options.iter().filter(|(_, given)| *given) {
             let owner = match *option {

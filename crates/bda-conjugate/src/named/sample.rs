@@ -60,6 +60,7 @@ impl<'a> Sample<'a> {
     }
 
     /// The same, with a copy of the rows.
+    #[doc(hidden)]
     pub fn into_owned(self) -> Sample<'static> {
         self.select(&Vec::from_iter(0..self.rows().len()))
     }
@@ -86,6 +87,7 @@ impl<'a> Sample<'a> {
     }
 
     /// What people call each value of the family's parameters, in the library's order.
+    #[doc(hidden)]
     pub fn parameter_names(&self) -> Vec<String> {
         let columns = &self.columns;
         match self.family {

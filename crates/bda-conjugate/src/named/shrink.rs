@@ -65,6 +65,7 @@ impl FamilyName {
     ///
     /// # Errors
     /// If it has no hierarchy, or the rows would say nothing of their groups.
+    #[doc(hidden)]
     pub fn in_hierarchy(self, has_sizes: bool, has_groups: bool) -> Result<GroupFamily> {
         match (self, has_sizes || has_groups) {
             (Self::Binomial, true) => Ok(GroupFamily::Binomial),

@@ -61,6 +61,7 @@ impl Categorical {
 
     /// The log of each symbol's probability.
     #[inline]
+    #[doc(hidden)]
     pub fn ln_probabilities(&self) -> &[f64] {
         &self.ln_probabilities
     }

@@ -62,6 +62,7 @@ impl<D: Univariate> Circular<D> {
 
     /// The turn that is centred on 0.
     #[must_use]
+    #[doc(hidden)]
     pub fn about_zero(self) -> Self {
         Self { centre: 0.0, ..self }
     }

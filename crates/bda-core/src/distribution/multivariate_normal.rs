@@ -67,11 +67,13 @@ impl MultivariateNormal {
     }
 
     /// The lower-triangular L with L Lᵀ = covariance.
+    #[doc(hidden)]
     pub fn cholesky(&self) -> &DMatrix<f64> {
         &self.covariance.factor
     }
 
     /// The log of the covariance's determinant.
+    #[doc(hidden)]
     pub fn ln_determinant(&self) -> f64 {
         self.covariance.ln_determinant
     }

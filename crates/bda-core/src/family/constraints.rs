@@ -34,6 +34,7 @@ impl Constraints {
     }
 
     /// Whether entry `index` of a regression's coefficients has one value in all states.
+    #[doc(hidden)]
     pub fn shares_coefficient(&self, index: usize) -> bool {
         !self.shared.is_empty()
             && (self.shares("coefficients") || self.shares(&format!("coefficients.{index}")))
@@ -69,6 +70,7 @@ impl Constraints {
     ///
     /// # Errors
     /// If one is not.
+    #[doc(hidden)]
     pub fn require_shareable(&self, shareable: &[&str]) -> Result<()> {
         match self
             .shared

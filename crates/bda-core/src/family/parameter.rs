@@ -46,6 +46,7 @@ pub enum Domain {
 
 impl Domain {
     /// Whether it is one of the sets of covariance matrices.
+    #[doc(hidden)]
     pub fn is_covariance(&self) -> bool {
         matches!(self, Self::Covariance | Self::DiagonalCovariance | Self::SphericalCovariance)
     }
@@ -68,6 +69,7 @@ impl Parameter {
     }
 
     /// The entry that `entry` repeats, which is itself unless the domain is of symmetric matrices.
+    #[doc(hidden)]
     pub fn canonical(&self, entry: usize) -> usize {
         let side = self.values.len().isqrt().max(1);
         let (row, column) = (entry % side, entry / side);
@@ -79,6 +81,7 @@ impl Parameter {
     }
 
     /// Whether a fit can move `entry`. It cannot move a repeat, or what the model's structure makes 0.
+    #[doc(hidden)]
     pub fn is_movable(&self, entry: usize) -> bool {
         let is_diagonal = entry.is_multiple_of(self.values.len().isqrt() + 1);
         self.canonical(entry) == entry
@@ -93,6 +96,7 @@ impl Parameter {
     }
 
     /// Whether `entry` is a variance, on the diagonal of a covariance.
+    #[doc(hidden)]
     pub fn is_variance(&self, entry: usize) -> bool {
         self.domain.is_covariance() && entry.is_multiple_of(self.values.len().isqrt() + 1)
     }

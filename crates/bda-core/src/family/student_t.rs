@@ -26,6 +26,7 @@ const FAR: f64 = 1e100;
 
 /// What a Student-t fit knows of its rows: expectations of each one's hidden precision u.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct PrecisionMoments {
     /// Σ w.
     weight: f64,

@@ -25,6 +25,7 @@ const MULTIPLES: [f64; 5] = [0.25, 0.5, 1.0, 2.0, 4.0];
 
 /// What a Weibull fit knows of its rows, about the member that accumulated them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct TiltedMoments {
     /// Σ w, and Σ w t.
     sums: [f64; 2],

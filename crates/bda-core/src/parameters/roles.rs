@@ -201,7 +201,10 @@ impl Roles {
         match self.roles.get(&place).copied() {
             Some(Role::Held(held)) => (held == value).then_some(()),
             Some(Role::Tied(leader)) => self.hold(leader, value),
-            None => Some(self.replace(place, Role::Held(value))),
+            None => {
+                self.replace(place, Role::Held(value));
+                Some(())
+            }
         }
     }
 
@@ -212,7 +215,10 @@ impl Roles {
             (Role::Held(value), _) => self.hold(second, value),
             (_, Role::Held(value)) => self.hold(first, value),
             (Role::Tied(a), Role::Tied(b)) if a == b => Some(()),
-            (Role::Tied(a), Role::Tied(b)) => Some(self.replace(a.max(b), Role::Tied(a.min(b)))),
+            (Role::Tied(a), Role::Tied(b)) => {
+                self.replace(a.max(b), Role::Tied(a.min(b)));
+                Some(())
+            }
         }
     }
 

@@ -196,6 +196,7 @@ impl<'a> Sequences<'a> {
     ///
     /// # Errors
     /// If there is no column.
+    #[doc(hidden)]
     pub fn labelled_by_last_column(&self) -> Result<Sequences<'_>> {
         ensure!(self.rows().width() > 0, "the data have no column of labels");
         let column = self.rows().width() - 1;
@@ -247,6 +248,7 @@ impl<'a> Sequences<'a> {
 
     /// The time from the row before to `row`, which is 1 if no times were given.
     #[inline]
+    #[doc(hidden)]
     pub fn elapsed_before(&self, row: usize) -> f64 {
         self.elapsed().map_or(1.0, |all| all[row])
     }
@@ -354,6 +356,7 @@ impl<'a> Sequences<'a> {
     }
 
     /// The same sequences, without a copy of the rows.
+    #[doc(hidden)]
     pub fn borrowed(&self) -> Sequences<'_> {
         let (bounds, weights) = (self.bounds.clone(), self.weights.clone());
         Sequences {

@@ -150,6 +150,7 @@ impl Error {
 
     /// Restates the place at fault, for an error that was found in data derived from the caller's.
     #[must_use]
+    #[doc(hidden)]
     pub fn relocated(
         mut self,
         to_row: impl Fn(usize) -> usize,

@@ -1,11 +1,13 @@
 //! The modified Bessel functions of the von Mises distribution.
 
 /// ln(e⁻ˣ I₀(x)) for x ≥ 0, which stays in range where I₀ does not.
+#[doc(hidden)]
 pub fn ln_scaled_bessel_i0(x: f64) -> f64 {
     if x >= 0.0 { xsf::bessel_i0e(x).ln() } else { f64::NAN }
 }
 
 /// I₁(x) / I₀(x) for x ≥ 0: the mean resultant length at concentration x.
+#[doc(hidden)]
 pub fn bessel_ratio(x: f64) -> f64 {
     match x {
         f64::INFINITY => 1.0,
@@ -15,6 +17,7 @@ pub fn bessel_ratio(x: f64) -> f64 {
 }
 
 /// The x at which [`bessel_ratio`] is `ratio`, which lies between 0 and 1.
+#[doc(hidden)]
 pub fn inverse_bessel_ratio(ratio: f64) -> f64 {
     match ratio {
         0.0 => 0.0,

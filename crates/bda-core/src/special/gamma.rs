@@ -45,6 +45,7 @@ pub fn ln_factorial(n: f64) -> f64 {
 }
 
 /// The error of Stirling's formula, ln x! − ln(√(2πx) (x/e)ˣ), for real x > 0.
+#[doc(hidden)]
 pub fn stirling_error(x: f64) -> f64 {
     if x < LARGE {
         return ln_factorial(x) - (x + 0.5) * x.ln() + x - LN_SQRT_TAU;

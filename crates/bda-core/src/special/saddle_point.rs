@@ -7,6 +7,7 @@ use super::elementary::{ln_ratio, x_ln_1p_y, x_ln_y};
 use super::gamma::{LARGE, LN_SQRT_TAU, ln_beta, ln_factorial, ln_gamma, stirling_error};
 
 /// x ln(x / mean) + mean − x, which is half a Poisson deviance. It is accurate when x ≈ mean.
+#[doc(hidden)]
 pub fn deviance(x: f64, mean: f64) -> f64 {
     deviance_with_excess(x, mean, x - mean)
 }
@@ -40,6 +41,7 @@ const ARTANH_SERIES: [f64; 13] = {
 };
 
 /// The Poisson log-probability of `count`, which may be any real number from 0 up.
+#[doc(hidden)]
 pub fn ln_poisson(count: f64, mean: f64) -> f64 {
     if mean == f64::INFINITY {
         return f64::NEG_INFINITY;
@@ -103,6 +105,7 @@ impl GammaKernel {
 }
 
 /// The binomial log-probability of so many successes and failures, which may be real numbers.
+#[doc(hidden)]
 pub fn ln_binomial(successes: f64, failures: f64, p: f64) -> f64 {
     if successes == 0.0 || failures == 0.0 {
         return x_ln_y(successes, p) + x_ln_1p_y(failures, -p);
@@ -183,6 +186,7 @@ fn ln_harmonic(a: f64, b: f64) -> f64 {
 }
 
 /// The beta-binomial log-probability of so many successes and failures, which may be real numbers.
+#[doc(hidden)]
 pub fn ln_beta_binomial(successes: f64, failures: f64, a: f64, b: f64) -> f64 {
     let (a_after, b_after) = (a + successes, b + failures);
     if a_after > b_after {

@@ -58,6 +58,7 @@ impl Labels {
     }
 
     /// Keeps just the first so many.
+    #[doc(hidden)]
     pub fn truncate(&mut self, len: usize) {
         self.text.truncate(self.start(len));
         self.ends.truncate(len);

@@ -15,6 +15,7 @@ const RECENT: usize = 400;
 
 /// The time of a row that is yet to come.
 #[derive(Debug, Clone, PartialEq)]
+#[doc(hidden)]
 pub struct Upcoming {
     /// The time.
     pub time: Time,
@@ -25,6 +26,7 @@ pub struct Upcoming {
 impl Series {
     /// The times of the next `steps` rows, which in continuous time are `length` apart. Otherwise there
     /// are none unless the rows are on a grid, of the clock or the calendar.
+    #[doc(hidden)]
     pub fn upcoming(&self, steps: usize, length: f64) -> Option<Vec<Upcoming>> {
         match self.pace {
             Pace::Continuous(unit) => self.times_every(steps, length, unit),

@@ -11,6 +11,7 @@ use crate::{Column, ReadOptions, Reader, Source, Table, Time, TimeScale, Transfo
 
 /// The future values of some columns.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Future {
     /// All that its source holds of them.
     pub table: Table,

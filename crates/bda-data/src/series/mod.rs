@@ -137,6 +137,7 @@ impl Series {
 
     /// Takes the last column out of the table, as the [labels](Sequences::with_labels) of the rows.
     #[must_use]
+    #[doc(hidden)]
     pub fn labelled_by_last_column(mut self) -> Self {
         let label = |value: f64| (!value.is_nan()).then_some(value as u32);
         self.labels = Some(self.table.pop_column().0.into_iter().map(label).collect());
@@ -149,6 +150,7 @@ impl Series {
     }
 
     /// What to tell the user, if the times follow no grid.
+    #[doc(hidden)]
     pub fn unevenness(&self) -> Option<&'static str> {
         (self.pace == Pace::Uneven).then_some(Pace::UNEVEN)
     }

@@ -18,6 +18,7 @@ use crate::{Column, Kind, ReadOptions};
 /// # Ok::<(), bda_data::Error>(())
 /// ```
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct CellReader {
     name: String,
     parser: Parser,

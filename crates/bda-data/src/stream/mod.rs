@@ -101,6 +101,7 @@ impl Stream {
     ///
     /// # Errors
     /// If the options ask for another unit than the model's.
+    #[doc(hidden)]
     pub fn pace(&self) -> Result<StreamPace> {
         Ok(StreamPace::new(self.scale, self.head.given.spacing()?))
     }
@@ -121,6 +122,7 @@ impl Stream {
     ///
     /// # Errors
     /// If there is no such column.
+    #[doc(hidden)]
     pub fn add_column(&mut self, column: Column) -> Result<()> {
         self.head.source_of(&column.name)?;
         self.columns.push(column);
@@ -129,6 +131,7 @@ impl Stream {
     }
 
     /// The columns of `--sequence` and `--time`.
+    #[doc(hidden)]
     pub fn index_columns(&self) -> IndexColumns {
         let index = self.head.index_columns();
         let headings = self.head.layout.wide.as_ref().map(|_| crate::layout::WIDE[1].to_owned());
@@ -260,6 +263,7 @@ impl StreamRow<'_> {
 
     /// Stands for the row so many before it, which arrived with it and starts with these `values`,
     /// so that a message can point there.
+    #[doc(hidden)]
     pub fn go_back(&mut self, rows: usize, values: &[f64]) {
         self.row = self.row.saturating_sub(rows);
         self.values.copy_from_slice(&values[..self.values.len()]);
@@ -271,6 +275,7 @@ impl StreamRow<'_> {
     }
 
     /// An error that names the file, line, column and value, and says what the value must be.
+    #[doc(hidden)]
     pub fn bad_value(&self, column: usize, expected: impl Display) -> Error {
         let (line, value) = (self.index.line(self.row), self.values[column]);
         let symbol = match &self.plan.columns[column].1 {

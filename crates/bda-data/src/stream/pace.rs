@@ -19,6 +19,7 @@ fn interval((earlier, later): Span) -> Interval {
 
 /// What is kept of the rows of one sequence in a stream. It starts as the default.
 #[derive(Debug, Default)]
+#[doc(hidden)]
 pub struct Past {
     clock: Clock,
     transforms: Vec<Option<Transform>>,
@@ -28,6 +29,7 @@ pub struct Past {
 
 /// The pace of a stream, from the rows that have arrived so far.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct StreamPace {
     scale: TimeScale,
     spacing: Spacing,

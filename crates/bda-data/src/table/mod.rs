@@ -31,6 +31,7 @@ use crate::{IndexColumns, Labels, Time, Transform};
 
 /// What a transformed column was made from.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Original {
     /// The column of the table.
     pub column: usize,
@@ -134,6 +135,7 @@ impl Table {
     }
 
     /// What each transformed column was made from.
+    #[doc(hidden)]
     pub fn originals(&self) -> &[Original] {
         &self.originals
     }
@@ -150,6 +152,7 @@ impl Table {
     }
 
     /// The missing steps before a row, for a picture. No hole counts for more than all the rows together.
+    #[doc(hidden)]
     pub fn room_before(&self, row: usize) -> f64 {
         self.holes[..self.holes.partition_point(|hole| hole.0 <= row)]
             .last()
@@ -157,6 +160,7 @@ impl Table {
     }
 
     /// Whether steps are missing just before a row.
+    #[doc(hidden)]
     pub fn follows_hole(&self, row: usize) -> bool {
         self.holes.binary_search_by_key(&row, |hole| hole.0).is_ok()
     }
@@ -188,6 +192,7 @@ impl Table {
     }
 
     /// A column's name, as it was asked for.
+    #[doc(hidden)]
     pub fn asked_name(&self, column: usize) -> &str {
         &self.plan.asked[column]
     }
@@ -216,6 +221,7 @@ impl Table {
     }
 
     /// The columns of `--sequence` and `--time`.
+    #[doc(hidden)]
     pub fn index_columns(&self) -> IndexColumns {
         self.plan.index_columns()
     }
@@ -279,6 +285,7 @@ impl Table {
     }
 
     /// What to call a row: its place among a file's rows from 1, or among those in memory from 0.
+    #[doc(hidden)]
     pub fn row_number(&self, row: usize) -> usize {
         match self.plan.first_row == 0 && self.plan.layout.wide.is_none() {
             true => self.index.line(self.file_row(row)),
@@ -287,11 +294,13 @@ impl Table {
     }
 
     /// Where a row stands among the file's rows, counted from 0.
+    #[doc(hidden)]
     pub fn file_row(&self, row: usize) -> usize {
         self.order.rows.as_ref().map_or(row, |rows| rows[row] as usize)
     }
 
     /// Whether its rows are in another order than the source's.
+    #[doc(hidden)]
     pub fn is_reordered(&self) -> bool {
         self.order.rows.is_some()
     }
@@ -305,6 +314,7 @@ impl Table {
     }
 
     /// Takes the last column out of the table, with its symbols if it has any.
+    #[doc(hidden)]
     pub fn pop_column(&mut self) -> (Vec<f64>, Option<Vec<String>>) {
         self.plan.columns.pop();
         self.originals.retain(|original| original.column < self.plan.columns.len());
@@ -342,11 +352,12 @@ impl Table {
     }
 
     /// The file and line of a row, to lead a message.
-    pub fn at_row(&self, row: usize) -> String {
+    pub(crate) fn at_row(&self, row: usize) -> String {
         self.plan.at_line(self.index.line(self.file_row(row)))
     }
 
     /// An error that names the file, line, column and value, and says what the value must be.
+    #[doc(hidden)]
     pub fn bad_value(&self, row: usize, column: usize, expected: impl Display) -> Error {
         let line = self.index.line(self.file_row(row));
         let value = self.column(column)[row];
@@ -360,6 +371,7 @@ impl Table {
     }
 
     /// Restates a library's error about [`rows`](Self::rows) in the source's terms.
+    #[doc(hidden)]
     pub fn locate(&self, error: Error) -> Error {
         let is_inside = |row: usize, column: usize| row < self.len() && column < self.symbols.len();
         match error {

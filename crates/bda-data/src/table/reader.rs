@@ -37,6 +37,7 @@ impl Reader {
     ///
     /// # Errors
     /// If it has no such column.
+    #[doc(hidden)]
     pub fn resolve(&self, name: &str) -> Result<String> {
         let (place, transform) = self.0.source_of(name)?;
         Ok(transform.map_or_else(|| self.0.layout.name(place), |made| made.to_string()))
@@ -46,6 +47,7 @@ impl Reader {
     ///
     /// # Errors
     /// If two do, or one means none.
+    #[doc(hidden)]
     pub fn require_distinct<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
         let names = Vec::from_iter(names);
         require_few_columns(names.len())?;
@@ -61,6 +63,7 @@ impl Reader {
     ///
     /// # Errors
     /// If there is no such column as one of those.
+    #[doc(hidden)]
     pub fn other_columns(&self, taken: &[&str]) -> Result<Vec<String>> {
         let IndexColumns { sequence, time, .. } = self.0.index_columns();
         let taken = taken.iter().copied().chain(time.as_deref()).chain(sequence.as_deref());
@@ -78,6 +81,7 @@ impl Reader {
     ///
     /// # Errors
     /// Unless there is just one.
+    #[doc(hidden)]
     pub fn only_column(&self, taken: &[&str]) -> Result<String> {
         if self.0.layout.wide.is_some() {
             return Ok(WIDE[0].to_owned());
@@ -101,6 +105,7 @@ impl Reader {
     ///
     /// # Errors
     /// If there is no such column, or it cannot be read.
+    #[doc(hidden)]
     pub fn kind_of(&mut self, name: &str) -> Result<Kind> {
         self.0.kind_of(name)
     }

@@ -30,6 +30,7 @@ pub enum Days {
 
 impl Days {
     /// Those that keep seasonals of these `periods` in phase.
+    #[doc(hidden)]
     pub fn for_seasons(periods: &[f64]) -> Self {
         let has = |is_it: fn(f64) -> bool| periods.iter().copied().any(is_it);
         if has(|period| matches!(period, 7.0 | 14.0 | 28.0..=31.0 | 300.0..)) {

@@ -84,6 +84,7 @@ impl<E: Emissions> Fitted<E> {
     ///
     /// # Errors
     /// As [`standard_errors`](Self::standard_errors), or if a figure is not finite.
+    #[doc(hidden)]
     pub fn standard_errors_of(
         &self,
         data: &Sequences,
@@ -100,6 +101,7 @@ impl<E: Emissions> Fitted<E> {
 
     /// Whether the fit has [`standard_errors`](Self::standard_errors) that take no more than a few
     /// seconds.
+    #[doc(hidden)]
     pub fn has_cheap_standard_errors(&self) -> bool {
         let Criteria { n_parameters, n_observations, .. } = self.criteria;
         let (count, rows) = (n_parameters as f64, n_observations as f64);

@@ -91,6 +91,7 @@ impl<E: Emissions> Hmm<E> {
     ///
     /// # Errors
     /// As [`forecast_given`](Self::forecast_given), or if no such time can pass.
+    #[doc(hidden)]
     pub fn forecast_every<'a>(
         &self,
         step_length: f64,

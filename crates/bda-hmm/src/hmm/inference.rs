@@ -106,6 +106,7 @@ impl<E: Emissions> Hmm<E> {
     ///
     /// # Errors
     /// As [`posteriors`](Self::posteriors).
+    #[doc(hidden)]
     pub fn average_chain(&self, data: &Sequences) -> Result<Chain> {
         if self.chain.predictors().is_empty() || data.is_empty() {
             return Ok(self.chain.clone());
@@ -119,6 +120,7 @@ impl<E: Emissions> Hmm<E> {
     /// # Errors
     /// As [`posteriors`](Self::posteriors), or if `other` has other states or columns, or another
     /// kind of chain; or for a chain with stays.
+    #[doc(hidden)]
     pub fn expected_ln_joint(&self, other: &Self, data: &Sequences) -> Result<f64> {
         ensure!(
             other.states() == self.states()

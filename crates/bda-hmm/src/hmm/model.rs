@@ -121,6 +121,7 @@ impl<E: Emissions> Hmm<E> {
     }
 
     /// The same model, with the types of its emissions hidden.
+    #[doc(hidden)]
     pub fn erased(&self) -> Hmm {
         Hmm { chain: self.chain.clone(), emissions: self.emissions.to_product() }
     }

@@ -63,9 +63,12 @@ struct Custom<M> {
     model: M,
     centres: Vec<f64>,
     matrix: Arc<DMatrix<f64>>,
-    /// For each value that can move, the model a little above it and below it, and the distance between.
-    nudged: OnceLock<Vec<Option<([M; 2], f64)>>>,
+    /// One for each value that can move.
+    nudged: OnceLock<Vec<Option<Nudged<M>>>>,
 }
+
+/// The model with one value a little higher and a little lower, and the distance between the two.
+type Nudged<M> = ([M; 2], f64);
 
 impl<M: MoveModel> Custom<M> {
     fn new(model: M) -> Result<Self> {
@@ -75,7 +78,7 @@ impl<M: MoveModel> Custom<M> {
         Ok(Self { model, centres, matrix: matrix.into(), nudged: OnceLock::new() })
     }
 
-    fn nudged(&self) -> &[Option<([M; 2], f64)>] {
+    fn nudged(&self) -> &[Option<Nudged<M>>] {
         self.nudged.get_or_init(|| {
             let parameters = self.model.parameters();
             let moved = |index: usize, entry: usize, sign: f64| {
@@ -98,7 +101,7 @@ impl<M: MoveModel> Custom<M> {
 
     /// The derivative by each value, from that by each entry of the matrix at these `predictors`.
     fn chain_rule(&self, by_entries: &DMatrix<f64>, predictors: &[f64]) -> DVector<f64> {
-        let slope = |([up, down], distance): &([M; 2], f64)| {
+        let slope = |([up, down], distance): &Nudged<M>| {
             (up.matrix(predictors) - down.matrix(predictors)).dot(by_entries) / distance
         };
         DVector::from_vec(

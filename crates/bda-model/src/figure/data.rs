@@ -76,25 +76,25 @@ impl Panel {
     }
 
     /// Shows x from `low` to `high`.
-    pub fn x_range(mut self, low: f64, high: f64) -> Self {
+    pub(crate) fn x_range(mut self, low: f64, high: f64) -> Self {
         self.x.range = Some((low, high));
         self
     }
 
     /// Shows y from `low` to `high`.
-    pub fn y_range(mut self, low: f64, high: f64) -> Self {
+    pub(crate) fn y_range(mut self, low: f64, high: f64) -> Self {
         self.y.range = Some((low, high));
         self
     }
 
     /// Names places on the x axis, such as dates. Those that would overlap are left out.
-    pub fn x_ticks(mut self, ticks: impl IntoIterator<Item = (f64, String)>) -> Self {
+    pub(crate) fn x_ticks(mut self, ticks: impl IntoIterator<Item = (f64, String)>) -> Self {
         self.x.ticks = Some(ticks.into_iter().collect());
         self
     }
 
     /// Names places on the y axis, such as groups. Those that would overlap are left out.
-    pub fn y_ticks(mut self, ticks: impl IntoIterator<Item = (f64, String)>) -> Self {
+    pub(crate) fn y_ticks(mut self, ticks: impl IntoIterator<Item = (f64, String)>) -> Self {
         self.y.ticks = Some(ticks.into_iter().collect());
         self
     }
@@ -167,6 +167,7 @@ impl Mark {
     }
 
     /// The area within a few points.
+    #[doc(hidden)]
     pub fn polygon(corners: impl IntoIterator<Item = (f64, f64)>) -> Self {
         Self::new(Shape::Polygon(corners.into_iter().collect()))
     }
@@ -224,6 +225,7 @@ impl Mark {
     }
 
     /// Visits the places that the axes should cover. NaN leaves one coordinate open.
+    #[doc(hidden)]
     pub fn extent(&self, mut cover: impl FnMut(Point)) {
         let mut both = |first, second| [first, second].into_iter().for_each(&mut cover);
         match &self.shape {

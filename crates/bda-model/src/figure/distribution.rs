@@ -25,6 +25,7 @@ fn curve(
 }
 
 /// The density over `range` as a line, or as bars for a count with few values there.
+#[doc(hidden)]
 pub fn density_mark(distribution: &dyn Univariate, range: (f64, f64)) -> Mark {
     let mut points: Vec<_> = curve(distribution, range).collect();
     points.dedup_by_key(|point| point.0);
@@ -36,6 +37,7 @@ fn has_bars(distribution: &dyn Univariate, (low, high): (f64, f64)) -> bool {
 }
 
 /// A panel of the density of `label`, with its central interval marked.
+#[doc(hidden)]
 pub fn density_panel(label: &str, distribution: &dyn Univariate, summary: &Summary) -> Panel {
     let (range, [low, high]) = (span(distribution), summary.central);
     let panel =

@@ -44,6 +44,7 @@ pub(super) fn round_dates(first: DateTime, last: DateTime, most: usize) -> Vec<(
 }
 
 /// At most `most` round numbers, with just the digits that tell them apart.
+#[doc(hidden)]
 pub fn round_ticks(low: f64, high: f64, most: usize) -> Vec<(f64, String)> {
     let finest = (high - low) / most.max(1) as f64;
     let unit = 10_f64.powf(finest.log10().floor());

@@ -537,6 +537,7 @@ impl HmmDetails {
     }
 
     /// What people call each column of the [`draws`](Self::draws).
+    #[doc(hidden)]
     pub fn draw_names(&self) -> Vec<String> {
         self.draws()
             .into_iter()

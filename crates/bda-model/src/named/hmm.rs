@@ -108,6 +108,7 @@ impl DecodedStates {
 
     /// The place in the other fields of a `row` of the data, unless it serves only as a lag.
     #[inline]
+    #[doc(hidden)]
     pub fn place_of(&self, row: usize) -> Option<usize> {
         if self.places.is_empty() {
             return Some(row);
@@ -197,6 +198,7 @@ impl NamedHmm {
 
     /// The states that never show the `response`, counted among the model's columns. They have no
     /// distribution for it, and any parameters that they seem to have are placeholders.
+    #[doc(hidden)]
     pub fn silent_states(&self, response: usize) -> impl Iterator<Item = usize> {
         self.hmm.emissions().silent_states(response)
     }
@@ -225,12 +227,14 @@ impl NamedHmm {
     }
 
     /// What to call each state: its name, or else its number from 1.
+    #[doc(hidden)]
     pub fn state_labels(&self) -> Vec<String> {
         let numbers = || (1..=self.hmm.states()).map(|number| number.to_string()).collect();
         self.state_names.clone().unwrap_or_else(numbers)
     }
 
     /// The correlation of two columns in each state, if one multivariate normal or t describes both.
+    #[doc(hidden)]
     pub fn state_correlations(&self, first: &str, second: &str) -> Option<Vec<f64>> {
         let index = self.schema.block_of(first).ok()?;
         let emission = &self.schema.emissions()[index];
@@ -347,6 +351,7 @@ impl NamedHmm {
     ///
     /// # Errors
     /// As [`Hmm::average_chain`].
+    #[doc(hidden)]
     pub fn average_chain(&self, data: &Sequences) -> Result<Chain> {
         self.design.run(data, |design| self.hmm.average_chain(design))
     }
@@ -380,6 +385,7 @@ impl NamedHmm {
 
     /// The distribution in each state of the response `column`, unless it depends on other columns.
     /// That of a [silent](Self::silent_states) state is a placeholder.
+    #[doc(hidden)]
     pub fn state_distributions(&self, column: &str) -> Option<Vec<Box<dyn Univariate>>> {
         let index = self.schema.block_of(column).ok()?;
         let (emission, block) =

@@ -46,6 +46,7 @@ impl NamedHmm {
     }
 
     /// Whether it is such a chain.
+    #[doc(hidden)]
     pub fn is_observed(&self) -> bool {
         !self.contexts.0.is_empty()
     }

@@ -117,6 +117,7 @@ fn earlier_states(path: usize, lags: usize, states: usize) -> impl Iterator<Item
 /// The sums of a state's rows. The deviations d are the lags and then the value, each less the level of the
 /// member that accumulated them. The features f are what the levels of any state multiply.
 #[derive(Debug, Clone)]
+#[doc(hidden)]
 pub struct PathMoments {
     /// Σ w d dᵀ.
     products: DMatrix<f64>,

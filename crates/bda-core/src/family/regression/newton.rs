@@ -17,6 +17,7 @@ const LEAST_CURVATURE: f64 = 1e-10;
 
 /// What one step of Newton's method needs to know of the rows, about the member that accumulated them.
 #[derive(Debug, Clone)]
+#[doc(hidden)]
 pub struct NewtonStep {
     pub(super) weight: f64,
     /// The predictors and the working response, with each weight times the curvature.

@@ -32,6 +32,7 @@ static BARYCENTRIC: LazyLock<[f64; NODES]> = LazyLock::new(|| {
 /// interpolation, so a weighted sum of ln Γ(x + r), or of any such smooth function, keeps about
 /// twelve digits.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct Histogram {
     slots: Vec<f64>,
 }

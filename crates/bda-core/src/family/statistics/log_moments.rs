@@ -13,6 +13,7 @@ const HEAVY_CANCELLATION: f64 = 1e-5;
 
 /// The weight and mean of some positive numbers, and their spread on the log scale.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct LogMoments {
     /// Σ w.
     pub weight: f64,

@@ -121,6 +121,7 @@ impl Moments {
     }
 
     /// Σ w (x − `centre`)².
+    #[doc(hidden)]
     pub fn squares_about(&self, centre: f64) -> f64 {
         self.squares + self.weight * (self.mean - centre) * (self.mean - centre)
     }

@@ -89,6 +89,7 @@ impl Scatter {
     }
 
     /// Σ w (x − `centre`)(x − `centre`)ᵀ.
+    #[doc(hidden)]
     pub fn scatter_about(&self, centre: &DVector<f64>) -> DMatrix<f64> {
         let gap = (self.mean() - centre) * self.weight.sqrt();
         self.scatter() + &gap * gap.transpose()

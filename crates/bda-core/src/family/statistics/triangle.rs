@@ -18,6 +18,7 @@ const STEP: usize = 2 * LANES;
 /// twice the digits.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Fields")]
+#[doc(hidden)]
 pub struct Triangle {
     weight: f64,
     mean: Vec<f64>,

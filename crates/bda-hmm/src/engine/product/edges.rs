@@ -2,8 +2,7 @@
 
 use bda_core::simd::Scratch;
 
-use super::layout::{Edge, Edges, Layout};
-
+use super::layout::{Edge, Edges, Layout, VaryingEdge};
 use super::{MatrixProduct, Varying};
 use crate::engine::arithmetic::{Max, Scaled, Semiring, TRANSITION_FLOOR};
 use crate::engine::lane::Lanes;
@@ -70,7 +69,7 @@ fn multiply_varying<S: Copy, V: Lanes<S>, A: Semiring>(
 #[inline(always)]
 fn multiply_varying_edges<S: Copy, V: Lanes<S>, A: Semiring>(
     simd: S,
-    (into, entries): (&[Vec<(Edge, Option<u32>)>], usize),
+    (into, entries): (&[Vec<VaryingEdge>], usize),
     varying: Varying,
     vector: &[V::Cell],
     step: usize,

@@ -21,9 +21,9 @@ pub(crate) enum Layout {
     /// For a single lane: a row for each source, filled out to whole vectors.
     Rows(Vec<f64>),
     Edges(Edges),
-    /// For each target, the moves that reach it, each with any entry of the row's matrix that it takes.
+    /// For each target, the moves that reach it.
     VaryingEdges {
-        into: Vec<Vec<(Edge, Option<u32>)>>,
+        into: Vec<Vec<VaryingEdge>>,
         entries: usize,
     },
     Stays(Stays),
@@ -55,6 +55,9 @@ pub(crate) struct Edge {
     pub(crate) source: u32,
     pub(crate) weight: f64,
 }
+
+/// A move, with any entry of the row's matrix that it takes.
+pub(crate) type VaryingEdge = (Edge, Option<u32>);
 
 impl Layout {
     /// The layout of `trellis` that is quickest for so many `lanes`.
