@@ -49,7 +49,7 @@ impl ParameterId {
     }
 
     /// Its name after that of its `owner`, counting from 1.
-    fn written(&self, owner: Option<&str>) -> String {
+    pub(crate) fn written(&self, owner: Option<&str>) -> String {
         let from_one = |index: usize| (index + 1).to_string();
         let name =
             self.name.split_terminator('.').map(|part| part.parse().map_or(part.into(), from_one));
@@ -83,12 +83,50 @@ impl NamedHmm {
         id.written(block.map(|block| block.columns.join(",")).as_deref())
     }
 
-    /// Every name of the parameter `id`, the usual one first: by all of its block's columns or one, by
-    /// its state's number or name, and without its component.
-    fn names_of(&self, id: &ParameterId) -> Vec<String> {
+    /// The columns among which the `len` values of the parameter `id` are divided, in equal runs. There are none
+    /// if it belongs to its block as a whole.
+    fn columns_of(&self, id: &ParameterId, len: usize) -> &[String] {
+        let Some(emission) = id.block.map(|block| &self.schema().emissions()[block]) else {
+            return &[];
+        };
+        match id.name.rsplit('.').next() {
+            _ if emission.columns.len() == 1 => &[],
+            Some("intercept" | "coefficients") => emission.line_names(),
+            Some("weights") => &[],
+            _ if len == 1 => &[],
+            _ => &emission.columns,
+        }
+    }
+
+    /// What may stand first in a name of the whole parameter `id`: all of its block's columns, or any one
+    /// unless that has its own part of the `len` values.
+    fn owners_of(&self, id: &ParameterId, len: usize) -> Vec<Option<String>> {
         let columns = id.block.map(|block| &self.schema().emissions()[block].columns);
         let mut owners = vec![columns.map(|columns| columns.join(","))];
-        owners.extend(columns.into_iter().flatten().cloned().map(Some));
+        if self.columns_of(id, len).is_empty() {
+            owners.extend(columns.into_iter().flatten().cloned().map(Some));
+        }
+        owners
+    }
+
+    /// The names that one column of a joint block gives to its own values of the parameter `id`.
+    fn entries_by_column(&self, id: &ParameterId, len: usize) -> Vec<(String, usize)> {
+        let columns = self.columns_of(id, len);
+        let mut entries = Vec::new();
+        for (index, column) in columns.iter().enumerate() {
+            let run = len / columns.len();
+            for name in self.names_of(id, &[Some(column.clone())]) {
+                entries.extend(
+                    (0..run).map(|place| (format!("{name}.{}", place + 1), index * run + place)),
+                );
+            }
+        }
+        entries
+    }
+
+    /// Every name of the parameter `id` under some `owners`, the usual one first: by its state's number or
+    /// name, and without its component.
+    fn names_of(&self, id: &ParameterId, owners: &[Option<String>]) -> Vec<String> {
         let other = match id.name.as_str() {
             "initial" => "weights",
             "weights" if id.block.is_none() => "initial",
@@ -99,7 +137,7 @@ impl NamedHmm {
         };
         let mut names = Vec::new();
         for name in [&id.name, other] {
-            for owner in &owners {
+            for owner in owners {
                 names.push(
                     ParameterId { name: name.into(), ..id.clone() }.written(owner.as_deref()),
                 );
@@ -138,9 +176,10 @@ impl NamedHmm {
             let by_target = targets.flat_map(|(alias, to)| {
                 names.iter().map(move |name| (format!("{name}.{alias}"), to))
             });
-            let end = (id.name == "transitions" && len > states)
-                .then(|| (format!("ends.{}", state + 1), states));
-            return by_target.chain(end).collect();
+            let spellings =
+                [(state + 1).to_string()].into_iter().chain(self.state_alias(state).cloned());
+            let ends = spellings.filter(|_| id.name == "transitions" && len > states);
+            return by_target.chain(ends.map(|state| (format!("ends.{state}"), states))).collect();
         };
         let terms = emission.coefficient_names(self.schema().levels());
         let by_term = |entry: usize| {
@@ -167,43 +206,49 @@ impl NamedHmm {
     /// The names of its parameters.
     pub(crate) fn glossary(&self) -> Glossary {
         let known = |(id, parameter): (ParameterId, Parameter)| {
-            let names = self.names_of(&id);
             let len = parameter.values.len();
-            Known { entries: self.entries_of(&id, &names, len), path: parameter.name, names, len }
+            let names = self.names_of(&id, &self.owners_of(&id, len));
+            let entries =
+                [self.entries_of(&id, &names, len), self.entries_by_column(&id, len)].concat();
+            Known { entries, path: parameter.name, names, len }
         };
         let Some(contexts) = self.long_contexts() else {
-            return Glossary(self.parameters().into_iter().map(known).collect());
+            // What the states of a Markov chain show is no parameter.
+            let all = self
+                .parameters()
+                .into_iter()
+                .filter(|(id, _)| id.block.is_none() || !self.is_observed());
+            return Glossary(all.map(known).collect());
         };
         let sources = self.sources();
+        // A symbol may stand for its number, unless it could be taken for one.
+        let numbers = self.symbol_numbers();
+        let symbols = self.schema().emissions()[0].symbols.iter().flatten().zip(&numbers);
+        let words = symbols
+            .map(|(symbol, number)| if symbol.parse::<usize>().is_ok() { number } else { symbol });
+        let spellings = [numbers.clone(), words.cloned().collect()];
         let by_context = |(id, parameter): (ParameterId, Parameter)| {
             let state = id.state.filter(|state| id.block.is_none() && sources.contains(state))?;
-            let mut entries = self.moves_from_context(&id);
-            if parameter.values.len() > self.hmm().states() {
-                entries.push((format!("ends.{}", contexts.numbers(state)), self.hmm().states()));
+            let stem = ParameterId { state: None, ..id }.written(None);
+            let mut known =
+                Known { path: parameter.name, names: Vec::new(), len: 0, entries: Vec::new() };
+            for symbols in &spellings {
+                let context = contexts.spelt(state, symbols);
+                known.names.push(format!("{stem}.{context}"));
+                known.entries.extend(contexts.moves(state, &stem, symbols));
+                if parameter.values.len() > self.hmm().states() {
+                    known.entries.push((format!("ends.{context}"), self.hmm().states()));
+                }
             }
-            let name = format!(
-                "{}.{}",
-                ParameterId { state: None, ..id }.written(None),
-                contexts.numbers(state)
-            );
-            Some(Known { path: parameter.name, names: vec![name], len: 0, entries })
+            Some(known)
         };
         Glossary(self.parameters().into_iter().filter_map(by_context).collect())
     }
 
-    /// In a Markov chain above order 1, the name and the entry of each move in the row `id`: its context's
-    /// symbols and then the next one.
-    pub(crate) fn moves_from_context(&self, id: &ParameterId) -> Vec<(String, usize)> {
-        let Some((contexts, state)) = self.long_contexts().zip(id.state) else { return Vec::new() };
-        let stem = ParameterId { state: None, ..id.clone() }.written(None);
+    /// The number from 1 of each symbol of a Markov chain, which is its usual name in a parameter.
+    pub(crate) fn symbol_numbers(&self) -> Vec<String> {
         let symbols = self.schema().emissions()[0].symbols.as_ref().map_or(0, Vec::len);
-        let entry = |symbol| {
-            Some((
-                format!("{stem}.{}.{}", contexts.numbers(state), symbol + 1),
-                contexts.after(state, symbol)?,
-            ))
-        };
-        (0..symbols).filter_map(entry).collect()
+        (1..=symbols).map(|number| number.to_string()).collect()
     }
 
     /// The library's `options`, with what the lists of `--fix` say of this model's parameters: `NAME` holds

@@ -122,3 +122,84 @@ fn stays_that_are_seen_are_a_poisson_regression_on_their_first_rows() {
     assert_near(&fit, "/model/stays/states/0/intercept", 3.0_f64.ln(), 1e-4);
     assert_near(&fit, "/model/stays/states/0/coefficients/0", 2.0_f64.ln(), 1e-4);
 }
+
+#[test]
+fn each_slope_of_where_a_stay_leads_has_its_own_standard_error() {
+    let truth = r#"{"format": 3, "model": "hmm", "initial": [0.4, 0.3, 0.3],
+        "transitions": [[0, 0.5, 0.5], [0.5, 0, 0.5], [0.5, 0.5, 0]],
+        "transition_predictors": [{"column": "x", "slopes": [[0, 0, 1], [0, 0, -1], [0, 1, 0]]}],
+        "stays": {"family": "poisson", "states": [{"rate": 2}, {"rate": 2}, {"rate": 2}]},
+        "emissions": [{"family": "normal", "columns": ["y"],
+            "states": [{"mean": 0, "sd": 1}, {"mean": 6, "sd": 1}, {"mean": 12, "sd": 1}]}]}"#;
+    let x: String = (0..1100).map(|row| format!("{}\n", 2.0 * f64::from(row).sin())).collect();
+    let folder = Folder::new().with("truth.json", truth).with("x.csv", format!("x\n{x}"));
+    folder.run("simulate truth.json --length 1100 --future x.csv -o y.csv");
+    // The searches number the states in different ways before they are put in order.
+    for seed in 0..3 {
+        let chain = "--stays poisson --transition-predictors x";
+        let fit = folder
+            .json(&format!("fit hmm y.csv --column y --states 3 {chain} --starts 3 --seed {seed}"));
+        for (place, slope) in [("0/2", 1.0), ("1/2", -1.0), ("2/1", 1.0)] {
+            let pointer = format!("transition_predictors/0/slopes/{place}");
+            let error = number(&fit, &format!("/standard_errors/{pointer}"));
+            assert_near(&fit, &format!("/model/{pointer}"), slope, 3.0 * error);
+        }
+    }
+}
+
+#[test]
+fn one_column_of_a_joint_family_names_only_its_own_values() {
+    let folder = Folder::new();
+    let fit = "fit hmm us_economy.csv --states 1 --column growth,inflation:multivariate-normal(covariance=diagonal";
+    let free = folder.json(&format!("{fit})"));
+    let held = folder.json(&format!("{fit}) --fix inflation.mean.1=0"));
+    let growth = format!("{STATE}/mean/0");
+    assert_near(&held, &growth, number(&free, &growth), 1e-4);
+    assert_near(&held, &format!("{STATE}/mean/1"), 0.0, 0.0);
+
+    let held = folder.json(&format!("{fit},lags=1) --fix inflation.coefficients.1.2=0.25"));
+    assert_near(&held, &format!("{STATE}/coefficients/1/1"), 0.25, 0.0);
+    assert_eq!(held["n_parameters"], 7);
+}
+
+#[test]
+fn a_move_that_is_only_conditioned_on_leaves_the_rest_possible() {
+    // Only the first sequence moves from `c` to `a`. After the first two rows of each, `a` leads twice to `b`
+    // and once to itself, and the other moves are certain.
+    let rows = "id,s\n1,c\n1,a\n1,a\n1,b\n1,c\n2,a\n2,a\n2,b\n2,c\n2,c\n";
+    let folder = Folder::new().with("s.csv", rows);
+    let fit =
+        "fit markov s.csv --column s --sequence id --condition-on 2 --only-declared-absorbing";
+    let fit = folder.json(&format!("{fit} --allow a-b,b-c,c-a"));
+    assert_near(&fit, "/ln_likelihood", (4.0_f64 / 27.0).ln(), 1e-4);
+    folder.run(
+        "fit markov visits.csv --column page --sequence visit --order 1..2 --ends --condition-on 3",
+    );
+}
+
+#[test]
+fn a_symbol_is_absorbing_from_its_first_row_at_any_order() {
+    // After two rows of `a`, the next is `b` twice in four times.
+    let rows = "id,s\n1,a\n1,a\n1,a\n1,a\n1,b\n2,a\n2,a\n2,b\n";
+    let folder = Folder::new().with("s.csv", rows);
+    let fit = folder.json("fit markov s.csv --column s --sequence id --order 2 --allow a-b");
+    assert_eq!(fit["absorbing"], serde_json::json!(["b"]));
+    assert_eq!(fit["unsupported"], serde_json::json!([]));
+    let from = fit["absorption"].as_array().unwrap().iter().find(|each| each["from"] == "a a");
+    assert_near(from.unwrap(), "/mean_steps", 2.0, 1e-6);
+}
+
+#[test]
+fn symbols_name_the_moves_and_ends_of_any_order() {
+    let folder = Folder::new();
+    let fit = "fit markov visits.csv --column page --sequence visit --ends";
+    for (order, by_symbol, by_number) in [
+        (1, "ends.home", "ends.2"),
+        (2, "ends.home.item", "ends.2.3"),
+        (2, "transitions.home.home.item", "transitions.2.2.3"),
+    ] {
+        let [first, second] = [by_symbol, by_number]
+            .map(|name| folder.json(&format!("{fit} --order {order} --fix {name}=0.5")));
+        assert_eq!(first["model"], second["model"]);
+    }
+}

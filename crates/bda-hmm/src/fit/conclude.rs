@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use bda_core::family::Domain;
+
 use super::constraints::FitConstraints;
 use super::fitted::{Fitted, Setup};
 use super::gibbs::Gibbs;
@@ -21,6 +23,24 @@ use crate::engine::Memo;
 use crate::{Criteria, Hmm, Result, Sequences, Starts};
 
 const DRAWS: usize = 4000;
+
+fn is_possible(model: &Hmm, data: &Sequences) -> bool {
+    model.engine(data).score(false, &mut Memo::default()).possible().is_ok()
+}
+
+/// `model`, with a trace of each probability that is 0 only because the fit made it so. A move or a symbol
+/// that is seen only in the rows that are conditioned on must not make them impossible.
+fn without_fitted_zeros(model: &Hmm, setup: &Setup) -> Result<Hmm> {
+    const TRACE: f64 = 1e-12;
+    let mut values = Vec::new();
+    for (own, start) in model.parameters(&[]).into_iter().zip(setup.start.parameters(&[])) {
+        let least = if matches!(own.domain, Domain::Simplex) { TRACE } else { 0.0 };
+        let raised =
+            |(own, start): (&f64, f64)| if *own == 0.0 && start > 0.0 { least } else { *own };
+        values.extend(own.values.iter().zip(start.values).map(raised));
+    }
+    setup.constraints.assemble(model, &values)
+}
 
 impl Fit<'_> {
     /// Goes on from the optimum to the posterior if that is wanted, puts the states `in_order` of
@@ -47,6 +67,9 @@ impl Fit<'_> {
         if let Some(initial) = setup.first_row.take().filter(|_| posterior.is_none()) {
             hmm.chain = hmm.chain.with_initial(initial.clone());
             setup.start.chain = setup.start.chain.with_initial(initial);
+        }
+        if self.condition_on > 0 && posterior.is_none() && !is_possible(&hmm, data) {
+            hmm = without_fitted_zeros(&hmm, &setup)?;
         }
         if self.condition_on > 0 && posterior.is_none() && self.em_steps.is_none() {
             (hmm, optimum.stop) = self.given_first_rows(hmm, optimum.stop, &setup, data, watcher);

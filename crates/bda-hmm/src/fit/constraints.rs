@@ -48,7 +48,7 @@ pub(super) struct FitConstraints {
     /// If EM has no step for all that is asked, the roles that it can keep and whether it can tie the start.
     relaxed: Option<(Roles, bool)>,
     /// For each block, the mean and sd of each column that it is conditional on.
-    predictors: Vec<Vec<[f64; 2]>>,
+    pub(super) predictors: Vec<Vec<[f64; 2]>>,
     /// The same for the stays.
     stay_predictors: Vec<[f64; 2]>,
 }

@@ -168,7 +168,9 @@ impl Hmm {
         self.chain.check(data)?;
         self.check_memory()?;
         ensure!(
-            self.paths() == 1 || !data.has_holes(),
+            self.paths() == 1
+                || self.chain.clock() == crate::transition::Clock::Continuous
+                || !data.has_holes(),
             "a centred autoregression needs a row of missing values for each step of a hole"
         );
         check_labels(data, self.states())

@@ -35,6 +35,12 @@ pub(super) struct Logit {
     targets: Vec<Vec<usize>>,
 }
 
+/// The move that the odds of the others `from` a state are measured against: staying, or else the first that is possible.
+fn reference(matrix: &DMatrix<f64>, from: usize) -> usize {
+    let mut moves = [from].into_iter().chain(0..matrix.ncols());
+    moves.find(|&to| matrix[(from, to)] > 0.0).unwrap_or(from)
+}
+
 impl Logit {
     pub(super) fn kind(matrix: DMatrix<f64>, predictors: Vec<Predictor>, has_ends: bool) -> Kind {
         if predictors.is_empty() {
@@ -42,11 +48,9 @@ impl Logit {
         }
         let states = 0..matrix.nrows();
         let split = |from: usize| {
-            let mut moves: Vec<_> = states.clone().filter(|&to| matrix[(from, to)] > 0.0).collect();
-            let reference =
-                moves.first().copied().filter(|_| !moves.contains(&from)).unwrap_or(from);
-            moves.retain(|&to| to != reference);
-            (reference, moves)
+            let reference = reference(&matrix, from);
+            let is_target = |&to: &usize| matrix[(from, to)] > 0.0 && to != reference;
+            (reference, Vec::from_iter(states.clone().filter(is_target)))
         };
         let (references, targets) = states.clone().map(split).unzip();
         let going_on = has_ends.then(|| matrix.column_sum());
@@ -161,7 +165,17 @@ impl Transitions for Logit {
 
     fn reordered(&self, order: &[usize]) -> Kind {
         let permuted = |matrix: &DMatrix<f64>| kind::permuted(matrix, order);
-        self.with(permuted(&self.matrix), self.predictors.map_slopes(permuted))
+        let matrix = permuted(&self.matrix);
+        // Where staying is impossible, the reference changes with the numbering. Its slope must stay 0.
+        let against_references = |slopes: &DMatrix<f64>| {
+            let slopes = permuted(slopes);
+            slopes.map_with_location(|from, to, slope| match matrix[(from, to)] > 0.0 {
+                true => slope - slopes[(from, reference(&matrix, from))],
+                false => slope,
+            })
+        };
+        let predictors = self.predictors.map_slopes(against_references);
+        self.with(matrix, predictors)
     }
 
     fn with_matrix(&self, matrix: DMatrix<f64>) -> Option<Kind> {

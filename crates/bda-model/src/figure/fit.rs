@@ -24,9 +24,11 @@ pub(crate) fn states(
     };
     let shares = decoded.probabilities.matrix().row_mean();
     let columns = named.schema().columns();
+    // The states of a Markov chain show only themselves.
     let described = columns
         .iter()
         .enumerate()
+        .filter(|_| !named.is_observed())
         .filter_map(|(index, column)| Some((index, named.state_distributions(&column.name)?)));
     let described: Vec<_> = described.take(MOST_PANELS).collect();
     // A state that never shows a column has no share of it, and is left out if it comes last.

@@ -7,7 +7,8 @@ use bda_core::report::{Report, counted, fixed, quoted};
 use bda_core::usage;
 use bda_hmm::internal::Durations;
 use bda_hmm::{
-    ByParameter, Chain, Draws, Fit, Fitted, Method, Prior, Selection, StandardError, Stop, Topology,
+    Absorption, ByParameter, Chain, Draws, Fit, Fitted, Method, Prior, Selection, StandardError,
+    Stop, Topology,
 };
 use nalgebra::{DMatrix, DVector};
 use serde_json::{Value, json};
@@ -418,11 +419,28 @@ impl HmmOptions {
         let mut absorption = AbsorptionSummary::default();
         let durations = named.durations(rows)?;
         let absorbing = durations.as_ref().map_or(&[][..], |found| &found.absorbing);
-        let others = || (0..names.len()).filter(|state| !absorbing.contains(state));
+        let absorbed =
+            named.long_contexts().map_or_else(Vec::new, |contexts| contexts.absorbed(&average));
+        let others = || {
+            (0..names.len()).filter(|state| !absorbing.contains(state) && !absorbed.contains(state))
+        };
         if let Some(Durations { absorption: from, .. }) = &durations {
-            absorption.absorbing = absorbing.iter().map(|&state| names[state].clone()).collect();
-            absorption.from =
-                others().map(|state| (names[state].clone(), from[state].clone())).collect();
+            let name = |state: &usize| {
+                let symbol = absorbed.contains(state).then(|| named.last_symbol(*state));
+                symbol.unwrap_or(&names[*state]).to_owned()
+            };
+            // A symbol is absorbing from its first row, some steps before it fills the context.
+            let on_entry = |mut figures: Absorption| {
+                let ends = absorbing.iter().zip(&figures.probabilities);
+                let early: f64 =
+                    ends.filter(|(end, _)| absorbed.contains(end)).map(|(_, p)| p).sum();
+                figures.mean_steps -= early * named.order().saturating_sub(1) as f64;
+                figures
+            };
+            absorption.absorbing = absorbing.iter().map(name).collect();
+            absorption.from = others()
+                .map(|state| (names[state].clone(), on_entry(from[state].clone())))
+                .collect();
         }
         if is_optimum && average.states() > 1 && (!average.models_lengths() || named.is_observed())
         {

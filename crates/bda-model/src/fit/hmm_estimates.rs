@@ -101,11 +101,13 @@ pub(super) fn table(details: &HmmDetails, most: usize) -> Vec<Estimate> {
 fn entries(named: &NamedHmm, id: &ParameterId, parameter: &Parameter) -> Vec<(String, usize)> {
     if let Some(contexts) = named.long_contexts() {
         let sources = named.sources();
+        let numbers = named.symbol_numbers();
+        let stem = ParameterId { state: None, ..id.clone() }.written(None);
         return match id.state {
-            Some(state) if sources.contains(&state) => named.moves_from_context(id),
+            Some(state) if sources.contains(&state) => contexts.moves(state, &stem, &numbers),
             None if id.name == "ends" => sources
                 .into_iter()
-                .map(|state| (format!("ends.{}", contexts.numbers(state)), state))
+                .map(|state| (format!("ends.{}", contexts.spelt(state, &numbers)), state))
                 .collect(),
             _ => Vec::new(),
         };

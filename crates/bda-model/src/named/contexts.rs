@@ -1,6 +1,6 @@
 //! A Markov chain of order m, as one of order 1 whose states are its last m symbols.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use bda_core::distribution::Categorical;
 use bda_core::{ensure, usage};
@@ -57,6 +57,17 @@ impl Contexts {
         self.0.iter().position(|other| other.split_last() == Some((&symbol, kept)))
     }
 
+    /// The states whose last symbol only ever follows itself under `chain`.
+    pub(crate) fn absorbed(&self, chain: &Chain) -> Vec<usize> {
+        let states = 0..self.0.len();
+        let last = |state: usize| self.0[state].last();
+        let moves = states.clone().flat_map(|from| states.clone().map(move |to| (from, to)));
+        let changes = moves
+            .filter(|&(from, to)| chain.transitions()[(from, to)] > 0.0 && last(from) != last(to));
+        let left = HashSet::<_>::from_iter(changes.map(|(from, _)| last(from)));
+        states.filter(|&state| !left.contains(&last(state))).collect()
+    }
+
     /// The name of each state, given those of the `symbols`.
     pub(super) fn names(&self, symbols: &[String]) -> Result<Vec<String>> {
         let is_valid = |context: &Vec<usize>| {
@@ -72,9 +83,22 @@ impl Contexts {
         Ok(self.0.iter().map(name).collect())
     }
 
-    /// The numbers of a state's symbols from 1, as the name of a parameter has them.
-    pub(crate) fn numbers(&self, state: usize) -> String {
-        Vec::from_iter(self.0[state].iter().map(|symbol| (symbol + 1).to_string())).join(".")
+    /// A `state` as the name of a parameter has it, given what each of the `symbols` is called.
+    pub(crate) fn spelt(&self, state: usize, symbols: &[String]) -> String {
+        Vec::from_iter(self.0[state].iter().map(|&symbol| symbols[symbol].as_str())).join(".")
+    }
+
+    /// The name and the target of each move from a `state`. A name is the `stem`, the context and the next symbol.
+    pub(crate) fn moves(
+        &self,
+        state: usize,
+        stem: &str,
+        symbols: &[String],
+    ) -> Vec<(String, usize)> {
+        let context = self.spelt(state, symbols);
+        let named =
+            |(symbol, next)| Some((format!("{stem}.{context}.{next}"), self.after(state, symbol)?));
+        symbols.iter().enumerate().filter_map(named).collect()
     }
 
     /// The emissions by which each state shows its last of so many `symbols`.

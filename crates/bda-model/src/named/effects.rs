@@ -1,4 +1,4 @@
-//! How each state's mean, and each probability of a move, changes with each predictor.
+//! How each state's mean, each probability of a move and each mean stay changes with each predictor.
 
 use bda_core::Univariate;
 use bda_core::distribution::Normal;
@@ -23,11 +23,23 @@ pub struct Effect {
     pub predictor: Column,
     /// Its values: over the range of the data, or else the index of each level.
     pub values: Vec<f64>,
-    /// The column whose mean each curve gives, or `P(column = symbol)`. If there is none, they give the probabilities of moves.
+    /// The column whose mean each curve gives, or `P(column = symbol)`, or `stay`. If there is none, they give the probabilities of moves.
     pub response: Option<String>,
     /// The name of each state or move, and at each value its estimate and the ends of its interval.
     /// These are NaN if the data do not determine it.
     pub curves: Vec<(String, Vec<[f64; 3]>)>,
+}
+
+/// What some curves describe.
+#[derive(Clone, Copy)]
+enum Subject {
+    /// A response or a symbol of a block of the emissions.
+    Emission {
+        block: usize,
+        outcome: usize,
+    },
+    Moves,
+    Stays,
 }
 
 /// The scale on which the mean of an `emission` is nearly normal.
@@ -66,13 +78,19 @@ impl NamedFit {
             .take(MOVES)
             .collect();
 
-        // For each effect: its block, or none for the transitions, and the model's row at each value.
+        // For each effect: its subject, its link, and the model's row at each value.
         let (mut effects, mut plans) = (Vec::new(), Vec::new());
         let blocks = schema.emissions().iter().enumerate().flat_map(|(block, own)| {
             let outcomes = own.symbols.as_ref().unwrap_or(&own.columns).len().min(MOVES);
-            (0..outcomes).map(move |outcome| (Some(block), outcome, &own.predictors[..]))
+            (0..outcomes)
+                .map(move |outcome| (Subject::Emission { block, outcome }, &own.predictors[..]))
         });
-        for (block, outcome, terms) in blocks.chain([(None, 0, schema.transition_predictors())]) {
+        let of_chain = [
+            (Subject::Moves, schema.transition_predictors()),
+            (Subject::Stays, schema.stay_predictors()),
+        ];
+        let of_moves = hmm.emissions().width()..hmm.width() - hmm.chain().stay_centres().len();
+        for (subject, terms) in blocks.chain(of_chain) {
             let is_used =
                 |(_, column): &(usize, Column)| Term::columns(terms).contains(&column.name);
             for (index, predictor) in schema.columns().into_iter().enumerate().filter(is_used) {
@@ -90,11 +108,13 @@ impl NamedFit {
                         .zip(&means)
                         .filter(|(x, _)| x.is_nan())
                         .for_each(|(x, mean)| *x = *mean);
-                    let Some((block, (_, columns))) =
-                        block.and_then(|block| hmm.emissions().layout().enumerate().nth(block))
-                    else {
-                        return row.split_off(hmm.emissions().width());
+                    let block = match subject {
+                        Subject::Emission { block, .. } => block,
+                        Subject::Moves => return row[of_moves.clone()].to_vec(),
+                        Subject::Stays => return row.split_off(of_moves.end),
                     };
+                    let columns =
+                        hmm.emissions().layout().nth(block).map_or(0..0, |(_, columns)| columns);
                     let emission = &schema.emissions()[block];
                     if emission.trials.is_some() || emission.exposure.is_some() {
                         row[columns.end - 1] = 1.0;
@@ -105,31 +125,35 @@ impl NamedFit {
                     }
                     row[columns].to_vec()
                 };
-                let emission = block.map(|block| &schema.emissions()[block]);
+                let (link, response) = match subject {
+                    Subject::Emission { block, outcome } => {
+                        let own = &schema.emissions()[block];
+                        let response = match &own.symbols {
+                            Some(symbols) => {
+                                format!("P({} = {})", own.columns[0], symbols[outcome])
+                            }
+                            None => own.columns[outcome].clone(),
+                        };
+                        (link_of(own), Some(response))
+                    }
+                    Subject::Moves => (Link::Logit, None),
+                    Subject::Stays => (Link::Log, Some("stay".into())),
+                };
                 plans.push((
-                    block,
-                    outcome,
-                    emission.map_or(Link::Logit, link_of),
+                    subject,
+                    link,
                     Vec::from_iter(
                         named.design.rows_along(index, &values, data).into_iter().map(row_at),
                     ),
                 ));
-                let curves = match block {
+                let curves = match response {
                     Some(_) => names.iter().map(|name| (name.clone(), Vec::new())).collect(),
                     None => moves
                         .iter()
                         .map(|&(from, to)| (format!("{} → {}", names[from], names[to]), Vec::new()))
                         .collect(),
                 };
-                effects.push(Effect {
-                    predictor,
-                    values,
-                    response: emission.map(|own| match &own.symbols {
-                        Some(symbols) => format!("P({} = {})", own.columns[0], symbols[outcome]),
-                        None => own.columns[outcome].clone(),
-                    }),
-                    curves,
-                });
+                effects.push(Effect { predictor, values, response, curves });
             }
         }
         if effects.is_empty() {
@@ -138,17 +162,23 @@ impl NamedFit {
 
         let figures = |model: &Hmm| {
             let mut figures = Vec::new();
-            for ((block, outcome, link, rows), effect) in plans.iter().zip(&effects) {
-                let figure = |curve: usize, row: &[f64]| match block {
-                    Some(block) if schema.emissions()[*block].symbols.is_some() => {
-                        let own = model.emissions().blocks[*block].marginal(curve, 0, row);
-                        own.map_or(f64::NAN, |own| own.pdf(*outcome as f64))
+            for ((subject, link, rows), effect) in plans.iter().zip(&effects) {
+                let figure = |curve: usize, row: &[f64]| match *subject {
+                    Subject::Emission { block, outcome }
+                        if schema.emissions()[block].symbols.is_some() =>
+                    {
+                        let own = model.emissions().blocks[block].marginal(curve, 0, row);
+                        own.map_or(f64::NAN, |own| own.pdf(outcome as f64))
                     }
-                    Some(block) => {
-                        let own = model.emissions().blocks[*block].marginal(curve, *outcome, row);
+                    Subject::Emission { block, outcome } => {
+                        let own = model.emissions().blocks[block].marginal(curve, outcome, row);
                         own.map_or(f64::NAN, |own| own.mean().unwrap_or_else(|| own.median()))
                     }
-                    None => model.chain().transitions_at(row)[moves[curve]],
+                    Subject::Moves => model.chain().transitions_at(row)[moves[curve]],
+                    Subject::Stays => {
+                        let further = model.chain().stay_at(curve, row).and_then(|own| own.mean());
+                        1.0 + further.unwrap_or(f64::NAN)
+                    }
                 };
                 (0..effect.curves.len()).for_each(|curve| {
                     figures.extend(rows.iter().map(|row| link.apply(figure(curve, row))))
@@ -186,9 +216,13 @@ impl NamedFit {
                 }));
             }
         }
-        for (effect, (block, ..)) in effects.iter_mut().zip(&plans) {
-            let is_silent = |state| {
-                block.is_some_and(|block| hmm.emissions().visibility.is_silent(block, state))
+        for (effect, (subject, ..)) in effects.iter_mut().zip(&plans) {
+            let is_silent = |state: usize| match *subject {
+                Subject::Emission { block, .. } => {
+                    hmm.emissions().visibility.is_silent(block, state)
+                }
+                Subject::Moves => false,
+                Subject::Stays => hmm.chain().stay_at(state, hmm.chain().stay_centres()).is_none(),
             };
             let mut states = 0..;
             effect.curves.retain(|_| !states.next().is_some_and(is_silent));

@@ -61,6 +61,12 @@ impl NamedHmm {
         (self.order() > 1).then_some(&self.contexts)
     }
 
+    /// The latest symbol of a `state` of such a chain.
+    pub(crate) fn last_symbol(&self, state: usize) -> &str {
+        let symbols = self.schema().emissions()[0].symbols.as_deref().unwrap_or_default();
+        self.contexts.0[state].last().map_or("", |&symbol| &symbols[symbol])
+    }
+
     /// The states whose moves are parameters of the likelihood.
     pub(crate) fn sources(&self) -> Vec<usize> {
         let openings = Vec::from_iter(self.contexts.openings());

@@ -2,7 +2,7 @@
 
 use bda_hmm::distribution::Gamma;
 use bda_hmm::rand::SeedableRng;
-use bda_hmm::rand::seq::IndexedRandom;
+use bda_hmm::rand::seq::{IndexedRandom, SliceRandom};
 use bda_hmm::{Method, SeededRng, Sequences, Topology, Univariate};
 use bda_model::{FittedModel, HmmOptions, Kind, Model, Outlook, Specification, Warning};
 use rayon::prelude::*;
@@ -19,23 +19,38 @@ fn a_sample_of_the_combinations_obeys_every_law() {
     let rng = &mut SeededRng::seed_from_u64(1);
     let (sound, refused): (Vec<_>, _) =
         Case::all().into_iter().partition(|case| case.refusals().is_empty());
-    obey(Vec::from_iter(sound.sample(rng, 20).chain(refused.sample(rng, 300)).copied()));
+    assert_none(&faults(&Vec::from_iter(
+        sound.sample(rng, 20).chain(refused.sample(rng, 300)).copied(),
+    )));
 }
 
 #[test]
 #[ignore = "slow: `cargo xtask laws` runs it"]
 fn every_combination_obeys_every_law() {
+    const BATCH: usize = 500;
+    let mut all = Vec::new();
     let filter = std::env::var("BDA_CASES").unwrap_or_default();
     let is_wanted = |case: &Case| filter.split('&').all(|part| format!("{case:?}").contains(part));
-    obey(Case::all().into_iter().filter(is_wanted).collect());
+    let mut cases = Vec::from_iter(Case::all().into_iter().filter(is_wanted));
+    let sound = cases.iter().filter(|case| case.refusals().is_empty()).count();
+    println!("{sound} of {} combinations are sound, and the rest must be refused", cases.len());
+    // In this order, a run that is cut short has tested a fair sample.
+    cases.shuffle(&mut SeededRng::seed_from_u64(2));
+    for (batch, cases) in cases.chunks(BATCH).enumerate() {
+        let found = faults(cases);
+        found.iter().for_each(|fault| println!("{fault}"));
+        println!("{} tested", batch * BATCH + cases.len());
+        all.extend(found);
+    }
+    assert_none(&all);
 }
 
-fn obey(cases: Vec<Case>) {
-    let faults = |case: &Case| {
+fn faults(cases: &[Case]) -> Vec<String> {
+    let of_case = |case: &Case| {
         let named = |(law, fault)| format!("{law}: {fault}\n    in {case:?}");
         broken_laws(case).into_iter().map(named).collect::<Vec<_>>()
     };
-    assert_none(&cases.par_iter().with_max_len(1).flat_map_iter(faults).collect::<Vec<_>>());
+    cases.par_iter().with_max_len(1).flat_map_iter(of_case).collect()
 }
 
 fn broken_laws(case: &Case) -> Vec<(&'static str, String)> {

@@ -88,7 +88,9 @@ fn every_family_is_fitted_saved_and_read_back_bit_for_bit() {
                     model.forecast(&data, 1, Some(data.rows())).unwrap()[0].responses[0].ln_pdf(1.0)
                 };
                 assert_near(density(read), density(&fit.model), 1e-11);
-                again["emissions"][0]["posterior"] = saved["emissions"][0]["posterior"].clone();
+                if let Some(posterior) = saved["emissions"][0].get("posterior") {
+                    again["emissions"][0]["posterior"] = posterior.clone();
+                }
             }
             assert_eq!(again, saved, "{family}");
             assert_eq!(

@@ -190,6 +190,51 @@ impl Search<'_> {
                     .map(|(own, pooled)| own + share * (pooled - own)),
             );
         }
-        self.constraints.assemble(model, &values)
+        self.unsaturated(self.constraints.assemble(model, &values)?, share)
+    }
+
+    /// The same for symbols that have predictors. A state's coefficients move halfway to the pooled ones, until
+    /// at the predictors' means each symbol has that `share` of its pooled probability.
+    fn unsaturated(&self, mut model: Hmm, share: f64) -> Result<Hmm> {
+        const MOST_HALVINGS: usize = 20;
+        let pooled = &self.penalty.pooled.emissions;
+        for (index, (block, predictors)) in
+            pooled.blocks.iter().zip(&self.constraints.predictors).enumerate()
+        {
+            let Some(symbols) = block.symbols().filter(|_| !predictors.is_empty()) else {
+                continue;
+            };
+            let row = Vec::from_iter(
+                [f64::NAN].into_iter().chain(predictors.iter().map(|[mean, _]| *mean)),
+            );
+            let is_saturated = |model: &Hmm, state: usize| {
+                let own = model.emissions.blocks[index].marginal(state, 0, &row);
+                own.zip(block.marginal(state, 0, &row)).is_some_and(|(own, usual)| {
+                    (0..symbols)
+                        .any(|symbol| own.pdf(symbol as f64) < share * usual.pdf(symbol as f64))
+                })
+            };
+            for _ in 0..MOST_HALVINGS {
+                let saturated =
+                    Vec::from_iter((0..model.states()).map(|state| is_saturated(&model, state)));
+                if !saturated.contains(&true) {
+                    break;
+                }
+                let mut values = Vec::new();
+                for ((owner, state, own), (.., usual)) in
+                    model.emissions.parameters().zip(pooled.parameters())
+                {
+                    let step = 0.5 * f64::from(owner == index && saturated[state]);
+                    values.extend(
+                        own.values
+                            .iter()
+                            .zip(usual.values)
+                            .map(|(own, usual)| own + step * (usual - own)),
+                    );
+                }
+                model.emissions = model.emissions.with_values(&values)?;
+            }
+        }
+        Ok(model)
     }
 }
