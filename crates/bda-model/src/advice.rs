@@ -118,7 +118,11 @@ pub(super) fn short_runs(named: &NamedHmm, data: &Dataset) -> Vec<Warning> {
         for range in sequences.ranges() {
             let mut len = 0;
             for row in range {
-                let kept = if named.hmm().chain().is_hole(sequences.elapsed_before(row)) { 0 } else { len };
+                let kept = if named.hmm().chain().is_hole(sequences.elapsed_before(row)) {
+                    0
+                } else {
+                    len
+                };
                 len = if values[row].is_nan() { 0 } else { kept + 1 };
                 runs += usize::from(len == emission.lags + 1);
                 scored += usize::from(len > emission.lags);

@@ -219,7 +219,7 @@ fn every_name_of_a_draw_can_be_held() {
     assert_eq!(held["n_parameters"], 0);
     let part = "fit hmm us_economy.csv --init m.json --fix";
     assert_eq!(folder.json(&format!("{part} initial,growth,inflation.mean"))["n_parameters"], 8);
-assert_eq!(folder.json(&format!("{part} initial,inflation.mean"))["n_parameters"], 10);
+    assert_eq!(folder.json(&format!("{part} initial,inflation.mean"))["n_parameters"], 10);
     assert_eq!(folder.json(&format!("{part} growth,inflation.mean.1.2"))["n_parameters"], 12);
     folder.refuses(&format!("{part} growth.mean.3"), 2, &["'growth.mean.3'", "transitions.1"]);
 }

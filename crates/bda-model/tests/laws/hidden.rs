@@ -307,11 +307,14 @@ impl Trial {
     }
 
     fn units_order_and_names_change_nothing(&self) -> Outcome {
-        // One column of symbols cannot tell a mixture's components apart, so their draws have no mean.
+        // One column of symbols cannot tell a mixture's components apart, so their draws have no mean. With
+        // predictors it barely can, and the likelihood has many peaks at infinite coefficients.
         let case = self.case;
-        if (case.family, case.moves, case.method)
-            == ("y:categorical", Moves::Independent, Method::Gibbs)
-        {
+        let is_unidentified = match case.family {
+            "y:categorical" => case.method == Method::Gibbs,
+            family => ["y:categorical(predictors=z)", "y:ordinal(predictors=z)"].contains(&family),
+        };
+        if case.moves == Moves::Independent && is_unidentified {
             return Ok(());
         }
         let (other, per_value) = self.data.restated(&self.case);
