@@ -39,6 +39,11 @@ class ConvergenceMonitor:
         return f"ConvergenceMonitor(iter={self.iter}, converged={self.converged})"
 
 
+def of_block(width: int, parameter: str) -> str:
+    """The name of a whole `parameter` of joint `emissions` on so many columns."""
+    return ",".join(map(str, range(width))) + "." + parameter
+
+
 @lru_cache(maxsize=64)
 def emissions(family: str, width: int, joint: bool, *options: tuple[str, Any]) -> _native.Emissions:
     """`family` on columns that are named from "0": on all together if it is `joint`, or on each."""

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._checks import Floats, whole
-from ._estimator import Estimator, Lengths, Parameters, emissions
+from ._estimator import Estimator, Lengths, Parameters, emissions, of_block
 
 __all__ = ["CategoricalHMM", "GMMHMM", "GaussianHMM", "MultinomialHMM", "PoissonHMM"]
 
@@ -174,7 +174,7 @@ class GaussianHMM(_Normal):
         }
 
     def _held(self, letter: str, width: int) -> list[str]:
-        return ["0.mean" if letter == "m" else "0.sd" if width == 1 else "0.covariance"]
+        return [of_block(width, "mean" if letter == "m" else "sd" if width == 1 else "covariance")]
 
     def _n_emitted(self, width: int) -> int:
         return self.n_components * width + self._n_covariances(self.n_components, 1, width)
@@ -258,7 +258,7 @@ class GMMHMM(_Normal):
         return {"w": weights.copy(), "m": means.copy(), "c": spreads.reshape(*means.shape, width)}
 
     def _held(self, letter: str, width: int) -> list[str]:
-        return [{"m": "0.mean", "c": "0.covariance", "w": "0.weights"}[letter]]
+        return [of_block(width, {"m": "mean", "c": "covariance", "w": "weights"}[letter])]
 
     def _n_emitted(self, width: int) -> int:
         normals = self.n_components * self.n_mix
@@ -324,9 +324,6 @@ class _Outcomes(Estimator):
 
     emissionprob_: Any
 
-    def _held(self, letter: str, width: int) -> list[str]:
-        return ["0.probabilities"]
-
     def _n_emitted(self, width: int) -> int:
         return self.n_components * (width - 1)
 
@@ -355,6 +352,9 @@ class CategoricalHMM(_Outcomes):
         implementation: str = "log",
     ) -> None:
         self._keep(locals())
+
+    def _held(self, letter: str, width: int) -> list[str]:
+        return ["0.probabilities"]
 
     def _emissions(self, width: int) -> _native.Emissions:
         if self.n_features is not None and self.n_features != width:
@@ -396,6 +396,9 @@ class MultinomialHMM(_Outcomes):
         implementation: str = "log",
     ) -> None:
         self._keep(locals())
+
+    def _held(self, letter: str, width: int) -> list[str]:
+        return [of_block(width, "probabilities")]
 
     def _emissions(self, width: int) -> _native.Emissions:
         return emissions("multinomial", width, True)
