@@ -214,10 +214,9 @@ impl Trial {
 
     /// By Wilks's theorem, twice the gain over the truth is chi-squared. Weights of 2 double it.
     fn the_truth_is_within_the_confidence_region(&self) -> Outcome {
-        // Hamilton's likelihood is not that of data with gaps, and the fit must say so.
-        if self.case.family.contains("centred")
-            && matches!(self.case.rows, Rows::Missing | Rows::Holes)
-        {
+        // Hamilton's likelihood is not that of data with gaps, and the fit must say so. Continuous time has no holes.
+        let has_holes = self.case.rows == Rows::Holes && !self.case.is_continuous();
+        if self.case.family.contains("centred") && (has_holes || self.case.rows == Rows::Missing) {
             let is_bias = |warning: &Warning| matches!(warning, Warning::ShortRuns { .. });
             require!(self.fitted.warnings.iter().any(is_bias), "nothing warns of the bias");
             return Ok(());
